@@ -1,0 +1,1 @@
+"""All rules, the write path, the worker and the agent's context."""

@@ -1,0 +1,198 @@
+"""Runs many operations' rules in one transaction, loading what they lack in as few statements as it can."""
+
+import asyncio
+from collections import OrderedDict, defaultdict
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from consigne.engine.errors import LeaseLost
+from consigne.engine.transaction import Missing, Scope, Transaction, in_tree
+from consigne.models import Agent, Blob, Goal, LockRow, Row, Tree, ids
+from consigne.models.database import Reader, Writer
+
+Lock = tuple[type[LockRow], str]
+
+_LOCK_ORDER = (Goal, Agent, Tree, Blob)
+_TREE_WEIGHT = 8 << 20
+_CACHE_WEIGHT = 32 << 20
+
+
+class Lane:
+    """The writes of one attempt. They commit in order, and if one fails the later ones are void."""
+
+    def __init__(self, on_break: Callable[[BaseException], None]) -> None:
+        self.pending = 0
+        self.weight = 0
+        self.broken = False
+        self._on_break = on_break
+
+    def break_(self, error: BaseException) -> None:
+        if not self.broken:
+            self.broken = True
+            self._on_break(error)
+
+
+@dataclass(slots=True, eq=False)
+class Operation:
+    rule: Callable[..., Any]
+    arguments: tuple[Any, ...]
+    locks: tuple[Lock, ...] = ()
+    """Taken up front and in order. A rule may need more: those are taken only if they are free."""
+    future: asyncio.Future[Any] | None = None
+    lane: Lane | None = None
+    weight: int = 0
+    """About how many bytes it writes."""
+    urgent: bool = False
+    optional: bool = False
+    """Gives None if a lock is taken, in place of waiting for it."""
+    persistent: bool = False
+    """Waits out an outage of the database, and is not voided with its lane."""
+    result: Any = None
+    error: BaseException | None = None
+
+
+class TreeCache:
+    """Trees as this process last committed them. One is used only if its version, read under the lock, still holds."""
+
+    def __init__(self) -> None:
+        self._scopes: OrderedDict[str, tuple[Scope, int]] = OrderedDict()
+        self._weight = 0
+
+    def take(self, tree: Tree) -> Scope | None:
+        scope, weight = self._scopes.pop(tree.id, (None, 0))
+        self._weight -= weight
+        return scope if scope and scope.rows[tree.id].version == tree.version else None
+
+    def keep(self, tree_id: str, scope: Scope) -> None:
+        root = scope.rows.get(ids.root_of(tree_id))
+        if scope.rows.get(tree_id) is None or scope.weight > _TREE_WEIGHT or (root and root.finished):
+            scope.rows.clear()  # Rows and scope refer to each other; this frees them without the cycle collector.
+            scope.lists.clear()
+            return
+        self._scopes[tree_id] = scope, scope.weight
+        self._weight += scope.weight
+        while self._weight > _CACHE_WEIGHT:
+            self._weight -= self._scopes.popitem(last=False)[1][1]
+
+
+class Batch:
+    """Over a `Writer` it locks what it reads. Over any other reader it only looks, and nothing is ever written."""
+
+    def __init__(self, tx: Transaction, source: Reader, cache: TreeCache) -> None:
+        self.tx = tx
+        self.done: list[Operation] = []
+        self.deferred: list[Operation] = []
+        """They need a lock that another process holds, or follow such an operation in its lane."""
+        self._source = source
+        self._cache = cache
+        self._busy: set[Lock] = set()
+        self._stalled: set[Lane] = set()
+        self._failed: set[Lane] = set()
+
+    async def run(self, operations: list[Operation]) -> None:
+        while operations:
+            operations, locks = self._round(operations)
+            await self.lock(locks, wait=False)
+            await self._load()
+
+    def _round(self, operations: list[Operation]) -> tuple[list[Operation], set[Lock]]:
+        tx = self.tx
+        again: list[Operation] = []
+        locks: set[Lock] = set()
+        waiting: set[Lane] = set()
+        for operation in operations:
+            lane = operation.lane
+            if lane in waiting or lane in self._stalled:
+                (again if lane in waiting else self.deferred).append(operation)
+                continue
+            start = len(tx.log)
+            operation.result = operation.error = None
+            try:
+                if lane and (lane.broken or lane in self._failed) and not operation.persistent:
+                    raise LeaseLost("an earlier write of this attempt failed")
+                operation.result = operation.rule(tx, *operation.arguments)
+            except Missing:
+                tx.undo(start)
+                wanted, tx.wanted_locks = tx.wanted_locks, set()
+                if wanted.isdisjoint(self._busy):
+                    locks |= wanted
+                    again.append(operation)
+                    if lane:
+                        waiting.add(lane)
+                    continue
+                if not operation.optional:
+                    operation.locks = tuple(wanted.union(operation.locks))
+                    self.deferred.append(operation)
+                    if lane:
+                        self._stalled.add(lane)
+                    continue
+            except Exception as error:
+                tx.undo(start)
+                operation.error = error
+                if lane and not operation.future:
+                    self._failed.add(lane)
+            if operation.weight and len(tx.log) > start:
+                tx.log[-1][0].weight += operation.weight
+            self.done.append(operation)
+        return again, locks
+
+    async def lock(self, locks: Iterable[Lock], *, wait: bool) -> None:
+        by_model: defaultdict[type[LockRow], set[str]] = defaultdict(set)
+        for model, id in locks:
+            by_model[model].add(id)
+        for model in _LOCK_ORDER:
+            if not (wanted := by_model.get(model)):
+                continue
+            if isinstance(self._source, Writer):
+                rows, busy = await self._source.lock(model, wanted, wait=wait)
+                self._busy.update((model, id) for id in busy)
+                wanted.difference_update(busy)
+            else:
+                rows = await self._source.select(model, id__in=wanted)
+            for row in rows:
+                wanted.remove(row.id)
+                self._enter(row)
+            for id in wanted:
+                if model is Tree:
+                    self.tx.trees[id] = Scope(self.tx.log, complete=True)
+                else:
+                    self.tx.loose.rows[id] = None
+
+    def _enter(self, row: LockRow) -> None:
+        if not isinstance(row, Tree):
+            self.tx.loose.hold(row)
+            return
+        if (scope := self._cache.take(row)) is None:
+            scope = Scope(self.tx.log)
+            scope.hold(row)
+        scope.log = self.tx.log
+        self.tx.trees[row.id] = scope
+
+    async def _load(self) -> None:
+        tx = self.tx
+        wanted, tx.wanted_lists = tx.wanted_lists, defaultdict(set)
+        for (model, column), values in wanted.items():
+            scopes = {value: tx.trees.get(ids.tree_of(value)) if in_tree(model) else tx.loose for value in values}
+            lacking = {
+                value: scope
+                for value, scope in scopes.items()
+                if scope and not scope.complete and (column != "id" or value not in scope.rows)
+            }
+            if not lacking:
+                continue
+            where: dict[str, Any] = {f"{column}__in": lacking}
+            for row in await self._source.select(model, **where):
+                scope = lacking[getattr(row, column)]
+                if row.id not in scope.rows:
+                    scope.hold(row)
+                    scope.weight += _length(row)
+            for value, scope in lacking.items():
+                if column == "id":
+                    scope.rows.setdefault(value, None)
+                else:
+                    scope.listed.add((model, column, value))
+
+
+def _length(row: Row) -> int:
+    return sum(len(value) for value in row.__dict__.values() if type(value) is str)

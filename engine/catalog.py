@@ -1,0 +1,35 @@
+"""The agents and transports that workers have registered, as this process last read them."""
+
+from consigne.engine.errors import ErrorCode, Refusal
+from consigne.models import Agent, Process, Transport, ids
+from consigne.models.database import Reader
+
+
+def agent_id(name: str) -> str:
+    return f"agent_{ids.digest(name)}"
+
+
+def transport_id(name: str) -> str:
+    return f"transport_{ids.digest(name)}"
+
+
+class Catalog:
+    def __init__(self) -> None:
+        self.agents: dict[str, Agent] = {}
+        self.transports: dict[str, Transport] = {}
+
+    async def refresh(self, db: Reader) -> None:
+        self.agents = {agent.name: agent for agent in await db.select(Agent)}
+        self.transports = {transport.name: transport for transport in await db.select(Transport)}
+
+    def agent(self, name: str, field: str = "agent") -> Agent:
+        if (agent := self.agents.get(name)) is None:
+            known = ", ".join(sorted(self.agents)) or "none"
+            message = f"No worker has registered an agent named {name[:200]!r}. Known agents: {known}."
+            raise Refusal(ErrorCode.UNKNOWN_AGENT, message, field=field)
+        return agent
+
+
+async def online_agents(db: Reader, now: int) -> set[str]:
+    """The names of the agents that have a live worker."""
+    return {name for process in await db.select(Process, online_until__gt=now) for name in process.agents}

@@ -1,0 +1,284 @@
+"""The one door for every change: it takes the operations that are waiting and commits them as one transaction."""
+
+import asyncio
+import logging
+import time
+from collections import defaultdict, deque
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Literal, TypeVar
+
+from consigne.engine.batch import Batch, Operation, TreeCache
+from consigne.engine.catalog import Catalog
+from consigne.engine.clock import Clock
+from consigne.engine.errors import LeaseLost
+from consigne.engine.settings import MIB, EngineSettings
+from consigne.engine.transaction import ADDED, ERASED, Transaction
+from consigne.models import Chunk, Entry, Event, Origin, Process, Row, Tree, ids
+from consigne.models.database import Changes, Conflict, Contended, Database, DatabaseError, Unavailable
+from consigne.models.row import Table, table_of
+
+R = TypeVar("R", bound=Row)
+log = logging.getLogger("consigne")
+
+_BATCH_OPERATIONS = 2000
+_BATCH_BYTES = 8 * MIB
+_TRIES = 3
+_UNPUBLISHED = (Entry, Chunk, Origin, Process)
+
+
+@dataclass(slots=True)
+class Commit:
+    """What this process has just made durable."""
+
+    rows: dict[type[Row], list[Any]]
+    """Snapshots of new and changed rows, but for entries, origins and chunks. Events are in order."""
+    seconds: float
+
+    def of(self, model: type[R]) -> list[R]:
+        return self.rows.get(model, [])
+
+
+class Committer:
+    def __init__(self, db: Database, clock: Clock, settings: EngineSettings, catalog: Catalog) -> None:
+        self.process = Process(id=ids.new("process"))
+        self.listeners: list[Callable[[Commit], None]] = []
+        self.follow_up: Callable[[Transaction], list[Operation]] = lambda tx: []
+        """More operations for the same transaction, once the others have run."""
+        self.notices: Callable[[Commit], list[str]] = lambda commit: []
+        self.crash_point: Callable[[Literal["before", "after"]], None] = lambda moment: None
+        """Called on each side of a commit, for tests to `halt` there."""
+        self._db, self._clock, self._settings, self._catalog = db, clock, settings, catalog
+        self._queue: deque[Operation] = deque()
+        self._urgent: list[Operation] = []
+        self._working = False
+        self._wake = asyncio.Event()
+        self._cache = TreeCache()
+        self._columns: defaultdict[Table, set[str]] = defaultdict(set)
+        """Updates write every column that ever changed in that table, which keeps the shapes of statements few."""
+        self._impatient_until = 0.0
+        self._closing = self._halted = False
+
+    @property
+    def idle(self) -> bool:
+        return not (self._working or self._queue or self._urgent)
+
+    def submit(self, operation: Operation) -> None:
+        if operation.lane:
+            operation.lane.pending += 1
+            operation.lane.weight += operation.weight
+        if self._halted:
+            self._fail(operation, Unavailable("The engine has stopped."))
+        else:
+            (self._urgent if operation.urgent else self._queue).append(operation)
+            self._wake.set()
+
+    def close(self) -> None:
+        """Makes `run` return once nothing is waiting."""
+        self._closing = True
+        self._wake.set()
+
+    def halt(self) -> None:
+        """Writes nothing more, as if the process had died."""
+        self._halted = True
+        self._wake.set()
+
+    async def run(self) -> None:
+        """Is never cancelled: that could leak a transaction."""
+        while not self._halted and not (self._closing and self.idle):
+            if operations := self._take():
+                self._working = True
+                deferred = await self._attempt(operations)
+                self._queue.extendleft(reversed(deferred))
+                self._working = False
+                await asyncio.sleep(0.002 if len(deferred) >= len(operations) else 0)
+            else:
+                self._wake.clear()
+                await self._wake.wait()
+        self._halted = True
+        for operation in (*self._urgent, *self._queue):
+            self._fail(operation, Unavailable("The engine has stopped."))
+
+    def _take(self) -> list[Operation]:
+        operations, self._urgent = self._urgent, []
+        weight = 0
+        while self._queue and len(operations) < _BATCH_OPERATIONS and weight < _BATCH_BYTES:
+            operations.append(self._queue.popleft())
+            weight += operations[-1].weight
+        return operations
+
+    async def _attempt(self, operations: list[Operation], tries: int = _TRIES) -> list[Operation]:
+        """Settles the operations, and returns those that have to go in a later batch."""
+        try:
+            return await self._transact(operations)
+        except Contended:
+            # Someone sits on a lock, perhaps frozen. Pass over it for a while, so that other trees move.
+            self._impatient_until = time.monotonic() + 1
+            return operations
+        except Unavailable as error:
+            if tries == _TRIES and not self._halted:  # The connection may only have gone stale.
+                return await self._attempt(operations, tries - 1)
+            log.warning("%s Work resumes when it is back.", error)
+            return await self._endure(operations, error)
+        except Exception as error:
+            if len(operations) > 1:
+                half = len(operations) // 2
+                first, second = operations[:half], operations[half:]
+                return deferred + second if (deferred := await self._attempt(first)) else await self._attempt(second)
+            if isinstance(error, Conflict) and tries > 1:  # Another process made the same row first.
+                return await self._attempt(operations, tries - 1)
+            log.error("An operation could not be written.", exc_info=error)
+            self._fail(operations[0], error)
+            return []
+
+    async def _endure(self, operations: list[Operation], error: Unavailable) -> list[Operation]:
+        """Fails the operations that someone outside is waiting for, and keeps those of attempts."""
+        kept = []
+        for operation in operations:
+            if (operation.lane or operation.persistent) and not self._closing:
+                kept.append(operation)
+            else:
+                self._fail(operation, error)
+        if kept and not self._halted:
+            await asyncio.sleep(0.2)
+        return kept
+
+    async def _transact(self, operations: list[Operation]) -> list[Operation]:
+        writer, started = self._db.writer, time.monotonic()
+        committed = False
+        try:
+            tx = Transaction(self._clock.observe(await writer.begin()), self._settings, self._catalog)
+            batch = Batch(tx, writer, self._cache)
+            locks = {lock for operation in operations for lock in operation.locks}
+            await batch.lock(locks, wait=started > self._impatient_until)
+            await batch.run(operations)
+            if more := self.follow_up(tx):
+                operations += more
+                await batch.run(more)
+            commit = None
+            if tx.log:
+                changes, commit = self._gather(tx)
+                changes.bulky = sum(operation.weight for operation in operations) > MIB // 4
+                self.crash_point("before")
+                if self._halted:
+                    raise Unavailable("The engine has stopped.")
+                if not await self._commit(changes, operations):
+                    return []
+                committed = True
+                self.crash_point("after")
+                if self._halted:
+                    return operations
+        finally:
+            if not committed:
+                await writer.rollback()
+        for operation in batch.done:
+            self._settle(operation)
+        for tree_id, scope in tx.trees.items():
+            self._cache.keep(tree_id, scope)
+        if commit:
+            commit.seconds = time.monotonic() - started
+            for listener in self.listeners:
+                try:
+                    listener(commit)
+                except Exception:
+                    log.exception("A listener failed after a commit.")
+        return batch.deferred
+
+    def _gather(self, tx: Transaction) -> tuple[Changes, Commit]:
+        touched = {entry[0] for entry in tx.log}
+        for tree_id, scope in tx.trees.items():
+            if scope in touched and (tree := scope.rows.get(tree_id)):
+                tree.version += 1
+        self.process.commits += 1
+        if tx.loose.rows.get(self.process.id) is None:
+            tx.loose.hold(self.process.copy())
+            tx.loose.rows[self.process.id].__dict__["commits"] = 0
+        tx.loose.rows[self.process.id].commits = self.process.commits
+
+        changes = Changes()
+        added: defaultdict[type[Row], dict[str, Row]] = defaultdict(dict)
+        changed: defaultdict[type[Row], dict[str, Row]] = defaultdict(dict)
+        for _, row, column, _ in tx.log:
+            if column is ADDED:
+                added[type(row)][row.id] = row
+            elif column is ERASED:
+                changes.erasures.append((table_of(row[0]), row[1]))
+            elif row.id not in added[model := type(row)]:
+                changed[model][row.id] = row
+                self._columns[table_of(model)].add(column)
+        published: defaultdict[type[Row], list[Row]] = defaultdict(list)
+        for group in (added, changed):
+            for model, by_id in group.items():
+                if not (rows := list(by_id.values())):
+                    continue
+                table = table_of(model)
+                if group is added:
+                    changes.inserts[table] = rows
+                else:
+                    changes.updates[table] = tuple(sorted(self._columns[table])), rows
+                if model not in _UNPUBLISHED:
+                    published[model] += rows if model is Event else [row.copy() for row in rows]
+        commit = Commit(published, 0)
+        changes.notices = [tree.id for tree in commit.of(Tree)] + self.notices(commit)
+        return changes, commit
+
+    async def _commit(self, changes: Changes, operations: list[Operation]) -> bool:
+        """Returns True once committed, and raises if it surely is not. If it cannot tell, it fails the operations."""
+        try:
+            await self._db.writer.commit(changes)
+        except Unavailable as error:
+            doubt = Unavailable(f"{error} The change may have been saved; an idempotency key makes a repeat safe.")
+            took_effect = await self._took_effect(operations, doubt)
+            if took_effect is None:
+                for operation in operations:
+                    self._fail(operation, doubt)
+                return False
+            if not took_effect:
+                raise
+        return True
+
+    async def _took_effect(self, operations: list[Operation], doubt: Unavailable) -> bool | None:
+        """Reads this process's commit count. The lock on that row waits for a commit that is still under way."""
+        writer, patience = self._db.writer, time.monotonic() + 2
+        while not (self._halted or self._closing):
+            await writer.rollback()
+            try:
+                await writer.begin()
+                rows, _ = await writer.lock(Process, [self.process.id], wait=True)
+            except DatabaseError as error:
+                if time.monotonic() > patience:
+                    for operation in operations:
+                        if not (operation.lane or operation.persistent):
+                            operation.rule, operation.arguments = _nothing, ()
+                            self._fail(operation, doubt)
+                    outage = error if isinstance(error, Unavailable) else Unavailable(f"The database is busy: {error}.")
+                    waiting = [*self._urgent, *self._queue]
+                    self._urgent.clear()
+                    self._queue.clear()
+                    self._queue.extendleft(reversed(await self._endure(waiting, outage)))
+                await asyncio.sleep(0.1)
+            else:
+                await writer.rollback()
+                return rows[0].commits == self.process.commits if rows else None
+        return None
+
+    def _fail(self, operation: Operation, error: BaseException) -> None:
+        operation.error = error
+        self._settle(operation)
+
+    def _settle(self, operation: Operation) -> None:
+        future, lane, error = operation.future, operation.lane, operation.error
+        if lane:
+            lane.pending -= 1
+            lane.weight -= operation.weight
+            if error and (not future or isinstance(error, LeaseLost | DatabaseError)):
+                lane.break_(error)
+        if future and not future.done():
+            if error:
+                future.set_exception(error)
+            else:
+                future.set_result(operation.result.copy() if isinstance(operation.result, Row) else operation.result)
+
+
+def _nothing(tx: Transaction) -> None:
+    """Stands in for an operation whose caller was told that it failed."""

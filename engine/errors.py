@@ -1,0 +1,97 @@
+"""Refusals of an operation, and the errors that an agent can meet."""
+
+from collections.abc import Iterable
+from enum import StrEnum
+
+
+class ErrorCode(StrEnum):
+    NOT_FOUND = "NOT_FOUND"
+    FORBIDDEN = "FORBIDDEN"
+    INVALID_INPUT = "INVALID_INPUT"
+    TOO_LARGE = "TOO_LARGE"
+    UNKNOWN_AGENT = "UNKNOWN_AGENT"
+    IDEMPOTENCY_CONFLICT = "IDEMPOTENCY_CONFLICT"
+    INVALID_STATE = "INVALID_STATE"
+    TASK_FINISHED = "TASK_FINISHED"
+    WAIT_CLOSED = "WAIT_CLOSED"
+    DEFINITION_CONFLICT = "DEFINITION_CONFLICT"
+    DELIVERABLE_CHANGED = "DELIVERABLE_CHANGED"
+    AGENT_CANNOT_AMEND = "AGENT_CANNOT_AMEND"
+    ALREADY_REPLACED = "ALREADY_REPLACED"
+    ACTIVE_CHILD = "ACTIVE_CHILD"
+    EXTERNAL_WAIT = "EXTERNAL_WAIT"
+    UNVERIFIED_EFFECT = "UNVERIFIED_EFFECT"
+    TRANSPORT_NOT_AUTHORIZED = "TRANSPORT_NOT_AUTHORIZED"
+
+
+class Refusal(Exception):
+    """An operation was refused and changed nothing.
+
+    `field` is the dotted path of the input at fault, in the API's spelling and without a leading `input`.
+    `blockers` are the ids of what stands in the way.
+    """
+
+    def __init__(self, code: ErrorCode, message: str, *, field: str | None = None, blockers: Iterable[str] = ()) -> None:
+        super().__init__(message)
+        self.code = code
+        self.message = message
+        self.field = field
+        self.blockers = tuple(blockers)
+
+
+def invalid(field: str, message: str) -> Refusal:
+    return Refusal(ErrorCode.INVALID_INPUT, message, field=field)
+
+
+def not_found(what: str, field: str | None = None) -> Refusal:
+    return Refusal(ErrorCode.NOT_FOUND, f"There is no such {what}.", field=field)
+
+
+def too_large(what: str, setting: str, limit: int, field: str | None = None) -> Refusal:
+    return Refusal(ErrorCode.TOO_LARGE, f"{what} the limit of {limit:,} (CONSIGNE_{setting.upper()}).", field=field)
+
+
+class LeaseLost(Exception):
+    """The attempt no longer has the right to write."""
+
+
+class Traceable(Exception):
+    """An error that the journal hands to an agent."""
+
+    step_id: str | None = None
+    """The call or wait that raised it."""
+
+
+class Rejected(Traceable):
+    """Nothing happened, so the call may be corrected and made again.
+
+    A tool raises it when it is sure of that. With `retry_after`, in seconds, a READ or IDEMPOTENT tool is tried again.
+    """
+
+    def __init__(self, message: str, retry_after: float | None = None) -> None:
+        super().__init__(message)
+        self.retry_after = retry_after
+
+
+class Declined(Rejected):
+    """A person refused the call or the plan. The message is their note."""
+
+    @property
+    def note(self) -> str:
+        return str(self)
+
+
+class EffectUnknown(Traceable):
+    """The call may or may not have taken effect. `ctx.verify` settles it."""
+
+
+class WaitExpired(Traceable):
+    """A wait's timeout passed."""
+
+
+class DelegationFailed(Traceable):
+    """A child finished without completing."""
+
+    def __init__(self, message: str, child_id: str) -> None:
+        super().__init__(message)
+        self.child_id = child_id

@@ -1,0 +1,89 @@
+"""Starts and stops an engine."""
+
+import asyncio
+import contextvars
+import logging
+from collections.abc import Coroutine
+from typing import Any, Self
+
+from consigne.engine.clock import Clock
+from consigne.engine.engine import Engine
+from consigne.engine.rules import registration
+from consigne.engine.runtime.courier import Courier
+from consigne.engine.runtime.definitions import Registry
+from consigne.engine.runtime.sweeper import Sweeper
+from consigne.engine.runtime.worker import Worker
+from consigne.engine.settings import EngineSettings
+from consigne.engine.store import Store
+from consigne.models.database import DatabaseError
+from consigne.models.opening import open_database
+
+log = logging.getLogger("consigne")
+
+
+class RunningEngine(Engine):
+    """An engine with its committer, its timers and, unless `work` is false, a worker for the registry's agents."""
+
+    worker: Worker
+    courier: Courier
+    sweeper: Sweeper
+    _committing: asyncio.Task[None]
+    _loops: list[asyncio.Task[None]]
+
+    @classmethod
+    async def start(
+        cls, registry: Registry, settings: EngineSettings, *, work: bool = True, clock: Clock | None = None
+    ) -> Self:
+        db = await open_database(settings.db, listen_url=settings.db_listen, patience=settings.lease_seconds / 3)
+        store = Store(db, settings, clock or Clock())
+        engine = cls(store, registry)
+        served = registry if work else Registry()
+        engine.worker = Worker(store, served)
+        engine.courier = Courier(store, served)
+        engine.sweeper = Sweeper(store, engine.worker)
+        engine._committing = _spawn(store.committer.run())
+        engine._loops = []
+        try:
+            await store.write(None, registration.register, *registry.rows())
+            await engine.sweeper.announce()
+            await store.catalog.refresh(db)
+        except BaseException:
+            await engine.kill()
+            raise
+        loops = db.listen(store.hear), engine.sweeper.run(), engine.worker.run(), engine.courier.run()
+        engine._loops = [_spawn(loop) for loop in loops]
+        return engine
+
+    async def drain(self) -> None:
+        """Takes no more work, records the calls in flight, and hands the running tasks over. Operations still work."""
+        await asyncio.gather(self.worker.drain(), self.courier.drain())
+
+    async def stop(self) -> None:
+        try:
+            await self.drain()
+            await self._end_loops()
+            self.store.committer.close()
+            await self.store.write(None, registration.leave, self.store.committer.process.id)
+        except DatabaseError as error:
+            log.warning("Stopping without the database: %s", error)
+        finally:
+            await self.kill()
+
+    async def kill(self) -> None:
+        """Stops as a dying process would: nothing more is written."""
+        self.store.committer.halt()
+        self.worker.abort()
+        self.courier.abort()
+        await self._end_loops()
+        await asyncio.shield(self._committing)
+        await self.db.close()
+
+    async def _end_loops(self) -> None:
+        for loop in self._loops:
+            loop.cancel()
+        await asyncio.gather(*self._loops, return_exceptions=True)
+
+
+def _spawn(coroutine: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+    # Tools inherit the host's context variables as they were at the start, never those of a request.
+    return asyncio.create_task(coroutine, context=contextvars.copy_context())

@@ -1,0 +1,1 @@
+"""Runs agents, tools and transports, and turns what they do into operations for the committer."""

@@ -1,0 +1,178 @@
+"""What a rule works on: rows in memory, with a log of every change.
+
+A rule is a plain function of a `Transaction`. If it asks for a row that is not in memory, it is interrupted and
+undone, the rows that all interrupted rules lack are loaded together, and it runs again. So a rule changes nothing
+but rows, and before a loop it asks for everything that the loop will need.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import Any, TypeVar
+
+from consigne.engine.catalog import Catalog
+from consigne.engine.settings import EngineSettings
+from consigne.models import Event, LockRow, Row, Task, Tree, TreeRow, ids
+from consigne.models.row import table_of
+from consigne.models.values import EventKind
+
+R = TypeVar("R", bound=Row)
+ListKey = tuple[type[Row], str, str]
+
+ROW_WEIGHT = 1000
+"""About what a row takes in memory, in bytes, without its long texts."""
+ADDED = "+"
+ERASED = "-"
+
+
+class Missing(BaseException):
+    """Interrupts a rule that needs more rows."""
+
+
+class Scope:
+    """The rows in memory of one tree, or of none."""
+
+    __slots__ = ("complete", "listed", "lists", "log", "rows", "weight")
+
+    def __init__(self, log: list[Any], *, complete: bool = False) -> None:
+        self.log = log
+        self.rows: dict[str, Any] = {}
+        """None marks a row known not to exist."""
+        self.lists: defaultdict[ListKey, dict[str, Any]] = defaultdict(dict)
+        self.listed: set[ListKey] = set()
+        self.complete = complete
+        """No row of the tree is missing from memory."""
+        self.weight = 0
+
+    def changing(self, row: Row, column: str, old: Any, new: Any) -> None:
+        self.log.append((self, row, column, old))
+        self.relink(row, column, old, new)
+
+    def relink(self, row: Row, column: str, old: Any, new: Any) -> None:
+        model = type(row)
+        if column in table_of(model).links:
+            if old is not None:
+                del self.lists[model, column, old][row.id]
+            if new is not None:
+                self.lists[model, column, new][row.id] = row
+
+    def hold(self, row: Row) -> None:
+        model = type(row)
+        self.rows[row.id] = row
+        self.weight += ROW_WEIGHT
+        row.watch(self)
+        for column in table_of(model).links:
+            if (value := getattr(row, column)) is not None:
+                self.lists[model, column, value][row.id] = row
+
+    def drop(self, row: Row) -> None:
+        self.rows[row.id] = None
+        for column in table_of(type(row)).links:
+            self.relink(row, column, getattr(row, column), None)
+
+
+class Transaction:
+    def __init__(self, now: int, settings: EngineSettings, catalog: Catalog) -> None:
+        self.now = now
+        self.settings = settings
+        self.catalog = catalog
+        self.log: list[tuple[Any, Any, str, Any]] = []
+        """Scope, row, column, old value. The column can also be ADDED, or ERASED with a model and a prefix."""
+        self.trees: dict[str, Scope] = {}
+        self.loose = Scope(self.log)
+        self.wanted_locks: set[tuple[type[LockRow], str]] = set()
+        self.wanted_lists: defaultdict[tuple[type[Row], str], set[str]] = defaultdict(set)
+        """Values by model and column, where the column may be the id."""
+
+    def get(self, model: type[R], id: str) -> R | None:
+        scope = self._scope(model, id)
+        if scope is not None and (id in scope.rows or scope.complete):
+            return scope.rows.get(id)
+        self._want(model, "id", id)
+        raise Missing
+
+    def one(self, model: type[R], id: str) -> R:
+        row = self.get(model, id)
+        assert row is not None, f"{id} is gone"
+        return row
+
+    def all(self, model: type[R], wanted: Iterable[str]) -> list[R]:
+        """The rows that exist among those ids, loaded together."""
+        wanted = list(wanted)
+        if sum(self._want(model, "id", id) for id in wanted):
+            raise Missing
+        return [row for id in wanted if (row := self.get(model, id)) is not None]
+
+    def find(self, model: type[R], link: str, *values: str) -> list[R]:
+        """The rows whose link column has one of the values. A value starts with an id of the rows' tree."""
+        if sum(self._want(model, link, value) for value in values):
+            raise Missing
+        return [row for v in values for row in self.trees[ids.tree_of(v)].lists.get((model, link, v), {}).values()]
+
+    def tree(self, id: str) -> Tree:
+        """The tree that any id belongs to."""
+        return self.one(Tree, ids.tree_of(id))
+
+    def add(self, row: R) -> R:
+        if type(row) is Tree:
+            self.trees[row.id] = Scope(self.log, complete=True)
+        scope = self._scope(type(row), row.id)
+        assert scope is not None, f"the tree of {row.id} is not locked"
+        scope.hold(row)
+        self.log.append((scope, row, ADDED, None))
+        return row
+
+    def emit(self, task: Task, kind: EventKind, **fields: Any) -> Event:
+        tree_id = ids.tree_of(task.id)
+        scope = self.trees[tree_id]
+        tree = scope.rows[tree_id]
+        tree.events += 1
+        event = Event(id=ids.event(tree_id, tree.events), task_id=task.id, path=task.path, kind=kind, at=self.now, **fields)
+        self.log.append((scope, event, ADDED, None))
+        return event
+
+    def erase(self, model: type[Row], prefix: str) -> None:
+        """Deletes the rows whose id starts with the prefix. Erasing a tree's own row hides all that is in it."""
+        scope = self.trees[prefix] if model is Tree else self.loose
+        self.log.append((scope, (model, prefix), ERASED, scope.rows.get(prefix)))
+        if model is Tree:
+            self.trees[prefix] = Scope(self.log, complete=True)
+        elif prefix in scope.rows:
+            scope.rows[prefix] = None
+
+    def undo(self, length: int) -> None:
+        """Takes back every change after the first `length` of the log."""
+        while len(self.log) > length:
+            scope, row, column, old = self.log.pop()
+            if column is ERASED:
+                model, prefix = row
+                if model is Tree:
+                    self.trees[prefix] = scope
+                elif old is not None:
+                    scope.rows[prefix] = old
+            elif column is not ADDED:
+                scope.relink(row, column, getattr(row, column), old)
+                row.__dict__[column] = old
+            elif type(row) is not Event:
+                scope.drop(row)
+
+    def _scope(self, model: type[Row], id: str) -> Scope | None:
+        return self.trees.get(ids.tree_of(id)) if in_tree(model) else self.loose
+
+    def _want(self, model: type[Row], column: str, value: str) -> bool:
+        """Notes the rows as wanted unless they are in memory, and says whether it did."""
+        scope = self._scope(model, value)
+        if scope is None:
+            self.wanted_locks.add((Tree, ids.tree_of(value)))
+            if model is Tree:
+                return True
+        elif scope.complete or (value in scope.rows if column == "id" else (model, column, value) in scope.listed):
+            return False
+        if issubclass(model, LockRow):
+            self.wanted_locks.add((model, value))
+        else:
+            self.wanted_lists[model, column].add(value)
+        return True
+
+
+def in_tree(model: type[Row]) -> bool:
+    return model is Tree or TreeRow in model.__mro__

@@ -1,0 +1,70 @@
+"""Budgets, the phases that draw on them, and Goals."""
+
+from tortoise.indexes import Index
+
+from consigne.models import values as v
+from consigne.models.columns import Sparse, choice, document, flag, integer, json_text, key, link, prose, real
+from consigne.models.row import LockRow, TreeRow
+
+
+class Account(LockRow):
+    """A row that holds a budget: a tree or a Goal."""
+
+    limits: v.Ceilings | None = document(v.Ceilings, null=True)
+    recorded: v.Amounts = document(v.Amounts, default=v.Amounts())
+    reserved: v.Amounts = document(v.Amounts, default=v.Amounts())
+
+    class Meta:
+        abstract = True
+
+
+class Phase(TreeRow):
+    """An admitted phase, named within its task by its slot."""
+
+    KIND = "phase"
+
+    task_id: str = key()
+    slot: str = key()
+    unspent: v.Amounts = document(v.Amounts)
+    held: v.Amounts = document(v.Amounts, default=v.Amounts())
+    """Its part of the account's `reserved`."""
+    held_in: str | None = link()
+    """The task, while the reservation is live."""
+    ended: bool = flag()
+
+    class Meta:
+        table = "consigne_phase"
+        indexes = (Index(fields=("task_id", "id")), Sparse(fields=("held_in",)))
+
+
+class Goal(Account):
+    KIND = "goal"
+
+    owner: str = prose()
+    agent: str = prose()
+    objective: str = prose()
+    input: str | None = json_text()
+    contract: v.Contract = document(v.Contract)
+    cron: str | None = prose(null=True)
+    timezone: str = prose()
+    every_seconds: float | None = real()
+    max_cycles: int | None = integer(null=True)
+    shares_budget: bool = flag()
+    created_at: int = integer()
+
+    state: v.GoalState = choice(v.GoalState)
+    next_cycle_at: int | None = integer(null=True)
+    due_at: int | None = integer(null=True)
+    """`next_cycle_at`, while a cycle could start."""
+    cycles: int = integer()
+    failures: int = integer()
+    """Failed cycles in a row."""
+    cycle_id: str | None = key(null=True)
+    """The unfinished cycle."""
+    ended_at: int | None = integer(null=True)
+    """When the last cycle ended."""
+    previous_outcome: v.StoredOutcome | None = document(v.StoredOutcome, null=True)
+
+    class Meta:
+        table = "consigne_goal"
+        indexes = (Index(fields=("owner", "id")), Sparse(fields=("due_at",)))

@@ -1,0 +1,131 @@
+"""Column types that store the same values on SQLite and PostgreSQL.
+
+Times are microseconds since the epoch and money is billionths, both as integers. JSON is text, which keeps key
+order, big integers and NUL.
+"""
+
+from collections.abc import Callable
+from enum import StrEnum
+from functools import cached_property
+from typing import Any
+
+from pydantic import TypeAdapter
+from tortoise import fields
+from tortoise.indexes import Index
+
+
+def well_formed(text: str) -> str:
+    """The text with U+FFFD in place of each half of a surrogate pair."""
+    return text if text.isascii() else text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+def escape(text: str) -> str:
+    """PostgreSQL stores no NUL, so U+0001 introduces an escape."""
+    return well_formed(text).replace("\x01", "\x01\x02").replace("\x00", "\x01\x03")
+
+
+def unescape(text: str) -> str:
+    return text.replace("\x01\x03", "\x00").replace("\x01\x02", "\x01")
+
+
+class Key(fields.Field[Any], str):  # type: ignore[misc]
+    """Text that we make ourselves, compared byte by byte."""
+
+    SQL_TYPE = "TEXT"
+    encode_value: Callable[[Any], Any] | None = None
+    decode_value: Callable[[Any], Any] | None = None
+    linked = False
+
+    class _db_postgres:
+        SQL_TYPE = 'TEXT COLLATE "C"'
+
+    def to_db_value(self, value: Any, instance: Any) -> Any:
+        return self.encode_value(value) if self.encode_value and value is not None else value
+
+    def to_python_value(self, value: Any) -> Any:
+        return self.decode_value(value) if self.decode_value and value is not None else value
+
+    def deconstruct(self) -> tuple[str, list[Any], dict[str, Any]]:
+        # A migration needs the stored type alone, and must not change when a Python type does.
+        return f"{__name__}.Key", [], {"primary_key": True} if self.pk else {"null": self.null}
+
+
+class Text(Key):
+    encode_value = staticmethod(escape)
+    decode_value = staticmethod(unescape)
+
+
+class Document(Key):
+    shape: Any
+
+    @cached_property
+    def _adapter(self) -> TypeAdapter[Any]:
+        return TypeAdapter(self.shape)
+
+    def encode_value(self, value: Any) -> str:  # type: ignore[override]
+        return self._adapter.serializer.to_json(value).decode()
+
+    def decode_value(self, stored: str) -> Any:  # type: ignore[override]
+        return self._adapter.validator.validate_json(stored)
+
+
+def primary_key() -> Any:
+    return Key(primary_key=True)
+
+
+def key(*, null: bool = False, default: str | None = None) -> Any:
+    return Key(null=null, default=default)
+
+
+def link() -> Any:
+    """A key by which rules find rows. It is null while the row does not belong in that list."""
+    column = Key(null=True)
+    column.linked = True
+    return column
+
+
+def prose(*, null: bool = False) -> Any:
+    """Anyone's text."""
+    return Text(null=null)
+
+
+def json_text(*, null: bool = True) -> Any:
+    """Anyone's JSON, kept encoded."""
+    return Key(null=null)
+
+
+def choice(enum: type[StrEnum], *, null: bool = False, default: StrEnum | None = None) -> Any:
+    column = Key(null=null, default=default)
+    column.decode_value = {member.value: member for member in enum}.__getitem__
+    return column
+
+
+def document(shape: Any, *, null: bool = False, default: Any = None) -> Any:
+    """A typed, immutable value."""
+    column = Document(null=null, default=default)
+    column.shape = shape
+    return column
+
+
+def integer(*, null: bool = False) -> Any:
+    return fields.BigIntField(null=True) if null else fields.BigIntField(default=0)
+
+
+def real() -> Any:
+    return fields.FloatField(null=True)
+
+
+def flag() -> Any:
+    return fields.BooleanField(default=False)
+
+
+def binary() -> Any:
+    return fields.BinaryField()
+
+
+class Sparse(Index):
+    """An index of the rows whose first field is set, so the others cost nothing."""
+
+    def __init__(self, *, fields: tuple[str, ...] | list[str], name: str | None = None) -> None:
+        super().__init__(fields=fields, name=name)
+        self.extra = f' WHERE "{fields[0]}" IS NOT NULL'

@@ -1,0 +1,93 @@
+"""The working set, its content and its deliveries."""
+
+from tortoise.indexes import Index
+
+from consigne.models import values as v
+from consigne.models.columns import Sparse, binary, choice, document, integer, key, link, prose
+from consigne.models.row import LockRow, Row, TreeRow
+
+
+class Blob(LockRow):
+    """Content, which any number of files may share. A whole one that has an owner is an upload."""
+
+    KIND = "blob"
+
+    owner: str | None = prose(null=True)
+    size: int = integer()
+    sha256: str | None = key(null=True)
+    """Null until all chunks are stored."""
+    media_type: str | None = prose(null=True)
+    files: int = integer()
+    expires_at: int | None = integer(null=True)
+    """When it is erased, unless a file uses it."""
+
+    class Meta:
+        table = "consigne_blob"
+        indexes = (Sparse(fields=("expires_at",)),)
+
+
+class Chunk(Row):
+    """Numbered within its blob, from 0."""
+
+    KIND = "chunk"
+
+    content: bytes = binary()
+
+    class Meta:
+        table = "consigne_chunk"
+
+
+class File(TreeRow):
+    """Numbered within its tree."""
+
+    KIND = "file"
+
+    tree_id: str = link()
+    task_id: str = key()
+    path: str = key(default="")
+    owner: str = prose()
+    name: str = prose()
+    version: int = integer()
+    role: v.FileRole = choice(v.FileRole)
+    media_type: str = prose()
+    size: int = integer()
+    sha256: str = key()
+    blob_id: str = key()
+    derived_from: tuple[str, ...] = document(tuple[str, ...], default=())
+    created_at: int = integer()
+    latest_of: str | None = link()
+    """The tree and the name, while this is that name's latest version."""
+
+    class Meta:
+        table = "consigne_file"
+        indexes = (Index(fields=("tree_id", "id")), Index(fields=("task_id", "id")), Sparse(fields=("latest_of",)))
+
+
+class Delivery(TreeRow):
+    """Named within its file by its destination, so there is one for each pair."""
+
+    KIND = "delivery"
+
+    task_id: str = key()
+    file_id: str = key()
+    destination: v.Destination = document(v.Destination)
+    state: v.DeliveryState = choice(v.DeliveryState)
+    receipt: str | None = prose(null=True)
+    error: str | None = prose(null=True)
+    call_id: str | None = key(null=True)
+    """The latest send."""
+    requests: int = integer()
+    due: str | None = prose(null=True)
+    """The transport, while the delivery waits for a worker."""
+    lease_expires_at: int | None = integer(null=True)
+    unsettled_in: str | None = link()
+    """The tree, while PENDING or UNKNOWN."""
+
+    class Meta:
+        table = "consigne_delivery"
+        indexes = (
+            Index(fields=("file_id", "id")),
+            Sparse(fields=("due", "id")),
+            Sparse(fields=("lease_expires_at",)),
+            Sparse(fields=("unsettled_in",)),
+        )

@@ -1,0 +1,245 @@
+"""PostgreSQL. A batch's writes and its notification travel as one statement."""
+
+import asyncio
+from collections.abc import Callable, Collection, Iterable, Sequence
+from contextlib import suppress
+from functools import cache
+from typing import Any
+from urllib.parse import parse_qsl, urlencode, urlsplit
+
+import asyncpg
+from tortoise.backends.asyncpg.client import AsyncpgDBClient
+from tortoise.backends.base.client import BaseDBAsyncClient
+from tortoise.exceptions import DBConnectionError
+
+from consigne.models import ids
+from consigne.models.database import (
+    Changes,
+    Conflict,
+    Contended,
+    Database,
+    DatabaseError,
+    R,
+    Reader,
+    Record,
+    Unavailable,
+    Writer,
+    listed,
+    starts_with,
+)
+from consigne.models.row import Table, table_of
+
+_CHANNEL = "consigne"
+_NOTICE_BYTES = 7_900
+_SCHEMA_LOCK = 0x636F6E7369676E65
+_CONNECT_SECONDS = 5
+_FAILURES = (asyncpg.PostgresError, asyncpg.InterfaceError, asyncpg.InternalClientError, OSError, DBConnectionError)
+
+
+class Client(AsyncpgDBClient):
+    """Tortoise's client, with the URL left to asyncpg, which knows all of its forms."""
+
+    async def create_pool(self, **options: Any) -> asyncpg.Pool:
+        for part in ("host", "port", "user", "password", "database"):
+            del options[part]
+        return await asyncpg.create_pool(reset=_keep, **options)
+
+
+client_class = Client
+
+
+async def _keep(connection: asyncpg.Connection) -> None:
+    """We leave no state on a session, so a released connection needs no round trip to reset it."""
+
+
+def _translated(error: Exception) -> DatabaseError:
+    if isinstance(error, asyncpg.LockNotAvailableError | asyncpg.TransactionRollbackError):
+        return Contended(str(error))
+    if isinstance(error, asyncpg.IntegrityConstraintViolationError | asyncpg.ProgramLimitExceededError) or (
+        isinstance(error, asyncpg.DataError)
+    ):
+        return Conflict(str(error))
+    return Unavailable(f"The database is unavailable: {str(error).splitlines()[0] if str(error) else 'no reply'}.")
+
+
+class _Dialect(Reader):
+    def _parameter(self, number: int) -> str:
+        return f"${number}"
+
+    def _among(self, parameter: str) -> str:
+        return f"= ANY({parameter})"
+
+    def _list(self, values: Iterable[Any]) -> list[Any]:
+        return list(values)
+
+    def _for_each(self, table: Table, rest: str) -> str:
+        return f"SELECT t.* FROM unnest($1::text[]) k(value), LATERAL (SELECT {listed(table.columns)} {rest}) t"
+
+
+@cache
+def _write(inserts: tuple[Table, ...], updates: tuple[tuple[Table, tuple[str, ...]], ...]) -> str:
+    parts = [
+        f"INSERT INTO {table.name} SELECT * FROM unnest(${number}::{table.name}[])"
+        for number, table in enumerate(inserts, 2)
+    ]
+    for number, (table, columns) in enumerate(updates, 2 + len(inserts)):
+        assignments = ", ".join(f'"{column}" = u."{column}"' for column in columns)
+        parts.append(f"UPDATE {table.name} t SET {assignments} FROM unnest(${number}::{table.name}[]) u WHERE t.id = u.id")
+    writes = ", ".join(f"w{number} AS ({part})" for number, part in enumerate(parts))
+    return f"WITH {writes} SELECT pg_notify('{_CHANNEL}', notice) FROM unnest($1::text[]) notice"
+
+
+class _Writer(_Dialect, Writer):
+    def __init__(self, pool: asyncpg.Pool, sender: str, patience: float) -> None:
+        self._pool = pool
+        self._sender = sender
+        self._connection: Any = None
+        # Every statement here goes by key. Plans made while a table is small must not outlive that.
+        settings = {
+            "lock_timeout": 250,
+            "idle_in_transaction_session_timeout": max(int(patience * 1000), 250),
+            "plan_cache_mode": "force_generic_plan",
+            "enable_seqscan": "off",
+            "enable_hashjoin": "off",
+            "enable_mergejoin": "off",
+            "enable_bitmapscan": "off",
+            "jit": "off",
+        }
+        self._begin = "BEGIN ISOLATION LEVEL READ COMMITTED;" + "".join(
+            f"SET LOCAL {name} = {value};" for name, value in settings.items()
+        )
+
+    async def fetch(self, sql: str, parameters: Sequence[Any]) -> Sequence[Record]:
+        try:
+            return await self._connection.fetch(sql, *parameters)  # type: ignore[no-any-return]
+        except _FAILURES as error:
+            raise _translated(error) from error
+
+    async def execute(self, script: str) -> None:
+        try:
+            self._connection = self._connection or await self._pool.acquire()
+            await self._connection.execute(script)
+        except _FAILURES as error:
+            raise _translated(error) from error
+
+    async def begin(self) -> int:
+        await self.execute(self._begin)
+        ((now,),) = await self.fetch("SELECT (extract(epoch FROM clock_timestamp()) * 1000000)::bigint", ())
+        return int(now)
+
+    async def lock(self, model: type[R], ids: Collection[str], *, wait: bool) -> tuple[list[R], Collection[str]]:
+        table = table_of(model)
+        tail = " FOR UPDATE" if wait else " FOR UPDATE SKIP LOCKED"
+        records = await self._run(table, f"SELECT {listed(table.columns)}", {"id__in": ids}, order="id", tail=tail)
+        rows: list[R] = list(map(table.decode, records))
+        if wait or len(rows) == len(ids):
+            return rows, ()
+        return rows, await self.count_each(model, "id", id__in={*ids} - {row.id for row in rows})
+
+    async def commit(self, changes: Changes) -> None:
+        inserts = sorted(changes.inserts.items(), key=lambda item: item[0].name)
+        updates = sorted(changes.updates.items(), key=lambda item: item[0].name)
+        parameters: list[Any] = [self._payloads(changes.notices)]
+        parameters += [list(map(table.encode, rows)) for table, rows in inserts]
+        parameters += [[table.encode(row, (*columns, "id")) for row in rows] for table, (columns, rows) in updates]
+        if inserts or updates:
+            shape = tuple(table for table, _ in inserts), tuple((table, columns) for table, (columns, _) in updates)
+            await self.fetch(_write(*shape), parameters)
+        for table, prefix in changes.erasures:
+            await self.fetch(f"DELETE FROM {table.name} WHERE {starts_with('id', '$1')}", (prefix,))
+        await self.execute("COMMIT")
+
+    def _payloads(self, notices: list[str]) -> list[str]:
+        payloads: list[str] = []
+        for notice in notices:
+            if not payloads or len(payloads[-1]) + len(notice) > _NOTICE_BYTES:
+                payloads.append(self._sender)
+            payloads[-1] += " " + notice
+        return payloads
+
+    async def rollback(self) -> None:
+        if self._connection is not None:
+            try:
+                await self._connection.execute("ROLLBACK", timeout=_CONNECT_SECONDS)
+            except _FAILURES:
+                await self.release()
+
+    async def release(self) -> None:
+        connection, self._connection = self._connection, None
+        if connection is not None:
+            with suppress(*_FAILURES):
+                connection.terminate()
+                await self._pool.release(connection)
+
+    async def lock_schema(self) -> None:
+        await self.execute(
+            "SET LOCAL lock_timeout = 0; SET LOCAL idle_in_transaction_session_timeout = 60000;"
+            f" SELECT pg_advisory_xact_lock({_SCHEMA_LOCK})"
+        )
+
+
+class Postgres(_Dialect, Database):
+    shared = True
+    failures = _FAILURES
+    writer: _Writer
+
+    def __init__(self, url: str, *, listen_url: str | None, patience: float) -> None:
+        parts = urlsplit(url)
+        query = dict(parse_qsl(parts.query))
+        self._statement_cache = int(query.pop("statement_cache_size", 512))
+        self._url = url.partition("?")[0] + (f"?{urlencode(query)}" if query else "")
+        self._listen_url = listen_url or self._url
+        self._name = f"postgresql://{parts.netloc.rpartition('@')[2]}{parts.path}"
+        self._patience = patience
+        self._sender = ids.new("sender")
+        self._pool: Any = None
+
+    def __str__(self) -> str:
+        return self._name
+
+    def tortoise_connections(self) -> dict[str, Any]:
+        credentials = {
+            "dsn": self._url,
+            "maxsize": 6,
+            "timeout": _CONNECT_SECONDS,
+            "statement_cache_size": self._statement_cache,
+            "max_cacheable_statement_size": 0,
+            "max_cached_statement_lifetime": 0,
+            "application_name": "consigne",
+        }
+        return {"consigne": {"engine": __name__, "credentials": credentials}}
+
+    async def connect(self, clients: dict[str, BaseDBAsyncClient]) -> None:
+        self.client = clients["consigne"]
+        assert isinstance(self.client, Client)
+        await self.client.create_connection(with_db=True)
+        self._pool = self.client._pool
+        self.writer = _Writer(self._pool, self._sender, self._patience)
+
+    async def close(self) -> None:
+        if self._pool is not None:
+            await self.writer.release()
+            await self.client.close()
+
+    async def fetch(self, sql: str, parameters: Sequence[Any]) -> Sequence[Record]:
+        try:
+            return await self._pool.fetch(sql, *parameters)  # type: ignore[no-any-return]
+        except _FAILURES as error:
+            raise _translated(error) from error
+
+    async def listen(self, hear: Callable[[list[str] | None], None]) -> None:
+        def notified(connection: object, pid: int, channel: str, payload: str) -> None:
+            if not payload.startswith(self._sender):
+                hear(payload.split()[1:])
+
+        while True:
+            with suppress(*_FAILURES):
+                connection = await asyncpg.connect(self._listen_url, timeout=_CONNECT_SECONDS, statement_cache_size=0)
+                try:
+                    await connection.add_listener(_CHANNEL, notified)
+                    hear(None)
+                    while not connection.is_closed():
+                        await asyncio.sleep(0.5)
+                finally:
+                    connection.terminate()
+            await asyncio.sleep(0.5)

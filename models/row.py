@@ -1,0 +1,102 @@
+"""The base of every model: a Tortoise model that is cheap to build and reports its changes."""
+
+from collections.abc import Callable, Iterable
+from functools import cache
+from typing import Any, ClassVar, Protocol, Self
+
+from tortoise import Model, fields
+
+from consigne.models import columns
+
+
+class Watcher(Protocol):
+    def changing(self, row: "Row", column: str, old: Any, new: Any) -> None: ...
+
+
+class Table:
+    """What statements and rules need from a model's metadata, worked out once."""
+
+    def __init__(self, model: type["Row"]) -> None:
+        declared = model._meta.fields_map
+        keys = {name: field for name, field in declared.items() if isinstance(field, columns.Key)}
+        self.model = model
+        self.name = model._meta.db_table
+        self.columns = tuple(declared)
+        self.defaults = {name: field.default for name, field in declared.items()}
+        self.links = frozenset(name for name, field in keys.items() if field.linked)
+        self.encoders = {name: field.encode_value for name, field in keys.items() if field.encode_value}
+        self.decoders: dict[str, Callable[[Any], Any]] = {
+            **{name: field.decode_value for name, field in keys.items() if field.decode_value},
+            **{name: bool for name, field in declared.items() if isinstance(field, fields.BooleanField)},
+        }
+
+    def encode(self, row: "Row", only: Iterable[str] | None = None) -> dict[str, Any]:
+        held = row.__dict__
+        values = held.copy() if only is None else {name: held[name] for name in only}
+        for name, encode in self.encoders.items():
+            if (value := values.get(name)) is not None:
+                values[name] = encode(value)
+        return values
+
+    def decode(self, record: Iterable[Any]) -> Any:
+        values = dict(zip(self.columns, record, strict=False))
+        for name, decode in self.decoders.items():
+            if (value := values[name]) is not None:
+                values[name] = decode(value)
+        return _build(self.model, values)
+
+
+table_of: Callable[[type["Row"]], Table] = cache(Table)
+_set = object.__setattr__
+
+
+def _build(model: type["Row"], values: dict[str, Any]) -> Any:
+    row = object.__new__(model)
+    _set(row, "__dict__", values)
+    _set(row, "_watcher", None)
+    return row
+
+
+class Row(Model):
+    __slots__ = ("_watcher",)
+    _watcher: Watcher | None
+
+    KIND: ClassVar[str]
+    """How this table's ids start."""
+
+    id: str = columns.primary_key()
+
+    class Meta:
+        abstract = True
+
+    def __init__(self, **values: Any) -> None:
+        _set(self, "__dict__", table_of(type(self)).defaults | values)
+        _set(self, "_watcher", None)
+
+    def __setattr__(self, column: str, value: Any) -> None:
+        if (watcher := getattr(self, "_watcher", None)) is not None:
+            if (old := self.__dict__[column]) == value:
+                return
+            watcher.changing(self, column, old, value)
+        self.__dict__[column] = value
+
+    def watch(self, watcher: Watcher) -> None:
+        _set(self, "_watcher", watcher)
+
+    def copy(self) -> Self:
+        """A snapshot that no transaction watches or changes."""
+        return _build(type(self), self.__dict__.copy())  # type: ignore[no-any-return]
+
+
+class TreeRow(Row):
+    """A row that is read and written under the lock of the tree that its id names."""
+
+    class Meta:
+        abstract = True
+
+
+class LockRow(Row):
+    """A row that is locked before it is read or written."""
+
+    class Meta:
+        abstract = True

@@ -1,0 +1,227 @@
+"""Trees, tasks, and what is attached to a task outside its journal."""
+
+from tortoise.indexes import Index
+from tortoise.migrations.constraints import CheckConstraint
+
+from consigne.models import values as v
+from consigne.models.budgets import Account
+from consigne.models.columns import Sparse, choice, document, flag, integer, json_text, key, link, prose
+from consigne.models.row import TreeRow
+
+
+class Tree(Account):
+    """The lock, the event counter and the budget of a root task and its descendants."""
+
+    KIND = "tree"
+
+    version: int = integer()
+    """Moves with every commit that changes anything in the tree."""
+    events: int = integer()
+    tasks: int = integer()
+    files: int = integer()
+    pending_deliveries: int = integer()
+    goal_id: str | None = key(null=True)
+    shares_budget: bool = flag()
+    """The Goal's budget applies in place of the tree's."""
+    heir_id: str | None = key(null=True)
+    """The successor's tree, if it took over this budget."""
+
+    class Meta:
+        table = "consigne_tree"
+
+
+class Task(TreeRow):
+    KIND = "task"
+
+    root_id: str = key()
+    parent_id: str | None = link()
+    path: str = key(default="")
+    """Empty for a root. A task's descendants are the tasks of its tree whose path starts with its own."""
+    place: str = key()
+    owner: str = prose()
+    agent: str = prose()
+    title: str = prose()
+    contribution: str | None = prose(null=True)
+    conversation_id: str | None = prose(null=True)
+    contract: v.Contract = document(v.Contract)
+    priority: int = integer()
+    goal_id: str | None = key(null=True)
+    cycle: int | None = integer(null=True)
+    replaces_id: str | None = key(null=True)
+    created_at: int = integer()
+
+    state: v.TaskState = choice(v.TaskState)
+    changed_at: int = integer()
+    finished_at: int | None = integer(null=True)
+    queue: str | None = key(null=True)
+    """While QUEUED: the line that the task stands in, one for each agent and owner."""
+    rank: str | None = key(null=True)
+    """While QUEUED: its position in that line."""
+    ready: bool = flag()
+    """There is something for a run to do."""
+    wakes: int = integer()
+    """Counts the waits closed for the run to see. A run that has seen fewer cannot suspend."""
+    open_waits: int = integer()
+    holds: int = integer()
+    """The open waits that keep the task from starting at all."""
+    live_children: int = integer()
+    revision: int = integer()
+    applied_revision: int = integer()
+    plan_version: int = integer()
+    signals: int = integer()
+    sends: int = integer()
+    late_replies: int = integer()
+
+    attempts: int = integer()
+    attempt_id: str | None = key(null=True)
+    """The attempt that holds the lease."""
+    crashes: int = integer()
+    """Abandoned attempts in a row that recorded nothing."""
+    unproven: bool = flag()
+    """The last attempt's worker has not said that its calls returned."""
+
+    pauses: tuple[v.Pause, ...] | None = document(tuple[v.Pause, ...], null=True)
+    paused_at: int | None = integer(null=True)
+    stop: v.TaskState | None = choice(v.TaskState, null=True)
+    """The state that the task takes once nothing in its subtree runs."""
+    stopped_by: str | None = prose(null=True)
+    stop_reason: str | None = prose(null=True)
+    collateral: bool = flag()
+    """Cancelled by an ancestor's failure, so reopened by a retry."""
+    stop_proof: v.StopProof | None = document(v.StopProof, null=True)
+    replaced_by_id: str | None = key(null=True)
+    outcome: v.StoredOutcome | None = document(v.StoredOutcome, null=True)
+    failure: v.Failure | None = document(v.Failure, null=True)
+
+    class Meta:
+        table = "consigne_task"
+        indexes = (
+            Index(fields=("place",)),
+            Index(fields=("owner", "place")),
+            Index(fields=("state", "place")),
+            Index(fields=("changed_at",)),
+            Sparse(fields=("parent_id", "id")),
+            Sparse(fields=("queue", "rank")),
+            Sparse(fields=("conversation_id", "place")),
+            Sparse(fields=("goal_id", "place")),
+        )
+        constraints = (
+            CheckConstraint(
+                name="consigne_task_state",
+                check="(state = 'COMPLETED') = (outcome IS NOT NULL) AND (state = 'QUEUED') = (queue IS NOT NULL)"
+                " AND (finished_at IS NULL OR attempt_id IS NULL AND live_children = 0) AND open_waits >= 0",
+            ),
+        )
+
+    @property
+    def finished(self) -> bool:
+        return self.finished_at is not None
+
+
+class Origin(TreeRow):
+    """What a task was asked, verbatim. It shares the task's key and never changes."""
+
+    KIND = "origin"
+
+    task_id: str = key()
+    request: str = prose()
+    context: str | None = prose(null=True)
+    input: str | None = json_text()
+    channel: str | None = prose(null=True)
+    messages: tuple[v.StoredMessage, ...] | None = document(tuple[v.StoredMessage, ...], null=True)
+    file_ids: tuple[str, ...] | None = document(tuple[str, ...], null=True)
+    previous_outcome: v.StoredOutcome | None = document(v.StoredOutcome, null=True)
+    search: str = prose()
+    """The title and the request, case-folded."""
+
+    class Meta:
+        table = "consigne_origin"
+
+
+class Attempt(TreeRow):
+    """Numbered within its task, from 1."""
+
+    KIND = "attempt"
+
+    task_id: str = key()
+    number: int = integer()
+    state: v.AttemptState = choice(v.AttemptState)
+    worker: str = prose()
+    started_at: int = integer()
+    heartbeat_at: int = integer()
+    lease_expires_at: int | None = integer(null=True)
+    ended_at: int | None = integer(null=True)
+    error: str | None = prose(null=True)
+    metered_at: int = integer()
+    """Running time up to here is in the budget."""
+    recorded: bool = flag()
+    capped: bool = flag()
+    """Counts towards its agent's concurrency."""
+    running_in: str | None = link()
+    """The tree, while RUNNING."""
+
+    class Meta:
+        table = "consigne_attempt"
+        indexes = (Index(fields=("task_id", "id")), Sparse(fields=("lease_expires_at",)), Sparse(fields=("running_in",)))
+        constraints = (
+            CheckConstraint(name="consigne_attempt_lease", check="(state = 'RUNNING') = (lease_expires_at IS NOT NULL)"),
+        )
+
+
+class Amendment(TreeRow):
+    """Numbered within its task by the revision that it made."""
+
+    KIND = "amendment"
+
+    task_id: str = key()
+    revision: int = integer()
+    text: str = prose()
+    file_ids: tuple[str, ...] = document(tuple[str, ...])
+    author: str = prose()
+    created_at: int = integer()
+    applied_at: int | None = integer(null=True)
+    wakes: int = integer()
+    """The task's count at the time: answers up to it came before the amendment."""
+
+    class Meta:
+        table = "consigne_amendment"
+        indexes = (Index(fields=("task_id", "id")),)
+
+
+class Plan(TreeRow):
+    """Numbered within its task by version."""
+
+    KIND = "plan"
+
+    task_id: str = key()
+    version: int = integer()
+    steps: tuple[v.PlanStep, ...] = document(tuple[v.PlanStep, ...])
+    author: str = prose()
+    reason: str | None = prose(null=True)
+
+    class Meta:
+        table = "consigne_plan"
+
+
+class Acceptance(TreeRow):
+    """An accepted follow-up. Its id is the follow-up's: numbered within the task by its position in the outcome."""
+
+    KIND = "followup"
+
+    new_task_id: str = key()
+
+    class Meta:
+        table = "consigne_acceptance"
+
+
+class LateReply(TreeRow):
+    KIND = "late"
+
+    task_id: str = key()
+    author: str = prose()
+    content: str | None = json_text()
+    at: int = integer()
+
+    class Meta:
+        table = "consigne_late_reply"
+        indexes = (Index(fields=("task_id", "id")),)

@@ -1,0 +1,263 @@
+"""The enumerations and immutable values that rows hold."""
+
+from dataclasses import dataclass
+from enum import StrEnum, auto
+from typing import NamedTuple
+
+
+class _Named(StrEnum):
+    @staticmethod
+    def _generate_next_value_(name: str, start: int, count: int, last_values: list[str]) -> str:
+        return name
+
+
+class TaskState(_Named):
+    QUEUED = auto()
+    RUNNING = auto()
+    WAITING = auto()
+    PAUSED = auto()
+    STOPPING = auto()
+    COMPLETED = auto()
+    FAILED = auto()
+    CANCELLED = auto()
+    REPLACED = auto()
+
+
+class AttemptState(_Named):
+    RUNNING = auto()
+    SUSPENDED = auto()
+    COMPLETED = auto()
+    FAILED = auto()
+    STOPPED = auto()
+    ABANDONED = auto()
+
+
+class Effect(_Named):
+    """What a tool does to the world: nothing, something safe to repeat under the same key, or anything."""
+
+    READ = auto()
+    IDEMPOTENT = auto()
+    EXTERNAL = auto()
+
+
+class EntryKind(_Named):
+    CALL = auto()
+    SEND = auto()
+    DELEGATION = auto()
+    NOTE = auto()
+
+
+class CallState(_Named):
+    STARTED = auto()
+    SUCCEEDED = auto()
+    REJECTED = auto()
+    UNKNOWN = auto()
+
+
+class Verdict(_Named):
+    HAPPENED = auto()
+    DID_NOT_HAPPEN = auto()
+
+
+class WaitKind(_Named):
+    QUESTION = auto()
+    COLLEAGUE = auto()
+    DEADLINE = auto()
+    SIGNAL = auto()
+    APPROVAL = auto()
+    VERIFICATION = auto()
+    BUDGET = auto()
+    RETRY = auto()
+    PREDECESSOR = auto()
+
+
+class WaitState(_Named):
+    OPEN = auto()
+    RESOLVED = auto()
+    EXPIRED = auto()
+    WITHDRAWN = auto()
+
+
+class ApprovalKind(_Named):
+    PLAN = auto()
+    EFFECTS = auto()
+    DELIVERY = auto()
+    OUTCOME = auto()
+    DIVERGENCE = auto()
+
+
+class OutcomeKind(_Named):
+    DELIVERABLE = auto()
+    SYNTHESIS = auto()
+    PREPARED_DECISION = auto()
+    IMPOSSIBILITY = auto()
+
+
+class PlanStepState(_Named):
+    PENDING = auto()
+    ACTIVE = auto()
+    DONE = auto()
+    SKIPPED = auto()
+
+
+class StopProofKind(_Named):
+    NOT_RUNNING = auto()
+    WORKER_ACKNOWLEDGED = auto()
+    CONFIRMED_BY_PERSON = auto()
+
+
+class FileRole(_Named):
+    INPUT = auto()
+    PRODUCED = auto()
+    DELIVERABLE = auto()
+
+
+class DeliveryState(_Named):
+    PENDING = auto()
+    SENT = auto()
+    FAILED = auto()
+    UNKNOWN = auto()
+
+
+class GoalState(_Named):
+    ACTIVE = auto()
+    PAUSED = auto()
+    ACHIEVED = auto()
+    CLOSED = auto()
+
+
+class Role(_Named):
+    ADMIN = auto()
+    MEMBER = auto()
+    VIEWER = auto()
+    SIGNALLER = auto()
+
+
+class EventKind(_Named):
+    PROGRESS = auto()
+    OUTPUT = auto()
+    STATE_CHANGED = auto()
+    WAIT_OPENED = auto()
+    WAIT_CLOSED = auto()
+    CALL_RECORDED = auto()
+    DELEGATED = auto()
+    AMENDED = auto()
+    PLAN_CHANGED = auto()
+    FILE_ADDED = auto()
+    DELIVERY_CHANGED = auto()
+    USAGE_RECORDED = auto()
+
+
+class Amounts(NamedTuple):
+    """Tokens, cost in billionths, and time in microseconds."""
+
+    tokens: int = 0
+    nanos: int = 0
+    micros: int = 0
+
+
+class Ceilings(NamedTuple):
+    """Limits in the units of `Amounts`. None: no limit."""
+
+    tokens: int | None = None
+    nanos: int | None = None
+    micros: int | None = None
+
+
+@dataclass(frozen=True)
+class Destination:
+    transport: str
+    to: str | None = None
+
+
+@dataclass(frozen=True)
+class Contract:
+    """What a task must produce, may use, must respect, needs approved and may send. `sources=None` allows all."""
+
+    deliverable: str | None = None
+    sources: tuple[str, ...] | None = None
+    constraints: tuple[str, ...] = ()
+    approvals: tuple[ApprovalKind, ...] = ()
+    deliver_to: tuple[Destination, ...] = ()
+
+
+@dataclass(frozen=True)
+class StoredMessage:
+    author: str
+    text: str
+    external_id: str | None = None
+    sent_at: int | None = None
+
+
+@dataclass(frozen=True)
+class FollowUp:
+    """Work that an outcome proposes. It starts only if a person accepts it; the agent defaults to the proposer."""
+
+    request: str
+    agent: str | None = None
+
+
+@dataclass(frozen=True)
+class StoredOutcome:
+    kind: OutcomeKind
+    summary: str
+    data: str | None = None
+    file_ids: tuple[str, ...] = ()
+    follow_ups: tuple[FollowUp, ...] = ()
+    goal_achieved: bool = False
+
+
+@dataclass(frozen=True)
+class Failure:
+    code: str
+    message: str
+    escaped: tuple[str, ...] = ()
+    """The journal entries and waits whose exceptions ended the run: what a retry does again."""
+
+
+@dataclass(frozen=True)
+class Pause:
+    task_id: str
+    """The task that was paused: this one or an ancestor."""
+    by: str
+    at: int
+
+
+@dataclass(frozen=True)
+class StopProof:
+    kind: StopProofKind
+    at: int
+    by: str | None = None
+    note: str | None = None
+
+
+@dataclass(frozen=True)
+class StoredVerification:
+    verdict: Verdict
+    by: str
+    at: int
+    note: str | None = None
+
+
+@dataclass(frozen=True)
+class PlanStep:
+    key: str
+    title: str
+    state: PlanStepState = PlanStepState.PENDING
+
+
+@dataclass(frozen=True)
+class Question:
+    text: str
+    choices: tuple[str, ...] | None = None
+
+
+@dataclass(frozen=True)
+class Approval:
+    """What a person is asked to approve. A plan or a delivery is the wait's `subject_id`."""
+
+    kind: ApprovalKind
+    tool: str | None = None
+    arguments: str | None = None
+    outcome: StoredOutcome | None = None
+    unreached_ids: tuple[str, ...] = ()
