@@ -1,16 +1,18 @@
 """What the engine asks of a database. Statements are derived from the models' metadata, once for each shape."""
 
+import asyncio
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Collection, Iterable, Sequence
+from contextvars import Context
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, TypeVar
 
 from tortoise.backends.base.client import BaseDBAsyncClient
-from tortoise.queryset import QuerySet
 
 from consigne.models.row import Row, Table, table_of
 
 R = TypeVar("R", bound=Row)
+T = TypeVar("T")
 Record = Sequence[Any]
 
 AFTER_ANY_KEY = "~"
@@ -211,12 +213,20 @@ class Database(Reader):
     failures: ClassVar[tuple[type[Exception], ...]]
     """What a queryset raises when the database is unavailable."""
 
-    def query(self, model: type[R]) -> QuerySet[R]:
-        """A Tortoise queryset, for searches and counts that may scan."""
+    context: Context
+    """Context variables in which Tortoise sees our connections, whatever a host application does with it."""
+
+    async def query(self, queryset: Callable[[], Awaitable[T]]) -> T:
+        """Builds and runs a Tortoise queryset, for searches and counts that may scan. Safe to cancel."""
+
+        async def run() -> T:
+            try:
+                return await queryset()
+            except self.failures as error:
+                raise Unavailable(f"The database is unavailable: {error}.") from error
+
         self.statements_run += 1
-        queryset = QuerySet(model)
-        queryset.capabilities = self.client.capabilities  # Or it would look for the host application's context.
-        return queryset.using_db(self.client)
+        return await asyncio.shield(asyncio.create_task(run(), context=self.context.copy()))
 
     @abstractmethod
     def tortoise_connections(self) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """Opens a database by its URL and brings its tables up to date."""
 
+import contextvars
 import importlib
 import pkgutil
 from pathlib import Path
@@ -48,6 +49,7 @@ async def open_database(url: str, *, listen_url: str | None = None, patience: fl
         with TortoiseContext() as context:
             connections = database.tortoise_connections()
             context.connections._init_config(connections)
+            database.context = contextvars.copy_context()
             Apps(APPS, context.connections)
             await database.connect({name: context.connections.get(name) for name in connections})
             await _migrate(database)
