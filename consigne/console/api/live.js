@@ -1,0 +1,104 @@
+/** Query results that are kept current by asking again whenever a subscription says that something changed. */
+
+import { redraw } from "../ui/screen.js";
+import { Unreachable } from "./http.js";
+import { subscribe } from "./socket.js";
+
+const PAUSE_MS = 250;
+const RETRY_MS = 2000;
+const PAGE_SIZE = 200;
+
+/** @type {Set<Live<any>>} */
+const shown = new Set();
+
+export const refreshAll = () => shown.forEach((live) => live.refresh());
+
+/** @template T */
+export class Live {
+  /** @type {T | undefined} */
+  data;
+  /** @type {Error | undefined} */
+  error;
+  #stale = false;
+  #loading = false;
+
+  /** @param {AbortSignal} signal @param {() => Promise<T>} load */
+  constructor(signal, load) {
+    this.signal = signal;
+    this.load = load;
+    shown.add(this);
+    signal.addEventListener("abort", () => shown.delete(this));
+    this.refresh();
+  }
+
+  get offline() {
+    return this.error instanceof Unreachable;
+  }
+
+  /** However often it is called, one query runs at a time, and the last one starts after the last call. */
+  async refresh() {
+    this.#stale = true;
+    if (this.#loading) return;
+    this.#loading = true;
+    while (this.#stale && !this.signal.aborted) {
+      this.#stale = false;
+      const started = performance.now();
+      try {
+        this.data = await this.load();
+        this.error = undefined;
+      } catch (error) {
+        this.error = /** @type {Error} */ (error);
+        setTimeout(() => this.error && this.refresh(), RETRY_MS);
+      }
+      redraw();
+      // Resting as long as the query took leaves a busy server at least half of its time.
+      await new Promise((resolve) => setTimeout(resolve, Math.max(PAUSE_MS, performance.now() - started)));
+    }
+    this.#loading = false;
+  }
+
+  /** Refreshes at each message of a subscription. @param {string} query @param {object} [variables] */
+  follow(query, variables, signal = this.signal) {
+    const refresh = () => this.refresh();
+    subscribe(signal, { query, variables: () => variables ?? {}, next: refresh, ended: refresh });
+    return this;
+  }
+}
+
+/**
+ * @template N
+ * @typedef {{ nodes: N[], totalCount: number, pageInfo: { hasNextPage: boolean, endCursor: string | null } }} Page
+ */
+
+export const PAGE = "totalCount pageInfo { hasNextPage endCursor }";
+
+/**
+ * The first `count` nodes of a connection.
+ * @template N
+ * @param {number} count @param {(page: { first: number, after?: string | null }) => Promise<Page<N> | undefined>} load
+ */
+export async function firstNodes(count, load) {
+  /** @type {N[]} */
+  const nodes = [];
+  let page;
+  do {
+    page = await load({ first: Math.min(count - nodes.length, PAGE_SIZE), after: page?.pageInfo.endCursor });
+    nodes.push(...(page?.nodes ?? []));
+  } while (page?.pageInfo.hasNextPage && nodes.length < count);
+  return { nodes, totalCount: page?.totalCount ?? 0 };
+}
+
+/**
+ * A live list that shows more of itself on request.
+ * @template N
+ * @param {AbortSignal} signal @param {Parameters<typeof firstNodes<N>>[1]} load
+ */
+export function liveList(signal, load, step = 50) {
+  let count = step;
+  const live = new Live(signal, () => firstNodes(count, load));
+  const more = () => {
+    count += step;
+    live.refresh();
+  };
+  return Object.assign(live, { more });
+}

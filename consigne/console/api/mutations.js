@@ -1,0 +1,53 @@
+/** Every change that the console makes. */
+
+import { query } from "./http.js";
+import { refreshAll } from "./live.js";
+
+/** Each mutation's arguments. */
+const ARGUMENTS = {
+  taskCreate: { input: "TaskCreateInput!" },
+  taskAmend: { id: "ID!", input: "TaskAmendInput!" },
+  taskReplace: { id: "ID!", input: "TaskReplaceInput!" },
+  taskConfirmStop: { id: "ID!", note: "String!" },
+  taskPause: { id: "ID!" },
+  taskResume: { id: "ID!" },
+  taskCancel: { id: "ID!", reason: "String" },
+  taskRetry: { id: "ID!" },
+  taskSignal: { id: "ID!", name: "String!", payload: "JSON", idempotencyKey: "String" },
+  taskDelete: { id: "ID!" },
+  planEdit: { taskId: "ID!", expectedVersion: "Int!", steps: "[PlanStepInput!]!", reason: "String" },
+  questionAnswer: { waitId: "ID!", answer: "JSON!" },
+  approvalDecide: { waitId: "ID!", approve: "Boolean!", note: "String" },
+  callVerify: { callId: "ID!", verdict: "Verdict!", result: "JSON", note: "String" },
+  followUpAccept: { id: "ID!" },
+  fileDeliver: { fileId: "ID!", destination: "DestinationInput" },
+  budgetSet: { id: "ID!", limits: "LimitsInput!" },
+  goalCreate: { input: "GoalCreateInput!" },
+  goalUpdate: { id: "ID!", input: "GoalUpdateInput!" },
+  goalRun: { id: "ID!" },
+  goalPause: { id: "ID!" },
+  goalResume: { id: "ID!" },
+  goalClose: { id: "ID!" },
+};
+
+/**
+ * Returns the payload, or throws the refusal. Either way, what is on screen is loaded again.
+ * @template {keyof typeof ARGUMENTS} Name
+ * @param {Name} name
+ * @param {Partial<Record<keyof (typeof ARGUMENTS)[Name], unknown>>} variables
+ * @param {string} [selection] What to read from the payload.
+ * @returns {Promise<import("schema").Mutation[Name]>}
+ */
+export async function mutate(name, variables, selection = "") {
+  const entries = Object.entries(ARGUMENTS[name]);
+  const declared = entries.map(([argument, type]) => `$${argument}: ${type}`);
+  const passed = entries.map(([argument]) => `${argument}: $${argument}`);
+  const document = `mutation (${declared}) { ${name}(${passed}) { ${selection} userErrors { message } } }`;
+  const data = /** @type {import("schema").Mutation} */ (/** @type {unknown} */ (await query(document, variables)));
+  refreshAll();
+  if (data[name].userErrors.length) throw new Error(data[name].userErrors.map(({ message }) => message).join(" "));
+  return data[name];
+}
+
+/** One for each form, so that sending it again after a lost reply does not act twice. */
+export const newIdempotencyKey = () => crypto.getRandomValues(new Uint32Array(4)).join("-");

@@ -1,0 +1,88 @@
+/** Starts the console: takes the token from a sign-in link, and shows the page that the address names. */
+
+import { signIn, session, token, tokenInLink } from "./api/session.js";
+import { goalPage } from "./pages/goal.js";
+import { goalsPage } from "./pages/goals.js";
+import { inboxPage } from "./pages/inbox.js";
+import { newTaskPage } from "./pages/new-task.js";
+import { signInPage } from "./pages/sign-in.js";
+import { taskPage } from "./pages/task/page.js";
+import { tasksPage } from "./pages/tasks.js";
+import { openShell } from "./shell.js";
+import { empty } from "./ui/blocks.js";
+import { closeDialog } from "./ui/dialog.js";
+import { h } from "./ui/dom.js";
+import { mount, redraw } from "./ui/screen.js";
+import { applyTheme } from "./ui/theme.js";
+
+/**
+ * @typedef {{ title: () => string, view: () => import("./ui/dom.js").Child }} Page
+ * @typedef {{ signal: AbortSignal, id: string, search: URLSearchParams, shell: ReturnType<typeof openShell> }} Visit
+ */
+
+/** @type {[RegExp, (visit: Visit) => Page][]} */
+const ROUTES = [
+  [/^\/?(?:tasks)?$/, tasksPage],
+  [/^\/new$/, newTaskPage],
+  [/^\/tasks\/([^/]+)$/, taskPage],
+  [/^\/tasks\/([^/]+)\/replace$/, newTaskPage],
+  [/^\/inbox$/, inboxPage],
+  [/^\/goals$/, goalsPage],
+  [/^\/goals\/([^/]+)$/, goalPage],
+];
+
+/** @returns {Page} */
+const missingPage = () => ({
+  title: () => "Not found",
+  view: () => empty("alert", "There is no such page", h("a", { href: "#/" }, "Go to the tasks")),
+});
+
+let signedIn = new AbortController();
+let visiting = new AbortController();
+/** @type {ReturnType<typeof openShell> | null} */
+let shell = null;
+let page = missingPage();
+let visits = 0;
+
+function startSession() {
+  signedIn.abort();
+  signedIn = new AbortController();
+  shell = token() ? openShell(signedIn.signal) : null;
+  navigate();
+}
+
+function navigate() {
+  const linked = tokenInLink(location.hash);
+  if (linked) {
+    history.replaceState(null, "", "#/");
+    return signIn(linked);
+  }
+  closeDialog();
+  visiting.abort();
+  visiting = new AbortController();
+  visits += 1;
+  const [path, search] = location.hash.slice(1).split("?");
+  const [pattern, open] = ROUTES.find(([pattern]) => pattern.test(path)) ?? [/^/, missingPage];
+  const id = pattern.exec(path)?.[1] ?? "";
+  page = shell ? open({ signal: visiting.signal, id, search: new URLSearchParams(search), shell }) : signInPage();
+  redraw();
+}
+
+/** Puts the keyboard, and a screen reader, at the start of a new page. @param {HTMLElement} main */
+function arrive(main) {
+  scrollTo(0, 0);
+  if (main.querySelector("[autofocus]")) /** @type {HTMLElement} */ (main.querySelector("[autofocus]")).focus();
+  else main.focus({ preventScroll: true });
+}
+
+applyTheme();
+session.addEventListener("change", startSession);
+addEventListener("hashchange", navigate);
+if (tokenInLink(location.hash)) navigate();
+else startSession();
+mount(() => {
+  const title = `${page.title()} · Consigne`;
+  if (document.title !== title) document.title = title;
+  const main = h("main", { key: visits, tabindex: -1, mounted: arrive }, page.view());
+  return shell ? shell.view(main) : main;
+});

@@ -1,0 +1,134 @@
+/**
+ * A task's messages and streamed text, each shown once: a snapshot, then the events after the snapshot's cursor.
+ * Only the latest messages are held, however long the task runs.
+ */
+
+import { query } from "../../api/http.js";
+import { Live } from "../../api/live.js";
+import { subscribe } from "../../api/socket.js";
+import { redraw } from "../../ui/screen.js";
+
+/** @import { Output, OutputChunk, ProgressMessage } from "schema" */
+
+const MESSAGES = 200;
+const OUTPUTS = 5;
+const MESSAGE = "cursor at text fraction task { id title }";
+
+const SNAPSHOT = `query Feed($id: ID!) {
+  task(id: $id) {
+    cursor
+    progress(last: ${MESSAGES}, descendants: true) { ${MESSAGE} }
+    outputs(last: ${OUTPUTS}, descendants: true) { id run text done task { id title } }
+  }
+}`;
+
+const EVENTS = `subscription Events($id: ID!, $after: String) {
+  taskEvents(taskId: $id, after: $after) {
+    cursor
+    events {
+      __typename
+      ... on ProgressMessage { ${MESSAGE} }
+      ... on OutputChunk { outputId run text done task { id title } }
+    }
+  }
+}`;
+
+const EARLIER = `query Earlier($id: ID!, $before: String) {
+  task(id: $id) {
+    events(last: 500, before: $before) {
+      pageInfo { hasPreviousPage startCursor }
+      nodes { __typename ... on ProgressMessage { ${MESSAGE} } }
+    }
+  }
+}`;
+
+export class Feed {
+  /** @type {ProgressMessage[]} */
+  messages = [];
+  /** @type {Output[]} */
+  outputs = [];
+  hasEarlier = false;
+  #capacity = MESSAGES;
+  /** @type {string | undefined} */
+  #cursor;
+  #listening = false;
+
+  /** @param {AbortSignal} signal @param {string} id @param {() => void} moved Called for every other kind of event. */
+  constructor(signal, id, moved) {
+    this.signal = signal;
+    this.id = id;
+    this.moved = moved;
+    this.snapshot = new Live(signal, async () => {
+      const task = this.#cursor ? null : (await query(SNAPSHOT, { id })).task;
+      if (task) {
+        this.messages = task.progress;
+        this.outputs = task.outputs;
+        this.hasEarlier = task.progress.length === MESSAGES;
+        this.#cursor = task.cursor;
+        this.listen();
+      }
+      return this;
+    });
+  }
+
+  /** Reads on from the last event that arrived, unless it is reading already. */
+  listen() {
+    if (this.#listening || !this.#cursor) return;
+    this.#listening = true;
+    subscribe(this.signal, {
+      query: EVENTS,
+      variables: () => ({ id: this.id, after: this.#cursor }),
+      next: ({ taskEvents }) => this.#add(taskEvents),
+      complete: () => (this.#listening = false),
+    });
+  }
+
+  async showEarlier() {
+    /** @type {string | null | undefined} */
+    let before = this.messages[0].cursor;
+    /** @type {ProgressMessage[]} */
+    const earlier = [];
+    /** @type {import("schema").TaskEventConnection | undefined} */
+    let page;
+    this.#capacity = Infinity; // Live messages must not push out the one that this page ends at.
+    try {
+      do {
+        page = (await query(EARLIER, { id: this.id, before })).task?.events;
+        before = page?.pageInfo.startCursor;
+        const events = /** @type {(ProgressMessage | OutputChunk)[]} */ (page?.nodes ?? []);
+        earlier.unshift(...events.filter((event) => event.__typename === "ProgressMessage"));
+      } while (page?.pageInfo.hasPreviousPage && earlier.length < MESSAGES);
+      this.messages.unshift(...earlier);
+      this.hasEarlier = Boolean(page?.pageInfo.hasPreviousPage);
+    } finally {
+      this.#capacity = this.messages.length + MESSAGES;
+      redraw();
+    }
+  }
+
+  /** @param {import("schema").TaskEventBatch} batch */
+  #add({ cursor, events }) {
+    let moved = false;
+    for (const event of /** @type {(ProgressMessage | OutputChunk)[]} */ (events)) {
+      if (event.__typename === "ProgressMessage") this.messages.push(event);
+      else if (event.__typename === "OutputChunk") this.#write(event);
+      else moved = true;
+    }
+    this.#cursor = cursor;
+    if (this.messages.splice(0, this.messages.length - this.#capacity).length) this.hasEarlier = true;
+    if (moved) this.moved();
+  }
+
+  /** @param {OutputChunk} chunk */
+  #write({ outputId: id, run, text, done, task }) {
+    const output = this.outputs.find((known) => known.id === id);
+    if (output) {
+      if (run >= output.run) Object.assign(output, { run, done, text: run > output.run ? text : output.text + text });
+      return;
+    }
+    // One that is still being written is never dropped: its next chunk would look like a beginning.
+    this.outputs = [...this.outputs, { id, run, text, done, task }].filter(
+      (kept, index, all) => !kept.done || index >= all.length - OUTPUTS,
+    );
+  }
+}

@@ -1,0 +1,82 @@
+/** A task's own events, newest first, each as a sentence that says who did what. */
+
+import { query } from "../../api/http.js";
+import { amountsText, AMOUNTS } from "../../parts/budget.js";
+import { h } from "../../ui/dom.js";
+import { clock, destination, words } from "../../ui/format.js";
+
+/** @import * as Api from "schema" */
+/**
+ * @typedef {Api.ProgressMessage | Api.OutputChunk | Api.StateChanged | Api.WaitOpened | Api.WaitClosed | Api.CallRecorded
+ *   | Api.TaskDelegated | Api.TaskAmended | Api.PlanChanged | Api.FileAdded | Api.DeliveryChanged | Api.UsageRecorded} Event
+ */
+
+const HISTORY = `query History($id: ID!, $first: Int!, $after: String) {
+  task(id: $id) {
+    events(last: $first, before: $after, descendants: false) {
+      totalCount
+      pageInfo { hasNextPage: hasPreviousPage, endCursor: startCursor }
+      nodes {
+        __typename cursor at
+        ... on ProgressMessage { text }
+        ... on StateChanged { state by }
+        ... on WaitOpened { wait { reason } }
+        ... on WaitClosed { by wait { reason state } }
+        ... on CallRecorded { call { tool } }
+        ... on TaskDelegated { delegation { contribution delegate { name } } }
+        ... on TaskAmended { amendment { author text } }
+        ... on PlanChanged { plan { version } }
+        ... on FileAdded { file { name } }
+        ... on DeliveryChanged { delivery { file { name } destination { transport to } } }
+        ... on UsageRecorded { usage ${AMOUNTS} }
+      }
+    }
+  }
+}`;
+
+/** Pages backwards, in the shape of a connection that pages forwards. @param {string} id @param {object} page */
+export async function loadHistory(id, page) {
+  const events = (await query(HISTORY, { id, ...page })).task?.events;
+  events?.nodes.reverse();
+  return events;
+}
+
+/** @param {Event} event */
+function sentence(event) {
+  switch (event.__typename) {
+    case "ProgressMessage":
+      return `Said: ${event.text}`;
+    case "OutputChunk":
+      return "Streamed text";
+    case "StateChanged":
+      return words(event.state);
+    case "WaitOpened":
+      return `Began to wait: ${event.wait.reason}`;
+    case "WaitClosed":
+      return `${words(event.wait.state)}: ${event.wait.reason}`;
+    case "CallRecorded":
+      return `Recorded a call to ${event.call.tool}`;
+    case "TaskDelegated":
+      return `Delegated to ${event.delegation.delegate.name}: ${event.delegation.contribution}`;
+    case "TaskAmended":
+      return `Amended by ${event.amendment.author}: ${event.amendment.text}`;
+    case "PlanChanged":
+      return `Updated the plan (version ${event.plan.version})`;
+    case "FileAdded":
+      return `Added ${event.file.name}`;
+    case "DeliveryChanged":
+      return `The delivery of ${event.delivery.file.name} by ${destination(event.delivery.destination)} changed`;
+    case "UsageRecorded":
+      return `Used ${amountsText(event.usage) || "nothing"}`;
+  }
+}
+
+/** @param {Event} event */
+export const historyRow = (event) =>
+  h(
+    "li.line",
+    { key: event.cursor },
+    h("small", clock(event.at)),
+    h("p.grow", sentence(event)),
+    "by" in event && event.by && h("small", `by ${event.by}`),
+  );

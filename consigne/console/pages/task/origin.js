@@ -1,0 +1,71 @@
+/** What was asked, by whom, and how it has been amended since. */
+
+import { fileLinks } from "../../parts/files.js";
+import { taskLink } from "../../parts/task-list.js";
+import { facts, folded, json, prose, section } from "../../ui/blocks.js";
+import { h } from "../../ui/dom.js";
+import { elapsed, plural, relative, words } from "../../ui/format.js";
+
+/** @import { Task } from "schema" */
+/** @import { Child } from "../../ui/dom.js" */
+
+/** @param {Child} byline @param {Child[]} body */
+const quote = (byline, ...body) => h(".quote", h("small", byline), body);
+
+/** @param {Task} task */
+export const requestSection = ({ origin, amendments, lateReplies }) =>
+  section(
+    "Request",
+    null,
+    prose(origin.request),
+    fileLinks(origin.files),
+    amendments.map(({ author, createdAt, appliedAt, text, files }) =>
+      quote(
+        [`Amended by ${author}, `, relative(createdAt), !appliedAt && " · not applied yet"],
+        prose(text),
+        fileLinks(files),
+      ),
+    ),
+    origin.context && folded("Context", prose(origin.context)),
+    origin.input !== null && folded("Input", json(origin.input)),
+    origin.messages.length > 0 &&
+      folded(
+        `Conversation (${plural(origin.messages.length, "message")})`,
+        origin.messages.map(({ author, sentAt, text }) =>
+          quote([author, sentAt && [", ", relative(sentAt)]], prose(text)),
+        ),
+      ),
+    lateReplies.length > 0 &&
+      folded(
+        "Replies that came too late to count",
+        lateReplies.map(({ author, at, content }) => quote([`${author}, `, relative(at)], json(content))),
+      ),
+  );
+
+/** @param {Task} task */
+export const detailsSection = (task) =>
+  section(
+    "Details",
+    null,
+    facts({
+      Agent: task.agent.name + (task.agent.online ? "" : " (offline)"),
+      Owner: task.owner,
+      Created: relative(task.createdAt),
+      Took: task.finishedAt && elapsed(task.createdAt, task.finishedAt),
+      Resumes: task.nextResumeAt && relative(task.nextResumeAt),
+      Channel: task.origin.channel,
+      Conversation: task.origin.conversationId,
+      Parent: taskLink(task.parent),
+      Contribution: task.delegatedBy?.contribution,
+      Replaces: taskLink(task.replaces),
+      Cycle: task.cycle,
+      Priority: task.priority,
+      Revision: task.revision > 1 && task.revision,
+      "Proof of stop": task.stopProof && [
+        words(task.stopProof.kind),
+        task.stopProof.by && `: ${task.stopProof.by}`,
+        prose(task.stopProof.note),
+      ],
+      ID: h("code.id", task.id),
+    }),
+  );

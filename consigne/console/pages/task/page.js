@@ -1,0 +1,107 @@
+/** A task's page: one query for where it stands, asked again whenever its events say that it moved. */
+
+import { query } from "../../api/http.js";
+import { Live } from "../../api/live.js";
+import { BUDGET, budgetSection, editLimits } from "../../parts/budget.js";
+import { CONTRACT, contractFacts } from "../../parts/contract.js";
+import { FILE } from "../../parts/files.js";
+import { taskLink } from "../../parts/task-list.js";
+import { INBOX_KINDS, WAIT } from "../../parts/wait-card.js";
+import { empty, heading, loaded, section } from "../../ui/blocks.js";
+import { h } from "../../ui/dom.js";
+import { badge } from "../../ui/status.js";
+import { actionControl, toolbar } from "./actions.js";
+import { Feed } from "./feed.js";
+import { detailsSection, requestSection } from "./origin.js";
+import { planSection } from "./plan.js";
+import { progressSections } from "./progress.js";
+import { openRecord } from "./record.js";
+import { standing } from "./standing.js";
+import { openTree } from "./tree.js";
+import { openWorkingSet } from "./working-set.js";
+
+/** @import { Query } from "schema" */
+
+const DETAIL = `query Task($id: ID!, $kinds: [WaitKind!]) {
+  task(id: $id) {
+    id title state owner priority revision cycle createdAt finishedAt nextResumeAt
+    agent { name online }
+    origin { request context input channel conversationId messages { author text sentAt } files ${FILE} }
+    amendments { revision text author createdAt appliedAt files ${FILE} }
+    plan { version author reason steps { key title state } }
+    waits { ...OpenWait }
+    pause { requestedBy requestedAt effectiveAt }
+    outcome { kind summary data files ${FILE} followUps { id request agent { name } task { id title } } }
+    failure { code message }
+    lateReplies { author content at }
+    stopProof { kind by note }
+    parent { id title } replaces { id title } replacedBy { id title } goal { id objective }
+    delegatedBy { contribution }
+    actions { kind allowed refusal { message } }
+    ${CONTRACT}
+    ${BUDGET}
+  }
+  tasks(filter: { rootId: $id, waitKinds: $kinds }, first: 5) { totalCount nodes { id waits { ...OpenWait } } }
+} ${WAIT}`;
+
+const TASK_CHANGED = "subscription ($id: ID!) { taskChanged(taskId: $id) { id } }";
+
+/** @param {import("../../main.js").Visit} visit @returns {import("../../main.js").Page} */
+export function taskPage({ signal, id, shell }) {
+  const tree = openTree(signal, id);
+  const workingSet = openWorkingSet(signal, id);
+  const record = openRecord(signal, id);
+  const detail = new Live(signal, async () => {
+    const data = await query(DETAIL, { id, kinds: INBOX_KINDS });
+    if (data.task) feed.listen(); // A retry or a delivery can reopen a stream that had ended.
+    return data;
+  });
+  const feed = new Feed(signal, id, () => [detail, tree, workingSet, record].forEach((part) => part.refresh()));
+  detail.follow(TASK_CHANGED, { id });
+
+  /** @param {Query} data */
+  function body({ task, tasks: held }) {
+    if (!task) return empty("alert", "There is no such task", "It was deleted, or this token may not see it.");
+    const { budget } = task;
+    const trail = [
+      task.goal ? h("a", { href: `#/goals/${task.goal.id}` }, task.goal.objective) : h("a", { href: "#/" }, "Tasks"),
+      taskLink(task.parent),
+    ];
+    return [
+      heading([h("bdi", task.title), h("span", { "aria-live": "polite" }, badge(task.state))], toolbar(task), trail),
+      h(
+        ".split",
+        h(
+          ".sections",
+          h(
+            ".stack",
+            standing(
+              task,
+              held,
+              feed.messages.findLast((message) => message.task.id === id),
+              shell.canWrite(),
+            ),
+          ),
+          requestSection(task),
+          tree.view(task),
+          progressSections(feed, task),
+          workingSet.view(task, shell.canWrite()),
+          record.view(),
+        ),
+        h(
+          ".sections.aside",
+          planSection(task),
+          budget &&
+            budgetSection(
+              budget,
+              actionControl(task, "SET_BUDGET", "Set limits", () => editLimits(budget), ".small"),
+            ),
+          detailsSection(task),
+          section("Contract", null, contractFacts(task.contract)),
+        ),
+      ),
+    ];
+  }
+
+  return { title: () => detail.data?.task?.title ?? "Task", view: () => loaded(detail, body) };
+}

@@ -1,0 +1,102 @@
+/** The task list. Its filters live in the address, so that a view can be bookmarked. */
+
+import { query } from "../api/http.js";
+import { Live } from "../api/live.js";
+import { liveTasks, taskRows } from "../parts/task-list.js";
+import { empty, heading, loaded } from "../ui/blocks.js";
+import { h } from "../ui/dom.js";
+import { checkbox, input, select } from "../ui/form.js";
+import { icon } from "../ui/icons.js";
+import { redraw } from "../ui/screen.js";
+
+/** @type {Record<string, [string, import("schema").TaskState[] | null]>} */
+const VIEWS = {
+  "": ["All", null],
+  running: ["Running", ["QUEUED", "RUNNING", "STOPPING"]],
+  waiting: ["Waiting", ["WAITING", "PAUSED"]],
+  completed: ["Completed", ["COMPLETED"]],
+  failed: ["Failed", ["FAILED"]],
+  stopped: ["Stopped", ["CANCELLED", "REPLACED"]],
+};
+
+const TYPING_MS = 150;
+
+/** @param {import("../main.js").Visit} visit @returns {import("../main.js").Page} */
+export function tasksPage({ signal, search, shell }) {
+  const agents = new Live(signal, async () => (await query("{ agents { name } }")).agents);
+  let filtered = new AbortController();
+  let timer = 0;
+  const open = () =>
+    liveTasks(AbortSignal.any([signal, filtered.signal]), {
+      states: VIEWS[search.get("state") ?? ""]?.[1],
+      agent: search.get("agent"),
+      text: search.get("text")?.trim() || null,
+      rootsOnly: !search.has("children"),
+    });
+  let tasks = open();
+
+  /** @param {HTMLFormElement} form */
+  function apply(form) {
+    if (signal.aborted) return;
+    search = new URLSearchParams(/** @type {string[][]} */ ([...new FormData(form)].filter(([, value]) => value)));
+    history.replaceState(null, "", search.size ? `#/tasks?${search}` : "#/tasks");
+    filtered.abort();
+    filtered = new AbortController();
+    tasks = Object.assign(open(), { data: tasks.data }); // The old rows stay until the new ones come.
+    redraw();
+  }
+
+  /** @param {Event} event */
+  function changed(event) {
+    event.preventDefault();
+    clearTimeout(timer);
+    timer = setTimeout(apply, TYPING_MS, event.currentTarget);
+  }
+
+  const filters = () =>
+    h(
+      "form.filters",
+      { role: "search", oninput: changed, onsubmit: changed },
+      h(
+        ".segments",
+        { role: "radiogroup", "aria-label": "State" },
+        Object.entries(VIEWS).map(([value, [label]]) =>
+          h(
+            "label",
+            h("input", { type: "radio", name: "state", value, checked: value === (search.get("state") ?? "") }),
+            label,
+          ),
+        ),
+      ),
+      input("text", {
+        type: "search",
+        placeholder: "Search",
+        "aria-label": "Search",
+        "aria-keyshortcuts": "/",
+        value: search.get("text"),
+      }),
+      select("agent", [["", "All agents"], ...(agents.data ?? []).map(({ name }) => [name])], {
+        "aria-label": "Agent",
+        value: search.get("agent"),
+      }),
+      checkbox("children", "Delegated too", { checked: search.has("children") }),
+    );
+
+  const nothing = () =>
+    search.size
+      ? empty("tasks", "No task matches", "Try other words, or fewer filters.")
+      : empty("tasks", "No tasks yet", ["Start one here, or from a terminal with ", h("code", "consigne run"), "."]);
+
+  return {
+    title: () => "Tasks",
+    view: () => [
+      heading(
+        "Tasks",
+        shell.canWrite() &&
+          h("a.button.primary", { href: "#/new", "aria-keyshortcuts": "n" }, icon("plus"), "New task"),
+      ),
+      filters(),
+      loaded(tasks, (page) => (page.totalCount ? taskRows(page, tasks.more) : nothing())),
+    ],
+  };
+}

@@ -1,0 +1,85 @@
+/** A contract: shown, and as form fields. */
+
+import { facts } from "../ui/blocks.js";
+import { h } from "../ui/dom.js";
+import { checkbox, field, input, linesOf, select, textarea, textOf } from "../ui/form.js";
+import { destination, words } from "../ui/format.js";
+
+/** @import { Contract } from "schema" */
+
+export const CONTRACT = "contract { deliverable sources constraints approvals deliverTo { transport to } }";
+
+const APPROVALS = { PLAN: "The plan", EFFECTS: "Each effect", DELIVERY: "Each delivery", OUTCOME: "The outcome" };
+
+/** @param {Contract} contract */
+export const contractFacts = (contract) =>
+  facts({
+    Deliverable: contract.deliverable,
+    Sources: contract.sources ? contract.sources.join(", ") || "None" : "Any",
+    Constraints: contract.constraints.map((constraint) => h("p", constraint)),
+    Approvals: contract.approvals.map(words).join(", ") || "None",
+    "Deliver to": contract.deliverTo.map((to) => h("p", destination(to))),
+  });
+
+/** @param {string[]} transports @param {Contract} [contract] */
+export const contractFields = (transports, contract) => [
+  field(
+    "Deliverable",
+    input("deliverable", { value: contract?.deliverable, placeholder: "What should come out of it" }),
+  ),
+  field("Constraints", textarea("constraints", { value: contract?.constraints.join("\n") }), "One per line."),
+  h(
+    ".columns",
+    field(
+      "Sources",
+      select(
+        "restricted",
+        [
+          ["", "Any source"],
+          ["listed", "Only those listed"],
+        ],
+        { value: contract?.sources ? "listed" : "" },
+      ),
+    ),
+    field(
+      "Allowed sources",
+      textarea("sources", { value: contract?.sources?.join("\n"), rows: 1, placeholder: "One per line" }),
+    ),
+  ),
+  h(
+    "fieldset",
+    h("legend", "A person approves"),
+    Object.entries(APPROVALS).map(([value, label]) =>
+      checkbox("approvals", label, { value, checked: contract?.approvals.some((kind) => kind === value) }),
+    ),
+  ),
+  transports.map((transport) => {
+    const chosen = contract?.deliverTo.filter((to) => to.transport === transport);
+    return h(
+      ".columns",
+      { key: transport },
+      checkbox("transports", `Deliver by ${transport}`, { value: transport, checked: Boolean(chosen?.length) }),
+      textarea(`to:${transport}`, {
+        rows: 1,
+        "aria-label": `Addresses for ${transport}`,
+        placeholder: "Addresses, one per line, if it takes any",
+        value: chosen?.map(({ to }) => to).join("\n"),
+      }),
+    );
+  }),
+];
+
+/** @param {FormData} data */
+export function contractValue(data) {
+  const sources = linesOf(data, "sources");
+  return {
+    deliverable: textOf(data, "deliverable"),
+    constraints: linesOf(data, "constraints"),
+    sources: sources.length || data.get("restricted") ? sources : null,
+    approvals: data.getAll("approvals"),
+    deliverTo: data.getAll("transports").flatMap((transport) => {
+      const addresses = linesOf(data, `to:${transport}`);
+      return (addresses.length ? addresses : [null]).map((to) => ({ transport, to }));
+    }),
+  };
+}

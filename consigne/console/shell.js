@@ -1,0 +1,89 @@
+/** What surrounds every page once signed in: navigation, the inbox's count, the connection and the shortcuts. */
+
+import { query } from "./api/http.js";
+import { Live } from "./api/live.js";
+import { signOut } from "./api/session.js";
+import { connect, connection } from "./api/socket.js";
+import { INBOX_CHANGED } from "./pages/inbox.js";
+import { INBOX_KINDS } from "./parts/wait-card.js";
+import { dialogView } from "./ui/dialog.js";
+import { h } from "./ui/dom.js";
+import { number, words } from "./ui/format.js";
+import { icon } from "./ui/icons.js";
+import { switchTheme } from "./ui/theme.js";
+
+/** @import { Child } from "./ui/dom.js" */
+
+const STATUS = `query Status($kinds: [WaitKind!]) {
+  viewer { subject role }
+  waits(kinds: $kinds, first: 1) { totalCount }
+}`;
+
+/** @param {KeyboardEvent} event */
+function shortcut(event) {
+  const typing = event.target instanceof Element && event.target.closest("input, textarea, select, dialog");
+  if (typing || event.ctrlKey || event.metaKey || event.altKey) return;
+  const target = document.querySelector(`[aria-keyshortcuts="${CSS.escape(event.key)}"]`);
+  if (!(target instanceof HTMLElement)) return;
+  event.preventDefault();
+  target.focus();
+  target.click();
+}
+
+/** @param {AbortSignal} signal Aborts at sign-out. */
+export function openShell(signal) {
+  connect(signal);
+  addEventListener("keydown", shortcut, { signal });
+  const variables = { kinds: INBOX_KINDS };
+  const status = new Live(signal, () => query(STATUS, variables)).follow(INBOX_CHANGED, variables);
+
+  /** @param {Child} main */
+  function view(main) {
+    const { viewer, waits } = status.data ?? {};
+    const area = /^#\/(inbox|goals)/.exec(location.hash)?.[1] ?? "tasks";
+    /** @param {string} name @param {import("./ui/icons.js").IconName} symbol @param {Child} [count] */
+    const link = (name, symbol, count) =>
+      h(
+        "a",
+        { href: `#/${name}`, "aria-current": name === area && "page", "aria-keyshortcuts": name[0] },
+        icon(symbol),
+        words(name),
+        count,
+      );
+    return [
+      h(
+        "header.sidebar",
+        h("button.button.skip", { onclick: () => document.querySelector("main")?.focus() }, "Skip to the content"),
+        h(
+          "a.brand",
+          { href: "#/", "aria-label": "Consigne" },
+          h("img", { src: "console/icon.svg", alt: "" }),
+          h("span", "Consigne"),
+        ),
+        h(
+          "nav",
+          { "aria-label": "Main" },
+          link("tasks", "tasks"),
+          link("inbox", "inbox", waits?.totalCount ? h("span.count", number(waits.totalCount)) : null),
+          link("goals", "goal"),
+          h("a.roomy", { href: "graphql", target: "_blank" }, icon("code"), "GraphiQL"),
+        ),
+        h(
+          ".account",
+          h("p.roomy", h("strong", viewer?.subject), h("small", viewer && words(viewer.role))),
+          h(
+            "button.tool",
+            { onclick: switchTheme, "aria-label": "Switch between light and dark", title: "Light or dark" },
+            icon("theme"),
+          ),
+          h("button.tool", { onclick: () => signOut(), "aria-label": "Sign out", title: "Sign out" }, icon("leave")),
+        ),
+      ),
+      main,
+      h(".offline", { role: "status" }, connection.lost && [icon("spinner"), "Offline. Reconnecting…"]),
+      dialogView(),
+    ];
+  }
+
+  return { view, canWrite: () => ["ADMIN", "MEMBER"].includes(status.data?.viewer.role ?? "") };
+}

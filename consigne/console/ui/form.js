@@ -1,0 +1,82 @@
+/** Forms. The browser holds what is typed, and a refusal is shown beside it without clearing it. */
+
+import { h } from "./dom.js";
+
+/** @import { Child, Props } from "./dom.js" */
+
+/**
+ * @param {(data: FormData) => Promise<unknown>} submit Gets the pressed button's name and value too.
+ * @param {Child} fields @param {Child} buttons
+ */
+export function form(submit, fields, buttons) {
+  /** @param {SubmitEvent & { target: HTMLFormElement }} event */
+  async function onsubmit(event) {
+    event.preventDefault();
+    const { target } = event;
+    const problem = /** @type {Element} */ (target.querySelector(".problem"));
+    if (target.ariaBusy) return;
+    target.ariaBusy = "true";
+    problem.textContent = "";
+    try {
+      await submit(new FormData(target, event.submitter));
+    } catch (error) {
+      problem.textContent = /** @type {Error} */ (error).message;
+    } finally {
+      target.ariaBusy = null;
+    }
+  }
+  return h("form.stack", { onsubmit, onkeydown }, fields, h("p.problem", { role: "alert" }), h(".controls", buttons));
+}
+
+/** Ctrl+Enter submits, but Enter never chooses between two decisions. @param {KeyboardEvent} event */
+function onkeydown(event) {
+  if (event.key !== "Enter") return;
+  const element = /** @type {HTMLFormElement} */ (event.currentTarget);
+  if (element.querySelector("button[name]")) {
+    if (event.target instanceof HTMLInputElement) event.preventDefault();
+  } else if (event.ctrlKey || event.metaKey) {
+    event.preventDefault();
+    element.requestSubmit();
+  }
+}
+
+/** A form that is only a button. @param {string} label @param {() => Promise<unknown>} act @param {string} [look] */
+export const actionButton = (label, act, look = "") => form(act, null, h(`button.button${look}`, label));
+
+/** @param {string} label @param {Child} control @param {Child} [hint] */
+export const field = (label, control, hint) =>
+  h(".field", { key: label }, h("label", h("span", label), control), hint && h("small", hint));
+
+/** @param {string} name @param {Props} [props] */
+export const input = (name, props) => h("input", { name, autocomplete: "off", ...props });
+
+/** @param {string} name @param {Props} [props] */
+export const textarea = (name, { value, ...props } = {}) => h("textarea", { name, dir: "auto", ...props }, value);
+
+/** @param {string} name @param {string[][]} options Values and labels. @param {Props} [props] */
+export const select = (name, options, { value: chosen, ...props } = {}) =>
+  h(
+    "select",
+    { name, ...props },
+    options.map(([value, label]) => h("option", { key: value, value, selected: value === chosen }, label ?? value)),
+  );
+
+/** @param {string} name @param {string} label @param {Props} [props] */
+export const checkbox = (name, label, props) =>
+  h("label.check", h("input", { type: "checkbox", name, ...props }), label);
+
+/** What was typed, verbatim; null if it is blank. @param {FormData} data @param {string} name */
+export function textOf(data, name) {
+  const text = String(data.get(name) ?? "");
+  return text.trim() ? text : null;
+}
+
+/** @param {FormData} data @param {string} name */
+export const numberOf = (data, name) => (textOf(data, name) ? Number(data.get(name)) : null);
+
+/** @param {FormData} data @param {string} name */
+export const linesOf = (data, name) =>
+  (textOf(data, name) ?? "")
+    .split("\n")
+    .map((line) => line.trim())
+    .filter(Boolean);

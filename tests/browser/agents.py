@@ -1,0 +1,182 @@
+"""Agents that, between them, put every kind of wait and result on the screen.
+
+To look at them: `consigne serve tests.browser.agents:app`.
+"""
+
+import asyncio
+from typing import Literal
+
+from pydantic import BaseModel, Field
+
+from consigne import App, Context, Effect, FollowUp, Outcome, Rejected, current_call
+
+app = App()
+
+PRICES = {"Northwind": 18_400, "Atlas Office": 16_950, "Meridian": 21_200}
+
+
+@app.transport(name="archive")
+async def archive(file, to):
+    return f"stored as {file.name}"
+
+
+@app.tool(effect=Effect.READ, source="catalogue")
+async def look_up(supplier: str, seconds: float = 0) -> int:
+    await asyncio.sleep(seconds)
+    return PRICES.get(supplier, 0)
+
+
+@app.tool(effect=Effect.READ, source=None)
+async def write_out(text: str, pause: float = 0) -> str:
+    for word in text.splitlines(keepends=True):
+        await current_call().stream(word)
+        await asyncio.sleep(pause)
+    return text
+
+
+@app.tool()
+async def place_order(supplier: str, note: str = "") -> str:
+    return "PO-2041"
+
+
+@app.tool()
+async def pay_invoice(invoice: str) -> str:
+    raise TimeoutError("The bank did not answer")
+
+
+@app.tool(effect=Effect.READ, retries=3)
+async def exchange_rate() -> float:
+    raise Rejected("Too many requests", retry_after=3600)
+
+
+@app.agent()
+async def quoter(ctx: Context) -> Outcome:
+    """Gets one supplier's quote."""
+    price = await ctx.call(look_up, ctx.request, (ctx.input or 0) * len(ctx.request) / 10)
+    await ctx.progress(f"Quoted €{price:,} for 40 desks")
+    await ctx.record_usage(tokens=4200, cost="0.063")
+    return Outcome.synthesis(f"{ctx.request} quotes €{price:,}", data=price)
+
+
+@app.agent(amendable=True)
+async def buyer(ctx: Context) -> Outcome:
+    """Compares suppliers, asks which to use, and places the order."""
+    await ctx.set_plan(["Collect quotes", "Compare them", "Agree on a supplier", "Place the order"])
+    collect, compare, agree, order = (step.key for step in (await ctx.plan()).steps[:4])
+    await ctx.progress("Asking three suppliers for quotes")
+    children = [await ctx.delegate("quoter", name, contribution=f"Quote from {name}", input=ctx.input) for name in PRICES]
+    await asyncio.gather(*(child.outcome() for child in children))
+    await ctx.mark_step(collect, "DONE")
+    async with ctx.phase("compare", tokens=20_000):
+        await ctx.call(write_out, "Atlas Office is cheapest, but ships in six weeks.\nNorthwind can ship in two.")
+        await ctx.record_usage(tokens=18_600, cost="0.279")
+    quotes = await ctx.write_file("quotes.csv", "\n".join(f"{name},{price}" for name, price in PRICES.items()))
+    await ctx.mark_step(compare, "DONE")
+    await ctx.mark_step(agree, "ACTIVE")
+    choice = await ctx.ask("Atlas Office saves €1,450; Northwind is a month faster. Who gets the order?", choices=list(PRICES))
+    await ctx.mark_step(agree, "DONE")
+    number = await ctx.call(place_order, choice)
+    await ctx.mark_step(order, "DONE")
+    receipt = await ctx.write_file("order.txt", f"{number}\n{ctx.brief}", derived_from=[quotes])
+    follow_up = FollowUp("Get a quote for matching chairs", agent="quoter")
+    return Outcome.deliverable(f"Ordered from {choice} as {number}.", files=[receipt], follow_ups=[follow_up])
+
+
+class Trip(BaseModel):
+    city: str
+    nights: int = Field(ge=1, description="At least one.")
+    cabin: Literal["economy", "business"] = "economy"
+    refundable: bool = False
+
+
+@app.agent(input_type=Trip)
+async def traveller(ctx: Context) -> Outcome:
+    """Books a trip, once its details are confirmed."""
+    trip = await ctx.ask(f"{ctx.input.city} is full. Where else?", answer_type=Trip)
+    return Outcome.prepared_decision(f"{trip.nights} nights in {trip.city}", data=trip.model_dump())
+
+
+@app.agent()
+async def payer(ctx: Context) -> str:
+    return f"Paid: {await ctx.call(pay_invoice, 'INV-1187')}"
+
+
+@app.agent()
+async def spender(ctx: Context) -> str:
+    await ctx.record_usage(tokens=900)
+    async with ctx.phase("write the report", tokens=5000):
+        await ctx.record_usage(tokens=3000)
+        await ctx.ask("Is the draft good?")
+    return "Written"
+
+
+@app.agent()
+async def waiter(ctx: Context) -> str:
+    await asyncio.gather(ctx.sleep(7200), ctx.wait_for_signal("signed"), ctx.call(exchange_rate))
+    return "Done"
+
+
+@app.agent()
+async def manager(ctx: Context) -> Outcome:
+    child = await ctx.delegate("buyer", ctx.request, contribution="Buy the desks")
+    return Outcome.synthesis((await child.outcome()).summary)
+
+
+failed_once = set()
+
+
+@app.tool(effect=Effect.READ, retries=0)
+async def read_ledger(task_id: str) -> int:
+    if task_id not in failed_once:
+        failed_once.add(task_id)
+        raise Rejected("The ledger is locked for the month's close")
+    return 312
+
+
+@app.agent()
+async def reconciler(ctx: Context) -> str:
+    return f"Reconciled {await ctx.call(read_ledger, ctx.task_id)} entries"
+
+
+@app.agent()
+async def crawler(ctx: Context) -> str:
+    """Stays busy for ten minutes."""
+    await ctx.progress("Read 140 of 400 pages", fraction=0.35)
+    await ctx.call(write_out, "Three competitors changed their prices this week.\n", 590)
+    return "Read"
+
+
+@app.agent()
+async def counter(ctx: Context) -> str:
+    """Sends three rounds of twenty messages, with a question between them."""
+    for number in range(1, 61):
+        await ctx.progress(f"Message {number}")
+        await ctx.call(look_up, str(number), 0.03)
+        if number in (20, 40):
+            await ctx.ask(f"Go on after {number}?")
+    return "Counted"
+
+
+@app.agent()
+async def crowd(ctx: Context) -> str:
+    """Its request is a number of messages and a number of children."""
+    messages, children = map(int, ctx.request.split())
+    handles = [await ctx.delegate("quoter", f"Supplier {n}", contribution=f"Quote {n}") for n in range(children)]
+    await asyncio.gather(*(handle.outcome() for handle in handles))
+    for number in range(1, messages + 1):
+        await ctx.progress(f"Message {number}")
+    await ctx.ask("Is that all?")
+    return "That is all"
+
+
+@app.agent(amendable=True)
+async def echo(ctx: Context) -> Outcome:
+    """Repeats its request everywhere that an agent can put text."""
+    text = ctx.request
+    await ctx.set_plan([text], reason=text)
+    await ctx.progress(text)
+    await ctx.call(write_out, text)
+    await (await ctx.delegate("quoter", text, contribution=text)).outcome()
+    await ctx.ask(text, choices=[text, "No"])
+    file = await ctx.write_file("<img src=x onerror=alert(1)>.html", text)
+    return Outcome.deliverable(text, data={text: text}, files=[file], follow_ups=[FollowUp(text)])
