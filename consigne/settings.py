@@ -12,3 +12,6 @@ class Settings(BaseSettings, EngineSettings):
     host: str = Field("127.0.0.1", description="The address to listen on.")
     port: int = Field(8000, ge=0, le=65535, description="The port to listen on.")
     token: SecretStr | None = Field(None, description="The admin token. Default: one made at the first start.")
+    model_price: str | None = Field(
+        None, description="The assistant's cost per million input and output tokens, as 0.15,0.60. Default: list price."
+    )
