@@ -4,9 +4,10 @@ from pydantic import Field, SecretStr
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from consigne.engine.settings import EngineSettings
+from consigne.resolvers.settings import QuerySettings
 
 
-class Settings(BaseSettings, EngineSettings):
+class Settings(BaseSettings, EngineSettings, QuerySettings):
     model_config = SettingsConfigDict(env_prefix="CONSIGNE_", env_ignore_empty=True)
 
     host: str = Field("127.0.0.1", description="The address to listen on.")

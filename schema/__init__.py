@@ -1,1 +1,1 @@
-"""The GraphQL types."""
+"""The GraphQL types. Most describe a model's row, which resolvers return as it is."""

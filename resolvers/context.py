@@ -1,0 +1,47 @@
+"""What every resolver of one request shares."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import strawberry
+
+from consigne.engine.access import Viewer
+from consigne.engine.engine import Engine
+from consigne.engine.tokens import Access
+from consigne.models import File, Row
+from consigne.resolvers.loaders import Loaders
+from consigne.resolvers.shape import asks_for_cursor
+
+
+class RequestContext:
+    __slots__ = ("_loaders", "_rows", "access", "engine", "viewer")
+
+    def __init__(self, engine: Engine, viewer: Viewer, access: Access) -> None:
+        self.engine = engine
+        self.viewer = viewer
+        self.access = access
+        self._rows: dict[str, Any] = {}
+        self._loaders: Loaders | None = None
+
+    def prime(self, rows: Iterable[Row]) -> None:
+        """Spares a read of rows that are already in hand. The viewer's access to them is still checked."""
+        for row in rows:
+            self._rows[row.id] = row
+
+    def reset(self) -> None:
+        """Forgets every row, so that what is resolved next is current."""
+        self._rows = {}
+        self._loaders = None
+
+    def loaders(self, info: strawberry.Info[Any, Any]) -> Loaders:
+        if self._loaders is None:
+            tree_first = asks_for_cursor(info._raw_info)
+            # A row in hand may be older than the cursor that is yet to be read.
+            self._loaders = Loaders(self.engine, self.viewer, {} if tree_first else self._rows, tree_first=tree_first)
+        return self._loaders
+
+    def link(self, file: File) -> str:
+        return self.access.link(file.id)
+
+
+Info = strawberry.Info[RequestContext, None]

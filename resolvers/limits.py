@@ -1,0 +1,140 @@
+"""Bounds on what one operation may ask for. Each refusal names its setting."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from graphql import (
+    DocumentNode,
+    FragmentDefinitionNode,
+    GraphQLError,
+    GraphQLSchema,
+    IntValueNode,
+    OperationDefinitionNode,
+    get_operation_ast,
+)
+from strawberry.schema.schema import StrawberryGraphQLCoreExecutionContext
+
+from consigne.engine.errors import too_large
+from consigne.resolvers.settings import QuerySettings
+from consigne.resolvers.shape import REMEMBERED, Branch, Shape, Survey
+from consigne.schema.context import is_pending
+from consigne.schema.errors import as_request_error, request_error
+
+
+@dataclass(slots=True)
+class _Measured:
+    document: DocumentNode
+    """Held, like the settings, so that no other object can take its identity."""
+    settings: QuerySettings
+    shape: Shape
+    defaults: dict[str, int | None]
+    """The variables that give page sizes."""
+    accepted: dict[str, int | None] | None = None
+    """Their values when the operation last passed."""
+
+
+_measured: dict[tuple[int, int, str | None], _Measured] = {}
+
+
+def check_query(
+    schema: GraphQLSchema,
+    document: DocumentNode,
+    operation_name: str | None,
+    variables: Mapping[str, Any] | None,
+    settings: QuerySettings,
+) -> None:
+    """Raises a GraphQLError if the operation is past a limit. Call it before validation, whose cost it also bounds.
+
+    For a document that it has seen, it costs one look-up.
+    """
+    key = id(document), id(settings), operation_name
+    if (measured := _measured.get(key)) is None:
+        if len(_measured) >= REMEMBERED:
+            _measured.clear()
+        measured = _measured[key] = _measure(schema, document, operation_name, settings)
+    sizes = {name: _whole((variables or {}).get(name, default)) for name, default in measured.defaults.items()}
+    if sizes != measured.accepted:
+        if _objects(measured.shape, sizes, 1, settings) > settings.max_query_objects:
+            raise _past(
+                "With its page sizes multiplied, the query asks for more objects than", "max_query_objects", settings
+            )
+        measured.accepted = sizes
+
+
+class Executor(StrawberryGraphQLCoreExecutionContext):
+    """Counts the objects of a result as it grows, since the text does not tell how long the lists without pages are."""
+
+    _objects = 0
+
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        self.is_awaitable = is_pending
+
+    def complete_object_value(self, *arguments: Any) -> Any:  # type: ignore[override]
+        self._objects += 1
+        settings = self.context_value.engine.settings
+        if self._objects > settings.max_query_objects:
+            raise _past("The result holds more objects than", "max_query_objects", settings)
+        return super().complete_object_value(*arguments)
+
+
+def _measure(schema: GraphQLSchema, document: DocumentNode, name: str | None, settings: QuerySettings) -> _Measured:
+    fragments = {node.name.value: node for node in document.definitions if isinstance(node, FragmentDefinitionNode)}
+    survey, operation, shape = Survey(schema, fragments), get_operation_ast(document, name), Shape()
+    for node in document.definitions:  # Validation looks at them all.
+        if not isinstance(node, OperationDefinitionNode | FragmentDefinitionNode):
+            continue
+        try:
+            found = survey.definition(node)
+        except RecursionError:
+            raise _past("The query is nested deeper than", "max_query_depth", settings) from None
+        if found.depth > settings.max_query_depth:
+            raise _past("The query is nested deeper than", "max_query_depth", settings)
+        if max(found.selections, survey.selections) > settings.max_query_fields:
+            raise _past("The query names more fields and fragments than", "max_query_fields", settings)
+        if node is operation:
+            shape = found
+    defaults: dict[str, int | None] = dict.fromkeys(survey.size_variables)
+    for variable in (operation and operation.variable_definitions) or ():
+        if variable.variable.name.value in defaults and isinstance(variable.default_value, IntValueNode):
+            defaults[variable.variable.name.value] = int(variable.default_value.value[:20])
+    return _Measured(document, settings, shape, defaults)
+
+
+def _whole(value: Any) -> int | None:
+    """Anything else is for the executor to refuse."""
+    return int(value) if type(value) is int or (type(value) is float and value.is_integer()) else None
+
+
+def _objects(shape: Shape, sizes: Mapping[str, int | None], page: int, settings: QuerySettings) -> int:
+    """The objects in one result of this shape, if all pages are full. `page` is its own size, if it is a connection."""
+    total = sum(_objects(spread, sizes, page, settings) for spread in shape.spreads)
+    for branch in shape.branches:
+        size = _page_size(branch, sizes, settings)
+        if branch.is_connection:
+            total += 1 + _objects(branch.shape, sizes, size, settings)
+        else:
+            total += (page if branch.name in ("nodes", "edges") else size) * (
+                1 + _objects(branch.shape, sizes, 1, settings)
+            )
+    return total
+
+
+def _page_size(branch: Branch, sizes: Mapping[str, int | None], settings: QuerySettings) -> int:
+    if branch.default_size is None:
+        return 1
+    given = []
+    for argument, written in branch.sizes.items():
+        if (size := sizes[written] if isinstance(written, str) else written) is None:
+            continue
+        if size < 0:
+            raise request_error(f"`{argument}` on `{branch.name}` cannot be negative.")
+        if size > settings.max_page_size:
+            raise _past(f"`{argument}` on `{branch.name}` is over", "max_page_size", settings)
+        given.append(size)
+    return max(given, default=branch.default_size)
+
+
+def _past(what: str, setting: str, settings: QuerySettings) -> GraphQLError:
+    return as_request_error(too_large(what, setting, getattr(settings, setting)))

@@ -1,0 +1,171 @@
+"""Batched, cached reads, so that the statements of a query depend on its shape and not on its rows."""
+
+from collections.abc import Awaitable, Callable, Hashable, Iterable, Sequence
+from operator import attrgetter
+from typing import Any
+
+from strawberry.dataloader import DataLoader
+
+from consigne.engine.access import Viewer
+from consigne.engine.catalog import agent_id, online_agents
+from consigne.engine.engine import Engine
+from consigne.engine.rules.actions import Action
+from consigne.models import Agent, Delivery, File, Goal, Output, Row, Task, Tree, TreeRow, Wait, ids, spans
+from consigne.models.spans import Selection, Span
+from consigne.schema.context import Eventually, R, then
+
+_Where = tuple[tuple[str, Any], ...]
+
+
+class Loaders:
+    """The implementation of `schema.context.Loaders`.
+
+    With `tree_first`, a tree's row, and so its cursor, is read before anything in that tree. Whatever the request
+    shows of the tree is then at least as recent as the cursor.
+    """
+
+    __slots__ = ("_batches", "_db", "_engine", "_rows", "_tree_first", "viewer")
+
+    def __init__(self, engine: Engine, viewer: Viewer, rows: dict[str, Any], *, tree_first: bool) -> None:
+        self.viewer = viewer
+        self._engine = engine
+        self._db = engine.db
+        self._rows = rows
+        """By id, whether or not the viewer may see them. None marks a row that does not exist."""
+        self._tree_first = tree_first
+        self._batches: dict[Hashable, DataLoader[Any, Any]] = {}
+
+    def one(self, model: type[R], id: str | None) -> Eventually[R | None]:
+        if id is None or id.partition("_")[0] != model.KIND:
+            return None
+        if id in self._rows:
+            return self._if_seen(self._rows[id])
+        return then(self._loader(self._read_rows, model).load(id), self._if_seen)
+
+    async def many(self, model: type[R], ids: Iterable[str]) -> list[R]:
+        rows = await self._unchecked(model, list(ids))
+        if rows and (guard := _guard(rows[0])):
+            guards: Any = (_guard(row) for row in rows)
+            seen = {row.id for row in await self.many(guard[0], {id for _, id in guards})}
+            return [row for row in rows if (guard := _guard(row)) and guard[1] in seen]
+        return [row for row in rows if self._sees(row)]
+
+    async def tree(self, id: str) -> Tree:
+        tree_id = ids.tree_of(id)
+        trees = await self._unchecked(Tree, [tree_id])
+        return trees[0] if trees else Tree(id=tree_id)  # Deleted during the request, so empty.
+
+    def under(
+        self, model: type[R], column: str, key: str, *, order: str = "id", limit: int | None = None, **where: Any
+    ) -> Awaitable[list[R]]:
+        return self._loader(self._read_under, model, column, order, limit, tuple(where.items())).load(key)
+
+    def count_under(self, model: type[Row], column: str, key: str, **where: Any) -> Awaitable[int]:
+        return self._loader(self._count_under, model, column, tuple(where.items())).load(key)
+
+    def span(
+        self, model: type[R], span: Span, selection: Selection, *, limit: int, from_end: bool = False
+    ) -> Awaitable[list[R]]:
+        return self._loader(self._read_spans, model, selection, limit, from_end).load(span)
+
+    def count_span(self, model: type[Row], span: Span, selection: Selection) -> Awaitable[int]:
+        return self._loader(self._count_spans, model, selection).load(span)
+
+    def outputs(self, tree_id: str) -> Awaitable[list[Output]]:
+        return self._loader(self._read_outputs).load(tree_id)
+
+    def agent(self, name: str) -> Eventually[Agent]:
+        return self._engine.store.catalog.agents.get(name) or self._loader(self._read_agents).load(name)
+
+    def online(self, name: str) -> Awaitable[bool]:
+        return self._loader(self._read_online).load(name)
+
+    def actions(self, task: Task) -> Awaitable[list[Action]]:
+        return self._loader(self._read_actions).load(task)
+
+    def _sees(self, row: Any) -> bool:
+        if type(row) is Goal:
+            return self.viewer.sees_goal(row)
+        return self.viewer.sees_wait(row) if type(row) is Wait else self.viewer.sees(row)
+
+    def _if_seen(self, row: R | None) -> Eventually[R | None]:
+        if row is None:
+            return None
+        if guard := _guard(row):
+            return then(self.one(*guard), lambda seen: None if seen is None else row)
+        return row if self._sees(row) else None
+
+    async def _unchecked(self, model: type[R], wanted: Sequence[str]) -> list[R]:
+        if lacking := [id for id in wanted if id not in self._rows]:
+            await self._loader(self._read_rows, model).load_many(lacking)
+        return [row for id in wanted if (row := self._rows[id]) is not None]
+
+    def _loader(self, read: Callable[..., Awaitable[Sequence[Any]]], *shape: Hashable) -> DataLoader[Any, Any]:
+        key = read.__name__, shape
+        if (loader := self._batches.get(key)) is None:
+            loader = self._batches[key] = DataLoader(lambda keys: read(keys, *shape))
+        return loader
+
+    def _keep(self, rows: Iterable[Row]) -> None:
+        for row in rows:
+            self._rows.setdefault(row.id, row)
+
+    async def _read_rows(self, wanted: list[str], model: type[R]) -> list[R | None]:
+        if self._tree_first and issubclass(model, TreeRow):
+            await self._unchecked(Tree, list(map(ids.tree_of, wanted)))
+        where: dict[str, Any] = {"id": wanted[0]} if len(wanted) == 1 else {"id__in": wanted}
+        self._keep(await self._db.select(model, **where))
+        return [self._rows.setdefault(id, None) for id in wanted]
+
+    async def _read_under(
+        self, keys: list[str], model: type[R], column: str, order: str, limit: int | None, where: _Where
+    ) -> list[list[R]]:
+        conditions = dict(where)
+        if limit is not None:
+            found = await self._db.select_each(model, column, keys, order=order, limit=limit, **conditions)
+        else:
+            found = {key: [] for key in keys}
+            conditions[f"{column}__in"] = keys
+            for row in sorted(await self._db.select(model, **conditions), key=attrgetter(order)):
+                found[getattr(row, column)].append(row)
+        for rows in found.values():
+            self._keep(row for row in rows if not self._tree_first or ids.tree_of(row.id) in self._rows)
+        return [found[key] for key in keys]
+
+    async def _count_under(self, keys: list[str], model: type[Row], column: str, where: _Where) -> list[int]:
+        counts = await self._db.count_each(model, column, **{f"{column}__in": keys}, **dict(where))
+        return [counts.get(key, 0) for key in keys]
+
+    async def _read_spans(
+        self, wanted: list[Span], model: type[R], selection: Selection, limit: int, from_end: bool
+    ) -> list[list[R]]:
+        return await spans.select_spans(self._db, model, wanted, selection, limit=limit, from_end=from_end)
+
+    async def _count_spans(self, wanted: list[Span], model: type[Row], selection: Selection) -> list[int]:
+        return await spans.count_spans(self._db, model, wanted, selection)
+
+    async def _read_outputs(self, tree_ids: list[str]) -> list[list[Output]]:
+        found: dict[str, list[Output]] = {id: [] for id in tree_ids}
+        for output in sorted(await spans.select_trees(self._db, Output, tree_ids), key=attrgetter("first_event_id")):
+            found[ids.tree_of(output.id)].append(output)
+        return list(found.values())
+
+    async def _read_agents(self, names: list[str]) -> list[Agent]:
+        catalog = self._engine.store.catalog
+        await catalog.refresh(self._db)
+        # A follow-up can name an agent that no worker has registered yet.
+        return [catalog.agents.get(name) or Agent(id=agent_id(name), name=name) for name in names]
+
+    async def _read_online(self, names: list[str]) -> list[bool]:
+        online = await online_agents(self._db, self._engine.clock.now())
+        return [name in online for name in names]
+
+    async def _read_actions(self, tasks: list[Task]) -> list[list[Action]]:
+        return await self._engine.actions(tasks, viewer=self.viewer)
+
+
+def _guard(row: Row) -> tuple[type[Row], str] | None:
+    """For a row that names no owner, the row that decides who sees it."""
+    if type(row) in (Task, Wait, File, Goal):
+        return None
+    return (File, row.file_id) if isinstance(row, Delivery) else (Task, ids.task_of(row.id))

@@ -1,0 +1,220 @@
+"""The mutations. Each calls one operation of the engine, which checks the viewer's right to it."""
+
+from collections.abc import Awaitable, Callable
+from functools import wraps
+from typing import Annotated, Any, TypeVar
+
+import strawberry
+from strawberry import ID
+
+from consigne.engine.errors import Refusal
+from consigne.models import Account, Row
+from consigne.resolvers import decoding
+from consigne.resolvers.context import Info
+from consigne.schema import inputs
+from consigne.schema.enums import Verdict
+from consigne.schema.fields import resolved
+from consigne.schema.payloads import (
+    BudgetPayload,
+    DeletePayload,
+    DeliveryPayload,
+    GoalPayload,
+    Reply,
+    TaskPayload,
+    TokenPayload,
+)
+from consigne.schema.refusals import UserError
+from consigne.schema.scalars import JSON
+
+F = TypeVar("F")
+
+
+def _mutation(payload: type, description: str) -> Callable[[F], F]:
+    """Makes a field of a function that returns a row or a Reply, or raises a Refusal."""
+
+    def decorate(method: Any) -> Any:
+        operation: Callable[..., Awaitable[Row | Reply]] = method.__func__
+
+        @wraps(operation)
+        async def resolve(info: Info, **arguments: Any) -> Reply:
+            # What an earlier mutation of the same request read is about to be stale.
+            info.context.reset()
+            try:
+                result = await operation(info, **arguments)
+            except Refusal as refusal:
+                return Reply(user_errors=[UserError.of(refusal, in_input="input" in arguments)])
+            if isinstance(result, Reply):
+                return result
+            info.context.prime([result])
+            return Reply(result.id, account=result if isinstance(result, Account) else None)
+
+        return resolved(payload, description)(staticmethod(resolve))
+
+    return decorate
+
+
+def _about(description: str) -> Any:
+    return strawberry.argument(description=description)
+
+
+@strawberry.type(description="Changes. Each is durable before it replies. A refusal is data, in `userErrors`.")
+class Mutation:
+    @_mutation(TaskPayload, "Stores a new root task and queues it.")
+    @staticmethod
+    def task_create(info: Info, input: inputs.TaskCreateInput) -> Awaitable[Row]:
+        return info.context.engine.create_task(decoding.task(input), viewer=info.context.viewer)
+
+    @_mutation(TaskPayload, "Refines what an unfinished task is asked. Its id, origin and recorded calls stay.")
+    @staticmethod
+    def task_amend(info: Info, id: ID, input: inputs.TaskAmendInput) -> Awaitable[Row]:
+        return info.context.engine.amend_task(id, decoding.amendment(input), viewer=info.context.viewer)
+
+    @_mutation(TaskPayload, "Stops an unfinished root in favour of a new task. Returns the successor.")
+    @staticmethod
+    def task_replace(info: Info, id: ID, input: inputs.TaskReplaceInput) -> Awaitable[Row]:
+        successor = decoding.task(input.task, "task.")
+        return info.context.engine.replace_task(id, input.expected_revision, successor, viewer=info.context.viewer)
+
+    @_mutation(TaskPayload, "A person's word that the task's lost worker has stopped.")
+    @staticmethod
+    def task_confirm_stop(info: Info, id: ID, note: Annotated[str, _about("How you know.")]) -> Awaitable[Row]:
+        return info.context.engine.confirm_stop(id, note, viewer=info.context.viewer)
+
+    @_mutation(TaskPayload, "Pauses a task and its descendants, once their calls in flight are recorded.")
+    @staticmethod
+    def task_pause(info: Info, id: ID) -> Awaitable[Row]:
+        return info.context.engine.pause_task(id, viewer=info.context.viewer)
+
+    @_mutation(TaskPayload, "Lifts the pause that was put on this task.")
+    @staticmethod
+    def task_resume(info: Info, id: ID) -> Awaitable[Row]:
+        return info.context.engine.resume_task(id, viewer=info.context.viewer)
+
+    @_mutation(TaskPayload, "Cancels a task and its descendants. Effects in flight get a grace period.")
+    @staticmethod
+    def task_cancel(info: Info, id: ID, reason: str | None = None) -> Awaitable[Row]:
+        return info.context.engine.cancel_task(id, reason, viewer=info.context.viewer)
+
+    @_mutation(TaskPayload, "Continues a failed task from its journal.")
+    @staticmethod
+    def task_retry(info: Info, id: ID) -> Awaitable[Row]:
+        return info.context.engine.retry_task(id, viewer=info.context.viewer)
+
+    @_mutation(TaskPayload, "Sends a signal. It is kept until the agent waits for it, and consumed once.")
+    @staticmethod
+    def task_signal(
+        info: Info,
+        id: ID,
+        name: str,
+        payload: JSON | None = None,
+        idempotency_key: Annotated[str | None, _about("Makes it safe to send again.")] = None,
+    ) -> Awaitable[Row]:
+        context = info.context
+        return context.engine.signal_task(id, name, payload, idempotency_key=idempotency_key, viewer=context.viewer)
+
+    @_mutation(DeletePayload, "Erases a finished root with its whole tree.")
+    @staticmethod
+    async def task_delete(info: Info, id: ID) -> Reply:
+        return Reply(await info.context.engine.delete_task(id, viewer=info.context.viewer))
+
+    @_mutation(TaskPayload, "Writes a new version of a task's plan. DONE steps stay.")
+    @staticmethod
+    def plan_edit(
+        info: Info,
+        task_id: ID,
+        expected_version: Annotated[int, _about("The version that you saw; 0 if there is no plan.")],
+        steps: list[inputs.PlanStepInput],
+        reason: str | None = None,
+    ) -> Awaitable[Row]:
+        context = info.context
+        return context.engine.edit_plan(task_id, expected_version, decoding.steps(steps), reason, viewer=context.viewer)
+
+    @_mutation(TaskPayload, "Answers a question. The first valid answer wins, and repeating it is harmless.")
+    @staticmethod
+    def question_answer(
+        info: Info,
+        wait_id: ID,
+        answer: Annotated[JSON, _about("One of `choices`, or a value that fits `answerSchema`.")],
+    ) -> Awaitable[Row]:
+        return info.context.engine.answer_question(wait_id, answer, viewer=info.context.viewer)
+
+    @_mutation(TaskPayload, "Approves or refuses. The first decision wins.")
+    @staticmethod
+    def approval_decide(
+        info: Info, wait_id: ID, approve: bool, note: Annotated[str | None, _about("What the agent is told.")] = None
+    ) -> Awaitable[Row]:
+        return info.context.engine.decide_approval(wait_id, approve, note, viewer=info.context.viewer)
+
+    @_mutation(TaskPayload, "Says whether an UNKNOWN call or send took effect.")
+    @staticmethod
+    def call_verify(
+        info: Info,
+        call_id: ID,
+        verdict: Verdict,
+        result: Annotated[JSON | None, _about("With HAPPENED: the result, which has to fit `resultSchema`.")] = None,
+        note: Annotated[str | None, _about("How you know.")] = None,
+    ) -> Awaitable[Row]:
+        return info.context.engine.verify_call(call_id, verdict, result, note, viewer=info.context.viewer)
+
+    @_mutation(TaskPayload, "Makes one root task of a follow-up, however often it is sent. Returns the new task.")
+    @staticmethod
+    def follow_up_accept(info: Info, id: ID) -> Awaitable[Row]:
+        return info.context.engine.accept_follow_up(id, viewer=info.context.viewer)
+
+    @_mutation(DeliveryPayload, "Sends a stored file that has not been sent, without running the agent.")
+    @staticmethod
+    def file_deliver(
+        info: Info,
+        file_id: ID,
+        destination: Annotated[inputs.DestinationInput | None, _about("Needed if the contract has several.")] = None,
+    ) -> Awaitable[Row]:
+        to = decoding.destination(destination) if destination else None
+        return info.context.engine.deliver_file(file_id, to, viewer=info.context.viewer)
+
+    @_mutation(BudgetPayload, "Replaces the limits of a root task or a Goal; one left out is removed.")
+    @staticmethod
+    def budget_set(
+        info: Info, id: Annotated[ID, _about("A root task's, a Goal's or a Budget's.")], limits: inputs.LimitsInput
+    ) -> Awaitable[Row]:
+        return info.context.engine.set_budget(id, decoding.limits(limits), viewer=info.context.viewer)
+
+    @_mutation(GoalPayload, "Creates a Goal.")
+    @staticmethod
+    def goal_create(info: Info, input: inputs.GoalCreateInput) -> Awaitable[Row]:
+        return info.context.engine.create_goal(decoding.goal(input), viewer=info.context.viewer)
+
+    @_mutation(GoalPayload, "Changes a Goal, from its next cycle on.")
+    @staticmethod
+    def goal_update(info: Info, id: ID, input: inputs.GoalUpdateInput) -> Awaitable[Row]:
+        return info.context.engine.update_goal(id, decoding.goal_changes(input), viewer=info.context.viewer)
+
+    @_mutation(GoalPayload, "Starts a cycle as soon as none is running.")
+    @staticmethod
+    def goal_run(info: Info, id: ID) -> Awaitable[Row]:
+        return info.context.engine.run_goal(id, viewer=info.context.viewer)
+
+    @_mutation(GoalPayload, "Starts no more cycles until `goalResume`.")
+    @staticmethod
+    def goal_pause(info: Info, id: ID) -> Awaitable[Row]:
+        return info.context.engine.pause_goal(id, viewer=info.context.viewer)
+
+    @_mutation(GoalPayload, "Lets a paused Goal start cycles again.")
+    @staticmethod
+    def goal_resume(info: Info, id: ID) -> Awaitable[Row]:
+        return info.context.engine.resume_goal(id, viewer=info.context.viewer)
+
+    @_mutation(GoalPayload, "Starts no more cycles, for good.")
+    @staticmethod
+    def goal_close(info: Info, id: ID) -> Awaitable[Row]:
+        return info.context.engine.close_goal(id, viewer=info.context.viewer)
+
+    @_mutation(TokenPayload, "Mints a token, which is revoked with the one that minted it.")
+    @staticmethod
+    async def token_create(info: Info, input: inputs.TokenCreateInput) -> Reply:
+        minted = await info.context.access.mint(input.subject, input.role, input.task_id, input.expires_in_seconds)
+        return Reply(minted.id, token=minted.token, expires_at=minted.expires_at)
+
+    @_mutation(DeletePayload, "Revokes a token and those minted from it, and ends their subscriptions.")
+    @staticmethod
+    async def token_revoke(info: Info, id: ID) -> Reply:
+        return Reply(await info.context.access.revoke(id))

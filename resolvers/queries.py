@@ -1,0 +1,117 @@
+"""The queries."""
+
+from collections.abc import Awaitable
+from typing import Annotated, Any
+
+import strawberry
+from strawberry import ID
+
+from consigne import models
+from consigne.engine import access
+from consigne.models import ids
+from consigne.models.values import EntryKind, Role
+from consigne.resolvers import listing
+from consigne.resolvers.context import Info
+from consigne.schema.agents import Agent, Viewer
+from consigne.schema.connections import PAGE, After, First, Page
+from consigne.schema.context import Eventually, Loaders, ready
+from consigne.schema.cursors import checked_id, kind_of
+from consigne.schema.enums import WaitKind
+from consigne.schema.fields import resolved
+from consigne.schema.files import Delivery, WorkingSetFile
+from consigne.schema.goals import Goal, GoalConnection
+from consigne.schema.inputs import TaskFilter
+from consigne.schema.journal import Call, Delegation
+from consigne.schema.node import Node
+from consigne.schema.outcomes import FollowUp, Proposal, TaskOutcome
+from consigne.schema.tasks import Task, TaskConnection
+from consigne.schema.waits import WAIT_TYPES, WaitConnection
+
+_NODES: dict[str, tuple[type[models.Row], type[Node]]] = {
+    model.KIND: (model, node_type)
+    for model, node_type in [
+        (models.Task, Task),
+        (models.Goal, Goal),
+        (models.File, WorkingSetFile),
+        (models.Delivery, Delivery),
+    ]
+}
+
+
+@strawberry.type(description="Reads. What the viewer may not see looks like what does not exist.")
+class Query:
+    @resolved(Node | None, "Any object, by its id.")
+    @staticmethod
+    async def node(info: Info, id: ID) -> Any:
+        node_type, found = await _node(info.context.loaders(info), id)
+        # A child's row stands for both a Task and a Delegation, so the mark goes on a copy.
+        return strawberry.cast(node_type, found.copy() if isinstance(found, models.Row) else found)
+
+    @resolved(Task | None, "One task.")
+    @staticmethod
+    def task(info: Info, id: ID) -> Eventually[models.Task | None]:
+        return info.context.loaders(info).one(models.Task, checked_id(id, models.Task.KIND))
+
+    @resolved(TaskConnection, "The viewer's tasks, newest first.")
+    @staticmethod
+    def tasks(
+        info: Info, filter: TaskFilter | None = None, first: First = PAGE, after: After = None
+    ) -> Awaitable[Page]:
+        return listing.tasks(info, filter, first, after)
+
+    @resolved(WaitConnection, "The inbox: open waits across the viewer's tasks, oldest first.")
+    @staticmethod
+    def waits(
+        info: Info,
+        kinds: Annotated[list[WaitKind] | None, strawberry.argument(description="Only these kinds.")] = None,
+        first: First = PAGE,
+        after: After = None,
+    ) -> Awaitable[Page]:
+        return listing.waits(info, kinds, first, after)
+
+    @resolved(Goal | None, "One Goal.")
+    @staticmethod
+    def goal(info: Info, id: ID) -> Eventually[models.Goal | None]:
+        return info.context.loaders(info).one(models.Goal, checked_id(id, models.Goal.KIND))
+
+    @resolved(GoalConnection, "The viewer's Goals, newest first.")
+    @staticmethod
+    def goals(info: Info, first: First = PAGE, after: After = None) -> Awaitable[Page]:
+        return listing.goals(info, first, after)
+
+    @resolved(list[Agent], "Every agent that a worker ever registered. Empty for a SIGNALLER or a confined token.")
+    @staticmethod
+    async def agents(info: Info) -> list[models.Agent]:
+        context = info.context
+        return [agent for agent, _ in await context.engine.agents()] if _sees_catalog(context.viewer) else []
+
+    @resolved(list[str], "The names of the transports that deliver files. Empty for a SIGNALLER or a confined token.")
+    @staticmethod
+    async def transports(info: Info) -> list[str]:
+        return await info.context.engine.transports() if _sees_catalog(info.context.viewer) else []
+
+    @resolved(Viewer, "Whom the request's token stands for.")
+    @staticmethod
+    def viewer(info: Info) -> access.Viewer:
+        return info.context.viewer
+
+
+def _sees_catalog(viewer: access.Viewer) -> bool:
+    return viewer.task_id is None and viewer.role is not Role.SIGNALLER
+
+
+async def _node(load: Loaders, id: str) -> tuple[type[Node], models.Row | Proposal | None]:
+    match kind := kind_of(id):
+        case models.Wait.KIND if wait := await ready(load.one(models.Wait, id)):
+            return WAIT_TYPES[wait.kind], wait
+        case models.Entry.KIND if entry := await ready(load.one(models.Entry, id)):
+            return Call, entry if entry.kind in (EntryKind.CALL, EntryKind.SEND) else None
+        case "delegation" if child := await ready(load.one(models.Task, ids.twin(models.Task.KIND, id))):
+            return Delegation, child if child.parent_id else None
+        case models.Acceptance.KIND if (task := await ready(load.one(models.Task, ids.task_of(id)))) and task.outcome:
+            proposals = TaskOutcome(task.id, task.outcome).proposals()
+            return FollowUp, next((proposal for proposal in proposals if proposal.id == id), None)
+        case _ if kind in _NODES:
+            model, node_type = _NODES[kind]
+            return node_type, await ready(load.one(model, id))
+    return Node, None

@@ -1,0 +1,139 @@
+"""What an operation asks for, worked out from its text alone and remembered."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from graphql import (
+    FieldNode,
+    FragmentDefinitionNode,
+    GraphQLField,
+    GraphQLResolveInfo,
+    GraphQLSchema,
+    InlineFragmentNode,
+    IntValueNode,
+    OperationDefinitionNode,
+    SelectionSetNode,
+    VariableNode,
+    get_named_type,
+)
+
+from consigne.schema.connections import PAGE
+
+Size = int | str
+"""A page size, or the name of the variable that holds it."""
+
+_CUT_AT_CURSOR = frozenset({"cursor", "progress", "outputs"})
+_PAGING = ("first", "last")
+REMEMBERED = 512
+
+
+@dataclass(slots=True)
+class Shape:
+    """A selection of fields. Fragments are shared, so its size follows the text even where the result would not."""
+
+    selections: int = 0
+    """Fields and spreads, with every fragment written out."""
+    depth: int = 0
+    asks_for_cursor: bool = False
+    branches: "list[Branch]" = field(default_factory=list)
+    spreads: "list[Shape]" = field(default_factory=list)
+
+    def include(self, part: "Shape", depth: int) -> None:
+        self.selections += part.selections
+        self.depth = max(self.depth, depth)
+        self.asks_for_cursor |= part.asks_for_cursor
+
+
+@dataclass(slots=True)
+class Branch:
+    """A field that returns objects."""
+
+    name: str
+    shape: Shape
+    sizes: dict[str, Size]
+    """Its `first` and `last`, as far as they are given."""
+    default_size: int | None
+    """None unless the field is paged."""
+    is_connection: bool
+
+
+class Survey:
+    """Takes any document, valid or not: validation costs too much to come first."""
+
+    def __init__(self, schema: GraphQLSchema, fragments: Mapping[str, FragmentDefinitionNode]) -> None:
+        self.selections = 0
+        """In the text surveyed so far."""
+        self.size_variables: set[str] = set()
+        self._schema = schema
+        self._fragments = fragments
+        self._known: dict[int, Shape] = {}
+
+    def definition(self, node: OperationDefinitionNode | FragmentDefinitionNode) -> Shape:
+        if id(node) not in self._known:
+            self._known[id(node)] = Shape()  # What a cycle of fragments finds. Validation refuses it later.
+            if isinstance(node, OperationDefinitionNode):
+                parent: Any = self._schema.get_root_type(node.operation)
+            else:
+                parent = self._schema.get_type(node.type_condition.name.value)
+            self._known[id(node)] = self._selection(node.selection_set, parent)
+        return self._known[id(node)]
+
+    def _selection(self, selection_set: SelectionSetNode, parent: Any) -> Shape:
+        shape = Shape(selections=len(selection_set.selections), depth=1)
+        self.selections += shape.selections
+        for node in selection_set.selections:
+            if isinstance(node, FieldNode):
+                self._field(shape, node, parent)
+            elif spread := self._spread(node, parent):
+                shape.spreads.append(spread)
+                shape.include(spread, spread.depth)
+        return shape
+
+    def _spread(self, node: Any, parent: Any) -> Shape | None:
+        if isinstance(node, InlineFragmentNode):
+            narrowed = self._schema.get_type(node.type_condition.name.value) if node.type_condition else parent
+            return self._selection(node.selection_set, narrowed)
+        fragment = self._fragments.get(node.name.value)
+        return self.definition(fragment) if fragment else None
+
+    def _field(self, shape: Shape, node: FieldNode, parent: Any) -> None:
+        name = node.name.value
+        definition: GraphQLField | None = getattr(parent, "fields", {}).get(name)
+        shape.asks_for_cursor |= name in _CUT_AT_CURSOR and definition is not None and parent.name == "Task"
+        if node.selection_set is None:
+            return
+        returned = get_named_type(definition.type) if definition else None
+        below = self._selection(node.selection_set, returned)
+        # Introspection nests `ofType` as deep as a client likes, and a validation rule keeps it out of cycles.
+        shape.include(below, below.depth + (name != "ofType"))
+        paging = [argument for key, argument in definition.args.items() if key in _PAGING] if definition else []
+        default_size = next((arg.default_value for arg in paging if type(arg.default_value) is int), PAGE)
+        is_connection = returned is not None and returned.name.endswith("Connection")
+        shape.branches.append(Branch(name, below, self._sizes(node), default_size if paging else None, is_connection))
+
+    def _sizes(self, node: FieldNode) -> dict[str, Size]:
+        sizes: dict[str, Size] = {}
+        for argument in node.arguments or ():
+            if (name := argument.name.value) not in _PAGING:
+                continue
+            if isinstance(argument.value, IntValueNode):
+                sizes[name] = int(argument.value.value[:20])
+            elif isinstance(argument.value, VariableNode):
+                sizes[name] = argument.value.name.value
+                self.size_variables.add(argument.value.name.value)
+        return sizes
+
+
+_cursor_answers: dict[int, tuple[OperationDefinitionNode, bool]] = {}
+"""By the operation's identity. An entry holds its operation, so that no other can take that identity."""
+
+
+def asks_for_cursor(info: GraphQLResolveInfo) -> bool:
+    """Whether the running operation reads any task's cursor, or something that stops at it."""
+    if (known := _cursor_answers.get(id(info.operation))) is None:
+        if len(_cursor_answers) >= REMEMBERED:
+            _cursor_answers.clear()
+        answer = Survey(info.schema, info.fragments).definition(info.operation).asks_for_cursor
+        known = _cursor_answers[id(info.operation)] = info.operation, answer
+    return known[1]

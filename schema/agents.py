@@ -1,0 +1,34 @@
+"""Agents, and the viewer who calls on them."""
+
+from collections.abc import Awaitable
+
+import strawberry
+from strawberry import Parent
+
+from consigne import models
+from consigne.schema.context import Info, loaders
+from consigne.schema.enums import Role
+from consigne.schema.fields import plain, resolved, stored_json
+from consigne.schema.scalars import JSON
+
+
+@strawberry.type(description="A Python function that does tasks, as a worker registered it.")
+class Agent:
+    id: strawberry.ID = plain("Made from the name, so it never changes.")
+    name: str = plain("What `taskCreate` calls it.")
+    description: str | None = plain("Its docstring.")
+    input_schema: JSON | None = stored_json("The JSON Schema of a task's `input`, if it declares one.", "input_schema")
+    resumable: bool = plain("False if it cannot be replayed, and so runs as one EXTERNAL call.")
+    amendable: bool = plain("Whether it takes amendments.")
+
+    @resolved(bool, "Whether a live worker serves it. Without one, its tasks stay QUEUED.")
+    @staticmethod
+    def online(agent: Parent[models.Agent], info: Info) -> Awaitable[bool]:
+        return loaders(info).online(agent.name)
+
+
+@strawberry.type(description="Whom the request's token stands for.")
+class Viewer:
+    subject: str = plain("The name that owns its tasks and signs its decisions.")
+    role: Role = plain("What it may do.")
+    task_id: strawberry.ID | None = plain("The task to whose subtree the token is confined, if any.")

@@ -1,0 +1,91 @@
+"""What the types need from a request's context."""
+
+from asyncio import Future
+from collections.abc import Awaitable, Callable, Iterable
+from types import CoroutineType
+from typing import Any, Protocol, TypeAlias, TypeGuard, TypeVar
+
+import strawberry
+
+from consigne.engine.access import Viewer
+from consigne.engine.rules.actions import Action
+from consigne.models import Agent, File, Output, Row, Task, Tree
+from consigne.models.spans import Selection, Span
+
+R = TypeVar("R", bound=Row)
+T = TypeVar("T")
+U = TypeVar("U")
+
+Eventually: TypeAlias = T | Awaitable[T]
+"""A value, or an awaitable if it has to be read. A field that needs no read then costs no turn of the event loop."""
+
+
+class Loaders(Protocol):
+    """Batched, cached reads for one viewer.
+
+    `one` and `many` check access. The other reads do not: ask them only for what belongs to a row already checked.
+    """
+
+    viewer: Viewer
+
+    def one(self, model: type[R], id: str | None) -> Eventually[R | None]:
+        """The row, if it exists and the viewer may see it."""
+
+    async def many(self, model: type[R], ids: Iterable[str]) -> list[R]:
+        """Those of the rows that exist and that the viewer may see, in the order given."""
+
+    async def tree(self, id: str) -> Tree:
+        """The tree that any id belongs to. It is the same throughout a request, so its cursor is too."""
+
+    def under(
+        self, model: type[R], column: str, key: str, *, order: str = "id", limit: int | None = None, **where: Any
+    ) -> Awaitable[list[R]]:
+        """The rows whose indexed column holds the key."""
+
+    def count_under(self, model: type[Row], column: str, key: str, **where: Any) -> Awaitable[int]: ...
+
+    def span(
+        self, model: type[R], span: Span, selection: Selection, *, limit: int, from_end: bool = False
+    ) -> Awaitable[list[R]]: ...
+
+    def count_span(self, model: type[Row], span: Span, selection: Selection) -> Awaitable[int]: ...
+
+    def outputs(self, tree_id: str) -> Awaitable[list[Output]]:
+        """All of a tree's outputs, oldest first."""
+
+    def agent(self, name: str) -> Eventually[Agent]: ...
+
+    def online(self, name: str) -> Awaitable[bool]: ...
+
+    def actions(self, task: Task) -> Awaitable[list[Action]]: ...
+
+
+class Context(Protocol):
+    def loaders(self, info: strawberry.Info[Any, Any]) -> Loaders: ...
+
+    def link(self, file: File) -> str: ...
+
+
+Info: TypeAlias = strawberry.Info[Context, None]
+
+
+def loaders(info: Info) -> Loaders:
+    return info.context.loaders(info)
+
+
+def is_pending(value: Any) -> TypeGuard[Awaitable[Any]]:
+    """Unlike the usual test, this is false for a row: Tortoise gives every model an `__await__`."""
+    return isinstance(value, (CoroutineType, Future))
+
+
+async def ready(value: Eventually[T]) -> T:
+    return await value if is_pending(value) else value  # type: ignore[return-value]
+
+
+def then(value: Eventually[T], step: Callable[[T], Eventually[U]]) -> Eventually[U]:
+    """Applies the step now if it can, and otherwise once the value is there."""
+
+    async def later() -> U:
+        return await ready(step(await ready(value)))
+
+    return later() if is_pending(value) else step(value)  # type: ignore[arg-type]

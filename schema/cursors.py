@@ -1,0 +1,56 @@
+"""Checks on the ids and cursors that clients send."""
+
+import re
+
+from consigne.models import ids
+from consigne.schema.errors import request_error
+
+_PLACE = re.compile(rf"[0-9a-f]{{{ids.TREE_KEY + 14},128}}")
+
+
+def kind_of(id: str) -> str:
+    if (kind := ids.kind_of(id)) is None:
+        raise request_error(f"The id {id[:100]!r} is malformed.")
+    return kind
+
+
+def checked_id(id: str, kind: str) -> str:
+    if (actual := kind_of(id)) != kind:
+        raise request_error(f"Expected the id of a {kind}, but that is the id of a {actual[:100]}.")
+    return id
+
+
+def id_cursor(cursor: str, kind: str, near: str | None = None) -> str:
+    """A cursor that is a row's id, in the same tree as `near` if that is given."""
+    if ids.kind_of(cursor) != kind:
+        raise _malformed(cursor)
+    if near and ids.tree_of(cursor) != ids.tree_of(near):
+        raise request_error("The cursor belongs to another tree.")
+    return cursor
+
+
+def event_number(cursor: str, near: str) -> int:
+    """The number of the event that the cursor stands after, in the tree of `near`."""
+    return _number(id_cursor(cursor, "event", near), digits=12)
+
+
+def file_number(cursor: str, near: str) -> int:
+    return _number(id_cursor(cursor, "file", near), digits=6)
+
+
+def place_cursor(cursor: str) -> str:
+    """A cursor that is a row's position in a list across trees."""
+    if not _PLACE.fullmatch(cursor):
+        raise _malformed(cursor)
+    return cursor
+
+
+def _number(cursor: str, digits: int) -> int:
+    number = ids.key_of(cursor)[ids.TREE_KEY :]
+    if len(number) != digits:
+        raise _malformed(cursor)
+    return int(number, 16)
+
+
+def _malformed(cursor: str) -> Exception:
+    return request_error(f"The cursor {cursor[:100]!r} is malformed, or comes from another kind of list.")

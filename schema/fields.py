@@ -1,0 +1,98 @@
+"""The few ways in which a field gets its value from a row."""
+
+from collections.abc import Callable, Iterable
+from typing import Any, TypeVar
+
+import strawberry
+from strawberry.types.field import StrawberryField
+
+from consigne.engine.errors import ErrorCode
+from consigne.models import Row
+from consigne.schema.context import Info, loaders, then
+from consigne.schema.errors import request_error
+from consigne.schema.scalars import decoded
+
+T = TypeVar("T")
+
+
+class _Derived(StrawberryField):
+    """Without a resolver, Strawberry builds no Info and converts no arguments, which is most of a field's cost."""
+
+    read: Callable[[Any], Any]
+
+    def get_result(self, source: Any, info: Any, args: list[Any], kwargs: Any) -> Any:
+        return self.read(source)
+
+
+def plain(description: str, *, name: str | None = None) -> Any:
+    """The attribute of the same name. `name` is the API's, where that differs."""
+    return strawberry.field(description=description, name=name)
+
+
+def derived(description: str, read: Callable[[Any], Any]) -> Any:
+    """A function of the row."""
+    field = _Derived(description=description)
+    field.read = read
+    return field
+
+
+def stored_json(description: str, column: str) -> Any:
+    return derived(description, lambda row: decoded(getattr(row, column)))
+
+
+def related(description: str, model: type[Row], id_of: Callable[[Any], str | None]) -> Any:
+    """Another row, or null if the viewer may not see it."""
+
+    def resolve(root: Any, info: Info) -> Any:
+        return loaders(info).one(model, id_of(root))
+
+    return strawberry.field(resolve, description=description)
+
+
+def required(description: str, model: type[Row], id_of: Callable[[Any], str | None]) -> Any:
+    """Another row, in a field that cannot be null: an error if the viewer may not see it."""
+
+    def resolve(root: Any, info: Info) -> Any:
+        return then(loaders(info).one(model, id_of(root)), present)
+
+    def present(row: Row | None) -> Row:
+        if row is None:
+            raise request_error(f"That {model.KIND} is deleted, or this token may not see it.", ErrorCode.NOT_FOUND)
+        return row
+
+    return strawberry.field(resolve, description=description)
+
+
+def related_list(description: str, model: type[Row], ids_of: Callable[[Any], Iterable[str] | None]) -> Any:
+    """Those of some other rows that the viewer may see."""
+
+    def resolve(root: Any, info: Info) -> Any:
+        return loaders(info).many(model, wanted) if (wanted := ids_of(root)) else ()
+
+    return strawberry.field(resolve, description=description)
+
+
+def named_agent(description: str) -> Any:
+    """The agent that the row's `agent` names."""
+
+    def resolve(root: Any, info: Info) -> Any:
+        return loaders(info).agent(root.agent)
+
+    return strawberry.field(resolve, description=description)
+
+
+def resolved(graphql_type: Any, description: str) -> Callable[[T], T]:
+    """Makes a field of a function, whose own annotation is then free to name the row that it returns."""
+
+    def decorate(resolver: Any) -> Any:
+        return without_null_defaults(strawberry.field(resolver, graphql_type=graphql_type, description=description))
+
+    return decorate
+
+
+def without_null_defaults(field: Any) -> Any:
+    """An argument that defaults to None in Python is simply optional in the schema, with no `= null`."""
+    for argument in field.arguments:
+        if argument.default is None:
+            argument.default = strawberry.UNSET
+    return field

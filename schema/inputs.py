@@ -1,0 +1,149 @@
+"""Inputs. A nullable field that the client leaves out is None."""
+
+from datetime import datetime
+from decimal import Decimal
+
+import strawberry
+from strawberry import ID, Maybe
+
+from consigne.schema.enums import ApprovalKind, Role, TaskState, WaitKind
+from consigne.schema.fields import plain
+from consigne.schema.scalars import JSON, BigInt
+
+_KEY = "The same key and input give the first result again. The same key with other input is IDEMPOTENCY_CONFLICT."
+
+
+@strawberry.input(description="Narrows a list of tasks. A task has to meet every condition given.")
+class TaskFilter:
+    states: list[TaskState] | None = plain("In one of these states.")
+    wait_kinds: list[WaitKind] | None = plain("With an open wait of one of these kinds.")
+    agent: str | None = plain("Done by the agent of this name.")
+    conversation_id: str | None = plain("Created from this conversation.")
+    root_id: ID | None = plain("In this root's tree, the root included.")
+    goal_id: ID | None = plain("A cycle of this Goal.")
+    roots_only: bool | None = plain("True leaves out delegated tasks.")
+    text: str | None = plain("With this text in the title or the request, in any letter case.")
+
+
+@strawberry.input(description="A message of the conversation that led to the task.")
+class OriginMessageInput:
+    external_id: str | None = plain("Its id in the system that it came from.")
+    author: str = plain("Who wrote it.")
+    text: str = plain("What it said.")
+    sent_at: datetime | None = plain("When it was sent.")
+
+
+@strawberry.input(description="The conversation that a task comes from. A new task never alters another in it.")
+class ConversationInput:
+    id: str = plain("Your own id for it, which `tasks` can filter by.")
+    channel: str | None = plain("Where it took place.")
+    messages: list[OriginMessageInput] = plain("The messages that led to the task.")
+
+
+@strawberry.input(
+    description="Exactly one of text, base64, uploadId (from POST /files) and fileId (a file that the viewer may read)."
+)
+class FileInput:
+    name: str = plain("The file's name.")
+    media_type: str | None = plain("Such as `text/csv`. By default it follows from the name.")
+    text: str | None = plain("The content, stored as UTF-8.")
+    base64: str | None = plain("The content, in base64.")
+    upload_id: ID | None = plain("What `POST /files` replied. Use it for large files.")
+    file_id: ID | None = plain("A stored file whose content to use.")
+
+
+@strawberry.input(description="A place that files can be sent to.")
+class DestinationInput:
+    transport: str = plain("One of `transports`.")
+    to: str | None = plain("The recipient, if the transport takes one. The operator limits which it accepts.")
+
+
+@strawberry.input(description="What a task must produce, may use, must respect, needs approved and may send.")
+class ContractInput:
+    deliverable: str | None = plain("What is to be produced.")
+    sources: list[str] | None = plain("The sources that its tools may use. Null: every source. Empty: none.")
+    constraints: list[str] | None = plain("Rules for the agent, in words.")
+    approvals: list[ApprovalKind] | None = plain("The moments that need a person.")
+    deliver_to: list[DestinationInput] | None = plain("Where the outcome's files go.")
+
+
+@strawberry.input(description="One step of a plan.")
+class PlanStepInput:
+    key: str | None = plain("An existing step's key keeps that step's state.")
+    title: str = plain("What the step is.")
+
+
+@strawberry.input(description="A ceiling in each dimension. One left out has no limit.")
+class LimitsInput:
+    tokens: BigInt | None = plain("Model tokens.")
+    cost: Decimal | None = plain("Money, in the unit that the agents report.")
+    seconds: float | None = plain("Time that attempts run, summed. Queueing and waiting are free.")
+
+
+@strawberry.input(description="A new root task.")
+class TaskCreateInput:
+    agent: str = plain("The name of one of `agents`.")
+    request: str = plain("What is asked, in its author's words.")
+    title: str | None = plain("A short name. By default, the start of the request.")
+    context: str | None = plain("Background, kept beside the request.")
+    input: JSON | None = plain("Structured input, which has to fit the agent's `inputSchema`.")
+    conversation: ConversationInput | None = plain("Where the request came from.")
+    files: list[FileInput] | None = plain("Input files.")
+    contract: ContractInput | None = plain("What it must produce, may use and needs approved.")
+    plan: list[PlanStepInput] | None = plain("A first plan.")
+    limits: LimitsInput | None = plain("A budget for the whole tree.")
+    priority: int = strawberry.field(default=0, description="Higher runs first.")
+    idempotency_key: str | None = plain(_KEY)
+
+
+@strawberry.input(description="A refinement of the same deliverable.")
+class TaskAmendInput:
+    expected_revision: int = plain("The revision that the caller saw; any other is DEFINITION_CONFLICT.")
+    text: str = plain("What is asked for now.")
+    deliverable: str | None = plain(
+        "The deliverable that the caller has in mind; another than the contract's is refused."
+    )
+    files: list[FileInput] | None = plain("More input files.")
+    idempotency_key: str | None = plain(_KEY)
+
+
+@strawberry.input(description="The successor of a task.")
+class TaskReplaceInput:
+    expected_revision: int = plain("The revision that the caller saw; any other is DEFINITION_CONFLICT.")
+    task: TaskCreateInput = plain("The successor. Without limits of its own, it takes over the limits and the usage.")
+
+
+@strawberry.input(description="A new Goal.")
+class GoalCreateInput:
+    agent: str = plain("The name of one of `agents`.")
+    objective: str = plain("Each cycle's request.")
+    input: JSON | None = plain("Each cycle's input.")
+    contract: ContractInput | None = plain("Each cycle's contract.")
+    cron: str | None = plain("At most one of cron and everySeconds; with neither, cycles start by goalRun.")
+    timezone: str = strawberry.field(default="UTC", description="The IANA time zone of `cron`.")
+    every_seconds: float | None = plain("The time from one cycle's end to the next. The first starts at once.")
+    max_cycles: int | None = plain("The number of cycles after which it closes.")
+    limits: LimitsInput | None = plain("The budget.")
+    share_budget: bool = strawberry.field(
+        default=True, description="True: the limits cover all cycles together. False: each cycle gets them afresh."
+    )
+    idempotency_key: str | None = plain(_KEY)
+
+
+@strawberry.input(description="Applies from the next cycle. A field left out stays; null clears it.")
+class GoalUpdateInput:
+    objective: Maybe[str | None] = plain("Each cycle's request.")
+    input: Maybe[JSON | None] = plain("Each cycle's input.")
+    contract: Maybe[ContractInput | None] = plain("Each cycle's contract.")
+    cron: Maybe[str | None] = plain("When cycles start, as a cron expression.")
+    timezone: Maybe[str | None] = plain("The IANA time zone of `cron`.")
+    every_seconds: Maybe[float | None] = plain("The time from one cycle's end to the next one's start.")
+    max_cycles: Maybe[int | None] = plain("The number of cycles after which it closes.")
+
+
+@strawberry.input(description="A new token: no stronger, wider or longer-lived than the one that mints it.")
+class TokenCreateInput:
+    subject: str = plain("Whom it stands for. Only an ADMIN may name someone else.")
+    role: Role = plain("What it may do.")
+    task_id: ID | None = plain("Confines the token to this task and its descendants.")
+    expires_in_seconds: int = strawberry.field(default=3600, description="How long it works.")

@@ -1,0 +1,68 @@
+"""What a task did: its attempts, calls and delegations."""
+
+import strawberry
+
+from consigne import models
+from consigne.models import ids
+from consigne.schema.agents import Agent
+from consigne.schema.connections import connection
+from consigne.schema.enums import AttemptState, CallState, Effect, Verdict
+from consigne.schema.fields import derived, named_agent, plain, related, required, stored_json
+from consigne.schema.forward import ForwardTask
+from consigne.schema.node import Node
+from consigne.schema.scalars import JSON, Moment, decoded
+
+
+@strawberry.type(description="One stretch of a task's execution on one worker.")
+class Attempt:
+    id: strawberry.ID = plain("Opaque.")
+    number: int = plain("Counts from 1 within the task.")
+    state: AttemptState = plain("How it stands or ended.")
+    worker: str = plain("The process that ran it.")
+    started_at: Moment = plain("When it started.")
+    heartbeat_at: Moment = plain("When its worker last gave a sign of life.")
+    lease_expires_at: Moment | None = plain("When it is abandoned without another heartbeat. Null once it has ended.")
+    ended_at: Moment | None = plain("When it ended.")
+    error: str | None = plain("What ended it, if that was an error.")
+
+
+@strawberry.type(description="A verdict on a call whose effect was unknown.")
+class Verification:
+    verdict: Verdict = plain("What really happened.")
+    by: str = plain("The person or probe that said so.")
+    note: str | None = plain("How they know.")
+    at: Moment = plain("When it was given.")
+
+
+@strawberry.type(description="One use of a tool, or one send of a file.")
+class Call(Node):
+    task: ForwardTask = required("The task that made it.", models.Task, lambda call: call.task_id)
+    name: str = plain("The tool's or transport's name.", name="tool")
+    effect: Effect = plain("What the tool does to the outside world.")
+    state: CallState = plain("What is known of it.")
+    arguments: JSON = derived("The arguments, by name.", lambda call: decoded(call.arguments) or {})
+    result: JSON | None = stored_json("What the tool returned.", "result")
+    result_schema: JSON | None = stored_json("What callVerify's result must look like.", "result_schema")
+    error: str | None = plain("What went wrong.")
+    verification: Verification | None = plain("The verdict, if it needed one.")
+    started_at: Moment = plain("When it started.")
+    ended_at: Moment | None = plain("When it is known to have stopped running.")
+
+
+@strawberry.type(description="A parent's request to another agent, and the child task that it made.")
+class Delegation(Node):
+    """Its object is the child's row."""
+
+    id: strawberry.ID = derived("Opaque, and unique across all types.", lambda child: ids.twin("delegation", child.id))
+    parent: ForwardTask | None = related(
+        "The task that delegated. Null if the viewer may not see it.", models.Task, lambda child: child.parent_id
+    )
+    child: ForwardTask = derived("The task that does the work.", lambda child: child)
+    delegate: Agent = named_agent("The child's agent.")
+    contribution: str = derived("What the parent expects from it.", lambda child: child.contribution or "")
+    created_at: Moment = plain("When it was made.")
+
+
+AttemptConnection = connection("Attempt", Attempt, "attempts")
+CallConnection = connection("Call", Call, "calls")
+DelegationConnection = connection("Delegation", Delegation, "delegations")

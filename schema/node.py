@@ -1,0 +1,20 @@
+"""The interface of everything that can be fetched by its id."""
+
+from typing import Any
+
+import strawberry
+
+from consigne.schema.fields import plain
+
+
+class RowBacked:
+    """For an interface whose objects are rows, which Strawberry would refuse as not being of its classes."""
+
+    @staticmethod
+    def is_type_of(row: Any, info: Any) -> bool:
+        return True
+
+
+@strawberry.interface(description="An object that `node` can fetch by its id.")
+class Node(RowBacked):
+    id: strawberry.ID = plain("Opaque, and unique across all types.")

@@ -1,0 +1,135 @@
+"""Why a task stopped, and what lets it go on."""
+
+from typing import Any
+
+import strawberry
+from strawberry import Parent
+
+from consigne import models
+from consigne.schema.budgets import Amounts
+from consigne.schema.connections import connection
+from consigne.schema.context import Info, loaders
+from consigne.schema.contracts import Plan
+from consigne.schema.enums import ApprovalKind, WaitKind, WaitState
+from consigne.schema.fields import derived, plain, related, related_list, required, resolved, stored_json
+from consigne.schema.files import Delivery
+from consigne.schema.forward import ForwardTask
+from consigne.schema.journal import Call, Delegation
+from consigne.schema.node import Node
+from consigne.schema.outcomes import Outcome, TaskOutcome
+from consigne.schema.scalars import JSON, Moment, decoded
+
+_ABOUT_A_CALL = (ApprovalKind.EFFECTS, ApprovalKind.DIVERGENCE)
+
+
+def _subject(wait: models.Wait) -> str | None:
+    return wait.subject_id
+
+
+@strawberry.interface(description="Something that a task waits for. A waiting task holds no worker.")
+class Wait(Node):
+    kind: WaitKind = plain("What it waits for.")
+    state: WaitState = plain("Whether it is open, and how it closed.")
+    task: ForwardTask | None = related(
+        "Null for an addressee who may not see the task.", models.Task, lambda wait: wait.task_id
+    )
+    task_title: str = plain("The task's title, which an addressee sees too.")
+    reason: str = plain("Why the task stopped, as a sentence for a person.")
+    resumes_when: str = plain("What lets it go on, as a sentence for a person.")
+    since: Moment = plain("When it opened.")
+    until: Moment | None = plain("When it closes by itself, if ever.")
+    closed_at: Moment | None = plain("When it closed.")
+    closed_by: str | None = plain("Who closed it.")
+
+    @resolved(bool, "Whether a mutation by this viewer can close it.")
+    @staticmethod
+    def viewer_can_resolve(wait: Parent[models.Wait], info: Info) -> bool:
+        return loaders(info).viewer.resolves(wait)
+
+    @staticmethod
+    def resolve_type(wait: models.Wait, *_: Any) -> str:
+        return WAIT_TYPES[wait.kind].__name__
+
+
+@strawberry.type(description="A question for a person. `questionAnswer` closes it; the first valid answer wins.")
+class QuestionWait(Wait):
+    question: str = derived("What is asked.", lambda wait: wait.question.text)
+    choices: list[str] | None = derived("The only valid answers, if it lists them.", lambda wait: wait.question.choices)
+    answer_schema: JSON | None = stored_json("The JSON Schema of a valid answer.", "answer_schema")
+    addressee: str | None = plain("The subject that it is put to, who may answer without seeing the task.")
+    answer: JSON | None = stored_json("The answer, once given.", "answer")
+
+
+@strawberry.type(description="A wait for a child task to finish.")
+class ColleagueWait(Wait):
+    delegation: Delegation = required("The delegation that made the child.", models.Task, _subject)
+
+
+@strawberry.type(description="A wait for the time in `until`. Kinds DEADLINE and RETRY.")
+class TimerWait(Wait):
+    pass
+
+
+@strawberry.type(description="A wait for `taskSignal`.")
+class SignalWait(Wait):
+    name: str = plain("The signal's name.", name="signal")
+
+
+@strawberry.type(description="A call that has not run, and will run with exactly these arguments if approved.")
+class ProposedCall:
+    tool: str = plain("The tool's name.")
+    arguments: JSON = derived("The arguments, by name.", lambda approval: decoded(approval.arguments) or {})
+
+
+@strawberry.type(description="A request for a person's yes. `approvalDecide` closes it; the first decision wins.")
+class ApprovalWait(Wait):
+    approval: ApprovalKind = derived("What sort of thing is to be approved.", lambda wait: wait.approval.kind)
+    approved: bool | None = stored_json("The decision, once made.", "answer")
+    note: str | None = plain("The note given with the decision.")
+    proposed_call: ProposedCall | None = derived(
+        "For EFFECTS and DIVERGENCE: the call.",
+        lambda wait: wait.approval if wait.approval.kind in _ABOUT_A_CALL else None,
+    )
+    plan: Plan | None = related("For PLAN: the plan.", models.Plan, _subject)
+    outcome: Outcome | None = derived(
+        "For OUTCOME: the result.",
+        lambda wait: wait.approval.outcome and TaskOutcome(wait.task_id, wait.approval.outcome),
+    )
+    delivery: Delivery | None = related("For DELIVERY: the delivery.", models.Delivery, _subject)
+    unreached_calls: list[Call] = related_list(
+        "For DIVERGENCE: the earlier effects that this run has not reached. A yes sets them aside.",
+        models.Entry,
+        lambda wait: wait.approval.unreached_ids,
+    )
+
+
+@strawberry.type(description="A call may or may not have taken effect. `callVerify` says which.")
+class VerificationWait(Wait):
+    call: Call = required("The UNKNOWN call.", models.Entry, _subject)
+    note: str | None = plain("What the tool's probe found, if anything.", name="finding")
+
+
+@strawberry.type(description="A phase does not fit in the budget. It starts by itself once there is room.")
+class BudgetWait(Wait):
+    name: str | None = plain("The phase's name. Null for a call outside any phase.", name="phase")
+    needed: Amounts = plain("What the phase would reserve.")
+
+
+@strawberry.type(description="A successor's wait for proof that the task it replaces has stopped.")
+class PredecessorWait(Wait):
+    predecessor: ForwardTask = required("The task that has to stop.", models.Task, _subject)
+
+
+WAIT_TYPES: dict[WaitKind, type[Wait]] = {
+    WaitKind.QUESTION: QuestionWait,
+    WaitKind.COLLEAGUE: ColleagueWait,
+    WaitKind.DEADLINE: TimerWait,
+    WaitKind.SIGNAL: SignalWait,
+    WaitKind.APPROVAL: ApprovalWait,
+    WaitKind.VERIFICATION: VerificationWait,
+    WaitKind.BUDGET: BudgetWait,
+    WaitKind.RETRY: TimerWait,
+    WaitKind.PREDECESSOR: PredecessorWait,
+}
+
+WaitConnection = connection("Wait", Wait, "waits")
