@@ -1,7 +1,11 @@
 """Every setting. Each one is also a `CONSIGNE_` environment variable."""
 
-from pydantic import Field, SecretStr
-from pydantic_settings import BaseSettings, SettingsConfigDict
+import re
+from collections.abc import Iterable
+from typing import Annotated
+
+from pydantic import Field, SecretStr, field_validator
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from consigne.engine.settings import EngineSettings
 from consigne.resolvers.settings import QuerySettings
@@ -16,3 +20,27 @@ class Settings(BaseSettings, EngineSettings, QuerySettings):
     model_price: str | None = Field(
         None, description="The assistant's cost per million input and output tokens, as 0.15,0.60. Default: list price."
     )
+    origins: Annotated[tuple[str, ...], NoDecode] = Field(
+        (), description="Other web origins that may call the API, separated by commas."
+    )
+    root_path: str = Field("", description="The path prefix under which a proxy publishes the server.")
+    link_seconds: int = Field(900, gt=0, description="How long a download link works, at most.")
+    max_body_bytes: int = Field(8 << 20, gt=0, description="A GraphQL request's body.")
+    max_socket_message_bytes: int = Field(8 << 20, gt=0, description="A message that a client sends on a socket.")
+    max_socket_operations: int = Field(1000, gt=0, description="Subscriptions and other operations open on one socket.")
+    max_json_depth: int = Field(100, gt=0, le=200, description="Nesting of the JSON in a request.")
+
+    @field_validator("origins", mode="before")
+    @classmethod
+    def _as_browsers_send_them(cls, origins: str | Iterable[str]) -> tuple[str, ...]:
+        listed = re.findall(r"""[^\s,"'\[\]]+(?:\[[\w:]+\][:\d]*)?""", origins) if isinstance(origins, str) else origins
+        cleaned = [re.sub(r"^(http://.*):80$|^(https://.*):443$", r"\1\2", o.lower().rstrip("/")) for o in listed]
+        for origin in cleaned:
+            if not re.fullmatch(r"\*|[\w+-]+://[^/*]+", origin):
+                raise ValueError(f"an origin is a scheme and a host, such as https://app.example.com; got {origin}")
+        return tuple(cleaned)
+
+    @field_validator("root_path")
+    @classmethod
+    def _with_one_leading_slash(cls, path: str) -> str:
+        return f"/{path.strip('/ ')}".rstrip("/")
