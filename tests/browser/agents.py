@@ -64,7 +64,9 @@ async def buyer(ctx: Context) -> Outcome:
     await ctx.set_plan(["Collect quotes", "Compare them", "Agree on a supplier", "Place the order"])
     collect, compare, agree, order = (step.key for step in (await ctx.plan()).steps[:4])
     await ctx.progress("Asking three suppliers for quotes")
-    children = [await ctx.delegate("quoter", name, contribution=f"Quote from {name}", input=ctx.input) for name in PRICES]
+    children = [
+        await ctx.delegate("quoter", name, contribution=f"Quote from {name}", input=ctx.input) for name in PRICES
+    ]
     await asyncio.gather(*(child.outcome() for child in children))
     await ctx.mark_step(collect, "DONE")
     async with ctx.phase("compare", tokens=20_000):
@@ -73,7 +75,9 @@ async def buyer(ctx: Context) -> Outcome:
     quotes = await ctx.write_file("quotes.csv", "\n".join(f"{name},{price}" for name, price in PRICES.items()))
     await ctx.mark_step(compare, "DONE")
     await ctx.mark_step(agree, "ACTIVE")
-    choice = await ctx.ask("Atlas Office saves €1,450; Northwind is a month faster. Who gets the order?", choices=list(PRICES))
+    choice = await ctx.ask(
+        "Atlas Office saves €1,450; Northwind is a month faster. Who gets the order?", choices=list(PRICES)
+    )
     await ctx.mark_step(agree, "DONE")
     number = await ctx.call(place_order, choice)
     await ctx.mark_step(order, "DONE")
@@ -135,7 +139,9 @@ async def read_ledger(task_id: str) -> int:
 
 @app.agent()
 async def reconciler(ctx: Context) -> str:
-    return f"Reconciled {await ctx.call(read_ledger, ctx.task_id)} entries"
+    entries = await ctx.call(read_ledger, ctx.task_id)
+    await ctx.progress(f"Found {entries} entries")
+    return f"Reconciled {entries} entries"
 
 
 @app.agent()

@@ -45,7 +45,7 @@ const EARLIER = `query Earlier($id: ID!, $before: String) {
 export class Feed {
   /** @type {ProgressMessage[]} */
   messages = [];
-  /** @type {Output[]} */
+  /** @type {Omit<Output, "__typename">[]} */
   outputs = [];
   hasEarlier = false;
   #capacity = MESSAGES;

@@ -1,0 +1,147 @@
+"""Every reader shows each message once, whatever happens to its page, its token or the server."""
+
+import asyncio
+import re
+from urllib.parse import urlencode
+
+import pytest
+from playwright.async_api import expect
+
+from tests.browser.tools import IN_BROWSER, button, recipe, section, state
+from tests.support.client import until
+from tests.support.processes import ROOT
+
+pytestmark = IN_BROWSER
+
+
+def messages(count, first=1):
+    return [f"Message {number}" for number in range(first, count + 1)]
+
+
+def python_recipe(name):
+    namespace = {}
+    exec(recipe(f"{name}.py"), namespace)
+    return namespace[name]
+
+
+async def token_for(server, api, task, **options):
+    owner = (await api.task(task, "owner"))["owner"]
+    return await python_recipe("mint")(server.url, server.token, owner, task, **options)
+
+
+async def go_on(api, task):
+    await api.answer((await api.wait(task, "QUESTION"))["id"], "Yes")
+
+
+@pytest.mark.parametrize("front_end", ["console", "apollo"])
+async def test_a_page_shows_every_message_once_when_reopened_and_through_a_restart(
+    front_end, server, api, site, context, page, visit
+):
+    task = await api.create("counter")
+    link = f"{server.url}/#/tasks/{task}"
+    if front_end == "apollo":
+        token = (await token_for(server, api, task))["token"]
+        link = f"{site}/#{urlencode({'server': server.url, 'task': task, 'token': token})}"
+    await page.goto(link)
+    await expect(page.locator(".message")).to_have_text(messages(20))
+    await page.close()
+
+    await go_on(api, task)
+    page = await context.new_page()
+    await page.goto(link)
+    await expect(page.locator(".message")).to_have_text(messages(40))
+
+    await page.get_by_role("textbox").fill("Yes")
+    await button(page, "Answer").click()
+    await expect(page.get_by_text("Message 43")).to_be_attached()
+    await asyncio.to_thread(server.restart)
+    await expect(page.get_by_text("Counted").first).to_be_visible()
+    await expect(page.locator(".message")).to_have_text(messages(60))
+
+
+async def test_the_recipes_show_every_message_once_through_expired_tokens_and_a_restart(server, api, site, page):
+    task = await api.create("counter")
+    minted = {"browser": 0, "python": 0}
+
+    async def mint(reader):
+        async with serving:
+            token = await token_for(server, api, task, seconds=900 if minted[reader] else 1)
+        minted[reader] += 1
+        return token
+
+    async def back_end(route):
+        await route.fulfill(json=await mint("browser"))
+
+    async def get_token():
+        return (await mint("python"))["token"]
+
+    async def read():
+        return [text async for text in python_recipe("follow")(server.url, get_token, task)]
+
+    serving = asyncio.Lock()
+    await page.route("**/token", back_end)
+    await page.goto(site)
+    script = """async ([server, id]) => {
+        const [{ follow }, { renewing }] = await Promise.all([import("/follow.js"), import("/renew.js")]);
+        const shown = [];
+        await follow(server, renewing("/token"), id, (text) => shown.push(text));
+        return shown;
+    }"""
+    readers = asyncio.gather(page.evaluate(script, [server.url, task]), read())
+    await until(lambda: min(minted.values()) > 1 or readers.done())
+    await go_on(api, task)
+    await api.until(task, "progress(last: 1) { text }", lambda seen: seen["progress"] == [{"text": "Message 40"}])
+    async with serving:
+        await asyncio.to_thread(server.terminate)
+        await asyncio.to_thread(server.start)
+    await go_on(api, task)
+
+    assert await asyncio.wait_for(readers, 30) == [messages(60), messages(60)]
+
+
+async def test_the_minted_token_reaches_one_task_and_the_snapshot_query_reads_it(server, api):
+    task, other = await api.create("quoter", "Meridian"), await api.create("quoter")
+    await api.finished(task)
+    snapshot = re.search(r"```graphql\n(.*?)```", (ROOT / "docs/front-ends.md").read_text("utf-8"), re.DOTALL)[1]
+    async with server.client((await token_for(server, api, task))["token"]) as confined:
+        assert (await confined.query(snapshot, id=task))["task"]["progress"] == [
+            {"text": "Quoted €21,200 for 40 desks"}
+        ]
+        assert await confined.task(other) is None
+
+
+async def test_the_apollo_recipe_is_the_code_of_the_example():
+    assert recipe("client.ts") == (ROOT / "examples/apollo/client.ts").read_text("utf-8")
+
+
+async def test_going_offline_is_shown_and_keeps_what_was_typed(api, context, page, visit):
+    task = await api.create("counter")
+    await visit(f"tasks/{task}")
+    await page.get_by_label("Your answer").fill("Half typed")
+
+    await context.set_offline(True)
+    await button(page, "Answer").click()
+    await expect(page.get_by_text("The server cannot be reached.")).to_be_visible()
+    await expect(page.get_by_text("Offline")).to_be_visible()
+    await context.set_offline(False)
+
+    await expect(page.get_by_text("Offline")).to_be_hidden()
+    await expect(page.get_by_label("Your answer")).to_have_value("Half typed")
+    await button(page, "Answer").click()
+    await expect(page.locator(".message")).to_have_text(messages(40))
+
+
+async def test_a_long_task_shows_its_latest_messages_and_first_children_then_more_on_request(api, page, visit):
+    task = await api.create("crowd", "450 30")
+    await api.wait(task, "QUESTION")
+    await visit(f"tasks/{task}")
+    await expect(state(page)).to_have_text("Waiting")
+    await expect(page.locator(".message")).to_have_text(messages(450, first=251))
+    children = section(page, "Delegations").get_by_role("link")
+    await expect(children).to_have_count(12)
+
+    await button(page, "Show earlier messages").click()
+    await section(page, "Delegations").get_by_role("button", name="Show more").click()
+
+    await expect(page.locator(".message").filter(has_text="Message")).to_have_text(messages(450))
+    await expect(children).to_have_text([f"Quote {number}" for number in range(30)])

@@ -1,0 +1,68 @@
+"""Chromium, the npm packages, and the checks that every page must pass."""
+
+import re
+import shutil
+import subprocess
+from urllib.parse import urlsplit
+
+import pytest
+
+from tests.support.processes import ROOT
+
+APP = "tests.browser.agents:app"
+MODULES = ROOT / "node_modules"
+CHROMIUM = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
+FLAGS = ["--disable-gpu", "--disable-quic", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
+
+IN_BROWSER = [
+    pytest.mark.skipif(not CHROMIUM, reason="There is no chromium on PATH."),
+    pytest.mark.skipif(not MODULES.is_dir(), reason="The npm packages are missing: run `npm ci`."),
+    pytest.mark.asyncio(loop_scope="session"),
+    pytest.mark.xdist_group("browser"),
+]
+
+
+def run_npm_tool(name, *arguments, **options):
+    return subprocess.run([MODULES / ".bin" / name, *arguments], cwd=ROOT, check=True, text=True, **options)
+
+
+def recipe(name):
+    """The code block of docs/front-ends.md whose first line is a comment that names it."""
+    page = (ROOT / "docs/front-ends.md").read_text("utf-8")
+    return re.search(rf"```\w+\n(?://|#) {re.escape(name)}\n(.*?)```", page, re.DOTALL)[1]
+
+
+def collect_faults(context):
+    """A list that grows with each uncaught error, breach of the policy, dialog or request to another host."""
+    faults = []
+    context.on("weberror", lambda event: faults.append(event.error.stack))
+    context.on("console", lambda line: "Content Security Policy" in line.text and faults.append(line.text))
+    context.on("dialog", lambda dialog: faults.append(dialog.message))
+    context.on(
+        "requestfailed", lambda request: urlsplit(request.url).hostname != "127.0.0.1" and faults.append(request.url)
+    )
+    return faults
+
+
+async def serious_violations(page):
+    if not await page.evaluate("'axe' in window"):
+        await page.evaluate((MODULES / "axe-core/axe.min.js").read_text("utf-8"))
+    report = await page.evaluate("axe.run({ resultTypes: ['violations'], preload: false })")
+    return [
+        (violation["id"], node["html"], node["failureSummary"])
+        for violation in report["violations"]
+        for node in violation["nodes"]
+        if violation["impact"] in ("serious", "critical")
+    ]
+
+
+def button(scope, name):
+    return scope.get_by_role("button", name=name, exact=True)
+
+
+def section(page, name):
+    return page.get_by_role("region", name=name, exact=True)
+
+
+def state(page):
+    return page.locator("h1 .badge")
