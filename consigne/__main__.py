@@ -1,0 +1,3 @@
+from consigne.cli import main
+
+main()

@@ -1,0 +1,188 @@
+"""The commands and their options. Each imports what it needs when it runs, so that `--help` is quick."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from consigne.cli.exits import CommandError
+from consigne.cli.loading import Setup, load_settings
+
+commands = typer.Typer(
+    help="Runs long agent tasks, and never repeats an effect on a guess.",
+    epilog="Every setting is also a CONSIGNE_ environment variable, such as CONSIGNE_LEASE_SECONDS.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+_APP = "Your agents, as module:attribute or file.py:attribute. Default: the built-in agents."
+AppArgument = Annotated[str | None, Argument(metavar="[APP]", help=_APP, show_default=False)]
+AppOption = Annotated[str | None, Option("--app", metavar="APP", help=f"{_APP} Uses no server.")]
+Db = Annotated[
+    str | None,
+    Option(metavar="URL", help="A SQLite file or a PostgreSQL URL. Default: .consigne/consigne.db"),
+]
+Model = Annotated[str | None, Option(metavar="PROVIDER:NAME", help="Add the `assistant` agent, on this model.")]
+McpConfig = Annotated[
+    Path | None, Option(metavar="FILE", exists=True, dir_okay=False, help="MCP servers for `assistant`.")
+]
+Url = Annotated[
+    str | None,
+    Option("--url", metavar="URL", envvar="CONSIGNE_URL", help="The server. Default: the one started in this folder."),
+]
+Token = Annotated[
+    str | None, Option("--token", metavar="TOKEN", help="Default: CONSIGNE_TOKEN, or the local server's admin token.")
+]
+Save = Annotated[Path | None, Option(metavar="FOLDER", file_okay=False, help="Save the outcome's files there.")]
+AsJson = Annotated[bool, Option("--json", help="Print the result as JSON.")]
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        typer.echo(f"consigne {version('consigne')}")
+        raise typer.Exit
+
+
+@commands.callback()
+def _options(
+    version: Annotated[bool, Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    pass
+
+
+@commands.command()
+def serve(
+    app: AppArgument = None,
+    db: Db = None,
+    host: Annotated[str | None, Option(metavar="ADDRESS", help="Default: 127.0.0.1")] = None,
+    port: Annotated[int | None, Option(metavar="N", help="Default: 8000. With 0, any free port.")] = None,
+    no_worker: Annotated[bool, Option("--no-worker", help="Leave the tasks to `consigne worker`.")] = False,
+    model: Model = None,
+    mcp_config: McpConfig = None,
+) -> None:
+    """Serve the API and the console, and run tasks."""
+    from consigne.cli import serving
+
+    serving.serve(Setup(app, db, model, mcp_config), host=host, port=port, work=not no_worker)
+
+
+@commands.command()
+def worker(app: AppArgument = None, db: Db = None, model: Model = None, mcp_config: McpConfig = None) -> None:
+    """Run tasks, and serve nothing."""
+    from consigne.cli import serving
+
+    serving.work(Setup(app, db, model, mcp_config))
+
+
+@commands.command()
+def run(
+    agent: Annotated[str, Argument(metavar="AGENT", help="Such as bundle.")],
+    request: Annotated[str, Argument(metavar="REQUEST", help="What you want done.")],
+    files: Annotated[
+        list[Path] | None,
+        Option("--file", "-f", metavar="FILE", exists=True, dir_okay=False, help="An input file. Repeatable."),
+    ] = None,
+    context: Annotated[str | None, Option(metavar="TEXT", help="Background, kept beside the request.")] = None,
+    input: Annotated[str | None, Option(metavar="JSON", help="The agent's typed input.")] = None,
+    approve: Annotated[
+        list[str] | None, Option(metavar="KIND", help="Be asked first: plan, effects, delivery or outcome. Repeatable.")
+    ] = None,
+    deliver_to: Annotated[
+        list[str] | None, Option(metavar="TRANSPORT[:TO]", help="Send the outcome's files there. Repeatable.")
+    ] = None,
+    detach: Annotated[bool, Option("--detach", help="Print the task's id, and do not follow it.")] = False,
+    save: Save = None,
+    as_json: AsJson = False,
+    url: Url = None,
+    token: Token = None,
+    app: AppOption = None,
+    db: Db = None,
+    model: Model = None,
+    mcp_config: McpConfig = None,
+) -> None:
+    """Start a task and follow it to its end.
+
+    With no server, the task runs in this process. The exit code is 0 if it completed, 1 if it failed, 3 if it proved
+    impossible, 4 if it was cancelled or replaced, and 5 if it still waits for a reply.
+    """
+    from consigne.cli import client
+    from consigne.cli.connecting import Target
+
+    if detach and save:
+        raise CommandError("--detach leaves before there is anything to --save. Use `consigne watch ID --save`.")
+    try:
+        typed_input = None if input is None else json.loads(input)
+    except ValueError as error:
+        raise CommandError(f"--input is not JSON: {error}.") from error
+    fields = {"agent": agent, "request": request, "context": context, "input": typed_input}
+    fields["contract"] = client.contract(approve or [], deliver_to or [])
+    target = Target(url, token, Setup(app, db, model, mcp_config))
+    raise typer.Exit(client.run(target, fields, files or [], detach=detach, save=save, as_json=as_json))
+
+
+@commands.command()
+def watch(
+    task_id: Annotated[str, Argument(metavar="ID", help="The task's id.")],
+    save: Save = None,
+    as_json: AsJson = False,
+    url: Url = None,
+    token: Token = None,
+    app: AppOption = None,
+    db: Db = None,
+    model: Model = None,
+    mcp_config: McpConfig = None,
+) -> None:
+    """Follow a task from its start, and answer it.
+
+    With no server, the task goes on in this process. The exit codes are those of `run`.
+    """
+    from consigne.cli import client
+    from consigne.cli.connecting import Target
+
+    target = Target(url, token, Setup(app, db, model, mcp_config))
+    raise typer.Exit(client.watch(target, task_id.strip(), save=save, as_json=as_json))
+
+
+@commands.command()
+def tasks(
+    states: Annotated[
+        list[str] | None, Option("--state", metavar="STATE", help="Such as waiting or failed. Repeatable.")
+    ] = None,
+    agent: Annotated[str | None, Option(metavar="NAME", help="Only this agent's.")] = None,
+    search: Annotated[str | None, Option(metavar="TEXT", help="In the title or the request.")] = None,
+    children: Annotated[bool, Option("--children", help="Include delegated tasks.")] = False,
+    limit: Annotated[int, Option(metavar="N", min=1, help="At most this many.")] = 20,
+    as_json: AsJson = False,
+    url: Url = None,
+    token: Token = None,
+    db: Db = None,
+) -> None:
+    """List tasks, newest first."""
+    from consigne.cli import client
+    from consigne.cli.connecting import Target
+
+    conditions = {"states": client.states(states or []), "agent": agent, "text": search, "rootsOnly": not children}
+    client.tasks(Target(url, token, Setup(db=db)), conditions, limit, as_json=as_json)
+
+
+@commands.command()
+def token(db: Db = None) -> None:
+    """Print the admin token."""
+    from consigne.cli.discovery import admin_token
+
+    typer.echo(admin_token(load_settings(db=db), db_given=db is not None))
+
+
+@commands.command()
+def schema() -> None:
+    """Print the GraphQL schema."""
+    from consigne.resolvers.streaming import schema
+
+    typer.echo(schema.as_str())

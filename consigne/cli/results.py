@@ -1,0 +1,66 @@
+"""Prints how a task ended, and lists of tasks, on standard output."""
+
+import json
+from datetime import datetime
+
+import typer
+
+from consigne.cli.api import Json
+from consigne.cli.exits import Exit
+from consigne.cli.prompts import destination
+from consigne.cli.text import inert, one_line
+
+_EXITS = {"COMPLETED": Exit.COMPLETED, "FAILED": Exit.FAILED, "CANCELLED": Exit.STOPPED, "REPLACED": Exit.STOPPED}
+_COLOURS = {"COMPLETED": "green", "FAILED": "red", "RUNNING": "cyan", "WAITING": "yellow", "PAUSED": "yellow"}
+
+
+def exit_code(task: Json) -> Exit:
+    if task["outcome"] and task["outcome"]["kind"] == "IMPOSSIBILITY":
+        return Exit.IMPOSSIBLE
+    return _EXITS.get(task["state"], Exit.WAITING)
+
+
+def print_json(value: object) -> None:
+    typer.echo(json.dumps(value, indent=2))
+
+
+def print_task(task: Json) -> None:
+    def line(text: str) -> None:
+        typer.echo(inert(text))
+
+    outcome = task["outcome"]
+    state = "IMPOSSIBLE" if exit_code(task) is Exit.IMPOSSIBLE else task["state"]
+    typer.secho(state.capitalize(), fg=_COLOURS.get(state, "yellow"), bold=True)
+    if task["failure"]:
+        line(task["failure"]["message"])
+    if task["replacedBy"]:
+        line(f"Its successor is {task['replacedBy']['id']}.")
+    if outcome:
+        line(outcome["summary"])
+        if outcome["data"] is not None:
+            line(json.dumps(outcome["data"], indent=2, ensure_ascii=False))
+        for file in outcome["files"]:
+            line(f"File: {one_line(file['name'])} ({file['size']:,} bytes)")
+            if where := f"saved as {file['path']}" if "path" in file else file["url"]:
+                line(f"  {where}")
+            for delivery in file["deliveries"]:
+                line(f"  to {destination(delivery)}: {delivery['state'].lower()} {delivery['error'] or ''}".rstrip())
+        for follow_up in outcome["followUps"]:
+            line(f"Proposed follow-up, for {follow_up['agent']['name']}: {follow_up['request']}")
+    for wait in task["waits"]:
+        line(f"{wait['reason']} {wait['resumesWhen']}")
+
+
+def print_tasks(tasks: list[Json]) -> None:
+    """One line for each task, and a second if it waits, to say why."""
+    agents = [one_line(task["agent"]["name"]) for task in tasks]
+    id_width = max(len(task["id"]) for task in tasks)
+    agent_width = max(map(len, ["AGENT", *agents]))
+    typer.secho(f"{'ID':{id_width}}  {'STATE':9}  {'CREATED':16}  {'AGENT':{agent_width}}  TITLE", dim=True)
+    for task, agent in zip(tasks, agents, strict=True):
+        state = typer.style(f"{task['state'].lower():9}", fg=_COLOURS.get(task["state"]))
+        created = f"{datetime.fromisoformat(task['createdAt']).astimezone():%Y-%m-%d %H:%M}"
+        typer.echo(f"{task['id']:{id_width}}  {state}  {created}  {agent:{agent_width}}  {one_line(task['title'])}")
+        if waits := task["waits"]:
+            more = f" (and {len(waits) - 1} more)" if waits[1:] else ""
+            typer.secho(f"{'':{id_width}}  {one_line(waits[0]['reason'])}{more}", dim=True)

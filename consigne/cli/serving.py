@@ -1,0 +1,91 @@
+"""`serve` and `worker`."""
+
+import asyncio
+import contextlib
+import logging
+import signal
+import socket
+from collections.abc import Coroutine
+from typing import Any
+
+import typer
+import uvloop
+
+from consigne.cli.discovery import announced
+from consigne.cli.exits import CommandError
+from consigne.cli.loading import Setup, load_settings
+from consigne.credentials import read_token
+from consigne.models.database import DatabaseError
+from consigne.settings import Settings
+
+_LOOPBACKS = {"0.0.0.0": "127.0.0.1", "::": "::1"}
+
+
+def serve(setup: Setup, *, host: str | None, port: int | None, work: bool) -> None:
+    settings = load_settings(db=setup.db, host=host, port=port)
+    start_logging(settings)
+    app = setup.load_app()
+    with _listen(settings) as listener, contextlib.ExitStack() as stack:
+        from consigne import server
+
+        url = _url_of(listener)
+
+        def ready() -> None:
+            stack.enter_context(announced(url, settings))
+            # A token that the operator supplied stays out of the log.
+            fragment = "" if settings.token else f"#token={read_token(settings.db)}"
+            lines = [
+                f"Consigne is serving {', '.join(app.registry.agents) or 'no agent'}{'' if work else ', with no worker'}",
+                f"  Console   {url}/{fragment}",
+                f"  GraphiQL  {url}/graphql{fragment}",
+                "Sign in with CONSIGNE_TOKEN." if settings.token else "Both links sign you in as the admin.",
+            ]
+            typer.echo("\n".join(lines))
+
+        _run(server.serve(app, settings, listener, work=work, ready=ready))
+
+
+def work(setup: Setup) -> None:
+    settings = load_settings(db=setup.db)
+    start_logging(settings)
+    app = setup.load_app()
+
+    async def until_signalled() -> None:
+        loop, signalled, numbers = asyncio.get_running_loop(), asyncio.Event(), (signal.SIGINT, signal.SIGTERM)
+        async with app.running(settings):
+            for number in numbers:
+                loop.add_signal_handler(number, signalled.set)
+            typer.echo(f"Consigne is working for {', '.join(app.registry.agents) or 'no agent'}")
+            await signalled.wait()
+            for number in numbers:
+                signal.signal(number, signal.SIG_DFL)
+            typer.echo("Stopping once the calls in flight are recorded. A second signal stops at once.")
+
+    _run(until_signalled())
+
+
+def start_logging(settings: Settings, *, quiet: bool = False) -> None:
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(name)s: %(message)s")
+    logging.getLogger("consigne").setLevel(logging.WARNING if quiet else logging.INFO)
+
+
+def _run(main: Coroutine[Any, Any, None]) -> None:
+    try:
+        uvloop.run(main)
+    except DatabaseError as error:
+        raise CommandError(str(error)) from error
+
+
+def _listen(settings: Settings) -> socket.socket:
+    host = settings.host.strip().strip("[]")
+    try:
+        return socket.create_server((host, settings.port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as error:
+        reason = str(error.strerror).partition(" (while")[0]
+        raise CommandError(f"Cannot listen on {host}, port {settings.port}: {reason}. Try --port or --host.") from error
+
+
+def _url_of(listener: socket.socket) -> str:
+    host, port, *_ = listener.getsockname()
+    host = _LOOPBACKS.get(host, host)
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"

@@ -1,0 +1,74 @@
+"""Writes to and reads from the terminal while a task is followed."""
+
+import asyncio
+import os
+import select
+import termios
+from typing import Any
+
+import typer
+
+from consigne.cli.text import inert
+
+_STDIN = 0
+
+
+class Terminal:
+    """The commentary on a task, on standard error, and the person's replies, from standard input."""
+
+    def __init__(self) -> None:
+        self._interactive = os.isatty(_STDIN)
+        self._unread = b""
+        self._held: list[str] | None = None
+        self._mid_line = False
+
+    def say(self, text: str, **style: Any) -> None:
+        """Further lines are indented, so a message cannot pass for a prompt or for another message."""
+        self._write("\n" * self._mid_line + typer.style(inert(text).replace("\n", "\n      "), **style) + "\n")
+        self._mid_line = False
+
+    def warn(self, text: str) -> None:
+        self.say(text, fg="red")
+
+    def stream(self, text: str) -> None:
+        if text:
+            self._write(inert(text))
+            self._mid_line = not text.endswith("\n")
+
+    def end_line(self) -> None:
+        self.stream("\n" * self._mid_line)
+
+    async def read(self, prompt: str) -> str:
+        """The next line, trimmed. Raises `EOFError` when there is none. Other output waits meanwhile."""
+        self.end_line()
+        if self._interactive:
+            # What was typed for an earlier prompt, closed from elsewhere, must not answer this one.
+            termios.tcflush(_STDIN, termios.TCIFLUSH)
+        self._write(typer.style(f"{prompt} ", bold=True))
+        self._held = []
+        echo = "\n"
+        try:
+            line = await self._next_line()
+            echo = "" if self._interactive else f"{inert(line)}\n"
+            return line
+        finally:
+            held, self._held = self._held, None
+            self._write(echo + "".join(held))
+
+    async def _next_line(self) -> str:
+        while b"\n" not in self._unread:
+            # A blocking read could not be cancelled, and the loop cannot watch a redirected file.
+            if not (await asyncio.to_thread(select.select, [_STDIN], [], [], 0.1))[0]:
+                continue
+            more = os.read(_STDIN, 1 << 16)
+            if not more and not self._unread:
+                raise EOFError
+            self._unread += more or b"\n"
+        line, _, self._unread = self._unread.partition(b"\n")
+        return line.decode("utf-8-sig", errors="replace").strip()
+
+    def _write(self, text: str) -> None:
+        if self._held is None:
+            typer.echo(text, nl=False, err=True)
+        else:
+            self._held.append(text)
