@@ -1,0 +1,176 @@
+"""Routes requests, and ties the engine's life to the app's."""
+
+import asyncio
+import contextvars
+import signal
+import threading
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from contextlib import asynccontextmanager, contextmanager
+from functools import partial
+from types import FrameType
+from typing import TYPE_CHECKING, Any
+
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import JSONResponse, Response
+from starlette.routing import Mount, Route, Router, WebSocketRoute
+from starlette.types import Receive, Scope, Send
+from starlette.websockets import WebSocket
+
+from consigne.engine.errors import Refusal
+from consigne.engine.tokens import Unauthenticated
+from consigne.models import Secret
+from consigne.models.database import DatabaseError, Unavailable
+from consigne.server import files, http, pages, wire
+from consigne.server.origins import OriginGuard
+from consigne.server.service import Service
+from consigne.server.sockets import Socket
+from consigne.settings import Settings
+
+if TYPE_CHECKING:
+    from consigne.app import App
+
+Handler = Callable[[Service, Request], Awaitable[Response]]
+
+_HEALTH_SECONDS = 3
+
+
+class Server:
+    """An ASGI app.
+
+    A mounted app gets no lifespan events: give `lifespan` to the host, or the engine starts at the first request.
+    """
+
+    def __init__(self, app: "App", settings: Settings, *, work: bool = True) -> None:
+        self.service: Service | None = None
+        self._app, self._settings, self._work = app, settings, work
+        self._keeper: asyncio.Task[None] | None = None
+        self._started: asyncio.Future[Service] | None = None
+        routes = [
+            self._route("/graphql", http.graphql, "POST", "GET"),
+            WebSocketRoute("/graphql", self._socket),
+            self._route("/files", files.upload, "POST"),
+            self._route("/files/{signed}", files.download, "GET"),
+            self._route("/healthz", _health, "GET"),
+            self._route("/", _console, "GET"),
+            Mount("/console", pages.Assets(directory=pages.CONSOLE, check_dir=False)),
+            Mount("/graphiql", pages.Assets(directory=pages.GRAPHIQL)),
+        ]
+        self._router = Router(routes, lifespan=self.lifespan)
+        self._guarded = OriginGuard(self._answer, settings.origins)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "lifespan":
+            await self._router(scope, receive, send)
+            return
+        scope = {**scope, "app": self}
+        if prefix := self._settings.root_path:
+            scope["root_path"] = prefix + scope.get("root_path", "")
+            if not f"{scope['path']}/".startswith(f"{prefix}/"):  # A proxy may or may not have cut it off.
+                scope["path"] = prefix + scope["path"]
+        await self._guarded(scope, receive, send)
+
+    @asynccontextmanager
+    async def lifespan(self, host: object = None) -> AsyncIterator[None]:
+        """Runs the engine. It fits the `lifespan` parameter of Starlette and FastAPI."""
+        async with self.running() as service:
+            with _before_exit(service.wind_down):
+                yield
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[Service]:
+        async with (
+            self._app.running(self._settings, work=self._work) as engine,
+            Service.over(engine, self._settings) as service,
+        ):
+            self.service = service
+            try:
+                yield service
+            finally:
+                self.service = None
+
+    def _route(self, path: str, handler: Handler, *methods: str) -> Route:
+        async def endpoint(request: Request) -> Response:
+            try:
+                return await handler(self.service or await self._start(), request)
+            except Refusal as refusal:
+                return wire.refused(refusal)
+            except Unauthenticated as error:
+                return wire.failure(401, "UNAUTHENTICATED", str(error), {"www-authenticate": "Bearer"})
+            except DatabaseError as error:
+                return wire.failure(503, "UNAVAILABLE", str(error), {"retry-after": "1"})
+            except ClientDisconnect:
+                return wire.refused(wire.malformed("The request was cut short."))
+
+        return Route(path, endpoint, methods=list(methods))
+
+    async def _socket(self, socket: WebSocket) -> None:
+        await Socket(self.service or await self._start(), socket.scope, socket._receive, socket._send).run()
+
+    async def _answer(self, scope: Scope, receive: Receive, send: Send) -> None:
+        scope.pop("starlette.exception_handlers", None)  # They are the host's.
+        try:
+            await self._router(scope, receive, send)
+        except HTTPException as error:
+            code = "NOT_FOUND" if error.status_code == 404 else "INVALID_INPUT"
+            await wire.failure(error.status_code, code, error.detail, error.headers)(scope, receive, send)
+
+    async def _start(self) -> Service:
+        """Without a lifespan, the engine runs for as long as the event loop does."""
+
+        async def keep(started: asyncio.Future[Service]) -> None:
+            try:
+                async with self.running() as service:
+                    started.set_result(service)
+                    with _before_exit(service.wind_down):
+                        await asyncio.Future()
+            except Exception as error:
+                if started.done():
+                    raise
+                started.set_exception(error)
+            finally:
+                self._started = None
+
+        if self._started is None:
+            self._started = asyncio.get_running_loop().create_future()
+            self._keeper = asyncio.create_task(keep(self._started), context=contextvars.Context())
+        return await asyncio.shield(self._started)
+
+
+def create_app(app: "App", settings: Settings, work: bool = True) -> Server:
+    return Server(app, settings, work=work)
+
+
+async def _console(service: Service, request: Request) -> Response:
+    return pages.console()
+
+
+async def _health(service: Service, request: Request) -> Response:
+    try:
+        async with asyncio.timeout(_HEALTH_SECONDS):
+            await service.engine.db.select(Secret, limit=1)
+    except (DatabaseError, TimeoutError):
+        raise Unavailable("The database is unavailable.") from None  # Without a token, no detail of it.
+    return JSONResponse({"status": "ok"})
+
+
+@contextmanager
+def _before_exit(act: Callable[[], object]) -> Iterator[None]:
+    """Acts on the signals by which the ASGI server stops, which ends the lifespan only once all streams have ended."""
+    loop = asyncio.get_running_loop()
+
+    def handle(theirs: Callable[..., Any], number: int, frame: FrameType | None) -> None:
+        if not loop.is_closed():
+            loop.call_soon_threadsafe(act)
+        theirs(number, frame)
+
+    numbers = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
+    ours = {number: partial(handle, theirs) for number in numbers if callable(theirs := signal.getsignal(number))}
+    for number, handler in ours.items():
+        signal.signal(number, handler)
+    try:
+        yield
+    finally:
+        for number, handler in ours.items():
+            if signal.getsignal(number) is handler:
+                signal.signal(number, handler.args[0])

@@ -1,0 +1,54 @@
+"""Uploads and downloads, streamed."""
+
+import asyncio
+import re
+from collections.abc import AsyncIterator
+from urllib.parse import quote
+
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response, StreamingResponse
+
+from consigne.engine.errors import ErrorCode, Refusal
+from consigne.models import File
+from consigne.server import wire
+from consigne.server.service import Service
+
+_UNTYPED = ("", "application/x-www-form-urlencoded", "application/octet-stream")
+"""What clients send when nobody chose a type. The file's name tells more."""
+_FIT_FOR_A_HEADER = re.compile(r"[\w.+-]+/[\w.+-]+(;[ -~]*[!-~])?", re.ASCII)
+
+
+async def upload(service: Service, request: Request) -> Response:
+    access = await service.access(request)
+    media_type = request.headers.get("content-type", "")
+    if media_type.lower().startswith("multipart/form-data"):
+        raise wire.malformed("Send the file itself as the body, not a form: with curl, `--data-binary @FILE`.")
+    chunks = wire.body_of(request, "the file", "max_file_bytes", service.settings.max_file_bytes)
+    upload_id = await service.engine.upload(
+        chunks, None if media_type in _UNTYPED else media_type, viewer=access.viewer
+    )
+    return JSONResponse({"uploadId": upload_id})
+
+
+async def download(service: Service, request: Request) -> Response:
+    file_id = service.tokens.links.file_of(request.path_params["signed"])
+    if file_id is None or (file := await service.engine.db.get(File, file_id)) is None:
+        raise Refusal(ErrorCode.NOT_FOUND, "The link is not valid, or has expired. Ask for the file's `url` again.")
+    plain_name = re.sub(r"[^\w .()+-]", "_", file.name, flags=re.ASCII)
+    headers = {
+        "content-type": file.media_type if _FIT_FOR_A_HEADER.fullmatch(file.media_type) else "application/octet-stream",
+        "content-length": str(file.size),
+        "content-disposition": f"attachment; filename=\"{plain_name}\"; filename*=UTF-8''{quote(file.name, safe='')}",
+        "content-security-policy": "default-src 'none'; sandbox",
+        "x-content-type-options": "nosniff",
+        "cache-control": "private, no-store",
+    }
+    if request.method == "HEAD":
+        return Response(headers=headers)
+    return StreamingResponse(_taking_turns(service.engine.stream_file(file)), headers=headers)
+
+
+async def _taking_turns(chunks: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
+    async for chunk in chunks:
+        yield chunk
+        await asyncio.sleep(0)  # With SQLite and a quick client, nothing else in a download lets other work run.

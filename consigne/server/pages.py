@@ -1,0 +1,40 @@
+"""The console and GraphiQL. Both keep a token in the browser, so each may run only the scripts that it names."""
+
+import re
+from pathlib import Path
+
+from starlette.responses import FileResponse, Response
+from starlette.staticfiles import StaticFiles
+from starlette.types import Scope
+
+CONSOLE = Path(__file__).parent.with_name("console")
+GRAPHIQL = Path(__file__).with_name("graphiql")
+
+_LOCKED = "default-src 'none'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; connect-src 'self'"
+_HEADERS = {
+    "content-security-policy": f"{_LOCKED}; script-src 'self'; style-src 'self'; img-src 'self'",
+    "x-content-type-options": "nosniff",
+    "referrer-policy": "no-referrer",
+    "cache-control": "no-cache",
+}
+
+
+class Assets(StaticFiles):
+    async def get_response(self, path: str, scope: Scope) -> Response:
+        response = await super().get_response(path, scope)
+        response.headers.update(_HEADERS)
+        return response
+
+
+def console() -> Response:
+    return FileResponse(CONSOLE / "index.html", headers=_HEADERS)
+
+
+def graphiql() -> Response:
+    page = (GRAPHIQL / "index.html").read_text("utf-8")
+    pinned = " ".join(re.findall(r'"(https://[^"]+)"', page))
+    policy = (
+        f"{_LOCKED}; script-src 'self' {pinned}; style-src 'self' 'unsafe-inline' {pinned}; "
+        "img-src 'self' data:; font-src data:"
+    )
+    return Response(page, headers=_HEADERS | {"content-security-policy": policy}, media_type="text/html")

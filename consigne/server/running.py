@@ -1,0 +1,116 @@
+"""Runs the server in uvicorn."""
+
+import asyncio
+import signal
+import socket
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
+from typing import TYPE_CHECKING, Any
+
+import uvicorn
+
+from consigne.server.application import create_app
+from consigne.settings import Settings
+
+if TYPE_CHECKING:
+    from consigne.app import App
+
+_REQUEST_GRACE_SECONDS = 10
+_STALL_SECONDS = 0.5
+
+
+class _Uvicorn(uvicorn.Server):
+    def __init__(self, config: uvicorn.Config, ready: Callable[[], None]) -> None:
+        super().__init__(config)
+        self._ready = ready
+
+    def capture_signals(self) -> Any:
+        return nullcontext()  # Uvicorn would raise the signal again before the engine has stopped.
+
+    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        await super().startup(sockets)
+        self._ready()
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        reaper = asyncio.create_task(self._drop_stalled())
+        try:
+            await super().shutdown(sockets)
+        finally:
+            reaper.cancel()
+
+    async def _drop_stalled(self) -> None:
+        """A connection closes only once its client has read all that was sent, which may be never."""
+        unsent: dict[Any, int] = {}
+        while True:
+            before = unsent
+            unsent = {c.transport: c.transport.get_write_buffer_size() for c in self.server_state.connections}
+            for transport, size in unsent.items():
+                if size and before.get(transport) == size:
+                    transport.abort()
+            await asyncio.sleep(_STALL_SECONDS)
+
+
+async def serve(
+    app: "App",
+    settings: Settings,
+    sock: socket.socket,
+    *,
+    work: bool = True,
+    ready: Callable[[], None] = lambda: None,
+    signals: bool = True,
+) -> None:
+    """Serves on a bound socket until SIGTERM, SIGINT or cancellation, then stops gracefully.
+
+    A second signal ends the process at once. With `signals` false, they are left to the caller.
+    """
+    asgi = create_app(app, settings, work)
+    config = uvicorn.Config(
+        asgi,
+        interface="asgi3",
+        lifespan="off",
+        http="httptools",
+        ws="websockets-sansio",
+        ws_max_size=settings.max_socket_message_bytes,
+        ws_per_message_deflate=False,
+        ws_ping_timeout=None,  # A reader may pause for long. Pings still let TCP find a peer that has gone.
+        timeout_keep_alive=75,
+        timeout_graceful_shutdown=_REQUEST_GRACE_SECONDS,
+        backlog=4096,
+        proxy_headers=False,
+        server_header=False,
+        log_config=None,
+        log_level="warning",  # Below it, paths and frames are logged, and they hold links and tokens.
+        access_log=False,
+    )
+    server = _Uvicorn(config, ready)
+    async with asgi.running() as service:
+
+        def stop() -> None:
+            server.should_exit = True
+            service.wind_down()
+
+        with _on_first_signal(stop) if signals else nullcontext():
+            serving = asyncio.create_task(server.serve([sock]))
+            try:
+                await asyncio.shield(serving)
+            finally:
+                stop()
+                await asyncio.wait([serving])
+
+
+@contextmanager
+def _on_first_signal(act: Callable[[], None]) -> Iterator[None]:
+    loop, numbers = asyncio.get_running_loop(), (signal.SIGINT, signal.SIGTERM)
+
+    def handle(*_: object) -> None:
+        for number in numbers:
+            signal.signal(number, signal.SIG_DFL)
+        loop.call_soon_threadsafe(act)
+
+    before = {number: signal.signal(number, handle) for number in numbers}
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            if signal.getsignal(number) is handle:
+                signal.signal(number, handler)

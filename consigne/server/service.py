@@ -1,0 +1,73 @@
+"""What every handler works with while the server is up."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import asynccontextmanager, contextmanager
+
+from starlette.requests import HTTPConnection
+
+from consigne.credentials import ensure_token
+from consigne.engine.lifecycle import RunningEngine
+from consigne.engine.tokens import Access, Tokens, Unauthenticated
+from consigne.engine.watching import Watch
+from consigne.models.opening import sqlite_path
+from consigne.resolvers.streaming import Api
+from consigne.settings import Settings
+
+
+class Service:
+    def __init__(self, engine: RunningEngine, settings: Settings, tokens: Tokens) -> None:
+        self.engine = engine
+        self.settings = settings
+        self.tokens = tokens
+        self.watch = Watch(engine.store)
+        self.api = Api(engine, settings, self.watch)
+        self._streams: set[Callable[[], None]] = set()
+        self._draining: asyncio.Task[None] | None = None
+
+    @classmethod
+    @asynccontextmanager
+    async def over(cls, engine: RunningEngine, settings: Settings) -> AsyncIterator["Service"]:
+        admin_token = settings.token.get_secret_value() if settings.token else ensure_token(settings.db)
+        # Servers on one PostgreSQL each have a token file of their own, and must not revoke each other's.
+        sole = bool(settings.token or sqlite_path(settings.db))
+        tokens = await Tokens.open(engine.store, admin_token, sole=sole, link_seconds=settings.link_seconds)
+        service = cls(engine, settings, tokens)
+        loops = [asyncio.create_task(loop) for loop in (tokens.run(), *service.watch.loops())]
+        try:
+            yield service
+        finally:
+            draining = service.wind_down()
+            for loop in loops:
+                loop.cancel()
+            await asyncio.gather(draining, *loops, return_exceptions=True)
+
+    @property
+    def stopping(self) -> bool:
+        return self._draining is not None
+
+    def wind_down(self) -> asyncio.Task[None]:
+        """Ends the open streams and starts to hand work over. Requests under way can still finish."""
+        if self._draining is None:
+            self._draining = asyncio.create_task(self.engine.drain())
+            for end in list(self._streams):
+                end()
+        return self._draining
+
+    @contextmanager
+    def stream(self, end: Callable[[], None]) -> Iterator[None]:
+        """Calls `end` when the server stops."""
+        self._streams.add(end)
+        if self.stopping:
+            end()
+        try:
+            yield
+        finally:
+            self._streams.remove(end)
+
+    async def access(self, connection: HTTPConnection, authorization: str | None = None) -> Access:
+        """By the connection's Authorization header, unless another value is given. Raises `Unauthenticated`."""
+        scheme, _, token = (authorization or connection.headers.get("authorization", "")).strip().partition(" ")
+        if scheme.lower() != "bearer" or not token:
+            raise Unauthenticated("A token is needed, as `Authorization: Bearer TOKEN`.")
+        return Access(self.tokens, await self.tokens.authenticate(token), connection.scope.get("root_path", ""))

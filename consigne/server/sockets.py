@@ -1,0 +1,191 @@
+"""The `graphql-transport-ws` protocol, for every kind of operation."""
+
+import asyncio
+import json
+from collections.abc import Sequence
+from contextlib import ExitStack, suppress
+from typing import Any
+
+from graphql import OperationType
+from starlette.requests import HTTPConnection
+from starlette.types import Receive, Scope, Send
+
+from consigne.engine.errors import Refusal, too_large
+from consigne.engine.tokens import Access, Unauthenticated
+from consigne.models.database import DatabaseError
+from consigne.resolvers.replies import Failed, encode_error
+from consigne.resolvers.streaming import Operation
+from consigne.server import wire
+from consigne.server.service import Service
+
+PROTOCOL = "graphql-transport-ws"
+_INIT_SECONDS = 10
+_CLOSE_SECONDS = 1
+_REASON_BYTES = 123
+_ID_LENGTH = 256
+_BULKY_BYTES = 1 << 16
+_BULKY_AT_ONCE = 4
+
+
+class _Close(Exception):
+    def __init__(self, code: int, reason: str) -> None:
+        self.code = code
+        self.reason = reason
+
+
+class Socket:
+    """One connection. Each operation is a task that sends for itself, so a full socket holds it back."""
+
+    def __init__(self, service: Service, scope: Scope, receive: Receive, send: Send) -> None:
+        self._service = service
+        self._settings = service.settings
+        self._scope, self._receive, self._send = scope, receive, send
+        self._access: Access | None = None
+        self._operations: dict[str, asyncio.Task[None]] = {}
+        """By id, those whose results the client still wants."""
+        self._running: dict[asyncio.Task[None], OperationType] = {}
+        self._bulky: set[asyncio.Task[None]] = set()
+        self._closing: asyncio.Future[_Close | None] = asyncio.get_running_loop().create_future()
+        self._cleanup = ExitStack()
+
+    async def run(self) -> None:
+        await self._receive()
+        agreed = PROTOCOL in self._scope.get("subprotocols", ())
+        await self._send({"type": "websocket.accept", "subprotocol": PROTOCOL if agreed else None})
+        if not agreed:
+            self._close(4406, f"Use the subprotocol {PROTOCOL}.")
+        patience = asyncio.get_running_loop().call_later(_INIT_SECONDS, self._expect_init)
+        reading = asyncio.create_task(self._read())
+        try:
+            with self._cleanup, self._service.stream(lambda: self._close(1012, "The server is stopping.")):
+                close = await self._closing
+        finally:
+            patience.cancel()
+            reading.cancel()
+            for id in list(self._operations):
+                self._drop(id)
+        if close:
+            reason = close.reason.encode(errors="replace")[:_REASON_BYTES].decode(errors="ignore")
+            with suppress(OSError, RuntimeError, TimeoutError):
+                async with asyncio.timeout(_CLOSE_SECONDS):
+                    await self._send({"type": "websocket.close", "code": close.code, "reason": reason})
+        await asyncio.wait([reading, *self._running])
+
+    def _close(self, code: int | None = None, reason: str = "") -> None:
+        """Without a code, the client has gone."""
+        if not self._closing.done():
+            self._closing.set_result(_Close(code, reason) if code else None)
+
+    def _expect_init(self) -> None:
+        if self._access is None:
+            self._close(4408, "Connection initialisation timeout")
+
+    async def _read(self) -> None:
+        try:
+            while (frame := await self._receive())["type"] == "websocket.receive" and not self._closing.done():
+                await self._handle(frame.get("text"))
+            self._close()
+        except _Close as close:
+            self._close(close.code, close.reason)
+        except Refusal as refusal:
+            self._close(4400, refusal.message)
+        except Unauthenticated as error:
+            self._close(4403, str(error))
+        except DatabaseError as error:
+            self._close(1013, str(error))
+        finally:
+            self._close(1011, "Internal error.")
+
+    async def _handle(self, text: str | None) -> None:
+        if text is None:
+            raise _Close(4400, "Messages must be text, not binary.")
+        if len(text) > (limit := self._settings.max_socket_message_bytes):
+            raise _Close(1009, too_large("The message is over", "max_socket_message_bytes", limit).message)
+        message = wire.parse_json(text, "The message", self._settings.max_json_depth)
+        match message.get("type") if isinstance(message, dict) else None:
+            case "subscribe":
+                await self._start(_id_of(message), message.get("payload"), bulky=len(text) > _BULKY_BYTES)
+            case "complete":
+                self._drop(_id_of(message))
+            case "connection_init":
+                await self._initialise(message.get("payload") or {})
+            case "ping":
+                await self._say('{"type":"pong"}')
+            case "pong":
+                pass
+            case _:
+                raise _Close(4400, "A message is an object of type connection_init, subscribe, complete, ping or pong.")
+
+    async def _initialise(self, payload: Any) -> None:
+        if self._access:
+            raise _Close(4429, "Too many initialisation requests")
+        if not isinstance(payload, dict):
+            raise _Close(4400, "The payload of connection_init must be an object.")
+        given = next((str(value) for name, value in payload.items() if name.lower() == "authorization"), None)
+        self._access = await self._service.access(HTTPConnection(self._scope), given)
+        # On 4403 clients connect again and ask their application for a token, which may be a fresh one.
+        watching = self._service.tokens.watching(self._access.grant, lambda reason: self._close(4403, reason))
+        self._cleanup.enter_context(watching)
+        await self._say('{"type":"connection_ack"}')
+
+    async def _start(self, id: str, payload: Any, *, bulky: bool) -> None:
+        if self._access is None:
+            raise _Close(4401, "Unauthorized")
+        if id in self._operations:
+            raise _Close(4409, f"Subscriber for {id} already exists")
+        head = f'{{"id":{json.dumps(id)},"type":'
+        try:
+            if len(self._running) >= (limit := self._settings.max_socket_operations):
+                await asyncio.sleep(0.001)  # Those that the client has just completed leave meanwhile.
+            if len(self._running) >= limit:
+                refusal = too_large("The operations open on this socket are at", "max_socket_operations", limit)
+                raise Failed(encode_error(refusal.code, refusal.message))
+            operation = self._service.api.prepare(wire.graphql_request(payload), self._access)
+        except Failed as failed:
+            await self._say(f'{head}"error","payload":{failed.errors}}}')
+            return
+        task = self._operations[id] = asyncio.create_task(self._perform(id, head, operation))
+        self._running[task] = operation.kind
+        task.add_done_callback(self._running.pop)
+        if bulky and operation.kind is not OperationType.SUBSCRIPTION:
+            self._bulky.add(task)
+            if len(self._bulky) >= _BULKY_AT_ONCE:
+                _, self._bulky = await asyncio.wait(self._bulky, return_when=asyncio.FIRST_COMPLETED)
+
+    def _drop(self, id: str) -> None:
+        """A mutation that was sent runs to its end, whoever is left to hear of it."""
+        if (task := self._operations.pop(id, None)) and self._running.get(task) is not OperationType.MUTATION:
+            task.cancel()
+
+    async def _perform(self, id: str, head: str, operation: Operation) -> None:
+        task = asyncio.current_task()
+
+        async def tell(results: Sequence[str]) -> None:
+            for result in results:
+                if self._operations.get(id) is task:
+                    await self._say(f'{head}"next","payload":{result}}}')
+
+        last = f'{head}"complete"}}'
+        try:
+            if operation.kind is OperationType.SUBSCRIPTION:
+                await operation.stream(tell)
+            else:
+                await tell([await operation.execute()])
+        except Failed as failed:
+            last = f'{head}"error","payload":{failed.errors}}}'
+        if self._operations.get(id) is task:
+            del self._operations[id]
+            await self._say(last)
+
+    async def _say(self, text: str) -> None:
+        if not self._closing.done():
+            try:
+                await self._send({"type": "websocket.send", "text": text})
+            except (OSError, RuntimeError):  # Which of them tells of a closed socket depends on the ASGI server.
+                self._close()
+
+
+def _id_of(message: dict[str, Any]) -> str:
+    if not isinstance(id := message.get("id"), str) or not 0 < len(id) <= _ID_LENGTH:
+        raise _Close(4400, f"The message needs an `id`: a string of 1 to {_ID_LENGTH} characters.")
+    return id

@@ -1,0 +1,81 @@
+"""Reads what clients send, and words the refusal of what cannot be read."""
+
+import json
+from collections.abc import AsyncIterator, Mapping
+from typing import Any, NoReturn
+
+from starlette.requests import Request
+from starlette.responses import Response
+
+from consigne.engine.errors import ErrorCode, Refusal, too_large
+from consigne.resolvers.replies import encode_error
+from consigne.resolvers.streaming import GraphQLRequest
+
+_STATUSES = {ErrorCode.NOT_FOUND: 404, ErrorCode.FORBIDDEN: 403, ErrorCode.TOO_LARGE: 413}
+
+
+def malformed(message: str) -> Refusal:
+    return Refusal(ErrorCode.INVALID_INPUT, message)
+
+
+def failure(status: int, code: str, message: str, headers: Mapping[str, str] | None = None) -> Response:
+    """Every HTTP error has the shape of a GraphQL one."""
+    return Response(f'{{"errors":{encode_error(code, message)}}}', status, headers, "application/json")
+
+
+def refused(refusal: Refusal) -> Response:
+    return failure(_STATUSES.get(refusal.code, 400), refusal.code, refusal.message)
+
+
+async def body_of(request: Request, what: str, setting: str, limit: int) -> AsyncIterator[bytes]:
+    """Refuses a body that is too large before reading it, if its length is declared."""
+    declared, size = int(request.headers.get("content-length", 0)), 0
+    if declared <= limit:
+        async for chunk in request.stream():
+            if (size := size + len(chunk)) > limit:
+                break
+            yield chunk
+    if max(declared, size) > limit:
+        raise too_large(f"The size of {what} in bytes is over", setting, limit)
+
+
+def _no_constant(name: str) -> NoReturn:
+    raise ValueError(f"{name} is not a JSON value")
+
+
+_decode = json.JSONDecoder(parse_constant=_no_constant).decode
+
+
+def parse_json(text: str | bytes, what: str, max_depth: int) -> Any:
+    try:
+        text = text if isinstance(text, str) else text.decode("utf-8-sig")
+        value = _decode(text)
+        if text.count("{") + text.count("[") <= max_depth or not _deeper(value, max_depth):
+            return value
+    except ValueError as error:
+        raise malformed(f"{what} is not valid JSON: {error}.") from None
+    except RecursionError:
+        pass
+    raise too_large(f"{what} is nested deeper than", "max_json_depth", max_depth)
+
+
+def _deeper(value: Any, depth: int) -> bool:
+    level = [value] if isinstance(value, dict | list) else []
+    while level and depth:
+        inner = (item for outer in level for item in (outer.values() if type(outer) is dict else outer))
+        level = [item for item in inner if type(item) is dict or type(item) is list]
+        depth -= 1
+    return bool(level)
+
+
+def graphql_request(payload: Any) -> GraphQLRequest:
+    if not isinstance(payload, dict):
+        raise malformed('A GraphQL request is a JSON object, such as {"query": "{ viewer { subject } }"}.')
+    query, variables, name = payload.get("query"), payload.get("variables"), payload.get("operationName")
+    if not isinstance(query, str):
+        raise malformed("The request needs a `query`, as a string.")
+    if variables is not None and not isinstance(variables, dict):
+        raise malformed("The request's `variables` must be an object.")
+    if name is not None and not isinstance(name, str):
+        raise malformed("The request's `operationName` must be a string.")
+    return GraphQLRequest(query, variables or {}, name or None)

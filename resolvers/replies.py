@@ -1,0 +1,75 @@
+"""Results and errors as JSON text. Clients get every deliberate error, and only the log gets the others."""
+
+import json
+import logging
+from collections.abc import Iterable
+from typing import Any
+
+from graphql import ExecutionResult, GraphQLError
+
+from consigne.engine.errors import ErrorCode, Refusal
+from consigne.models.columns import well_formed
+from consigne.models.database import DatabaseError
+
+log = logging.getLogger("consigne")
+
+_MESSAGE_LENGTH = 2000
+_dumps = json.JSONEncoder(ensure_ascii=False, check_circular=False, separators=(",", ":")).encode
+
+
+class Failed(Exception):
+    """An operation could not start, or a subscription cannot go on."""
+
+    def __init__(self, errors: str) -> None:
+        self.errors = errors
+        """A JSON list."""
+
+    @property
+    def result(self) -> str:
+        return f'{{"errors":{self.errors}}}'
+
+
+def encode(value: Any) -> str:
+    """One line of valid UTF-8, even for readers that split lines where Unicode does."""
+    text = _dumps(value)
+    if text.isascii():
+        return text
+    return well_formed(text).replace("\x85", r"\u0085").replace("\u2028", r"\u2028").replace("\u2029", r"\u2029")
+
+
+def encode_result(result: ExecutionResult) -> str:
+    if result.errors:
+        return f'{{"data":{encode(result.data)},"errors":{encode_errors(result.errors)}}}'
+    return f'{{"data":{encode(result.data)}}}'
+
+
+def encode_error(code: str, message: str) -> str:
+    return encode([{"message": message, "extensions": {"code": code}}])
+
+
+def encode_errors(errors: Iterable[Exception]) -> str:
+    logged: set[str] = set()
+    return encode([_shown(error, logged) for error in errors])
+
+
+def cause_of(error: Exception) -> Exception:
+    while isinstance(error, GraphQLError) and error.original_error:
+        error = error.original_error
+    return error
+
+
+def _shown(error: Exception, logged: set[str]) -> dict[str, Any]:
+    shown: dict[str, Any] = dict(error.formatted) if isinstance(error, GraphQLError) else {}
+    cause, message, code = cause_of(error), shown.get("message", ""), str(ErrorCode.INVALID_INPUT)
+    if isinstance(cause, Refusal):
+        message, code = cause.message, cause.code
+    elif isinstance(cause, DatabaseError):
+        message, code = str(cause), "UNAVAILABLE"
+    elif not isinstance(cause, GraphQLError) and (not shown or "path" in shown):  # Errors about input have no path.
+        message, code = "Internal error. The server's log has the details.", "INTERNAL"
+        if repr(cause) not in logged:
+            logged.add(repr(cause))
+            log.error("A GraphQL operation failed at %s.", shown.get("path", "its start"), exc_info=cause)
+    if len(message) > _MESSAGE_LENGTH:  # It quotes the input, and ends with what is wrong with it.
+        message = f"{message[: _MESSAGE_LENGTH // 2]} … {message[-_MESSAGE_LENGTH // 2 :]}"
+    return shown | {"message": message, "extensions": {"code": code, **shown.get("extensions", {})}}

@@ -1,0 +1,152 @@
+"""The schema, and the one way to run an operation on it, whatever the transport. Results come as JSON text."""
+
+import asyncio
+from collections.abc import AsyncGenerator, Awaitable, Callable, Hashable, Sequence
+from contextlib import aclosing
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import strawberry
+from graphql import ExecutionResult, create_source_event_stream, get_variable_values
+from graphql.execution import VariableValues, default_field_resolver, default_type_resolver
+
+from consigne.engine.engine import Engine
+from consigne.engine.tokens import Access
+from consigne.engine.watching import OUTAGE_PAUSE_SECONDS, Watch
+from consigne.models.database import DatabaseError
+from consigne.resolvers.context import RequestContext
+from consigne.resolvers.documents import Document, Documents
+from consigne.resolvers.execution import Plan, PlannedExecutor
+from consigne.resolvers.replies import Failed, cause_of, encode_errors, encode_result
+from consigne.resolvers.root import SCHEMA_OPTIONS, Mutation, Query
+from consigne.resolvers.settings import QuerySettings
+from consigne.resolvers.sharing import News, SharedResults
+from consigne.resolvers.subscriptions import Subscription
+from consigne.schema.context import ready
+
+schema = strawberry.Schema(Query, Mutation, Subscription, **SCHEMA_OPTIONS)
+
+_VARIABLE_ERRORS = 20
+
+
+@dataclass(slots=True)
+class GraphQLRequest:
+    query: str
+    variables: dict[str, Any]
+    operation_name: str | None = None
+
+
+class Api:
+    def __init__(self, engine: Engine, settings: QuerySettings, watch: Watch) -> None:
+        self.engine = engine
+        self.watch = watch
+        self.shared = SharedResults()
+        self.subscribers = 0
+        """The subscriptions that are open."""
+        self._documents = Documents(schema._schema, settings)
+
+    def prepare(self, request: GraphQLRequest, access: Access) -> "Operation":
+        """Raises `Failed` if the document or its variables are not valid."""
+        document = self._documents.get(request.query, request.operation_name, request.variables)
+        declared = document.operation.variable_definitions or ()
+        variables = get_variable_values(schema._schema, declared, request.variables, max_errors=_VARIABLE_ERRORS)
+        if isinstance(variables, list):
+            raise Failed(encode_errors(variables))
+        return Operation(self, document, variables, access)
+
+
+class Operation:
+    __slots__ = ("_api", "_context", "_document", "_plan", "_variables", "kind")
+
+    def __init__(self, api: Api, document: Document, variables: VariableValues, access: Access) -> None:
+        self.kind = document.operation.operation
+        self._api = api
+        self._document = document
+        self._plan = document.plan or Plan()
+        self._variables = variables
+        self._context = RequestContext(api.engine, access.viewer, access)
+
+    async def execute(self) -> str:
+        """Runs a query or a mutation."""
+        try:
+            return encode_result(await self._result(None))
+        except Exception as error:
+            return Failed(encode_errors([error])).result
+
+    async def stream(self, tell: Callable[[Sequence[str]], Awaitable[None]]) -> None:
+        """Runs a subscription to its end, no faster than `tell` returns. Raises `Failed` if it cannot go on."""
+        api = self._api
+        api.subscribers += 1
+        try:
+            told = None
+            async with aclosing(await self._source()) as source:
+                async for news in source:
+                    results = await self._results_of(news)
+                    if results and results != told:
+                        told = results if news.only_if_changed else None
+                        await tell(results)
+        except Failed:
+            raise
+        except Exception as error:
+            raise Failed(encode_errors([error])) from error
+        finally:
+            api.subscribers -= 1
+            if not api.subscribers:
+                api.shared.clear()
+
+    async def _source(self) -> AsyncGenerator[News]:
+        source: Any = await ready(create_source_event_stream(self._executor(self._api.watch)))
+        if isinstance(source, ExecutionResult):
+            raise Failed(encode_errors(source.errors or ()))
+        return source  # type: ignore[no-any-return]
+
+    async def _results_of(self, news: News) -> Sequence[str]:
+        """Waits out an outage of the database: a message with errors in place of its events would be a gap."""
+        while True:
+            try:
+                if news.key is None:
+                    return await self._render(news)
+                version = None if self._document.timeless else news.version
+                return await self._api.shared.get((news.key, self._audience()), version, partial(self._render, news))
+            except DatabaseError:
+                await asyncio.sleep(OUTAGE_PAUSE_SECONDS)
+
+    def _audience(self) -> Hashable:
+        """Equal for readers to whom the same news reads the same."""
+        access, values = self._context.access, self._variables.coerced
+        inner = [repr(values.get(name, ...)) for name in self._document.inner_variables]
+        return self._document.serial, access.viewer, access.prefix, *inner
+
+    async def _render(self, news: News) -> list[str]:
+        context = self._context
+        context.prime(news.rows)
+        try:
+            results = [await self._result(payload) for payload in await news.payloads()]
+        finally:
+            context.reset()  # The next message must show nothing stale, and an idle reader should hold no rows.
+        for result in results:
+            for error in result.errors or ():
+                if isinstance(cause := cause_of(error), DatabaseError):
+                    raise cause
+        return list(map(encode_result, results))
+
+    async def _result(self, root: Any) -> ExecutionResult:
+        result = await ready(self._executor(root).execute_operation())
+        assert isinstance(result, ExecutionResult)
+        return result
+
+    def _executor(self, root: Any) -> PlannedExecutor:
+        document = self._document
+        return PlannedExecutor(
+            schema._schema,
+            {name: fragment.definition for name, fragment in document.fragments.items()},
+            document.fragments,
+            root,
+            self._context,
+            document.operation,
+            self._variables,
+            default_field_resolver,
+            default_type_resolver,
+            default_field_resolver,
+        ).follow(self._plan)

@@ -1,0 +1,183 @@
+"""The subscriptions. Each yields `News`, which streaming.py executes; their root value is the process's `Watch`."""
+
+from collections.abc import AsyncGenerator, Callable, Sequence
+from contextlib import aclosing
+from dataclasses import replace
+from functools import partial
+from types import SimpleNamespace
+from typing import Annotated, Any, TypeVar
+
+import strawberry
+from strawberry import ID, Parent
+
+from consigne import models
+from consigne.engine.tails import weight_of
+from consigne.engine.watching import Page, Watch
+from consigne.models import ids
+from consigne.models.database import Database
+from consigne.models.values import EventKind
+from consigne.resolvers import listing
+from consigne.resolvers.context import Info, RequestContext
+from consigne.resolvers.sharing import News
+from consigne.schema.context import ready
+from consigne.schema.cursors import checked_id, event_number
+from consigne.schema.enums import WaitKind
+from consigne.schema.events import ProgressMessage, TaskEventBatch
+from consigne.schema.fields import without_null_defaults
+from consigne.schema.inputs import TaskFilter
+from consigne.schema.tasks import Task, TaskChange
+from consigne.schema.waits import Wait
+
+T = TypeVar("T")
+TaskId = Annotated[ID, strawberry.argument(description="The task to follow.")]
+After = Annotated[str | None, strawberry.argument(description="The last cursor that you have. Default: the start.")]
+Descendants = Annotated[bool, strawberry.argument(description="Whether to include those of its descendants.")]
+
+_BATCH_WEIGHT = 600_000
+"""Keeps a batch of long texts near the size of message that clients accept by default."""
+_TEXT_WEIGHT = 3
+
+
+def _subscription(graphql_type: Any, description: str) -> Callable[[T], T]:
+    def decorate(source: Any) -> Any:
+        return without_null_defaults(
+            strawberry.subscription(source, graphql_type=graphql_type, description=description)
+        )
+
+    return decorate
+
+
+@strawberry.type(description="Live updates, over a WebSocket or SSE. A slow reader loses nothing.")
+class Subscription:
+    @_subscription(
+        ProgressMessage,
+        "Stored progress messages after the cursor, then live ones."
+        " It completes once the task is finished and no delivery is pending.",
+    )
+    @staticmethod
+    async def task_progress(
+        watch: Parent[Watch], info: Info, task_id: TaskId, after: After = None, descendants: Descendants = True
+    ) -> AsyncGenerator[News, None]:
+        async with aclosing(_pages(watch, info, task_id, after, descendants)) as pages:
+            async for page in pages:
+                yield _news_of(page, partial(_progress, watch.db, page))
+
+    @_subscription(
+        TaskEventBatch,
+        "Stored events after the cursor, then live ones, in batches. The batch that catches up is sent even if it is"
+        " empty. It completes once the task is finished and no delivery is pending.",
+    )
+    @staticmethod
+    async def task_events(
+        watch: Parent[Watch], info: Info, task_id: TaskId, after: After = None, descendants: Descendants = True
+    ) -> AsyncGenerator[News, None]:
+        was_live = False
+        async with aclosing(_pages(watch, info, task_id, after, descendants)) as pages:
+            async for page in pages:
+                catches_up, was_live = page.live and not was_live, page.live
+                yield _news_of(page, partial(_batches, watch.db, page, catches_up), page.live, catches_up)
+
+    @_subscription(Task, "The task now, then whenever the selected fields change. A slow reader skips to the latest.")
+    @staticmethod
+    async def task_changed(watch: Parent[Watch], info: Info, task_id: TaskId) -> AsyncGenerator[News, None]:
+        context = info.context
+
+        async def current() -> list[models.Task]:
+            task = await ready(context.loaders(info).one(models.Task, task_id))
+            return [] if task is None else [task]  # The next snapshot tells that it was deleted.
+
+        async with aclosing(watch.snapshots(context.viewer, checked_id(task_id, "task"))) as snapshots:
+            async for tail, tree, task in snapshots:
+                key = (task_id, tree.version) if tail.watchers[task_id] > 1 else None
+                yield News(current, (tree, task), key, tree.version, only_if_changed=True)
+
+    @_subscription(
+        list[TaskChange],
+        "Tasks that change under the filter. The first message is empty: query the list once it arrives.",
+    )
+    @staticmethod
+    async def tasks_changed(
+        watch: Parent[Watch],
+        info: Info,
+        filter: Annotated[TaskFilter | None, strawberry.argument(description="As for `tasks`.")] = None,
+    ) -> AsyncGenerator[News, None]:
+        listing.check_filter(filter)
+        async with aclosing(watch.tasks.changes(partial(_sees_task, info.context))) as changes:
+            async for rows in changes:
+                yield News(partial(_task_changes, info.context, filter, rows))
+
+    @_subscription(list[Wait], "Waits that open or close, for the inbox. The first message is empty.")
+    @staticmethod
+    async def waits_changed(
+        watch: Parent[Watch],
+        info: Info,
+        kinds: Annotated[list[WaitKind] | None, strawberry.argument(description="Default: every kind.")] = None,
+    ) -> AsyncGenerator[News, None]:
+        context = info.context
+
+        def wanted(wait: models.Wait) -> bool:
+            return (kinds is None or wait.kind in kinds) and context.viewer.sees_wait(wait)
+
+        async def current(waits: list[models.Wait]) -> list[list[models.Wait]]:
+            # Those of a tree that has been deleted since are told as they last were.
+            stored = {wait.id: wait for wait in await context.loaders(info).many(models.Wait, (w.id for w in waits))}
+            return [[stored.get(wait.id, wait) for wait in waits]]
+
+        async with aclosing(watch.waits.changes(wanted)) as changes:
+            async for waits in changes:
+                yield News(partial(current, waits))
+
+
+def _pages(watch: Watch, info: Info, task_id: str, after: str | None, descendants: bool) -> AsyncGenerator[Page]:
+    checked_id(task_id, "task")
+    number = 0 if after is None else event_number(after, task_id)
+    return watch.pages(info.context.viewer, task_id, number, descendants=descendants)
+
+
+def _news_of(page: Page, payloads: Callable[[], Any], *variant: bool) -> News:
+    tail = page.tail
+    assert tail.tree
+    key = (tail.id, page.after, page.last, page.path, page.descendants, variant) if tail.event_readers > 1 else None
+    return News(payloads, key=key, version=tail.tree.version)
+
+
+async def _progress(db: Database, page: Page) -> list[models.Event]:
+    return [event for event in await page.events(db) if event.kind is EventKind.PROGRESS]
+
+
+async def _batches(db: Database, page: Page, even_if_empty: bool) -> list[SimpleNamespace]:
+    batches: list[SimpleNamespace] = []
+    events: list[models.Event] = []
+    weight = 0
+    for event in await page.events(db):
+        added = weight_of(event) + _TEXT_WEIGHT * len(event.text or "")
+        if events and weight + added > _BATCH_WEIGHT:
+            batches.append(SimpleNamespace(events=events, cursor=events[-1].id, live=False))
+            events, weight = [], 0
+        events.append(event)
+        weight += added
+    if events or even_if_empty:
+        batches.append(SimpleNamespace(events=events, cursor=ids.event(page.tail.id, page.last), live=page.live))
+    return batches
+
+
+def _sees_task(context: RequestContext, row: models.Task | models.Tombstone) -> bool:
+    return context.viewer.sees(row)
+
+
+async def _task_changes(
+    context: RequestContext, filter: TaskFilter | None, rows: Sequence[models.Task | models.Tombstone]
+) -> list[list[SimpleNamespace]]:
+    """A task that no longer matches is told too, unless it never could: only its state and its waits change."""
+    tasks = [row for row in rows if isinstance(row, models.Task)]
+    concerned = matching = await listing.matching(context, filter, tasks)
+    if filter and (filter.states is not None or filter.wait_kinds is not None):
+        concerned = await listing.matching(context, replace(filter, states=None, wait_kinds=None), tasks)  # type: ignore[type-var]
+    deleted = {ids.twin(models.Task.KIND, row.id) for row in rows if isinstance(row, models.Tombstone)}
+    told = dict.fromkeys(ids.twin(models.Task.KIND, row.id) for row in rows)
+    changes = [
+        SimpleNamespace(task_id=id, matches=id in matching and id not in deleted)
+        for id in told
+        if id in concerned or id in deleted
+    ]
+    return [changes] if changes or not rows else []
