@@ -38,7 +38,10 @@ def amendment(given: inputs.TaskAmendInput) -> NewAmendment:
 
 
 def goal(given: inputs.GoalCreateInput) -> NewGoal:
-    nested = {"contract": _contract(given.contract), "limits": limits(given.limits) if given.limits else None}
+    nested: dict[str, Any] = {
+        "contract": _contract(given.contract),
+        "limits": limits(given.limits) if given.limits else None,
+    }
     return NewGoal(**(vars(given) | nested))
 
 

@@ -17,16 +17,15 @@ from strawberry.schema.schema import StrawberryGraphQLCoreExecutionContext
 
 from consigne.engine.errors import too_large
 from consigne.resolvers.settings import QuerySettings
-from consigne.resolvers.shape import REMEMBERED, Branch, Shape, Survey
+from consigne.resolvers.shape import Branch, Shape, Survey, remember
 from consigne.schema.context import is_pending
 from consigne.schema.errors import as_request_error, request_error
 
 
 @dataclass(slots=True)
 class _Measured:
-    document: DocumentNode
-    """Held, like the settings, so that no other object can take its identity."""
     settings: QuerySettings
+    """Held so that no other object can take its identity."""
     shape: Shape
     defaults: dict[str, int | None]
     """The variables that give page sizes."""
@@ -50,9 +49,7 @@ def check_query(
     """
     key = id(document), id(settings), operation_name
     if (measured := _measured.get(key)) is None:
-        if len(_measured) >= REMEMBERED:
-            _measured.clear()
-        measured = _measured[key] = _measure(schema, document, operation_name, settings)
+        measured = remember(_measured, key, document, _measure(schema, document, operation_name, settings))
     sizes = {name: _whole((variables or {}).get(name, default)) for name, default in measured.defaults.items()}
     if sizes != measured.accepted:
         if _objects(measured.shape, sizes, 1, settings) > settings.max_query_objects:
@@ -71,7 +68,7 @@ class Executor(StrawberryGraphQLCoreExecutionContext):
         super().__init__(*arguments, **options)
         self.is_awaitable = is_pending
 
-    def complete_object_value(self, *arguments: Any) -> Any:  # type: ignore[override]
+    def complete_object_value(self, *arguments: Any) -> Any:
         self._objects += 1
         settings = self.context_value.engine.settings
         if self._objects > settings.max_query_objects:
@@ -99,7 +96,7 @@ def _measure(schema: GraphQLSchema, document: DocumentNode, name: str | None, se
     for variable in (operation and operation.variable_definitions) or ():
         if variable.variable.name.value in defaults and isinstance(variable.default_value, IntValueNode):
             defaults[variable.variable.name.value] = int(variable.default_value.value[:20])
-    return _Measured(document, settings, shape, defaults)
+    return _Measured(settings, shape, defaults)
 
 
 def _whole(value: Any) -> int | None:

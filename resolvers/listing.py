@@ -1,6 +1,6 @@
 """The lists that span trees: tasks, the inbox and Goals. Each finds ids by keyset, then loads those rows."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Awaitable, Callable, Collection, Sequence
 from functools import partial
 from operator import itemgetter
 from typing import Any
@@ -13,7 +13,7 @@ from consigne.engine.errors import ErrorCode
 from consigne.models import Goal, Origin, Row, Task, Wait, ids
 from consigne.models.columns import escape
 from consigne.models.database import AFTER_ANY_KEY
-from consigne.models.values import Role, WaitKind
+from consigne.models.values import Role, TaskState, WaitKind
 from consigne.resolvers.context import Info, RequestContext
 from consigne.schema.connections import Page
 from consigne.schema.cursors import checked_id, id_cursor, place_cursor
@@ -28,7 +28,8 @@ Part = Callable[[], QuerySet[Any]]
 
 async def tasks(info: Info, filter: TaskFilter | None, first: int, after: str | None) -> Page:
     check_filter(filter)
-    parts = [partial(_tasks, reach, filter) for reach in _reach(info.context.viewer, Task)]
+    viewer = info.context.viewer
+    parts = [partial(_tasks, viewer, reach, filter) for reach in _reach(viewer, Task)]
     return await _page(info, Task, parts, "-place", first, after if after is None else place_cursor(after))
 
 
@@ -64,9 +65,17 @@ async def matching(context: RequestContext, filter: TaskFilter | None, tasks: Co
         return set(seen)
     found: set[Any] = set()
     for start in range(0, len(seen), 1000):
-        part = partial(_tasks, Q(), filter, seen[start : start + 1000])
-        found.update(await context.engine.db.query(lambda part=part: part().values_list("id", flat=True)))  # type: ignore[misc]
+        part = partial(_tasks, context.viewer, Q(), filter, seen[start : start + 1000])
+        found.update(await context.engine.db.query(partial(_ids, part)))
     return found
+
+
+def _ids(part: Part) -> Awaitable[list[Any]]:
+    return part().values_list("id", flat=True)
+
+
+def _count(part: Part) -> Awaitable[int]:
+    return part().count()
 
 
 async def _page(info: Info, model: type[Row], parts: Sequence[Part], order: str, first: int, after: str | None) -> Page:
@@ -78,7 +87,7 @@ async def _page(info: Info, model: type[Row], parts: Sequence[Part], order: str,
         return part().filter(**start).order_by(order).limit(first + 1).values_list("id", column)
 
     async def count() -> int:
-        return sum([await db.query(lambda part=part: part().count()) for part in parts])  # type: ignore[misc]
+        return sum([await db.query(partial(_count, part)) for part in parts])
 
     found = [position for part in parts for position in await db.query(partial(positions, part))]
     found.sort(key=itemgetter(1), reverse=descending)
@@ -107,25 +116,39 @@ def _in_tree(model: type[Row], id: str) -> Q:
 
 
 def _open_waits(kinds: Sequence[WaitKind] | None, reach: Q) -> QuerySet[Wait]:
-    found = Wait.filter(reach, place__isnull=False)
+    found = Wait.filter(reach, place__gt="")  # Unlike IS NOT NULL, a range leads SQLite to the index.
     return found if kinds is None else found.filter(kind__in=[kind.value for kind in kinds])
 
 
-def _tasks(reach: Q, filter: TaskFilter | None, among: list[str] | None = None) -> QuerySet[Task]:
-    found = Task.filter(reach) if among is None else Task.filter(reach, id__in=among)
+def _tasks(viewer: Viewer, reach: Q, filter: TaskFilter | None, among: list[str] | None = None) -> QuerySet[Task]:
+    """Narrow conditions leave few rows however many tasks are stored, so their indexes lead."""
     if filter is None:
-        return found
-    equal = {"agent": filter.agent, "conversation_id": filter.conversation_id, "goal_id": filter.goal_id}
-    found = found.filter(**{column: value for column, value in equal.items() if value is not None})
-    if filter.states is not None:
-        found = found.filter(state__in=[state.value for state in filter.states])
-    if filter.roots_only:
-        found = found.filter(parent_id__isnull=True)
+        return Task.filter(reach)
+    narrow = [] if among is None else [Q(id__in=among)]
+    if viewer.task_id:
+        narrow.append(reach)
     if filter.root_id is not None:
-        found = found.filter(_in_tree(Task, filter.root_id), root_id=filter.root_id)
+        narrow.append(_in_tree(Task, filter.root_id) & Q(root_id=filter.root_id))
+    if filter.conversation_id is not None:
+        narrow.append(Q(conversation_id=filter.conversation_id))
+    if filter.goal_id is not None:
+        narrow.append(Q(goal_id=filter.goal_id))
     if filter.wait_kinds is not None:
         waiting = _open_waits(filter.wait_kinds, Q() if among is None else Q(open_in__in=among))
-        found = found.filter(id__in=Subquery(waiting.values("task_id")))
+        narrow.append(Q(id__in=Subquery(waiting.values("task_id"))))
+
+    broad = [reach] if reach.filters and not viewer.task_id else []
+    if filter.states is not None:  # Most stored tasks are COMPLETED, so any other state narrows more than an owner.
+        states = Q(state__in=[state.value for state in filter.states])
+        broad.insert(len(broad) if TaskState.COMPLETED in filter.states else 0, states)
+    # SQLite has no statistics to choose an index by. It uses none for a condition that is negated twice.
+    leading = narrow or broad[:1]
+    found = Task.filter(*leading, *(~Q(~condition) for condition in (broad if narrow else broad[1:])))
+
+    if filter.agent is not None:
+        found = found.filter(agent=filter.agent)
+    if filter.roots_only:
+        found = found.filter(parent_id__isnull=True)
     if text := (filter.text or "").strip():
         origins = Origin.filter(search__contains=escape(text.casefold()))
         if among is not None:

@@ -89,11 +89,13 @@ class Loaders:
         return self.viewer.sees_wait(row) if type(row) is Wait else self.viewer.sees(row)
 
     def _if_seen(self, row: R | None) -> Eventually[R | None]:
-        if row is None:
-            return None
-        if guard := _guard(row):
-            return then(self.one(*guard), lambda seen: None if seen is None else row)
-        return row if self._sees(row) else None
+        if row is None or (guard := _guard(row)) is None:
+            return row if row is not None and self._sees(row) else None
+
+        def unless_hidden(seen: Row | None) -> R | None:
+            return None if seen is None else row
+
+        return then(self.one(*guard), unless_hidden)
 
     async def _unchecked(self, model: type[R], wanted: Sequence[str]) -> list[R]:
         if lacking := [id for id in wanted if id not in self._rows]:

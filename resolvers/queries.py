@@ -13,7 +13,7 @@ from consigne.models.values import EntryKind, Role
 from consigne.resolvers import listing
 from consigne.resolvers.context import Info
 from consigne.schema.agents import Agent, Viewer
-from consigne.schema.connections import PAGE, After, First, Page
+from consigne.schema.connections import PAGE, After, First, Page, TaskConnection
 from consigne.schema.context import Eventually, Loaders, ready
 from consigne.schema.cursors import checked_id, kind_of
 from consigne.schema.enums import WaitKind
@@ -24,7 +24,7 @@ from consigne.schema.inputs import TaskFilter
 from consigne.schema.journal import Call, Delegation
 from consigne.schema.node import Node
 from consigne.schema.outcomes import FollowUp, Proposal, TaskOutcome
-from consigne.schema.tasks import Task, TaskConnection
+from consigne.schema.tasks import Task
 from consigne.schema.waits import WAIT_TYPES, WaitConnection
 
 _NODES: dict[str, tuple[type[models.Row], type[Node]]] = {

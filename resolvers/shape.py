@@ -1,8 +1,9 @@
 """What an operation asks for, worked out from its text alone and remembered."""
 
+import weakref
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeVar
 
 from graphql import (
     FieldNode,
@@ -12,6 +13,7 @@ from graphql import (
     GraphQLSchema,
     InlineFragmentNode,
     IntValueNode,
+    Node,
     OperationDefinitionNode,
     SelectionSetNode,
     VariableNode,
@@ -20,12 +22,12 @@ from graphql import (
 
 from consigne.schema.connections import PAGE
 
+T = TypeVar("T")
 Size = int | str
 """A page size, or the name of the variable that holds it."""
 
 _CUT_AT_CURSOR = frozenset({"cursor", "progress", "outputs"})
 _PAGING = ("first", "last")
-REMEMBERED = 512
 
 
 @dataclass(slots=True)
@@ -125,15 +127,20 @@ class Survey:
         return sizes
 
 
-_cursor_answers: dict[int, tuple[OperationDefinitionNode, bool]] = {}
-"""By the operation's identity. An entry holds its operation, so that no other can take that identity."""
+def remember(memory: dict[Any, T], key: Any, node: Node, value: T) -> T:
+    """Keeps the value for as long as the node lives, so the key can hold the node's identity. Nodes are slow to hash."""
+    memory[key] = value
+    weakref.finalize(node, memory.pop, key, None)
+    return value
 
 
-def asks_for_cursor(info: GraphQLResolveInfo) -> bool:
+_cursor_answers: dict[int, bool] = {}
+
+
+def asks_for_cursor(info: GraphQLResolveInfo[Any]) -> bool:
     """Whether the running operation reads any task's cursor, or something that stops at it."""
-    if (known := _cursor_answers.get(id(info.operation))) is None:
-        if len(_cursor_answers) >= REMEMBERED:
-            _cursor_answers.clear()
-        answer = Survey(info.schema, info.fragments).definition(info.operation).asks_for_cursor
-        known = _cursor_answers[id(info.operation)] = info.operation, answer
-    return known[1]
+    operation = info.operation
+    if (known := _cursor_answers.get(id(operation))) is not None:
+        return known
+    shape = Survey(info.schema, info.fragments).definition(operation)
+    return remember(_cursor_answers, id(operation), operation, shape.asks_for_cursor)

@@ -10,7 +10,8 @@ import strawberry
 from consigne.models import Row, Task
 from consigne.schema.context import Info, loaders
 from consigne.schema.cursors import id_cursor
-from consigne.schema.fields import derived, plain
+from consigne.schema.fields import derived, plain, resolved
+from consigne.schema.forward import ForwardTask
 
 PAGE = 20
 
@@ -71,6 +72,13 @@ def connection(name: str, node_type: Any, plural: str) -> Any:
         edges: list[Edge] = derived("The items, each with its cursor.", edges_of)
         nodes: list[node_type] = plain("The items.")
         page_info: PageInfo = derived("Where the page stands.", lambda page: page)
-        total_count: int = derived("How many all pages hold. Counted only when asked.", lambda page: page.count())
+
+        @resolved(int, "How many all pages hold. Counted only when asked.")
+        @staticmethod
+        def total_count(page: strawberry.Parent[Page]) -> Awaitable[int]:
+            return page.count()
 
     return Connection
+
+
+TaskConnection = connection("Task", ForwardTask, "tasks")

@@ -30,7 +30,7 @@ def plain(description: str, *, name: str | None = None) -> Any:
 
 
 def derived(description: str, read: Callable[[Any], Any]) -> Any:
-    """A function of the row."""
+    """A function of the row. It must not return an awaitable."""
     field = _Derived(description=description)
     field.read = read
     return field

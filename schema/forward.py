@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING, Annotated
 from strawberry import lazy
 
 if TYPE_CHECKING:
-    from consigne.schema.tasks import Task, TaskConnection
+    from consigne.schema.tasks import Task
 
 ForwardTask = Annotated["Task", lazy("consigne.schema.tasks")]
-ForwardTaskConnection = Annotated["TaskConnection", lazy("consigne.schema.tasks")]

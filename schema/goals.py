@@ -8,13 +8,12 @@ from strawberry import Parent
 from consigne import models
 from consigne.schema.agents import Agent
 from consigne.schema.budgets import Budget, Limits, limits_of
-from consigne.schema.connections import PAGE, After, First, Page, connection
+from consigne.schema.connections import PAGE, After, First, Page, TaskConnection, connection
 from consigne.schema.context import Info, loaders
 from consigne.schema.contracts import Contract
 from consigne.schema.cursors import place_cursor
 from consigne.schema.enums import GoalState
 from consigne.schema.fields import derived, named_agent, plain, resolved, stored_json
-from consigne.schema.forward import ForwardTaskConnection
 from consigne.schema.node import Node
 from consigne.schema.scalars import JSON, Moment
 
@@ -38,7 +37,7 @@ class Goal(Node):
     )
     created_at: Moment = plain("When it was created.")
 
-    @resolved(ForwardTaskConnection, "Its cycles, newest first.")
+    @resolved(TaskConnection, "Its cycles, newest first.")
     @staticmethod
     async def cycles(goal: Parent[models.Goal], info: Info, first: First = PAGE, after: After = None) -> Page:
         load = loaders(info)

@@ -14,7 +14,7 @@ from consigne.models.values import EntryKind
 from consigne.schema import history
 from consigne.schema.agents import Agent
 from consigne.schema.budgets import Budget, account_of
-from consigne.schema.connections import PAGE, After, Descendants, First, Page, connection, page_under
+from consigne.schema.connections import PAGE, After, Descendants, First, Page, page_under
 from consigne.schema.context import Eventually, Info, loaders, ready, then
 from consigne.schema.contracts import Amendment, Contract, Origin, Plan, plan_id
 from consigne.schema.enums import FileRole, TaskState
@@ -188,9 +188,6 @@ class Task(Node):
     @staticmethod
     def actions(task: TaskRow, info: Info) -> Awaitable[list[rules.Action]]:
         return loaders(info).actions(task)
-
-
-TaskConnection = connection("Task", Task, "tasks")
 
 
 @strawberry.type(description="A task that changed, for keeping a list current.")
