@@ -25,7 +25,9 @@ class Viewer:
     task_path: str = ""
 
     def reaches(self, row: Owned) -> bool:
-        if self.task_id and (ids.tree_of(row.id) != ids.tree_of(self.task_id) or not row.path.startswith(self.task_path)):
+        if self.task_id and (
+            ids.tree_of(row.id) != ids.tree_of(self.task_id) or not row.path.startswith(self.task_path)
+        ):
             return False
         return self.role is Role.ADMIN or row.owner == self.subject or self.task_id is not None
 

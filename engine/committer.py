@@ -42,6 +42,8 @@ class Commit:
 class Committer:
     def __init__(self, db: Database, clock: Clock, settings: EngineSettings, catalog: Catalog) -> None:
         self.process = Process(id=ids.new("process"))
+        self.available = True
+        """False from when the database stops taking commits until it takes one again."""
         self.listeners: list[Callable[[Commit], None]] = []
         self.follow_up: Callable[[Transaction], list[Operation]] = lambda tx: []
         """More operations for the same transaction, once the others have run."""
@@ -118,7 +120,6 @@ class Committer:
         except Unavailable as error:
             if tries == _TRIES and not self._halted:  # The connection may only have gone stale.
                 return await self._attempt(operations, tries - 1)
-            log.warning("%s Work resumes when it is back.", error)
             return await self._endure(operations, error)
         except Exception as error:
             if len(operations) > 1:
@@ -133,7 +134,9 @@ class Committer:
 
     async def _endure(self, operations: list[Operation], error: Unavailable) -> list[Operation]:
         """Fails the operations that someone outside is waiting for, and keeps those of attempts."""
-        kept = []
+        if self.available and not self._halted:
+            log.warning("%s Work resumes when it is back.", error)
+        self.available, kept = False, []
         for operation in operations:
             if (operation.lane or operation.persistent) and not self._closing:
                 kept.append(operation)
@@ -164,7 +167,7 @@ class Committer:
                     raise Unavailable("The engine has stopped.")
                 if not await self._commit(changes, operations):
                     return []
-                committed = True
+                committed = self.available = True
                 self.crash_point("after")
                 if self._halted:
                     return operations
@@ -189,10 +192,9 @@ class Committer:
         for tree_id, scope in tx.trees.items():
             if scope in touched and (tree := scope.rows.get(tree_id)):
                 tree.version += 1
-        self.process.commits += 1
         if tx.loose.rows.get(self.process.id) is None:
             tx.loose.hold(self.process.copy())
-            tx.loose.rows[self.process.id].__dict__["commits"] = 0
+        self.process.commits += 1
         tx.loose.rows[self.process.id].commits = self.process.commits
 
         changes = Changes()

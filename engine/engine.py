@@ -138,7 +138,13 @@ class Engine:
         return await self.store.write(_checked(id, "task"), deletion.delete, viewer, id)
 
     async def edit_plan(
-        self, id: str, expected_version: int, steps: Sequence[NewStep], reason: str | None = None, *, viewer: Viewer = ADMIN
+        self,
+        id: str,
+        expected_version: int,
+        steps: Sequence[NewStep],
+        reason: str | None = None,
+        *,
+        viewer: Viewer = ADMIN,
     ) -> Task:
         """A task without a plan is at version 0."""
         checked = drafts.steps(steps, "steps")
@@ -149,7 +155,9 @@ class Engine:
         value = drafts.value(answer, "answer", self.settings)
         return _unless_late(await self.store.write(_checked(wait_id, "wait"), answers.answer, viewer, wait_id, value))
 
-    async def decide_approval(self, wait_id: str, approve: bool, note: str | None = None, *, viewer: Viewer = ADMIN) -> Task:
+    async def decide_approval(
+        self, wait_id: str, approve: bool, note: str | None = None, *, viewer: Viewer = ADMIN
+    ) -> Task:
         _checked(wait_id, "wait")
         return _unless_late(await self.store.write(wait_id, answers.decide, viewer, wait_id, approve, note))
 
@@ -167,7 +175,9 @@ class Engine:
         await self.store.catalog.refresh(self.db)
         return await self.store.write(_checked(id, "followup"), creation.accept_follow_up, viewer, id)
 
-    async def deliver_file(self, id: str, destination: Destination | None = None, *, viewer: Viewer = ADMIN) -> Delivery:
+    async def deliver_file(
+        self, id: str, destination: Destination | None = None, *, viewer: Viewer = ADMIN
+    ) -> Delivery:
         return await self.store.write(_checked(id, "file"), deliveries.deliver, viewer, id, destination)
 
     async def set_budget(self, id: str, limits: Limits, *, viewer: Viewer = ADMIN) -> Account:
@@ -200,7 +210,9 @@ class Engine:
     async def close_goal(self, id: str, *, viewer: Viewer = ADMIN) -> Goal:
         return await self.store.write(None, goals.close, viewer, _checked(id, "goal"))
 
-    async def upload(self, chunks: AsyncIterable[bytes], media_type: str | None = None, *, viewer: Viewer = ADMIN) -> str:
+    async def upload(
+        self, chunks: AsyncIterable[bytes], media_type: str | None = None, *, viewer: Viewer = ADMIN
+    ) -> str:
         """Stores a stream, and returns the id to give as a `NewFile`'s `upload_id`."""
         viewer.must_write()
         return (await content.store(self.store, chunks, owner=viewer.subject, media_type=media_type)).id

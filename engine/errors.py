@@ -31,7 +31,9 @@ class Refusal(Exception):
     `blockers` are the ids of what stands in the way.
     """
 
-    def __init__(self, code: ErrorCode, message: str, *, field: str | None = None, blockers: Iterable[str] = ()) -> None:
+    def __init__(
+        self, code: ErrorCode, message: str, *, field: str | None = None, blockers: Iterable[str] = ()
+    ) -> None:
         super().__init__(message)
         self.code = code
         self.message = message

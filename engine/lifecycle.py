@@ -46,7 +46,6 @@ class RunningEngine(Engine):
         try:
             await store.write(None, registration.register, *registry.rows())
             await engine.sweeper.announce()
-            await store.catalog.refresh(db)
         except BaseException:
             await engine.kill()
             raise

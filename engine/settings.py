@@ -20,7 +20,9 @@ class EngineSettings(BaseModel):
     max_tree_tasks: int = Field(10_000, gt=0, le=16_000_000, description="Tasks in one tree.")
     max_tree_depth: int = Field(16, gt=0, le=128, description="Levels of delegation below a root.")
     upload_seconds: float = Field(86_400, gt=0, description="How long an upload that no task uses is kept.")
-    retention_days: float | None = Field(None, gt=0, description="Erase finished trees after this long. Default: never.")
+    retention_days: float | None = Field(
+        None, gt=0, description="Erase finished trees after this long. Default: never."
+    )
 
     @property
     def heartbeat(self) -> float:

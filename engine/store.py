@@ -1,6 +1,8 @@
 """The database, the committer and the news of changes: what the rest of the engine stands on."""
 
 import asyncio
+import os
+import socket
 from collections.abc import Callable
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
@@ -25,6 +27,8 @@ TOKENS = "tokens"
 
 class Store:
     def __init__(self, db: Database, settings: EngineSettings, clock: Clock) -> None:
+        self.name = f"{socket.gethostname()}:{os.getpid()}"
+        """This process, as attempts name their worker."""
         self.db = db
         self.settings = settings
         self.clock = clock

@@ -79,6 +79,8 @@ class Transaction:
         """Scope, row, column, old value. The column can also be ADDED, or ERASED with a model and a prefix."""
         self.trees: dict[str, Scope] = {}
         self.loose = Scope(self.log)
+        self.queued: dict[str, Task] = {}
+        """The tasks that became QUEUED, which a worker in this process may claim in the same commit."""
         self.wanted_locks: set[tuple[type[LockRow], str]] = set()
         self.wanted_lists: defaultdict[tuple[type[Row], str], set[str]] = defaultdict(set)
         """Values by model and column, where the column may be the id."""
@@ -126,7 +128,9 @@ class Transaction:
         scope = self.trees[tree_id]
         tree = scope.rows[tree_id]
         tree.events += 1
-        event = Event(id=ids.event(tree_id, tree.events), task_id=task.id, path=task.path, kind=kind, at=self.now, **fields)
+        event = Event(
+            id=ids.event(tree_id, tree.events), task_id=task.id, path=task.path, kind=kind, at=self.now, **fields
+        )
         self.log.append((scope, event, ADDED, None))
         return event
 

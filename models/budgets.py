@@ -4,7 +4,8 @@ from tortoise.indexes import Index
 
 from consigne.models import values as v
 from consigne.models.columns import Sparse, choice, document, flag, integer, json_text, key, link, prose, real
-from consigne.models.row import LockRow, TreeRow
+from consigne.models.journal import Step
+from consigne.models.row import LockRow
 
 
 class Account(LockRow):
@@ -18,13 +19,11 @@ class Account(LockRow):
         abstract = True
 
 
-class Phase(TreeRow):
+class Phase(Step):
     """An admitted phase, named within its task by its slot."""
 
     KIND = "phase"
 
-    task_id: str = key()
-    slot: str = key()
     unspent: v.Amounts = document(v.Amounts)
     held: v.Amounts = document(v.Amounts, default=v.Amounts())
     """Its part of the account's `reserved`."""

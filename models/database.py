@@ -248,4 +248,4 @@ def listed(columns: Iterable[str], prefix: str = "") -> str:
 
 
 def starts_with(column: str, parameter: str) -> str:
-    return f"\"{column}\" >= {parameter} AND \"{column}\" < {parameter} || '{AFTER_ANY_KEY}'"
+    return f'"{column}" >= {parameter} AND "{column}" < {parameter} || \'{AFTER_ANY_KEY}\''

@@ -127,6 +127,11 @@ class Wait(Step):
             ),
         )
 
+    @property
+    def detached(self) -> bool:
+        """It is about a delivery, and neither stops nor resumes the task."""
+        return self.slot.startswith("delivery_")
+
 
 class Signal(TreeRow):
     """Numbered within its task in order of arrival."""

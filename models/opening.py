@@ -25,7 +25,9 @@ def sqlite_path(url: str) -> Path | None:
     if separator and scheme in ("postgresql", "postgres"):
         return None
     if separator and scheme != "sqlite":
-        raise DatabaseError(f"A database URL starts with sqlite:// or postgresql://, or is a file path; got {scheme}://.")
+        raise DatabaseError(
+            f"A database URL starts with sqlite:// or postgresql://, or is a file path; got {scheme}://."
+        )
     path = rest if separator else scheme
     if path.strip("/") in ("", ":memory:"):
         raise DatabaseError("A SQLite database needs a file path: tasks have to outlive the process.")

@@ -84,7 +84,9 @@ def _write(inserts: tuple[Table, ...], updates: tuple[tuple[Table, tuple[str, ..
     ]
     for number, (table, columns) in enumerate(updates, 2 + len(inserts)):
         assignments = ", ".join(f'"{column}" = u."{column}"' for column in columns)
-        parts.append(f"UPDATE {table.name} t SET {assignments} FROM unnest(${number}::{table.name}[]) u WHERE t.id = u.id")
+        parts.append(
+            f"UPDATE {table.name} t SET {assignments} FROM unnest(${number}::{table.name}[]) u WHERE t.id = u.id"
+        )
     writes = ", ".join(f"w{number} AS ({part})" for number, part in enumerate(parts))
     return f"WITH {writes} SELECT pg_notify('{_CHANNEL}', notice) FROM unnest($1::text[]) notice"
 

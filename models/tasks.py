@@ -67,6 +67,7 @@ class Task(TreeRow):
     live_children: int = integer()
     revision: int = integer()
     applied_revision: int = integer()
+    retries: int = integer()
     plan_version: int = integer()
     signals: int = integer()
     sends: int = integer()
@@ -162,9 +163,15 @@ class Attempt(TreeRow):
 
     class Meta:
         table = "consigne_attempt"
-        indexes = (Index(fields=("task_id", "id")), Sparse(fields=("lease_expires_at",)), Sparse(fields=("running_in",)))
+        indexes = (
+            Index(fields=("task_id", "id")),
+            Sparse(fields=("lease_expires_at",)),
+            Sparse(fields=("running_in",)),
+        )
         constraints = (
-            CheckConstraint(name="consigne_attempt_lease", check="(state = 'RUNNING') = (lease_expires_at IS NOT NULL)"),
+            CheckConstraint(
+                name="consigne_attempt_lease", check="(state = 'RUNNING') = (lease_expires_at IS NOT NULL)"
+            ),
         )
 
 

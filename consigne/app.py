@@ -1,0 +1,170 @@
+"""An application: its agents, tools and transports, and the ways to run them."""
+
+import importlib
+import inspect
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from os import PathLike
+from typing import Any, ParamSpec, Protocol, TypeVar, overload
+
+from starlette.types import ASGIApp
+
+from consigne.engine import drafts
+from consigne.engine.clock import Clock, Duration
+from consigne.engine.lifecycle import RunningEngine
+from consigne.engine.runtime.context import Context
+from consigne.engine.runtime.definitions import OWN_NAME, AgentDefinition, Registry, Tool, TransportDefinition
+from consigne.engine.runtime.outcomes import Outcome
+from consigne.models.values import Effect
+from consigne.settings import Settings
+from consigne.transports import configured
+
+P = ParamSpec("P")
+R = TypeVar("R")
+A = TypeVar("A", bound=Callable[[Context], Awaitable[Outcome | str]])
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+class ToolDecorator(Protocol):
+    @overload
+    def __call__(self, function: Callable[P, Awaitable[R]], /) -> Tool[P, R]: ...
+
+    @overload
+    def __call__(self, function: Callable[P, R], /) -> Tool[P, R]: ...
+
+
+class App:
+    def __init__(self) -> None:
+        self.registry = Registry()
+
+    def agent(
+        self,
+        name: str | None = None,
+        *,
+        input_type: Any = None,
+        resumable: bool = True,
+        amendable: bool = False,
+        concurrency: int | None = None,
+    ) -> Callable[[A], A]:
+        """Declares an agent. Its docstring is its description; `concurrency` holds across workers."""
+        _check_name(name, "agent")
+        if concurrency is not None and concurrency < 1:
+            raise ValueError(f"An agent's concurrency is at least 1; got {concurrency}.")
+
+        def declare(function: A) -> A:
+            if not inspect.iscoroutinefunction(function):
+                raise TypeError(f"An agent is an `async def` function; {function!r} is not.")
+            given = name or function.__name__
+            definition = AgentDefinition(
+                given, function, inspect.getdoc(function), input_type, resumable, amendable, concurrency
+            )
+            _add(self.registry.agents, "agent", given, definition)
+            return function
+
+        return declare
+
+    def tool(
+        self,
+        name: str | None = None,
+        *,
+        effect: Effect = Effect.EXTERNAL,
+        source: str | None = OWN_NAME,
+        timeout: Duration | None = None,
+        retries: int | None = None,
+        probe: Callable[..., Any] | None = None,
+        approval: bool = False,
+    ) -> ToolDecorator:
+        """Declares a tool. A plain `def` runs in a thread.
+
+        A probe takes the tool's arguments and returns a `Verification`, or None if it cannot tell.
+        """
+        _check_name(name, "tool")
+
+        def declare(function: Callable[..., Any], /) -> Tool[..., Any]:
+            tool = Tool(
+                function,
+                name=name,
+                effect=effect,
+                source=source,
+                timeout=timeout,
+                retries=retries,
+                probe=probe,
+                approval=approval,
+            )
+            _add(self.registry.tools, "tool", tool.name, tool)
+            return tool
+
+        return declare
+
+    def transport(
+        self,
+        name: str | None = None,
+        *,
+        effect: Effect = Effect.EXTERNAL,
+        recipients: Sequence[str] = ("*",),
+        needs_recipient: bool = False,
+        timeout: Duration | None = None,
+        retries: int | None = None,
+    ) -> Callable[[F], F]:
+        """Declares `async (file, to) -> receipt`, which raises `Rejected` when the file surely was not sent.
+
+        `recipients` are patterns for the `to` addresses that clients may name.
+        """
+        _check_name(name, "transport")
+        if effect == Effect.READ:
+            raise ValueError("A transport is IDEMPOTENT or EXTERNAL.")
+
+        def declare(function: F) -> F:
+            patterns = (recipients,) if isinstance(recipients, str) else tuple(recipients)
+            given = name or function.__name__
+            self.add_transport(
+                TransportDefinition(given, function, Effect(effect), patterns, needs_recipient, timeout, retries)
+            )
+            return function
+
+        return declare
+
+    def add_transport(self, transport: TransportDefinition) -> None:
+        """Adds a ready-made transport, such as those of `consigne.transports`."""
+        _add(self.registry.transports, "transport", transport.name, transport)
+
+    def start(
+        self, db: str | PathLike[str] | None = None, **settings: Any
+    ) -> AbstractAsyncContextManager[RunningEngine]:
+        """The engine and a worker, in this process."""
+        return self.running(settings_with(db, settings))
+
+    def asgi(self, db: str | PathLike[str] | None = None, *, worker: bool = True, **settings: Any) -> ASGIApp:
+        """The server, to run or to mount in Starlette or FastAPI."""
+        server = importlib.import_module("consigne.server")  # Workers and embedded engines start faster without it.
+        return server.create_app(self, settings_with(db, settings), work=worker)  # type: ignore[no-any-return]
+
+    @asynccontextmanager
+    async def running(self, settings: Settings, *, work: bool = True) -> AsyncIterator[RunningEngine]:
+        engine = await self.launch(settings, work=work)
+        try:
+            yield engine
+        finally:
+            await engine.stop()
+
+    async def launch(self, settings: Settings, *, work: bool = True, clock: Clock | None = None) -> RunningEngine:
+        """An engine that the caller has to stop. The app's own transports win over those that settings name."""
+        transports = {transport.name: transport for transport in configured(settings)} | self.registry.transports
+        return await RunningEngine.start(Registry(self.registry.agents, transports), settings, work=work, clock=clock)
+
+
+def settings_with(db: str | PathLike[str] | None, given: dict[str, Any]) -> Settings:
+    return Settings(**given) if db is None else Settings(db=str(db), **given)
+
+
+def _check_name(name: object, what: str) -> None:
+    if callable(name):
+        raise TypeError(f"Write @app.{what}() with its parentheses.")
+    if isinstance(name, str):
+        drafts.label(name, f"{what}'s name")
+
+
+def _add(known: dict[str, Any], what: str, name: str, definition: object) -> None:
+    if name in known:
+        raise ValueError(f"This app already has a {what} named {name!r}. Give one of them another `name=`.")
+    known[name] = definition

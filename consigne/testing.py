@@ -1,0 +1,170 @@
+"""A temporary engine for tests, with a clock that you move and crashes where you choose."""
+
+import asyncio
+import tempfile
+from os import PathLike
+from pathlib import Path
+from types import TracebackType
+from typing import Any, Literal, Self
+
+from consigne.app import App, settings_with
+from consigne.engine.clock import Clock, Duration, micros_of
+from consigne.engine.engine import Engine
+from consigne.engine.inputs import NewTask
+from consigne.engine.lifecycle import RunningEngine
+from consigne.engine.runtime import outcomes
+from consigne.engine.runtime.outcomes import Outcome
+from consigne.engine.runtime.shelf import Shelf
+from consigne.models import Entry, Task, Wait
+from consigne.models.database import Unavailable
+from consigne.models.values import EntryKind, Verdict, WaitKind
+
+Moment = Literal["before", "after"]
+
+
+class TestEngine(Engine):
+    """`async with TestEngine(app) as engine:` gives every operation of the engine, on a temporary SQLite file or on `db`.
+
+    Engines that share a database can share a `clock` too.
+    """
+
+    __test__ = False
+
+    def __init__(
+        self,
+        app: App,
+        db: str | PathLike[str] | None = None,
+        *,
+        work: bool = True,
+        clock: Clock | None = None,
+        **settings: Any,
+    ) -> None:
+        self.app = app
+        """May be replaced before a restart, as by a deployment."""
+        self.clock = clock or Clock()
+        self.commits = 0
+        """Commits made since the engine first started."""
+        self.crashed = False
+        """A crash set by `crash_at` has happened."""
+        self._folder = tempfile.TemporaryDirectory(prefix="consigne-")
+        self._settings = settings_with(db or Path(self._folder.name, "consigne.db"), settings)
+        self._work = work
+        self._crash_at: tuple[int, Moment] | None = None
+        self._dead = False
+        self.running: RunningEngine
+
+    async def __aenter__(self) -> Self:
+        await self._launch()
+        return self
+
+    async def __aexit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
+    ) -> None:
+        await self.running.kill()
+        self._folder.cleanup()
+
+    async def _launch(self) -> None:
+        self.running = await self.app.launch(self._settings, work=self._work, clock=self.clock)
+        super().__init__(self.running.store, self.running.registry)
+        self.store.committer.crash_point = self._at_commit
+        self._dead = False
+
+    async def submit(self, agent: str, request: str = "test", **fields: Any) -> Task:
+        """Creates a task from the fields of `NewTask`, and returns it once everything has settled."""
+        task = await self.create_task(NewTask(agent, request, **fields))
+        await self.settle()
+        return await self.get(task.id)
+
+    async def settle(self, timeout: float = 30) -> None:
+        """Waits until only a person, a signal or the clock can move anything on. Recovers from a crash on the way."""
+        async with asyncio.timeout(timeout):
+            while True:
+                if self._dead:
+                    await self.crash()
+                try:
+                    if await self._is_quiet():
+                        return
+                except Unavailable:
+                    if not self._dead:
+                        raise
+                await asyncio.sleep(0.001)
+
+    async def _is_quiet(self) -> bool:
+        running, commits = self.running, self.commits
+
+        def idle() -> bool:
+            return running.worker.idle and running.courier.idle and self.store.committer.idle and not self._dead
+
+        if not idle() or await running.sweeper.sweep() or await running.courier.take_due():
+            return False
+        return not await running.worker.claim_queued() and idle() and commits == self.commits
+
+    async def advance(self, duration: Duration) -> None:
+        """Moves the clock forward, and settles. A call that is running meanwhile may lose its lease."""
+        self.clock.offset += micros_of(duration)
+        await self.running.sweeper.announce()
+        await self.settle()
+
+    async def restart(self) -> None:
+        """Stops gracefully and starts again, so that every task is replayed from its journal."""
+        await self.running.stop()
+        await self._launch()
+
+    async def crash(self) -> None:
+        """Dies, cancelling its async tools, and starts again with the clock moved past the leases that it held."""
+        await self.running.kill()
+        self.clock.offset += micros_of(self.settings.lease_seconds + 0.001)
+        await self._launch()
+
+    def crash_at(self, commit: int, moment: Moment = "after") -> None:
+        """Dies just before or just after the nth commit from now. An operation caught by it raises `Unavailable`."""
+        self._crash_at, self.crashed = (self.commits + commit, moment), False
+
+    def _at_commit(self, moment: Moment) -> None:
+        self.commits += moment == "before"
+        if self._crash_at == (self.commits, moment):
+            self._crash_at, self.crashed, self._dead = None, True, True
+            self.store.committer.halt()
+            self.running.worker.abort()
+            self.running.courier.abort()
+
+    async def get(self, task_id: str) -> Task:
+        if (task := await self.task(task_id)) is None:
+            raise LookupError(f"There is no task {task_id}.")
+        return task
+
+    async def outcome(self, task_id: str) -> Outcome:
+        task = await self.get(task_id)
+        if task.outcome is None:
+            raise AssertionError(
+                f"The task is {task.state}: {task.failure or [w.reason for w in await self.waits(task_id)]}"
+            )
+        return await outcomes.from_stored(task.outcome, Shelf(self.db, ()))
+
+    async def waits(self, task_id: str) -> list[Wait]:
+        """The task's open waits, oldest first."""
+        return await self.db.select(Wait, open_in=task_id, order="place")
+
+    async def calls(self, task_id: str) -> list[Entry]:
+        return await self.db.select(Entry, task_id=task_id, kind=EntryKind.CALL, order="id")
+
+    async def children(self, task_id: str) -> list[Task]:
+        return await self.db.select(Task, parent_id=task_id, order="id")
+
+    async def reply(self, wait: Wait, value: Any = None, *, note: str | None = None) -> None:
+        """Closes a wait as a person would, and settles.
+
+        The value is an answer, a signal's payload, whether to approve, or for a verification a `Verification`.
+        """
+        if wait.kind is WaitKind.QUESTION:
+            await self.answer_question(wait.id, value)
+        elif wait.kind is WaitKind.APPROVAL:
+            await self.decide_approval(wait.id, value is None or bool(value), note)
+        elif wait.kind is WaitKind.SIGNAL:
+            await self.signal_task(wait.task_id, wait.name or "", value)
+        elif wait.kind is WaitKind.VERIFICATION:
+            verdict = Verdict.HAPPENED if value.happened else Verdict.DID_NOT_HAPPEN
+            await self.verify_call(wait.subject_id or "", verdict, value.result, note)
+        else:
+            raise ValueError(f"No reply closes a {wait.kind} wait. It closes when: {wait.resumes_when}")
+        await self.settle()

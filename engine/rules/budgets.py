@@ -1,0 +1,193 @@
+"""Budgets. Limits decide which phases start; one that has started is never stopped for its usage."""
+
+from operator import add, sub
+
+from consigne.engine.access import Viewer
+from consigne.engine.errors import ErrorCode, Refusal
+from consigne.engine.rules import states, waits
+from consigne.engine.rules.leases import Lease, prove, prove_going
+from consigne.engine.transaction import Transaction
+from consigne.models import Account, Attempt, Goal, Phase, Task, Tree, Wait, ids
+from consigne.models.values import Amounts, Ceilings, EventKind, WaitKind, WaitState
+
+NOTHING = Amounts()
+WAIT_PREFIX = "budget:"
+_NAMES = ("token", "cost", "time")
+
+
+class OverBudget(Exception):
+    """A call or a delegation outside any phase has to wait for admission."""
+
+
+def account_of(tx: Transaction, id: str) -> Account:
+    tree = tx.tree(id)
+    return tx.one(Goal, tree.goal_id) if tree.shares_budget and tree.goal_id else tree
+
+
+def remaining(account: Account) -> Ceilings:
+    parts = zip(account.limits or Ceilings(), account.recorded, account.reserved, strict=True)
+    return Ceilings(*(None if limit is None else max(limit - used - held, 0) for limit, used, held in parts))
+
+
+def _short(account: Account, needed: Amounts) -> list[str]:
+    """The dimensions in which a phase does not fit."""
+    parts = zip(_NAMES, remaining(account), needed, strict=True)
+    return [name for name, left, need in parts if left is not None and (left == 0 or need > left)]
+
+
+def must_have_room(tx: Transaction, task: Task) -> None:
+    if (account := account_of(tx, task.id)).limits:
+        meter(tx, task)
+        if _short(account, NOTHING):
+            raise OverBudget
+
+
+def admit(tx: Transaction, lease: Lease, wait_slot: str, name: str | None, needed: Amounts) -> Wait | Phase | None:
+    """Starts a phase, or without a name admits one call. Returns a wait if there is no room."""
+    task, slot = prove_going(tx, lease), wait_slot.removeprefix(WAIT_PREFIX)
+    phase_id = None if name is None else ids.named(Phase.KIND, task.id, slot)
+    if phase_id and (granted := tx.get(Phase, phase_id)):
+        resume(tx, lease, phase_id)
+        return granted
+    if (asked := tx.get(Wait, waits.wait_id(task.id, WAIT_PREFIX + slot))) and asked.state is not WaitState.WITHDRAWN:
+        return asked
+    meter(tx, task)
+    if wait := wait_for_room(tx, task, slot, needed, name=name, subject_id=phase_id):
+        return wait
+    return _start(tx, task.id, phase_id, slot, needed) if phase_id else None
+
+
+def wait_for_room(tx: Transaction, task: Task, slot: str, needed: Amounts, **fields: object) -> Wait | None:
+    if not (short := _short(account_of(tx, task.id), needed)):
+        return None
+    what = f"the phase “{fields['name']}”" if fields.get("name") else "more work"
+    return waits.open_wait(
+        tx,
+        task,
+        WAIT_PREFIX + slot,
+        WaitKind.BUDGET,
+        f"The {' and '.join(short)} budget has no room for {what}.",
+        "Another phase releases enough, or a person raises the limits.",
+        needed=needed,
+        open_for=ids.tree_of(task.id),
+        **fields,
+    )
+
+
+def _start(tx: Transaction, task_id: str, id: str, slot: str, needed: Amounts) -> Phase:
+    phase = tx.add(Phase(id=id, task_id=task_id, slot=slot, unspent=needed))
+    _hold(tx, phase, needed)
+    return phase
+
+
+def resume(tx: Transaction, lease: Lease, phase_id: str) -> None:
+    """A phase that goes on in a new attempt is always admitted, with what it has not spent or else what remains."""
+    task = prove(tx, lease)
+    if not (phase := tx.one(Phase, phase_id)).held_in and not phase.ended:
+        meter(tx, task)
+        parts = zip(phase.unspent, remaining(account_of(tx, task.id)), strict=True)
+        _hold(tx, phase, Amounts(*(own if left is None else min(own, left) for own, left in parts)))
+
+
+def end_phase(tx: Transaction, lease: Lease, phase_id: str) -> None:
+    task = prove(tx, lease)
+    meter(tx, task)
+    phase = tx.one(Phase, phase_id)
+    phase.ended = True
+    if phase.held_in:
+        _hold(tx, phase, NOTHING)
+        admit_waiting(tx, task.id)
+
+
+def release(tx: Transaction, *tasks: Task) -> None:
+    """Ends the reservations of tasks that no longer run."""
+    if phases := _held(tx, *tasks):
+        for phase in phases:
+            _hold(tx, phase, NOTHING)
+        admit_waiting(tx, tasks[0].id)
+
+
+def _held(tx: Transaction, *tasks: Task) -> list[Phase]:
+    if tasks and account_of(tx, tasks[0].id).reserved != NOTHING:
+        return tx.find(Phase, "held_in", *(task.id for task in tasks))
+    return []
+
+
+def _hold(tx: Transaction, phase: Phase, amounts: Amounts) -> None:
+    account = account_of(tx, phase.id)
+    account.reserved = Amounts(*map(add, account.reserved, map(sub, amounts, phase.held)))
+    phase.held = amounts
+    phase.held_in = None if amounts == NOTHING else phase.task_id
+
+
+def admit_waiting(tx: Transaction, id: str) -> None:
+    """Admits each waiting phase that now fits, oldest first. Its room is reserved here, so it cannot lose it again."""
+    account = account_of(tx, id)
+    if _short(account, NOTHING):
+        return
+    waiting = sorted(tx.find(Wait, "open_for", ids.tree_of(id)), key=lambda wait: (wait.since, wait.id))
+    tx.all(Task, {wait.task_id for wait in waiting})
+    for wait in waiting:
+        needed, task = wait.needed or NOTHING, tx.one(Task, wait.task_id)
+        if not (task.pauses or task.stop or _short(account, needed)):
+            if wait.subject_id:
+                _start(tx, task.id, wait.subject_id, wait.slot.removeprefix(WAIT_PREFIX), needed)
+            waits.close(tx, wait, WaitState.RESOLVED)
+
+
+def meter(tx: Transaction, task: Task) -> None:
+    """Records the time that the task's attempt has run since it was last metered."""
+    assert task.attempt_id
+    attempt = tx.one(Attempt, task.attempt_id)
+    if tx.now > attempt.metered_at:
+        _spend(tx, task, Amounts(micros=tx.now - attempt.metered_at), _held(tx, task))
+        attempt.metered_at = tx.now
+
+
+def record_usage(tx: Transaction, lease: Lease, usage: Amounts, phase_id: str | None, mark: str | None) -> None:
+    """`mark` is set for usage that agent code records, and that a replay must therefore skip."""
+    task = prove(tx, lease, records=mark is not None)
+    _spend(tx, task, usage, [tx.one(Phase, phase_id)] if phase_id else [])
+    tx.emit(task, EventKind.USAGE_RECORDED, usage=usage, mark=mark, series=mark and ids.twin("usage", task.id))
+
+
+def _spend(tx: Transaction, task: Task, usage: Amounts, phases: list[Phase]) -> None:
+    tree: Tree | None = tx.tree(task.id)
+    accounts: list[Account] = [account] if (account := account_of(tx, task.id)) is not tree else []
+    while tree:
+        accounts.append(tree)
+        tree = tx.get(Tree, tree.heir_id) if tree.heir_id else None
+    for account in accounts:
+        account.recorded = Amounts(*map(add, account.recorded, usage))
+    for phase in phases:
+        phase.unspent = _less(phase.unspent, usage)
+        _hold(tx, phase, _less(phase.held, usage))
+
+
+def _less(amounts: Amounts, usage: Amounts) -> Amounts:
+    return Amounts(*(max(left, 0) for left in map(sub, amounts, usage)))
+
+
+def check_set_limits(tx: Transaction, viewer: Viewer, task: Task) -> None:
+    if task.parent_id:
+        raise Refusal(ErrorCode.INVALID_STATE, "Limits cover a whole tree: set them on the root task.")
+    if tx.tree(task.id).shares_budget and viewer.task_id:
+        raise Refusal(ErrorCode.FORBIDDEN, "This budget is the Goal's, which a token confined to a task cannot change.")
+    if task.state is not task.state.FAILED:  # A failed task can be retried.
+        states.must_be_unfinished(task)
+
+
+def set_limits(tx: Transaction, viewer: Viewer, id: str, limits: Ceilings | None) -> Account:
+    check_set_limits(tx, viewer, states.steerable(tx, viewer, id))
+    return apply_limits(tx, id, limits, viewer.subject)
+
+
+def apply_limits(tx: Transaction, root_id: str, limits: Ceilings | None, by: str) -> Account:
+    account = account_of(tx, root_id)
+    account.limits = limits
+    # A run asks for admission only if it knows of limits, so those under way have to look again.
+    for task in tx.all(Task, [attempt.task_id for attempt in tx.find(Attempt, "running_in", ids.tree_of(root_id))]):
+        waits.wake(task)
+    states.refresh(tx, tx.one(Task, root_id), by, announce=True)
+    admit_waiting(tx, root_id)
+    return account

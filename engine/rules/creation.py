@@ -1,0 +1,101 @@
+"""New tasks."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from consigne.engine import drafts
+from consigne.engine.access import Viewer
+from consigne.engine.drafts import FileDraft, TaskDraft
+from consigne.engine.errors import not_found
+from consigne.engine.rules import files, idempotency, plans, states
+from consigne.engine.transaction import Transaction
+from consigne.models import Acceptance, File, Origin, Task, Tree, ids
+from consigne.models.values import StoredOutcome
+
+
+def create(tx: Transaction, viewer: Viewer, draft: TaskDraft) -> Task:
+    if first := idempotency.earlier(tx, viewer, "create", draft.keyed):
+        return idempotency.task_made(tx, viewer, first)
+    task = add_root(tx, viewer, viewer.subject, draft)
+    idempotency.remember(tx, viewer, "create", draft.keyed, task.id)
+    states.refresh(tx, task, viewer.subject)
+    return task
+
+
+def add_root(
+    tx: Transaction, viewer: Viewer, owner: str, draft: TaskDraft, previous: StoredOutcome | None = None, **columns: Any
+) -> Task:
+    """The caller refreshes the task's state, once it has opened any wait that holds it."""
+    tree = tx.add(Tree(id=ids.new(Tree.KIND), tasks=1, limits=draft.limits))
+    task = add_task(tx, ids.root_of(tree.id), draft, owner=owner, **columns)
+    add_origin(tx, task, draft, files.add_inputs(tx, viewer, task, draft.files), previous)
+    if draft.plan:
+        plans.write(tx, task, draft.plan, viewer.subject, None)
+    return task
+
+
+def add_task(tx: Transaction, id: str, draft: TaskDraft, **columns: Any) -> Task:
+    task = Task(
+        id=id,
+        root_id=ids.root_of(id),
+        place=ids.place(tx.now, id),
+        agent=draft.agent,
+        title=draft.title,
+        conversation_id=draft.conversation_id,
+        contract=draft.contract,
+        priority=draft.priority,
+        created_at=tx.now,
+        ready=True,
+        revision=1,
+        applied_revision=1,
+        **columns,
+    )
+    return tx.add(task)
+
+
+def add_origin(
+    tx: Transaction, task: Task, draft: TaskDraft, file_ids: Sequence[str], previous: StoredOutcome | None = None
+) -> None:
+    searched = draft.request if draft.request.startswith(draft.title) else f"{draft.title}\n{draft.request}"
+    origin = Origin(
+        id=ids.twin(Origin.KIND, task.id),
+        task_id=task.id,
+        request=draft.request,
+        context=draft.context,
+        input=draft.input,
+        channel=draft.channel,
+        messages=draft.messages or None,
+        file_ids=tuple(file_ids) or None,
+        previous_outcome=previous,
+        search=searched.casefold(),
+    )
+    tx.add(origin)
+
+
+def accept_follow_up(tx: Transaction, viewer: Viewer, id: str) -> Task:
+    """The new task gets the outcome's files, and is bound as tightly as the task that proposed it."""
+    proposer = states.steerable(tx, viewer, ids.task_of(id))
+    viewer.must_create()
+    outcome = proposer.outcome
+    proposals = {
+        ids.numbered(Acceptance.KIND, proposer.id, n): f for n, f in enumerate(outcome.follow_ups if outcome else ())
+    }
+    if outcome is None or (follow_up := proposals.get(id)) is None:
+        raise not_found("follow-up")
+    if accepted := tx.get(Acceptance, id):
+        return idempotency.task_made(tx, viewer, accepted.new_task_id)
+    draft = TaskDraft(
+        agent=tx.catalog.agent(follow_up.agent or proposer.agent, "id").name,
+        request=follow_up.request,
+        title=drafts.title_of(follow_up.request),
+        contract=replace(proposer.contract, deliverable=None, deliver_to=()),
+        context=f"This follows the task “{proposer.title}”, which ended: {outcome.summary}",
+        conversation_id=proposer.conversation_id,
+        files=tuple(FileDraft(f.name, f.media_type, "id", file_id=f.id) for f in tx.all(File, outcome.file_ids)),
+        limits=tx.tree(id).limits,
+    )
+    task = add_root(tx, viewer, proposer.owner, draft)
+    tx.add(Acceptance(id=id, new_task_id=task.id))
+    states.refresh(tx, task, viewer.subject)
+    return task

@@ -1,0 +1,102 @@
+"""Delegation. A child inherits its parent's sources, constraints and approval of effects, and can only tighten them."""
+
+from dataclasses import replace
+
+from consigne.engine.drafts import TaskDraft
+from consigne.engine.errors import too_large
+from consigne.engine.rules import budgets, creation, endings, files, states, waits
+from consigne.engine.rules.leases import Lease, prove_going
+from consigne.engine.transaction import Transaction
+from consigne.models import Entry, Task, Wait, ids
+from consigne.models.values import ApprovalKind, Contract, EventKind, TaskState, WaitKind, WaitState
+
+_STEP = ids.TASK_KEY - ids.TREE_KEY
+
+
+def delegate(
+    tx: Transaction,
+    lease: Lease,
+    given: Entry,
+    draft: TaskDraft,
+    contribution: str,
+    file_ids: tuple[str, ...],
+    admitted: bool,
+) -> Entry:
+    parent, tree, settings = prove_going(tx, lease, records=True), tx.tree(lease.task_id), tx.settings
+    if tree.tasks >= settings.max_tree_tasks:
+        raise too_large("Another task in this tree would exceed", "max_tree_tasks", settings.max_tree_tasks)
+    if len(parent.path) // _STEP >= settings.max_tree_depth:
+        raise too_large("Another level of delegation would exceed", "max_tree_depth", settings.max_tree_depth)
+    if not admitted:
+        budgets.must_have_room(tx, parent)
+    id = ids.numbered(Task.KIND, tree.id, tree.tasks)
+    tree.tasks += 1
+    parent.live_children += 1
+    draft = replace(draft, contract=_inherit(parent.contract, draft.contract), priority=parent.priority)
+    child = creation.add_task(
+        tx,
+        id,
+        draft,
+        owner=parent.owner,
+        parent_id=parent.id,
+        path=parent.path + id[-_STEP:],
+        contribution=contribution,
+    )
+    creation.add_origin(tx, child, draft, [file.id for file in files.in_tree(tx, parent, file_ids)])
+    tx.emit(parent, EventKind.DELEGATED, subject_id=id)
+    states.refresh(tx, child)
+    entry = given.copy()
+    entry.subject_id = id
+    return tx.add(entry)
+
+
+def _inherit(parent: Contract, own: Contract) -> Contract:
+    sources = own.sources if parent.sources is None else parent.sources
+    if sources is not None and own.sources is not None:
+        sources = tuple(source for source in sources if source in own.sources)
+    approvals = [kind for kind in parent.approvals if kind is ApprovalKind.EFFECTS]
+    return Contract(
+        deliverable=own.deliverable,
+        sources=sources,
+        constraints=tuple(dict.fromkeys((*parent.constraints, *own.constraints))),
+        approvals=tuple(dict.fromkeys((*approvals, *own.approvals))),
+    )
+
+
+def await_child(tx: Transaction, lease: Lease, slot: str, child_id: str, timeout: int | None) -> Wait:
+    parent, child = prove_going(tx, lease, records=True), tx.one(Task, child_id)
+    wait = waits.open_wait(
+        tx,
+        parent,
+        slot,
+        WaitKind.COLLEAGUE,
+        f"The agent is waiting for {child.agent}: {(child.contribution or '')[:500]}",
+        f"The task “{child.title}” finishes.",
+        subject_id=child_id,
+        open_for=child_id,
+        until=waits.deadline(tx, timeout),
+    )
+    if child.finished and wait.open_in:
+        waits.close(tx, wait, WaitState.RESOLVED, child.agent, endings.report(child))
+    return wait
+
+
+def cancel_children(tx: Transaction, parent: Task, child_ids: list[str], reason: str) -> None:
+    for child in tx.all(Task, child_ids):
+        if not child.finished:
+            endings.stop(tx, child, TaskState.CANCELLED, parent.agent, reason)
+
+
+def unfinished_children(tx: Transaction, lease: Lease, unwanted: list[str]) -> list[str]:
+    """Cancels the children that the run no longer reaches, and returns all that have not finished."""
+    parent = prove_going(tx, lease)
+    cancel_children(tx, parent, unwanted, "Its parent no longer needs it.")
+    return (
+        [child.id for child in tx.find(Task, "parent_id", parent.id) if not child.finished]
+        if parent.live_children
+        else []
+    )
+
+
+def descendants(tx: Transaction, child_ids: list[str]) -> list[str]:
+    return [task.id for child in tx.all(Task, child_ids) for task in states.subtree(tx, child, finished_too=True)]

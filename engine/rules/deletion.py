@@ -1,0 +1,57 @@
+"""Erasing a finished tree. Idempotency keys and a Goal's usage outlive it."""
+
+from consigne import models
+from consigne.engine.access import ADMIN, Viewer
+from consigne.engine.errors import ErrorCode, Refusal
+from consigne.engine.rules import doubts, states
+from consigne.engine.transaction import Transaction
+from consigne.models import Blob, Delivery, File, Task, Tombstone, Tree, TreeRow, ids
+
+_TREE_TABLES = [
+    model
+    for model in vars(models).values()
+    if isinstance(model, type) and issubclass(model, TreeRow) and not model._meta.abstract
+]
+
+
+def check_delete(tx: Transaction, viewer: Viewer, task: Task) -> None:
+    if task.parent_id:
+        raise Refusal(ErrorCode.INVALID_STATE, "Only a root task can be deleted, with its whole tree.")
+    if not task.finished:
+        raise Refusal(ErrorCode.INVALID_STATE, "Only a finished task can be deleted. Cancel it first.")
+    if unknown := doubts.unverified(tx, task.id):
+        message = "A call's effect is unknown. Verify it first."
+        raise Refusal(ErrorCode.UNVERIFIED_EFFECT, message, blockers=[entry.id for entry in unknown])
+    if pending := tx.find(Delivery, "unsettled_in", ids.tree_of(task.id)):
+        raise Refusal(ErrorCode.INVALID_STATE, "A delivery is pending.", blockers=[delivery.id for delivery in pending])
+    # A proof of stop reaches the last successor through every task between them.
+    link: Task | None = task if task.replaced_by_id else None
+    while link:
+        if doubts.holds_successor(tx, link):
+            raise Refusal(ErrorCode.INVALID_STATE, "A proof of stop is outstanding.", blockers=[link.id])
+        link = tx.get(Task, link.replaces_id) if link.replaces_id else None
+
+
+def retire(tx: Transaction, id: str, before: int) -> None:
+    """Deletes a tree that is still finished, and has been since before that time."""
+    if (root := tx.get(Task, id)) and (root.finished_at or before) < before:
+        delete(tx, ADMIN, id)
+
+
+def delete(tx: Transaction, viewer: Viewer, id: str) -> str:
+    root = states.steerable(tx, viewer, id)
+    check_delete(tx, viewer, root)
+    tree_id = ids.tree_of(id)
+    files = tx.find(File, "tree_id", tree_id)
+    blobs = {blob.id: blob for blob in tx.all(Blob, {file.blob_id for file in files})}
+    for task in states.subtree(tx, root, finished_too=True):
+        tx.add(Tombstone(id=ids.twin(Tombstone.KIND, task.id), owner=task.owner, path=task.path, changed_at=tx.now))
+    for file in files:
+        blob = blobs[file.blob_id]
+        blob.files -= 1
+        if not blob.files:
+            blob.expires_at = tx.now
+    for model in _TREE_TABLES:
+        tx.erase(model, ids.twin(model.KIND, tree_id))
+    tx.erase(Tree, tree_id)
+    return id

@@ -1,0 +1,183 @@
+"""Deliveries. There is one for each file and destination; a send is a call, under a lease of its own."""
+
+from dataclasses import dataclass
+
+from consigne.engine import drafts, encoding
+from consigne.engine.access import Viewer
+from consigne.engine.clock import micros_of
+from consigne.engine.errors import ErrorCode, Refusal, invalid, not_found
+from consigne.engine.rules import doubts, waits
+from consigne.engine.transaction import Transaction
+from consigne.models import Delivery, Entry, File, Task, ids
+from consigne.models.values import (
+    Approval,
+    ApprovalKind,
+    CallState,
+    DeliveryState,
+    Destination,
+    Effect,
+    EntryKind,
+    EventKind,
+)
+
+FIRST_SEND = 0xC00000
+"""Sends are numbered from here within their task, clear of the numbers that a run gives its entries."""
+
+
+@dataclass(frozen=True)
+class Send:
+    delivery: Delivery
+    file: File
+    entry: Entry
+
+
+def _id(file: File, destination: Destination) -> str:
+    return ids.named(Delivery.KIND, file.id, encoding.dumps(destination))
+
+
+def deliver(tx: Transaction, viewer: Viewer, file_id: str, wanted: Destination | None) -> Delivery:
+    file = tx.get(File, file_id)
+    if file is None or not viewer.sees(file):
+        raise not_found("file")
+    viewer.must_write()
+    allowed = tx.one(Task, ids.root_of(file_id)).contract.deliver_to
+    if wanted:
+        wanted = drafts.tidy(wanted)
+        allowed = tuple(d for d in allowed if d == wanted) or tuple(
+            d for d in allowed if Destination(d.transport) == wanted
+        )
+    if not allowed:
+        message = "The contract's deliverTo does not list " + ("that destination." if wanted else "any destination.")
+        raise Refusal(ErrorCode.TRANSPORT_NOT_AUTHORIZED, message, field="destination")
+    if len(allowed) > 1:
+        raise invalid("destination", "The contract lists several destinations: name one, with its `to`.")
+    delivery = tx.get(Delivery, _id(file, allowed[0]))
+    if delivery and delivery.state is DeliveryState.UNKNOWN:
+        message = "An earlier send may have arrived. Verify it first."
+        raise Refusal(ErrorCode.UNVERIFIED_EFFECT, message, blockers=[delivery.call_id or delivery.id])
+    return _request(tx, file, allowed[0])
+
+
+def request_all(tx: Transaction, files: list[File], destinations: tuple[Destination, ...]) -> None:
+    tx.all(Delivery, [_id(file, destination) for file in files for destination in destinations])
+    for file in files:
+        for destination in destinations:
+            _request(tx, file, destination)
+
+
+def _request(tx: Transaction, file: File, destination: Destination) -> Delivery:
+    id = _id(file, destination)
+    delivery = tx.get(Delivery, id)
+    if delivery is None:
+        delivery = tx.add(Delivery(id=id, task_id=file.task_id, file_id=file.id, destination=destination))
+    elif delivery.state is not DeliveryState.FAILED:
+        return delivery
+    delivery.requests += 1
+    _set_state(tx, delivery, DeliveryState.PENDING)
+    if ApprovalKind.DELIVERY in tx.one(Task, ids.root_of(id)).contract.approvals:
+        approval = Approval(ApprovalKind.DELIVERY, tool=destination.transport)
+        waits.open_approval(tx, tx.one(Task, file.task_id), f"{id}:{delivery.requests}", approval, id)
+    else:
+        delivery.due = destination.transport
+    return delivery
+
+
+def decided(tx: Transaction, id: str, approved: bool, note: str | None) -> None:
+    delivery = tx.one(Delivery, id)
+    if approved:
+        delivery.due = delivery.destination.transport
+    else:
+        _set_state(tx, delivery, DeliveryState.FAILED, f"Declined: {note}" if note else "Declined.")
+
+
+def _set_state(tx: Transaction, delivery: Delivery, state: DeliveryState, error: str | None = None) -> None:
+    tree = tx.tree(delivery.id)
+    tree.pending_deliveries += (state is DeliveryState.PENDING) - (delivery.state is DeliveryState.PENDING)
+    delivery.state, delivery.error, delivery.due, delivery.lease_expires_at = state, error, None, None
+    delivery.unsettled_in = tree.id if state in (DeliveryState.PENDING, DeliveryState.UNKNOWN) else None
+    tx.emit(tx.one(Task, delivery.task_id), EventKind.DELIVERY_CHANGED, subject_id=delivery.id)
+
+
+def begin_send(tx: Transaction, id: str, effect: Effect) -> Send | None:
+    """Commits a send's intent, unless another worker has taken the delivery."""
+    if (delivery := tx.get(Delivery, id)) is None or delivery.due is None:
+        return None
+    task, file = tx.one(Task, delivery.task_id), tx.one(File, delivery.file_id)
+    entry = tx.one(Entry, delivery.call_id) if delivery.call_id else None
+    if entry is None or entry.state is not CallState.UNKNOWN:
+        task.sends += 1
+        entry = Entry(
+            id=ids.numbered(Entry.KIND, task.id, FIRST_SEND + task.sends),
+            task_id=task.id,
+            slot=id,
+            kind=EntryKind.SEND,
+            name=delivery.destination.transport,
+            effect=effect,
+            arguments=encoding.dumps({"file": file.name, "version": file.version, "to": delivery.destination.to}),
+            result_schema=encoding.codec(str | None).schema,
+            key=ids.digest(id),
+            subject_id=id,
+            started_at=tx.now,
+        )
+        tx.add(entry)
+    entry.tries += 1
+    doubts.set_state(tx, entry, CallState.STARTED)
+    delivery.due, delivery.call_id = None, entry.id
+    delivery.lease_expires_at = tx.now + micros_of(tx.settings.lease_seconds)
+    return Send(delivery.copy(), file.copy(), entry.copy())
+
+
+def renew(tx: Transaction, id: str) -> None:
+    if (delivery := tx.get(Delivery, id)) and (delivery.lease_expires_at or 0) > tx.now:
+        delivery.lease_expires_at = tx.now + micros_of(tx.settings.lease_seconds)
+
+
+def lapse(tx: Transaction, id: str) -> None:
+    """The worker that was sending has gone quiet."""
+    if (delivery := tx.get(Delivery, id)) is None or (delivery.lease_expires_at or tx.now + 1) > tx.now:
+        return
+    entry = tx.one(Entry, delivery.call_id or "")
+    entry.error = "its worker stopped in the middle of the send"
+    doubts.set_state(tx, entry, CallState.UNKNOWN)
+    if entry.effect is Effect.EXTERNAL or entry.tries >= 5:
+        follow(tx, entry)
+    else:
+        delivery.due, delivery.lease_expires_at = delivery.destination.transport, None
+
+
+def end_send(tx: Transaction, given: Entry, worker: str) -> None:
+    if (entry := tx.get(Entry, given.id)) is None:
+        return
+    own = entry.state is CallState.STARTED and entry.tries == given.tries
+    sure = given.state is CallState.SUCCEEDED or (given.state is CallState.REJECTED and given.effect is Effect.EXTERNAL)
+    if own or (entry.state is CallState.UNKNOWN and sure):
+        entry.result, entry.error, entry.ended_at = given.result, given.error, given.ended_at
+        doubts.set_state(tx, entry, given.state)
+        follow(tx, entry, worker)
+    elif entry.state is not CallState.UNKNOWN:
+        late = {
+            "call": entry.id,
+            "transport": entry.name,
+            "receipt": encoding.loads(given.result),
+            "error": given.error,
+        }
+        waits.keep_late(tx, tx.one(Task, entry.task_id), worker, encoding.dumps(late))
+
+
+def follow(tx: Transaction, entry: Entry, by: str | None = None) -> None:
+    """Brings a delivery in line with how its send ended. A person's word that it did not arrive sends it again."""
+    delivery = tx.one(Delivery, entry.subject_id or "")
+    if entry.state is CallState.UNKNOWN:
+        _set_state(tx, delivery, DeliveryState.UNKNOWN, entry.error)
+        doubts.ask_verification(tx, tx.one(Task, entry.task_id), entry)
+        return
+    entry.doubted_in = None
+    if entry.state is CallState.SUCCEEDED:
+        delivery.receipt = encoding.loads(entry.result)
+        _set_state(tx, delivery, DeliveryState.SENT)
+    elif entry.verification:
+        _set_state(tx, delivery, DeliveryState.PENDING)
+        delivery.due = delivery.destination.transport
+    else:
+        _set_state(tx, delivery, DeliveryState.FAILED, entry.error)
+    doubts.settled(tx, entry, by)

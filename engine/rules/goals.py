@@ -1,0 +1,176 @@
+"""Goals: standing objectives that run as cycles, each a root task, one at a time."""
+
+import math
+from dataclasses import replace
+from functools import cache
+from zoneinfo import available_timezones
+
+from cronsim import CronSimError
+
+from consigne.engine import drafts
+from consigne.engine.access import Viewer
+from consigne.engine.drafts import TaskDraft
+from consigne.engine.errors import ErrorCode, Refusal, invalid, not_found
+from consigne.engine.inputs import GoalChanges, NewGoal
+from consigne.engine.rules import budgets, creation, cycles, idempotency, states
+from consigne.engine.transaction import Transaction
+from consigne.models import Goal
+from consigne.models.values import Ceilings, GoalState, Role
+
+
+def create(tx: Transaction, viewer: Viewer, new: NewGoal, id: str) -> Goal:
+    keyed = drafts.keyed(new.idempotency_key, replace(new, limits=None), drafts.ceilings(new.limits, "limits"))
+    if first := idempotency.earlier(tx, viewer, "goal", keyed):
+        return tx.one(Goal, first)
+    goal = Goal(
+        id=id,
+        owner=viewer.subject,
+        agent=tx.catalog.agent(new.agent).name,
+        limits=drafts.ceilings(new.limits, "limits"),
+        shares_budget=new.share_budget,
+        state=GoalState.ACTIVE,
+        created_at=tx.now,
+    )
+    changes = GoalChanges(
+        objective=new.objective,
+        input=new.input,
+        contract=new.contract,
+        cron=new.cron,
+        timezone=new.timezone,
+        every_seconds=new.every_seconds,
+        max_cycles=new.max_cycles,
+    )
+    _change(tx, tx.add(goal), changes)
+    idempotency.remember(tx, viewer, "goal", keyed, id)
+    return goal
+
+
+def update(tx: Transaction, viewer: Viewer, id: str, changes: GoalChanges) -> Goal:
+    goal = _open(tx, viewer, id)
+    _change(tx, goal, changes)
+    return goal
+
+
+def _change(tx: Transaction, goal: Goal, changes: GoalChanges) -> None:
+    before = goal.cron, goal.timezone, goal.every_seconds
+    if "objective" in changes:
+        if not (objective := changes["objective"]) or not objective.strip():
+            raise invalid("objective", "The objective is empty.")
+        goal.objective = objective
+    if "input" in changes:
+        goal.input = drafts.agent_input(changes["input"], tx.catalog.agent(goal.agent).input_schema, tx.settings)
+    if "contract" in changes:
+        goal.contract = drafts.contract(changes["contract"], tx.catalog)
+    if "timezone" in changes:
+        given = (changes["timezone"] or "UTC").strip()
+        if (zone := _zones().get(given.lower())) is None:
+            raise invalid("timezone", f"There is no time zone named {given[:100]!r}. One looks like Europe/Paris.")
+        goal.timezone = zone
+    if "cron" in changes:
+        goal.cron = None if changes["cron"] is None else " ".join(drafts.label(changes["cron"], "cron").split())
+    goal.every_seconds = changes.get("every_seconds", goal.every_seconds)
+    goal.max_cycles = changes.get("max_cycles", goal.max_cycles)
+    _check_schedule(tx, goal)
+    if before != (goal.cron, goal.timezone, goal.every_seconds) or goal.next_cycle_at is None:
+        cycles.schedule(tx, goal)
+    cycles.refresh(goal)
+    start_due(tx, goal.id)
+
+
+@cache
+def _zones() -> dict[str, str]:
+    return {zone.lower(): zone for zone in available_timezones()}
+
+
+def _check_schedule(tx: Transaction, goal: Goal) -> None:
+    if goal.cron and goal.every_seconds is not None:
+        raise invalid("everySeconds", "Give at most one of cron and everySeconds.")
+    if goal.every_seconds is not None and not 0 < goal.every_seconds < math.inf:
+        raise invalid("everySeconds", "everySeconds must be above 0.")
+    if goal.max_cycles is not None and goal.max_cycles < 1:
+        raise invalid("maxCycles", "maxCycles must be at least 1.")
+    try:
+        if goal.cron and cycles.next_by_cron(goal.cron, goal.timezone, tx.now) is None:
+            raise invalid("cron", f"The cron expression {goal.cron!r} never fires.")
+    except CronSimError as error:
+        raise invalid("cron", f"{goal.cron!r} is not a cron expression such as '0 9 * * 1-5': {error}.") from None
+
+
+def start_due(tx: Transaction, id: str) -> None:
+    """Starts a cycle if one is due. However many starts were missed, this makes one."""
+    goal = tx.one(Goal, id)
+    if goal.due_at is not None and goal.due_at <= tx.now:
+        _start(tx, goal, None)
+
+
+def _start(tx: Transaction, goal: Goal, by: str | None) -> None:
+    limits = None if goal.shares_budget else goal.limits
+    draft = TaskDraft(
+        goal.agent, goal.objective, drafts.title_of(goal.objective), goal.contract, input=goal.input, limits=limits
+    )
+    goal.cycles += 1
+    owner = Viewer(goal.owner, Role.MEMBER)
+    task = creation.add_root(tx, owner, goal.owner, draft, goal.previous_outcome, goal_id=goal.id, cycle=goal.cycles)
+    tree = tx.tree(task.id)
+    tree.goal_id, tree.shares_budget, goal.cycle_id = goal.id, goal.shares_budget, task.id
+    budgets.wait_for_room(tx, task, "cycle", budgets.NOTHING, holds=True)
+    states.refresh(tx, task, by)
+    cycles.schedule(tx, goal)
+    cycles.refresh(goal)
+
+
+def _steerable(tx: Transaction, viewer: Viewer, id: str) -> Goal:
+    goal = tx.get(Goal, id)
+    if goal is None or not viewer.sees_goal(goal):
+        raise not_found("Goal")
+    viewer.must_write()
+    return goal
+
+
+def _open(tx: Transaction, viewer: Viewer, id: str) -> Goal:
+    goal = _steerable(tx, viewer, id)
+    if goal.state in (GoalState.ACHIEVED, GoalState.CLOSED):
+        raise Refusal(ErrorCode.INVALID_STATE, f"The Goal is {goal.state}.")
+    return goal
+
+
+def run(tx: Transaction, viewer: Viewer, id: str) -> Goal:
+    goal = _open(tx, viewer, id)
+    if goal.state is GoalState.PAUSED:
+        raise Refusal(ErrorCode.INVALID_STATE, "The Goal is paused. Resume it first.")
+    if goal.cycle_id:
+        raise Refusal(ErrorCode.INVALID_STATE, "A cycle is under way.", blockers=[goal.cycle_id])
+    _start(tx, goal, viewer.subject)
+    return goal
+
+
+def pause(tx: Transaction, viewer: Viewer, id: str) -> Goal:
+    """No cycle starts. One that is under way goes on."""
+    return _set_state(tx, _open(tx, viewer, id), GoalState.PAUSED)
+
+
+def resume(tx: Transaction, viewer: Viewer, id: str) -> Goal:
+    goal = _open(tx, viewer, id)
+    goal.failures = 0
+    return _set_state(tx, goal, GoalState.ACTIVE)
+
+
+def close(tx: Transaction, viewer: Viewer, id: str) -> Goal:
+    goal = _steerable(tx, viewer, id)
+    return goal if goal.state is GoalState.CLOSED else _set_state(tx, _open(tx, viewer, id), GoalState.CLOSED)
+
+
+def _set_state(tx: Transaction, goal: Goal, state: GoalState) -> Goal:
+    goal.state = state
+    cycles.refresh(goal)
+    start_due(tx, goal.id)
+    return goal
+
+
+def set_limits(tx: Transaction, viewer: Viewer, id: str, limits: Ceilings | None) -> Goal:
+    """The limits apply to the cycle under way too."""
+    goal = _steerable(tx, viewer, id)
+    goal.limits = limits
+    if goal.cycle_id:
+        budgets.apply_limits(tx, goal.cycle_id, limits, viewer.subject)
+    return goal

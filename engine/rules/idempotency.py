@@ -1,0 +1,34 @@
+"""Idempotency keys. One belongs to its owner and its operation, and outlives what it made."""
+
+from consigne.engine.access import Viewer
+from consigne.engine.drafts import Keyed
+from consigne.engine.encoding import fingerprint
+from consigne.engine.errors import ErrorCode, Refusal
+from consigne.engine.transaction import Transaction
+from consigne.models import IdempotencyKey, Task
+
+
+def _id(viewer: Viewer, operation: str, keyed: Keyed) -> str:
+    return f"key_{fingerprint(viewer.subject, operation, keyed.key)}"
+
+
+def earlier(tx: Transaction, viewer: Viewer, operation: str, keyed: Keyed | None) -> str | None:
+    """The id of the first result, if this is a repeat."""
+    if keyed is None or (first := tx.get(IdempotencyKey, _id(viewer, operation, keyed))) is None:
+        return None
+    if first.input_digest != keyed.digest:
+        message = "This idempotency key was already used with other input."
+        raise Refusal(ErrorCode.IDEMPOTENCY_CONFLICT, message, field="idempotencyKey")
+    return first.result_id
+
+
+def remember(tx: Transaction, viewer: Viewer, operation: str, keyed: Keyed | None, result_id: str) -> None:
+    if keyed:
+        tx.add(IdempotencyKey(id=_id(viewer, operation, keyed), input_digest=keyed.digest, result_id=result_id))
+
+
+def task_made(tx: Transaction, viewer: Viewer, id: str) -> Task:
+    """The task that an earlier request made."""
+    if (task := tx.get(Task, id)) is None or not viewer.sees(task):
+        raise Refusal(ErrorCode.NOT_FOUND, "This request already made a task, which has since been deleted.")
+    return task

@@ -1,0 +1,31 @@
+"""What a process tells the others: its agents, its transports, and that it is alive."""
+
+from consigne.engine.clock import micros_of
+from consigne.engine.transaction import Transaction
+from consigne.models import Agent, Process, Row, Transport
+
+
+def register(tx: Transaction, agents: list[Agent], transports: list[Transport]) -> None:
+    tx.all(Agent, [agent.id for agent in agents])
+    tx.all(Transport, [transport.id for transport in transports])
+    for given in (*agents, *transports):
+        if (stored := tx.get(type(given), given.id)) is None:
+            tx.add(given.copy())
+        else:
+            for column, value in vars(given).items():
+                if column != "running":
+                    setattr(stored, column, value)
+
+
+def announce(tx: Transaction, id: str, agents: tuple[str, ...]) -> None:
+    process = tx.get(Process, id) or tx.add(Process(id=id))
+    process.agents, process.online_until = agents, tx.now + micros_of(tx.settings.lease_seconds)
+
+
+def leave(tx: Transaction, id: str) -> None:
+    tx.erase(Process, id)
+
+
+def forget(tx: Transaction, rows: list[Row]) -> None:
+    for row in rows:
+        tx.erase(type(row), row.id)

@@ -1,0 +1,87 @@
+"""Replacement. The successor starts only once every predecessor is proved stopped and all their calls are known."""
+
+from consigne.engine.access import Viewer
+from consigne.engine.drafts import Keyed, TaskDraft
+from consigne.engine.encoding import fingerprint
+from consigne.engine.errors import ErrorCode, Refusal, invalid
+from consigne.engine.rules import amendments, creation, doubts, endings, idempotency, states, waits
+from consigne.engine.transaction import Transaction
+from consigne.models import Task, Wait
+from consigne.models.values import StopProof, StopProofKind, TaskState, WaitKind
+
+
+def check_replace(tx: Transaction, viewer: Viewer, task: Task) -> None:
+    viewer.must_create()
+    if task.replaced_by_id:
+        raise Refusal(ErrorCode.ALREADY_REPLACED, "The task has already been replaced.", blockers=[task.replaced_by_id])
+    states.must_be_going(task)
+    if task.parent_id or task.goal_id:
+        raise Refusal(ErrorCode.INVALID_STATE, "Only a root task outside a Goal can be replaced.")
+    if task.live_children:
+        children = sorted(child.id for child in tx.find(Task, "parent_id", task.id) if not child.finished)
+        raise Refusal(
+            ErrorCode.ACTIVE_CHILD, "A delegated task is unfinished. Wait for it or cancel it.", blockers=children
+        )
+    external = [
+        wait.id
+        for wait in tx.find(Wait, "open_in", task.id)
+        if wait.kind is WaitKind.SIGNAL or wait.addressee not in (None, task.owner)
+    ]
+    if external:
+        raise Refusal(ErrorCode.EXTERNAL_WAIT, "The task waits for a signal or for someone else.", blockers=external)
+    if unknown := doubts.unverified(tx, task.id):
+        message = "A call's effect is unknown. Verify it first."
+        raise Refusal(ErrorCode.UNVERIFIED_EFFECT, message, blockers=[entry.id for entry in unknown])
+
+
+def replace(tx: Transaction, viewer: Viewer, id: str, expected_revision: int, draft: TaskDraft) -> Task:
+    old = states.steerable(tx, viewer, id)
+    keyed = draft.keyed and Keyed(draft.keyed.key, fingerprint(id, draft.keyed.digest))
+    if first := idempotency.earlier(tx, viewer, "replace", keyed):
+        return idempotency.task_made(tx, viewer, first)
+    check_replace(tx, viewer, old)
+    amendments.check_revision(old, expected_revision)
+    new = creation.add_root(tx, viewer, old.owner, draft, replaces_id=id)
+    if draft.limits is None:
+        old_tree, new_tree = tx.tree(id), tx.tree(new.id)
+        old_tree.heir_id, new_tree.limits, new_tree.recorded = new_tree.id, old_tree.limits, old_tree.recorded
+    earlier = [wait.subject_id or "" for wait in tx.find(Wait, "open_in", id) if wait.kind is WaitKind.PREDECESSOR]
+    old.replaced_by_id = new.id
+    if not (old.attempt_id or old.unproven):
+        old.stop_proof = StopProof(StopProofKind.NOT_RUNNING, tx.now)
+    endings.stop(tx, old, TaskState.REPLACED, viewer.subject)
+    for predecessor in (*tx.all(Task, earlier), old):
+        if doubts.holds_successor(tx, predecessor):
+            waits.open_wait(
+                tx,
+                new,
+                doubts.predecessor_slot(predecessor.id),
+                WaitKind.PREDECESSOR,
+                f"The task that this replaces, “{predecessor.title}”, may still be at work.",
+                "Its worker, or else a person, confirms that it has stopped, and its unknown calls are verified.",
+                subject_id=predecessor.id,
+                holds=True,
+            )
+    states.refresh(tx, new, viewer.subject)
+    idempotency.remember(tx, viewer, "replace", keyed, new.id)
+    return new
+
+
+def check_confirm_stop(tx: Transaction, viewer: Viewer, task: Task) -> None:
+    if task.replaced_by_id is None or task.stop_proof:
+        raise Refusal(ErrorCode.INVALID_STATE, "No proof of stop is outstanding for this task.")
+    if task.attempt_id:
+        raise Refusal(
+            ErrorCode.INVALID_STATE, "Its worker still holds the lease. Wait until it stops or the lease expires."
+        )
+
+
+def confirm_stop(tx: Transaction, viewer: Viewer, id: str, note: str) -> Task:
+    task = states.steerable(tx, viewer, id)
+    check_confirm_stop(tx, viewer, task)
+    if not note.strip():
+        raise invalid("note", "Say how you know that the worker has stopped.")
+    task.stop_proof = StopProof(StopProofKind.CONFIRMED_BY_PERSON, tx.now, viewer.subject, note)
+    states.refresh(tx, task, viewer.subject, announce=True)
+    doubts.release_successor(tx, task, viewer.subject)
+    return task

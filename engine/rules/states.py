@@ -1,0 +1,88 @@
+"""A task's state. It is derived from the task's other columns, here and nowhere else."""
+
+from functools import lru_cache
+
+from consigne.engine.access import Viewer
+from consigne.engine.catalog import agent_id
+from consigne.engine.errors import ErrorCode, Refusal, not_found
+from consigne.engine.transaction import Transaction
+from consigne.models import Task, ids
+from consigne.models.values import EventKind
+from consigne.models.values import TaskState as S
+
+_ENDINGS = {S.STOPPING, S.FAILED, S.CANCELLED, S.REPLACED}
+_TRANSITIONS: dict[S | None, set[S]] = {
+    None: {S.QUEUED, S.WAITING},
+    S.QUEUED: {S.RUNNING, S.WAITING, S.PAUSED} | _ENDINGS,
+    S.RUNNING: {S.QUEUED, S.WAITING, S.PAUSED, S.COMPLETED} | _ENDINGS,
+    S.WAITING: {S.QUEUED, S.PAUSED} | _ENDINGS,
+    S.PAUSED: {S.QUEUED, S.WAITING} | _ENDINGS,
+    S.STOPPING: _ENDINGS,
+    S.FAILED: {S.QUEUED},
+    S.CANCELLED: {S.QUEUED},
+    S.COMPLETED: set(),
+    S.REPLACED: set(),
+}
+
+
+def _state_of(task: Task) -> S:
+    if task.finished_at is not None:
+        return task.stop or S.COMPLETED
+    if task.stop:
+        return S.STOPPING
+    if task.attempt_id:
+        return S.RUNNING
+    if task.pauses:
+        return S.PAUSED
+    return S.WAITING if task.holds or (task.open_waits and not task.ready) else S.QUEUED
+
+
+def refresh(tx: Transaction, task: Task, by: str | None = None, *, announce: bool = False) -> None:
+    """Brings the state in line. `announce` makes an event even if it is the same, for a change that has no other."""
+    state = _state_of(task)
+    task.changed_at = tx.now
+    if state is not task.state:
+        assert state in _TRANSITIONS[task.state], f"a {task.state} task cannot become {state}"
+        task.state = state
+        queued = state is S.QUEUED
+        task.queue = queue_of(task.agent, task.owner) if queued else None
+        task.rank = f"{2**31 - task.priority:09x}{task.place}" if queued else None
+        if queued:
+            tx.queued[task.id] = task
+    elif not announce:
+        return
+    tx.emit(task, EventKind.STATE_CHANGED, state=state, by=by)
+
+
+@lru_cache(maxsize=4096)
+def queue_of(agent: str, owner: str) -> str:
+    return f"{agent_id(agent)}:{ids.digest(owner)}"
+
+
+def steerable(tx: Transaction, viewer: Viewer, id: str) -> Task:
+    task = tx.get(Task, id)
+    if task is None or not viewer.reaches(task):
+        raise not_found("task")
+    viewer.must_write()
+    return task
+
+
+def must_be_unfinished(task: Task) -> None:
+    if task.finished:
+        raise Refusal(ErrorCode.TASK_FINISHED, f"The task is finished: it is {task.state}.")
+
+
+def must_be_going(task: Task) -> None:
+    must_be_unfinished(task)
+    if task.stop:
+        raise Refusal(ErrorCode.INVALID_STATE, "The task is stopping.")
+
+
+def subtree(tx: Transaction, task: Task, *, finished_too: bool = False) -> list[Task]:
+    """The task and its unfinished descendants, parents first."""
+    tasks, level = [], [task]
+    while level:
+        tasks += level
+        parents = [parent.id for parent in level if finished_too or parent.live_children]
+        level = [child for child in tx.find(Task, "parent_id", *parents) if finished_too or not child.finished]
+    return tasks

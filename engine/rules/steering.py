@@ -1,0 +1,120 @@
+"""Pause, resume, cancel and retry."""
+
+from consigne.engine import encoding
+from consigne.engine.access import Viewer
+from consigne.engine.errors import EffectUnknown, ErrorCode, Refusal
+from consigne.engine.rules import budgets, endings, states
+from consigne.engine.transaction import Transaction
+from consigne.models import Attempt, Entry, Task, Wait, ids
+from consigne.models.values import Pause, TaskState
+
+
+def _own_pause(task: Task) -> bool:
+    return any(pause.task_id == task.id for pause in task.pauses or ())
+
+
+def check_pause(tx: Transaction, viewer: Viewer, task: Task) -> None:
+    states.must_be_going(task)
+    if _own_pause(task):
+        raise Refusal(ErrorCode.INVALID_STATE, "The task is already paused.")
+
+
+def pause(tx: Transaction, viewer: Viewer, id: str) -> Task:
+    task = states.steerable(tx, viewer, id)
+    check_pause(tx, viewer, task)
+    tasks = states.subtree(tx, task)
+    busy = _busy_paths(tx, id)
+    for each in tasks:
+        each.pauses = (*(each.pauses or ()), Pause(id, viewer.subject, tx.now))
+        if each.paused_at is None and each.path not in busy:
+            each.paused_at = tx.now
+        states.refresh(tx, each, viewer.subject, announce=True)
+    budgets.release(tx, *(each for each in tasks if not each.attempt_id))
+    return task
+
+
+def _busy_paths(tx: Transaction, id: str) -> set[str]:
+    """The paths of the tasks that have an attempt running in their subtree."""
+    running = tx.all(Task, [attempt.task_id for attempt in tx.find(Attempt, "running_in", ids.tree_of(id))])
+    return {task.path[:end] for task in running for end in range(0, len(task.path) + 1, ids.TASK_KEY - ids.TREE_KEY)}
+
+
+def note_quiet(tx: Transaction, task: Task) -> None:
+    """An attempt has ended: the pause takes effect for each task above it under which nothing runs any more."""
+    busy = _busy_paths(tx, task.id)
+    each: Task | None = task
+    while each and each.pauses and each.path not in busy:
+        each.paused_at = each.paused_at or tx.now
+        if each is not task:
+            states.refresh(tx, each, announce=True)
+        each = tx.one(Task, each.parent_id) if each.parent_id else None
+
+
+def check_resume(tx: Transaction, viewer: Viewer, task: Task) -> None:
+    states.must_be_going(task)
+    if not _own_pause(task):
+        message = "The pause is on a task above this one: resume that." if task.pauses else "The task is not paused."
+        raise Refusal(ErrorCode.INVALID_STATE, message)
+
+
+def resume(tx: Transaction, viewer: Viewer, id: str) -> Task:
+    """Lifts this task's pause from its subtree. A descendant that was paused for itself stays paused."""
+    task = states.steerable(tx, viewer, id)
+    check_resume(tx, viewer, task)
+    for each in states.subtree(tx, task):
+        each.pauses = tuple(pause for pause in each.pauses or () if pause.task_id != id) or None
+        if not each.pauses:
+            each.paused_at = None
+        states.refresh(tx, each, viewer.subject, announce=True)
+    budgets.admit_waiting(tx, id)
+    return task
+
+
+def check_cancel(tx: Transaction, viewer: Viewer, task: Task) -> None:
+    states.must_be_unfinished(task)
+
+
+def cancel(tx: Transaction, viewer: Viewer, id: str, reason: str | None) -> Task:
+    task = states.steerable(tx, viewer, id)
+    check_cancel(tx, viewer, task)
+    endings.stop(tx, task, TaskState.CANCELLED, viewer.subject, reason and encoding.text(reason))
+    return task
+
+
+def check_retry(tx: Transaction, viewer: Viewer, task: Task) -> None:
+    if task.state is not TaskState.FAILED:
+        raise Refusal(ErrorCode.INVALID_STATE, f"Only a FAILED task can be retried; this one is {task.state}.")
+    if task.parent_id:
+        raise Refusal(ErrorCode.INVALID_STATE, "Only a root task can be retried.")
+    if task.goal_id:
+        raise Refusal(ErrorCode.INVALID_STATE, "A Goal's cycle cannot be retried: run the Goal again.")
+    if not _may_reopen(task):
+        raise Refusal(ErrorCode.INVALID_STATE, "The task's outcome was refused, which is final.")
+
+
+def _may_reopen(task: Task) -> bool:
+    return task.collateral or (task.failure is not None and task.failure.code != endings.OUTCOME_REFUSED)
+
+
+def retry(tx: Transaction, viewer: Viewer, id: str) -> Task:
+    root = states.steerable(tx, viewer, id)
+    check_retry(tx, viewer, root)
+    reopened = {id: root}
+    for task in states.subtree(tx, root, finished_too=True):
+        if task.parent_id in reopened and _may_reopen(task):
+            reopened[task.id] = task
+            reopened[task.parent_id].live_children += 1
+    escaped = [step_id for task in reopened.values() if task.failure for step_id in task.failure.escaped]
+    for wait in tx.all(Wait, [step_id for step_id in escaped if ids.kind_of(step_id) == Wait.KIND]):
+        wait.superseded = True
+    for entry in tx.all(Entry, [step_id for step_id in escaped if ids.kind_of(step_id) == Entry.KIND]):
+        if entry.raised == EffectUnknown.__name__:
+            entry.turn, entry.escaped = None, True
+        else:
+            entry.superseded = True
+    for task in reopened.values():
+        task.finished_at = task.stop = task.failure = task.stopped_by = task.stop_reason = None
+        task.retries += 1
+        task.collateral, task.crashes, task.ready = False, 0, True
+        states.refresh(tx, task, viewer.subject)
+    return root

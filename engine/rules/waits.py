@@ -1,0 +1,149 @@
+"""Opening and closing waits, of whatever kind."""
+
+from typing import Any
+
+from consigne.engine.clock import LATEST, spoken
+from consigne.engine.rules import states
+from consigne.engine.rules.leases import Lease, prove_going
+from consigne.engine.transaction import Transaction
+from consigne.models import LateReply, Task, Wait, ids
+from consigne.models.values import Approval, ApprovalKind, EventKind, Question, WaitKind, WaitState
+
+_RECURRING = (WaitKind.VERIFICATION, WaitKind.COLLEAGUE)
+"""Their cause can return after they were resolved: a verdict is found wanting, or a failed child is retried."""
+_APPROVALS = {
+    ApprovalKind.PLAN: "The agent's plan needs approval.",
+    ApprovalKind.EFFECTS: "A call to {tool} needs approval.",
+    ApprovalKind.DELIVERY: "Sending a file through {tool} needs approval.",
+    ApprovalKind.OUTCOME: "The result needs approval.",
+    ApprovalKind.DIVERGENCE: "The agent wants to use {tool}, but no longer reaches effects that it made earlier.",
+}
+
+
+def wait_id(task_id: str, slot: str) -> str:
+    return ids.named(Wait.KIND, task_id, slot)
+
+
+def open_wait(
+    tx: Transaction, task: Task, slot: str, kind: WaitKind, reason: str, resumes_when: str, **fields: Any
+) -> Wait:
+    """Opens the task's wait of that slot. One that was withdrawn opens again, with the deadline that it had."""
+    id = wait_id(task.id, slot)
+    wait = tx.get(Wait, id)
+    if wait and wait.state is WaitState.WITHDRAWN:
+        fields["until"] = wait.until
+    elif wait and not (wait.state is WaitState.RESOLVED and kind in _RECURRING):
+        return wait
+    if (until := fields.get("until")) is not None and kind not in (WaitKind.DEADLINE, WaitKind.RETRY):
+        resumes_when = f"{resumes_when[:-1]}, or the time runs out at {spoken(until)}."
+    fields |= {"state": WaitState.OPEN, "reason": reason, "resumes_when": resumes_when, "since": tx.now}
+    fields |= {"changed_at": tx.now, "open_in": task.id, "place": ids.place(tx.now, id), "due_at": until}
+    if wait is None:
+        about = {"task_id": task.id, "owner": task.owner, "path": task.path, "task_title": task.title}
+        wait = tx.add(Wait(id=id, slot=slot, kind=kind, **about, **fields))
+    else:
+        for column, value in (dict.fromkeys(("closed_at", "closed_by", "wake", "answer", "turn")) | fields).items():
+            setattr(wait, column, value)
+    task.open_waits += not wait.detached
+    task.holds += wait.holds
+    task.changed_at = tx.now
+    tx.emit(task, EventKind.WAIT_OPENED, subject_id=id)
+    return wait
+
+
+def close(tx: Transaction, wait: Wait, state: WaitState, by: str | None = None, answer: str | None = None) -> None:
+    task = tx.one(Task, wait.task_id)
+    wait.state, wait.closed_by, wait.answer = state, by, answer
+    wait.closed_at = wait.changed_at = tx.now
+    wait.open_in = wait.open_for = wait.place = wait.due_at = None
+    task.holds -= wait.holds
+    if not wait.detached:
+        task.open_waits -= 1
+        if state is not WaitState.WITHDRAWN:
+            wake(task)
+            wait.wake = task.wakes
+    tx.emit(task, EventKind.WAIT_CLOSED, subject_id=wait.id, by=by)
+    states.refresh(tx, task, by)
+
+
+def wake(task: Task) -> None:
+    task.wakes += 1
+    task.ready = True
+
+
+def rouse(tx: Transaction, id: str) -> None:
+    """A suspended run turns out to have something to do."""
+    if task := tx.get(Task, id):
+        task.ready = True
+        states.refresh(tx, task)
+
+
+def lapse(tx: Transaction, id: str) -> None:
+    """Closes a wait whose time has come."""
+    if (wait := tx.get(Wait, id)) and wait.due_at is not None and wait.due_at <= tx.now:
+        close(tx, wait, WaitState.RESOLVED if wait.kind in (WaitKind.DEADLINE, WaitKind.RETRY) else WaitState.EXPIRED)
+
+
+def deadline(tx: Transaction, timeout: int | None) -> int | None:
+    return None if timeout is None else min(tx.now + max(timeout, 0), LATEST)
+
+
+def keep_late(tx: Transaction, task: Task, author: str, content: str | None) -> None:
+    task.late_replies += 1
+    id = ids.numbered(LateReply.KIND, task.id, task.late_replies)
+    tx.add(LateReply(id=id, task_id=task.id, author=author, content=content, at=tx.now))
+
+
+def ask(
+    tx: Transaction,
+    lease: Lease,
+    slot: str,
+    question: Question,
+    schema: str | None,
+    addressee: str | None,
+    timeout: int | None,
+    complaint: str | None,
+) -> Wait:
+    """`complaint` says why the agent's own type refused the answer to the question before this one."""
+    task = prove_going(tx, lease, records=True)
+    reason = f"The last answer was refused ({complaint}). " if complaint else ""
+    return open_wait(
+        tx,
+        task,
+        slot,
+        WaitKind.QUESTION,
+        f"{reason}The agent asks: {question.text}",
+        f"{addressee or task.owner} answers.",
+        question=question,
+        answer_schema=schema,
+        addressee=addressee,
+        until=deadline(tx, timeout),
+    )
+
+
+def sleep(tx: Transaction, lease: Lease, slot: str, duration: int | None, until: int, retry: str | None) -> Wait:
+    """For a duration, or else until a time. `retry` is the error of the call that is to be tried again then."""
+    task = prove_going(tx, lease, records=True)
+    until = deadline(tx, duration) or min(max(until, 0), LATEST)
+    kind, reason = (WaitKind.RETRY, retry) if retry else (WaitKind.DEADLINE, "The agent is waiting for a set time.")
+    wait = open_wait(tx, task, slot, kind, reason, f"It is {spoken(until)}.", until=until)
+    lapse(tx, wait.id)
+    return wait
+
+
+def open_approval(tx: Transaction, task: Task, slot: str, approval: Approval, subject_id: str | None) -> Wait:
+    reason = _APPROVALS[approval.kind].format(tool=approval.tool)
+    return open_wait(
+        tx,
+        task,
+        slot,
+        WaitKind.APPROVAL,
+        reason,
+        "A person approves or refuses.",
+        approval=approval,
+        subject_id=subject_id,
+    )
+
+
+def seek_approval(tx: Transaction, lease: Lease, slot: str, approval: Approval, subject_id: str | None) -> Wait:
+    return open_approval(tx, prove_going(tx, lease, records=True), slot, approval, subject_id)

@@ -1,0 +1,330 @@
+"""A call, from `ctx.call` to its result: read it back from the journal, or clear it, run it and record it."""
+
+import asyncio
+from functools import partial
+from typing import Any
+
+from consigne.engine import drafts, encoding
+from consigne.engine.batch import Operation
+from consigne.engine.clock import micros_of
+from consigne.engine.errors import Declined, EffectUnknown, LeaseLost, Rejected, Traceable, too_large
+from consigne.engine.rules import calls, verification, waits
+from consigne.engine.rules.budgets import OverBudget
+from consigne.engine.rules.leases import Interrupted
+from consigne.engine.runtime import checks, tracing, tries
+from consigne.engine.runtime.definitions import Tool, timeout_of
+from consigne.engine.runtime.journal import KEYED, REDO, RERUN
+from consigne.engine.runtime.reporting import ToolCall
+from consigne.engine.runtime.run import Run
+from consigne.engine.runtime.verifying import verified
+from consigne.models import Entry, ids
+from consigne.models.database import DatabaseError
+from consigne.models.values import Approval, ApprovalKind, CallState, Effect, EntryKind
+
+_SHOW_READ_AFTER = 0.1
+"""Seconds. A quicker READ is written once, when it ends."""
+_LONG_DELAY = 2.0
+"""Seconds. A longer pause between tries is a wait, which holds no worker."""
+
+
+async def hand_over(run: Run, entry: Entry) -> str | None:
+    """Gives the agent an entry's result in its turn, or raises its error."""
+    raised = entry.raised if entry.turn is not None or entry.state is not CallState.SUCCEEDED else None
+    await run.see(entry, raised)
+    run.journal.entries.pop(entry.slot, None)
+    if raised is None:
+        return entry.result
+    error: Traceable
+    if raised == EffectUnknown.__name__:
+        error = EffectUnknown(f"{entry.name} may or may not have taken effect: {entry.error}")
+    else:
+        error = (Declined if raised == Declined.__name__ else Rejected)(entry.error or "", entry.retry_after)
+    error.step_id = entry.id
+    raise error
+
+
+def record_at_once(run: Run, slot: str, kind: EntryKind, name: str, **columns: Any) -> Entry:
+    """Journals something for which nothing has to run."""
+    now = run.store.clock.now()
+    state = CallState.REJECTED if columns.get("raised") else CallState.SUCCEEDED
+    entry = run.journal.new_entry(slot, kind, name, now, state=state, ended_at=now, **columns)
+    run.submit(Operation(calls.record, (entry, True), weight=_weight(entry)))
+    return entry
+
+
+def _weight(entry: Entry) -> int:
+    return len(entry.arguments or "") + len(entry.result or "")
+
+
+class Call:
+    def __init__(self, run: Run, tool: Tool[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+        self._run, self._tool = run, tool
+        self._problem: str | None = None
+        self._stored = True
+        try:
+            self._named = tool.signature.name(args, kwargs)
+        except TypeError as error:
+            self._named, self._problem = {"args": args, "kwargs": kwargs}, f"Bad arguments for {tool.name}: {error}."
+        if tool.key is None:
+            self._fingerprint = encoding.fingerprint(tool.name, self._named)
+        else:
+            self._fingerprint = KEYED + encoding.fingerprint(tool.name, tool.key)
+        self._slot = run.journal.next_slot(self._fingerprint)
+
+    async def result(self) -> Any:
+        run, codec = self._run, self._tool.signature.result
+        entry = self._reach_reruns()
+        if entry and entry.turn is not None:
+            return codec.decode(await hand_over(run, entry))
+        if self._tool.key is None:
+            return codec.decode(await hand_over(run, await self._settled()))
+        async with run.locks[self._fingerprint]:
+            entry = await self._settled()
+            if entry.state is CallState.SUCCEEDED:
+                run.journal.keyed[self._fingerprint] = entry.result
+            return codec.decode(await hand_over(run, entry))
+
+    def _reach_reruns(self) -> Entry | None:
+        """The entry that stands for this call, past those that are known not to have happened."""
+        journal = self._run.journal
+        while True:
+            self._slot, entry = journal.reach(journal.entries, self._slot)
+            if entry is None or entry.turn is not None or entry.state is not CallState.REJECTED:
+                return entry
+            if entry.raised and not entry.verification:
+                return entry
+            self._slot += RERUN
+
+    async def _settled(self) -> Entry:
+        """The call's entry, with the result or the error that the agent is to get."""
+        run, tool = self._run, self._tool
+        while True:
+            entry = self._reach_reruns()
+            if entry is None:
+                entry = await self._first_try()
+            elif entry.turn is not None or entry.state is CallState.REJECTED:
+                return entry
+            elif entry.state is CallState.SUCCEEDED:
+                if not entry.verification or (problem := self._misfit(entry)) is None:
+                    return entry
+                await run.commit(verification.reopen, entry.id, problem)
+                entry = await verified(run, tool, entry.id)
+            elif entry.raised and not entry.escaped:
+                return entry
+            elif entry.state is CallState.UNKNOWN and (entry.escaped or Effect.EXTERNAL in (entry.effect, tool.effect)):
+                entry = await verified(run, tool, entry.id)
+            elif entry.effect is Effect.READ and tool.effect is not Effect.READ:
+                self._slot += RERUN  # The tool was declared otherwise when this began, and it left no trace.
+                continue
+            else:
+                entry = await self._next_try(entry)
+            run.journal.entries[self._slot] = entry
+
+    def _misfit(self, entry: Entry) -> str | None:
+        try:
+            self._tool.signature.result.decode(entry.result)
+        except ValueError as error:
+            return str(error)
+        return None
+
+    async def _first_try(self) -> Entry:
+        run, tool, settings = self._run, self._tool, self._run.store.settings
+        await run.catch_up()
+        if self._fingerprint in run.journal.keyed:
+            return record_at_once(
+                run, self._slot, EntryKind.NOTE, tool.name, result=run.journal.keyed[self._fingerprint]
+            )
+        if run.journal.calls >= settings.max_calls:
+            await asyncio.sleep(0)
+            raise Rejected(too_large("Another call in this task would exceed", "max_calls", settings.max_calls).message)
+        arguments, named = self._encode()
+        reject = partial(
+            record_at_once, run, self._slot, EntryKind.CALL, tool.name, effect=tool.effect, arguments=arguments
+        )
+        sources = run.task.contract.sources
+        if sources is not None and tool.source is not None and tool.source not in sources:
+            self._problem = f"The contract does not allow the source {tool.source!r}."
+        if self._problem:
+            return reject(raised=Rejected.__name__, error=drafts.text(self._problem))
+        acts = tool.effect is not Effect.READ
+        if acts and self._slot[-1] not in (RERUN, REDO):
+            note = await checks.divergence(run, self._slot, tool.name, arguments)
+            if note is not None:
+                return reject(raised=Declined.__name__, error=note)
+        key = ids.digest(run.task.id + self._slot.rstrip(RERUN + REDO))
+        entry = run.journal.new_entry(
+            self._slot,
+            EntryKind.CALL,
+            tool.name,
+            0,
+            effect=tool.effect,
+            state=CallState.STARTED,
+            arguments=arguments,
+            key=key,
+        )
+        asks = tool.approval or (acts and ApprovalKind.EFFECTS in run.task.contract.approvals)
+        if asks and (note := await self._approval(entry)) is not None:
+            run.journal.calls -= 1
+            return reject(raised=Declined.__name__, error=note)
+        if acts:
+            entry.result_schema = tool.signature.result.schema
+        elif run.limits and not checks.in_phase():
+            await checks.admission(run, self._slot)
+        self._stored = False
+        return await self._try(entry, named)
+
+    def _encode(self) -> tuple[str, dict[str, Any]]:
+        limit = self._run.store.settings.max_value_bytes
+        try:
+            if self._problem is None:
+                arguments, named = self._tool.signature.encode(self._named)
+                if drafts.size_of(arguments) <= limit:
+                    return arguments, named
+                self._problem = too_large("The arguments' bytes exceed", "max_value_bytes", limit).message
+        except ValueError as error:
+            self._problem = f"Bad arguments for {self._tool.name}: {str(error)[:2000]}."
+        return encoding.dumps({name: repr(value)[:200] for name, value in self._named.items()}), {}
+
+    async def _approval(self, entry: Entry) -> str | None:
+        """Returns a refusal. An approval covers these exact arguments, for one run that takes effect."""
+        while entry.effect is not Effect.READ:
+            try:
+                earlier = await self._run.commit(calls.precedent, entry)
+            except calls.Held as held:
+                await verified(self._run, self._tool, held.entry.id)
+                continue
+            if earlier and earlier.state is CallState.SUCCEEDED:
+                return None  # Nothing will run: the call gets that one's result.
+            break
+        slot = f"approve:{self._slot.replace(RERUN, '')}:{encoding.fingerprint(self._named)}"
+        asked = Approval(ApprovalKind.EFFECTS, entry.name, entry.arguments)
+        return checks.refusal_in(await checks.approval(self._run, slot, asked))
+
+    async def _next_try(self, entry: Entry) -> Entry:
+        slot = f"retry:{self._slot}:{entry.tries}"
+        if slot in self._run.journal.waits:
+            await self._run.wait(slot, waits.sleep, 0, 0, entry.error)
+        await self._run.catch_up()
+        return await self._try(entry.copy(), self._tool.signature.encode(encoding.loads(entry.arguments))[1])
+
+    async def _try(self, entry: Entry, named: dict[str, Any]) -> Entry:
+        """One try, and the pause after it if another is to follow."""
+        run, read = self._run, entry.effect is Effect.READ
+        admitted = checks.in_phase()
+        while True:
+            if run.parked:
+                await run.flush()
+            await run.check_open()
+            entry.started_at = entry.started_at or run.store.clock.now()
+            work = run.track(
+                self._read(entry, named) if read else self._act(entry, named, admitted), interruptible=read
+            )
+            try:
+                with run.gate.working:
+                    entry, delay = await asyncio.shield(work)
+                break
+            except asyncio.CancelledError:
+                if read and not run.gate.closed:
+                    work.cancel()
+                raise
+            except calls.Held as held:
+                await verified(run, self._tool, held.entry.id)
+            except OverBudget:
+                await checks.admission(run, self._slot)
+                admitted = True
+            except (Interrupted, LeaseLost, DatabaseError) as error:
+                run.give_way(error)
+        if delay is not None and delay > _LONG_DELAY:
+            reason = f"{entry.name} is to be tried again: {entry.error}"
+            await run.wait(f"retry:{self._slot}:{entry.tries}", waits.sleep, micros_of(delay), 0, reason)
+        elif delay is not None:
+            with run.gate.working:
+                await asyncio.sleep(delay)
+        return entry
+
+    async def _read(self, entry: Entry, named: dict[str, Any]) -> tuple[Entry, float | None]:
+        run = self._run
+        entry.tries, entry.attempt, entry.ended_at = entry.tries + 1, run.lease.number, None
+        timer = asyncio.get_running_loop().call_later(_SHOW_READ_AFTER, self._record, entry)
+        try:
+            delay = await self._invoke(entry, named)
+        except asyncio.CancelledError:
+            if self._stored and not run.gate.closed:
+                entry.state, entry.error, entry.ended_at = (
+                    CallState.REJECTED,
+                    "The agent cancelled it.",
+                    run.store.clock.now(),
+                )
+                self._record(entry)
+            raise
+        finally:
+            timer.cancel()
+        self._record(entry)
+        return entry, delay
+
+    def _record(self, entry: Entry) -> None:
+        self._run.submit(Operation(calls.record, (entry.copy(), not self._stored), weight=_weight(entry)))
+        self._stored = True
+
+    async def _act(self, given: Entry, named: dict[str, Any], admitted: bool) -> tuple[Entry, float | None]:
+        run = self._run
+        entry: Entry = await run.send(
+            Operation(calls.begin, (given, not self._stored, admitted), weight=_weight(given))
+        )
+        self._stored = True
+        if entry.state is not CallState.STARTED:
+            return entry, None
+        now, delay = run.store.clock.now(), None
+        if now < run.lease_until:
+            delay = await self._invoke(entry, named)
+        else:  # This process was frozen after the intent: by now a person may have been asked, and have said no.
+            state = CallState.UNKNOWN if entry.doubted_in else CallState.REJECTED
+            entry.state, entry.error, entry.raised, entry.ended_at = state, "It never started.", None, now
+        ended = await run.send(_ending(run, entry))
+        if ended is None or run.broken:
+            raise LeaseLost("the attempt has ended")
+        return ended, delay
+
+    async def _invoke(self, entry: Entry, named: dict[str, Any]) -> float | None:
+        run, tool, store = self._run, self._tool, self._run.store
+        tries.running_call.set(call := ToolCall(run, entry))
+        timeout = timeout_of(tool.timeout, store.settings.tool_timeout_seconds)
+        try:
+            with tracing.span("call", tool.name, entry.task_id, entry.id):
+                value = await tries.invoke(
+                    tool.function, *tool.signature.spread(named), timeout, partial(self._straggle, entry)
+                )
+        except Exception as error:
+            return tries.fail(entry, error, tool.retries, store.clock.now())
+        finally:
+            call.finish()
+        tries.succeed(entry, value, tool.signature.result, store.settings.max_value_bytes, store.clock.now())
+        return None
+
+    def _straggle(self, entry: Entry, thread: asyncio.Future[Any]) -> None:
+        run, store, late = self._run, self._run.store, entry.copy()
+
+        def arrived(_: object) -> None:
+            if isinstance(error := thread.exception(), Exception):
+                tries.fail(late, error, 0, store.clock.now())
+            else:
+                tries.succeed(
+                    late,
+                    thread.result(),
+                    self._tool.signature.result,
+                    store.settings.max_value_bytes,
+                    store.clock.now(),
+                )
+            if late.effect is not Effect.READ:
+                operation = _ending(run, late)
+                operation.arguments = (run.lease, *operation.arguments)
+                store.committer.submit(operation)
+            run.stragglers.discard(thread)
+            run.attention.set()
+
+        run.stragglers.add(thread)
+        thread.add_done_callback(arrived)
+
+
+def _ending(run: Run, entry: Entry) -> Operation:
+    return Operation(calls.end, (entry, run.store.name), weight=len(entry.result or ""), persistent=True)

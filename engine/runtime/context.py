@@ -1,0 +1,317 @@
+"""The agent's context: everything that it awaits."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, asynccontextmanager, contextmanager, suppress
+from datetime import datetime
+from decimal import Decimal
+from functools import cached_property
+from typing import Any, ParamSpec, TypeVar, overload
+
+from consigne.engine import drafts, encoding
+from consigne.engine.batch import Operation
+from consigne.engine.clock import Duration, from_datetime, micros_of, seconds_of, to_datetime
+from consigne.engine.errors import EffectUnknown, Refusal, Rejected
+from consigne.engine.inputs import Message, NewStep, NewTask
+from consigne.engine.rules import budgets, plans
+from consigne.engine.runtime import children, notes, planning, reporting, waiting, writing
+from consigne.engine.runtime.briefing import Briefing
+from consigne.engine.runtime.calling import Call
+from consigne.engine.runtime.children import Child
+from consigne.engine.runtime.definitions import AgentDefinition, Tool, Verification
+from consigne.engine.runtime.planning import Plan
+from consigne.engine.runtime.run import Run, current_phase
+from consigne.engine.runtime.shelf import File
+from consigne.engine.runtime.verifying import verified
+from consigne.models import Phase, ids
+from consigne.models.values import CallState, Contract, PlanStepState, Question
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+_REPORTS_PER_BREATH = 128
+
+
+@contextmanager
+def _as_rejection() -> Iterator[None]:
+    try:
+        yield
+    except Refusal as refusal:
+        raise Rejected(refusal.message) from None
+
+
+def _micros(timeout: Duration | None) -> int | None:
+    return None if timeout is None else micros_of(timeout)
+
+
+class Context:
+    """Agent code is replayed, so it awaits only this (and `gather` or `TaskGroup` over it).
+
+    I/O, clocks and chance belong in tools.
+    """
+
+    def __init__(self, run: Run, briefing: Briefing) -> None:
+        self._run, self._briefing = run, briefing
+        self._unknown: dict[str, Tool[..., Any]] = {}
+        self._reports = 0
+        self.task_id = run.task.id
+        self.request = briefing.origin.request
+        self.context = briefing.origin.context
+        self.contract = run.task.contract
+        self.inputs = briefing.inputs
+        """The files that came with the request, then those that came with amendments."""
+        self.amendments = briefing.amendments
+        self.previous_outcome = briefing.previous_outcome
+        """In a Goal's cycle, the outcome of the last cycle that completed."""
+
+    @cached_property
+    def input(self) -> Any:
+        """The task's input, as the agent's `input_type`."""
+        return self._run.agent.decode_input(self._briefing.origin.input)
+
+    @cached_property
+    def messages(self) -> list[Message]:
+        stored = self._briefing.origin.messages or ()
+        return [
+            Message(m.author, m.text, m.external_id, None if m.sent_at is None else to_datetime(m.sent_at))
+            for m in stored
+        ]
+
+    @cached_property
+    def brief(self) -> str:
+        """The request, the context, the contract, the amendments and the answers given before them, as one text."""
+        return self._briefing.text(self.contract)
+
+    @property
+    def cost_limited(self) -> bool:
+        """Whether a limit on cost applies now. This is not recorded: read it inside a tool."""
+        return self._run.limits is not None and self._run.limits.nanos is not None
+
+    # Calls
+
+    async def call(self, tool: Tool[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+        """Raises `Rejected` if nothing happened, and `EffectUnknown` if something may have."""
+        await notes.enter(self._run)
+        if not isinstance(tool, Tool):
+            raise TypeError(f"ctx.call takes a function decorated with @app.tool(); got {tool!r}.")
+        try:
+            return await Call(self._run, tool, args, kwargs).result()  # type: ignore[no-any-return]
+        except EffectUnknown as error:
+            self._unknown[error.step_id or ""] = tool
+            raise
+
+    async def verify(self, error: EffectUnknown) -> Verification:
+        """Asks the tool's probe, or else a person, whether the call took effect."""
+        await notes.enter(self._run)
+        call_id = error.step_id or ""
+        if (tool := self._unknown.get(call_id)) is None:
+            raise TypeError("ctx.verify takes an EffectUnknown that ctx.call raised in this task.")
+
+        async def verdict() -> tuple[bool, str | None]:
+            entry = await verified(self._run, tool, call_id)
+            return entry.state is CallState.SUCCEEDED, entry.result
+
+        happened, result = encoding.loads(await notes.reading(self._run, "verify", call_id, verdict))
+        return Verification(happened, tool.signature.result.decode(result) if happened else None)
+
+    # Recorded readings
+
+    async def now(self) -> datetime:
+        await notes.enter(self._run)
+        return to_datetime(encoding.loads(await notes.reading(self._run, "now", (), self._run.store.clock.now)))
+
+    async def remember(self, name: str, compute: Callable[[], Any]) -> Any:
+        """What `compute()` gives the first time that the agent comes here, as JSON values. It must have no effect."""
+        await notes.enter(self._run)
+        with _as_rejection():
+            return encoding.loads(await notes.reading(self._run, "remember", name, compute))
+
+    def busy(self) -> AbstractContextManager[None]:
+        """Around something foreign that agent code must await. The run neither suspends nor gets results meanwhile."""
+        return self._run.gate.holding
+
+    # Reports
+
+    async def progress(self, text: str, fraction: float | None = None) -> None:
+        await notes.enter(self._run)
+        mark = ids.digest(f"{fraction} {text}")
+        try:
+            await self._report(mark, reporting.progress_write(self._run, text, fraction, mark))
+        except Refusal as refusal:
+            raise Rejected(refusal.message) from None
+
+    async def record_usage(self, tokens: int = 0, cost: Decimal | float | str = 0) -> None:
+        await notes.enter(self._run)
+        mark = ids.digest(f"usage {tokens} {cost}")
+        try:
+            await self._report(mark, reporting.usage_write(tokens, cost, mark))
+        except Refusal as refusal:
+            raise Rejected(refusal.message) from None
+
+    async def _report(self, mark: str, operation: Operation) -> None:
+        if not self._run.journal.is_repeat(mark):
+            self._run.submit(operation)
+        # Pausing by count, and ahead of any result, gives other branches the same chances in every run.
+        self._reports += 1 + (operation.weight >> 16)
+        if self._reports >= _REPORTS_PER_BREATH:
+            self._reports = 0
+            await self._run.turn(-1)
+            await asyncio.sleep(0)
+
+    # Waits
+
+    @overload
+    async def ask(
+        self, question: str, *, answer_type: type[T], addressee: str | None = None, timeout: Duration | None = None
+    ) -> T: ...
+
+    @overload
+    async def ask(
+        self, question: str, choices: Sequence[str], *, addressee: str | None = None, timeout: Duration | None = None
+    ) -> str: ...
+
+    @overload
+    async def ask(
+        self,
+        question: str,
+        choices: Sequence[str] | None = None,
+        *,
+        answer_type: Any = None,
+        addressee: str | None = None,
+        timeout: Duration | None = None,
+    ) -> Any: ...
+
+    async def ask(
+        self,
+        question: str,
+        choices: Sequence[str] | None = None,
+        *,
+        answer_type: Any = None,
+        addressee: str | None = None,
+        timeout: Duration | None = None,
+    ) -> Any:
+        """Asks the task's owner, or the addressee. Raises `WaitExpired` after the timeout."""
+        await self._enter_wait("ask")
+        if choices is not None and (
+            isinstance(choices, str) or not choices or not all(isinstance(c, str) for c in choices)
+        ):
+            raise Rejected("choices is a list of one or more strings.")
+        with _as_rejection():
+            text = drafts.prose(question, "question", self._run.store.settings)
+            addressee = addressee and drafts.label(addressee, "addressee")
+        asked = Question(text, None if choices is None else tuple(map(drafts.text, choices)))
+        return await waiting.ask(self._run, asked, answer_type or Any, addressee or None, _micros(timeout))
+
+    async def sleep(self, duration: Duration) -> None:
+        await self._enter_wait("sleep")
+        await waiting.sleep(self._run, micros_of(duration), 0)
+
+    async def sleep_until(self, when: datetime) -> None:
+        await self._enter_wait("sleep")
+        await waiting.sleep(self._run, None, from_datetime(when))
+
+    @overload
+    async def wait_for_signal(self, name: str, *, payload_type: type[T], timeout: Duration | None = None) -> T: ...
+
+    @overload
+    async def wait_for_signal(self, name: str, *, payload_type: Any = None, timeout: Duration | None = None) -> Any: ...
+
+    async def wait_for_signal(self, name: str, *, payload_type: Any = None, timeout: Duration | None = None) -> Any:
+        """The payload of the next signal of that name, even one that arrived earlier."""
+        await self._enter_wait("wait for a signal")
+        with _as_rejection():
+            name = drafts.label(name, "name")
+        return await waiting.signal(self._run, name, payload_type or Any, _micros(timeout))
+
+    async def _enter_wait(self, verb: str) -> None:
+        await notes.enter(self._run)
+        if not self._run.agent.resumable:
+            raise RuntimeError(f"An agent with resumable=False cannot {verb}.")
+
+    async def delegate(
+        self,
+        agent: str | AgentDefinition,
+        request: str,
+        *,
+        contribution: str | None = None,
+        input: Any = None,
+        files: Sequence[File] = (),
+        contract: Contract | None = None,
+    ) -> Child:
+        """Starts a child task. `contribution` says what is expected of it; it defaults to the request."""
+        await self._enter_wait("delegate")
+        new = NewTask(agent if isinstance(agent, str) else agent.name, request, input=input, contract=contract)
+        return await children.delegate(
+            self._run, new, contribution or drafts.title_of(request), self._run.shelf.check(files)
+        )
+
+    # The plan
+
+    async def set_plan(self, titles: Sequence[str], reason: str | None = None) -> Plan:
+        """Raises `Declined` if the contract wants plans approved and a person refuses this one."""
+        await notes.enter(self._run)
+        with _as_rejection():
+            steps = drafts.steps([NewStep(title) for title in titles], "titles")
+        return await planning.write(self._run, steps, reason and drafts.text(reason))
+
+    async def plan(self) -> Plan | None:
+        await notes.enter(self._run)
+        return await planning.read(self._run)
+
+    async def mark_step(self, key: str, state: PlanStepState | str = PlanStepState.DONE) -> None:
+        """`key` is a step's key or its title."""
+        await notes.enter(self._run)
+        state = PlanStepState(state.upper())
+        await notes.applied(self._run, "mark_step", (key, state), plans.mark, key, state)
+
+    # Files
+
+    async def write_file(
+        self, name: str, content: writing.Content, media_type: str | None = None, derived_from: Sequence[File] = ()
+    ) -> File:
+        await notes.enter(self._run)
+        with _as_rejection():
+            return await writing.write(self._run, name, content, media_type, self._run.shelf.check(derived_from))
+
+    async def files(self) -> list[File]:
+        """The tree's working set, after that of any task that this one replaces."""
+        run = self._run
+        await notes.enter(run)
+        listing = await notes.reading(run, "files", (), lambda: run.read(run.shelf.list_all()))
+        return encoding.codec(list[File]).decode(listing)  # type: ignore[no-any-return]
+
+    # Budget
+
+    @asynccontextmanager
+    async def phase(
+        self, name: str, *, tokens: int = 0, cost: Decimal | float | str = 0, seconds: Duration = 0
+    ) -> AsyncIterator[None]:
+        """Reserves part of the budget, waiting until it fits. Once admitted, the block is never stopped for its usage."""
+        run = self._run
+        await notes.enter(run)
+        if current_phase.get() is not None:
+            yield
+            return
+        with _as_rejection():
+            needed, name = drafts.amounts(tokens, cost, seconds_of(seconds)), drafts.label(name, "name")
+        slot = run.journal.next_slot(encoding.fingerprint("phase", name))
+        phase = run.journal.phases.pop(slot, None)
+        if phase and phase.ended:
+            await run.see(phase)
+            yield
+            return
+        if phase:
+            run.post(budgets.resume, phase.id)
+        while not isinstance(phase, Phase):
+            phase = await run.wait(budgets.WAIT_PREFIX + slot, budgets.admit, name, needed, afresh=phase is not None)
+        run.open_phases.add(phase.id)
+        token = current_phase.set(phase.id)
+        try:
+            await run.see(phase)
+            yield
+        finally:
+            with suppress(ValueError):  # A generator can be closed from another context.
+                current_phase.reset(token)
+            run.open_phases.discard(phase.id)
+            if not run.gate.closed:
+                run.post(budgets.end_phase, phase.id)

@@ -1,0 +1,55 @@
+"""Finding out whether an UNKNOWN call happened: its tool's probe first, then a person."""
+
+import asyncio
+from typing import Any
+
+from consigne.engine import encoding
+from consigne.engine.rules import doubts, verification
+from consigne.engine.runtime import tries
+from consigne.engine.runtime.definitions import Tool, Verification, timeout_of
+from consigne.engine.runtime.reporting import ToolCall
+from consigne.engine.runtime.run import Run
+from consigne.models import Entry
+from consigne.models.values import CallState, Verdict
+
+
+async def verified(run: Run, tool: Tool[..., Any], call_id: str) -> Entry:
+    """The call, once it is no longer UNKNOWN."""
+    await run.catch_up()
+    while (entry := await run.commit(verification.latest, call_id)).state is CallState.UNKNOWN:
+        finding = None
+        if tool.probe:
+            with run.gate.working:
+                finding = await asyncio.shield(run.track(_probe(run, tool, entry), interruptible=True))
+        if isinstance(finding, Entry):
+            verdict = Verdict.HAPPENED if finding.state is CallState.SUCCEEDED else Verdict.DID_NOT_HAPPEN
+            await run.commit(verification.probed, call_id, verdict, finding.result)
+        else:
+            await run.wait(doubts.verification_slot(entry), verification.ask_person, call_id, finding, afresh=True)
+    return entry
+
+
+async def _probe(run: Run, tool: Tool[..., Any], entry: Entry) -> Entry | str:
+    """The entry as the probe settles it, or else what it found, for a person to read."""
+    assert tool.probe
+    settings, found = run.store.settings, entry.copy()
+    tries.running_call.set(ToolCall(run, entry))
+    try:
+        named = tool.signature.encode(encoding.loads(entry.arguments))[1]
+        timeout = timeout_of(tool.timeout, settings.tool_timeout_seconds)
+        answer = await tries.invoke(
+            tool.probe, *tool.signature.spread(named, defaults=True), timeout, lambda thread: None
+        )
+    except Exception as error:
+        return f"The probe failed: {tries.describe(error)}"
+    if not isinstance(answer, Verification):
+        return "The probe cannot tell."
+    if answer.happened:
+        tries.succeed(found, answer.result, tool.signature.result, settings.max_value_bytes, 0)
+        return found if found.state is CallState.SUCCEEDED else f"The probe found that it happened: {found.error}"
+    if entry.returned:
+        return "The probe found no trace of it, yet the tool had returned."
+    if entry.ended_at is None:
+        return "The probe found no trace of it, but the earlier run is not known to have ended."
+    found.state, found.result = CallState.REJECTED, None
+    return found
