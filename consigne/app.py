@@ -52,8 +52,7 @@ class App:
             raise ValueError(f"An agent's concurrency is at least 1; got {concurrency}.")
 
         def declare(function: A) -> A:
-            if not inspect.iscoroutinefunction(function):
-                raise TypeError(f"An agent is an `async def` function; {function!r} is not.")
+            _check_async(function)
             given = name or function.__name__
             definition = AgentDefinition(
                 given, function, inspect.getdoc(function), input_type, resumable, amendable, concurrency
@@ -80,7 +79,7 @@ class App:
         """
         _check_name(name, "tool")
 
-        def declare(function: Callable[..., Any], /) -> Tool[..., Any]:
+        def declare(function: Callable[..., Any], /) -> Any:
             tool = Tool(
                 function,
                 name=name,
@@ -162,6 +161,11 @@ def _check_name(name: object, what: str) -> None:
         raise TypeError(f"Write @app.{what}() with its parentheses.")
     if isinstance(name, str):
         drafts.label(name, f"{what}'s name")
+
+
+def _check_async(function: object) -> None:
+    if not inspect.iscoroutinefunction(function):
+        raise TypeError(f"An agent is an `async def` function; {function!r} is not.")
 
 
 def _add(known: dict[str, Any], what: str, name: str, definition: object) -> None:

@@ -49,7 +49,7 @@ async def chunk(db: Reader, file: File, number: int) -> bytes | None:
     if number * blobs.CHUNK_BYTES >= file.size:
         return b""
     row = await db.get(Chunk, ids.numbered(Chunk.KIND, file.blob_id, number))
-    return row and row.content
+    return row.content if row else None
 
 
 async def stream(db: Reader, file: File) -> AsyncIterator[bytes]:

@@ -62,10 +62,10 @@ class Document(Key):
     def _adapter(self) -> TypeAdapter[Any]:
         return TypeAdapter(self.shape)
 
-    def encode_value(self, value: Any) -> str:  # type: ignore[override]
+    def encode_value(self, value: Any) -> str:
         return self._adapter.serializer.to_json(value).decode()
 
-    def decode_value(self, stored: str) -> Any:  # type: ignore[override]
+    def decode_value(self, stored: str) -> Any:
         return self._adapter.validator.validate_json(stored)
 
 

@@ -34,6 +34,7 @@ _NOTICE_BYTES = 7_900
 _SCHEMA_LOCK = 0x636F6E7369676E65
 _CONNECT_SECONDS = 5
 _FAILURES = (asyncpg.PostgresError, asyncpg.InterfaceError, asyncpg.InternalClientError, OSError, DBConnectionError)
+_REFUSALS = (asyncpg.IntegrityConstraintViolationError, asyncpg.ProgramLimitExceededError, asyncpg.DataError)
 
 
 class Client(AsyncpgDBClient):
@@ -55,9 +56,7 @@ async def _keep(connection: asyncpg.Connection) -> None:
 def _translated(error: Exception) -> DatabaseError:
     if isinstance(error, asyncpg.LockNotAvailableError | asyncpg.TransactionRollbackError):
         return Contended(str(error))
-    if isinstance(error, asyncpg.IntegrityConstraintViolationError | asyncpg.ProgramLimitExceededError) or (
-        isinstance(error, asyncpg.DataError)
-    ):
+    if isinstance(error, _REFUSALS):
         return Conflict(str(error))
     return Unavailable(f"The database is unavailable: {str(error).splitlines()[0] if str(error) else 'no reply'}.")
 
