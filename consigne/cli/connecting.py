@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from urllib.parse import urlsplit
 
 from consigne.cli.api import Api
-from consigne.cli.discovery import local_servers
+from consigne.cli.discovery import local_server, local_servers
 from consigne.cli.exits import CommandError
 from consigne.cli.loading import Setup, load_settings
 
@@ -27,8 +27,10 @@ class Target:
         if self.setup != Setup():
             if self.url:
                 raise CommandError("--url and CONSIGNE_URL name a server; --app, --db and --model use none. Drop one.")
-        elif self.url or local_servers():
-            return self._remote()
+        elif self.url:
+            return self._remote(_base_url(self.url))
+        elif server := local_server():
+            return self._remote(server.url)
         return self._embedded(work, create)
 
     def watch_command(self, task_id: str) -> str:
@@ -40,11 +42,10 @@ class Target:
         ]
         return shlex.join(["consigne", "watch", task_id, *given])
 
-    def _remote(self) -> AbstractAsyncContextManager[Api]:
+    def _remote(self, url: str) -> AbstractAsyncContextManager[Api]:
         from consigne.cli.remote import Remote
 
         servers = {server.url: server for server in local_servers()}
-        url = _base_url(self.url) if self.url else next(iter(servers))
         local = servers.get(url.replace("//localhost:", "//127.0.0.1:"))
         token = (self.token or os.environ.get("CONSIGNE_TOKEN") or (local.token() if local else "")).strip()
         if not token:

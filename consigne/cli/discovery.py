@@ -6,6 +6,7 @@ the token is never sent to whatever has taken the port since.
 
 import contextlib
 import fcntl
+import hashlib
 import json
 import os
 from collections.abc import Iterator
@@ -23,6 +24,7 @@ _RECORDS = Path(".consigne", "servers")
 
 class LocalServer(NamedTuple):
     url: str
+    database: str
     token_file: str | None
     """None if CONSIGNE_TOKEN gave the server its token, which is then written nowhere."""
 
@@ -35,7 +37,7 @@ class LocalServer(NamedTuple):
 @contextlib.contextmanager
 def announced(url: str, settings: "Settings") -> Iterator[None]:
     record = _RECORDS.resolve() / f"{os.getpid()}.json"
-    server = LocalServer(url, None if settings.token else str(token_file(settings.db)))
+    server = LocalServer(url, _fingerprint(settings.db), None if settings.token else str(token_file(settings.db)))
     with contextlib.ExitStack() as stack:
         # A server in a read-only folder still serves; its clients then need --url.
         with contextlib.suppress(OSError):
@@ -55,14 +57,29 @@ def local_servers() -> list[LocalServer]:
     return [LocalServer(**json.loads(record.read_text())) for record in _records(live=True)]
 
 
+def local_server() -> LocalServer | None:
+    """The one to use when none is named. If CONSIGNE_DB is set, only a server on that database counts."""
+    db = os.environ.get("CONSIGNE_DB")
+    servers = [server for server in local_servers() if not db or server.database == _fingerprint(db)]
+    if len({server.database for server in servers}) > 1:
+        urls = ", ".join(server.url for server in servers)
+        raise CommandError(f"Servers on different databases run in this folder: {urls}. Choose with --url or --db.")
+    return servers[0] if servers else None
+
+
 def admin_token(settings: "Settings", *, db_given: bool) -> str:
     if settings.token:
         return settings.token.get_secret_value()
-    if not db_given and (servers := local_servers()):
-        return servers[0].token()
+    if not db_given and (server := local_server()):
+        return server.token()
     if token := read_token(settings.db):
         return token
     raise CommandError(f"There is no admin token in {token_file(settings.db)}. `consigne serve` makes one.")
+
+
+def _fingerprint(db: str) -> str:
+    """The same for each spelling of a SQLite file's path, and not the URL itself, which may hold a password."""
+    return hashlib.sha256(os.fsencode(db.strip() if db.strip().startswith("postgres") else token_file(db))).hexdigest()
 
 
 def _records(*, live: bool) -> list[Path]:

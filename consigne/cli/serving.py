@@ -11,6 +11,7 @@ from typing import Any
 import typer
 import uvloop
 
+from consigne.app import App
 from consigne.cli.discovery import announced
 from consigne.cli.exits import CommandError
 from consigne.cli.loading import Setup, load_settings
@@ -35,7 +36,7 @@ def serve(setup: Setup, *, host: str | None, port: int | None, work: bool) -> No
             # A token that the operator supplied stays out of the log.
             fragment = "" if settings.token else f"#token={read_token(settings.db)}"
             lines = [
-                f"Consigne is serving {', '.join(app.registry.agents) or 'no agent'}{'' if work else ', with no worker'}",
+                f"Consigne is serving {_agents(app)}{'' if work else ', with no worker'}",
                 f"  Console   {url}/{fragment}",
                 f"  GraphiQL  {url}/graphql{fragment}",
                 "Sign in with CONSIGNE_TOKEN." if settings.token else "Both links sign you in as the admin.",
@@ -55,7 +56,7 @@ def work(setup: Setup) -> None:
         async with app.running(settings):
             for number in numbers:
                 loop.add_signal_handler(number, signalled.set)
-            typer.echo(f"Consigne is working for {', '.join(app.registry.agents) or 'no agent'}")
+            typer.echo(f"Consigne is working for {_agents(app)}")
             await signalled.wait()
             for number in numbers:
                 signal.signal(number, signal.SIG_DFL)
@@ -67,6 +68,10 @@ def work(setup: Setup) -> None:
 def start_logging(settings: Settings, *, quiet: bool = False) -> None:
     logging.basicConfig(format="%(asctime)s %(levelname)s %(name)s: %(message)s")
     logging.getLogger("consigne").setLevel(logging.WARNING if quiet else logging.INFO)
+
+
+def _agents(app: App) -> str:
+    return ", ".join(sorted(app.registry.agents)) or "no agent"
 
 
 def _run(main: Coroutine[Any, Any, None]) -> None:
