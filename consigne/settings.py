@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import Field, SecretStr, field_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
@@ -29,6 +29,11 @@ class Settings(BaseSettings, EngineSettings, QuerySettings):
     max_socket_message_bytes: int = Field(8 << 20, gt=0, description="A message that a client sends on a socket.")
     max_socket_operations: int = Field(1000, gt=0, description="Subscriptions and other operations open on one socket.")
     max_json_depth: int = Field(100, gt=0, le=200, description="Nesting of the JSON in a request.")
+    log_format: Literal["text", "json"] = Field("text", description="How the log is written: text or json.")
+    notify_url: str | None = Field(
+        None, pattern=r"^\s*https?://\S+\s*$", description="Gets a POST when a wait needs a person or a root task ends."
+    )
+    notify_secret: SecretStr | None = Field(None, description="Signs those POSTs, as Standard Webhooks specifies.")
 
     @field_validator("origins", mode="before")
     @classmethod

@@ -4,11 +4,13 @@ from consigne.models.budgets import Account, Goal, Phase
 from consigne.models.deployment import Agent, IdempotencyKey, Process, Secret, Token, Tombstone, Transport
 from consigne.models.files import Blob, Chunk, Delivery, File
 from consigne.models.journal import Entry, Event, Output, Signal, Step, Wait
+from consigne.models.operations import Clearance, Notification
 from consigne.models.row import LockRow, Row, TreeRow
 from consigne.models.tasks import Acceptance, Amendment, Attempt, LateReply, Origin, Plan, Task, Tree
 
 __all__ = [
-    "Acceptance", "Account", "Agent", "Amendment", "Attempt", "Blob", "Chunk", "Delivery", "Entry", "Event", "File",
-    "Goal", "IdempotencyKey", "LateReply", "LockRow", "Origin", "Output", "Phase", "Plan", "Process", "Row", "Secret",
-    "Signal", "Step", "Task", "Token", "Tombstone", "Transport", "Tree", "TreeRow", "Wait",
+    "Acceptance", "Account", "Agent", "Amendment", "Attempt", "Blob", "Chunk", "Clearance", "Delivery", "Entry",
+    "Event", "File", "Goal", "IdempotencyKey", "LateReply", "LockRow", "Notification", "Origin", "Output", "Phase",
+    "Plan", "Process", "Row", "Secret", "Signal", "Step", "Task", "Token", "Tombstone", "Transport", "Tree", "TreeRow",
+    "Wait",
 ]  # fmt: skip

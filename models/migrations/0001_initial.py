@@ -107,6 +107,15 @@ class Migration(migrations.Migration):
             bases=["Row"],
         ),
         ops.CreateModel(
+            name="Clearance",
+            fields=[
+                ("id", Key(primary_key=True)),
+                ("task_id", Key(null=False)),
+            ],
+            options={"table": "consigne_clearance", "app": "consigne", "pk_attr": "id"},
+            bases=["TreeRow"],
+        ),
+        ops.CreateModel(
             name="Delivery",
             fields=[
                 ("id", Key(primary_key=True)),
@@ -294,6 +303,24 @@ class Migration(migrations.Migration):
                 "table": "consigne_late_reply",
                 "app": "consigne",
                 "indexes": [Index(fields=["task_id", "id"])],
+                "pk_attr": "id",
+            },
+            bases=["TreeRow"],
+        ),
+        ops.CreateModel(
+            name="Notification",
+            fields=[
+                ("id", Key(primary_key=True)),
+                ("wait_id", Key(null=True)),
+                ("body", Key(null=False)),
+                ("created_at", fields.BigIntField(default=0)),
+                ("tries", fields.BigIntField(default=0)),
+                ("due_at", fields.BigIntField(null=True)),
+            ],
+            options={
+                "table": "consigne_notification",
+                "app": "consigne",
+                "indexes": [Sparse(fields=["due_at"])],
                 "pk_attr": "id",
             },
             bases=["TreeRow"],
