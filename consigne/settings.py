@@ -2,16 +2,18 @@
 
 import re
 from collections.abc import Iterable
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, SecretStr, field_validator
+from pydantic import Field, SecretStr, field_validator, model_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from consigne.engine.settings import EngineSettings
 from consigne.resolvers.settings import QuerySettings
+from consigne.transports import remote
+from consigne.transports.settings import TransportSettings
 
 
-class Settings(BaseSettings, EngineSettings, QuerySettings):
+class Settings(BaseSettings, TransportSettings, EngineSettings, QuerySettings):
     model_config = SettingsConfigDict(env_prefix="CONSIGNE_", env_ignore_empty=True)
 
     host: str = Field("127.0.0.1", description="The address to listen on.")
@@ -49,3 +51,8 @@ class Settings(BaseSettings, EngineSettings, QuerySettings):
     @classmethod
     def _with_one_leading_slash(cls, path: str) -> str:
         return f"/{path.strip('/ ')}".rstrip("/")
+
+    @model_validator(mode="after")
+    def _with_transports_that_can_work(self) -> Self:
+        remote(self)
+        return self
