@@ -32,9 +32,7 @@ class Settings(BaseSettings, TransportSettings, EngineSettings, QuerySettings):
     max_socket_operations: int = Field(1000, gt=0, description="Subscriptions and other operations open on one socket.")
     max_json_depth: int = Field(100, gt=0, le=200, description="Nesting of the JSON in a request.")
     log_format: Literal["text", "json"] = Field("text", description="How the log is written: text or json.")
-    notify_url: str | None = Field(
-        None, pattern=r"^\s*https?://\S+\s*$", description="Gets a POST when a wait needs a person or a root task ends."
-    )
+    notify_url: SecretStr | None = Field(None, description="Gets a POST when a wait needs a person or a task ends.")
     notify_secret: SecretStr | None = Field(None, description="Signs those POSTs, as Standard Webhooks specifies.")
 
     @field_validator("origins", mode="before")

@@ -47,6 +47,8 @@ class Committer:
         self.listeners: list[Callable[[Commit], None]] = []
         self.follow_up: Callable[[Transaction], list[Operation]] = lambda tx: []
         """More operations for the same transaction, once the others have run."""
+        self.last_rule: Callable[[Transaction], None] | None = None
+        """Ends each transaction, with the rows that are already in memory."""
         self.notices: Callable[[Commit], list[str]] = lambda commit: []
         self.crash_point: Callable[[Literal["before", "after"]], None] = lambda moment: None
         """Called on each side of a commit, for tests to `halt` there."""
@@ -160,6 +162,8 @@ class Committer:
                 await batch.run(more)
             commit = None
             if tx.log:
+                if self.last_rule:
+                    self.last_rule(tx)
                 changes, commit = self._gather(tx)
                 changes.bulky = sum(operation.weight for operation in operations) > MIB // 4
                 self.crash_point("before")

@@ -3,7 +3,8 @@
 import asyncio
 import contextvars
 import logging
-from collections.abc import Coroutine
+from collections.abc import AsyncIterator, Coroutine
+from contextlib import asynccontextmanager
 from typing import Any, Self
 
 from consigne.engine.clock import Clock
@@ -11,6 +12,7 @@ from consigne.engine.engine import Engine
 from consigne.engine.rules import registration
 from consigne.engine.runtime.courier import Courier
 from consigne.engine.runtime.definitions import Registry
+from consigne.engine.runtime.notifier import Notifier, Notify
 from consigne.engine.runtime.sweeper import Sweeper
 from consigne.engine.runtime.worker import Worker
 from consigne.engine.settings import EngineSettings
@@ -27,20 +29,27 @@ class RunningEngine(Engine):
     worker: Worker
     courier: Courier
     sweeper: Sweeper
+    notifier: Notifier | None
     _committing: asyncio.Task[None]
     _loops: list[asyncio.Task[None]]
 
     @classmethod
     async def start(
-        cls, registry: Registry, settings: EngineSettings, *, work: bool = True, clock: Clock | None = None
+        cls,
+        registry: Registry,
+        settings: EngineSettings,
+        *,
+        work: bool = True,
+        clock: Clock | None = None,
+        notify: Notify | None = None,
     ) -> Self:
-        db = await open_database(settings.db, listen_url=settings.db_listen, patience=settings.lease_seconds / 3)
-        store = Store(db, settings, clock or Clock())
+        store = await _open(settings, clock or Clock())
         engine = cls(store, registry)
         served = registry if work else Registry()
         engine.worker = Worker(store, served)
         engine.courier = Courier(store, served)
         engine.sweeper = Sweeper(store, engine.worker)
+        engine.notifier = Notifier(store, notify) if notify else None
         engine._committing = _spawn(store.committer.run())
         engine._loops = []
         try:
@@ -49,8 +58,8 @@ class RunningEngine(Engine):
         except BaseException:
             await engine.kill()
             raise
-        loops = db.listen(store.hear), engine.sweeper.run(), engine.worker.run(), engine.courier.run()
-        engine._loops = [_spawn(loop) for loop in loops]
+        parts = engine.sweeper, engine.worker, engine.courier, engine.notifier
+        engine._loops = [_spawn(store.db.listen(store.hear)), *(_spawn(part.run()) for part in parts if part)]
         return engine
 
     async def drain(self) -> None:
@@ -60,6 +69,8 @@ class RunningEngine(Engine):
     async def stop(self) -> None:
         try:
             await self.drain()
+            if self.notifier:
+                await self.notifier.drain()
             await self._end_loops()
             self.store.committer.close()
             await self.store.write(None, registration.leave, self.store.committer.process.id)
@@ -81,6 +92,27 @@ class RunningEngine(Engine):
         for loop in self._loops:
             loop.cancel()
         await asyncio.gather(*self._loops, return_exceptions=True)
+
+
+@asynccontextmanager
+async def bare_store(settings: EngineSettings) -> AsyncIterator[Store]:
+    """A store on which nothing happens but what the caller writes."""
+    store = await _open(settings, Clock())
+    committing = _spawn(store.committer.run())
+    process_id = store.committer.process.id
+    try:
+        await store.write(None, registration.announce, process_id, ())
+        yield store
+        await store.write(None, registration.leave, process_id)
+    finally:
+        store.committer.halt()
+        await asyncio.shield(committing)
+        await store.db.close()
+
+
+async def _open(settings: EngineSettings, clock: Clock) -> Store:
+    db = await open_database(settings.db, listen_url=settings.db_listen, patience=settings.lease_seconds / 3)
+    return Store(db, settings, clock)
 
 
 def _spawn(coroutine: Coroutine[Any, Any, None]) -> asyncio.Task[None]:

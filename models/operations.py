@@ -12,6 +12,7 @@ class Notification(TreeRow):
     wait_id: str | None = key(null=True)
     """The message is dropped if this closes first."""
     body: str = json_text(null=False)
+    """The message's type, then its data."""
     created_at: int = integer()
     tries: int = integer()
     due_at: int | None = integer(null=True)

@@ -1,0 +1,27 @@
+"""`restored`."""
+
+import typer
+import uvloop
+
+from consigne.cli.exits import CommandError
+from consigne.engine import restoring
+from consigne.engine.errors import Refusal
+from consigne.models.database import DatabaseError
+from consigne.models.opening import sqlite_path
+from consigne.settings import Settings
+
+
+def run(settings: Settings, released: list[str]) -> None:
+    try:
+        # Opening would create it, and the operator would take the real one for safe.
+        if (path := sqlite_path(settings.db)) and not path.exists():
+            raise CommandError(f"There is no database at {path}. Name it with --db.")
+        if released:
+            uvloop.run(restoring.release(settings, [id.strip() for id in released]))
+            typer.echo("Released. New effects there start without verification.")
+            return
+        trees, goals = uvloop.run(restoring.hold(settings))
+    except (DatabaseError, Refusal) as error:
+        raise CommandError(str(error)) from error
+    typer.echo(f"Trees whose effects now wait for verification: {trees}. Goals on hold until resumed: {goals}.")
+    typer.echo("Servers and workers may start.")

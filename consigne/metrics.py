@@ -1,0 +1,106 @@
+"""Prometheus metrics. Those about work are read from the database, so any one server shows the whole deployment."""
+
+import asyncio
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from prometheus_client import CollectorRegistry, Gauge, Histogram, ProcessCollector, generate_latest
+from tortoise.functions import Count, Min
+from tortoise.queryset import QuerySet
+
+from consigne.engine.access import Viewer
+from consigne.engine.engine import Engine
+from consigne.engine.errors import ErrorCode, Refusal
+from consigne.models import Attempt, Delivery, Notification, Task, Wait
+from consigne.models.database import DatabaseError
+from consigne.models.values import DeliveryState, Role, TaskState, WaitKind
+
+SCRAPER = Viewer("metrics", Role.VIEWER)
+"""A token that reads the metrics and, owning no task, nothing else."""
+
+_UNFINISHED = (TaskState.QUEUED, TaskState.RUNNING, TaskState.WAITING, TaskState.PAUSED, TaskState.STOPPING)
+_COMMIT_BUCKETS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)
+_READ_SECONDS = 5
+_HOUR = 3_600_000_000
+
+
+class Metrics:
+    def __init__(self, engine: Engine, subscribers: Callable[[], int]) -> None:
+        self._engine = engine
+        self._process = CollectorRegistry()
+        ProcessCollector(registry=self._process)
+        commits = Histogram(
+            "consigne_commit_seconds", "This process's commits.", buckets=_COMMIT_BUCKETS, registry=self._process
+        )
+        engine.store.commit_listeners.append(lambda commit: commits.observe(commit.seconds))
+        _gauge(self._process, "subscribers", "Subscriptions open on this server.").set_function(subscribers)
+        self._up = _gauge(self._process, "database_up", "Whether this server can read and write its database.")
+
+    async def text(self, viewer: Viewer) -> bytes:
+        """During an outage of the database, it holds this process's own metrics alone."""
+        if viewer != SCRAPER and (viewer.role is not Role.ADMIN or viewer.task_id):
+            message = f"Metrics need an ADMIN token, or a VIEWER token for the subject {SCRAPER.subject!r}."
+            raise Refusal(ErrorCode.FORBIDDEN, message)
+        work = CollectorRegistry()
+        try:
+            async with asyncio.timeout(_READ_SECONDS):
+                for measure in (self._tasks, self._waits, self._outgoing, self._attempts):
+                    await measure(work)
+        except (DatabaseError, TimeoutError):
+            self._up.set(0)
+            return generate_latest(self._process)
+        self._up.set(self._engine.store.committer.available)
+        return generate_latest(self._process) + generate_latest(work)
+
+    async def _tasks(self, registry: CollectorRegistry) -> None:
+        groups = await self._groups(lambda: Task.filter(state__in=_UNFINISHED), "changed_at", "agent", "state")
+        tasks = _gauge(registry, "tasks", "Unfinished tasks.", "agent", "state")
+        depth = _gauge(registry, "queue_depth", "Tasks waiting for a worker.", "agent")
+        age = _gauge(registry, "queue_age_seconds", "How long the oldest of them has waited.", "agent")
+        online = _gauge(registry, "agent_online", "Whether the agent has a live worker.", "agent")
+        for agent, live in await self._engine.agents():
+            for state in _UNFINISHED:
+                tasks.labels(agent.name, state).set(groups.get((agent.name, state), (0, 0))[0])
+            queued, seconds = groups.get((agent.name, TaskState.QUEUED), (0, 0))
+            depth.labels(agent.name).set(queued)
+            age.labels(agent.name).set(seconds)
+            online.labels(agent.name).set(live)
+
+    async def _waits(self, registry: CollectorRegistry) -> None:
+        groups = await self._groups(lambda: Wait.filter(place__gt=""), "since", "kind")
+        waits = _gauge(registry, "waits", "Open waits.", "kind")
+        age = _gauge(registry, "wait_age_seconds", "How long the oldest has been open.", "kind")
+        for kind in WaitKind:
+            count, seconds = groups.get((kind,), (0, 0))
+            waits.labels(kind).set(count)
+            age.labels(kind).set(seconds)
+
+    async def _outgoing(self, registry: CollectorRegistry) -> None:
+        db = self._engine.db
+        unsettled = await db.count_each(Delivery, "state", unsettled_in__gt="")
+        deliveries = _gauge(registry, "deliveries", "Deliveries that are not settled.", "state")
+        for state in (DeliveryState.PENDING, DeliveryState.UNKNOWN):
+            deliveries.labels(state).set(unsettled.get(state, 0))
+        unsent = await db.query(lambda: Notification.all().count())
+        _gauge(registry, "notifications", "Notifications that the receiver has yet to accept.").set(unsent)
+
+    async def _attempts(self, registry: CollectorRegistry) -> None:
+        since = self._engine.clock.now() - _HOUR
+        abandoned = await self._engine.db.query(lambda: Attempt.filter(abandoned_at__gt=since).count())
+        _gauge(registry, "abandoned_attempts", "Attempts abandoned in the last hour.").set(abandoned)
+
+    async def _groups(
+        self, rows: Callable[[], QuerySet[Any]], time: str, *columns: str
+    ) -> dict[tuple[Any, ...], tuple[int, float]]:
+        """For each value of the columns, how many rows have it and the age of the oldest."""
+        found: Iterable[Any] = await self._engine.db.query(
+            lambda: (
+                rows().annotate(n=Count("id"), first=Min(time)).group_by(*columns).values_list("n", "first", *columns)
+            )
+        )
+        now = self._engine.clock.now()
+        return {tuple(values): (count, max(now - first, 0) / 1e6) for count, first, *values in found}
+
+
+def _gauge(registry: CollectorRegistry, name: str, meaning: str, *labels: str) -> Gauge:
+    return Gauge(f"consigne_{name}", meaning, labels, registry=registry)

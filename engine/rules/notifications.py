@@ -1,0 +1,75 @@
+"""Notifications. Each is stored by the commit that it tells of, and is kept until the receiver accepts it."""
+
+from typing import Any
+
+from consigne.engine import encoding
+from consigne.engine.clock import micros_of, to_datetime
+from consigne.engine.transaction import Transaction
+from consigne.models import Event, Notification, Task, Wait, ids
+from consigne.models.values import EventKind, WaitKind
+
+_FOR_A_PERSON = (WaitKind.QUESTION, WaitKind.APPROVAL, WaitKind.VERIFICATION)
+_OFTEN_BRIEF = (WaitKind.BUDGET, WaitKind.PREDECESSOR)
+"""They can close by themselves, so a person hears only of those that outlast a lease."""
+_TEXT_LENGTH = 2000
+_LONGEST_PAUSE = 300
+"""Seconds between tries."""
+
+
+def enqueue(tx: Transaction) -> None:
+    """Runs once the transaction's rules have, which left in memory every row that their events name."""
+    subjects = {
+        scope.rows[event.subject_id or event.task_id]: scope.rows[event.task_id]
+        for scope, event, _, _ in tx.log
+        if type(event) is Event
+        and event.kind in (EventKind.WAIT_OPENED, EventKind.STATE_CHANGED)
+        and scope is tx.trees[ids.tree_of(event.id)]  # Else the tree has been deleted.
+    }
+    for subject, task in subjects.items():
+        if isinstance(subject, Wait):
+            if subject.open_in and subject.kind in _FOR_A_PERSON + _OFTEN_BRIEF:
+                _wait_opened(tx, task, subject)
+        elif task.finished_at == tx.now and not task.parent_id:
+            said = task.outcome.summary if task.outcome else task.failure.message if task.failure else task.stop_reason
+            _add(tx, task, task.id, "task.finished", summary=said and said[:_TEXT_LENGTH])
+
+
+def _wait_opened(tx: Transaction, task: Task, wait: Wait) -> None:
+    about = {"id": wait.id, "kind": wait.kind, "reason": wait.reason[:_TEXT_LENGTH], "addressee": wait.addressee}
+    notification = _add(tx, task, wait.id, "wait.opened", wait=about)
+    notification.wait_id = wait.id
+    if wait.kind in _OFTEN_BRIEF:
+        notification.due_at = tx.now + micros_of(tx.settings.lease_seconds)
+
+
+def _add(tx: Transaction, task: Task, subject_id: str, kind: str, **data: Any) -> Notification:
+    about = {name: getattr(task, name) for name in ("id", "agent", "title", "owner", "state")}
+    about |= {"rootId": task.root_id, "conversationId": task.conversation_id}
+    body = encoding.dumps((kind, {"at": to_datetime(tx.now), "task": about, **data}))
+    # Not named by the event's number, which a database restored from a backup would give out again.
+    id = ids.named(Notification.KIND, task.id, f"{subject_id}:{tx.now}")
+    return tx.add(Notification(id=id, body=body, created_at=tx.now, due_at=tx.now))
+
+
+def take(tx: Transaction, id: str, seconds: float) -> Notification | None:
+    """Gives this process that long for a try, unless another has it or the message is no longer needed."""
+    notification = tx.get(Notification, id)
+    if notification is None or notification.due_at is None or notification.due_at > tx.now:
+        return None
+    if notification.wait_id and not tx.one(Wait, notification.wait_id).open_in:
+        drop(tx, id)
+        return None
+    notification.tries += 1
+    notification.due_at = tx.now + micros_of(seconds)
+    return notification
+
+
+def postpone(tx: Transaction, id: str) -> None:
+    if (notification := tx.get(Notification, id)) and notification.due_at is not None:
+        notification.due_at = tx.now + micros_of(min(2 ** min(notification.tries - 1, 20), _LONGEST_PAUSE))
+
+
+def drop(tx: Transaction, id: str) -> None:
+    if notification := tx.get(Notification, id):
+        notification.due_at = None  # For the copy that stays in the committer's cache.
+        tx.erase(Notification, id)
