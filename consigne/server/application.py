@@ -52,6 +52,7 @@ class Server:
             self._route("/files", files.upload, "POST"),
             self._route("/files/{signed}", files.download, "GET"),
             self._route("/healthz", _health, "GET"),
+            self._route("/metrics", _metrics, "GET"),
             self._route("/", _console, "GET"),
             Mount("/console", pages.Assets(directory=pages.CONSOLE, check_dir=False)),
             Mount("/graphiql", pages.Assets(directory=pages.GRAPHIQL)),
@@ -143,6 +144,11 @@ def create_app(app: "App", settings: Settings, work: bool = True) -> Server:
 
 async def _console(service: Service, request: Request) -> Response:
     return pages.console()
+
+
+async def _metrics(service: Service, request: Request) -> Response:
+    text = await service.metrics.text((await service.access(request)).viewer)
+    return Response(text, media_type="text/plain; version=0.0.4")
 
 
 async def _health(service: Service, request: Request) -> Response:

@@ -10,6 +10,7 @@ from consigne.credentials import ensure_token
 from consigne.engine.lifecycle import RunningEngine
 from consigne.engine.tokens import Access, Tokens, Unauthenticated
 from consigne.engine.watching import Watch
+from consigne.metrics import Metrics
 from consigne.models.opening import sqlite_path
 from consigne.resolvers.streaming import Api
 from consigne.settings import Settings
@@ -22,6 +23,7 @@ class Service:
         self.tokens = tokens
         self.watch = Watch(engine.store)
         self.api = Api(engine, settings, self.watch)
+        self.metrics = Metrics(engine, lambda: self.api.subscribers)
         self._streams: set[Callable[[], None]] = set()
         self._draining: asyncio.Task[None] | None = None
 
