@@ -68,7 +68,6 @@ class Api(ABC):
     async def mutate(self, document: str, tell: Callable[[str], None], **variables: Any) -> Json:
         """The payload of a mutation that is safe to repeat: it is sent again after an outage. Raises `Refused`."""
         outage = Outage(tell)
-        payload: Json
         while True:
             try:
                 (payload,) = (await self.query(document, **variables)).values()
@@ -77,7 +76,7 @@ class Api(ABC):
                 continue
             if payload["userErrors"]:
                 raise Refused(payload["userErrors"])
-            return payload
+            return dict(payload)
 
 
 def data_of(reply: Json) -> Json:

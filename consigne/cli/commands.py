@@ -181,6 +181,23 @@ def token(db: Db = None) -> None:
 
 
 @commands.command()
+def restored(
+    db: Db = None,
+    release: Annotated[
+        list[str] | None,
+        Option(metavar="ID", help="You know that this task's tree did nothing more after the backup. Repeatable."),
+    ] = None,
+) -> None:
+    """Make a restored backup safe to start from.
+
+    Run it before any server or worker.
+    """
+    from consigne.cli import restoring
+
+    restoring.run(load_settings(db=db), release or [])
+
+
+@commands.command()
 def schema() -> None:
     """Print the GraphQL schema."""
     from consigne.resolvers.streaming import schema

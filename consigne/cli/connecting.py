@@ -56,9 +56,9 @@ class Target:
         return aclosing(Remote(url, token, direct=direct))
 
     def _embedded(self, work: bool, create: bool) -> AbstractAsyncContextManager[Api]:
+        from consigne import logs
         from consigne.app import App
         from consigne.cli.embedded import Embedded
-        from consigne.cli.serving import start_logging
         from consigne.models.database import DatabaseError
         from consigne.models.opening import sqlite_path
 
@@ -69,7 +69,7 @@ class Target:
             raise CommandError(str(error)) from error
         if path and not create and not path.exists():
             raise CommandError(f"No server runs in this folder, and there is no database at {path}. Try --url or --db.")
-        start_logging(settings, quiet=True)
+        logs.configure(settings, quiet=True)
         return Embedded.start(self.setup.load_app() if work or create else App(), settings, work=work)
 
 

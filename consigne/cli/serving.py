@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import logging
 import signal
 import socket
 from collections.abc import Coroutine
@@ -11,6 +10,7 @@ from typing import Any
 import typer
 import uvloop
 
+from consigne import logs
 from consigne.app import App
 from consigne.cli.discovery import announced
 from consigne.cli.exits import CommandError
@@ -24,7 +24,7 @@ _LOOPBACKS = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 
 def serve(setup: Setup, *, host: str | None, port: int | None, work: bool) -> None:
     settings = load_settings(db=setup.db, host=host, port=port)
-    start_logging(settings)
+    logs.configure(settings)
     app = setup.load_app()
     with _listen(settings) as listener, contextlib.ExitStack() as stack:
         from consigne import server
@@ -48,7 +48,7 @@ def serve(setup: Setup, *, host: str | None, port: int | None, work: bool) -> No
 
 def work(setup: Setup) -> None:
     settings = load_settings(db=setup.db)
-    start_logging(settings)
+    logs.configure(settings)
     app = setup.load_app()
 
     async def until_signalled() -> None:
@@ -63,11 +63,6 @@ def work(setup: Setup) -> None:
             typer.echo("Stopping once the calls in flight are recorded. A second signal stops at once.")
 
     _run(until_signalled())
-
-
-def start_logging(settings: Settings, *, quiet: bool = False) -> None:
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(name)s: %(message)s")
-    logging.getLogger("consigne").setLevel(logging.WARNING if quiet else logging.INFO)
 
 
 def _agents(app: App) -> str:

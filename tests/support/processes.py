@@ -19,6 +19,7 @@ def environment(env=None, **settings):
     """This process's variables, with `settings` as the only `CONSIGNE_` ones and `tests` importable."""
     inherited = {name: value for name, value in os.environ.items() if not name.startswith("CONSIGNE_")}
     ours = {f"CONSIGNE_{name.upper()}": str(value) for name, value in settings.items() if value is not None}
+    inherited.pop("PYTHONDONTWRITEBYTECODE", None)  # Compiling at every start would double its time.
     return {**inherited, "PYTHONPATH": str(ROOT), "PYTHONUNBUFFERED": "1", **ours, **(env or {})}
 
 
