@@ -26,7 +26,7 @@ from strawberry.schema.schema import validate_document
 from consigne.engine.errors import ErrorCode, Refusal, too_large
 from consigne.resolvers.execution import Plan
 from consigne.resolvers.limits import check_query
-from consigne.resolvers.replies import Failed, encode_errors
+from consigne.resolvers.replies import Failed, encode_error, encode_errors
 from consigne.resolvers.settings import QuerySettings
 
 _KEPT_CHARACTERS = 500_000
@@ -69,12 +69,9 @@ class Documents:
             check_query(self._schema, document.node, name, variables, self._settings)
             return document
         except RecursionError:
-            error: Exception = too_large(
-                "The query is nested deeper than", "max_query_depth", self._settings.max_query_depth
-            )
-        except (GraphQLError, Refusal) as refusal:
-            error = refusal
-        raise Failed(encode_errors([error]))
+            raise Failed(encode_error(ErrorCode.TOO_LARGE, "A value in the query is nested too deeply.")) from None
+        except (GraphQLError, Refusal) as error:
+            raise Failed(encode_errors([error])) from None
 
     def _read(self, query: str, name: str | None, variables: Mapping[str, Any]) -> Document:
         node = self._parse(query)
@@ -95,10 +92,12 @@ class Documents:
         return document
 
     def _parse(self, query: str) -> DocumentNode:
-        fields = self._settings.max_query_fields
+        fields, depth = self._settings.max_query_fields, self._settings.max_query_depth
         try:
             return parse(query, max_tokens=_TOKENS_PER_FIELD * fields)
         except GraphQLError as error:
+            if "nested too deeply" in error.message:
+                raise too_large("The query is nested deeper than", "max_query_depth", depth) from None
             if "Parsing aborted" in error.message:
                 what = "Pass long inputs as variables: the query's text is too long for"
                 raise too_large(what, "max_query_fields", fields) from None

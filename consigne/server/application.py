@@ -3,12 +3,9 @@
 import asyncio
 import contextvars
 import signal
-import threading
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
-from contextlib import asynccontextmanager, contextmanager
-from functools import partial
-from types import FrameType
-from typing import TYPE_CHECKING, Any
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
+from typing import TYPE_CHECKING
 
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
@@ -24,6 +21,7 @@ from consigne.models.database import DatabaseError, Unavailable
 from consigne.server import files, http, pages, wire
 from consigne.server.origins import OriginGuard
 from consigne.server.service import Service
+from consigne.server.signals import on_first_signal
 from consigne.server.sockets import Socket
 from consigne.settings import Settings
 
@@ -75,7 +73,12 @@ class Server:
     async def lifespan(self, host: object = None) -> AsyncIterator[None]:
         """Runs the engine. It fits the `lifespan` parameter of Starlette and FastAPI."""
         async with self.running() as service:
-            with _before_exit(service.wind_down):
+
+            def stop(number: int) -> None:
+                service.wind_down()  # The ASGI server ends the lifespan only once every stream has ended.
+                signal.raise_signal(number)
+
+            with on_first_signal(stop):
                 yield
 
     @asynccontextmanager
@@ -117,25 +120,32 @@ class Server:
             await wire.failure(error.status_code, code, error.detail, error.headers)(scope, receive, send)
 
     async def _start(self) -> Service:
-        """Without a lifespan, the engine runs for as long as the event loop does."""
-
-        async def keep(started: asyncio.Future[Service]) -> None:
-            try:
-                async with self.running() as service:
-                    started.set_result(service)
-                    with _before_exit(service.wind_down):
-                        await asyncio.Future()
-            except Exception as error:
-                if started.done():
-                    raise
-                started.set_exception(error)
-            finally:
-                self._started = None
-
         if self._started is None:
             self._started = asyncio.get_running_loop().create_future()
-            self._keeper = asyncio.create_task(keep(self._started), context=contextvars.Context())
+            self._keeper = asyncio.create_task(self._keep(self._started), context=contextvars.Context())
         return await asyncio.shield(self._started)
+
+    async def _keep(self, started: asyncio.Future[Service]) -> None:
+        """Stands in for a lifespan. The host would not wait for the engine, so it gets its signal afterwards."""
+        signalled: asyncio.Future[int] = asyncio.get_running_loop().create_future()
+        try:
+            async with self.running() as service:
+                started.set_result(service)
+                try:
+                    with on_first_signal(signalled.set_result):
+                        await signalled
+                except asyncio.CancelledError:  # The event loop is closing, and has cancelled the committer too.
+                    self._started = None
+                    await service.engine.kill()
+                    raise
+        except Exception as error:
+            if started.done():
+                raise
+            self._started = None
+            started.set_exception(error)
+        finally:
+            if signalled.done() and not signalled.cancelled():
+                signal.raise_signal(signalled.result())
 
 
 def create_app(app: "App", settings: Settings, work: bool = True) -> Server:
@@ -158,25 +168,3 @@ async def _health(service: Service, request: Request) -> Response:
     except (DatabaseError, TimeoutError):
         raise Unavailable("The database is unavailable.") from None  # Without a token, no detail of it.
     return JSONResponse({"status": "ok"})
-
-
-@contextmanager
-def _before_exit(act: Callable[[], object]) -> Iterator[None]:
-    """Acts on the signals by which the ASGI server stops, which ends the lifespan only once all streams have ended."""
-    loop = asyncio.get_running_loop()
-
-    def handle(theirs: Callable[..., Any], number: int, frame: FrameType | None) -> None:
-        if not loop.is_closed():
-            loop.call_soon_threadsafe(act)
-        theirs(number, frame)
-
-    numbers = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
-    ours = {number: partial(handle, theirs) for number in numbers if callable(theirs := signal.getsignal(number))}
-    for number, handler in ours.items():
-        signal.signal(number, handler)
-    try:
-        yield
-    finally:
-        for number, handler in ours.items():
-            if signal.getsignal(number) is handler:
-                signal.signal(number, handler.args[0])

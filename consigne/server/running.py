@@ -3,13 +3,14 @@
 import asyncio
 import signal
 import socket
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from collections.abc import Callable
+from contextlib import nullcontext
 from typing import TYPE_CHECKING, Any
 
 import uvicorn
 
 from consigne.server.application import create_app
+from consigne.server.signals import on_first_signal
 from consigne.settings import Settings
 
 if TYPE_CHECKING:
@@ -89,28 +90,14 @@ async def serve(
             server.should_exit = True
             service.wind_down()
 
-        with _on_first_signal(stop) if signals else nullcontext():
+        def interrupt(number: int) -> None:
+            signal.signal(signal.SIGINT, signal.SIG_DFL)  # asyncio would only cancel this task, which is stopping.
+            stop()
+
+        with on_first_signal(interrupt) if signals else nullcontext():
             serving = asyncio.create_task(server.serve([sock]))
             try:
                 await asyncio.shield(serving)
             finally:
                 stop()
                 await asyncio.wait([serving])
-
-
-@contextmanager
-def _on_first_signal(act: Callable[[], None]) -> Iterator[None]:
-    loop, numbers = asyncio.get_running_loop(), (signal.SIGINT, signal.SIGTERM)
-
-    def handle(*_: object) -> None:
-        for number in numbers:
-            signal.signal(number, signal.SIG_DFL)
-        loop.call_soon_threadsafe(act)
-
-    before = {number: signal.signal(number, handle) for number in numbers}
-    try:
-        yield
-    finally:
-        for number, handler in before.items():
-            if signal.getsignal(number) is handle:
-                signal.signal(number, handler)

@@ -220,12 +220,14 @@ async def test_a_batch_says_when_it_has_caught_up_even_if_it_is_empty(api):
 
 async def test_objects_reached_through_an_event_are_current_for_every_reader(api):
     document = """subscription($id: ID!) {
-        taskEvents(taskId: $id) { events { ... on WaitOpened { wait { state } } ... on WaitClosed { wait { state } } } } }"""
+        taskEvents(taskId: $id) {
+            events { ... on WaitOpened { wait { state } } ... on WaitClosed { wait { state } } } } }"""
 
     async def next_wait_state(results):
         async for data in results:
             for event in filter(None, data["taskEvents"]["events"]):
                 return event["wait"]["state"]
+        return None
 
     task_id = await api.create("asker")
     wait = await api.wait(task_id, "QUESTION")
