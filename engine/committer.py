@@ -6,6 +6,7 @@ import time
 from collections import defaultdict, deque
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any, Literal, TypeVar
 
 from consigne.engine.batch import Batch, Operation, TreeCache
@@ -24,6 +25,8 @@ log = logging.getLogger("consigne")
 _BATCH_OPERATIONS = 2000
 _BATCH_BYTES = 8 * MIB
 _TRIES = 3
+_LINGER_TICKS = 6
+_LINGER_SECONDS = 0.003
 _UNPUBLISHED = (Entry, Chunk, Origin, Process)
 
 
@@ -90,6 +93,7 @@ class Committer:
     async def run(self) -> None:
         """Is never cancelled: that could leak a transaction."""
         while not self._halted and not (self._closing and self.idle):
+            await self._linger()
             if operations := self._take():
                 self._working = True
                 deferred = await self._attempt(operations)
@@ -102,6 +106,15 @@ class Committer:
         self._halted = True
         for operation in (*self._urgent, *self._queue):
             self._fail(operation, Unavailable("The engine has stopped."))
+
+    async def _linger(self) -> None:
+        """While nobody awaits what is queued, lets running code add to it: a short task then takes one commit."""
+        deadline, seen, quiet = time.monotonic() + _LINGER_SECONDS, 0, 0
+        while self._queue and not self._urgent and quiet < _LINGER_TICKS and time.monotonic() < deadline:
+            if any(operation.future for operation in islice(self._queue, seen, None)):
+                return
+            seen, quiet = len(self._queue), 0 if len(self._queue) > seen else quiet + 1
+            await asyncio.sleep(0)
 
     def _take(self) -> list[Operation]:
         operations, self._urgent = self._urgent, []

@@ -3,7 +3,6 @@
 Each returns once its change is durable. A refusal raises `Refusal`; a database that cannot be reached, `Unavailable`.
 """
 
-import asyncio
 from collections.abc import AsyncIterable, AsyncIterator, Sequence
 from typing import Any
 
@@ -11,8 +10,8 @@ from consigne.engine import content, drafts, encoding
 from consigne.engine.access import ADMIN, Viewer
 from consigne.engine.batch import Operation
 from consigne.engine.catalog import online_agents
-from consigne.engine.committer import Commit
 from consigne.engine.errors import ErrorCode, Refusal, not_found
+from consigne.engine.finishes import Finishes
 from consigne.engine.inputs import GoalChanges, Limits, NewAmendment, NewGoal, NewStep, NewTask
 from consigne.engine.rules import (
     actions,
@@ -42,40 +41,19 @@ class Engine:
         self.settings = store.settings
         self.clock = store.clock
         self.registry = registry
-        self._awaited: dict[str, list[asyncio.Future[Task | None]]] = {}
-        store.commit_listeners.append(self._tell_finished)
+        self._finishes = Finishes(store)
 
     async def run(self, agent: str, request: str, **fields: Any) -> Task:
         """Creates a task from the fields of `NewTask`, and returns it once it is finished."""
-        return await self.finished((await self.create_task(NewTask(agent, request, **fields))).id)
+        task = await self.create_task(NewTask(agent, request, **fields))
+        return await self._finishes.wait(task.id, look=task.attempt_id is None)
 
     async def task(self, id: str) -> Task | None:
         return await self.db.get(Task, id) if ids.kind_of(id) == Task.KIND else None
 
     async def finished(self, id: str) -> Task:
         """Waits for the task to finish."""
-        future = asyncio.get_running_loop().create_future()
-        self._awaited.setdefault(id, []).append(future)
-        try:
-            delay = 0.02
-            while not (await asyncio.wait([future], timeout=delay))[0]:  # Another process may be the one to finish it.
-                if (task := await self.task(id)) is None:
-                    raise not_found("task")
-                if task.finished:
-                    return task
-                delay = min(delay * 2, 0.5)
-            return future.result()  # type: ignore[no-any-return]
-        finally:
-            self._awaited[id].remove(future)
-            if not self._awaited[id]:
-                del self._awaited[id]
-
-    def _tell_finished(self, commit: Commit) -> None:
-        if self._awaited:
-            for task in commit.of(Task):
-                for future in self._awaited.get(task.id, ()) if task.finished else ():
-                    if not future.done():
-                        future.set_result(task)
+        return await self._finishes.wait(_checked(id, "task"), look=True)
 
     async def agents(self) -> list[tuple[Agent, bool]]:
         """Every registered agent, by name, and whether it has a live worker."""

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 
 from consigne.engine.catalog import Catalog
 from consigne.engine.settings import EngineSettings
-from consigne.models import Event, LockRow, Row, Task, Tree, TreeRow, ids
+from consigne.models import TREE_TABLES, Event, LockRow, Row, Task, Tree, ids
 from consigne.models.row import table_of
 from consigne.models.values import EventKind
 
@@ -22,6 +22,8 @@ ROW_WEIGHT = 1000
 """About what a row takes in memory, in bytes, without its long texts."""
 ADDED = "+"
 ERASED = "-"
+_LINKS = {link for model in TREE_TABLES for link in table_of(model).links}
+_IN_TREE = {Tree, *TREE_TABLES}
 
 
 class Missing(BaseException):
@@ -45,7 +47,8 @@ class Scope:
 
     def changing(self, row: Row, column: str, old: Any, new: Any) -> None:
         self.log.append((self, row, column, old))
-        self.relink(row, column, old, new)
+        if column in _LINKS:
+            self.relink(row, column, old, new)
 
     def relink(self, row: Row, column: str, old: Any, new: Any) -> None:
         model = type(row)
@@ -81,19 +84,24 @@ class Transaction:
         self.loose = Scope(self.log)
         self.queued: dict[str, Task] = {}
         """The tasks that became QUEUED, which a worker in this process may claim in the same commit."""
+        self._found: dict[str, Any] = {}
+        """A short cut to rows that rules have already asked for."""
         self.wanted_locks: set[tuple[type[LockRow], str]] = set()
         self.wanted_lists: defaultdict[tuple[type[Row], str], set[str]] = defaultdict(set)
         """Values by model and column, where the column may be the id."""
 
     def get(self, model: type[R], id: str) -> R | None:
+        if (row := self._found.get(id)) is not None:
+            return row  # type: ignore[no-any-return]
         scope = self._scope(model, id)
         if scope is not None and (id in scope.rows or scope.complete):
-            return scope.rows.get(id)
+            row = self._found[id] = scope.rows.get(id)
+            return row
         self._want(model, "id", id)
         raise Missing
 
     def one(self, model: type[R], id: str) -> R:
-        row = self.get(model, id)
+        row: R | None = self._found.get(id) or self.get(model, id)
         assert row is not None, f"{id} is gone"
         return row
 
@@ -106,9 +114,17 @@ class Transaction:
 
     def find(self, model: type[R], link: str, *values: str) -> list[R]:
         """The rows whose link column has one of the values. A value starts with an id of the rows' tree."""
-        if sum(self._want(model, link, value) for value in values):
+        rows: list[R] = []
+        missing = False
+        for value in values:
+            scope, key = self.trees.get(ids.tree_of(value)), (model, link, value)
+            if scope is None or not (scope.complete or key in scope.listed):
+                missing = self._want(model, link, value)
+            elif key in scope.lists:
+                rows += scope.lists[key].values()
+        if missing:
             raise Missing
-        return [row for v in values for row in self.trees[ids.tree_of(v)].lists.get((model, link, v), {}).values()]
+        return rows
 
     def tree(self, id: str) -> Tree:
         """The tree that any id belongs to."""
@@ -136,6 +152,7 @@ class Transaction:
 
     def erase(self, model: type[Row], prefix: str) -> None:
         """Deletes the rows whose id starts with the prefix. Erasing a tree's own row hides all that is in it."""
+        self._found.clear()
         scope = self.trees[prefix] if model is Tree else self.loose
         self.log.append((scope, (model, prefix), ERASED, scope.rows.get(prefix)))
         if model is Tree:
@@ -158,9 +175,10 @@ class Transaction:
                 row.__dict__[column] = old
             elif type(row) is not Event:
                 scope.drop(row)
+                self._found.pop(row.id, None)
 
     def _scope(self, model: type[Row], id: str) -> Scope | None:
-        return self.trees.get(ids.tree_of(id)) if in_tree(model) else self.loose
+        return self.trees.get(ids.tree_of(id)) if model in _IN_TREE else self.loose
 
     def _want(self, model: type[Row], column: str, value: str) -> bool:
         """Notes the rows as wanted unless they are in memory, and says whether it did."""
@@ -179,4 +197,4 @@ class Transaction:
 
 
 def in_tree(model: type[Row]) -> bool:
-    return model is Tree or TreeRow in model.__mro__
+    return model in _IN_TREE

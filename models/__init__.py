@@ -8,7 +8,10 @@ from consigne.models.operations import Clearance, Notification
 from consigne.models.row import LockRow, Row, TreeRow
 from consigne.models.tasks import Acceptance, Amendment, Attempt, LateReply, Origin, Plan, Task, Tree
 
+TREE_TABLES = [model for model in (*TreeRow.__subclasses__(), *Step.__subclasses__()) if not model._meta.abstract]
+
 __all__ = [
+    "TREE_TABLES",
     "Acceptance", "Account", "Agent", "Amendment", "Attempt", "Blob", "Chunk", "Clearance", "Delivery", "Entry",
     "Event", "File", "Goal", "IdempotencyKey", "LateReply", "LockRow", "Notification", "Origin", "Output", "Phase",
     "Plan", "Process", "Row", "Secret", "Signal", "Step", "Task", "Token", "Tombstone", "Transport", "Tree", "TreeRow",

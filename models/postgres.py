@@ -1,6 +1,7 @@
 """PostgreSQL. A batch's writes and its notification travel as one statement."""
 
 import asyncio
+import time
 from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import suppress
 from functools import cache
@@ -33,6 +34,7 @@ _CHANNEL = "consigne"
 _NOTICE_BYTES = 7_900
 _SCHEMA_LOCK = 0x636F6E7369676E65
 _CONNECT_SECONDS = 5
+_CLOCK_MICROS = 250_000
 _FAILURES = (asyncpg.PostgresError, asyncpg.InterfaceError, asyncpg.InternalClientError, OSError, DBConnectionError)
 _REFUSALS = (asyncpg.IntegrityConstraintViolationError, asyncpg.ProgramLimitExceededError, asyncpg.DataError)
 
@@ -95,6 +97,7 @@ class _Writer(_Dialect, Writer):
         self._pool = pool
         self._sender = sender
         self._connection: Any = None
+        self._time = self._read_at = 0
         # Every statement here goes by key. Plans made while a table is small must not outlive that.
         settings = {
             "lock_timeout": 250,
@@ -125,8 +128,12 @@ class _Writer(_Dialect, Writer):
 
     async def begin(self) -> int:
         await self.execute(self._begin)
-        ((now,),) = await self.fetch("SELECT (extract(epoch FROM clock_timestamp()) * 1000000)::bigint", ())
-        return int(now)
+        # Reading the database's clock is a round trip, so between readings our own clock measures what has passed.
+        passed = time.time_ns() // 1000 - self._read_at
+        if not 0 <= passed < _CLOCK_MICROS:
+            ((self._time,),) = await self.fetch("SELECT (extract(epoch FROM clock_timestamp()) * 1000000)::bigint", ())
+            passed, self._read_at = 0, time.time_ns() // 1000
+        return self._time + passed
 
     async def lock(self, model: type[R], ids: Collection[str], *, wait: bool) -> tuple[list[R], Collection[str]]:
         table = table_of(model)

@@ -74,11 +74,12 @@ class Row(Model):
         _set(self, "_watcher", None)
 
     def __setattr__(self, column: str, value: Any) -> None:
-        if (watcher := getattr(self, "_watcher", None)) is not None:
-            if (old := self.__dict__[column]) == value:
+        values = self.__dict__
+        if column in values and (watcher := getattr(self, "_watcher", None)) is not None:
+            if (old := values[column]) == value:
                 return
             watcher.changing(self, column, old, value)
-        self.__dict__[column] = value
+        values[column] = value
 
     def watch(self, watcher: Watcher) -> None:
         _set(self, "_watcher", watcher)

@@ -1,17 +1,10 @@
 """Erasing a finished tree. Idempotency keys and a Goal's usage outlive it."""
 
-from consigne import models
 from consigne.engine.access import ADMIN, Viewer
 from consigne.engine.errors import ErrorCode, Refusal
 from consigne.engine.rules import doubts, states
 from consigne.engine.transaction import Transaction
-from consigne.models import Blob, Delivery, File, Task, Tombstone, Tree, TreeRow, ids
-
-_TREE_TABLES = [
-    model
-    for model in vars(models).values()
-    if isinstance(model, type) and issubclass(model, TreeRow) and not model._meta.abstract
-]
+from consigne.models import TREE_TABLES, Blob, Delivery, File, Task, Tombstone, Tree, ids
 
 
 def check_delete(tx: Transaction, viewer: Viewer, task: Task) -> None:
@@ -51,7 +44,7 @@ def delete(tx: Transaction, viewer: Viewer, id: str) -> str:
         blob.files -= 1
         if not blob.files:
             blob.expires_at = tx.now
-    for model in _TREE_TABLES:
+    for model in TREE_TABLES:
         tx.erase(model, ids.twin(model.KIND, tree_id))
     tx.erase(Tree, tree_id)
     return id
