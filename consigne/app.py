@@ -5,9 +5,7 @@ import inspect
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from os import PathLike
-from typing import Any, ParamSpec, Protocol, TypeVar, overload
-
-from starlette.types import ASGIApp
+from typing import TYPE_CHECKING, Any, ParamSpec, Protocol, TypeVar, overload
 
 from consigne.engine import drafts
 from consigne.engine.clock import Clock, Duration
@@ -18,6 +16,9 @@ from consigne.engine.runtime.outcomes import Outcome
 from consigne.models.values import Effect
 from consigne.settings import Settings
 from consigne.transports import configured
+
+if TYPE_CHECKING:
+    from consigne.server import Server
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -133,7 +134,7 @@ class App:
         """The engine and a worker, in this process."""
         return self.running(settings_with(db, settings))
 
-    def asgi(self, db: str | PathLike[str] | None = None, *, worker: bool = True, **settings: Any) -> ASGIApp:
+    def asgi(self, db: str | PathLike[str] | None = None, *, worker: bool = True, **settings: Any) -> "Server":
         """The server, to run or to mount in Starlette or FastAPI."""
         server = importlib.import_module("consigne.server")  # Workers and embedded engines start faster without it.
         return server.create_app(self, settings_with(db, settings), work=worker)  # type: ignore[no-any-return]

@@ -85,7 +85,7 @@ class RunningEngine(Engine):
         self.worker.abort()
         self.courier.abort()
         await self._end_loops()
-        await asyncio.shield(self._committing)
+        await asyncio.wait([self._committing])
         await self.db.close()
 
     async def _end_loops(self) -> None:
