@@ -63,7 +63,7 @@ class Committer:
         self._cache = TreeCache()
         self._columns: defaultdict[Table, set[str]] = defaultdict(set)
         """Updates write every column that ever changed in that table, which keeps the shapes of statements few."""
-        self._impatient_until = 0.0
+        self._impatient_until = self._locked_out_since = 0.0
         self._closing = self._halted = False
 
     @property
@@ -130,7 +130,10 @@ class Committer:
             return await self._transact(operations)
         except Contended:
             # Someone sits on a lock, perhaps frozen. Pass over it for a while, so that other trees move.
-            self._impatient_until = time.monotonic() + 1
+            self._impatient_until = (now := time.monotonic()) + 1
+            self._locked_out_since = self._locked_out_since or now
+            if now - self._locked_out_since > self._settings.lease_seconds:
+                return await self._endure(operations, Unavailable("Another process keeps the database locked."))
             return operations
         except Unavailable as error:
             if tries == _TRIES and not self._halted:  # The connection may only have gone stale.
@@ -184,6 +187,8 @@ class Committer:
                     raise Unavailable("The engine has stopped.")
                 if not await self._commit(changes, operations):
                     return []
+                if not self.available:
+                    log.info("The database is back.")
                 committed = self.available = True
                 self.crash_point("after")
                 if self._halted:
@@ -191,6 +196,7 @@ class Committer:
         finally:
             if not committed:
                 await writer.rollback()
+        self._locked_out_since = 0
         for operation in batch.done:
             self._settle(operation)
         for tree_id, scope in tx.trees.items():
@@ -209,10 +215,11 @@ class Committer:
         for tree_id, scope in tx.trees.items():
             if scope in touched and (tree := scope.rows.get(tree_id)):
                 tree.version += 1
-        if tx.loose.rows.get(self.process.id) is None:
-            tx.loose.hold(self.process.copy())
-        self.process.commits += 1
-        tx.loose.rows[self.process.id].commits = self.process.commits
+        # Only this process writes its row, so the last copy stands in for reading it.
+        if (process := tx.loose.rows.get(self.process.id)) is None:
+            tx.loose.hold(process := self.process.copy())
+        process.commits = self.process.commits + 1
+        self.process = process.copy()
 
         changes = Changes()
         added: defaultdict[type[Row], dict[str, Row]] = defaultdict(dict)

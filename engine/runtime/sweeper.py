@@ -28,6 +28,7 @@ _DUE: tuple[tuple[type[Row], str, Callable[..., None], int], ...] = (
 )
 """Model, column, rule, and how many rows to take at once."""
 _PERIOD = 500_000
+_LOCKED_PAUSE = 50_000
 _TIDY_SECONDS = 60
 _ERASED_AT_ONCE = 20
 _DAY = 86_400_000_000
@@ -38,6 +39,7 @@ class Sweeper:
         self._store, self._worker = store, worker
         self._poke = asyncio.Event()
         self._next = 0
+        self._swept: set[str] = set()
         self._catalog_is_stale = False
         store.commit_listeners.append(self._committed)
         store.notice_listeners.append(self._heard)
@@ -75,22 +77,24 @@ class Sweeper:
         if self._catalog_is_stale:
             self._catalog_is_stale = False
             await store.catalog.refresh(store.db)
-        writes = []
+        due = {}
         for model, column, rule, limit in _DUE:
             where: dict[str, Any] = {f"{column}__lte": now + _PERIOD}
             for row in await store.db.select(model, order=column, limit=limit, **where):
                 if getattr(row, column) > now:
                     self._next = min(self._next, getattr(row, column))
                     break
-                # Optional, so that processes which sweep at the same moment do not queue behind each other.
-                writes.append(store.submit(Operation(rule, (row.id,), optional=True)))
+                due[row.id] = rule
+        # Optional, so that processes which sweep at the same moment do not queue behind each other.
+        writes = [store.submit(Operation(rule, (id,), optional=True)) for id, rule in due.items()]
         failures = [
             error for error in await asyncio.gather(*writes, return_exceptions=True) if isinstance(error, Exception)
         ]
         if failures:
             raise failures[0]
-        if writes:
-            self._next = now
+        if writes:  # If they are the same again, another process sits on their locks.
+            self._next = min(self._next, now + _LOCKED_PAUSE if due.keys() == self._swept else now)
+        self._swept = set(due)
         return bool(writes)
 
     async def _poll(self) -> None:

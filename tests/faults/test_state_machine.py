@@ -1,0 +1,65 @@
+"""Set STATE_MACHINE_SEED and STATE_MACHINE_EXAMPLES to search further."""
+
+import asyncio
+import inspect
+import os
+from collections import Counter
+
+from hypothesis import HealthCheck, Phase, seed, settings
+from hypothesis.stateful import run_state_machine_as_test
+
+from consigne import Engine
+from consigne.models import Row
+from consigne.models.opening import open_database
+from tests.faults.machine import Machine
+
+SEARCH = settings(
+    max_examples=int(os.environ.get("STATE_MACHINE_EXAMPLES", 5)),
+    stateful_step_count=40,
+    deadline=None,
+    database=None,
+    phases=[Phase.generate],
+    suppress_health_check=list(HealthCheck),
+)
+
+
+async def _empty(db_url):
+    db = await open_database(db_url)
+    try:
+        await db.writer.begin()
+        for model in _tables():
+            await db.writer.execute(f"DELETE FROM {model}")
+        await db.writer.execute("COMMIT")
+    finally:
+        await db.close()
+
+
+def _tables(model=Row):
+    for kind in model.__subclasses__():
+        yield from [] if kind._meta.abstract else [kind._meta.db_table]
+        yield from _tables(kind)
+
+
+def test_no_sequence_of_mutations_crashes_and_clock_jumps_breaks_a_guarantee(db_url):
+    tally = Counter()
+
+    @seed(int(os.environ.get("STATE_MACHINE_SEED", 1)))
+    def machine():
+        asyncio.run(_empty(db_url))
+        return Machine(db_url, tally)
+
+    run_state_machine_as_test(machine, settings=SEARCH)
+    print(tally)
+    assert tally["crash"] > 10
+    assert len(tally) > 12, "too few kinds of mutation were accepted for the run to mean much"
+
+
+def test_the_machine_drives_every_mutation():
+    operations = {
+        name
+        for name, method in vars(Engine).items()
+        if callable(method) and "viewer" in inspect.signature(method).parameters
+    }
+    source = inspect.getsource(Machine)
+    driven = {name for name in operations if f'"{name}"' in source or f'"{name.removesuffix("_goal")}"' in source}
+    assert operations - driven == {"actions", "upload"}
