@@ -24,7 +24,7 @@ from graphql.execution.collect_fields import FragmentDetails
 from strawberry.schema.schema import validate_document
 
 from consigne.engine.errors import ErrorCode, Refusal, too_large
-from consigne.resolvers.execution import Plan
+from consigne.resolvers.execution import PlannedExecutor
 from consigne.resolvers.limits import check_query
 from consigne.resolvers.replies import Failed, encode_error, encode_errors
 from consigne.resolvers.settings import QuerySettings
@@ -45,8 +45,9 @@ class Document:
     operation: OperationDefinitionNode
     fragments: dict[str, FragmentDetails]
     serial: int
-    plan: Plan | None = None
-    """None if directives decide which fields are selected."""
+    plan: PlannedExecutor | None = None
+    conditional: bool = False
+    """Directives decide which fields are selected, so each request needs a plan of its own."""
     inner_variables: tuple[str, ...] = ()
     """For a subscription, those that shape its messages, as opposed to choosing them."""
     timeless: bool = False
@@ -86,7 +87,7 @@ class Documents:
         contents = _Contents(self._schema)
         for part in (operation.selection_set, *fragments):
             visit(part, contents)
-        document.plan = None if contents.conditional else Plan()
+        document.conditional = contents.conditional
         document.inner_variables = tuple(contents.variables)
         document.timeless = contents.objects <= _FIXED_OBJECTS
         return document

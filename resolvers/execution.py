@@ -1,54 +1,96 @@
-"""An executor that does once for a document what graphql-core does for every field of every object."""
+"""An executor that does once for a document what graphql-core does for each request, object and field."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import AsyncGenerator, Awaitable, Callable
 from functools import cache, partial
 from operator import attrgetter
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
-from graphql import GraphQLField, GraphQLObjectType, get_nullable_type, is_leaf_type, is_non_null_type
-from graphql.execution.collect_fields import GroupedFieldSet
+from graphql import (
+    ExecutionResult,
+    GraphQLError,
+    GraphQLObjectType,
+    GraphQLSchema,
+    OperationDefinitionNode,
+    OperationType,
+    default_field_resolver,
+    default_type_resolver,
+    get_argument_values,
+    get_nullable_type,
+    is_leaf_type,
+    is_list_type,
+    is_non_null_type,
+)
+from graphql.execution import VariableValues
+from graphql.execution.collect_fields import FragmentDetails, GroupedFieldSet, collect_fields
+from graphql.execution.executor import CollectedErrors
 from graphql.pyutils import Path
 from strawberry.types.field import StrawberryField
 
 from consigne.resolvers.limits import Executor
-from consigne.schema.context import is_pending
+from consigne.schema.context import is_pending, ready
 
 
-class _Leaf(NamedTuple):
-    """A scalar or enum field that is a plain function of its object."""
+class _Plain(NamedTuple):
+    """A field that is a function of its object alone."""
 
     read: Callable[[Any], Any]
-    coerce: Callable[[Any], Any]
     nullable: bool
-
-
-@dataclass(slots=True)
-class Plan:
-    """What executions of one operation have worked out. It holds for any variables that no directive reads."""
-
-    root: GroupedFieldSet | None = None
-    subfields: dict[Any, Any] = field(default_factory=dict)
-    leaves: dict[int, tuple[GroupedFieldSet, list[tuple[str, _Leaf]], GroupedFieldSet]] = field(default_factory=dict)
-    """By the identity of a selection: the selection, its plain leaves, and its other fields."""
+    coerce: Callable[[Any], Any] | None
+    """For a scalar or an enum."""
+    is_list: bool
 
 
 class PlannedExecutor(Executor):
-    """Gives the results of its base class, to which it leaves all but plain leaves, and every error."""
+    """Gives the results of its base class, to which it leaves every error and all but the simplest fields.
 
-    plan: Plan
+    The instance made for an operation only plans. Each execution is a `fresh` copy, and they share what they work
+    out, which holds for any variables that no directive reads.
+    """
 
-    def follow(self, plan: Plan) -> "PlannedExecutor":
-        self.plan = plan
-        self._relevant_sub_fields = plan.subfields
-        return self
+    def __init__(
+        self,
+        schema: GraphQLSchema,
+        operation: OperationDefinitionNode,
+        fragments: dict[str, FragmentDetails],
+        variables: VariableValues,
+    ) -> None:
+        definitions = {name: fragment.definition for name, fragment in fragments.items()}
+        resolvers = default_field_resolver, default_type_resolver, default_field_resolver
+        super().__init__(schema, definitions, fragments, None, None, operation, None, *resolvers)
+        root_type = schema.get_root_type(operation.operation)
+        assert root_type
+        self._root_type = root_type
+        self._root_fields = collect_fields(schema, fragments, variables, root_type, operation).grouped_field_set
+        self._serial = operation.operation is OperationType.MUTATION and len(self._root_fields) > 1
+        self._steps: dict[int, tuple[GroupedFieldSet, list[tuple[str, _Plain | None]]]] = {}
+        """By the identity of a selection, which the entry holds so that no other can take it."""
 
-    def execute_collected_root_fields(
-        self, root_type: GraphQLObjectType, root_value: Any, grouped_field_set: GroupedFieldSet, *rest: Any
-    ) -> Any:  # type: ignore[override]
-        # What is known of the fields below is kept by the identity of those above.
-        self.plan.root = self.plan.root or grouped_field_set
-        return super().execute_collected_root_fields(root_type, root_value, self.plan.root, *rest)
+    def fresh(self, root: Any, context: Any, variables: VariableValues) -> Self:
+        executor = object.__new__(type(self))
+        executor.__dict__ = self.__dict__.copy()
+        executor.root_value, executor.context_value, executor.variable_values = root, context, variables
+        executor.collected_errors = CollectedErrors()
+        return executor
+
+    async def result(self) -> ExecutionResult:
+        execute = self.execute_fields_serially if self._serial else self.execute_fields
+        try:
+            data = await ready(execute(self._root_type, self.root_value, None, self._root_fields, None))
+        except GraphQLError as error:
+            self.collected_errors.add(error, None)
+            data = None
+        return ExecutionResult(data, self.collected_errors.errors or None)
+
+    def source(self) -> Awaitable[AsyncGenerator[Any]]:
+        """Calls a subscription's one root field."""
+        ((name, details),) = self._root_fields.items()
+        nodes = [detail.node for detail in details]
+        field = self._root_type.fields[nodes[0].name.value]
+        info = self.build_resolve_info(field, nodes, self._root_type, Path(None, name, self._root_type.name))
+        assert field.subscribe
+        return ready(
+            field.subscribe(self.root_value, info, **get_argument_values(field, nodes[0], self.variable_values))
+        )
 
     def execute_fields(
         self,
@@ -58,50 +100,55 @@ class PlannedExecutor(Executor):
         grouped_field_set: GroupedFieldSet,
         position_context: Any,
     ) -> Any:
-        _, leaves, others = self.plan.leaves.get(id(grouped_field_set)) or self._split(parent_type, grouped_field_set)
-        results = dict.fromkeys(grouped_field_set)
-        try:
-            for name, (read, coerce, nullable) in leaves:
-                if (value := read(source_value)) is not None:
-                    results[name] = coerce(value)
-                elif not nullable:
-                    raise TypeError
-        except Exception:
-            others = grouped_field_set
-        if not others:
-            return results
-        rest: Any = super().execute_fields(parent_type, source_value, path, others, position_context)
-        return _merged(results, rest) if is_pending(rest) else results | rest
+        _, steps = self._steps.get(id(grouped_field_set)) or self._plan(parent_type, grouped_field_set)
+        results: dict[str, Any] = {}
+        others: GroupedFieldSet = {}
+        for name, plain in steps:
+            results[name] = None
+            if plain:
+                read, nullable, coerce, is_list = plain
+                try:
+                    if (value := read(source_value)) is None:
+                        if nullable:
+                            continue
+                    elif coerce:
+                        results[name] = coerce(value)
+                        continue
+                    elif is_list and not len(value):
+                        results[name] = []
+                        continue
+                except Exception:
+                    pass  # The base class meets it again, and reports it.
+            others[name] = grouped_field_set[name]
+        if others:
+            rest: Any = super().execute_fields(parent_type, source_value, path, others, position_context)
+            if is_pending(rest):
+                return _merged(results, rest)
+            results.update(rest)
+        return results
 
-    def _split(self, parent_type: GraphQLObjectType, selection: GroupedFieldSet) -> Any:
-        leaves, others = [], {}
-        for name, details in selection.items():
-            if leaf := _leaf(parent_type, details[0].node.name.value):
-                leaves.append((name, leaf))
-            else:
-                others[name] = details
-        split = self.plan.leaves[id(selection)] = selection, leaves, others
-        return split
+    def _plan(self, parent_type: GraphQLObjectType, selection: GroupedFieldSet) -> Any:
+        steps = [(name, _plain(parent_type, details[0].node.name.value)) for name, details in selection.items()]
+        return self._steps.setdefault(id(selection), (selection, steps))
 
 
-async def _merged(results: dict[str, Any], rest: Any) -> dict[str, Any]:
+async def _merged(results: dict[str, Any], rest: Awaitable[dict[str, Any]]) -> dict[str, Any]:
     results.update(await rest)
     return results
 
 
 @cache
-def _leaf(parent_type: GraphQLObjectType, name: str) -> _Leaf | None:
+def _plain(parent_type: GraphQLObjectType, name: str) -> _Plain | None:
     if name == "__typename":
-        return _Leaf(lambda _: parent_type.name, str, False)
-    definition: GraphQLField | None = parent_type.fields.get(name)
-    declared = definition.extensions.get("strawberry-definition") if definition else None
-    if definition is None or declared is None or not declared.is_basic_field:
-        return None
-    returned: Any = get_nullable_type(definition.type)
-    if not is_leaf_type(returned):
+        return _Plain(lambda _: parent_type.name, False, str, False)
+    field = parent_type.fields.get(name)
+    declared = field.extensions.get("strawberry-definition") if field else None
+    if field is None or declared is None or not declared.is_basic_field:
         return None
     if type(declared) is StrawberryField:
         read: Any = attrgetter(declared.python_name)
     else:
         read = partial(declared.get_result, info=None, args=[], kwargs={})
-    return _Leaf(read, returned.coerce_output_value, not is_non_null_type(definition.type))
+    returned: Any = get_nullable_type(field.type)
+    coerce = returned.coerce_output_value if is_leaf_type(returned) else None
+    return _Plain(read, not is_non_null_type(field.type), coerce, is_list_type(returned))

@@ -1,15 +1,15 @@
 """The schema, and the one way to run an operation on it, whatever the transport. Results come as JSON text."""
 
 import asyncio
-from collections.abc import AsyncGenerator, Awaitable, Callable, Hashable, Sequence
+from collections.abc import Awaitable, Callable, Hashable, Sequence
 from contextlib import aclosing
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import strawberry
-from graphql import ExecutionResult, create_source_event_stream, get_variable_values
-from graphql.execution import VariableValues, default_field_resolver, default_type_resolver
+from graphql import GraphQLError, get_variable_values
+from graphql.execution import VariableValues
 
 from consigne.engine.engine import Engine
 from consigne.engine.tokens import Access
@@ -17,13 +17,12 @@ from consigne.engine.watching import OUTAGE_PAUSE_SECONDS, Watch
 from consigne.models.database import DatabaseError
 from consigne.resolvers.context import RequestContext
 from consigne.resolvers.documents import Document, Documents
-from consigne.resolvers.execution import Plan, PlannedExecutor
+from consigne.resolvers.execution import PlannedExecutor
 from consigne.resolvers.replies import Failed, cause_of, encode_errors, encode_result
 from consigne.resolvers.root import SCHEMA_OPTIONS, Mutation, Query
 from consigne.resolvers.settings import QuerySettings
 from consigne.resolvers.sharing import News, SharedResults
 from consigne.resolvers.subscriptions import Subscription
-from consigne.schema.context import ready
 
 schema = strawberry.Schema(Query, Mutation, Subscription, **SCHEMA_OPTIONS)
 
@@ -53,24 +52,31 @@ class Api:
         variables = get_variable_values(schema._schema, declared, request.variables, max_errors=_VARIABLE_ERRORS)
         if isinstance(variables, list):
             raise Failed(encode_errors(variables))
-        return Operation(self, document, variables, access)
+        try:
+            plan = document.plan or PlannedExecutor(schema._schema, document.operation, document.fragments, variables)
+        except GraphQLError as error:
+            raise Failed(encode_errors([error])) from None
+        document.plan = None if document.conditional else plan
+        return Operation(self, document, plan, variables, access)
 
 
 class Operation:
     __slots__ = ("_api", "_context", "_document", "_plan", "_variables", "kind")
 
-    def __init__(self, api: Api, document: Document, variables: VariableValues, access: Access) -> None:
+    def __init__(
+        self, api: Api, document: Document, plan: PlannedExecutor, variables: VariableValues, access: Access
+    ) -> None:
         self.kind = document.operation.operation
         self._api = api
         self._document = document
-        self._plan = document.plan or Plan()
+        self._plan = plan
         self._variables = variables
         self._context = RequestContext(api.engine, access.viewer, access)
 
     async def execute(self) -> str:
         """Runs a query or a mutation."""
         try:
-            return encode_result(await self._result(None))
+            return encode_result(await self._executor(None).result())
         except Exception as error:
             return Failed(encode_errors([error])).result
 
@@ -80,26 +86,18 @@ class Operation:
         api.subscribers += 1
         try:
             told = None
-            async with aclosing(await self._source()) as source:
+            async with aclosing(await self._executor(api.watch).source()) as source:
                 async for news in source:
                     results = await self._results_of(news)
                     if results and results != told:
                         told = results if news.only_if_changed else None
                         await tell(results)
-        except Failed:
-            raise
         except Exception as error:
             raise Failed(encode_errors([error])) from error
         finally:
             api.subscribers -= 1
             if not api.subscribers:
                 api.shared.clear()
-
-    async def _source(self) -> AsyncGenerator[News]:
-        source: Any = await ready(create_source_event_stream(self._executor(self._api.watch)))
-        if isinstance(source, ExecutionResult):
-            raise Failed(encode_errors(source.errors or ()))
-        return source  # type: ignore[no-any-return]
 
     async def _results_of(self, news: News) -> Sequence[str]:
         """Waits out an outage of the database: a message with errors in place of its events would be a gap."""
@@ -122,7 +120,7 @@ class Operation:
         context = self._context
         context.prime(news.rows)
         try:
-            results = [await self._result(payload) for payload in await news.payloads()]
+            results = [await self._executor(payload).result() for payload in await news.payloads()]
         finally:
             context.reset()  # The next message must show nothing stale, and an idle reader should hold no rows.
         for result in results:
@@ -131,22 +129,5 @@ class Operation:
                     raise cause
         return list(map(encode_result, results))
 
-    async def _result(self, root: Any) -> ExecutionResult:
-        result = await ready(self._executor(root).execute_operation())
-        assert isinstance(result, ExecutionResult)
-        return result
-
     def _executor(self, root: Any) -> PlannedExecutor:
-        document = self._document
-        return PlannedExecutor(
-            schema._schema,
-            {name: fragment.definition for name, fragment in document.fragments.items()},
-            document.fragments,
-            root,
-            self._context,
-            document.operation,
-            self._variables,
-            default_field_resolver,
-            default_type_resolver,
-            default_field_resolver,
-        ).follow(self._plan)
+        return self._plan.fresh(root, self._context, self._variables)

@@ -1,6 +1,7 @@
 """Runs the server in uvicorn."""
 
 import asyncio
+import gc
 import signal
 import socket
 from collections.abc import Callable
@@ -8,6 +9,8 @@ from contextlib import nullcontext
 from typing import TYPE_CHECKING, Any
 
 import uvicorn
+from uvicorn.protocols.websockets.websockets_sansio_impl import WebSocketsSansIOProtocol
+from websockets.protocol import State
 
 from consigne.server.application import create_app
 from consigne.server.signals import on_first_signal
@@ -18,6 +21,16 @@ if TYPE_CHECKING:
 
 _REQUEST_GRACE_SECONDS = 10
 _STALL_SECONDS = 0.5
+_COLLECTOR_THRESHOLDS = 20_000, 4, 4
+
+
+class _SocketProtocol(WebSocketsSansIOProtocol):
+    async def send(self, message: Any) -> None:
+        """Keeps a message back until the next if more follow, since a write costs more than making the message."""
+        if message.get("more") and self.conn.state is State.OPEN and self.writable.is_set():
+            self.conn.send_text(message["text"].encode())
+        else:
+            await super().send(message)
 
 
 class _Uvicorn(uvicorn.Server):
@@ -30,6 +43,9 @@ class _Uvicorn(uvicorn.Server):
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         await super().startup(sockets)
+        # By default a third of a busy server's time goes to searching modules and live requests for cycles.
+        gc.freeze()
+        gc.set_threshold(*_COLLECTOR_THRESHOLDS)
         self._ready()
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
@@ -70,7 +86,7 @@ async def serve(
         interface="asgi3",
         lifespan="off",
         http="httptools",
-        ws="websockets-sansio",
+        ws=_SocketProtocol,
         ws_max_size=settings.max_socket_message_bytes,
         ws_per_message_deflate=False,
         ws_ping_timeout=None,  # A reader may pause for long. Pings still let TCP find a peer that has gone.

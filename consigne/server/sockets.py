@@ -160,27 +160,28 @@ class Socket:
     async def _perform(self, id: str, head: str, operation: Operation) -> None:
         task = asyncio.current_task()
 
-        async def tell(results: Sequence[str]) -> None:
-            for result in results:
+        async def tell(results: Sequence[str], *, more: bool = False) -> None:
+            for number, result in enumerate(results, 1):
                 if self._operations.get(id) is task:
-                    await self._say(f'{head}"next","payload":{result}}}')
+                    await self._say(f'{head}"next","payload":{result}}}', more=more or number < len(results))
 
         last = f'{head}"complete"}}'
         try:
             if operation.kind is OperationType.SUBSCRIPTION:
                 await operation.stream(tell)
             else:
-                await tell([await operation.execute()])
+                await tell([await operation.execute()], more=True)
         except Failed as failed:
             last = f'{head}"error","payload":{failed.errors}}}'
         if self._operations.get(id) is task:
             del self._operations[id]
             await self._say(last)
 
-    async def _say(self, text: str) -> None:
+    async def _say(self, text: str, *, more: bool = False) -> None:
+        """`more` is a hint that another message follows at once. Other ASGI servers than ours ignore it."""
         if not self._closing.done():
             try:
-                await self._send({"type": "websocket.send", "text": text})
+                await self._send({"type": "websocket.send", "text": text, "more": more})
             except (OSError, RuntimeError):  # Which of them tells of a closed socket depends on the ASGI server.
                 self._close()
 
