@@ -114,6 +114,7 @@ class Wait(Step):
             Index(fields=("task_id", "wake")),
             Index(fields=("changed_at",)),
             Index(fields=("owner", "place")),
+            Index(fields=("kind", "place")),
             Sparse(fields=("addressee", "place")),
             Sparse(fields=("place",)),
             Sparse(fields=("open_in",)),

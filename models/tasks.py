@@ -100,6 +100,7 @@ class Task(TreeRow):
             Index(fields=("place",)),
             Index(fields=("owner", "place")),
             Index(fields=("state", "place")),
+            Index(fields=("agent", "place")),
             Index(fields=("changed_at",)),
             Sparse(fields=("parent_id", "id")),
             Sparse(fields=("queue", "rank")),

@@ -1,0 +1,30 @@
+"""python -m benchmarks [peers|slow|growth|scaling|survey]..."""
+
+import argparse
+from pathlib import Path
+
+from benchmarks import growth, peers, scaling, survey
+from benchmarks.databases import KINDS
+
+SUITES = {
+    "peers": peers.main,
+    "slow": peers.slow,
+    "growth": growth.main,
+    "scaling": scaling.main,
+    "survey": survey.main,
+}
+
+parser = argparse.ArgumentParser(
+    prog="python -m benchmarks", description="Prints Markdown tables. Run it on a quiet machine."
+)
+parser.add_argument("suites", nargs="*", metavar="SUITE", help=f"among {', '.join(SUITES)}; default: peers and slow")
+parser.add_argument("--db", dest="kinds", nargs="+", choices=KINDS, default=KINDS)
+parser.add_argument("--runs", type=int, default=3, help="runs of each system on each workload")
+parser.add_argument("--only", nargs="+", metavar="NAME", help="some workloads, or some cases of growth")
+parser.add_argument("--tasks", type=int, default=1_000_000, help="stored tasks in the large database")
+parser.add_argument("--chart", type=Path, help="where to write the SVG chart of the peers' table")
+options = parser.parse_args()
+if unknown := set(options.suites) - SUITES.keys():
+    parser.error(f"there is no suite named {unknown.pop()}")
+for suite in options.suites or ("peers", "slow"):
+    SUITES[suite](options)

@@ -1,0 +1,56 @@
+"""Fills a database quickly, with copies of trees that the engine really made."""
+
+from benchmarks.agents import app
+from consigne import NewTask
+from consigne.engine.clock import Clock
+from consigne.models import TREE_TABLES, Tree, ids
+from consigne.models.database import Changes
+from consigne.models.opening import open_database
+from consigne.models.row import table_of
+from consigne.testing import TestEngine
+
+_AT_ONCE = 2000
+
+
+async def stock(url, tasks):
+    """One in ten waits for an answer. Returns the id of such a task."""
+    yesterday = Clock()
+    yesterday.offset = -86_400_000_000
+    async with TestEngine(app, url, clock=yesterday) as engine:
+        done = await engine.submit("talker", "0")
+        waiting = await engine.create_task(NewTask("asker", "Ask"))
+        await engine.settle()
+    db = await open_database(url)
+    try:
+        originals = [await _rows_of(db, task.id) for task in (waiting, done)]
+        for start in range(0, tasks - 2, _AT_ONCE):
+            changes = Changes()
+            for number in range(start, min(start + _AT_ONCE, tasks - 2)):
+                key, rows = originals[number % 10 != 0]
+                # Older than any real task, and in order, as real keys are.
+                new_key = f"{number:0{ids.TREE_KEY}x}"
+                for row, keyed in rows:
+                    copy = row.copy()
+                    vars(copy).update({column: value.replace(key, new_key) for column, value in keyed})
+                    changes.inserts.setdefault(table_of(type(row)), []).append(copy)
+            await db.writer.begin()
+            await db.writer.commit(changes)
+        if db.shared:
+            await db.writer.execute("VACUUM ANALYZE")  # As autovacuum would have by now.
+    finally:
+        await db.close()
+    return waiting.id
+
+
+async def _rows_of(db, task_id):
+    """The tree's key, and each of its rows with the columns that hold that key."""
+    tree_id = ids.tree_of(task_id)
+    key = ids.key_of(tree_id)
+    rows = [
+        row
+        for model in (Tree, *TREE_TABLES)
+        for row in await db.select(model, id__startswith=ids.twin(model.KIND, tree_id))
+    ]
+    return key, [
+        (row, [(c, value) for c, value in vars(row).items() if type(value) is str and key in value]) for row in rows
+    ]

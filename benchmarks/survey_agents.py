@@ -1,0 +1,90 @@
+"""An agent that times each operation of its context, for the survey."""
+
+import time
+
+from benchmarks.agents import app
+from consigne import Context, Effect, FollowUp, Outcome, current_call
+
+REPEATS = 20
+
+
+@app.tool(effect=Effect.READ)
+async def echo(text: str) -> str:
+    return text
+
+
+@app.tool(effect=Effect.READ)
+async def say(text: str) -> None:
+    await current_call().stream(text)
+
+
+@app.tool(effect=Effect.READ)
+def threaded(text: str) -> str:
+    return text
+
+
+@app.tool()
+async def send(text: str) -> str:
+    return text
+
+
+@app.tool()
+async def falter() -> None:
+    raise TimeoutError
+
+
+@app.tool(approval=True)
+async def spend() -> None:
+    pass
+
+
+async def _phase(ctx, text):
+    async with ctx.phase("work", tokens=1):
+        pass
+
+
+async def _file(ctx, text):
+    await (await ctx.write_file("file", text)).read()
+
+
+async def _child(ctx, text):
+    await (await ctx.delegate("talker", "0", input=text)).outcome()
+
+
+OPERATIONS = {
+    "call (READ)": lambda ctx, text: ctx.call(echo, text),
+    "call (READ, in a thread)": lambda ctx, text: ctx.call(threaded, text),
+    "call (EXTERNAL)": lambda ctx, text: ctx.call(send, text),
+    "call that streams": lambda ctx, text: ctx.call(say, text),
+    "progress": lambda ctx, text: ctx.progress(text),
+    "record_usage": lambda ctx, text: ctx.record_usage(tokens=1),
+    "now": lambda ctx, text: ctx.now(),
+    "sleep": lambda ctx, text: ctx.sleep(0.001),
+    "phase": _phase,
+    "set_plan": lambda ctx, text: ctx.set_plan([f"{text[:9]} {n}" for n in range(min(len(text) // 10, 1000))]),
+    "plan": lambda ctx, text: ctx.plan(),
+    "mark_step": lambda ctx, text: ctx.mark_step("step-1", "ACTIVE"),
+    "write_file, read": _file,
+    "files": lambda ctx, text: ctx.files(),
+    "delegate, outcome": _child,
+}
+
+
+@app.agent()
+async def surveyor(ctx: Context) -> Outcome:
+    """Reads the clock itself, which is sound only because nothing here makes it replay."""
+    start = time.monotonic()
+    for number in range(REPEATS):
+        await OPERATIONS[ctx.request](ctx, f"{number} ".ljust(ctx.input, "x"))
+    await ctx.plan()  # Commits what was written in the background.
+    return Outcome.synthesis("Timed", data=(time.monotonic() - start) / REPEATS * 1000)
+
+
+@app.agent()
+async def stuck(ctx: Context) -> Outcome:
+    """Stops as its request says, for a mutation to act on."""
+    if ctx.request == "failure":
+        raise ValueError("Asked to fail")
+    if ctx.request != "file":
+        await ctx.call(falter if ctx.request == "verification" else spend)
+    return Outcome.deliverable("Done", files=[await ctx.write_file("file", "text")], follow_ups=[FollowUp("file")])
