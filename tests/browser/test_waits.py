@@ -6,12 +6,14 @@ from tests.browser.tools import APP, IN_BROWSER, button, section, state
 
 pytestmark = IN_BROWSER
 
+BIG = 2**64 + 1
+
 
 def card(page, title):
     return page.get_by_role("article").filter(has=page.get_by_role("link", name=title, exact=True))
 
 
-async def test_typed_input_and_a_typed_answer_get_fields_and_a_bad_answer_can_be_corrected(api, page, visit):
+async def test_typed_input_and_a_typed_answer_get_fields_that_keep_every_digit(api, page, visit):
     await visit("new")
     await page.get_by_label("Agent").select_option("traveller")
     await page.get_by_label("Request").fill("Book the offsite")
@@ -25,11 +27,12 @@ async def test_typed_input_and_a_typed_answer_get_fields_and_a_bad_answer_can_be
     await page.get_by_label("Refundable").select_option("Yes")
     await button(page, "Answer").click()
     await expect(page.get_by_role("article").get_by_role("alert")).to_be_visible()
-    await page.get_by_label("Nights").fill("3")
+    await page.get_by_label("Nights").fill(str(BIG))
     await button(page, "Answer").click()
 
     task = await api.finished(page.url.rpartition("/")[2], "outcome { data }")
-    assert task["outcome"]["data"] == {"city": "Porto", "nights": 3, "cabin": "economy", "refundable": True}
+    assert task["outcome"]["data"] == {"city": "Porto", "nights": BIG, "cabin": "economy", "refundable": True}
+    await expect(page.get_by_role("article")).to_contain_text(f'"nights": {BIG}')
 
 
 async def test_the_inbox_verifies_a_call(api, page, visit):
@@ -61,6 +64,16 @@ async def test_enter_in_a_note_approves_nothing_and_the_note_goes_with_the_refus
     await page.keyboard.press("Enter")
     await button(card(page, "A quote to approve"), "Decline").click()
     assert "Too dear" in (await api.finished(task))["failure"]["message"]
+
+
+async def test_the_second_click_of_a_double_click_decides_nothing(api, page, visit):
+    task = await api.create("quoter", contract={"approvals": ["OUTCOME"]})
+    await visit(f"tasks/{task}")
+    await button(page, "Approve").hover()
+    await page.mouse.down(click_count=2)
+    await page.mouse.up(click_count=2)
+    await button(page, "Decline").click()
+    assert (await api.finished(task))["state"] == "FAILED"
 
 
 async def test_a_root_shows_the_question_of_its_descendant_and_their_tree(api, page, visit):

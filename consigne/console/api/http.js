@@ -1,6 +1,9 @@
 /** Queries, mutations and uploads. Every failure is an Error whose message suits a person. */
 
+import { parseJson } from "./json.js";
 import { signOut, token } from "./session.js";
+
+const PATIENCE_MS = 60_000;
 
 export class Unreachable extends Error {}
 
@@ -8,12 +11,13 @@ export class Unreachable extends Error {}
 async function post(path, type, body) {
   const sent = token();
   const headers = { authorization: `Bearer ${encodeURI(sent ?? "")}`, "content-type": type };
-  const response = await fetch(path, { method: "POST", headers, body }).catch(() => {
+  const signal = body instanceof File ? null : AbortSignal.timeout(PATIENCE_MS);
+  const response = await fetch(path, { method: "POST", headers, body, signal }).catch(() => {
     throw new Unreachable("The server cannot be reached.");
   });
   if (response.status === 401 && sent && sent === token()) signOut("That token is wrong, expired or revoked.");
   const isJson = response.headers.get("content-type")?.includes("json");
-  const reply = isJson ? await response.json() : {};
+  const reply = isJson ? parseJson(await response.text()) : {};
   if (reply.errors?.length) throw new Error(reply.errors[0].message);
   if (!response.ok) throw new Error(`The server replied ${response.status} ${response.statusText}.`);
   return reply;

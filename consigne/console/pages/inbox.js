@@ -21,7 +21,7 @@ export function inboxPage({ signal }) {
     title: () => "Inbox",
     view: () =>
       h(
-        ".narrow.stack",
+        ".narrow.stack.inbox",
         heading("Inbox"),
         loaded(waits, (page) =>
           page.totalCount

@@ -65,7 +65,7 @@ function taskForm({ agents, transports, task: old }) {
       "Title, context and plan",
       h(
         ".columns",
-        field("Title", input("title", { placeholder: "The start of the request" })),
+        field("Title", input("title", { placeholder: "From the request" })),
         field("Priority", input("priority", { type: "number", placeholder: "0; higher runs first" })),
       ),
       field(

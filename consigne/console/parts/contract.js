@@ -29,7 +29,7 @@ export const contractFields = (transports, contract) => [
   ),
   field("Constraints", textarea("constraints", { value: contract?.constraints.join("\n") }), "One per line."),
   h(
-    ".columns",
+    ".columns.conditional",
     field(
       "Sources",
       select(
@@ -56,13 +56,13 @@ export const contractFields = (transports, contract) => [
   transports.map((transport) => {
     const chosen = contract?.deliverTo.filter((to) => to.transport === transport);
     return h(
-      ".columns",
+      ".columns.conditional",
       { key: transport },
       checkbox("transports", `Deliver by ${transport}`, { value: transport, checked: Boolean(chosen?.length) }),
       textarea(`to:${transport}`, {
         rows: 1,
         "aria-label": `Addresses for ${transport}`,
-        placeholder: "Addresses, one per line, if it takes any",
+        placeholder: "Addresses, if any",
         value: chosen?.map(({ to }) => to).join("\n"),
       }),
     );
@@ -71,11 +71,10 @@ export const contractFields = (transports, contract) => [
 
 /** @param {FormData} data */
 export function contractValue(data) {
-  const sources = linesOf(data, "sources");
   return {
     deliverable: textOf(data, "deliverable"),
     constraints: linesOf(data, "constraints"),
-    sources: sources.length || data.get("restricted") ? sources : null,
+    sources: data.get("restricted") ? linesOf(data, "sources") : null,
     approvals: data.getAll("approvals"),
     deliverTo: data.getAll("transports").flatMap((transport) => {
       const addresses = linesOf(data, `to:${transport}`);

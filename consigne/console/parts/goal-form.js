@@ -29,7 +29,7 @@ export function openGoalForm({ agents, transports }, goal) {
     h(
       ".columns",
       field(
-        "Or seconds between cycles",
+        "Or seconds between",
         input("everySeconds", { type: "number", min: 0, step: "any", value: goal?.everySeconds }),
       ),
       field(

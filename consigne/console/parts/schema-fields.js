@@ -1,5 +1,7 @@
 /** Fields for a value that a JSON Schema describes. What has no simple field is typed as JSON; the server validates. */
 
+import { parseJson } from "../api/json.js";
+import { h } from "../ui/dom.js";
 import { words } from "../ui/format.js";
 import { field, input, select, textarea, textOf } from "../ui/form.js";
 
@@ -29,9 +31,12 @@ function parts(root, label) {
 /** @param {Schema} schema @returns {unknown[] | undefined} */
 const choicesOf = (schema) => schema.enum ?? (schema.type === "boolean" ? [true, false] : undefined);
 
+/** @param {unknown} choice */
+const labelOf = (choice) => (choice === true ? "Yes" : choice === false ? "No" : String(choice));
+
 /** @param {string} label @param {Schema} root @param {{ value?: any, required?: boolean }} [options] */
 export function schemaFields(label, root, { value: whole, required: needed = false } = {}) {
-  return parts(root, label).map((part) => {
+  const fields = parts(root, label).map((part) => {
     const { name, schema, property } = part;
     const value = (property === null ? whole : whole?.[property]) ?? undefined;
     const required = needed && (property === null || part.required);
@@ -40,20 +45,21 @@ export function schemaFields(label, root, { value: whole, required: needed = fal
       schema.default == null ? null : schema.type === "string" ? schema.default : JSON.stringify(schema.default);
     let control;
     if (choices) {
-      const options = choices.map((choice) => [
-        JSON.stringify(choice),
-        choice === true ? "Yes" : choice === false ? "No" : String(choice),
-      ]);
-      control = select(name, [["", required ? "Choose…" : "Not set"], ...options], {
-        required,
-        value: JSON.stringify(value),
-      });
+      const options = choices.map((choice) => [JSON.stringify(choice), labelOf(choice)]);
+      control = select(
+        name,
+        [["", required ? "Choose…" : placeholder ? `Default (${labelOf(schema.default)})` : "Not set"], ...options],
+        {
+          required,
+          value: JSON.stringify(value),
+        },
+      );
     } else if (schema.type === "string") {
-      control = textarea(name, { required, value, placeholder, rows: 1 });
+      control = textarea(name, { required, value, placeholder, rows: 1, "data-line": true });
     } else if (schema.type === "integer" || schema.type === "number") {
       control = input(name, {
         required,
-        value,
+        value: JSON.stringify(value),
         placeholder,
         type: "number",
         step: schema.type === "integer" ? 1 : "any",
@@ -69,6 +75,7 @@ export function schemaFields(label, root, { value: whole, required: needed = fal
     }
     return field(part.label, control, schema.description);
   });
+  return h(".columns.wide", fields);
 }
 
 /** The value typed into `schemaFields`; undefined if it was left blank. @param {FormData} data @param {string} label @param {Schema} root */
@@ -76,9 +83,11 @@ export function schemaValue(data, label, root) {
   const entries = parts(root, label).map((part) => {
     const text = textOf(data, part.name) ?? undefined;
     if (text === undefined || (part.schema.type === "string" && !part.schema.enum)) return [part.property, text];
-    if (part.schema.type === "number" || part.schema.type === "integer") return [part.property, Number(text)];
+    if (part.schema.type === "number" || part.schema.type === "integer") {
+      return [part.property, /^-?\d+$/.test(text) ? parseJson(String(BigInt(text))) : Number(text)];
+    }
     try {
-      return [part.property, JSON.parse(text)];
+      return [part.property, parseJson(text)];
     } catch (error) {
       throw new Error(`${part.label} is not valid JSON: ${/** @type {Error} */ (error).message}`);
     }

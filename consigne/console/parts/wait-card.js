@@ -16,6 +16,7 @@ export const INBOX_KINDS = ["QUESTION", "APPROVAL", "VERIFICATION", "BUDGET", "P
 export const WAIT = `fragment OpenWait on Wait {
   __typename id kind reason resumesWhen since until viewerCanResolve taskTitle task { id }
   ... on QuestionWait { question choices answerSchema addressee }
+  ... on ColleagueWait { delegation { child { id title } } }
   ... on SignalWait { signal }
   ... on ApprovalWait {
     approval
@@ -25,7 +26,7 @@ export const WAIT = `fragment OpenWait on Wait {
     delivery { file ${FILE} destination { transport to } }
     unreachedCalls { id tool arguments }
   }
-  ... on VerificationWait { finding call { id tool arguments resultSchema error } }
+  ... on VerificationWait { finding call { id tool arguments resultSchema } }
   ... on BudgetWait { needed ${AMOUNTS} task { ${BUDGET} } }
   ... on PredecessorWait { predecessor { id title } }
 }`;
@@ -56,7 +57,12 @@ export function waitCard(wait, named = false) {
     { key: wait.id, tone: personal ? "attention" : "neutral", icon: personal ? "alert" : "clock", label },
     h(".lead", prose(question?.question ?? wait.reason)),
     waitDetail(wait),
-    h("p.quiet", wait.resumesWhen, wait.until && [" Time is up ", relative(wait.until), "."]),
+    h(
+      "p.quiet",
+      h("strong", "Resumes when: "),
+      wait.resumesWhen,
+      wait.until && [" Time is up ", relative(wait.until), "."],
+    ),
     wait.viewerCanResolve && waitControl(wait),
   );
 }

@@ -12,7 +12,7 @@ import { schemaFields, schemaValue } from "./schema-fields.js";
 import { taskLink } from "./task-list.js";
 
 /** @import * as Api from "schema" */
-/** @typedef {Api.QuestionWait | Api.ApprovalWait | Api.VerificationWait | Api.BudgetWait | Api.SignalWait | Api.PredecessorWait} Known */
+/** @typedef {Api.QuestionWait | Api.ApprovalWait | Api.VerificationWait | Api.BudgetWait | Api.SignalWait | Api.ColleagueWait | Api.PredecessorWait} Known */
 
 /** @param {Api.ProposedCall | Api.Call} call */
 const callView = (call) => h(".proposal", h("code", call.tool), json(call.arguments));
@@ -37,11 +37,13 @@ export function waitDetail(open) {
         ],
       ];
     case "VerificationWait":
-      return [callView(wait.call), facts({ Error: wait.call.error, "The probe found": wait.finding })];
+      return [callView(wait.call), facts({ "The probe found": wait.finding })];
     case "BudgetWait": {
       const budget = wait.task?.budget;
       return facts({ Needs: amountsText(wait.needed), Used: budget && amountsText(budget.recorded) });
     }
+    case "ColleagueWait":
+      return h("p", taskLink(wait.delegation.child));
     case "PredecessorWait":
       return facts({ Predecessor: taskLink(wait.predecessor) });
   }

@@ -2,6 +2,7 @@
 
 import { h } from "./dom.js";
 import { icon } from "./icons.js";
+import { redrawing } from "./screen.js";
 
 /** @import { Child } from "./dom.js" */
 
@@ -40,13 +41,18 @@ export const facts = (entries) =>
 export const prose = (text) => text && h("p.prose", { dir: "auto" }, text);
 
 const SHOWN_CHARACTERS = 20_000;
+let unfolded = "";
 
 /** @param {unknown} value */
 export function json(value) {
   if (value == null) return null;
   const text = typeof value === "string" ? value : JSON.stringify(value, null, 2);
-  const cut = text.length > SHOWN_CHARACTERS && "\n… The API has the rest.";
-  return h("pre.json", { tabindex: 0 }, text.slice(0, SHOWN_CHARACTERS), cut);
+  const cut = text.length > SHOWN_CHARACTERS && text !== unfolded;
+  const onclick = redrawing(() => (unfolded = text));
+  return [
+    h("pre.json", { tabindex: 0 }, cut ? `${text.slice(0, SHOWN_CHARACTERS)}…` : text),
+    cut && h("button.more", { onclick }, `Show all ${text.length.toLocaleString()} characters`),
+  ];
 }
 
 /** @param {string} summary @param {Child[]} body */

@@ -25,19 +25,31 @@ export function form(submit, fields, buttons) {
       target.ariaBusy = null;
     }
   }
-  return h("form.stack", { onsubmit, onkeydown }, fields, h("p.problem", { role: "alert" }), h(".controls", buttons));
+  return h(
+    "form.stack",
+    { onsubmit, onkeydown, onclick },
+    fields,
+    h("p.problem", { role: "alert" }),
+    h(".controls", buttons),
+  );
 }
 
-/** Ctrl+Enter submits, but Enter never chooses between two decisions. @param {KeyboardEvent} event */
+/**
+ * Ctrl+Enter submits, as does Enter in a box that looks like one line. Neither ever chooses between two decisions.
+ * @param {KeyboardEvent & { target: Element, currentTarget: HTMLFormElement }} event
+ */
 function onkeydown(event) {
-  if (event.key !== "Enter") return;
-  const element = /** @type {HTMLFormElement} */ (event.currentTarget);
-  if (element.querySelector("button[name]")) {
-    if (event.target instanceof HTMLInputElement) event.preventDefault();
-  } else if (event.ctrlKey || event.metaKey) {
-    event.preventDefault();
-    element.requestSubmit();
-  }
+  if (event.key !== "Enter" || event.isComposing) return;
+  const inLine =
+    event.target.matches("input:not([type=file])") || (event.target.matches("[data-line]") && !event.shiftKey);
+  if (!inLine && !event.ctrlKey && !event.metaKey) return;
+  event.preventDefault();
+  if (!event.currentTarget.querySelector("button[name]")) event.currentTarget.requestSubmit();
+}
+
+/** The second click of a double click may land on another wait, which has just moved up. @param {MouseEvent} event */
+function onclick(event) {
+  if (event.detail > 1 && event.target instanceof HTMLButtonElement) event.preventDefault();
 }
 
 /** A form that is only a button. @param {string} label @param {() => Promise<unknown>} act @param {string} [look] */

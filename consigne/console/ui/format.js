@@ -48,7 +48,7 @@ const time = (at, text) => h("time", { datetime: at, title: moments.format(new D
 /** "5 min ago" or "in 2 h", with the exact moment on hover. @param {string} at */
 export function relative(at) {
   const seconds = (Date.parse(at) - Date.now()) / 1000;
-  if (seconds >= 1) return time(at, `in ${duration(seconds, true)}`);
+  if (seconds >= 1) return time(at, `in ${duration(seconds, seconds < 3600)}`);
   return time(at, seconds > -60 ? "just now" : `${duration(-seconds, true)} ago`);
 }
 

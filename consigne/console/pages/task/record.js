@@ -60,7 +60,7 @@ export function openRecord(signal, id) {
     const summary = h(
       "summary.line",
       badge(call.state),
-      h("p.grow", h("code", call.tool), " ", h("small", words(call.effect))),
+      h("p.grow", h("code", call.tool), " ", h("span.tag.roomy", words(call.effect))),
       h("small.figure.roomy", clock(call.startedAt)),
       h("small.figure", (call.endedAt || call.state === "STARTED") && elapsed(call.startedAt, call.endedAt)),
       icon("chevron"),

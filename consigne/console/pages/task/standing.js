@@ -86,7 +86,7 @@ function stateCard(task, latest, canWrite) {
         h(".lead", prose(task.failure?.message)),
         h(
           "p.quiet",
-          h("code", task.failure?.code),
+          h("code.tag", task.failure?.code),
           allows(task, "RETRY") && " A retry continues from its journal and redoes only what failed.",
         ),
         allows(task, "RETRY") &&

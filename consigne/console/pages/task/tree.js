@@ -54,8 +54,9 @@ export function openTree(signal, rootId) {
   function view(root) {
     const start = Date.parse(root.createdAt);
     const moment = (/** @type {string | null} */ at) => (at ? Date.parse(at) : Date.now());
-    const share = (/** @type {string | null} */ at) =>
-      Math.min(100, (100 * (moment(at) - start)) / Math.max(1, moment(root.finishedAt) - start));
+    // The scale ends with the last child, or a root that then waits for a day would shrink its children to dots.
+    const end = Math.max(start + 1, ...(live.data?.nodes ?? []).map(({ child }) => moment(child.finishedAt)));
+    const share = (/** @type {string | null} */ at) => Math.min(100, (100 * (moment(at) - start)) / (end - start));
     const indent = (/** @type {number} */ depth) => ({ paddingInlineStart: `${depth * 16}px` });
 
     /** @param {Task} task @param {number} depth @param {import("../../ui/dom.js").Child} name @param {import("../../ui/dom.js").Child} [toggle] */
@@ -75,6 +76,7 @@ export function openTree(signal, rootId) {
           ".track",
           h("i", {
             "data-tone": toneOf(task.state),
+            "data-goes-on": !task.finishedAt || moment(task.finishedAt) > end,
             style: { left: `${share(task.createdAt)}%`, right: `${100 - share(task.finishedAt)}%` },
           }),
         ),
