@@ -5,7 +5,6 @@ in it follows from what `ctx` returned.
 """
 
 import hashlib
-import json
 from collections.abc import Sequence
 
 from pydantic import BaseModel
@@ -84,9 +83,7 @@ async def bundle(ctx: Context) -> Outcome:
         "files": [{"path": path, **inspections[n].model_dump()} for path, n in entries.items()],
         "left_out": [{**inspections[n].model_dump(), "reason": reason} for n, reason in sorted(left_out.items())],
     }
-    content = archive.zipped(
-        json.dumps(manifest, indent=2, ensure_ascii=False).encode(), {path: files[n] for path, n in entries.items()}
-    )
+    content = archive.zipped(manifest, {path: files[n] for path, n in entries.items()})
     zip_file = await ctx.write_file("bundle.zip", content, derived_from=[files[n] for n in kept])
     await ctx.mark_step(WRITE, "DONE")
     await ctx.progress(f"Wrote {zip_file.name}", fraction=1)

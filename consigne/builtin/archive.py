@@ -2,6 +2,7 @@
 
 import asyncio
 import io
+import json
 import zipfile
 from collections.abc import AsyncIterator, Iterable, Iterator, Mapping
 
@@ -22,11 +23,12 @@ def entry_names(names: Iterable[str]) -> Iterator[str]:
         yield entry
 
 
-async def zipped(manifest: bytes, files: Mapping[str, File]) -> AsyncIterator[bytes]:
+async def zipped(manifest: object, files: Mapping[str, File]) -> AsyncIterator[bytes]:
     """The same manifest and files always give the same bytes. Only one chunk is in memory at a time."""
+    listing = json.dumps(manifest, indent=2, ensure_ascii=False).encode(errors="backslashreplace")
     pipe = _Pipe()
     with zipfile.ZipFile(pipe, "w") as archive:
-        archive.writestr(_header(MANIFEST, len(manifest)), manifest)
+        archive.writestr(_header(MANIFEST, len(listing)), listing)
         for name, file in files.items():
             with archive.open(_header(name, file.size), "w") as entry:
                 async for chunk in file.stream():

@@ -41,6 +41,10 @@ def _members(option: str, words: list[str], allowed: tuple[str, ...]) -> list[st
 def run(target: Target, fields: Json, files: list[Path], *, detach: bool, save: Path | None, as_json: bool) -> Exit:
     async def command(api: Api) -> Exit:
         terminal = Terminal()
+        # Asked first, so that a server that was never there is an error, not an outage to sit out.
+        for agent in (await api.query(documents.AGENTS))["agents"]:
+            if agent["name"] == fields["agent"] and not detach:
+                _check_runnable(api, agent)
         task_id = await _create(api, terminal, fields, files)
         if not detach:
             return await _follow(api, terminal, target, task_id, save, as_json)
@@ -93,16 +97,26 @@ def _execute(target: Target, command: Callable[[Api], Awaitable[Exit]], *, work:
 
 
 async def _create(api: Api, terminal: Terminal, fields: Json, files: Iterable[Path]) -> str:
-    await api.query("{ viewer { role } }")  # A server that was never there is an error, not an outage to sit out.
-    uploads = [{"name": path.name, "uploadId": await api.upload(_chunks(path))} for path in files]
+    uploads = [await _upload(api, path) for path in files]
     new = {**fields, "files": uploads, "idempotencyKey": f"terminal-{uuid.uuid4()}"}
     return str((await api.mutate(documents.CREATE, terminal.warn, input=new))["task"]["id"])
 
 
-async def _chunks(path: Path) -> AsyncIterator[bytes]:
-    with path.open("rb") as file:
-        while chunk := file.read(1 << 20):
-            yield chunk
+def _check_runnable(api: Api, agent: Json) -> None:
+    if not agent["online"] and not api.url:
+        raise CommandError(f"Nothing here runs the agent {agent['name']}. Name its app with --app, or start a server.")
+
+
+async def _upload(api: Api, path: Path) -> Json:
+    async def chunks() -> AsyncIterator[bytes]:
+        with path.open("rb") as file:
+            while chunk := file.read(1 << 20):
+                yield chunk
+
+    try:
+        return {"name": path.name, "uploadId": await api.upload(chunks())}
+    except CommandError as error:
+        raise CommandError(f"Cannot upload {path}: {error}") from error
 
 
 async def _follow(api: Api, terminal: Terminal, target: Target, task_id: str, save: Path | None, as_json: bool) -> Exit:
@@ -110,13 +124,12 @@ async def _follow(api: Api, terminal: Terminal, target: Target, task_id: str, sa
     terminal.say(f"{task['agent']['name']}: {task['title']}", bold=True)
     terminal.say(f"Task {task_id}", dim=True)
     if not task["finishedAt"] and not task["agent"]["online"]:
-        if not api.url:
-            raise CommandError(f"Nothing here runs the agent {task['agent']['name']}. Name its app with --app.")
+        _check_runnable(api, task["agent"])
         terminal.say("No worker runs this agent now. The task waits for one.", fg="yellow")
     try:
         task = await Follower(api, task_id, terminal).follow()
     except asyncio.CancelledError:
-        fate = "is kept. To resume it" if not api.url else "goes on. To follow it"
+        fate = "goes on. To follow it" if api.url else "is kept, once its calls in flight are recorded. To resume it"
         terminal.say(f"The task {fate}: {target.watch_command(task_id)}")
         raise
     files = task["outcome"]["files"] if task["outcome"] else []

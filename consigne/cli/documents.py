@@ -53,6 +53,8 @@ query ($id: ID!) {
   }
 }"""
 
+AGENTS = "{ agents { name online } }"
+
 TASKS = """
 query ($filter: TaskFilter, $first: Int!, $after: String) {
   tasks(filter: $filter, first: $first, after: $after) {

@@ -46,7 +46,7 @@ class Embedded(Api):
                     for loop in loops:
                         loop.cancel()
                     await asyncio.gather(*loops, return_exceptions=True)
-        except (DatabaseError, Refusal) as error:
+        except DatabaseError as error:
             raise CommandError(str(error)) from error
 
     async def query(self, document: str, **variables: Any) -> Json:
@@ -67,7 +67,10 @@ class Embedded(Api):
             await tell([failed.result])
 
     async def upload(self, chunks: AsyncIterator[bytes]) -> str:
-        return await self._engine.upload(chunks)
+        try:
+            return await self._engine.upload(chunks)
+        except Refusal as refusal:
+            raise CommandError(refusal.message) from refusal
 
     async def download(self, file: Json) -> AsyncIterator[bytes]:
         if row := await self._engine.db.get(File, file["id"]):

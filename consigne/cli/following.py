@@ -96,7 +96,7 @@ class Follower:
                 self._closed[wait["id"]] = asyncio.get_running_loop().create_future()
                 self._to_ask.put_nowait(wait)
         elif wait["kind"] != "COLLEAGUE":
-            self._terminal.say(f"      {wait['reason']} {wait['resumesWhen']}", fg="yellow")
+            self._terminal.say(f"      {prompts.explanation(wait)}", fg="yellow")
 
     async def _ask(self) -> Json:
         while True:

@@ -102,4 +102,4 @@ def _add_assistant(app: "App", model: str, mcp_config: Path | None) -> None:
 
         assistant.add(app, model, mcp_config)
     except Exception as error:
-        raise CommandError(f"Cannot add the assistant on {model}: {error}") from error
+        raise CommandError(f"Cannot add the assistant: {error}") from error

@@ -76,6 +76,10 @@ def _at_stake(wait: Json) -> Iterator[str]:
         yield f"{delivery['file']['name']} to {destination(delivery)}"
 
 
+def explanation(wait: Json) -> str:
+    return f"{wait['reason']} Resumes when: {wait['resumesWhen']}"
+
+
 def destination(delivery: Json) -> str:
     return ":".join(filter(None, (delivery["destination"]["transport"], delivery["destination"]["to"])))
 
@@ -109,7 +113,7 @@ async def _value(terminal: Terminal, prompt: str, schema: Json) -> Any:
     """A line as the schema's type: as it is for a string, and otherwise as JSON if it is that."""
     kind = schema.get("type")
     if kind == "boolean":
-        return await _yes(terminal, f"{prompt}:")
+        return await _yes(terminal, prompt)
     if schema.keys() - {"type", "title"} or kind in ("object", "array"):
         terminal.say(f"  JSON schema: {json.dumps(schema, ensure_ascii=False)}", dim=True)
     while not (line := await terminal.read(f"{prompt}:" if kind == "string" else f"{prompt} ({kind or 'JSON'}):")):

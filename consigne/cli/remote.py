@@ -51,7 +51,9 @@ class Remote(Api):
                             data_of({"errors": message["payload"]})
         except (OSError, websockets.WebSocketException) as error:
             await self.query("{ viewer { role } }")  # Tells a token that has ended from a server that is away.
-            raise self._unreachable(error) from error
+            raise self._unreachable(
+                "it closed the connection" if isinstance(error, websockets.ConnectionClosed) else error
+            ) from error
 
     async def upload(self, chunks: AsyncIterator[bytes]) -> str:
         reply = await self._post("files", chunks, {})

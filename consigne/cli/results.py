@@ -1,13 +1,15 @@
 """Prints how a task ended, and lists of tasks, on standard output."""
 
 import json
+import shutil
+import sys
 from datetime import datetime
 
 import typer
 
 from consigne.cli.api import Json
 from consigne.cli.exits import Exit
-from consigne.cli.prompts import destination
+from consigne.cli.prompts import destination, explanation
 from consigne.cli.text import inert, one_line
 
 _EXITS = {"COMPLETED": Exit.COMPLETED, "FAILED": Exit.FAILED, "CANCELLED": Exit.STOPPED, "REPLACED": Exit.STOPPED}
@@ -48,11 +50,16 @@ def print_task(task: Json) -> None:
         for follow_up in outcome["followUps"]:
             line(f"Proposed follow-up, for {follow_up['agent']['name']}: {follow_up['request']}")
     for wait in task["waits"]:
-        line(f"{wait['reason']} {wait['resumesWhen']}")
+        line(explanation(wait))
 
 
 def print_tasks(tasks: list[Json]) -> None:
     """One line for each task, and a second if it waits, to say why."""
+
+    def fitted(text: str, margin: int) -> str:
+        room = max(shutil.get_terminal_size().columns - margin, 20)
+        return f"{text[: room - 1]}…" if len(text) > room and sys.stdout.isatty() else text
+
     agents = [one_line(task["agent"]["name"]) for task in tasks]
     id_width = max(len(task["id"]) for task in tasks)
     agent_width = max(map(len, ["AGENT", *agents]))
@@ -60,7 +67,8 @@ def print_tasks(tasks: list[Json]) -> None:
     for task, agent in zip(tasks, agents, strict=True):
         state = typer.style(f"{task['state'].lower():9}", fg=_COLOURS.get(task["state"]))
         created = f"{datetime.fromisoformat(task['createdAt']).astimezone():%Y-%m-%d %H:%M}"
-        typer.echo(f"{task['id']:{id_width}}  {state}  {created}  {agent:{agent_width}}  {one_line(task['title'])}")
+        title = fitted(one_line(task["title"]), id_width + agent_width + 33)
+        typer.echo(f"{task['id']:{id_width}}  {state}  {created}  {agent:{agent_width}}  {title}")
         if waits := task["waits"]:
             more = f" (and {len(waits) - 1} more)" if waits[1:] else ""
-            typer.secho(f"{'':{id_width}}  {one_line(waits[0]['reason'])}{more}", dim=True)
+            typer.secho(f"  {fitted(one_line(waits[0]['reason']), 2 + len(more))}{more}", dim=True)

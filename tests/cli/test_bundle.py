@@ -95,7 +95,7 @@ async def test_nothing_to_pack_is_an_impossibility(api, files):
 
 async def test_files_of_one_name_are_all_kept(api):
     files = [{"name": name, "text": str(n)} for n, name in enumerate(["a.txt", "a.txt", "A.TXT", "manifest.json"])]
-    _, _, entries = await unzipped(api, await api.create("bundle", files=files))
+    _, _, entries = await unzipped(api, await api.create("bundle", "Half a pair: \udcff", files=files))
     assert entries == {"a.txt": b"0", "a (2).txt": b"1", "A (3).TXT": b"2", "manifest (2).json": b"3"}
 
 

@@ -4,6 +4,7 @@ import signal
 
 from tests.cli.conftest import APP
 from tests.support.client import until
+from tests.support.processes import TOKEN
 
 VERIFY = """mutation($id: ID!, $verdict: Verdict!, $result: JSON) {
     callVerify(callId: $id, verdict: $verdict, result: $result) { userErrors { message } } }"""
@@ -74,3 +75,9 @@ async def test_a_stopped_worker_records_its_call_in_flight_and_the_next_does_not
     server.signal(signal.SIGINT)
     assert server.wait() == 0
     assert "Traceback" not in server.log + worker.log
+
+
+def test_a_token_from_the_environment_is_neither_logged_nor_stored(server):
+    written = [path.read_text(errors="replace") for path in server.folder.rglob("*") if path.is_file()]
+    assert f"{server.url}/graphql" in server.log
+    assert not [text for text in written if TOKEN in text]

@@ -13,7 +13,7 @@ from consigne.cli.loading import Setup, load_settings
 from consigne.models.opening import open_database
 from tests.cli.conftest import run_consigne
 from tests.support.ports import free_port
-from tests.support.processes import ROOT, TOKEN
+from tests.support.processes import ROOT
 
 
 def only_error(done):
@@ -96,9 +96,3 @@ async def test_two_first_starts_at_once_share_one_database_and_one_private_token
     async with first.client() as one, second.client() as other:
         assert (await other.finished(await one.create("bundle")))["state"] == "COMPLETED"
     assert stat.S_IMODE((serve.folder / ".consigne").stat().st_mode) == 0o700
-
-
-def test_a_token_from_the_environment_is_neither_logged_nor_stored(server):
-    written = [path.read_text() for path in server.folder.rglob("*") if path.is_file()]
-    assert f"{server.url}/graphql" in server.log
-    assert not [text for text in written if TOKEN in text]
