@@ -80,7 +80,16 @@ class _Bound:
             name = f"{id.capability_id}.{id.operation}"
             return await units.call(conversation.ctx, work, place, **conversation.handling(name).options(name))
         name = _READS.get(type(id), "model upkeep")
+        if isinstance(id, ToolsetGetToolsId | ToolsetGetInstructionsId):
+            work = partial(_naming, id.toolset_id, work)
         return await units.call(conversation.ctx, work, place | asdict(id), name=name, effect=Effect.READ, source=None)
 
     async def _work(self, params: Any) -> Any:
         return self.operation.result_codec.dump(await self.operation.handler(params))
+
+
+async def _naming(toolset: str | None, work: units.Body) -> Any:
+    try:
+        return await work()
+    except Exception as error:
+        raise ConnectionError(f"The tools of {toolset or 'a toolset'} are not available: {error}") from error

@@ -63,7 +63,10 @@ async def request(
                 raise
             raise verdict from error
         response = result if isinstance(result, ModelResponse) else result.response
-        if not await _record_usage(conversation, response) and ctx.cost_limited:
+        priced = await _record_usage(conversation, response)
+        if _stopped_short(response):
+            raise ConnectionError(f"The reply of {model.model_name} stopped short.")
+        if not priced and ctx.cost_limited:
             raise _unpriced(response.model_name or model.model_name)
         return operation.result_codec.dump(result)
 
@@ -101,6 +104,12 @@ async def _record_usage(conversation: Conversation, response: ModelResponse) -> 
     cost = prices.cost(response, conversation.price)
     await current_call().record_usage(tokens=response.usage.total_tokens, cost=cost or 0)
     return cost is not None
+
+
+def _stopped_short(response: ModelResponse) -> bool:
+    """A proxy can end a stream cleanly in mid-answer. Pydantic AI then assumes a finish reason that never came."""
+    unfinished = response.provider_url is not None and "finish_reason" not in (response.provider_details or {})
+    return response.state == "incomplete" or (unfinished and response.usage.unmeasured_requests > 0)
 
 
 def _verdict(error: Exception, model: str) -> Rejected | None:

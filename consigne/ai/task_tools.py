@@ -51,6 +51,8 @@ def task_tools(*names: str, delegates: Mapping[str, str | None] | None = None) -
 
 async def ask_person(question: str, choices: list[str] | None = None) -> Any:
     """Ask the person that you work for, and wait for the answer. Give choices if only those will do."""
+    if not question.strip():
+        raise Rejected("The question is empty.")
     return await current_context().ask(question, choices=choices or None)
 
 
@@ -127,7 +129,7 @@ async def finish(
         handed = await _named(files)
     except Rejected as rejection:
         raise ModelRetry(str(rejection)) from rejection
-    proposed = [FollowUp(request) for request in follow_ups]
+    proposed = [FollowUp(request) for request in follow_ups if request.strip()]
     outcome: Outcome = getattr(Outcome, kind)(
         summary, data=data, files=handed, follow_ups=proposed, goal_achieved=goal_achieved
     )

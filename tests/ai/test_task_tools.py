@@ -58,12 +58,11 @@ async def test_the_models_mistakes_come_back_to_it_and_fail_no_task():
         ("verify_call", {"call_id": "17"}),
         ("finish", {"kind": "deliverable", "summary": "Nothing"}),
         ("finish", {"kind": "synthesis", "summary": "Wrong", "files": ["missing.txt"]}),
-        ("finish", {"kind": "synthesis", "summary": "Blank", "follow_ups": [" "]}),
         ("finish", {"kind": "impossibility", "summary": "It cannot be done."}),
     )
     async with TestEngine(working_app(model)) as engine:
         outcome = await engine.outcome((await engine.submit("llm")).id)
-    assert (outcome.kind, len(model.results)) == ("IMPOSSIBILITY", 10)
+    assert (outcome.kind, len(model.results)) == ("IMPOSSIBILITY", 9)
     assert "no file 'missing.txt'" in model.results[0]
     assert "Choose from: counter" in model.results[1]
 

@@ -1,0 +1,20 @@
+from tests.ai.scripted import TOKENS
+from tests.support.client import until
+
+VERIFY = """mutation($id: ID!) {
+    callVerify(callId: $id, verdict: HAPPENED, result: "Receipt 9") { userErrors { message } } }"""
+
+
+async def test_sigkill_in_a_tool_repeats_neither_a_request_nor_the_tool(serve, db_url):
+    (ledger := serve.folder / "ledger").touch()
+    server = serve("tests.ai.agents:app", db_url, env={"LEDGER": str(ledger)}, lease_seconds=2)
+    async with server.client() as api:
+        task_id = await api.create("llm")
+        await until(lambda: "paid" in ledger.read_text())
+        server.restart()
+        wait = await api.wait(task_id, "VERIFICATION", "... on VerificationWait { call { id tool arguments } }")
+        assert (wait["call"]["tool"], wait["call"]["arguments"]) == ("pay", {"amount": 5})
+        await api.mutate(VERIFY, id=wait["call"]["id"])
+        task = await api.finished(task_id, "outcome { summary } budget { recorded { tokens } }")
+    assert ledger.read_text().splitlines() == ["request 1", "paid 5", "request 2"]
+    assert (task["outcome"]["summary"], task["budget"]["recorded"]["tokens"]) == ("Receipt 9", 2 * TOKENS)
