@@ -23,6 +23,7 @@ _LABEL_LENGTH = 500
 _TITLE_LENGTH = 80
 _PLAN_STEPS = 1000
 _MOST = {"tokens": 2**53, "cost": 10**9, "seconds": 10**12}
+_MAIL_DOMAIN = re.compile(r"@[\w-]+(?:\.[\w-]+)+$")
 _MEDIA_TYPE = re.compile(r"[\w!#$&^.+-]+/[\w!#$&^.+-]+( *;[ -~]*)?", re.ASCII)
 
 
@@ -192,11 +193,14 @@ _NO_CONTRACT = Contract()
 
 
 def tidy(destination: Destination) -> Destination:
-    return Destination(text(destination.transport), text(destination.to or "").strip() or None)
+    """The one spelling of a destination, so that no file goes to it twice. A mail domain has no letter case."""
+    to = _MAIL_DOMAIN.sub(lambda domain: domain[0].lower(), text(destination.to or "").strip())
+    return Destination(text(destination.transport).strip(), to or None)
 
 
 def check_destination(destination: Destination, catalog: Catalog, field: str) -> None:
-    name, to = destination.transport, tidy(destination).to
+    destination = tidy(destination)
+    name, to = destination.transport, destination.to
     if (transport := catalog.transports.get(name)) is None:
         known = ", ".join(sorted(catalog.transports)) or "none"
         message = f"The operator has set up no transport named {name[:200]!r}. Known transports: {known}."
@@ -212,8 +216,8 @@ def check_destination(destination: Destination, catalog: Catalog, field: str) ->
 
 
 def accepts(patterns: Sequence[str], to: str) -> bool:
-    """Whether an address fits a pattern such as `*@example.com`. Only a bare `*` matches a list of addresses."""
-    single = to.count("@") <= 1 and not re.search(r"[,;<>]", to)
+    """Whether an address fits a pattern such as `*@example.com`. Only a bare `*` matches a list, or `..`."""
+    single = to.count("@") <= 1 and not re.search(r"[,;<>]|\.\.", to)
     return any(p == "*" or p == to or (single and fnmatchcase(to.lower(), p.lower())) for p in patterns)
 
 

@@ -107,9 +107,7 @@ def _compose(author: Address, recipient: Address, message_id: str, file: File, c
     # These two may not be in base64, without which the bytes would not arrive unchanged.
     opaque = declared.maintype in ("message", "multipart")
     maintype, subtype = ("application", "octet-stream") if opaque else (declared.maintype, declared.subtype)
-    charset = {
-        "charset": _UNFIT_FOR_HEADER.sub("_", value) for key, value in declared.params.items() if key == "charset"
-    }
+    charset = {"charset": _UNFIT_FOR_HEADER.sub("_", given)} if (given := declared.params.get("charset")) else {}
     message.add_attachment(content, maintype, subtype, filename=name, params=charset)
     return message.as_bytes()
 

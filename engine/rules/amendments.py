@@ -33,7 +33,7 @@ def amend(tx: Transaction, viewer: Viewer, id: str, draft: AmendmentDraft) -> Ta
     check_amend(tx, viewer, task)
     check_revision(task, draft.expected_revision)
     agreed = task.contract.deliverable
-    if draft.deliverable is not None and _plain(draft.deliverable) != _plain(agreed or ""):
+    if _plain(draft.deliverable or "") not in ("", _plain(agreed or "")):
         stated = f"The task's deliverable is “{agreed}”." if agreed else "The task's contract names no deliverable."
         message = f"{stated} For another one, replace the task or create a new one."
         raise Refusal(ErrorCode.DELIVERABLE_CHANGED, message, field="deliverable")

@@ -8,7 +8,7 @@ from consigne.engine.rules import states, waits
 from consigne.engine.rules.leases import Lease, prove, prove_going
 from consigne.engine.transaction import Transaction
 from consigne.models import Account, Attempt, Goal, Phase, Task, Tree, Wait, ids
-from consigne.models.values import Amounts, Ceilings, EventKind, WaitKind, WaitState
+from consigne.models.values import Amounts, Ceilings, EventKind, TaskState, WaitKind, WaitState
 
 NOTHING = Amounts()
 WAIT_PREFIX = "budget:"
@@ -50,7 +50,9 @@ def admit(tx: Transaction, lease: Lease, wait_slot: str, name: str | None, neede
         resume(tx, lease, phase_id)
         return granted
     if (asked := tx.get(Wait, waits.wait_id(task.id, WAIT_PREFIX + slot))) and asked.state is not WaitState.WITHDRAWN:
-        return asked
+        if asked.state is not WaitState.OPEN or asked.needed == needed:
+            return asked
+        waits.close(tx, asked, WaitState.WITHDRAWN)  # An amendment or new code has changed the reservation.
     meter(tx, task)
     if wait := wait_for_room(tx, task, slot, needed, name=name, subject_id=phase_id):
         return wait
@@ -89,11 +91,12 @@ def resume(tx: Transaction, lease: Lease, phase_id: str) -> None:
         _hold(tx, phase, Amounts(*(own if left is None else min(own, left) for own, left in parts)))
 
 
-def end_phase(tx: Transaction, lease: Lease, phase_id: str) -> None:
+def end_phase(tx: Transaction, lease: Lease, phase_id: str, for_good: bool = True) -> None:
+    """A phase that is left with a call in doubt may go on after the verdict, and is still admitted then."""
     task = prove(tx, lease)
     meter(tx, task)
     phase = tx.one(Phase, phase_id)
-    phase.ended = True
+    phase.ended = for_good
     if phase.held_in:
         _hold(tx, phase, NOTHING)
         admit_waiting(tx, task.id)
@@ -140,18 +143,24 @@ def meter(tx: Transaction, task: Task) -> None:
     assert task.attempt_id
     attempt = tx.one(Attempt, task.attempt_id)
     if tx.now > attempt.metered_at:
-        _spend(tx, task, Amounts(micros=tx.now - attempt.metered_at), _held(tx, task))
+        elapsed = tx.now - attempt.metered_at
+        _spend(tx, task, Amounts(micros=elapsed))
+        # Parallel phases share the time. If each drew all of it, room would appear with no waiting phase told.
+        for phase in (timed := [phase for phase in _held(tx, task) if phase.held.micros]):
+            _draw(tx, phase, Amounts(micros=elapsed // len(timed)))
         attempt.metered_at = tx.now
 
 
 def record_usage(tx: Transaction, lease: Lease, usage: Amounts, phase_id: str | None, mark: str | None) -> None:
     """`mark` is set for usage that agent code records, and that a replay must therefore skip."""
     task = prove(tx, lease, records=mark is not None)
-    _spend(tx, task, usage, [tx.one(Phase, phase_id)] if phase_id else [])
+    _spend(tx, task, usage)
+    if phase_id:
+        _draw(tx, tx.one(Phase, phase_id), usage)
     tx.emit(task, EventKind.USAGE_RECORDED, usage=usage, mark=mark, series=mark and ids.twin("usage", task.id))
 
 
-def _spend(tx: Transaction, task: Task, usage: Amounts, phases: list[Phase]) -> None:
+def _spend(tx: Transaction, task: Task, usage: Amounts) -> None:
     tree: Tree | None = tx.tree(task.id)
     accounts: list[Account] = [account] if (account := account_of(tx, task.id)) is not tree else []
     while tree:
@@ -159,9 +168,11 @@ def _spend(tx: Transaction, task: Task, usage: Amounts, phases: list[Phase]) -> 
         tree = tx.get(Tree, tree.heir_id) if tree.heir_id else None
     for account in accounts:
         account.recorded = Amounts(*map(add, account.recorded, usage))
-    for phase in phases:
-        phase.unspent = _less(phase.unspent, usage)
-        _hold(tx, phase, _less(phase.held, usage))
+
+
+def _draw(tx: Transaction, phase: Phase, usage: Amounts) -> None:
+    phase.unspent = _less(phase.unspent, usage)
+    _hold(tx, phase, _less(phase.held, usage))
 
 
 def _less(amounts: Amounts, usage: Amounts) -> Amounts:
@@ -173,7 +184,7 @@ def check_set_limits(tx: Transaction, viewer: Viewer, task: Task) -> None:
         raise Refusal(ErrorCode.INVALID_STATE, "Limits cover a whole tree: set them on the root task.")
     if tx.tree(task.id).shares_budget and viewer.task_id:
         raise Refusal(ErrorCode.FORBIDDEN, "This budget is the Goal's, which a token confined to a task cannot change.")
-    if task.state is not task.state.FAILED:  # A failed task can be retried.
+    if task.state is not TaskState.FAILED:  # A failed task can be retried.
         states.must_be_unfinished(task)
 
 

@@ -22,6 +22,8 @@ from consigne.models.values import (
 
 FIRST_SEND = 0xC00000
 """Sends are numbered from here within their task, clear of the numbers that a run gives its entries."""
+_LOST_TRIES = 5
+"""An IDEMPOTENT send whose worker is lost this many times is left to a person."""
 
 
 @dataclass(frozen=True)
@@ -120,9 +122,13 @@ def begin_send(tx: Transaction, id: str, effect: Effect) -> Send | None:
             started_at=tx.now,
         )
         tx.add(entry)
+    delivery.due, delivery.call_id = None, entry.id
+    # The transport may have been declared IDEMPOTENT when a send fell into doubt, and not be so now.
+    if entry.state is CallState.UNKNOWN and effect is Effect.EXTERNAL:
+        follow(tx, entry)
+        return None
     entry.tries += 1
     doubts.set_state(tx, entry, CallState.STARTED)
-    delivery.due, delivery.call_id = None, entry.id
     delivery.lease_expires_at = tx.now + micros_of(tx.settings.lease_seconds)
     return Send(delivery.copy(), file.copy(), entry.copy())
 
@@ -139,7 +145,7 @@ def lapse(tx: Transaction, id: str) -> None:
     entry = tx.one(Entry, delivery.call_id or "")
     entry.error = "its worker stopped in the middle of the send"
     doubts.set_state(tx, entry, CallState.UNKNOWN)
-    if entry.effect is Effect.EXTERNAL or entry.tries >= 5:
+    if entry.effect is Effect.EXTERNAL or entry.tries >= _LOST_TRIES:
         follow(tx, entry)
     else:
         delivery.due, delivery.lease_expires_at = delivery.destination.transport, None

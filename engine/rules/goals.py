@@ -12,10 +12,10 @@ from consigne.engine.access import Viewer
 from consigne.engine.drafts import TaskDraft
 from consigne.engine.errors import ErrorCode, Refusal, invalid, not_found
 from consigne.engine.inputs import GoalChanges, NewGoal
-from consigne.engine.rules import budgets, creation, cycles, idempotency, states
+from consigne.engine.rules import budgets, creation, cycles, endings, idempotency, states
 from consigne.engine.transaction import Transaction
-from consigne.models import Goal
-from consigne.models.values import Ceilings, GoalState, Role
+from consigne.models import Goal, Task
+from consigne.models.values import Ceilings, GoalState, Role, TaskState
 
 
 def create(tx: Transaction, viewer: Viewer, new: NewGoal, id: str) -> Goal:
@@ -150,14 +150,22 @@ def pause(tx: Transaction, viewer: Viewer, id: str) -> Goal:
 
 
 def resume(tx: Transaction, viewer: Viewer, id: str) -> Goal:
+    """A cron start that fell within the pause is skipped."""
     goal = _open(tx, viewer, id)
-    goal.failures = 0
+    if goal.state is GoalState.PAUSED:
+        goal.failures = 0
+        cycles.schedule(tx, goal)
     return _set_state(tx, goal, GoalState.ACTIVE)
 
 
 def close(tx: Transaction, viewer: Viewer, id: str) -> Goal:
+    """A cycle that is under way goes on. One that a spent budget never let start is cancelled."""
     goal = _steerable(tx, viewer, id)
-    return goal if goal.state is GoalState.CLOSED else _set_state(tx, _open(tx, viewer, id), GoalState.CLOSED)
+    if goal.state is not GoalState.CLOSED:
+        _set_state(tx, _open(tx, viewer, id), GoalState.CLOSED)
+        if goal.cycle_id and (cycle := tx.one(Task, goal.cycle_id)).holds:
+            endings.stop(tx, cycle, TaskState.CANCELLED, viewer.subject, "Its Goal was closed.")
+    return goal
 
 
 def _set_state(tx: Transaction, goal: Goal, state: GoalState) -> Goal:

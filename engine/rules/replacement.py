@@ -22,21 +22,21 @@ def check_replace(tx: Transaction, viewer: Viewer, task: Task) -> None:
         raise Refusal(
             ErrorCode.ACTIVE_CHILD, "A delegated task is unfinished. Wait for it or cancel it.", blockers=children
         )
-    external = [
+    external = sorted(
         wait.id
         for wait in tx.find(Wait, "open_in", task.id)
         if wait.kind is WaitKind.SIGNAL or wait.addressee not in (None, task.owner)
-    ]
+    )
     if external:
         raise Refusal(ErrorCode.EXTERNAL_WAIT, "The task waits for a signal or for someone else.", blockers=external)
     if unknown := doubts.unverified(tx, task.id):
         message = "A call's effect is unknown. Verify it first."
-        raise Refusal(ErrorCode.UNVERIFIED_EFFECT, message, blockers=[entry.id for entry in unknown])
+        raise Refusal(ErrorCode.UNVERIFIED_EFFECT, message, blockers=sorted(entry.id for entry in unknown))
 
 
 def replace(tx: Transaction, viewer: Viewer, id: str, expected_revision: int, draft: TaskDraft) -> Task:
     old = states.steerable(tx, viewer, id)
-    keyed = draft.keyed and Keyed(draft.keyed.key, fingerprint(id, draft.keyed.digest))
+    keyed = draft.keyed and Keyed(draft.keyed.key, fingerprint(id, expected_revision, draft.keyed.digest))
     if first := idempotency.earlier(tx, viewer, "replace", keyed):
         return idempotency.task_made(tx, viewer, first)
     check_replace(tx, viewer, old)

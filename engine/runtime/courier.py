@@ -1,12 +1,14 @@
 """The courier: sends stored files through transports, with no agent and no attempt."""
 
 import asyncio
+import logging
 from contextlib import suppress
 from functools import partial
 from typing import Any
 
 from consigne.engine import drafts, encoding
 from consigne.engine.batch import Operation
+from consigne.engine.catalog import Catalog
 from consigne.engine.committer import Commit
 from consigne.engine.errors import Refusal, Rejected
 from consigne.engine.rules import deliveries
@@ -17,9 +19,12 @@ from consigne.engine.runtime.shelf import File, Shelf
 from consigne.engine.store import WORK, Store
 from consigne.models import Delivery, Entry, Tree, ids
 from consigne.models.database import DatabaseError
-from consigne.models.values import CallState
+from consigne.models.values import CallState, Effect
+
+log = logging.getLogger("consigne")
 
 _SENDS_AT_ONCE = 16
+_RECEIPT_LENGTH = 4000
 _LONGEST_PAUSE = 60.0
 """Seconds between tries. A transport that asks for more is left to a person's next request."""
 
@@ -28,6 +33,9 @@ class Courier:
     def __init__(self, store: Store, registry: Registry) -> None:
         self._store = store
         self._transports = dict(registry.transports)
+        self._own = Catalog()
+        """What this worker's operator allows, whatever other processes have registered."""
+        self._own.transports = {name: transport.row() for name, transport in self._transports.items()}
         self._sending: dict[str, asyncio.Task[None]] = {}
         self._look = asyncio.Event()
         self._leaving = False
@@ -76,8 +84,10 @@ class Courier:
             if send := await store.write(delivery.id, deliveries.begin_send, delivery.id, effect):
                 await self._send(send)
                 await self._record(send.entry)
-        except DatabaseError:
-            await asyncio.sleep(0.5)
+        except Exception as error:
+            if not isinstance(error, DatabaseError):  # The committer reports an outage.
+                log.exception("A delivery could not be attended to.", extra={"task_id": delivery.task_id})
+            await asyncio.sleep(0.5)  # It may still be due.
         finally:
             renewing.cancel()
             del self._sending[delivery.id]
@@ -124,18 +134,23 @@ class Courier:
         if first and self._store.clock.now() >= (send.delivery.lease_expires_at or 0):
             raise Rejected("The worker was frozen before the send began.")
         try:  # The operator may have narrowed the addresses since the task was made.
-            drafts.check_destination(send.delivery.destination, self._store.catalog, "destination")
+            drafts.check_destination(send.delivery.destination, self._own, "destination")
         except Refusal as refusal:
             raise Rejected(refusal.message) from None
 
     def _succeed(self, entry: Entry, receipt: object) -> None:
         entry.state, entry.error, entry.ended_at = CallState.SUCCEEDED, None, self._store.clock.now()
-        entry.result = encoding.dumps(None if receipt is None else str(receipt)[:4000])
+        entry.result = encoding.dumps(None if receipt is None else drafts.text(str(receipt)[:_RECEIPT_LENGTH]))
 
     def _straggle(self, entry: Entry, thread: asyncio.Future[Any]) -> None:
         def arrived(_: object) -> None:
-            if thread.exception() is None:
-                self._succeed(late := entry.copy(), thread.result())
+            late, error = entry.copy(), thread.exception()
+            if error is None:
+                self._succeed(late, thread.result())
+                self._record(late)
+            elif isinstance(error, Rejected) and entry.effect is Effect.EXTERNAL:
+                late.state, late.error = CallState.REJECTED, tries.describe(error)
+                late.ended_at = self._store.clock.now()
                 self._record(late)
 
         thread.add_done_callback(arrived)
