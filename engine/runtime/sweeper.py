@@ -108,15 +108,15 @@ class Sweeper:
 
     async def tidy(self) -> None:
         store, now = self._store, self._store.clock.now()
-        stale: list[Row] = [
-            *await store.db.select(Process, online_until__lt=now - 30 * _DAY, id__ne=store.committer.process.id)
-        ]
-        while stale := stale + [*await store.db.select(Tombstone, changed_at__lt=now - _DAY // 24, limit=200)]:
-            await store.write(None, registration.forget, stale)
-            stale = []
+        await self._forget(Process, online_until__lt=now - 30 * _DAY, id__ne=store.committer.process.id)
+        await self._forget(Tombstone, changed_at__lt=now - _DAY // 24)
         if store.settings.retention_days:
             for state in (TaskState.COMPLETED, TaskState.FAILED, TaskState.CANCELLED, TaskState.REPLACED):
                 await self._erase(state, now - micros_of(store.settings.retention_days * 86_400))
+
+    async def _forget(self, model: type[Row], **where: Any) -> None:
+        while stale := await self._store.db.select(model, limit=200, **where):
+            await self._store.write(None, registration.forget, stale)
 
     async def _erase(self, state: TaskState, before: int) -> None:
         after = ""
