@@ -14,6 +14,9 @@ from consigne.ai.conversation import Conversation
 
 async def tell(conversation: Conversation, run: RunContext[Any]) -> None:
     """Queues for the next request the briefing and the amendments that the model has not had."""
+    if conversation.told_after == run.run_step:
+        return
+    conversation.told_after = run.run_step
     if conversation.briefing:
         run.enqueue(conversation.briefing)
         conversation.briefing = ""

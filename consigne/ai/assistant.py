@@ -6,12 +6,12 @@ from pydantic_ai import Agent, ToolOutput
 from pydantic_ai.exceptions import UserError
 from pydantic_ai.models import Model, infer_model
 
-from consigne import App
+from consigne import App, Outcome
 from consigne.ai import mcp_config as mcp
 from consigne.ai.prices import Price
 from consigne.ai.running import register
 from consigne.ai.task_tools import finish, task_tools
-from consigne.settings import Settings
+from consigne.app import settings_with
 
 NAME = "assistant"
 DESCRIPTION = "Works on any request, with a language model and the tools that the operator gave it."
@@ -29,7 +29,7 @@ def add(app: App, model: str, mcp_config: str | os.PathLike[str] | None = None) 
     """
     servers = mcp.load(mcp_config) if mcp_config else mcp.McpServers()
     delegates = {name: agent.description for name, agent in app.registry.agents.items()} | {NAME: DESCRIPTION}
-    agent = Agent(
+    agent = Agent[None, str | Outcome](
         _model(model),
         name=NAME,
         description=DESCRIPTION,
@@ -38,7 +38,13 @@ def add(app: App, model: str, mcp_config: str | os.PathLike[str] | None = None) 
         toolsets=[task_tools(delegates=delegates), *servers.toolsets],
         retries=5,
     )
-    register(app, agent, effects=servers.effects, trust_hints=servers.trusted, price=_price(Settings().model_price))
+    register(
+        app,
+        agent,
+        effects=servers.effects,
+        trust_hints=servers.trusted,
+        price=_price(settings_with(None, {}).model_price),
+    )
 
 
 def _model(name: str) -> Model:

@@ -56,10 +56,16 @@ class _Bound:
     model: Model | None
 
     async def __call__(self, params: Any, *, config: object | None = None) -> Any:
-        if isinstance(self.operation.operation_id, EventStreamHandlerId):
+        id = self.operation.operation_id
+        if isinstance(id, EventStreamHandlerId):
             return None  # Only a model's text is streamed, from inside its call.
         if in_durable_unit():
             return await self.operation.handler(params)  # The enclosing call records the whole.
+        if isinstance(id, ToolsetGetInstructionsId):
+            known = current.get().instructions
+            if id.toolset_id not in known:
+                known[id.toolset_id] = await self._journalled(params)
+            return self.operation.result_codec.load(known[id.toolset_id])
         return self.operation.result_codec.load(await self._journalled(params))
 
     async def _journalled(self, params: Any) -> Any:

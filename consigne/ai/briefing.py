@@ -28,8 +28,8 @@ def briefing(ctx: Context, prompt: object) -> str:
             "The outcome's files will be sent by": ", ".join(
                 f"{each.transport} to {each.to}" if each.to else each.transport for each in contract.deliver_to
             ),
-            "The outcome of the previous cycle": previous and previous.summary,
-            "The data of the previous cycle": previous and _json(previous.data),
+            "The outcome of the previous cycle": previous.summary if previous else None,
+            "The data of the previous cycle": _json(previous.data) if previous else None,
         }
     )
 

@@ -37,10 +37,14 @@ class Conversation:
     """What the model has yet to be told of the task."""
     requests: int = 0
     amendments_told: int = 0
+    told_after: int | None = None
+    """The step after which the model was last brought up to date."""
     outdated: bool = False
     """An amendment came after the request that the model's latest response answers."""
     needing_approval: set[str] = field(default_factory=set)
     """The model's ids for calls that the agent's own code wants approved."""
+    instructions: dict[str, Any] = field(default_factory=dict)
+    """Those of each MCP server, which are read once."""
     doubts: dict[str, EffectUnknown] = field(default_factory=dict)
     """By call id, for the model to verify."""
 

@@ -7,7 +7,7 @@ from collections.abc import AsyncIterable
 from dataclasses import replace
 from typing import Any
 
-from pydantic_ai import RunContext
+from pydantic_ai import MCPServerTool, ModelSettings, RunContext
 from pydantic_ai._token_estimate import estimate_context_tokens
 from pydantic_ai.capabilities import TRANSIENT_MODEL_ERRORS, ModelFallback
 from pydantic_ai.capabilities.abstract import leaf_capabilities
@@ -25,13 +25,15 @@ from pydantic_ai.messages import (
 from pydantic_ai.models import Model
 from pydantic_ai.usage import RequestUsage
 
-from consigne import Effect, Rejected, current_call
+from consigne import Contract, Effect, Rejected, current_call
 from consigne.ai import prices, units
 from consigne.ai.conversation import Conversation
 
 RETRIES = 10
 RETRIES_BEFORE_FALLBACK = 1
 EXPECTED_OUTPUT_TOKENS = 1_000
+_NOT_SOURCES = ("tool_search", "memory", "computer")
+"""Native tools that only find or call the agent's own."""
 
 
 class ModelCallFailed(ModelAPIError):
@@ -47,15 +49,13 @@ async def request(
     ctx = conversation.ctx
     expected = _expected_usage(params)
     quote = prices.quote(model, expected, conversation.price)
-    if isinstance(params, ModelRequestParams):
-        # The engine retries, where a long delay shows as a wait and holds no worker.
-        params = replace(params, model_settings={"max_retries": 0, **(params.model_settings or {})})  # type: ignore[arg-type]
 
     async def body() -> Any:
         if quote is None and ctx.cost_limited:
             raise _unpriced(model.model_name)
+        sent = _as_sent(params, ctx.contract) if isinstance(params, ModelRequestParams) else params
         try:
-            result = await operation.handler(params)
+            result = await operation.handler(sent)
         except Exception as error:
             if partial := streamed_before_failing(error):
                 await _record_usage(conversation, partial)
@@ -90,6 +90,19 @@ async def stream_text(_: RunContext[Any], events: AsyncIterable[AgentStreamEvent
                     await current_call().stream(text)
 
 
+def _as_sent(params: ModelRequestParams, contract: Contract) -> ModelRequestParams:
+    """Tools that the provider runs are part of the request, so they may have no effect, and the contract binds them."""
+    offered = params.model_request_parameters
+    if any(isinstance(tool, MCPServerTool) for tool in offered.native_tools):
+        raise Rejected("An MCP server that the provider calls cannot be journalled. Give the agent an MCPToolset.")
+    if contract.sources is not None:
+        allowed = {*contract.sources, *_NOT_SOURCES}
+        offered = replace(offered, native_tools=[tool for tool in offered.native_tools if tool.kind in allowed])
+    # The engine retries in place of the provider's client: there, a long delay shows as a wait and holds no worker.
+    settings: ModelSettings = {"max_retries": 0, **(params.model_settings or {})}
+    return replace(params, model_settings=settings, model_request_parameters=offered)
+
+
 def _expected_usage(params: ModelRequestParams | ModelCompactMessagesParams) -> RequestUsage:
     asked = params if isinstance(params, ModelRequestParams) else params.request_context
     most = (asked.model_settings or {}).get("max_tokens") or EXPECTED_OUTPUT_TOKENS
@@ -119,7 +132,7 @@ def _verdict(error: Exception, model: str) -> Rejected | None:
         if any(verdict is None or verdict.retry_after is not None for verdict in verdicts):
             return None
         return Rejected(" ".join(map(str, verdicts)))
-    if isinstance(error, (*TRANSIENT_MODEL_ERRORS, ModelRequestTimeout)):
+    if isinstance(error, ModelAPIError) and isinstance(error, (*TRANSIENT_MODEL_ERRORS, ModelRequestTimeout)):
         return None if error.retry_after is None else Rejected(str(error), retry_after=error.retry_after)
     if isinstance(error, ModelAuthenticationError):
         return Rejected(f"The provider of {model} refused the API key. Correct it, then retry the task. ({error})")

@@ -1,6 +1,5 @@
 """Runs a Pydantic AI agent in a task."""
 
-import hashlib
 import secrets
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any, TypeVar
@@ -9,7 +8,6 @@ from pydantic_ai import AgentRunResult, UsageLimits, UserContent, _utils
 from pydantic_ai.agent import AbstractAgent
 from pydantic_ai.durable_exec import replay_scope
 from pydantic_ai.exceptions import FallbackExceptionGroup
-from pydantic_core import to_json
 
 from consigne import App, Context, Effect, Outcome
 from consigne.ai.briefing import briefing
@@ -17,6 +15,7 @@ from consigne.ai.conversation import Conversation, Handling, current
 from consigne.ai.durability import Durability
 from consigne.ai.model_calls import ModelCallFailed
 from consigne.ai.prices import Price
+from consigne.engine import encoding
 
 OutputT = TypeVar("OutputT")
 
@@ -68,7 +67,7 @@ async def run(
     """
     prompt = ctx.request if prompt is None else prompt
     # A changed prompt is another conversation; the same one twice is two conversations.
-    subject = hashlib.sha256(to_json([agent.name, ascii(prompt) if isinstance(prompt, str) else prompt])).hexdigest()
+    subject = encoding.fingerprint(agent.name, prompt)
     id = await ctx.remember(f"conversation {subject}", lambda: secrets.token_hex(4))
     conversation = Conversation(ctx, id, effects or {}, trust_hints, price, briefing(ctx, prompt))
 

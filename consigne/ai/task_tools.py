@@ -38,7 +38,16 @@ def task_tools(*names: str, delegates: Mapping[str, str | None] | None = None) -
         names = [file.name for file in outcome.files]
         return {"kind": outcome.kind, "summary": outcome.summary, "data": outcome.data, "files": names}
 
-    functions = (ask_person, read_plan, set_plan, mark_step, list_files, read_file, write_file, verify_call)
+    functions: tuple[Any, ...] = (
+        ask_person,
+        read_plan,
+        set_plan,
+        mark_step,
+        list_files,
+        read_file,
+        write_file,
+        verify_call,
+    )
     tools = {function.__name__: Tool[Any](function, durable=False) for function in functions}
     if delegates:
         tools["delegate"] = tool = Tool[Any](delegate, durable=False)

@@ -15,7 +15,7 @@ Body = Callable[[], Awaitable[Any]]
 async def _signature(**arguments: Any) -> Any: ...
 
 
-_TEMPLATE = Tool(_signature)
+_TEMPLATE: Tool[..., Any] = Tool(_signature)
 
 
 async def call(ctx: Context, body: Body, arguments: Mapping[str, Any], **options: Any) -> Any:

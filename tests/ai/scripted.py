@@ -19,7 +19,8 @@ class Script(FunctionModel):
     def __init__(self, *turns, name="scripted"):
         self.requests = []
 
-        async def respond(messages, _):
+        async def respond(messages, info):
+            self.offered = info.model_request_parameters
             self.requests.append(list(messages))
             turn = turns[sum(isinstance(message, ModelResponse) for message in messages)]
             turn = await turn(messages) if callable(turn) else turn

@@ -4,13 +4,13 @@ from decimal import Decimal
 
 import pytest
 from pydantic import BaseModel
-from pydantic_ai import Agent, RunContext
-from pydantic_ai.capabilities import ModelFallback
+from pydantic_ai import Agent, BinaryContent, MCPServerTool, RunContext, ToolOutput, WebSearchTool
+from pydantic_ai.capabilities import ModelFallback, NativeTool
 from pydantic_ai.exceptions import ModelAPIError
 
 import consigne.ai
 from consigne import App, Contract, Limits, Message, NewAmendment, NewFile, NewTask
-from consigne.ai import Price, task_tools
+from consigne.ai import Price, finish, task_tools
 from consigne.models import Tree, ids
 from consigne.testing import TestEngine
 from tests.ai.scripted import TOKENS, Script, app_of, recorded
@@ -153,8 +153,8 @@ async def test_calls_chosen_before_the_model_knew_of_an_amendment_are_not_made()
 
 
 async def test_a_refused_outcome_reopens_the_finished_conversation():
-    model = Script("Long", "Shorter", "Short")
-    async with TestEngine(app_of(Agent(model))) as engine:
+    model = Script("Long", ("finish", {"kind": "synthesis", "summary": "Shorter"}), "Short")
+    async with TestEngine(app_of(Agent(model, output_type=[str, ToolOutput(finish, name="finish")]))) as engine:
         task = await engine.submit("llm", contract=Contract(approvals=("OUTCOME",)))
         for verdict in (False, False, True):
             await engine.reply((await engine.waits(task.id))[0], verdict, note="Cut it down")
@@ -213,3 +213,35 @@ async def test_a_replay_falls_back_as_the_first_run_did_and_asks_neither_model_a
         await engine.reply((await engine.waits(task.id))[0], "Yes")
         assert (await engine.outcome(task.id)).summary == "Done"
     assert (len(first.requests), len(second.requests)) == (2, 2)
+
+
+async def test_tools_that_the_provider_runs_obey_the_contract_and_may_have_no_effect():
+    model = Script("Done")
+    async with TestEngine(app_of(Agent(model, capabilities=[NativeTool(WebSearchTool())]))) as engine:
+        for sources, offered in [(None, 1), (("web_search",), 1), (("crm",), 0)]:
+            await engine.submit("llm", contract=Contract(sources=sources))
+            assert len(model.offered.native_tools) == offered
+    remote = NativeTool(MCPServerTool(id="shop", url="https://shop.example/mcp"))
+    async with TestEngine(app_of(Agent(model, capabilities=[remote]))) as engine:
+        assert "Give the agent an MCPToolset" in (await engine.submit("llm")).failure.message
+    assert len(model.requests) == 3
+
+
+async def test_a_conversation_is_replayed_only_for_its_own_prompt():
+    async def echo(messages):
+        return messages[0].parts[0].content[1].data.hex()
+
+    model, app = Script(echo), App()
+
+    @app.agent()
+    async def describe(ctx):
+        prompt = ["What is this?", BinaryContent(picture, media_type="image/png")]
+        return await ctx.ask((await consigne.ai.run(ctx, Agent(model), prompt, stream=False)).output)
+
+    picture = b"\xff\x01"
+    async with TestEngine(app) as engine:
+        task = await engine.submit("describe")
+        picture = b"\xff\x02"
+        await engine.restart()
+        await engine.reply((await engine.waits(task.id))[0], "Wake up")
+        assert [wait.question.text for wait in await engine.waits(task.id)] == ["ff02"]
