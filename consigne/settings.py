@@ -29,7 +29,7 @@ class Settings(BaseSettings, TransportSettings, EngineSettings, QuerySettings):
     link_seconds: int = Field(900, gt=0, description="How long a download link works, at most.")
     max_body_bytes: int = Field(8 << 20, gt=0, description="A GraphQL request's body.")
     max_socket_message_bytes: int = Field(8 << 20, gt=0, description="A message that a client sends on a socket.")
-    max_socket_operations: int = Field(1000, gt=0, description="Subscriptions and other operations open on one socket.")
+    max_socket_subscriptions: int = Field(1000, gt=0, description="Subscriptions open on one socket.")
     max_json_depth: int = Field(100, gt=0, le=200, description="Nesting of the JSON in a request.")
     log_format: Literal["text", "json"] = Field("text", description="How the log is written: text or json.")
     notify_url: SecretStr | None = Field(None, description="Gets a POST when a wait needs a person or a task ends.")
