@@ -9,12 +9,12 @@ import time
 from collections.abc import AsyncGenerator, Callable
 from contextlib import suppress
 from functools import partial
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, TypeVar, cast
 
 from consigne.engine.clock import micros_of
 from consigne.engine.committer import Commit
 from consigne.engine.store import Store
-from consigne.models import Task, Tombstone, Wait
+from consigne.models import Row, Task, Tombstone, Wait
 from consigne.models.database import DatabaseError
 
 C = TypeVar("C", bound=Task | Tombstone | Wait)
@@ -119,7 +119,7 @@ class Feed(Generic[C]):
         deep = previous is None or now > self._deep_at + micros_of(_DEEP_SECONDS)
         since = (now if previous is None else self._deep_at) - lease if deep else (previous or now) - _NEAR
         for model in self._models:
-            stamps = await db.query(partial(_stamps, model, since))
+            stamps = await db.query(partial(_stamps, cast(type[Row], model), since))
             if previous is None:
                 self._told = dict(stamps) | self._told
                 continue
@@ -142,5 +142,5 @@ class Feed(Generic[C]):
                 reader.offer(rows)
 
 
-def _stamps(model: type[Task | Tombstone | Wait], since: int) -> Any:
+def _stamps(model: type[Row], since: int) -> Any:
     return model.filter(changed_at__gte=since).values_list("id", "changed_at")

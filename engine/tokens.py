@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from datetime import timedelta
 
 from consigne.engine.access import ADMIN, Viewer
 from consigne.engine.clock import micros_of
@@ -24,6 +25,8 @@ from consigne.models.values import Role
 _CACHED_GRANTS = 10_000
 _TRUST_SECONDS = 2.0
 """How long a revocation can go unnoticed if its notice is lost."""
+_KEPT_EXPIRED = timedelta(days=1)
+_TIDY_SECONDS = 3600
 _EXPIRED = "The token has expired."
 _REVOKED = "The token was revoked."
 
@@ -110,6 +113,15 @@ class Tokens:
                 revoked = await self._revoked({*self._watched.values()})
                 self._end(revoked.__contains__)
             await asyncio.sleep(min(0.05 + 20 * (time.monotonic() - started), _TRUST_SECONDS))
+
+    async def tidy(self) -> None:
+        """Until cancelled, erases the tokens that expired a day ago. Those that they minted have expired too."""
+        while True:
+            with suppress(DatabaseError):
+                before = self.store.clock.now() - micros_of(_KEPT_EXPIRED)
+                while expired := await self.store.db.select(Token, expires_at__lt=before, limit=200):
+                    await self.store.write(None, minting.erase, [token.id for token in expired])
+            await asyncio.sleep(_TIDY_SECONDS)
 
     async def _revoked(self, grants: Collection[Grant]) -> set[Grant]:
         if not grants:

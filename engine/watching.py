@@ -1,9 +1,8 @@
 """Following a task. Catching up and live are the same code: a reader with a position in its tree's events."""
 
 import asyncio
-from collections.abc import AsyncGenerator, Coroutine
+from collections.abc import AsyncGenerator, Awaitable, Callable
 from dataclasses import dataclass
-from typing import Any
 
 from consigne.engine.access import Viewer
 from consigne.engine.errors import invalid, not_found
@@ -48,9 +47,9 @@ class Watch:
         self.tasks: Feed[Task | Tombstone] = Feed(store, Task, Tombstone)
         self.waits = Feed(store, Wait)
 
-    def loops(self) -> list[Coroutine[Any, Any, None]]:
+    def loops(self) -> list[Callable[[], Awaitable[None]]]:
         """To be run until the engine stops."""
-        return [self.tails.run(), self.tasks.run(), self.waits.run()]
+        return [self.tails.run, self.tasks.run, self.waits.run]
 
     async def snapshots(self, viewer: Viewer, task_id: str) -> AsyncGenerator[tuple[Tail, Tree, Task]]:
         """The task now and after each change in its tree: at once if its own row changed, else a few times a second."""

@@ -78,6 +78,8 @@ class Documents:
         node = self._parse(query)
         check_query(self._schema, node, name, variables, self._settings)
         if errors := validate_document(self._schema, node, tuple(specified_rules)):
+            if errors[0].message == "Validation aborted.":
+                raise Refusal(ErrorCode.TOO_LARGE, "The query repeats the same fields too often. Give them aliases.")
             raise Failed(encode_errors(errors))
         if (operation := get_operation_ast(node, name)) is None:
             problem = f"no operation named {name[:100]!r}" if name else "several operations: give an `operationName`"

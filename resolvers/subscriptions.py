@@ -172,7 +172,7 @@ async def _task_changes(
     tasks = [row for row in rows if isinstance(row, models.Task)]
     concerned = matching = await listing.matching(context, filter, tasks)
     if filter and (filter.states is not None or filter.wait_kinds is not None):
-        concerned = await listing.matching(context, replace(filter, states=None, wait_kinds=None), tasks)  # type: ignore[type-var]
+        concerned = await listing.matching(context, replace(filter, states=None, wait_kinds=None), tasks)
     deleted = {ids.twin(models.Task.KIND, row.id) for row in rows if isinstance(row, models.Tombstone)}
     told = dict.fromkeys(ids.twin(models.Task.KIND, row.id) for row in rows)
     changes = [

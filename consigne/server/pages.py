@@ -5,7 +5,8 @@ from pathlib import Path
 
 from starlette.responses import FileResponse, Response
 from starlette.staticfiles import StaticFiles
-from starlette.types import Scope
+from starlette.types import Receive, Scope, Send
+from starlette.websockets import WebSocketClose
 
 CONSOLE = Path(__file__).parent.with_name("console")
 GRAPHIQL = Path(__file__).with_name("graphiql")
@@ -20,6 +21,9 @@ _HEADERS = {
 
 
 class Assets(StaticFiles):
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        await (super().__call__ if scope["type"] == "http" else WebSocketClose())(scope, receive, send)
+
     async def get_response(self, path: str, scope: Scope) -> Response:
         response = await super().get_response(path, scope)
         response.headers.update(_HEADERS)

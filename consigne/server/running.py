@@ -2,10 +2,11 @@
 
 import asyncio
 import gc
+import logging
 import signal
 import socket
-from collections.abc import Callable
-from contextlib import nullcontext
+from collections.abc import Callable, Iterator
+from contextlib import AsyncExitStack, contextmanager, nullcontext
 from typing import TYPE_CHECKING, Any
 
 import uvicorn
@@ -18,6 +19,8 @@ from consigne.settings import Settings
 
 if TYPE_CHECKING:
     from consigne.app import App
+
+log = logging.getLogger("consigne")
 
 _REQUEST_GRACE_SECONDS = 10
 _STALL_SECONDS = 0.5
@@ -43,9 +46,6 @@ class _Uvicorn(uvicorn.Server):
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         await super().startup(sockets)
-        # By default a third of a busy server's time goes to searching modules and live requests for cycles.
-        gc.freeze()
-        gc.set_threshold(*_COLLECTOR_THRESHOLDS)
         self._ready()
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
@@ -100,7 +100,9 @@ async def serve(
         access_log=False,
     )
     server = _Uvicorn(config, ready)
-    async with asgi.running() as service:
+    async with AsyncExitStack() as stack:
+        with _sparing_the_collector():
+            service = await stack.enter_async_context(asgi.running())
 
         def stop() -> None:
             server.should_exit = True
@@ -108,6 +110,7 @@ async def serve(
 
         def interrupt(number: int) -> None:
             signal.signal(signal.SIGINT, signal.SIG_DFL)  # asyncio would only cancel this task, which is stopping.
+            log.info("Stopping once the calls in flight are recorded. A second signal stops at once.")
             stop()
 
         with on_first_signal(interrupt) if signals else nullcontext():
@@ -117,3 +120,15 @@ async def serve(
             finally:
                 stop()
                 await asyncio.wait([serving])
+
+
+@contextmanager
+def _sparing_the_collector() -> Iterator[None]:
+    """Left alone, it takes half of the start and a third of a busy server's time, searching objects that stay."""
+    gc.disable()
+    try:
+        yield
+        gc.freeze()
+        gc.set_threshold(*_COLLECTOR_THRESHOLDS)
+    finally:
+        gc.enable()

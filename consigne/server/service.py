@@ -1,7 +1,8 @@
 """What every handler works with while the server is up."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Iterator
+import logging
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager
 
 from starlette.requests import HTTPConnection
@@ -14,6 +15,8 @@ from consigne.metrics import Metrics
 from consigne.models.opening import sqlite_path
 from consigne.resolvers.streaming import Api
 from consigne.settings import Settings
+
+log = logging.getLogger("consigne")
 
 
 class Service:
@@ -35,7 +38,7 @@ class Service:
         sole = bool(settings.token or sqlite_path(settings.db))
         tokens = await Tokens.open(engine.store, admin_token, sole=sole, link_seconds=settings.link_seconds)
         service = cls(engine, settings, tokens)
-        loops = [asyncio.create_task(loop) for loop in (tokens.run(), *service.watch.loops())]
+        loops = [asyncio.create_task(_forever(loop)) for loop in (tokens.run, tokens.tidy, *service.watch.loops())]
         try:
             yield service
         finally:
@@ -73,3 +76,13 @@ class Service:
         if scheme.lower() != "bearer" or not token:
             raise Unauthenticated("A token is needed, as `Authorization: Bearer TOKEN`.")
         return Access(self.tokens, await self.tokens.authenticate(token), connection.scope.get("root_path", ""))
+
+
+async def _forever(loop: Callable[[], Awaitable[None]]) -> None:
+    """If one of these loops died, subscriptions would fall silent or outlive their token."""
+    while True:
+        try:
+            await loop()
+        except Exception:
+            log.exception("A loop of the server failed, and starts again.")
+            await asyncio.sleep(1)

@@ -4,6 +4,7 @@ import asyncio
 import json
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
+from functools import partial
 from typing import Any
 
 from graphql import OperationType
@@ -23,8 +24,9 @@ _INIT_SECONDS = 10
 _CLOSE_SECONDS = 1
 _REASON_BYTES = 123
 _ID_LENGTH = 256
-_BULKY_BYTES = 1 << 16
-_BULKY_AT_ONCE = 4
+_LOAD = 1 << 16
+"""What a query or a mutation under way counts for, beside the bytes of its message."""
+_MAX_LOAD = 256 * _LOAD
 
 
 class _Close(Exception):
@@ -44,7 +46,9 @@ class Socket:
         self._operations: dict[str, asyncio.Task[None]] = {}
         """By id, those whose results the client still wants."""
         self._running: dict[asyncio.Task[None], OperationType] = {}
-        self._bulky: set[asyncio.Task[None]] = set()
+        self._subscriptions: set[str] = set()
+        self._load = 0
+        self._relieved = asyncio.Event()
         self._closing: asyncio.Future[_Close | None] = asyncio.get_running_loop().create_future()
         self._cleanup = ExitStack()
 
@@ -104,7 +108,7 @@ class Socket:
         message = wire.parse_json(text, "The message", self._settings.max_json_depth)
         match message.get("type") if isinstance(message, dict) else None:
             case "subscribe":
-                await self._start(_id_of(message), message.get("payload"), bulky=len(text) > _BULKY_BYTES)
+                await self._start(_id_of(message), message.get("payload"), len(text))
             case "complete":
                 self._drop(_id_of(message))
             case "connection_init":
@@ -128,32 +132,40 @@ class Socket:
         self._cleanup.enter_context(watching)
         await self._say('{"type":"connection_ack"}')
 
-    async def _start(self, id: str, payload: Any, *, bulky: bool) -> None:
+    async def _start(self, id: str, payload: Any, size: int) -> None:
         if self._access is None:
             raise _Close(4401, "Unauthorized")
         if id in self._operations:
             raise _Close(4409, f"Subscriber for {id} already exists")
         head = f'{{"id":{json.dumps(id)},"type":'
         try:
-            if len(self._running) >= (limit := self._settings.max_socket_operations):
-                await asyncio.sleep(0.001)  # Those that the client has just completed leave meanwhile.
-            if len(self._running) >= limit:
-                refusal = too_large("The operations open on this socket are at", "max_socket_operations", limit)
-                raise Failed(encode_error(refusal.code, refusal.message))
             operation = self._service.api.prepare(wire.graphql_request(payload), self._access)
+            subscribes = operation.kind is OperationType.SUBSCRIPTION
+            if subscribes and len(self._subscriptions) >= (limit := self._settings.max_socket_subscriptions):
+                refusal = too_large("The subscriptions on this socket are at", "max_socket_subscriptions", limit)
+                raise Failed(encode_error(refusal.code, refusal.message))
         except Failed as failed:
             await self._say(f'{head}"error","payload":{failed.errors}}}')
             return
         task = self._operations[id] = asyncio.create_task(self._perform(id, head, operation))
         self._running[task] = operation.kind
-        task.add_done_callback(self._running.pop)
-        if bulky and operation.kind is not OperationType.SUBSCRIPTION:
-            self._bulky.add(task)
-            if len(self._bulky) >= _BULKY_AT_ONCE:
-                _, self._bulky = await asyncio.wait(self._bulky, return_when=asyncio.FIRST_COMPLETED)
+        load = 0 if subscribes else _LOAD + size
+        task.add_done_callback(partial(self._ended, load))
+        if subscribes:
+            self._subscriptions.add(id)
+        self._load += load
+        while self._load > _MAX_LOAD:  # Reading no more holds the client back, and refuses nothing.
+            self._relieved.clear()
+            await self._relieved.wait()
+
+    def _ended(self, load: int, task: asyncio.Task[None]) -> None:
+        del self._running[task]
+        self._load -= load
+        self._relieved.set()
 
     def _drop(self, id: str) -> None:
         """A mutation that was sent runs to its end, whoever is left to hear of it."""
+        self._subscriptions.discard(id)
         if (task := self._operations.pop(id, None)) and self._running.get(task) is not OperationType.MUTATION:
             task.cancel()
 
@@ -175,6 +187,7 @@ class Socket:
             last = f'{head}"error","payload":{failed.errors}}}'
         if self._operations.get(id) is task:
             del self._operations[id]
+            self._subscriptions.discard(id)
             await self._say(last)
 
     async def _say(self, text: str, *, more: bool = False) -> None:

@@ -100,6 +100,11 @@ def revoke(tx: Transaction, caller: Grant, id: str) -> str:
     return id
 
 
+def erase(tx: Transaction, token_ids: Sequence[str]) -> None:
+    for id in token_ids:
+        tx.erase(Token, id)
+
+
 def _may_revoke(caller: Grant, token: Token) -> bool:
     viewer = caller.viewer
     if not token.issuer_ids:  # An admin token is replaced in the server's settings.

@@ -21,7 +21,7 @@ LIMIT = 300_000
 def server(module_serve):
     sizes = {"max_body_bytes": LIMIT, "max_socket_message_bytes": LIMIT, "max_file_bytes": LIMIT}
     server = module_serve(
-        APP, **sizes, max_socket_operations=3, origins="http://localhost:5173, https://App.example.com/"
+        APP, **sizes, max_socket_subscriptions=3, origins="http://localhost:5173, https://App.example.com/"
     )
     yield server
     server.kill()
@@ -157,10 +157,31 @@ async def test_a_socket_holds_a_limited_number_of_subscriptions(api):
             await start(socket, id, CHANGED, id=task_id)
             message = await heard(socket)
             assert (message["id"], message["type"]) == (id, "error" if id == "d" else "next")
-        assert "CONSIGNE_MAX_SOCKET_OPERATIONS" in message["payload"][0]["message"]
+        assert "CONSIGNE_MAX_SOCKET_SUBSCRIPTIONS" in message["payload"][0]["message"]
         await socket.send('{"id": "a", "type": "complete"}')
         await start(socket, "a", CHANGED, id=task_id)
         assert (await heard(socket))["type"] == "next"
+
+
+async def test_a_flood_of_mutations_on_one_socket_is_slowed_and_none_is_refused(api):
+    async def flood():
+        for number in range(600):
+            await start(socket, str(number), CREATE, input={"agent": "echo", "request": "Flood"})
+
+    async def replies():
+        return [await heard(socket) for _ in range(1200)]
+
+    async with api.socket() as socket:
+        _, messages = await asyncio.gather(flood(), replies())
+    assert len({m["payload"]["data"]["taskCreate"]["task"]["id"] for m in messages if m["type"] == "next"}) == 600
+
+
+async def test_a_path_that_serves_nothing_is_refused_cleanly(server, api):
+    for path in ("/console/%00", "/console/%2e%2e/settings.py", "/console/" + "x" * 5000, "/graphiql/", "/files/%ff"):
+        assert (await api.http.get(path)).status_code == 404
+    for path in ("/", "/console/icon.svg"):
+        with pytest.raises(InvalidStatus, match="403"):
+            await websockets.connect(server.url.replace("http", "ws") + path, proxy=None)
 
 
 FEED = json.dumps({"id": "1", "type": "subscribe", "payload": {"query": "subscription { waitsChanged { id } }"}})

@@ -1,0 +1,149 @@
+"""The read path and the executor, in this process, where a test can lose a notice or break a resolver."""
+
+import asyncio
+import contextlib
+import json
+import logging
+from datetime import timedelta
+
+import pytest
+
+from consigne import App, Context
+from consigne.engine import feeds
+from consigne.engine.access import ADMIN
+from consigne.engine.tokens import Access, Unauthenticated
+from consigne.models import Task, Token
+from consigne.models.values import Role
+from consigne.resolvers.context import RequestContext
+from consigne.resolvers.execution import PlannedExecutor
+from consigne.resolvers.streaming import GraphQLRequest, schema
+from consigne.server.service import Service
+from consigne.settings import Settings
+from consigne.testing import TestEngine
+
+app = App()
+
+
+@app.agent()
+async def talker(ctx: Context) -> str:
+    await ctx.wait_for_signal("go")
+    await ctx.progress("Going", fraction=0.5)
+    return "Gone"
+
+
+@pytest.fixture
+async def engine(db_url):
+    async with TestEngine(app, db=db_url) as engine:
+        yield engine
+
+
+@pytest.fixture
+async def service(engine):
+    async with Service.over(engine._running, Settings(token="secret")) as service:
+        yield service
+
+
+@pytest.fixture
+async def access(service):
+    return Access(service.tokens, await service.tokens.authenticate("secret"))
+
+
+async def told(changes, wanted):
+    seen = set()
+    async with asyncio.timeout(20):
+        while not seen >= wanted:
+            seen.update(row.id for row in await anext(changes))
+    return seen
+
+
+async def test_a_list_reader_that_falls_past_its_backlog_reads_the_database(engine, service, monkeypatch):
+    monkeypatch.setattr(feeds, "_BACKLOG", 5)
+    monkeypatch.setattr(feeds, "_PAGE", 4)
+    async with contextlib.aclosing(service.watch.tasks.changes(ADMIN.sees)) as changes:
+        assert await anext(changes) == []
+        tasks = await asyncio.gather(*(engine.submit("talker") for _ in range(30)))
+        await engine.settle()
+        assert all(len(reader.pending) <= 5 for reader in service.watch.tasks._readers)
+        assert await told(changes, {task.id for task in tasks})
+
+
+async def test_a_commit_that_is_late_and_whose_notice_is_lost_still_reaches_readers(engine, service):
+    task = await engine.submit("talker")
+    await engine.settle()
+
+    def rename(tx):
+        row = tx.one(Task, task.id)
+        row.title, row.changed_at = "Renamed", tx.now - 10_000_000
+
+    async with (
+        contextlib.aclosing(service.watch.tasks.changes(ADMIN.sees)) as changes,
+        contextlib.aclosing(service.watch.snapshots(ADMIN, task.id)) as snapshots,
+    ):
+        await anext(changes), await anext(snapshots)
+        engine.store.commit_listeners.clear()
+        await engine.store.write(task.id, rename)
+        await engine.advance(5)
+        assert await told(changes, {task.id})
+        assert (await anext(snapshots))[2].title == "Renamed"
+
+
+async def test_a_message_is_executed_once_for_all_its_readers(engine, service, access, monkeypatch):
+    task = await engine.submit("talker")
+    await engine.settle()
+    executions, heard, result = [], [], PlannedExecutor.result
+    monkeypatch.setattr(PlannedExecutor, "result", lambda self: executions.append(self) or result(self))
+
+    async def tell(results):
+        heard.extend(results)
+
+    request = GraphQLRequest("subscription($id: ID!) { taskProgress(taskId: $id) { text } }", {"id": task.id})
+    readers = asyncio.gather(*(service.api.prepare(request, access).stream(tell) for _ in range(20)))
+    await engine.signal_task(task.id, "go")
+    await readers
+    assert heard == ['{"data":{"taskProgress":{"text":"Going"}}}'] * 20
+    assert len(executions) == 1
+
+
+async def test_the_planned_executor_gives_what_strawberry_gives(engine, service, access):
+    finished, _ = await engine.submit("talker"), await engine.submit("talker")
+    await engine.signal_task(finished.id, "go")
+    await engine.settle()
+    document = """query($more: Boolean!) { tasks { nodes { ...Parts } } again: tasks { edges { node { ...Parts } } } }
+        fragment Parts on Task { __typename agent { name } state outcome { summary files { id } } name: title finishedAt
+            contract { constraints sources } waits { kind ... on SignalWait { signal } } priority @include(if: $more)
+            events { nodes { __typename cursor ... on ProgressMessage { fraction task { id } } } } }"""
+    for more in (True, False, True):
+        context = RequestContext(engine, ADMIN, access)
+        expected = await schema.execute(document, {"more": more}, context)
+        result = await service.api.prepare(GraphQLRequest(document, {"more": more}), access).execute()
+        assert expected.errors is None
+        assert json.dumps(json.loads(result)) == json.dumps({"data": expected.data})
+
+
+async def test_a_fault_goes_to_the_log_and_the_client_learns_only_where_it_was(
+    engine, service, access, caplog, monkeypatch
+):
+    task = await engine.submit("talker")
+    monkeypatch.setattr("consigne.schema.scalars.to_datetime", lambda at: {}["a secret"])
+    request = GraphQLRequest(f'{{ task(id: "{task.id}") {{ id createdAt }} viewer {{ role }} }}', {})
+    with caplog.at_level(logging.ERROR):
+        result = await service.api.prepare(request, access).execute()
+    reply = json.loads(result)
+    assert reply["data"] == {"task": None, "viewer": {"role": "ADMIN"}}
+    assert (reply["errors"][0]["path"], reply["errors"][0]["extensions"]) == (
+        ["task", "createdAt"],
+        {"code": "INTERNAL"},
+    )
+    assert "a secret" in caplog.text and "a secret" not in result
+
+
+async def test_expired_tokens_are_erased_and_others_stay(engine, service, access):
+    brief, lasting = await access.mint("a", Role.MEMBER, None, 60), await access.mint("b", Role.MEMBER, None, 10**6)
+    await engine.advance(timedelta(days=2))
+    tidying = asyncio.create_task(service.tokens.tidy())
+    while await engine.db.get(Token, brief.id):
+        await asyncio.sleep(0.01)
+    tidying.cancel()
+    assert (await service.tokens.authenticate(lasting.token)).viewer.subject == "b"
+    with pytest.raises(Unauthenticated):
+        await service.tokens.authenticate(brief.token)
