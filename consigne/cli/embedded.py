@@ -39,7 +39,7 @@ class Embedded(Api):
                     engine.store, await Links.open(engine.store, settings.link_seconds), admin_hash="0" * 64
                 )
                 watch = Watch(engine.store)
-                loops = [asyncio.create_task(loop) for loop in watch.loops()]
+                loops = [asyncio.ensure_future(loop()) for loop in watch.loops()]
                 try:
                     yield cls(engine, streaming.Api(engine, settings, watch), Access(tokens, Grant(ADMIN, (), None)))
                 finally:
