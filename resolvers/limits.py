@@ -48,15 +48,18 @@ def check_query(
     For a document that it has seen, it costs one look-up.
     """
     key = id(document), id(settings), operation_name
-    if (measured := _measured.get(key)) is None:
-        measured = remember(_measured, key, document, _measure(schema, document, operation_name, settings))
-    sizes = {name: _whole((variables or {}).get(name, default)) for name, default in measured.defaults.items()}
-    if sizes != measured.accepted:
-        if _objects(measured.shape, sizes, 1, settings) > settings.max_query_objects:
-            raise _past(
-                "With its page sizes multiplied, the query asks for more objects than", "max_query_objects", settings
-            )
-        measured.accepted = sizes
+    try:
+        if (measured := _measured.get(key)) is None:
+            measured = remember(_measured, key, document, _measure(schema, document, operation_name, settings))
+        sizes = {name: _whole((variables or {}).get(name, default)) for name, default in measured.defaults.items()}
+        if sizes == measured.accepted:
+            return
+        objects = _objects(measured.shape, sizes, 1, settings)
+    except RecursionError:
+        raise _too_deep(settings) from None
+    if objects > settings.max_query_objects:
+        raise _past(f"The query's page sizes multiply to {objects:,} objects, over", "max_query_objects", settings)
+    measured.accepted = sizes
 
 
 class Executor(StrawberryGraphQLCoreExecutionContext):
@@ -75,6 +78,12 @@ class Executor(StrawberryGraphQLCoreExecutionContext):
             raise _past("The result holds more objects than", "max_query_objects", settings)
         return super().complete_object_value(*arguments)
 
+    def handle_field_error(self, raw_error: Exception, *arguments: Any) -> None:
+        # Past the limit no null absorbs the error, so the operation ends at once and reports it once.
+        if self._objects > self.context_value.engine.settings.max_query_objects:
+            raise raw_error
+        super().handle_field_error(raw_error, *arguments)
+
 
 def _measure(schema: GraphQLSchema, document: DocumentNode, name: str | None, settings: QuerySettings) -> _Measured:
     fragments = {node.name.value: node for node in document.definitions if isinstance(node, FragmentDefinitionNode)}
@@ -82,12 +91,9 @@ def _measure(schema: GraphQLSchema, document: DocumentNode, name: str | None, se
     for node in document.definitions:  # Validation looks at them all.
         if not isinstance(node, OperationDefinitionNode | FragmentDefinitionNode):
             continue
-        try:
-            found = survey.definition(node)
-        except RecursionError:
-            raise _past("The query is nested deeper than", "max_query_depth", settings) from None
+        found = survey.definition(node)
         if found.depth > settings.max_query_depth:
-            raise _past("The query is nested deeper than", "max_query_depth", settings)
+            raise _too_deep(settings)
         if max(found.selections, survey.selections) > settings.max_query_fields:
             raise _past("The query names more fields and fragments than", "max_query_fields", settings)
         if node is operation:
@@ -131,6 +137,10 @@ def _page_size(branch: Branch, sizes: Mapping[str, int | None], settings: QueryS
             raise _past(f"`{argument}` on `{branch.name}` is over", "max_page_size", settings)
         given.append(size)
     return max(given, default=branch.default_size)
+
+
+def _too_deep(settings: QuerySettings) -> GraphQLError:
+    return _past("The query is nested deeper than", "max_query_depth", settings)
 
 
 def _past(what: str, setting: str, settings: QuerySettings) -> GraphQLError:

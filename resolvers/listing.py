@@ -137,13 +137,16 @@ def _tasks(viewer: Viewer, reach: Q, filter: TaskFilter | None, among: list[str]
         waiting = _open_waits(filter.wait_kinds, Q() if among is None else Q(open_in__in=among))
         narrow.append(Q(id__in=Subquery(waiting.values("task_id"))))
 
-    broad = [reach] if reach.filters and not viewer.task_id else []
-    if filter.states is not None:  # Most stored tasks are COMPLETED, so any other state narrows more than an owner.
-        states = Q(state__in=[state.value for state in filter.states])
-        broad.insert(len(broad) if TaskState.COMPLETED in filter.states else 0, states)
-    # SQLite has no statistics to choose an index by. It uses none for a condition that is negated twice.
-    leading = narrow or broad[:1]
-    found = Task.filter(*leading, *(~Q(~condition) for condition in (broad if narrow else broad[1:])))
+    # SQLite has no statistics to choose an index by, so all conditions but the leading ones are put as negations,
+    # for which it uses none. Most stored tasks are COMPLETED: any other state narrows more than an owner does.
+    found, states = Task.filter(*narrow), filter.states
+    by_state = not narrow and states is not None and TaskState.COMPLETED not in states
+    if "owner" in reach.filters:
+        found = found.filter(~Q(owner__not=viewer.subject) if narrow or by_state else reach)
+    if states is not None and (by_state or not (narrow or reach.filters)):
+        found = found.filter(state__in=[state.value for state in states])
+    elif states is not None:
+        found = found.filter(state__not_in=[state.value for state in TaskState if state not in states])
 
     if filter.agent is not None:
         found = found.filter(agent=filter.agent)

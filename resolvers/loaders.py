@@ -57,8 +57,9 @@ class Loaders:
 
     def under(
         self, model: type[R], column: str, key: str, *, order: str = "id", limit: int | None = None, **where: Any
-    ) -> Awaitable[list[R]]:
-        return self._loader(self._read_under, model, column, order, limit, tuple(where.items())).load(key)
+    ) -> Eventually[list[R]]:
+        rows: Any = self._loader(self._read_under, model, column, order, limit, tuple(where.items())).load(key)
+        return rows.result() if rows.done() else rows  # type: ignore[no-any-return]
 
     def count_under(self, model: type[Row], column: str, key: str, **where: Any) -> Awaitable[int]:
         return self._loader(self._count_under, model, column, tuple(where.items())).load(key)
@@ -92,7 +93,7 @@ class Loaders:
         if row is None or (guard := _guard(row)) is None:
             return row if row is not None and self._sees(row) else None
 
-        def unless_hidden(seen: Row | None) -> R | None:
+        def unless_hidden(seen: Row | None) -> Any:
             return None if seen is None else row
 
         return then(self.one(*guard), unless_hidden)

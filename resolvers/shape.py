@@ -128,7 +128,7 @@ class Survey:
 
 
 def remember(memory: dict[Any, T], key: Any, node: Node, value: T) -> T:
-    """Keeps the value for as long as the node lives, so the key can hold the node's identity. Nodes are slow to hash."""
+    """Keeps the value for as long as the node lives, so the key can hold its identity: nodes hash slowly."""
     memory[key] = value
     weakref.finalize(node, memory.pop, key, None)
     return value

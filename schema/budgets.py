@@ -3,6 +3,7 @@
 import strawberry
 
 from consigne import models
+from consigne.engine.rules import budgets
 from consigne.models import ids, values
 from consigne.schema.context import Info, loaders, ready
 from consigne.schema.enums import BudgetScope
@@ -16,13 +17,6 @@ def _seconds(amounts: values.Amounts | values.Ceilings) -> float | None:
 
 def limits_of(account: models.Account) -> values.Ceilings:
     return account.limits or values.Ceilings()
-
-
-def _remaining(account: models.Account) -> values.Ceilings:
-    dimensions = zip(limits_of(account), account.recorded, account.reserved, strict=True)
-    return values.Ceilings(
-        *(None if limit is None else max(limit - used - held, 0) for limit, used, held in dimensions)
-    )
 
 
 @strawberry.type(description="Usage, in each dimension that a budget can limit.")
@@ -48,7 +42,7 @@ class Budget:
     limits: Limits = derived("The limits.", limits_of)
     recorded: Amounts = plain("What has been used.")
     reserved: Amounts = plain("The unspent part of live reservations.")
-    remaining: Limits = derived("The limits less what is recorded and reserved, never below 0.", _remaining)
+    remaining: Limits = derived("The limits less what is recorded and reserved, never below 0.", budgets.remaining)
 
 
 async def account_of(info: Info, task: models.Task) -> models.Account | None:

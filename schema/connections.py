@@ -8,7 +8,7 @@ from typing import Annotated, Any, Self
 import strawberry
 
 from consigne.models import Row, Task
-from consigne.schema.context import Info, loaders
+from consigne.schema.context import Info, loaders, ready
 from consigne.schema.cursors import id_cursor
 from consigne.schema.fields import derived, plain, resolved
 from consigne.schema.forward import ForwardTask
@@ -44,7 +44,7 @@ async def page_under(
     """The rows whose column names the task, oldest first."""
     load = loaders(info)
     start = "" if after is None else id_cursor(after, model.KIND, task.id)
-    rows = await load.under(model, column, task.id, limit=first + 1, id__gt=start, **where)
+    rows = await ready(load.under(model, column, task.id, limit=first + 1, id__gt=start, **where))
     return Page.of(rows, first, after, lambda: load.count_under(model, column, task.id, **where))
 
 

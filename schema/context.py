@@ -39,7 +39,7 @@ class Loaders(Protocol):
 
     def under(
         self, model: type[R], column: str, key: str, *, order: str = "id", limit: int | None = None, **where: Any
-    ) -> Awaitable[list[R]]:
+    ) -> Eventually[list[R]]:
         """The rows whose indexed column holds the key."""
 
     def count_under(self, model: type[Row], column: str, key: str, **where: Any) -> Awaitable[int]: ...

@@ -1,14 +1,12 @@
 """The working set and its deliveries."""
 
-from collections.abc import Awaitable
-
 import strawberry
 from strawberry import Parent
 
 from consigne import models
 from consigne.models.spans import Selection, Span
 from consigne.schema.connections import Page, connection
-from consigne.schema.context import Info, loaders
+from consigne.schema.context import Eventually, Info, loaders
 from consigne.schema.cursors import file_number
 from consigne.schema.enums import DeliveryState, FileRole
 from consigne.schema.fields import plain, related, related_list, required, resolved
@@ -55,7 +53,7 @@ class WorkingSetFile(Node):
 
     @resolved(list[Delivery], "Its deliveries, one for each destination.")
     @staticmethod
-    def deliveries(file: Parent[models.File], info: Info) -> Awaitable[list[models.Delivery]]:
+    def deliveries(file: Parent[models.File], info: Info) -> Eventually[list[models.Delivery]]:
         return loaders(info).under(models.Delivery, "file_id", file.id)
 
 

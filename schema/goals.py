@@ -9,7 +9,7 @@ from consigne import models
 from consigne.schema.agents import Agent
 from consigne.schema.budgets import Budget, Limits, limits_of
 from consigne.schema.connections import PAGE, After, First, Page, TaskConnection, connection
-from consigne.schema.context import Info, loaders
+from consigne.schema.context import Info, loaders, ready
 from consigne.schema.contracts import Contract
 from consigne.schema.cursors import place_cursor
 from consigne.schema.enums import GoalState
@@ -42,7 +42,7 @@ class Goal(Node):
     async def cycles(goal: Parent[models.Goal], info: Info, first: First = PAGE, after: After = None) -> Page:
         load = loaders(info)
         start = {} if after is None else {"place__lt": place_cursor(after)}
-        found = await load.under(models.Task, "goal_id", goal.id, order="-place", limit=first + 1, **start)
+        found = await ready(load.under(models.Task, "goal_id", goal.id, order="-place", limit=first + 1, **start))
         return Page(
             await load.many(models.Task, [cycle.id for cycle in found[:first]]),
             has_next_page=len(found) > first,

@@ -10,7 +10,7 @@ from consigne.models import ids
 from consigne.models.spans import Selection, Span
 from consigne.models.values import EventKind
 from consigne.schema.connections import PAGE, Page
-from consigne.schema.context import Info, Loaders, loaders
+from consigne.schema.context import Info, Loaders, loaders, ready
 from consigne.schema.cursors import event_number
 from consigne.schema.fields import plain, required
 from consigne.schema.forward import ForwardTask
@@ -55,7 +55,7 @@ async def outputs(info: Info, task: models.Task, last: int, descendants: bool) -
     load = loaders(info)
     tree = await load.tree(task.id)
     if not descendants:
-        found = await load.under(models.Output, "task_id", task.id, order="first_event_id")
+        found = await ready(load.under(models.Output, "task_id", task.id, order="first_event_id"))
     elif (found := await load.outputs(tree.id)) and task.path:
         writers = await load.many(models.Task, {output.task_id for output in found})
         below = {writer.id for writer in writers if writer.path.startswith(task.path)}

@@ -41,7 +41,7 @@ class Pause:
     paused_at: Moment | None = plain("When nothing ran any more. Null while calls are in flight.", name="effectiveAt")
 
 
-def _open_waits(task: models.Task, info: Info) -> Awaitable[list[models.Wait]]:
+def _open_waits(task: models.Task, info: Info) -> Eventually[list[models.Wait]]:
     return loaders(info).under(models.Wait, "open_in", task.id, order="place")
 
 
@@ -105,7 +105,7 @@ class Task(Node):
 
     @resolved(list[Wait], "The open waits, oldest first.")
     @staticmethod
-    def waits(task: TaskRow, info: Info) -> Awaitable[list[models.Wait]]:
+    def waits(task: TaskRow, info: Info) -> Eventually[list[models.Wait]]:
         return _open_waits(task, info)
 
     @resolved(Moment | None, "When the task next resumes by itself.")
