@@ -3,7 +3,9 @@
 import asyncio
 import gc
 import json
+import re
 from collections import Counter
+from pathlib import Path
 
 from consigne import Context, Effect, Outcome
 from consigne.builtin import app
@@ -105,3 +107,8 @@ def sse_events(text):
         dict(line.split(":", 1) for line in block.splitlines()) for block in text.split("\n\n") if "event:" in block
     ]
     return [(event["event"].strip(), json.loads(event["data"] or "null")) for event in events]
+
+
+def examples(page, language):
+    text = (Path(__file__).parents[2] / "docs" / page).read_text()
+    return re.findall(rf"```{language}\n(.*?)```", text, re.DOTALL)

@@ -1,10 +1,10 @@
-"""Applications that mount the server. uvicorn runs them, with CONSIGNE_ variables for their settings."""
+"""Applications that serve the ASGI app. uvicorn runs them, with CONSIGNE_ variables for their settings."""
 
 from starlette.applications import Starlette
 from starlette.routing import Mount
 
-from tests.api.server_agents import app
+from tests.api.server_agents import app, examples
 
 alone = app.asgi()
-with_lifespan = Starlette(routes=[Mount("/agents", alone)], lifespan=alone.lifespan)
 without_lifespan = Starlette(routes=[Mount("/agents", alone)])
+exec(examples("http.md", "python")[0])  # Defines `site`, which hands the lifespan over.

@@ -27,7 +27,7 @@ async def copied_url(api, content):
     ("host", "prefix", "stop"),
     [
         ("alone", "", signal.SIGTERM),
-        ("with_lifespan", "/agents", signal.SIGTERM),
+        ("site", "/agents", signal.SIGTERM),
         ("without_lifespan", "/agents", signal.SIGINT),
     ],
 )

@@ -2,13 +2,15 @@
 
 import asyncio
 import json
+import os
 import re
+import subprocess
 
 import pytest
 import websockets
 from websockets import ConnectionClosed, InvalidStatus
 
-from tests.api.server_agents import APP, CHANGED, CREATE, heard, sse, sse_events, start
+from tests.api.server_agents import APP, CHANGED, CREATE, examples, heard, sse, sse_events, start
 from tests.support.client import until
 
 VIEWER = "{ viewer { role } }"
@@ -281,3 +283,19 @@ async def test_the_examples_in_graphiql_run_as_they_are(api):
     for example in others:
         async with api.subscribe(example, newestTask=task_id) as results:
             assert await asyncio.wait_for(anext(results), 10)
+
+
+async def test_the_examples_in_the_docs_run(server, api, tmp_path):
+    task_id = await api.create("echo", "Documented")
+    variables = {"id": task_id, "after": (await api.finished(task_id, "cursor"))["cursor"]}
+    for example in examples("subscriptions.md", "graphql"):
+        async with api.subscribe(example, **variables) as results:
+            assert await anext(results)
+    minting, revoking = examples("access.md", "graphql")
+    await api.mutate(revoking, tokenId=(await api.mutate(minting, id=task_id))["id"])
+
+    (tmp_path / "report.pdf").write_bytes(b"%PDF")
+    env = {"PATH": os.environ["PATH"], "URL": server.url, "TOKEN": server.token, "TASK": task_id}
+    commands = examples("access.md", "sh") + examples("http.md", "sh")
+    for command, expected in zip(commands, ["ADMIN", "Documented", "uploadId"], strict=True):
+        assert expected in subprocess.check_output(command, shell=True, cwd=tmp_path, env=env, text=True, timeout=30)

@@ -39,7 +39,7 @@ async def engine(db_url):
 
 @pytest.fixture
 async def service(engine):
-    async with Service.over(engine._running, Settings(token="secret")) as service:
+    async with Service.over(engine.running, Settings(token="secret")) as service:
         yield service
 
 
