@@ -25,6 +25,8 @@ class Tree(Account):
     """The Goal's budget applies in place of the tree's."""
     heir_id: str | None = key(null=True)
     """The successor's tree, if it took over this budget."""
+    restored_at: int | None = integer(null=True)
+    """The tree comes from a backup, so its effects are verified before they start."""
 
     class Meta:
         table = "consigne_tree"
@@ -153,6 +155,7 @@ class Attempt(TreeRow):
     heartbeat_at: int = integer()
     lease_expires_at: int | None = integer(null=True)
     ended_at: int | None = integer(null=True)
+    abandoned_at: int | None = integer(null=True)
     error: str | None = prose(null=True)
     metered_at: int = integer()
     """Running time up to here is in the budget."""
@@ -168,6 +171,7 @@ class Attempt(TreeRow):
             Index(fields=("task_id", "id")),
             Sparse(fields=("lease_expires_at",)),
             Sparse(fields=("running_in",)),
+            Sparse(fields=("abandoned_at",)),
         )
         constraints = (
             CheckConstraint(

@@ -69,6 +69,7 @@ class Migration(migrations.Migration):
                 ("heartbeat_at", fields.BigIntField(default=0)),
                 ("lease_expires_at", fields.BigIntField(null=True)),
                 ("ended_at", fields.BigIntField(null=True)),
+                ("abandoned_at", fields.BigIntField(null=True)),
                 ("error", Key(null=True)),
                 ("metered_at", fields.BigIntField(default=0)),
                 ("recorded", fields.BooleanField(default=False)),
@@ -543,6 +544,7 @@ class Migration(migrations.Migration):
                 ("goal_id", Key(null=True)),
                 ("shares_budget", fields.BooleanField(default=False)),
                 ("heir_id", Key(null=True)),
+                ("restored_at", fields.BigIntField(null=True)),
             ],
             options={"table": "consigne_tree", "app": "consigne", "pk_attr": "id"},
             bases=["Account"],
@@ -596,6 +598,7 @@ class Migration(migrations.Migration):
         ops.AddIndex(model_name="Attempt", index=Index(fields=["task_id", "id"])),
         ops.AddIndex(model_name="Attempt", index=Sparse(fields=["lease_expires_at"])),
         ops.AddIndex(model_name="Attempt", index=Sparse(fields=["running_in"])),
+        ops.AddIndex(model_name="Attempt", index=Sparse(fields=["abandoned_at"])),
         ops.AddConstraint(
             model_name="Task",
             constraint=CheckConstraint(
