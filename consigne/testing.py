@@ -23,7 +23,7 @@ Moment = Literal["before", "after"]
 
 
 class TestEngine(Engine):
-    """`async with TestEngine(app) as engine:` gives every operation of the engine, on a temporary SQLite file or on `db`.
+    """`async with TestEngine(app) as engine:` gives the engine's operations, on a temporary SQLite file or on `db`.
 
     Engines that share a database can share a `clock` too.
     """

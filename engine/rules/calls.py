@@ -10,6 +10,8 @@ from consigne.engine.transaction import Transaction
 from consigne.models import Attempt, Entry, Step, Task, ids
 from consigne.models.values import CallState, Effect, EntryKind, EventKind
 
+KEYED = "key:"
+"""Starts the fingerprint of a call that was given a key."""
 _RESULT = ("result", "error", "raised", "retry_after", "ended_at", "returned", "tries", "attempt")
 
 
@@ -71,18 +73,23 @@ def precedent(tx: Transaction, lease: Lease, given: Entry) -> Entry | None:
         if entry.task_id == lease.task_id or tx.one(Task, entry.task_id).finished:
             if entry.state is CallState.UNKNOWN and Effect.EXTERNAL in (entry.effect, given.effect):
                 raise Held(entry.copy())
-            if fingerprint_of(entry) == fingerprint_of(given) and _was_left_in_doubt(entry, lease, given):
+            if fingerprint_of(entry) == fingerprint_of(given) and _stands_for(entry, given):
                 same = entry
     return same
 
 
-def _was_left_in_doubt(entry: Entry, lease: Lease, given: Entry) -> bool:
-    """False for a twin in a parallel branch that is still on its way to a result of its own."""
-    return entry.turn is not None or entry.task_id != lease.task_id or entry.set_aside
+def _stands_for(earlier: Entry, given: Entry) -> bool:
+    """False for a twin in a parallel branch that is on its way to a result of its own, and for another task's key."""
+    if earlier.task_id != given.task_id:
+        return not given.slot.startswith(KEYED) or earlier.arguments == given.arguments
+    return earlier.turn is not None or earlier.set_aside or given.slot.startswith(KEYED)
 
 
-def begin(tx: Transaction, lease: Lease, given: Entry, new: bool, admitted: bool) -> Entry:
-    """Commits an effect's intent. The tool runs only if the entry returned is STARTED."""
+def begin(tx: Transaction, lease: Lease, given: Entry, new: bool, admitted: bool, checked: str | None) -> Entry:
+    """Commits an effect's intent. The tool runs only if the entry returned is STARTED.
+
+    `checked` is an earlier call whose verdict the run has found to fit the tool's own type.
+    """
     task = prove_going(tx, lease, records=new)
     earlier = precedent(tx, lease, given)
     if not new:
@@ -91,6 +98,8 @@ def begin(tx: Transaction, lease: Lease, given: Entry, new: bool, admitted: bool
             return entry
         assert entry.effect is not Effect.EXTERNAL, "an EXTERNAL call runs once"
     elif earlier and earlier.state is CallState.SUCCEEDED:
+        if earlier.verification and earlier.id != checked:
+            raise Held(earlier.copy())
         echo = given.copy()
         echo.kind, echo.effect, echo.state, echo.result = EntryKind.NOTE, Effect.READ, earlier.state, earlier.result
         return tx.add(echo)

@@ -66,10 +66,9 @@ def ask_person(tx: Transaction, lease: Lease, slot: str, id: str, finding: str |
     return doubts.ask_verification(tx, task, entry, finding) if entry.state is CallState.UNKNOWN else None
 
 
-def reopen(tx: Transaction, lease: Lease, id: str, problem: str) -> None:
+def reopen(tx: Transaction, lease: Lease, id: str) -> None:
     """A verdict's result fitted the schema but not the tool's own type, so another is needed."""
     prove(tx, lease)
     entry = tx.one(Entry, id)
     entry.verification, entry.result, entry.returned, entry.escaped = None, None, True, True
-    entry.error = f"it happened, but the result given does not fit ({problem})"
     doubts.set_state(tx, entry, CallState.UNKNOWN)

@@ -71,6 +71,9 @@ async def _start(run: Run, claim: Claim) -> None:
 async def _main(run: Run, context: Context) -> StoredOutcome:
     try:
         returned = await (run.agent.function(context) if run.agent.resumable else _as_one_call(run, context))
+    except BaseException:
+        run.raised = True
+        raise
     finally:
         run.returned = True
         for branch in run.gate.branches - {asyncio.current_task()}:
@@ -181,7 +184,7 @@ def _interrupt(run: Run, *, everything: bool) -> None:
 
 
 async def _land(run: Run, leaving: asyncio.Event) -> None:
-    """Waits until the calls in flight are recorded: without limit for a pause or an amendment, else for the grace period."""
+    """Waits until the calls in flight are recorded. A stop or a shutdown waits only for the grace period."""
     loop, deadline = asyncio.get_running_loop(), None
     while run.in_flight:
         run.attention.clear()

@@ -7,16 +7,17 @@ from typing import Any
 from consigne.engine import drafts, encoding
 from consigne.engine.batch import Operation
 from consigne.engine.clock import micros_of
-from consigne.engine.errors import Declined, EffectUnknown, LeaseLost, Rejected, Traceable, too_large
-from consigne.engine.rules import calls, verification, waits
+from consigne.engine.errors import Declined, EffectUnknown, LeaseLost, Rejected, too_large
+from consigne.engine.rules import calls, waits
 from consigne.engine.rules.budgets import OverBudget
 from consigne.engine.rules.leases import Interrupted
 from consigne.engine.runtime import checks, tracing, tries
 from consigne.engine.runtime.definitions import Tool, timeout_of
-from consigne.engine.runtime.journal import KEYED, REDO, RERUN
+from consigne.engine.runtime.entries import hand_over, record_at_once, weight_of
+from consigne.engine.runtime.journal import REDO, RERUN
 from consigne.engine.runtime.reporting import ToolCall
 from consigne.engine.runtime.run import Run
-from consigne.engine.runtime.verifying import verified
+from consigne.engine.runtime.verifying import misfit, verified
 from consigne.models import Entry, ids
 from consigne.models.database import DatabaseError
 from consigne.models.values import Approval, ApprovalKind, CallState, Effect, EntryKind
@@ -27,40 +28,12 @@ _LONG_DELAY = 2.0
 """Seconds. A longer pause between tries is a wait, which holds no worker."""
 
 
-async def hand_over(run: Run, entry: Entry) -> str | None:
-    """Gives the agent an entry's result in its turn, or raises its error."""
-    raised = entry.raised if entry.turn is not None or entry.state is not CallState.SUCCEEDED else None
-    await run.see(entry, raised)
-    run.journal.entries.pop(entry.slot, None)
-    if raised is None:
-        return entry.result
-    error: Traceable
-    if raised == EffectUnknown.__name__:
-        error = EffectUnknown(f"{entry.name} may or may not have taken effect: {entry.error}")
-    else:
-        error = (Declined if raised == Declined.__name__ else Rejected)(entry.error or "", entry.retry_after)
-    error.step_id = entry.id
-    raise error
-
-
-def record_at_once(run: Run, slot: str, kind: EntryKind, name: str, **columns: Any) -> Entry:
-    """Journals something for which nothing has to run."""
-    now = run.store.clock.now()
-    state = CallState.REJECTED if columns.get("raised") else CallState.SUCCEEDED
-    entry = run.journal.new_entry(slot, kind, name, now, state=state, ended_at=now, **columns)
-    run.submit(Operation(calls.record, (entry, True), weight=_weight(entry)))
-    return entry
-
-
-def _weight(entry: Entry) -> int:
-    return len(entry.arguments or "") + len(entry.result or "")
-
-
 class Call:
     def __init__(self, run: Run, tool: Tool[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
         self._run, self._tool = run, tool
         self._problem: str | None = None
         self._stored = True
+        self._checked: str | None = None
         try:
             self._named = tool.signature.name(args, kwargs)
         except TypeError as error:
@@ -68,7 +41,7 @@ class Call:
         if tool.key is None:
             self._fingerprint = encoding.fingerprint(tool.name, self._named)
         else:
-            self._fingerprint = KEYED + encoding.fingerprint(tool.name, tool.key)
+            self._fingerprint = calls.KEYED + encoding.fingerprint(tool.name, tool.key)
         self._slot = run.journal.next_slot(self._fingerprint)
 
     async def result(self) -> Any:
@@ -91,7 +64,7 @@ class Call:
             self._slot, entry = journal.reach(journal.entries, self._slot)
             if entry is None or entry.turn is not None or entry.state is not CallState.REJECTED:
                 return entry
-            if entry.raised and not entry.verification:
+            if entry.raised not in (None, EffectUnknown.__name__) and not entry.verification:
                 return entry
             self._slot += RERUN
 
@@ -105,9 +78,8 @@ class Call:
             elif entry.turn is not None or entry.state is CallState.REJECTED:
                 return entry
             elif entry.state is CallState.SUCCEEDED:
-                if not entry.verification or (problem := self._misfit(entry)) is None:
+                if not entry.verification or misfit(tool, entry) is None:
                     return entry
-                await run.commit(verification.reopen, entry.id, problem)
                 entry = await verified(run, tool, entry.id)
             elif entry.raised and not entry.escaped:
                 return entry
@@ -120,16 +92,11 @@ class Call:
                 entry = await self._next_try(entry)
             run.journal.entries[self._slot] = entry
 
-    def _misfit(self, entry: Entry) -> str | None:
-        try:
-            self._tool.signature.result.decode(entry.result)
-        except ValueError as error:
-            return str(error)
-        return None
-
     async def _first_try(self) -> Entry:
         run, tool, settings = self._run, self._tool, self._run.store.settings
         await run.catch_up()
+        if tool.key is not None:
+            await self._await_namesake()
         if self._fingerprint in run.journal.keyed:
             return record_at_once(
                 run, self._slot, EntryKind.NOTE, tool.name, result=run.journal.keyed[self._fingerprint]
@@ -172,6 +139,15 @@ class Call:
             await checks.admission(run, self._slot)
         self._stored = False
         return await self._try(entry, named)
+
+    async def _await_namesake(self) -> None:
+        """An earlier call with this key goes on even if its branch was cancelled, and its result is this one's."""
+        run = self._run
+        if work := run.keyed_work.get(self._fingerprint):
+            with run.gate.working:
+                await asyncio.wait([work])
+            if not (work.cancelled() or work.exception()) and (entry := work.result()[0]).state is CallState.SUCCEEDED:
+                run.journal.keyed[self._fingerprint] = entry.result
 
     def _encode(self) -> tuple[str, dict[str, Any]]:
         limit = self._run.store.settings.max_value_bytes
@@ -219,6 +195,8 @@ class Call:
             work = run.track(
                 self._read(entry, named) if read else self._act(entry, named, admitted), interruptible=read
             )
+            if self._tool.key is not None:
+                run.keyed_work[self._fingerprint] = work
             try:
                 with run.gate.working:
                     entry, delay = await asyncio.shield(work)
@@ -228,7 +206,7 @@ class Call:
                     work.cancel()
                 raise
             except calls.Held as held:
-                await verified(run, self._tool, held.entry.id)
+                self._checked = (await verified(run, self._tool, held.entry.id)).id
             except OverBudget:
                 await checks.admission(run, self._slot)
                 admitted = True
@@ -263,13 +241,13 @@ class Call:
         return entry, delay
 
     def _record(self, entry: Entry) -> None:
-        self._run.submit(Operation(calls.record, (entry.copy(), not self._stored), weight=_weight(entry)))
+        self._run.submit(Operation(calls.record, (entry.copy(), not self._stored), weight=weight_of(entry)))
         self._stored = True
 
     async def _act(self, given: Entry, named: dict[str, Any], admitted: bool) -> tuple[Entry, float | None]:
         run = self._run
         entry: Entry = await run.send(
-            Operation(calls.begin, (given, not self._stored, admitted), weight=_weight(given))
+            Operation(calls.begin, (given, not self._stored, admitted, self._checked), weight=weight_of(given))
         )
         self._stored = True
         if entry.state is not CallState.STARTED:

@@ -1,4 +1,4 @@
-"""What a new call or delegation may have to wait for: the budget, a person's approval, or a return to the recorded path."""
+"""What a new call or delegation may have to wait for: the budget, an approval, or a return to the recorded path."""
 
 import asyncio
 

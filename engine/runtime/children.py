@@ -10,7 +10,7 @@ from consigne.engine.inputs import NewTask
 from consigne.engine.rules import delegation
 from consigne.engine.rules.budgets import OverBudget
 from consigne.engine.runtime import checks, notes, outcomes
-from consigne.engine.runtime.calling import hand_over, record_at_once
+from consigne.engine.runtime.entries import hand_over, record_at_once
 from consigne.engine.runtime.journal import REDO
 from consigne.engine.runtime.outcomes import Outcome
 from consigne.engine.runtime.run import Run

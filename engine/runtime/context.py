@@ -1,8 +1,12 @@
 """The agent's context: everything that it awaits."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, asynccontextmanager, contextmanager, suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import (
+    AbstractAsyncContextManager,
+    AbstractContextManager,
+    contextmanager,
+)
 from datetime import datetime
 from decimal import Decimal
 from functools import cached_property
@@ -13,17 +17,17 @@ from consigne.engine.batch import Operation
 from consigne.engine.clock import Duration, from_datetime, micros_of, seconds_of, to_datetime
 from consigne.engine.errors import EffectUnknown, Refusal, Rejected
 from consigne.engine.inputs import Message, NewStep, NewTask
-from consigne.engine.rules import budgets, plans
-from consigne.engine.runtime import children, notes, planning, reporting, waiting, writing
+from consigne.engine.rules import plans
+from consigne.engine.runtime import children, notes, phases, planning, reporting, waiting, writing
 from consigne.engine.runtime.briefing import Briefing
 from consigne.engine.runtime.calling import Call
 from consigne.engine.runtime.children import Child
-from consigne.engine.runtime.definitions import AgentDefinition, Tool, Verification
+from consigne.engine.runtime.definitions import Tool, Verification
 from consigne.engine.runtime.planning import Plan
-from consigne.engine.runtime.run import Run, current_phase
+from consigne.engine.runtime.run import Run
 from consigne.engine.runtime.shelf import File
 from consigne.engine.runtime.verifying import verified
-from consigne.models import Phase, ids
+from consigne.models import ids
 from consigne.models.values import CallState, Contract, PlanStepState, Question
 
 P = ParamSpec("P")
@@ -230,7 +234,7 @@ class Context:
 
     async def delegate(
         self,
-        agent: str | AgentDefinition,
+        agent: str,
         request: str,
         *,
         contribution: str | None = None,
@@ -240,7 +244,9 @@ class Context:
     ) -> Child:
         """Starts a child task. `contribution` says what is expected of it; it defaults to the request."""
         await self._enter_wait("delegate")
-        new = NewTask(agent if isinstance(agent, str) else agent.name, request, input=input, contract=contract)
+        if not isinstance(agent, str):
+            raise TypeError(f"ctx.delegate takes an agent's name; got {agent!r}.")
+        new = NewTask(agent, request, input=input, contract=contract)
         return await children.delegate(
             self._run, new, contribution or drafts.title_of(request), self._run.shelf.check(files)
         )
@@ -250,6 +256,8 @@ class Context:
     async def set_plan(self, titles: Sequence[str], reason: str | None = None) -> Plan:
         """Raises `Declined` if the contract wants plans approved and a person refuses this one."""
         await notes.enter(self._run)
+        if isinstance(titles, str):
+            raise Rejected("A plan is a list of titles.")
         with _as_rejection():
             steps = drafts.steps([NewStep(title) for title in titles], "titles")
         return await planning.write(self._run, steps, reason and drafts.text(reason))
@@ -261,7 +269,7 @@ class Context:
     async def mark_step(self, key: str, state: PlanStepState | str = PlanStepState.DONE) -> None:
         """`key` is a step's key or its title."""
         await notes.enter(self._run)
-        state = PlanStepState(state.upper())
+        key, state = drafts.text(key), PlanStepState(state.upper())
         await notes.applied(self._run, "mark_step", (key, state), plans.mark, key, state)
 
     # Files
@@ -282,36 +290,10 @@ class Context:
 
     # Budget
 
-    @asynccontextmanager
-    async def phase(
+    def phase(
         self, name: str, *, tokens: int = 0, cost: Decimal | float | str = 0, seconds: Duration = 0
-    ) -> AsyncIterator[None]:
-        """Reserves part of the budget, waiting until it fits. Once admitted, the block is never stopped for its usage."""
-        run = self._run
-        await notes.enter(run)
-        if current_phase.get() is not None:
-            yield
-            return
+    ) -> AbstractAsyncContextManager[None]:
+        """Reserves part of the budget, waiting until it fits. An admitted block is never stopped for its usage."""
         with _as_rejection():
             needed, name = drafts.amounts(tokens, cost, seconds_of(seconds)), drafts.label(name, "name")
-        slot = run.journal.next_slot(encoding.fingerprint("phase", name))
-        phase = run.journal.phases.pop(slot, None)
-        if phase and phase.ended:
-            await run.see(phase)
-            yield
-            return
-        if phase:
-            run.post(budgets.resume, phase.id)
-        while not isinstance(phase, Phase):
-            phase = await run.wait(budgets.WAIT_PREFIX + slot, budgets.admit, name, needed, afresh=phase is not None)
-        run.open_phases.add(phase.id)
-        token = current_phase.set(phase.id)
-        try:
-            await run.see(phase)
-            yield
-        finally:
-            with suppress(ValueError):  # A generator can be closed from another context.
-                current_phase.reset(token)
-            run.open_phases.discard(phase.id)
-            if not run.gate.closed:
-                run.post(budgets.end_phase, phase.id)
+        return phases.phase(self._run, name, needed)

@@ -66,6 +66,9 @@ class Signature:
         named = self._signature.bind(*args, **kwargs).arguments
         if self._rest in named:
             named |= named.pop(self._rest)
+        for name, value in named.items():
+            if hasattr(value, "__next__"):  # Arguments are read twice, which would leave an iterator empty.
+                named[name] = list(value)
         return named
 
     def encode(self, named: dict[str, Any]) -> tuple[str, dict[str, Any]]:

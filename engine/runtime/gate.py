@@ -21,7 +21,7 @@ ALL_QUIET = 4 << 40
 """Comes only when no work is in flight either."""
 
 _QUIET_TICKS = 4
-"""Loop iterations without a step after which branches are at rest: `gather` and the like pass results on in callbacks."""
+"""Loop iterations without a step after which branches are at rest: `gather` passes results on in callbacks."""
 _PATIENT_TICKS = 2000
 _STEPS_TO_DIE = 1000
 

@@ -4,6 +4,7 @@ import asyncio
 from collections import Counter
 from typing import TypeVar
 
+from consigne.engine.rules.calls import KEYED
 from consigne.engine.rules.deliveries import FIRST_SEND
 from consigne.models import Entry, Event, Phase, Step, Wait, ids
 from consigne.models.database import Reader
@@ -11,8 +12,6 @@ from consigne.models.values import CallState, Effect, EntryKind, WaitKind, WaitS
 
 S = TypeVar("S", bound=Step)
 
-KEYED = "key:"
-"""Starts the fingerprint of a call that was given a key."""
 RERUN = "+"
 """Ends the slot of a call that runs again because the one before it did not happen."""
 REDO = "!"
@@ -49,7 +48,8 @@ class Journal:
             if len(page) < _PAGE:
                 break
             await asyncio.sleep(0)
-        self.waits = {wait.slot: wait for wait in await db.select(Wait, task_id=self.task_id)}
+        stored = {wait.slot: wait for wait in await db.select(Wait, task_id=self.task_id)}
+        self.waits = stored | self.waits  # News of a wait's closing can overtake that read, and comes only once.
         self.unreached_waits = {slot: wait for slot, wait in self.waits.items() if _is_withdrawable(wait)}
         self.phases = {phase.slot: phase for phase in await db.select(Phase, task_id=self.task_id)}
         self._marks = await db.count_each(Event, "mark", series__in=[self.task_id, ids.twin("usage", self.task_id)])

@@ -10,7 +10,7 @@ from consigne.engine.batch import Operation
 from consigne.engine.errors import Refusal, Rejected
 from consigne.engine.rules import calls
 from consigne.engine.runtime import tries
-from consigne.engine.runtime.calling import hand_over, record_at_once
+from consigne.engine.runtime.entries import hand_over, record_at_once
 from consigne.engine.runtime.run import Run
 from consigne.models import Entry
 from consigne.models.values import CallState, EntryKind

@@ -54,8 +54,10 @@ class Run:
         """Threads that go on after their call timed out or was cancelled."""
         self.open_phases: set[str] = set()
         self.locks: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self.keyed_work: dict[str, asyncio.Task[Any]] = {}
+        """The latest try of each call with a key, by fingerprint."""
         self.wakes = claim.task.wakes
-        self.behind = self.interrupted = self.stopping = self.returned = self.parked = False
+        self.behind = self.interrupted = self.stopping = self.returned = self.raised = self.parked = False
         self.unacknowledged = False
         """The attempt ended without the worker's word that its calls had returned."""
         self.broken: BaseException | None = None
@@ -278,9 +280,9 @@ class Run:
                 self.gate.stir()
 
     def withdraw(self, *slots: str) -> None:
-        """For waits that no branch awaits any more. Discarding a run withdraws nothing."""
+        """For waits that no branch awaits any more. Discarding a run withdraws nothing: the next may need them."""
         slots = tuple(slot for slot in slots if slot not in self._awaiting)
-        if self.gate.closed or not slots:
+        if self.gate.closed or self.raised or not slots:
             return
         for slot in slots:
             self.journal.unreached_waits.pop(slot, None)

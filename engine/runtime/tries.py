@@ -36,7 +36,7 @@ class Ready:
 
 
 class CurrentCall:
-    """The call that is running. Its methods take effect at once: await them in async code, just call them in a thread."""
+    """The running call. Its methods take effect at once: await them in async code, just call them in a thread."""
 
     def __init__(self, key: str, task_id: str) -> None:
         self.key = key
@@ -74,7 +74,7 @@ async def invoke(
     timeout: float,
     straggle: Callable[[asyncio.Future[Any]], None],
 ) -> Any:
-    """Runs a function; a plain one in a thread. A thread cannot be interrupted: one that we leave goes to `straggle`."""
+    """Runs a function; a plain one in a thread. A thread cannot be stopped: one that we leave goes to `straggle`."""
     thread = None
     try:
         async with asyncio.timeout(None if timeout == math.inf else timeout) as limit:

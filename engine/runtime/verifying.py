@@ -7,18 +7,36 @@ from consigne.engine import encoding
 from consigne.engine.rules import doubts, verification
 from consigne.engine.runtime import tries
 from consigne.engine.runtime.definitions import Tool, Verification, timeout_of
+from consigne.engine.runtime.journal import RERUN
 from consigne.engine.runtime.reporting import ToolCall
 from consigne.engine.runtime.run import Run
 from consigne.models import Entry
 from consigne.models.values import CallState, Verdict
 
+_RERUNS_BY_PROBE = 3
+"""A tool that always fails, with a probe that always finds nothing, would otherwise run for ever."""
+
+
+def misfit(tool: Tool[..., Any], entry: Entry) -> str | None:
+    """Why the tool's own type refuses a result that a person gave. They were held only to its JSON Schema."""
+    try:
+        tool.signature.result.decode(entry.result)
+    except ValueError as error:
+        return f"It happened, but the result given does not fit: {error}."
+    return None
+
 
 async def verified(run: Run, tool: Tool[..., Any], call_id: str) -> Entry:
-    """The call, once it is no longer UNKNOWN."""
+    """The call, once it is no longer UNKNOWN and any result fits the tool."""
     await run.catch_up()
-    while (entry := await run.commit(verification.latest, call_id)).state is CallState.UNKNOWN:
-        finding = None
-        if tool.probe:
+    while True:
+        entry = await run.commit(verification.latest, call_id)
+        finding: Entry | str | None = None
+        if entry.state is CallState.SUCCEEDED and entry.verification and (finding := misfit(tool, entry)):
+            await run.commit(verification.reopen, call_id)
+        elif entry.state is not CallState.UNKNOWN:
+            return entry
+        elif tool.probe:
             with run.gate.working:
                 finding = await asyncio.shield(run.track(_probe(run, tool, entry), interruptible=True))
         if isinstance(finding, Entry):
@@ -26,7 +44,6 @@ async def verified(run: Run, tool: Tool[..., Any], call_id: str) -> Entry:
             await run.commit(verification.probed, call_id, verdict, finding.result)
         else:
             await run.wait(doubts.verification_slot(entry), verification.ask_person, call_id, finding, afresh=True)
-    return entry
 
 
 async def _probe(run: Run, tool: Tool[..., Any], entry: Entry) -> Entry | str:
@@ -51,5 +68,7 @@ async def _probe(run: Run, tool: Tool[..., Any], entry: Entry) -> Entry | str:
         return "The probe found no trace of it, yet the tool had returned."
     if entry.ended_at is None:
         return "The probe found no trace of it, but the earlier run is not known to have ended."
+    if entry.slot.count(RERUN) >= _RERUNS_BY_PROBE:
+        return f"The probe found no trace of it, but the call has now failed {entry.slot.count(RERUN) + 1} times."
     found.state, found.result = CallState.REJECTED, None
     return found

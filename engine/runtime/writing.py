@@ -15,7 +15,7 @@ from consigne.engine.inputs import NewFile
 from consigne.engine.rules import files
 from consigne.engine.rules.blobs import CHUNK_BYTES
 from consigne.engine.runtime import notes
-from consigne.engine.runtime.calling import hand_over
+from consigne.engine.runtime.entries import hand_over
 from consigne.engine.runtime.run import Run
 from consigne.engine.runtime.shelf import File
 from consigne.engine.transaction import Transaction

@@ -1,0 +1,109 @@
+"""Random programs of parallel branches: every replay sees what the run before it saw, in the same order."""
+
+import asyncio
+import random
+from collections import Counter, defaultdict
+
+from consigne import Effect, Rejected, current_call
+from consigne.models import Wait
+from tests.engine.watching import begin
+
+PROGRAMS = 12
+LEAVES = ["read", "read", "put", "send", "send", "refused", "ask", "ask", "signal", "sleep", "now", "file", "child"]
+
+
+def program(dice, depth=3):
+    if depth == 0 or (depth < 3 and dice.random() < 0.25):
+        return dice.choice(LEAVES), dice.choice("ab")  # Few names, so that branches make identical calls.
+    form = dice.choice(["series", "series", "gather", "group", "race"])
+    return form, [program(dice, depth - 1) for _ in range(dice.randint(2, 3))]
+
+
+def declare(app, dice, runs, effects):
+    async def body(name: str, seen: int) -> float:
+        if name != "read":
+            effects[current_call().key] += 1
+        await asyncio.sleep(dice.choice([0, 0, 0.001, 0.004]))
+        if name == "refused":
+            raise Rejected("no")
+        return dice.random()
+
+    kinds = {"read": Effect.READ, "put": Effect.IDEMPOTENT, "send": Effect.EXTERNAL, "refused": Effect.EXTERNAL}
+    tools = {name: app.tool(name, effect=effect)(body) for name, effect in kinds.items()}
+
+    @app.agent()
+    async def child(ctx):
+        return ctx.request
+
+    @app.agent()
+    async def branching(ctx):
+        runs[ctx.task_id].append(seen := [])
+
+        async def leaf(kind, name):
+            if kind in tools:
+                try:  # An argument that depends on all that came before turns any change of order into a divergence.
+                    return await ctx.call(tools[kind], kind, len(seen) if name == "a" else 0)
+                except Rejected:
+                    return None
+            if kind == "file":
+                return await (await ctx.write_file(name, str(len(seen)))).read()
+            if kind == "child":
+                return (await (await ctx.delegate("child", name)).outcome()).summary
+            waits = {"ask": ctx.ask, "signal": ctx.wait_for_signal, "sleep": lambda _: ctx.sleep(5)}
+            return await (ctx.now() if kind == "now" else waits[kind](name))
+
+        async def walk(node, path):
+            form, parts = node
+            if form in LEAVES:
+                value = await leaf(form, parts)
+                if form != "file":  # Reading a file takes no turn, so two branches may finish it in either order.
+                    seen.append((path, form, value))
+            elif form == "series":
+                for number, part in enumerate(parts):
+                    await walk(part, f"{path}{number}")
+            elif form == "group":
+                async with asyncio.TaskGroup() as group:
+                    for number, part in enumerate(parts):
+                        group.create_task(walk(part, f"{path}{number}"))
+            elif form == "gather":
+                await asyncio.gather(*(walk(part, f"{path}{number}") for number, part in enumerate(parts)))
+            else:
+                racers = [asyncio.create_task(walk(part, f"{path}{number}")) for number, part in enumerate(parts)]
+                try:
+                    await asyncio.wait(racers, return_when=asyncio.FIRST_COMPLETED)
+                    seen.append((path, "won", [racer.result() is None for racer in racers if racer.done()]))
+                finally:
+                    for racer in racers:
+                        racer.cancel()
+
+        await walk(program(random.Random(ctx.request)), "")
+        await ctx.wait_for_signal("end")
+        await ctx.call(tools["send"], "last", len(seen))
+        return "done"
+
+
+async def test_replays_keep_the_order_of_parallel_branches_and_never_diverge(app, start_both):
+    dice, runs, effects = random.Random(7), defaultdict(list), Counter()
+    declare(app, dice, runs, effects)
+    engine = await start_both()
+    tasks = [await begin(engine, "branching", str(seed)) for seed in range(PROGRAMS)]
+    await engine.settle()
+    while waits := await engine.db.select(Wait, state="OPEN", order="id"):
+        assert [wait.reason for wait in waits if wait.kind == "APPROVAL"] == []
+        if dice.random() < 0.3:
+            await engine.restart()
+        replies = []
+        for wait in waits:
+            if wait.kind == "QUESTION" and dice.random() < 0.6:
+                replies.append(engine.answer_question(wait.id, dice.random()))
+            elif wait.kind == "SIGNAL" and dice.random() < 0.6:
+                replies.append(engine.signal_task(wait.task_id, wait.name, dice.random()))
+        await asyncio.gather(*replies)
+        await engine.advance(2)
+
+    assert [(await engine.outcome(task.id)).summary for task in tasks] == ["done"] * PROGRAMS
+    assert set(effects.values()) == {1}
+    assert sum(map(len, runs.values())) > PROGRAMS
+    for task in tasks:
+        last = runs[task.id][-1]
+        assert all(seen == last[: len(seen)] for seen in runs[task.id]), task.title
