@@ -129,7 +129,7 @@ def abandon(tx: Transaction, id: str, error: str | None = None) -> None:
     if attempt is None or attempt.lease_expires_at is None or (attempt.lease_expires_at > tx.now and not error):
         return
     task = tx.one(Task, attempt.task_id)
-    task.ready = True
+    task.ready, attempt.abandoned_at = True, tx.now
     _end(tx, task, AttemptState.ABANDONED, error or "The lease expired.", returned=False)
     if task.crashes >= CRASH_LOOP and not task.stop and task.applied_revision == task.revision:
         message = f"{CRASH_LOOP} attempts in a row were abandoned with nothing new recorded."

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from consigne.engine import encoding
-from consigne.engine.rules import budgets, doubts, waits
+from consigne.engine.rules import budgets, clearance, doubts, waits
 from consigne.engine.rules.leases import Lease, prove, prove_going
 from consigne.engine.transaction import Transaction
 from consigne.models import Attempt, Entry, Step, Task, ids
@@ -109,6 +109,8 @@ def begin(tx: Transaction, lease: Lease, given: Entry, new: bool, admitted: bool
         entry = tx.add(given.copy())
         if earlier:
             entry.key, entry.doubted_in = earlier.key, earlier.doubted_in
+        if (lease.resumable or entry.name == task.agent) and clearance.withholds(tx, entry):
+            return entry
     entry.tries += 1
     entry.attempt, entry.ended_at, entry.escaped = lease.number, None, False
     doubts.set_state(tx, entry, CallState.STARTED)
