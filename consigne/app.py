@@ -7,6 +7,7 @@ from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from os import PathLike
 from typing import TYPE_CHECKING, Any, ParamSpec, Protocol, TypeVar, overload
 
+from consigne import notifications
 from consigne.engine import drafts
 from consigne.engine.clock import Clock, Duration
 from consigne.engine.lifecycle import RunningEngine
@@ -150,7 +151,8 @@ class App:
     async def launch(self, settings: Settings, *, work: bool = True, clock: Clock | None = None) -> RunningEngine:
         """An engine that the caller has to stop. The app's own transports win over those that settings name."""
         transports = {transport.name: transport for transport in configured(settings)} | self.registry.transports
-        return await RunningEngine.start(Registry(self.registry.agents, transports), settings, work=work, clock=clock)
+        registry, notify = Registry(self.registry.agents, transports), notifications.sender(settings)
+        return await RunningEngine.start(registry, settings, work=work, clock=clock, notify=notify)
 
 
 def settings_with(db: str | PathLike[str] | None, given: dict[str, Any]) -> Settings:

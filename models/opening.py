@@ -3,6 +3,7 @@
 import contextvars
 import importlib
 import pkgutil
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ from tortoise.context import TortoiseContext
 
 from consigne.models import migrations
 from consigne.models.database import Contended, Database, DatabaseError
+from consigne.models.rebuilds import losing_nothing
 
 APPS: dict[str, Any] = {
     "consigne": {"models": ["consigne.models"], "migrations": migrations.__name__, "default_connection": "consigne"}
@@ -64,10 +66,13 @@ async def open_database(url: str, *, listen_url: str | None = None, patience: fl
     return database
 
 
+def migration_names() -> list[str]:
+    return sorted(module.name for module in pkgutil.iter_modules(migrations.__path__))
+
+
 async def _migrate(database: Database) -> None:
     """Applies what is missing and records it, in one transaction and under a lock."""
-    known = sorted(module.name for module in pkgutil.iter_modules(migrations.__path__))
-    writer = database.writer
+    known, writer = migration_names(), database.writer
     while True:
         try:
             await writer.begin()
@@ -82,8 +87,10 @@ async def _migrate(database: Database) -> None:
             raise DatabaseError(f"a newer release of Consigne wrote it (migration {max(unknown)}). Upgrade Consigne.")
         for name in known:
             if name not in applied:
-                for script in await _scripts_of(database, name):
-                    await writer.execute(script)
+                scripts = await _scripts_of(database, name)
+                async with nullcontext() if database.shared else losing_nothing(writer, name, scripts):
+                    for script in scripts:
+                        await writer.execute(script)
                 await writer.execute(f"INSERT INTO {_LEDGER} VALUES ('{name}')")
         await writer.execute("COMMIT")
     finally:
