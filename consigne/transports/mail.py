@@ -102,7 +102,7 @@ def _compose(author: Address, recipient: Address, message_id: str, file: File, c
     name = _UNFIT_FOR_HEADER.sub("_", file.name)
     message["From"], message["To"], message["Subject"] = author, recipient, name
     message["Date"], message["Message-ID"], message["Auto-Submitted"] = formatdate(), message_id, "auto-generated"
-    message.set_content(f"Attached: {file.name}\n")
+    message.set_content(f"Attached: {name}\n")
     declared = message.policy.header_factory("Content-Type", file.media_type)  # type: ignore[attr-defined]
     # These two may not be in base64, without which the bytes would not arrive unchanged.
     opaque = declared.maintype in ("message", "multipart")

@@ -6,7 +6,7 @@ from consigne.engine import drafts, encoding
 from consigne.engine.access import Viewer
 from consigne.engine.clock import micros_of
 from consigne.engine.errors import ErrorCode, Refusal, invalid, not_found
-from consigne.engine.rules import doubts, waits
+from consigne.engine.rules import clearance, doubts, waits
 from consigne.engine.transaction import Transaction
 from consigne.models import Delivery, Entry, File, Task, ids
 from consigne.models.values import (
@@ -124,7 +124,7 @@ def begin_send(tx: Transaction, id: str, effect: Effect) -> Send | None:
         tx.add(entry)
     delivery.due, delivery.call_id = None, entry.id
     # The transport may have been declared IDEMPOTENT when a send fell into doubt, and not be so now.
-    if entry.state is CallState.UNKNOWN and effect is Effect.EXTERNAL:
+    if (entry.state is CallState.UNKNOWN and effect is Effect.EXTERNAL) or clearance.withholds(tx, entry):
         follow(tx, entry)
         return None
     entry.tries += 1

@@ -41,7 +41,11 @@ def replace(tx: Transaction, viewer: Viewer, id: str, expected_revision: int, dr
         return idempotency.task_made(tx, viewer, first)
     check_replace(tx, viewer, old)
     amendments.check_revision(old, expected_revision)
-    new = creation.add_root(tx, viewer, old.owner, draft, replaces_id=id)
+    try:
+        new = creation.add_root(tx, viewer, old.owner, draft, replaces_id=id)
+    except Refusal as refusal:
+        refusal.field = refusal.field and f"task.{refusal.field}"
+        raise
     if draft.limits is None:
         old_tree, new_tree = tx.tree(id), tx.tree(new.id)
         old_tree.heir_id, new_tree.limits, new_tree.recorded = new_tree.id, old_tree.limits, old_tree.recorded
