@@ -1,4 +1,4 @@
-"""One Chromium and one server for the whole package."""
+"""One Chromium tab and one server for the whole package."""
 
 import functools
 import shutil
@@ -14,12 +14,6 @@ from tests.support.processes import ROOT, Processes
 
 fixture = functools.partial(pytest_asyncio.fixture, loop_scope="session")
 expect.set_options(timeout=20_000)
-
-
-@fixture(scope="package")
-async def browser():
-    async with async_playwright() as playwright:
-        yield await playwright.chromium.launch(executable_path=CHROMIUM, args=FLAGS)
 
 
 @pytest.fixture(scope="package")
@@ -50,17 +44,32 @@ async def api(server):
         yield client
 
 
+@fixture(scope="package")
+async def context():
+    async with async_playwright() as playwright:
+        browser = await playwright.chromium.launch(executable_path=CHROMIUM, args=FLAGS)
+        yield await browser.new_context(locale="en-GB", reduced_motion="reduce")
+
+
+@pytest.fixture(scope="package")
+def faults(context):
+    return collect_faults(context)
+
+
 @fixture
-async def context(browser):
-    async with await browser.new_context(locale="en-GB", reduced_motion="reduce") as context:
-        faults = collect_faults(context)
-        yield context
+async def page(context, faults):
+    """A signed-out page. Tests take turns with one tab, as opening a tab costs more than most of them do."""
+    page = context.pages[0] if context.pages else await context.new_page()
+    await page.set_viewport_size({"width": 1280, "height": 800})
+    await page.emulate_media(color_scheme="light")
+    faults.clear()
+    yield page
+    await context.set_offline(False)
+    for left in context.pages:
+        await left.unroute_all()
+        await left.evaluate("location.protocol === 'http:' && localStorage.clear()")
+        await left.goto("about:blank")
     assert faults == []
-
-
-@fixture
-async def page(context):
-    return await context.new_page()
 
 
 @fixture

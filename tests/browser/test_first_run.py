@@ -8,7 +8,7 @@ from starlette.applications import Starlette
 from starlette.routing import Mount
 
 from tests.browser.agents import app
-from tests.browser.tools import IN_BROWSER, button, section, state
+from tests.browser.tools import IN_BROWSER, button, fill_in_task, section, state
 from tests.support.client import until
 from tests.support.ports import free_port
 
@@ -31,8 +31,7 @@ async def test_a_new_user_follows_the_printed_link_bundles_files_answers_and_dow
     await expect(page.get_by_text("No tasks yet")).to_be_visible()
     assert "token" not in page.url
     await page.get_by_role("link", name="New task").click()
-    await page.get_by_label("Agent").select_option("bundle")
-    await page.get_by_label("Request").fill("Bundle my files")
+    await fill_in_task(page, "bundle", "Bundle my files")
     chosen = [{"name": name, "mimeType": "", "buffer": content} for name, content in files.items()]
     await page.get_by_label("Add files").set_input_files(chosen)
     await button(page, "Start task").click()
@@ -83,13 +82,11 @@ async def test_the_console_works_under_a_path_prefix(page, tmp_path):
         await until(lambda: server.started)
         await page.goto(f"http://127.0.0.1:{server.config.port}/tools/agents/#token=the-token-of-a-mounted-server")
         await page.get_by_role("link", name="New task").click()
-        await page.get_by_label("Agent").select_option("buyer")
-        await page.get_by_label("Request").fill("Buy desks")
+        await fill_in_task(page, "buyer", "Buy desks")
         await page.get_by_label("Add files").set_input_files({"name": "a.txt", "mimeType": "", "buffer": b"Forty"})
         await page.keyboard.press("Control+Enter")
         await expect(section(page, "Progress")).to_contain_text("Quoted €21,200")
         assert (await download(page, "a.txt")).read_bytes() == b"Forty"
     finally:
-        await page.close()
         server.should_exit = True
         await serving

@@ -2,15 +2,14 @@
 
 from playwright.async_api import expect
 
-from tests.browser.tools import IN_BROWSER, button, section, state
+from tests.browser.tools import IN_BROWSER, button, fill_in_task, section, state
 
 pytestmark = IN_BROWSER
 
 
 async def test_a_task_is_created_with_a_contract_and_limits_then_followed_to_its_delivery(api, page, visit):
     await visit("new")
-    await page.get_by_label("Agent").select_option("buyer")
-    await page.get_by_label("Request").fill("Buy forty desks")
+    await fill_in_task(page, "buyer", "Buy forty desks")
     await page.get_by_text("Contract", exact=True).click()
     await page.get_by_label("Constraints").fill("Under €20,000\n\n Oak \n")
     await page.get_by_label("Each effect").check()
@@ -20,7 +19,7 @@ async def test_a_task_is_created_with_a_contract_and_limits_then_followed_to_its
     await button(page, "Start task").click()
 
     await button(page, "Northwind").click()
-    await expect(page.get_by_role("article")).to_contain_text("place_order")
+    await expect(page.locator(".proposal")).to_contain_text("place_order")
     await button(page, "Approve").click()
 
     await expect(state(page)).to_have_text("Completed")
@@ -67,7 +66,7 @@ async def test_a_task_is_paused_amended_replanned_and_replaced(api, page, visit)
     await expect(section(page, "Plan").get_by_role("listitem").nth(3)).to_have_text("Check the warranty")
 
     await button(page, "Replace").click()
-    await page.get_by_label("Request").fill("Buy chairs")
+    await fill_in_task(page, "buyer", "Buy chairs")
     await button(page, "Replace the task").click()
     await section(page, "Details").get_by_role("link", name="Buy desks").click()
     await expect(state(page)).to_have_text("Replaced")
@@ -94,9 +93,9 @@ async def test_a_control_that_is_not_allowed_says_why_and_a_cancelled_task_is_de
 
 async def test_a_failed_task_is_retried_and_its_page_comes_back_to_life(api, page, visit):
     await visit(f"tasks/{await api.create('reconciler')}")
-    await expect(page.get_by_role("article")).to_contain_text("The ledger is locked")
+    await expect(page.get_by_role("main")).to_contain_text("The ledger is locked")
     await button(page, "Retry").click()
-    await expect(page.get_by_role("article")).to_contain_text("Reconciled 312 entries")
+    await expect(page.get_by_role("main")).to_contain_text("Reconciled 312 entries")
     await expect(section(page, "Progress")).to_contain_text("Found 312 entries")
 
 

@@ -2,7 +2,7 @@
 
 from playwright.async_api import expect
 
-from tests.browser.tools import APP, IN_BROWSER, button, section, state
+from tests.browser.tools import APP, IN_BROWSER, button, fill_in_task, section, state
 
 pytestmark = IN_BROWSER
 
@@ -15,8 +15,7 @@ def card(page, title):
 
 async def test_typed_input_and_a_typed_answer_get_fields_that_keep_every_digit(api, page, visit):
     await visit("new")
-    await page.get_by_label("Agent").select_option("traveller")
-    await page.get_by_label("Request").fill("Book the offsite")
+    await fill_in_task(page, "traveller", "Book the offsite")
     await page.get_by_label("City").fill("Lisbon")
     await page.get_by_label("Nights").fill("2")
     await button(page, "Start task").click()
@@ -32,7 +31,7 @@ async def test_typed_input_and_a_typed_answer_get_fields_that_keep_every_digit(a
 
     task = await api.finished(page.url.rpartition("/")[2], "outcome { data }")
     assert task["outcome"]["data"] == {"city": "Porto", "nights": BIG, "cabin": "economy", "refundable": True}
-    await expect(page.get_by_role("article")).to_contain_text(f'"nights": {BIG}')
+    await expect(page.get_by_role("main")).to_contain_text(f'"nights": {BIG}')
 
 
 async def test_the_inbox_verifies_a_call(api, page, visit):
@@ -87,7 +86,8 @@ async def test_a_root_shows_the_question_of_its_descendant_and_their_tree(api, p
 
 async def test_a_signal_is_sent_from_the_page_that_waits_for_it(api, page, visit):
     await visit(f"tasks/{await api.create('waiter')}")
-    await expect(page.get_by_role("article")).to_have_count(3)
+    for heading in ("Sleeping", "Waiting to try again"):
+        await expect(page.get_by_role("heading", name=heading)).to_be_visible()
     await button(page, "Send the signal…").click()
     await page.get_by_label("Payload").fill("{oops")
     await button(page, "Send").click()
@@ -109,6 +109,8 @@ async def test_the_inbox_confirms_that_a_lost_worker_has_stopped(serve, page):
             taskReplace(id: $id, input: {expectedRevision: 1, task: {agent: "quoter", request: "Instead"}}) {
                 task { id } userErrors { message } } }"""
         new = (await api.mutate(document, id=old))["task"]["id"]
+        lease_expired = {"kind": "CONFIRM_STOP", "allowed": True}
+        await api.until(old, "actions { kind allowed }", lambda task: lease_expired in task["actions"])
 
         await page.goto(f"{server.url}/#token={server.token}")
         await page.get_by_role("link", name="Inbox").click()
@@ -118,4 +120,4 @@ async def test_the_inbox_confirms_that_a_lost_worker_has_stopped(serve, page):
         await expect(page.get_by_text("Nothing needs you")).to_be_visible()
         assert await api.task(old, "stopProof { note }") == {"stopProof": {"note": "I pulled its plug"}}
         await page.goto(f"{server.url}/#/tasks/{new}")
-        await expect(page.get_by_role("article")).to_contain_text("No worker runs the agent quoter")
+        await expect(page.get_by_role("main")).to_contain_text("No worker runs the agent quoter")

@@ -66,3 +66,8 @@ def section(page, name):
 
 def state(page):
     return page.locator("h1 .badge")
+
+
+async def fill_in_task(page, agent, request):
+    await page.get_by_role("textbox", name="Request").fill(request)
+    await page.get_by_label("Agent").select_option(agent)

@@ -141,8 +141,10 @@ export function standing(task, held, latest, canWrite) {
   const below = held.nodes.filter(({ id }) => id !== task.id).flatMap(({ waits }) => waits);
   const waits = [...own, ...below].filter((wait) => wait.task?.id === task.id || INBOX_KINDS.includes(wait.kind));
   waits.sort((a, b) => Number(INBOX_KINDS.includes(b.kind)) - Number(INBOX_KINDS.includes(a.kind)));
+  // A card that comes and goes stands below the controls, which would otherwise jump under the pointer.
+  const passing = task.state === "RUNNING" || task.state === "QUEUED";
   return [
-    stateCard(task, latest, canWrite),
+    !passing && stateCard(task, latest, canWrite),
     pauseCard(task),
     allows(task, "CONFIRM_STOP") &&
       notice(
@@ -161,6 +163,7 @@ export function standing(task, held, latest, canWrite) {
         h("a", { href: "#/inbox" }, "inbox"),
         ".",
       ),
+    passing && stateCard(task, latest, canWrite),
     colleagues.length > 1 &&
       notice(
         `Waiting for ${number(colleagues.length)} colleagues`,
