@@ -194,9 +194,17 @@ class Tails:
             started = time.thread_time()
             with suppress(DatabaseError):  # Everything is suspected again within a second.
                 for start in range(0, len(tails), 500):
-                    await self.refresh(tails[start : start + 500])
+                    some = tails[start : start + 500]
+                    if not everything or await self._any_behind(some):
+                        await self.refresh(some)
                     await asyncio.sleep(0)
             await asyncio.sleep(min(2 * (time.thread_time() - started), 0.2))
+
+    async def _any_behind(self, tails: list[Tail]) -> bool:
+        """Reads no row: versions only grow, so they add up to the same only if none has moved."""
+        known = sum(tail.tree.version for tail in tails if tail.tree)
+        trees = await self.db.count_each(Tree, "version", id__in=[tail.id for tail in tails])
+        return sum(trees.values()) != len(tails) or sum(version * count for version, count in trees.items()) != known
 
     def _noticed(self, notices: list[str] | None) -> None:
         if notices is None:

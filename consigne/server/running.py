@@ -5,8 +5,8 @@ import gc
 import logging
 import signal
 import socket
-from collections.abc import Callable, Iterator
-from contextlib import AsyncExitStack, contextmanager, nullcontext
+from collections.abc import Callable
+from contextlib import nullcontext
 from typing import TYPE_CHECKING, Any
 
 import uvicorn
@@ -24,7 +24,7 @@ log = logging.getLogger("consigne")
 
 _REQUEST_GRACE_SECONDS = 10
 _STALL_SECONDS = 0.5
-_COLLECTOR_THRESHOLDS = 20_000, 4, 4
+_COLLECTOR_THRESHOLDS = 10_000, 4, 4
 
 
 class _SocketProtocol(WebSocketsSansIOProtocol):
@@ -100,9 +100,10 @@ async def serve(
         access_log=False,
     )
     server = _Uvicorn(config, ready)
-    async with AsyncExitStack() as stack:
-        with _sparing_the_collector():
-            service = await stack.enter_async_context(asgi.running())
+    # Left alone, the collector takes a third of a busy server's time, searching modules and requests under way.
+    gc.freeze()
+    gc.set_threshold(*_COLLECTOR_THRESHOLDS)
+    async with asgi.running() as service:
 
         def stop() -> None:
             server.should_exit = True
@@ -120,15 +121,3 @@ async def serve(
             finally:
                 stop()
                 await asyncio.wait([serving])
-
-
-@contextmanager
-def _sparing_the_collector() -> Iterator[None]:
-    """Left alone, it takes half of the start and a third of a busy server's time, searching objects that stay."""
-    gc.disable()
-    try:
-        yield
-        gc.freeze()
-        gc.set_threshold(*_COLLECTOR_THRESHOLDS)
-    finally:
-        gc.enable()
