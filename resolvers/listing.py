@@ -1,6 +1,7 @@
 """The lists that span trees: tasks, the inbox and Goals. Each finds ids by keyset, then loads those rows."""
 
 from collections.abc import Awaitable, Callable, Collection, Sequence
+from enum import StrEnum
 from functools import partial
 from operator import itemgetter
 from typing import Any
@@ -115,9 +116,22 @@ def _in_tree(model: type[Row], id: str) -> Q:
     return _starting("id", ids.twin(model.KIND, ids.tree_of(id)))
 
 
+def _equal(column: str, value: str, *, leads: bool) -> Q:
+    """SQLite has no statistics to choose an index by. So a condition that is not to lead is put as a negation."""
+    condition: dict[str, Any] = {column if leads else f"{column}__not": value}
+    return Q(**condition) if leads else ~Q(**condition)
+
+
+def _among(column: str, values: Sequence[StrEnum], enum: type[StrEnum], *, leads: bool) -> Q:
+    listed = [member.value for member in enum if (member in values) == leads]
+    condition: dict[str, Any] = {f"{column}__in" if leads else f"{column}__not_in": listed}
+    return Q(**condition)
+
+
 def _open_waits(kinds: Sequence[WaitKind] | None, reach: Q) -> QuerySet[Wait]:
-    found = Wait.filter(reach, place__gt="")  # Unlike IS NOT NULL, a range leads SQLite to the index.
-    return found if kinds is None else found.filter(kind__in=[kind.value for kind in kinds])
+    # A range leads SQLite to an index of places, which suits every reach but a subtree's (the compound one).
+    found = Wait.filter(reach, Q(closed_at__isnull=True) if reach.children else Q(place__gt=""))
+    return found if kinds is None else found.filter(_among("kind", kinds, WaitKind, leads=reach == Q()))
 
 
 def _tasks(viewer: Viewer, reach: Q, filter: TaskFilter | None, among: list[str] | None = None) -> QuerySet[Task]:
@@ -137,19 +151,16 @@ def _tasks(viewer: Viewer, reach: Q, filter: TaskFilter | None, among: list[str]
         waiting = _open_waits(filter.wait_kinds, Q() if among is None else Q(open_in__in=among))
         narrow.append(Q(id__in=Subquery(waiting.values("task_id"))))
 
-    # SQLite has no statistics to choose an index by, so all conditions but the leading ones are put as negations,
-    # for which it uses none. Most stored tasks are COMPLETED: any other state narrows more than an owner does.
-    found, states = Task.filter(*narrow), filter.states
+    # Most stored tasks are COMPLETED, so any other state narrows more than an owner or an agent does.
+    found, states, owned = Task.filter(*narrow), filter.states, "owner" in reach.filters
     by_state = not narrow and states is not None and TaskState.COMPLETED not in states
-    if "owner" in reach.filters:
-        found = found.filter(~Q(owner__not=viewer.subject) if narrow or by_state else reach)
-    if states is not None and (by_state or not (narrow or reach.filters)):
-        found = found.filter(state__in=[state.value for state in states])
-    elif states is not None:
-        found = found.filter(state__not_in=[state.value for state in TaskState if state not in states])
-
+    led = bool(narrow) or by_state
+    if owned:
+        found = found.filter(_equal("owner", viewer.subject, leads=not led))
     if filter.agent is not None:
-        found = found.filter(agent=filter.agent)
+        found = found.filter(_equal("agent", filter.agent, leads=not (led or owned)))
+    if states is not None:
+        found = found.filter(_among("state", states, TaskState, leads=by_state))
     if filter.roots_only:
         found = found.filter(parent_id__isnull=True)
     if text := (filter.text or "").strip():
