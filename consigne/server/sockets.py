@@ -170,11 +170,13 @@ class Socket:
             task.cancel()
 
     async def _perform(self, id: str, head: str, operation: Operation) -> None:
-        task = asyncio.current_task()
+        def wanted() -> bool:
+            # Kept in a variable, a cancelled task would form a cycle with its own traceback.
+            return self._operations.get(id) is asyncio.current_task()
 
         async def tell(results: Sequence[str], *, more: bool = False) -> None:
             for number, result in enumerate(results, 1):
-                if self._operations.get(id) is task:
+                if wanted():
                     await self._say(f'{head}"next","payload":{result}}}', more=more or number < len(results))
 
         last = f'{head}"complete"}}'
@@ -185,7 +187,7 @@ class Socket:
                 await tell([await operation.execute()], more=True)
         except Failed as failed:
             last = f'{head}"error","payload":{failed.errors}}}'
-        if self._operations.get(id) is task:
+        if wanted():
             del self._operations[id]
             self._subscriptions.discard(id)
             await self._say(last)
