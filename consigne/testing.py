@@ -2,6 +2,7 @@
 
 import asyncio
 import tempfile
+import time
 from os import PathLike
 from pathlib import Path
 from types import TracebackType
@@ -13,6 +14,7 @@ from consigne.engine.engine import Engine
 from consigne.engine.inputs import NewTask
 from consigne.engine.lifecycle import RunningEngine
 from consigne.engine.runtime import outcomes
+from consigne.engine.runtime.definitions import Verification
 from consigne.engine.runtime.outcomes import Outcome
 from consigne.engine.runtime.shelf import Shelf
 from consigne.models import Entry, Task, Wait
@@ -77,17 +79,21 @@ class TestEngine(Engine):
 
     async def settle(self, timeout: float = 30) -> None:
         """Waits until only a person, a signal or the clock can move anything on. Recovers from a crash on the way."""
-        async with asyncio.timeout(timeout):
-            while True:
-                if self._dead:
-                    await self.crash()
-                try:
-                    if await self._is_quiet():
-                        return
-                except Unavailable:
-                    if not self._dead:
-                        raise
-                await asyncio.sleep(0.001)
+        deadline = time.monotonic() + timeout
+        while time.monotonic() < deadline:
+            if self._dead:
+                await self.crash()
+            try:
+                if await self._is_quiet():
+                    return
+            except Unavailable:
+                if not self._dead:
+                    raise
+            await asyncio.sleep(0.001)
+        busy = sorted({run.agent.name for run in self.running.worker.running.values()})
+        raise TimeoutError(
+            f"The engine is still busy after {timeout:g} s. Running agents: {', '.join(busy) or 'none'}."
+        )
 
     async def _is_quiet(self) -> bool:
         running, commits = self.running, self.commits
@@ -163,6 +169,8 @@ class TestEngine(Engine):
         elif wait.kind is WaitKind.SIGNAL:
             await self.signal_task(wait.task_id, wait.name or "", value)
         elif wait.kind is WaitKind.VERIFICATION:
+            if not isinstance(value, Verification):
+                raise TypeError(f"A VERIFICATION wait takes a Verification(happened, result); got {value!r}.")
             verdict = Verdict.HAPPENED if value.happened else Verdict.DID_NOT_HAPPEN
             await self.verify_call(wait.subject_id or "", verdict, value.result, note)
         else:

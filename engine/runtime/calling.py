@@ -103,7 +103,7 @@ class Call:
             )
         if run.journal.calls >= settings.max_calls:
             await asyncio.sleep(0)
-            raise Rejected(too_large("Another call in this task would exceed", "max_calls", settings.max_calls).message)
+            raise tries.rejection(too_large("Another call in this task would exceed", "max_calls", settings.max_calls))
         arguments, named = self._encode()
         reject = partial(
             record_at_once, run, self._slot, EntryKind.CALL, tool.name, effect=tool.effect, arguments=arguments
@@ -114,7 +114,7 @@ class Call:
         if self._problem:
             return reject(raised=Rejected.__name__, error=drafts.text(self._problem))
         acts = tool.effect is not Effect.READ
-        if acts and self._slot[-1] not in (RERUN, REDO):
+        if acts and not self._takes_over():
             note = await checks.divergence(run, self._slot, tool.name, arguments)
             if note is not None:
                 return reject(raised=Declined.__name__, error=note)
@@ -139,6 +139,11 @@ class Call:
             await checks.admission(run, self._slot)
         self._stored = False
         return await self._try(entry, named)
+
+    def _takes_over(self) -> bool:
+        """Whether the call takes the place of an effect that was cleared to run, and so is on the recorded path."""
+        before = self._run.journal.entries.get(self._slot[:-1]) if self._slot[-1] in (RERUN, REDO) else None
+        return bool(before and before.key and before.effect is not Effect.READ)
 
     async def _await_namesake(self) -> None:
         """An earlier call with this key goes on even if its branch was cancelled, and its result is this one's."""

@@ -11,7 +11,6 @@ from consigne.engine.rules import delegation
 from consigne.engine.rules.budgets import OverBudget
 from consigne.engine.runtime import checks, notes, outcomes
 from consigne.engine.runtime.entries import hand_over, record_at_once
-from consigne.engine.runtime.journal import REDO
 from consigne.engine.runtime.outcomes import Outcome
 from consigne.engine.runtime.run import Run
 from consigne.engine.runtime.waiting import see_wait
@@ -74,7 +73,7 @@ async def _create(run: Run, slot: str, new: NewTask, given: dict[str, Any]) -> E
     if new.agent not in store.catalog.agents:
         await run.read(store.catalog.refresh(store.db))
     draft = drafts.task(new, store.catalog, store.settings, has_files=bool(given["files"]))
-    if run.journal.unreached and not slot.endswith(REDO):
+    if run.journal.unreached:
         note = await checks.divergence(run, slot, new.agent, drafts.value(given, "delegation", store.settings))
         if note is not None:
             return record_at_once(run, slot, EntryKind.DELEGATION, new.agent, raised=Declined.__name__, error=note)

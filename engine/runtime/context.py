@@ -15,7 +15,7 @@ from typing import Any, ParamSpec, TypeVar, overload
 from consigne.engine import drafts, encoding
 from consigne.engine.batch import Operation
 from consigne.engine.clock import Duration, from_datetime, micros_of, seconds_of, to_datetime
-from consigne.engine.errors import EffectUnknown, Refusal, Rejected
+from consigne.engine.errors import EffectUnknown, Refusal
 from consigne.engine.inputs import Message, NewStep, NewTask
 from consigne.engine.rules import plans
 from consigne.engine.runtime import children, notes, phases, planning, reporting, waiting, writing
@@ -26,6 +26,7 @@ from consigne.engine.runtime.definitions import Tool, Verification
 from consigne.engine.runtime.planning import Plan
 from consigne.engine.runtime.run import Run
 from consigne.engine.runtime.shelf import File
+from consigne.engine.runtime.tries import rejection
 from consigne.engine.runtime.verifying import verified
 from consigne.models import ids
 from consigne.models.values import CallState, Contract, PlanStepState, Question
@@ -41,7 +42,7 @@ def _as_rejection() -> Iterator[None]:
     try:
         yield
     except Refusal as refusal:
-        raise Rejected(refusal.message) from None
+        raise rejection(refusal) from None
 
 
 def _micros(timeout: Duration | None) -> int | None:
@@ -142,7 +143,7 @@ class Context:
         try:
             await self._report(mark, reporting.progress_write(self._run, text, fraction, mark))
         except Refusal as refusal:
-            raise Rejected(refusal.message) from None
+            raise rejection(refusal) from None
 
     async def record_usage(self, tokens: int = 0, cost: Decimal | float | str = 0) -> None:
         await notes.enter(self._run)
@@ -150,7 +151,7 @@ class Context:
         try:
             await self._report(mark, reporting.usage_write(tokens, cost, mark))
         except Refusal as refusal:
-            raise Rejected(refusal.message) from None
+            raise rejection(refusal) from None
 
     async def _report(self, mark: str, operation: Operation) -> None:
         if not self._run.journal.is_repeat(mark):
@@ -199,7 +200,7 @@ class Context:
         if choices is not None and (
             isinstance(choices, str) or not choices or not all(isinstance(c, str) for c in choices)
         ):
-            raise Rejected("choices is a list of one or more strings.")
+            raise rejection("choices is a list of one or more strings.")
         with _as_rejection():
             text = drafts.prose(question, "question", self._run.store.settings)
             addressee = addressee and drafts.label(addressee, "addressee")
@@ -257,7 +258,7 @@ class Context:
         """Raises `Declined` if the contract wants plans approved and a person refuses this one."""
         await notes.enter(self._run)
         if isinstance(titles, str):
-            raise Rejected("A plan is a list of titles.")
+            raise rejection("A plan is a list of titles.")
         with _as_rejection():
             steps = drafts.steps([NewStep(title) for title in titles], "titles")
         return await planning.write(self._run, steps, reason and drafts.text(reason))

@@ -21,6 +21,8 @@ R = TypeVar("R")
 OWN_NAME: Any = object()
 """The default `source` of a tool."""
 DEFAULT_RETRIES = 3
+_MASKED = '"**********"'
+"""What Pydantic writes in place of a secret."""
 _Kind = inspect.Parameter
 
 
@@ -79,6 +81,8 @@ class Signature:
             try:
                 encoded = codec.encode(value)
                 copies[name] = codec.decode(encoded)
+                if _MASKED in encoded and copies[name] != value:
+                    raise ValueError("a secret cannot pass through the journal; let the tool fetch it")
             except ValueError as error:
                 raise ValueError(f"{name}: {error}") from None
             parts.append(f"{encoding.dumps(name)}:{encoded}")

@@ -7,7 +7,7 @@ from typing import Any
 
 from consigne.engine import drafts, encoding
 from consigne.engine.batch import Operation
-from consigne.engine.errors import Refusal, Rejected
+from consigne.engine.errors import Refusal
 from consigne.engine.rules import calls
 from consigne.engine.runtime import tries
 from consigne.engine.runtime.entries import hand_over, record_at_once
@@ -55,4 +55,4 @@ async def apply(
     try:
         return await run.settle(Operation(calls.note, (entry, action, *parameters), weight=weight))  # type: ignore[no-any-return]
     except Refusal as refusal:
-        raise Rejected(refusal.message) from None
+        raise tries.rejection(refusal) from None

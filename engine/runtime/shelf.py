@@ -8,8 +8,8 @@ from dataclasses import dataclass
 
 from consigne import models
 from consigne.engine import content
-from consigne.engine.errors import Rejected
 from consigne.engine.runtime import gate
+from consigne.engine.runtime.tries import rejection
 from consigne.models import ids
 from consigne.models.database import Reader, Unavailable
 
@@ -68,7 +68,7 @@ class Shelf:
             if ids.kind_of(file.id) != models.File.KIND or not (
                 ids.tree_of(file.id) in self.tree_ids or file.id in self.earlier_file_ids
             ):
-                raise Rejected(f"The file {file.name!r} is not in this task's working set.")
+                raise rejection(f"The file {file.name!r} is not in this task's working set.")
             file_ids.append(file.id)
         return tuple(dict.fromkeys(file_ids))
 
@@ -89,7 +89,7 @@ class Shelf:
                 await asyncio.sleep(0.5)  # An outage must not fail the task.
                 continue
             if chunk is None:
-                raise Rejected("The file does not exist.")
+                raise rejection("The file does not exist.")
             return chunk
 
     async def load(self, file_ids: Iterable[str]) -> list[File]:

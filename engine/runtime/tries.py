@@ -63,6 +63,13 @@ def current_call() -> CurrentCall:
     return call
 
 
+def rejection(cause: object) -> Rejected:
+    """The engine's own refusal of one step. A tool that lets it through has not said that nothing happened."""
+    error = Rejected(str(cause))
+    error.step_id = ""
+    return error
+
+
 class TimedOut(Exception):
     """We stopped waiting. That is no proof that the function has stopped acting."""
 
@@ -146,16 +153,16 @@ def succeed(entry: Entry, value: Any, codec: Codec, limit: int, now: int) -> Non
 
 def fail(entry: Entry, error: Exception, retries: int | None, now: int) -> float | None:
     """Puts an error in the entry. Returns the seconds to wait before another try, or None if there is to be none."""
-    # A `Rejected` from the journal is about another call: it says nothing of what this one did before it.
-    rejection = error if isinstance(error, Rejected) and error.step_id is None else None
-    asked = None if rejection is None or rejection.retry_after is None else max(seconds_of(rejection.retry_after), 0)
-    if rejection is None:
+    # A `Rejected` from the engine is about another step: it says nothing of what this call did before it.
+    own = error if isinstance(error, Rejected) and error.step_id is None else None
+    asked = None if own is None or own.retry_after is None else max(seconds_of(own.retry_after), 0)
+    if own is None:
         log.warning("%s failed.", entry.name, exc_info=error, extra={"task_id": entry.task_id})
-    again = entry.effect is not Effect.EXTERNAL and (rejection is None or asked is not None)
+    again = entry.effect is not Effect.EXTERNAL and (own is None or asked is not None)
     again = again and entry.tries <= (DEFAULT_RETRIES if retries is None else retries)
     entry.error, entry.retry_after = describe(error), asked
     entry.ended_at = None if isinstance(error, TimedOut) and entry.effect is not Effect.READ else now
-    if entry.effect is Effect.READ or (rejection and not entry.doubted_in):
+    if entry.effect is Effect.READ or (own and not entry.doubted_in):
         entry.state, entry.raised = (CallState.STARTED, None) if again else (CallState.REJECTED, Rejected.__name__)
     else:
         entry.state, entry.raised = CallState.UNKNOWN, None if again else EffectUnknown.__name__

@@ -4,6 +4,7 @@ import asyncio
 import threading
 
 import pytest
+from pydantic import SecretStr
 
 from consigne import Effect, EffectUnknown, Rejected, Verification, current_call
 from consigne.engine.rules import calls
@@ -337,6 +338,9 @@ async def test_misusing_the_context_fails_with_a_message_that_says_what_to_do(ap
     async def nested() -> None:
         await contexts[-1].progress("From a tool")
 
+    @app.tool()
+    async def sign_in(password: SecretStr) -> None: ...
+
     @app.agent()
     async def careless(ctx):
         contexts.append(ctx)
@@ -346,6 +350,7 @@ async def test_misusing_the_context_fails_with_a_message_that_says_what_to_do(ap
         "ctx.call(nested": lambda ctx: nested(),
         "@app.tool()": lambda ctx: ctx.call(print),
         "current_call()": lambda ctx: ctx.call(nested),
+        "let the tool fetch it": lambda ctx: ctx.call(sign_in, SecretStr("hunter2")),
         "agent's name": lambda ctx: ctx.delegate(careless, "again"),
         "list of titles": lambda ctx: ctx.set_plan("one step"),
         "list of one or more": lambda ctx: ctx.ask("Which?", choices="ab"),

@@ -107,7 +107,7 @@ async def freeze_in_a_call(start, latch, log, error=None):
     frozen = await start(slow_sender(App(), latch, log, error=error))
     task = await begin(frozen, "sender")
     await latch.reached()
-    await frozen.running._end_loops()
+    frozen.running.worker.claim_queued = asyncio.Event().wait
     frozen.store.committer.follow_up = lambda tx: []
     heir = await start(slow_sender(App(), opened := Latch(), log))
     opened.open()

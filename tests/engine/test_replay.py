@@ -98,6 +98,8 @@ def deployment(sent, steps):
                 verb, argument = step.split(":")
                 await verbs[verb](argument)
         except Declined as refusal:
+            if refusal.note == "Fail":
+                raise
             return refusal.note
         return "done"
 
@@ -144,6 +146,16 @@ async def test_a_refused_divergence_sends_nothing(start, new):
     await respond(engine, task, "APPROVAL", False, note="Already sent")
 
     assert (await summary(engine, task), sent, await engine.children(task.id)) == ("Already sent", ["a"], [])
+
+
+@pytest.mark.parametrize("new", ["send:x", "child:x"])
+async def test_a_retry_does_not_get_round_a_refused_divergence(start, new):
+    engine, task, sent = await redeployed(start, "send:a", new)
+    await respond(engine, task, "APPROVAL", False, note="Fail")
+    await engine.retry_task(task.id)
+    await engine.settle()
+
+    assert (sent, (await wait_of(engine, task, "APPROVAL")).approval.kind) == (["a"], "DIVERGENCE")
 
 
 async def test_unreached_children_are_cancelled_and_their_effects_shown(start_both):

@@ -86,6 +86,15 @@ async def test_a_cancel_cuts_it_short_after_the_grace_period(app, start):
     assert (await state(engine, task), await call_states(engine, task)) == ("CANCELLED", ["UNKNOWN"])
 
 
+async def test_the_refusal_of_one_of_its_steps_is_no_proof_that_it_did_nothing(app, start):
+    wrapper(app, latch := Latch())
+    latch.open()
+    engine = await start(max_file_bytes=1)
+    task = await engine.submit("wrapper")
+
+    assert (task.state, await call_states(engine, task)) == ("WAITING", ["UNKNOWN"])
+
+
 async def test_it_cannot_wait_or_delegate(app, start):
     @app.agent(resumable=False)
     async def wrapper(ctx):

@@ -143,7 +143,7 @@ async def test_a_discarded_run_can_start_and_record_nothing(app, start):
             while True:
                 try:
                     return await ctx.ask("A?")
-                except BaseException:
+                except asyncio.CancelledError:
                     await asyncio.gather(ctx.progress("caught"), ctx.call(send, "except"), return_exceptions=True)
 
         try:
