@@ -1,6 +1,6 @@
 """Consigne mounted in a FastAPI app that has Tortoise models of its own.
 
-    SHOP_DB=sqlite://shop.db CONSIGNE_TOKEN=... uvicorn --app-dir examples fastapi_shop:api
+    uvicorn --app-dir examples fastapi_shop:api
 
 `POST /orders` starts a task. The console and the GraphQL API are under /agents/.
 """

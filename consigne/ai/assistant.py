@@ -52,7 +52,7 @@ def _model(name: str) -> Model:
         return infer_model(name)
     except UserError as error:
         if str(error).startswith("Unknown model"):
-            raise ValueError(f"{error}. A model is named PROVIDER:NAME, such as openai:gpt-5.") from None
+            raise ValueError(f"{error}. A model is named PROVIDER:NAME, such as openai:gpt-6.1-sol.") from None
         # The rest of a message about a missing key is for those who write code.
         raise ValueError(f"{name}: {str(error).partition(' or pass it via')[0].rstrip('.')}.") from None
 

@@ -13,7 +13,13 @@ from pydantic_ai.capabilities import TRANSIENT_MODEL_ERRORS, ModelFallback
 from pydantic_ai.capabilities.abstract import leaf_capabilities
 from pydantic_ai.durable_exec import DurableOperation, ModelCompactMessagesParams, ModelRequestParams
 from pydantic_ai.durable_exec._utils import streamed_before_failing
-from pydantic_ai.exceptions import FallbackExceptionGroup, ModelAPIError, ModelAuthenticationError, ModelRequestTimeout
+from pydantic_ai.exceptions import (
+    FallbackExceptionGroup,
+    ModelAPIError,
+    ModelAuthenticationError,
+    ModelHTTPError,
+    ModelRequestTimeout,
+)
 from pydantic_ai.messages import (
     AgentStreamEvent,
     ModelResponse,
@@ -136,6 +142,9 @@ def _verdict(error: Exception, model: str) -> Rejected | None:
         return None if error.retry_after is None else Rejected(str(error), retry_after=error.retry_after)
     if isinstance(error, ModelAuthenticationError):
         return Rejected(f"The provider of {model} refused the API key. Correct it, then retry the task. ({error})")
+    if isinstance(error, ModelHTTPError) and error.status_code == 404:
+        hint = "Check its name. For an OpenAI-compatible server without the Responses API, use openai-chat:NAME."
+        return Rejected(f"The provider did not find {model}. {hint} ({error})")
     return Rejected(f"The request to {model} failed: {error}")
 
 

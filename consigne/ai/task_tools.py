@@ -11,6 +11,7 @@ from consigne.ai.conversation import current, current_context
 from consigne.models.values import PlanStepState
 
 PAGE_CHARACTERS = 50_000
+SHOWN_BYTES = 20_000_000
 _SHOWN_AS_THEY_ARE = ("image/png", "image/jpeg", "image/gif", "image/webp", "application/pdf")
 
 
@@ -89,13 +90,18 @@ async def list_files() -> list[dict[str, Any]]:
 async def read_file(name: str, start: int = 0) -> str | BinaryContent:
     """Read a working-set file. A long text comes in pages; `start` is the position of a page's first character."""
     (file,) = await _named([name])
-    content = await file.read()
     if file.media_type in _SHOWN_AS_THEY_ARE:
-        return BinaryContent(content, media_type=file.media_type)
+        if file.size > SHOWN_BYTES:
+            raise Rejected(f"{name} is over the {SHOWN_BYTES:,} bytes that a model can be shown.")
+        return BinaryContent(await file.read(), media_type=file.media_type)
+    start, content = max(start, 0), bytearray()
+    end = start + PAGE_CHARACTERS
+    async for chunk in file:
+        content += chunk
+        if len(content) > 4 * (end + 2):  # No character is longer, so the page and one more are here.
+            break
     text = content.decode("utf-8-sig", errors="replace")
-    end = max(start, 0) + PAGE_CHARACTERS
-    more = f"\n[{len(text) - end} more characters: read again with start={end}]" if len(text) > end else ""
-    return text[max(start, 0) : end] + more
+    return text[start:end] + (f"\n[More follows: read again with start={end}]" if len(text) > end else "")
 
 
 async def write_file(name: str, text: str, derived_from: Sequence[str] = ()) -> str:

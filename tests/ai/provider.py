@@ -1,4 +1,4 @@
-"""A stand-in for OpenAI's chat completions, on a real loopback socket."""
+"""A stand-in for OpenAI's two APIs, on a real loopback socket."""
 
 import json
 import threading
@@ -11,10 +11,57 @@ STOP_SHORT = object()
 """Among a reply's pieces: the body ends properly, but the answer does not."""
 
 
+class _Chat:
+    """The events of /chat/completions."""
+
+    def __init__(self, model):
+        self.chunk = {"id": "c", "object": "chat.completion.chunk", "created": 1, "model": model}
+
+    def delta(self, delta, **choice):
+        return {**self.chunk, "choices": [{"index": 0, "delta": {"role": "assistant", **delta}, **choice}]}
+
+    def start(self):
+        return []
+
+    def text(self, text):
+        return [self.delta({"content": text})]
+
+    def call(self, index, function):
+        return [
+            self.delta({"tool_calls": [{"index": index, "id": f"c{index}", "type": "function", "function": function}]})
+        ]
+
+    def end(self):
+        return [self.delta({}, finish_reason="stop"), {**self.chunk, "choices": [], "usage": USAGE}]
+
+
+class _Responses:
+    """The events of /responses."""
+
+    def __init__(self, model):
+        self.response = {"id": "r", "object": "response", "created_at": 1, "model": model, "output": []}
+
+    def start(self):
+        return [{"type": "response.created", "response": {**self.response, "status": "in_progress"}}]
+
+    def text(self, text):
+        place = {"item_id": "m", "output_index": 0, "content_index": 0}
+        return [{"type": "response.output_text.delta", "delta": text, **place}]
+
+    def call(self, index, function):
+        item = {"type": "function_call", "id": f"f{index}", "call_id": f"c{index}", **function}
+        return [{"type": "response.output_item.added", "output_index": index, "item": item}]
+
+    def end(self):
+        usage = {"input_tokens": 100, "output_tokens": 20, "total_tokens": 120}
+        return [{"type": "response.completed", "response": {**self.response, "status": "completed", "usage": usage}}]
+
+
 def says(*pieces):
     """Streams text, and tool calls as (name, arguments). A `threading.Event` holds the stream until it is set."""
 
     def reply(http):
+        api = (_Responses if http.path.endswith("/responses") else _Chat)(http.asked["model"])
         http.send_response(200)
         http.send_header("Content-Type", "text/event-stream")
         http.send_header("Transfer-Encoding", "chunked")
@@ -23,27 +70,25 @@ def says(*pieces):
         def write(data):
             http.wfile.write(b"%x\r\n%s\r\n" % (len(data), data))
 
-        def event(choices, **more):
-            chunk = {"id": "c", "object": "chat.completion.chunk", "created": 1, "model": http.asked["model"]}
-            write(f"data: {json.dumps({**chunk, 'choices': choices, **more})}\n\n".encode())
+        def send(events):
+            for event in events:
+                write(f"data: {json.dumps(event)}\n\n".encode())
 
+        send(api.start())
         for index, piece in enumerate(pieces):
             if piece is CUT:
                 return
             if piece is STOP_SHORT:
-                write(b"")
-                return
+                break
             if isinstance(piece, threading.Event):
                 assert piece.wait(30)
             elif isinstance(piece, str):
-                event([{"index": 0, "delta": {"role": "assistant", "content": piece}}])
+                send(api.text(piece))
             else:
-                function = {"name": piece[0], "arguments": json.dumps(piece[1])}
-                call = {"index": index, "id": f"call-{index}", "type": "function", "function": function}
-                event([{"index": 0, "delta": {"role": "assistant", "tool_calls": [call]}}])
-        event([{"index": 0, "delta": {}, "finish_reason": "tool_calls" if isinstance(piece, tuple) else "stop"}])
-        event([], usage=USAGE)
-        write(b"data: [DONE]\n\n")
+                send(api.call(index, {"name": piece[0], "arguments": json.dumps(piece[1])}))
+        else:
+            send(api.end())
+            write(b"data: [DONE]\n\n")
         write(b"")
 
     return reply

@@ -79,7 +79,7 @@ async def test_a_page_reopened_in_mid_stream_shows_the_answer_whole(api, provide
 @pytest.mark.parametrize(
     ("model", "config", "price", "message"),
     [
-        ("openai:gpt-5", None, "", "Set the `OPENAI_API_KEY` environment variable"),
+        ("openai:gpt-6.1-sol", None, "", "Set the `OPENAI_API_KEY` environment variable"),
         ("groq:llama", None, "", r"pip install .pydantic-ai-slim\[groq\]"),
         ("no-such-model", None, "", "PROVIDER:NAME"),
         ("test", None, "cheap", "CONSIGNE_MODEL_PRICE is two amounts"),

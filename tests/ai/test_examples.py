@@ -7,6 +7,7 @@ import httpx
 import pytest
 
 from consigne import Contract, Destination
+from consigne.ai import mcp_config
 from consigne.testing import TestEngine
 from tests.ai.provider import says
 from tests.support.client import Client
@@ -75,3 +76,27 @@ async def test_consigne_runs_inside_a_fastapi_app_with_its_own_tortoise_models(d
         assert "Traceback" not in shop.log
     finally:
         shop.kill()
+
+
+async def test_the_manuals_agents_and_mcp_file_work(provider, monkeypatch, tmp_path):
+    for name, value in {**provider.env, "CRM_KEY": "key"}.items():
+        monkeypatch.setenv(name, value)
+    page, names = (ROOT / "docs/llm-agents.md").read_text(), {}
+    exec("\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)), names)
+    provider.script(
+        says(("delegate", {"agent": "support", "request": "Order 7 broke", "contribution": "A remedy"})),
+        says(("find_order", {"number": 7}), ("refund", {"number": 7})),
+        says("Refunded"),
+        says(("finish", {"kind": "synthesis", "summary": "Settled"})),
+        says("Purr more"),
+    )
+    async with TestEngine(names["app"]) as engine:
+        assert (await engine.outcome((await engine.submit("lead")).id)).summary == "Settled"
+        assert "Order 7 is refunded." in str(provider.requests[2])
+        task = await engine.submit("slogan")
+        await engine.reply((await engine.waits(task.id))[0], "cats")
+        assert (await engine.outcome(task.id)).summary == "Purr more"
+
+    (tmp_path / "mcp.json").write_text(re.search(r"```json\n(.*?)```", page, re.DOTALL)[1])
+    servers = mcp_config.load(tmp_path / "mcp.json")
+    assert (servers.trusted, servers.effects) == (["crm"], {"wiki_search": "READ"})

@@ -2,7 +2,7 @@
 
 import pytest
 from pydantic_ai import Agent
-from pydantic_ai.models.openai import OpenAIChatModel
+from pydantic_ai.models.openai import OpenAIChatModel, OpenAIResponsesModel
 from pydantic_ai.providers.openai import OpenAIProvider
 
 from consigne import Limits
@@ -11,10 +11,10 @@ from tests.ai.provider import CUT, STOP_SHORT, USAGE, fails, says
 from tests.ai.scripted import app_of, recorded
 
 
-@pytest.fixture
-async def engine(provider):
+@pytest.fixture(params=[OpenAIChatModel, OpenAIResponsesModel])
+async def engine(provider, request):
     client = OpenAIProvider(base_url=provider.url, api_key="for-the-stand-in")
-    async with TestEngine(app_of(Agent(OpenAIChatModel("gpt-4o", provider=client)), stream=True)) as engine:
+    async with TestEngine(app_of(Agent(request.param("gpt-4o", provider=client)), stream=True)) as engine:
         yield engine
 
 

@@ -82,7 +82,7 @@ async def test_long_text_comes_in_pages_and_a_picture_as_itself():
     async with TestEngine(working_app(model)) as engine:
         await engine.submit("llm", files=files)
     first, second, picture = model.results
-    assert first.endswith(f"é\n[3 more characters: read again with start={PAGE_CHARACTERS}]")
+    assert first.endswith(f"é\n[More follows: read again with start={PAGE_CHARACTERS}]")
     assert (second, type(picture), picture.data) == ("end", BinaryContent, b"\x89PNG")
 
 

@@ -3,7 +3,7 @@ import json
 
 import pytest
 from pydantic import BaseModel
-from pydantic_ai import Agent, ModelRetry, RunContext, Tool, ToolDefinition, ToolFailed
+from pydantic_ai import Agent, CallDeferred, ModelRetry, RunContext, Tool, ToolDefinition, ToolFailed
 from pydantic_ai.capabilities import AbstractCapability
 from pydantic_ai.tools import ToolAnnotations
 from pydantic_ai.toolsets import AbstractToolset, CombinedToolset, FunctionToolset, ToolsetTool
@@ -161,6 +161,19 @@ async def test_a_tool_that_requires_approval_opens_an_approval_wait(approve):
         assert (await engine.outcome(task.id)).summary == "Done"
     assert deleted == ["a.txt"] * approve
     assert ("declined it: Keep it." in str(model.results)) is not approve
+
+
+async def test_a_deferred_call_becomes_a_question():
+    def measure(room: str):
+        raise CallDeferred
+
+    model = Script(("measure", {"room": "hall"}), "Done")
+    async with TestEngine(app_of(Agent(model, tools=[measure]))) as engine:
+        (wait,) = await engine.waits((await engine.submit("llm")).id)
+        assert wait.question.text == 'What is the result of measure with {"room":"hall"}?'
+        await engine.restart()
+        await engine.reply(wait, {"metres": 4})
+    assert model.results == [{"metres": 4}]
 
 
 async def test_the_contracts_sources_bind_tools_but_not_the_model():
