@@ -144,6 +144,24 @@ async def reconciler(ctx: Context) -> str:
     return f"Reconciled {entries} entries"
 
 
+@app.tool(effect=Effect.READ, retries=1)
+async def draft(task_id: str) -> None:
+    if task_id not in failed_once:
+        failed_once.add(task_id)
+        await current_call().stream("A false start")
+        raise Rejected("The model is overloaded", retry_after=0.2)
+    for word in ("The ", "final ", "text"):
+        await current_call().stream(word)
+        await asyncio.sleep(0.1)
+
+
+@app.agent()
+async def drafter(ctx: Context) -> str:
+    await ctx.ask("Ready?", choices=["Ready"])
+    await ctx.call(draft, ctx.task_id)
+    return "Drafted"
+
+
 @app.agent()
 async def crawler(ctx: Context) -> str:
     """Stays busy for ten minutes."""
@@ -154,11 +172,11 @@ async def crawler(ctx: Context) -> str:
 
 @app.agent()
 async def counter(ctx: Context) -> str:
-    """Sends three rounds of twenty messages, with a question between them."""
+    """Sends three rounds of twenty messages, with a question after each."""
     for number in range(1, 61):
         await ctx.progress(f"Message {number}")
         await ctx.call(look_up, str(number), 0.03)
-        if number in (20, 40):
+        if number % 20 == 0:
             await ctx.ask(f"Go on after {number}?")
     return "Counted"
 

@@ -55,6 +55,7 @@ async def test_a_page_shows_every_message_once_when_reopened_and_through_a_resta
     await button(page, "Answer").click()
     await expect(page.get_by_text("Message 43")).to_be_attached()
     await asyncio.to_thread(server.restart)
+    await go_on(api, task)
     await expect(page.get_by_text("Counted").first).to_be_visible()
     await expect(page.locator(".message")).to_have_text(messages(60))
 
@@ -95,6 +96,7 @@ async def test_the_recipes_show_every_message_once_through_expired_tokens_and_a_
         await asyncio.to_thread(server.terminate)
         await asyncio.to_thread(server.start)
     await go_on(api, task)
+    await go_on(api, task)
 
     assert await asyncio.wait_for(readers, 30) == [messages(60), messages(60)]
 
@@ -112,6 +114,14 @@ async def test_the_minted_token_reaches_one_task_and_the_snapshot_query_reads_it
 
 async def test_the_apollo_recipe_is_the_code_of_the_example():
     assert recipe("client.ts") == (ROOT / "examples/apollo/client.ts").read_text("utf-8")
+
+
+async def test_streamed_text_of_a_repeated_call_takes_the_place_of_the_earlier_try(api, page, visit):
+    await visit(f"tasks/{await api.create('drafter')}")
+    await expect(section(page, "Progress")).to_contain_text("No messages yet")
+    await button(page, "Ready").click()
+    await expect(state(page)).to_have_text("Completed")
+    await expect(page.locator(".output")).to_have_text(["The final text"])
 
 
 async def test_going_offline_is_shown_and_keeps_what_was_typed(api, context, page, visit):
@@ -143,5 +153,5 @@ async def test_a_long_task_shows_its_latest_messages_and_first_children_then_mor
     await button(page, "Show earlier messages").click()
     await section(page, "Delegations").get_by_role("button", name="Show more").click()
 
-    await expect(page.locator(".message").filter(has_text="Message")).to_have_text(messages(450))
+    await expect(page.locator(".message", has_text="Message")).to_have_text(messages(450))
     await expect(children).to_have_text([f"Quote {number}" for number in range(30)])

@@ -11,7 +11,7 @@ import { redraw } from "../../ui/screen.js";
 /** @import { Output, OutputChunk, ProgressMessage } from "schema" */
 
 const MESSAGES = 200;
-const OUTPUTS = 5;
+const OUTPUTS = 20;
 const MESSAGE = "cursor at text fraction task { id title }";
 
 const SNAPSHOT = `query Feed($id: ID!) {
