@@ -1,6 +1,7 @@
 """The built-in `assistant`: a model, the task tools and any MCP servers, with no code."""
 
 import os
+from typing import Any
 
 from pydantic_ai import Agent, ToolOutput
 from pydantic_ai.exceptions import UserError
@@ -29,12 +30,12 @@ def add(app: App, model: str, mcp_config: str | os.PathLike[str] | None = None) 
     """
     servers = mcp.load(mcp_config) if mcp_config else mcp.McpServers()
     delegates = {name: agent.description for name, agent in app.registry.agents.items()} | {NAME: DESCRIPTION}
-    agent = Agent[None, str | Outcome](
+    agent = Agent[None, Any](
         _model(model),
         name=NAME,
         description=DESCRIPTION,
         instructions=INSTRUCTIONS,
-        output_type=[str, ToolOutput(finish, name="finish")],
+        output_type=[str, ToolOutput[Outcome](finish, name="finish")],
         toolsets=[task_tools(delegates=delegates), *servers.toolsets],
         retries=5,
     )

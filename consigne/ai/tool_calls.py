@@ -102,7 +102,11 @@ def _check(arguments: dict[str, Any], definition: ToolDefinition) -> None:
     """A server reports bad arguments like any other failure, so only a check before sending makes them a rejection."""
     schema = definition.parameters_json_schema
     validator = validator_for(schema, Draft202012Validator)(schema, registry=Registry())  # Fetches no `$ref`.
-    if error := best_match(validator.iter_errors(arguments)):
+    try:
+        error = best_match(validator.iter_errors(arguments))
+    except Exception:
+        return  # The schema is beyond this validator, as JavaScript's patterns can be: the server will judge.
+    if error:
         raise Rejected(f"Invalid arguments at {error.json_path}: {error.message}")
 
 

@@ -51,7 +51,7 @@ async def test_no_kind_of_toolset_runs_a_tool_again_on_replay():
 
         async def get_tools(self, ctx):
             validator = SchemaValidator(core_schema.any_schema())
-            definition = ToolDefinition(name="homemade")
+            definition = ToolDefinition(name="homemade", parameters_json_schema={"$ref": "#/missing"})
             return {"homemade": ToolsetTool(toolset=self, tool_def=definition, max_retries=1, args_validator=validator)}
 
         async def call_tool(self, name, *_):
