@@ -62,18 +62,22 @@ class TreeCache:
     def take(self, tree: Tree) -> Scope | None:
         scope, weight = self._scopes.pop(tree.id, (None, 0))
         self._weight -= weight
-        return scope if scope and scope.rows[tree.id].version == tree.version else None
+        if scope and scope.rows[tree.id].version != tree.version:
+            scope.clear()
+            return None
+        return scope
 
     def keep(self, tree_id: str, scope: Scope) -> None:
         root = scope.rows.get(ids.root_of(tree_id))
         if scope.rows.get(tree_id) is None or scope.weight > _TREE_WEIGHT or (root and root.finished):
-            scope.rows.clear()  # Rows and scope refer to each other; this frees them without the cycle collector.
-            scope.lists.clear()
+            scope.clear()
             return
         self._scopes[tree_id] = scope, scope.weight
         self._weight += scope.weight
         while self._weight > _CACHE_WEIGHT:
-            self._weight -= self._scopes.popitem(last=False)[1][1]
+            oldest, weight = self._scopes.popitem(last=False)[1]
+            self._weight -= weight
+            oldest.clear()
 
 
 class Batch:

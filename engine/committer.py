@@ -201,6 +201,7 @@ class Committer:
             self._settle(operation)
         for tree_id, scope in tx.trees.items():
             self._cache.keep(tree_id, scope)
+        tx.close()
         if commit:
             commit.seconds = time.monotonic() - started
             for listener in self.listeners:

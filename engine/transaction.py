@@ -67,6 +67,11 @@ class Scope:
             if (value := getattr(row, column)) is not None:
                 self.lists[model, column, value][row.id] = row
 
+    def clear(self) -> None:
+        """Rows and their scope refer to each other. This frees them without waiting for the cycle collector."""
+        self.rows.clear()
+        self.lists.clear()
+
     def drop(self, row: Row) -> None:
         self.rows[row.id] = None
         for column in table_of(type(row)).links:
@@ -176,6 +181,11 @@ class Transaction:
             elif type(row) is not Event:
                 scope.drop(row)
                 self._found.pop(row.id, None)
+
+    def close(self) -> None:
+        """Lets go of all but the trees, which may be kept."""
+        self.log.clear()
+        self.loose.clear()
 
     def _scope(self, model: type[Row], id: str) -> Scope | None:
         return self.trees.get(ids.tree_of(id)) if model in _IN_TREE else self.loose
