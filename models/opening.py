@@ -99,11 +99,9 @@ async def _migrate(database: Database) -> None:
 
 async def _scripts_of(database: Database, name: str) -> list[str]:
     if (type(database), name) not in _scripts:
-        executor = importlib.import_module("tortoise.migrations.executor").MigrationExecutor(database.client, APPS)
-        scripts = await executor.collect_sql("consigne", name)
-        _scripts[type(database), name] = [
-            script for script in scripts if not script.startswith(("--", "BEGIN", "COMMIT")) and script.strip()
-        ]
+        scripting = importlib.import_module("consigne.models.scripting")  # Only a start that migrates needs it.
+        earlier = [each for each in migration_names() if each < name]
+        _scripts[type(database), name] = await scripting.statements_of(database, earlier, name)
     return _scripts[type(database), name]
 
 
