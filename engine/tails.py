@@ -9,6 +9,9 @@ import time
 from collections import Counter
 from collections.abc import Collection
 from contextlib import suppress
+from typing import Any
+
+from tortoise.functions import Length
 
 from consigne.engine.committer import Commit
 from consigne.engine.store import Store
@@ -16,9 +19,10 @@ from consigne.models import Event, Task, Tombstone, Tree, ids
 from consigne.models.database import Database, DatabaseError
 from consigne.models.values import TaskState
 
-PAGE_EVENTS = 512
+_PAGE_EVENTS = 512
 _PAGE_BYTES = 1 << 20
-_FIRST_PAGE_EVENTS = 8
+_UNMEASURED_EVENTS = 4
+"""So few are read without first asking how long their texts are."""
 _EVENT_BYTES = 1000
 _TAIL_BYTES = 2 << 20
 _RECENT_ROOTS = 4096
@@ -45,7 +49,9 @@ class Tail:
         self._events: list[Event] = []
         self._first = 0
         self._weight = 0
-        self._heaviest = 0
+        self._ends: dict[int, int] = {}
+        """For pages that were measured in the database, the end by the start."""
+        self._measuring = asyncio.Lock()
         self._waiters: dict[asyncio.Future[None], str | None] = {}
 
     async def changed(self, task_id: str | None = None, *, seconds: float | None = None) -> None:
@@ -61,29 +67,38 @@ class Tail:
             if timer:
                 timer.cancel()
 
-    def page_end(self, after: int) -> int:
+    async def page_end(self, db: Database, after: int) -> int:
         """Where the page after that event ends. Ends are aligned, so readers that are behind meet on the same pages."""
         assert self.tree
-        fitting = max(_PAGE_BYTES // self._heaviest, 1) if self._heaviest else _FIRST_PAGE_EVENTS
-        size = min(1 << (fitting.bit_length() - 1), PAGE_EVENTS)
-        return min((after // size + 1) * size, self.tree.events)
+        last = min((after // _PAGE_EVENTS + 1) * _PAGE_EVENTS, self.tree.events)
+        if last - after <= _UNMEASURED_EVENTS or self._holds(after, last):
+            return last
+        async with self._measuring:
+            if after not in self._ends:
+                if len(self._ends) > _PAGE_EVENTS:
+                    self._ends.clear()
+                self._ends |= _page_ends(after, last, await db.query(lambda: self._lengths(after, last)))
+            return self._ends[after]
 
     async def read(self, db: Database, after: int, last: int) -> list[Event]:
         """The events with numbers above `after` and up to `last`. Fewer only if the tree was deleted."""
-        if self._first <= after + 1 and last < self._first + len(self._events):
+        if after == last or self._holds(after, last):
             return self._events[after + 1 - self._first : last + 1 - self._first]
-        events = await db.select(Event, id__gt=ids.event(self.id, after), id__lte=ids.event(self.id, last), order="id")
-        self._heaviest = max(map(weight_of, events), default=0)
-        return events
+        return await db.select(Event, id__gt=ids.event(self.id, after), id__lte=ids.event(self.id, last), order="id")
+
+    def _holds(self, after: int, last: int) -> bool:
+        return self._first <= after + 1 and last < self._first + len(self._events)
+
+    def _lengths(self, after: int, last: int) -> Any:
+        events = Event.filter(id__gt=ids.event(self.id, after), id__lte=ids.event(self.id, last)).order_by("id")
+        return events.annotate(length=Length("text")).values_list("length", flat=True)
 
     def extend(self, events: list[Event], last: int) -> None:
         first = last + 1 - len(events)
         if first != self._first + len(self._events):
             self._events, self._first, self._weight = [], first, 0
-        weights = list(map(weight_of, events))
         self._events += events
-        self._weight += sum(weights)
-        self._heaviest = max(self._heaviest, *weights)
+        self._weight += sum(map(weight_of, events))
         dropped = 0
         while self._weight > _TAIL_BYTES:
             self._weight -= weight_of(self._events[dropped])
@@ -106,6 +121,16 @@ class Tail:
         for waiter, task_id in self._waiters.items():
             if task_id in changed or self.gone:
                 _wake(waiter)
+
+
+def _page_ends(after: int, last: int, lengths: list[int | None]) -> dict[int, int]:
+    ends, start, size = {}, after, 0
+    for number, length in enumerate(lengths, after):
+        if size and size + (length or 0) > _PAGE_BYTES:
+            ends[start] = number
+            start, size = number, 0
+        size += length or 0
+    return ends | {start: last}
 
 
 def _wake(waiter: asyncio.Future[None]) -> None:

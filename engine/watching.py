@@ -3,6 +3,8 @@
 import asyncio
 from collections.abc import AsyncGenerator, Awaitable, Callable
 from dataclasses import dataclass
+from functools import partial
+from typing import TypeVar
 
 from consigne.engine.access import Viewer
 from consigne.engine.errors import invalid, not_found
@@ -13,7 +15,9 @@ from consigne.models import Delivery, Event, Task, Tombstone, Tree, Wait
 from consigne.models.database import Database, DatabaseError
 from consigne.models.values import DeliveryState
 
-OUTAGE_PAUSE_SECONDS = 0.5
+T = TypeVar("T")
+
+_OUTAGE_PAUSE_SECONDS = 0.5
 _COALESCE_SECONDS = 0.05
 
 
@@ -79,12 +83,14 @@ class Watch:
             while end is None or after < end:
                 tree, task = _seen(tail, task_id, viewer)
                 if after < tree.events or not started:
-                    last = tail.page_end(after)
+                    last = await patiently(partial(tail.page_end, self.db, after))
+                    tree, task = _seen(tail, task_id, viewer)
                     yield Page(tail, after, last, task.path, descendants, live=last == tree.events)
                     after, started = last, True
                     await asyncio.sleep(0)  # A long catch-up that never has to wait must let others run.
-                if end is None and task.finished and after == tree.events:
-                    end = await self._end_of(tail, task)
+                # The rest of a tree can outpace the reader of a finished descendant for ever.
+                if end is None and task.finished and (after == tree.events or task.path):
+                    end = await patiently(partial(self._end_of, tail, task))
                 if tail.tree is tree and after == tree.events and end != after and not tail.gone:
                     await tail.changed()
         finally:
@@ -92,23 +98,27 @@ class Watch:
 
     async def _end_of(self, tail: Tail, task: Task) -> int | None:
         """For a finished task, a number that its events do not pass; None while a delivery of its files is pending."""
-        while True:
-            try:
-                # The tree's row can be older than the task's, and has to be read after the deliveries.
-                await self.tails.refresh([tail])
-                assert tail.tree
-                if tail.tree.pending_deliveries:
-                    if not task.path or await self._delivering(tail, task):
-                        return None
-                    await self.tails.refresh([tail])
-                return tail.tree.events if tail.tasks[task.id].finished else None
-            except DatabaseError:
-                await asyncio.sleep(OUTAGE_PAUSE_SECONDS)
+        await self.tails.refresh([tail])  # The tree's row can be older than the task's.
+        assert tail.tree
+        if tail.tree.pending_deliveries:
+            if not task.path or await self._delivering(tail, task):
+                return None
+            await self.tails.refresh([tail])  # A delivery may have ended, with an event, since the first.
+        return tail.tree.events if tail.tasks[task.id].finished else None
 
     async def _delivering(self, tail: Tail, task: Task) -> bool:
         pending = await self.db.select(Delivery, unsettled_in=tail.id, state=DeliveryState.PENDING)
         senders = await self.db.select(Task, id__in={delivery.task_id for delivery in pending})
         return any(sender.path.startswith(task.path) for sender in senders)
+
+
+async def patiently(read: Callable[[], Awaitable[T]]) -> T:
+    """Waits out an outage of the database."""
+    while True:
+        try:
+            return await read()
+        except DatabaseError:
+            await asyncio.sleep(_OUTAGE_PAUSE_SECONDS)
 
 
 def _seen(tail: Tail, task_id: str, viewer: Viewer) -> tuple[Tree, Task]:

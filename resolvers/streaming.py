@@ -1,6 +1,5 @@
 """The schema, and the one way to run an operation on it, whatever the transport. Results come as JSON text."""
 
-import asyncio
 from collections.abc import Awaitable, Callable, Hashable, Sequence
 from contextlib import aclosing
 from dataclasses import dataclass
@@ -13,7 +12,7 @@ from graphql.execution import VariableValues
 
 from consigne.engine.engine import Engine
 from consigne.engine.tokens import Access
-from consigne.engine.watching import OUTAGE_PAUSE_SECONDS, Watch
+from consigne.engine.watching import Watch, patiently
 from consigne.models.database import DatabaseError
 from consigne.resolvers.context import RequestContext
 from consigne.resolvers.documents import Document, Documents
@@ -88,7 +87,7 @@ class Operation:
             told = None
             async with aclosing(await self._executor(api.watch).source()) as source:
                 async for news in source:
-                    results = await self._results_of(news)
+                    results = await patiently(partial(self._results_of, news))
                     if results and results != told:
                         told = results if news.only_if_changed else None
                         await tell(results)
@@ -99,16 +98,11 @@ class Operation:
             if not api.subscribers:
                 api.shared.clear()
 
-    async def _results_of(self, news: News) -> Sequence[str]:
-        """Waits out an outage of the database: a message with errors in place of its events would be a gap."""
-        while True:
-            try:
-                if news.key is None:
-                    return await self._render(news)
-                version = None if self._document.timeless else news.version
-                return await self._api.shared.get((news.key, self._audience()), version, partial(self._render, news))
-            except DatabaseError:
-                await asyncio.sleep(OUTAGE_PAUSE_SECONDS)
+    def _results_of(self, news: News) -> Awaitable[Sequence[str]]:
+        if news.key is None:
+            return self._render(news)
+        version = None if self._document.timeless else news.version
+        return self._api.shared.get((news.key, self._audience()), version, partial(self._render, news))
 
     def _audience(self) -> Hashable:
         """Equal for readers to whom the same news reads the same."""
@@ -126,7 +120,7 @@ class Operation:
         for result in results:
             for error in result.errors or ():
                 if isinstance(cause := cause_of(error), DatabaseError):
-                    raise cause
+                    raise cause  # A message with errors in place of its events would be a gap.
         return list(map(encode_result, results))
 
     def _executor(self, root: Any) -> PlannedExecutor:

@@ -8,12 +8,13 @@ from datetime import timedelta
 
 import pytest
 
-from consigne import App, Context
+from consigne import App, Context, Outcome
 from consigne.engine import feeds
 from consigne.engine.access import ADMIN
 from consigne.engine.tokens import Access, Unauthenticated
+from consigne.engine.watching import Watch
 from consigne.models import Task, Token
-from consigne.models.values import Role
+from consigne.models.values import Contract, Destination, EventKind, Role
 from consigne.resolvers.context import RequestContext
 from consigne.resolvers.execution import PlannedExecutor
 from consigne.resolvers.streaming import GraphQLRequest, schema
@@ -22,6 +23,7 @@ from consigne.settings import Settings
 from consigne.testing import TestEngine
 
 app = App()
+SWELLING = [1] * 600 + [9000] * 300 + [1] * 3
 
 
 @app.agent()
@@ -29,6 +31,13 @@ async def talker(ctx: Context) -> str:
     await ctx.wait_for_signal("go")
     await ctx.progress("Going", fraction=0.5)
     return "Gone"
+
+
+@app.agent()
+async def swelling(ctx: Context) -> str:
+    for size in SWELLING:
+        await ctx.progress("x" * size)
+    return "Swollen"
 
 
 @pytest.fixture
@@ -85,6 +94,39 @@ async def test_a_commit_that_is_late_and_whose_notice_is_lost_still_reaches_read
         await engine.advance(5)
         assert await told(changes, {task.id})
         assert (await anext(snapshots))[2].title == "Renamed"
+
+
+async def test_a_page_stays_small_when_long_texts_follow_short_ones(engine, service):
+    task = await engine.submit("swelling")
+    await engine.settle()
+    sizes = []
+    async for page in service.watch.pages(ADMIN, task.id, 0, descendants=True):
+        sizes.append([len(event.text) for event in await page.events(engine.db) if event.text])
+    assert [size for page in sizes for size in page] == SWELLING
+    assert max(map(sum, sizes)) <= 1 << 20
+
+
+async def test_events_go_on_after_the_task_until_its_delivery_is_settled(db_url):
+    sender, sending, sent = App(), asyncio.Event(), asyncio.Event()
+
+    @sender.agent()
+    async def writer(ctx: Context) -> Outcome:
+        return Outcome.deliverable("Written", files=[await ctx.write_file("note.txt", "Hello")])
+
+    @sender.transport()
+    async def post(file, to):
+        sending.set()
+        await sent.wait()
+        return "receipt"
+
+    async with TestEngine(sender, db=db_url) as engine:
+        task = await engine.submit("writer", contract=Contract(deliver_to=(Destination("post"),)))
+        await sending.wait()
+        pages = Watch(engine.store).pages(ADMIN, task.id, 0, descendants=True)
+        assert (await anext(pages)).live and (await engine.get(task.id)).finished
+        asyncio.get_running_loop().call_later(0.05, sent.set)
+        later = [event.kind for page in [page async for page in pages] for event in await page.events(engine.db)]
+    assert EventKind.DELIVERY_CHANGED in later
 
 
 async def test_a_message_is_executed_once_for_all_its_readers(engine, service, access, monkeypatch):

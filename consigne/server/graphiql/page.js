@@ -26,8 +26,7 @@ async function withNewestTask(params, headers) {
   if (!params.query.includes("$newestTask") || params.variables?.newestTask) return params;
   const { data } = await ask("{ tasks(first: 1, filter: {rootsOnly: true}) { nodes { id } } }", headers);
   const newestTask = data?.tasks.nodes[0]?.id;
-  if (!newestTask) throw new Error("There is no task yet. Run CreateTask first.");
-  return { ...params, variables: { ...params.variables, newestTask } };
+  return newestTask && { ...params, variables: { ...params.variables, newestTask } };
 }
 
 async function start() {
@@ -48,7 +47,9 @@ async function start() {
   const send = GraphiQL.createFetcher({ url, subscriptionUrl, enableIncrementalDelivery: false });
   const fetcher = async (params, options) => {
     const headers = withTyped(signedIn, options?.headers);
-    return send(await withNewestTask(params, headers), { ...options, headers });
+    const filled = await withNewestTask(params, headers);
+    if (!filled) return { errors: [{ message: "There is no task yet. Run CreateTask first." }] };
+    return send(filled, { ...options, headers });
   };
   const page = React.createElement(GraphiQL, { fetcher, defaultTabs, defaultQuery: defaultTabs[0].query });
   ReactDOM.createRoot(container).render(page);
