@@ -11,6 +11,7 @@ import pytest
 from consigne import App, Context, Outcome
 from consigne.engine import feeds
 from consigne.engine.access import ADMIN
+from consigne.engine.inputs import NewTask
 from consigne.engine.tokens import Access, Unauthenticated
 from consigne.engine.watching import Watch
 from consigne.models import Task, Token
@@ -71,14 +72,12 @@ async def test_a_list_reader_that_falls_past_its_backlog_reads_the_database(engi
     async with contextlib.aclosing(service.watch.tasks.changes(ADMIN.sees)) as changes:
         assert await anext(changes) == []
         tasks = await asyncio.gather(*(engine.submit("talker") for _ in range(30)))
-        await engine.settle()
         assert all(len(reader.pending) <= 5 for reader in service.watch.tasks._readers)
         assert await told(changes, {task.id for task in tasks})
 
 
 async def test_a_commit_that_is_late_and_whose_notice_is_lost_still_reaches_readers(engine, service):
     task = await engine.submit("talker")
-    await engine.settle()
 
     def rename(tx):
         row = tx.one(Task, task.id)
@@ -98,7 +97,6 @@ async def test_a_commit_that_is_late_and_whose_notice_is_lost_still_reaches_read
 
 async def test_a_page_stays_small_when_long_texts_follow_short_ones(engine, service):
     task = await engine.submit("swelling")
-    await engine.settle()
     sizes = []
     async for page in service.watch.pages(ADMIN, task.id, 0, descendants=True):
         sizes.append([len(event.text) for event in await page.events(engine.db) if event.text])
@@ -120,7 +118,7 @@ async def test_events_go_on_after_the_task_until_its_delivery_is_settled(db_url)
         return "receipt"
 
     async with TestEngine(sender, db=db_url) as engine:
-        task = await engine.submit("writer", contract=Contract(deliver_to=(Destination("post"),)))
+        task = await engine.create_task(NewTask("writer", "Go", contract=Contract(deliver_to=(Destination("post"),))))
         await sending.wait()
         pages = Watch(engine.store).pages(ADMIN, task.id, 0, descendants=True)
         assert (await anext(pages)).live and (await engine.get(task.id)).finished
@@ -131,7 +129,6 @@ async def test_events_go_on_after_the_task_until_its_delivery_is_settled(db_url)
 
 async def test_a_message_is_executed_once_for_all_its_readers(engine, service, access, monkeypatch):
     task = await engine.submit("talker")
-    await engine.settle()
     executions, heard, result = [], [], PlannedExecutor.result
     monkeypatch.setattr(PlannedExecutor, "result", lambda self: executions.append(self) or result(self))
 
