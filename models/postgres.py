@@ -34,6 +34,9 @@ _CHANNEL = "consigne"
 _NOTICE_BYTES = 7_900
 _SCHEMA_LOCK = 0x636F6E7369676E65
 _CONNECT_SECONDS = 5
+_LONG_SECONDS = 3600
+"""For migrations and erasures, whose work has no bound."""
+_POLL_SECONDS = 0.2
 _CLOCK_MICROS = 250_000
 _FAILURES = (asyncpg.PostgresError, asyncpg.InterfaceError, asyncpg.InternalClientError, OSError, DBConnectionError)
 _REFUSALS = (asyncpg.IntegrityConstraintViolationError, asyncpg.ProgramLimitExceededError, asyncpg.DataError)
@@ -55,6 +58,21 @@ async def _keep(connection: asyncpg.Connection) -> None:
     """We leave no state on a session, so a released connection needs no round trip to reset it."""
 
 
+async def _connect(url: str) -> Any:
+    return await asyncpg.connect(
+        url, timeout=_CONNECT_SECONDS, command_timeout=_CONNECT_SECONDS, statement_cache_size=0
+    )
+
+
+async def _is_pooler(url: str) -> bool:
+    """A pooler greets its clients with a process id of its own making. Prepared statements do not survive it."""
+    connection = await _connect(url)
+    try:
+        return bool(connection.get_server_pid() != await connection.fetchval("SELECT pg_backend_pid()"))
+    finally:
+        await connection.close()
+
+
 def _translated(error: Exception) -> DatabaseError:
     if isinstance(error, asyncpg.LockNotAvailableError | asyncpg.TransactionRollbackError):
         return Contended(str(error))
@@ -64,6 +82,13 @@ def _translated(error: Exception) -> DatabaseError:
 
 
 class _Dialect(Reader):
+    _pool: Any
+
+    async def _failure(self, error: Exception) -> DatabaseError:
+        if isinstance(error, TimeoutError):  # What silenced one connection has probably silenced the others.
+            await self._pool.expire_connections()
+        return _translated(error)
+
     def _parameter(self, number: int) -> str:
         return f"${number}"
 
@@ -97,6 +122,8 @@ class _Writer(_Dialect, Writer):
         self._pool = pool
         self._sender = sender
         self._connection: Any = None
+        self._timeout: float | None = None
+        """For the rest of the transaction, in place of the pool's."""
         self._time = self._read_at = 0
         # Every statement here goes by key. Plans made while a table is small must not outlive that.
         settings = {
@@ -115,18 +142,21 @@ class _Writer(_Dialect, Writer):
 
     async def fetch(self, sql: str, parameters: Sequence[Any]) -> Sequence[Record]:
         try:
-            return await self._connection.fetch(sql, *parameters)  # type: ignore[no-any-return]
+            return await self._connection.fetch(sql, *parameters, timeout=self._timeout)  # type: ignore[no-any-return]
         except _FAILURES as error:
-            raise _translated(error) from error
+            raise await self._failure(error) from error
 
     async def execute(self, script: str) -> None:
         try:
             self._connection = self._connection or await self._pool.acquire()
-            await self._connection.execute(script)
+            await self._connection.execute(script, timeout=self._timeout)
         except _FAILURES as error:
-            raise _translated(error) from error
+            if isinstance(error, TimeoutError):
+                await self.release()
+            raise await self._failure(error) from error
 
     async def begin(self) -> int:
+        self._timeout = None
         await self.execute(self._begin)
         # Reading the database's clock is a round trip, so between readings our own clock measures what has passed.
         passed = time.time_ns() // 1000 - self._read_at
@@ -154,7 +184,9 @@ class _Writer(_Dialect, Writer):
             shape = tuple(table for table, _ in inserts), tuple((table, columns) for table, (columns, _) in updates)
             await self.fetch(_write(*shape), parameters)
         for table, prefix in changes.erasures:
+            self._timeout = _LONG_SECONDS
             await self.fetch(f"DELETE FROM {table.name} WHERE {starts_with('id', '$1')}", (prefix,))
+        self._timeout = None
         await self.execute("COMMIT")
 
     def _payloads(self, notices: list[str]) -> list[str]:
@@ -180,6 +212,7 @@ class _Writer(_Dialect, Writer):
                 await self._pool.release(connection)
 
     async def lock_schema(self) -> None:
+        self._timeout = _LONG_SECONDS
         await self.execute(
             "SET LOCAL lock_timeout = 0; SET LOCAL idle_in_transaction_session_timeout = 60000;"
             f" SELECT pg_advisory_xact_lock({_SCHEMA_LOCK})"
@@ -194,13 +227,14 @@ class Postgres(_Dialect, Database):
     def __init__(self, url: str, *, listen_url: str | None, patience: float) -> None:
         parts = urlsplit(url)
         query = dict(parse_qsl(parts.query))
-        self._statement_cache = int(query.pop("statement_cache_size", 512))
+        self._statement_cache = int(query["statement_cache_size"]) if "statement_cache_size" in query else None
+        query.pop("statement_cache_size", None)
         self._url = url.partition("?")[0] + (f"?{urlencode(query)}" if query else "")
-        self._listen_url = listen_url or self._url
+        self._listen_url = listen_url
         self._name = f"postgresql://{parts.netloc.rpartition('@')[2]}{parts.path}"
         self._patience = patience
         self._sender = ids.new("sender")
-        self._pool: Any = None
+        self._pool = None
 
     def __str__(self) -> str:
         return self._name
@@ -210,7 +244,8 @@ class Postgres(_Dialect, Database):
             "dsn": self._url,
             "maxsize": 6,
             "timeout": _CONNECT_SECONDS,
-            "statement_cache_size": self._statement_cache,
+            # A failover or a lost route leaves connections open and silent.
+            "command_timeout": max(3 * self._patience, _CONNECT_SECONDS),
             "max_cacheable_statement_size": 0,
             "max_cached_statement_lifetime": 0,
             "application_name": "consigne",
@@ -220,6 +255,9 @@ class Postgres(_Dialect, Database):
     async def connect(self, clients: dict[str, BaseDBAsyncClient]) -> None:
         self.client = clients["consigne"]
         assert isinstance(self.client, Client)
+        if self._statement_cache is None:
+            self._statement_cache = 0 if await _is_pooler(self._url) else 512
+        self.client.extra["statement_cache_size"] = self._statement_cache
         await self.client.create_connection(with_db=True)
         self._pool = self.client._pool
         self.writer = _Writer(self._pool, self._sender, self._patience)
@@ -233,16 +271,19 @@ class Postgres(_Dialect, Database):
         try:
             return await self._pool.fetch(sql, *parameters)  # type: ignore[no-any-return]
         except _FAILURES as error:
-            raise _translated(error) from error
+            raise await self._failure(error) from error
 
     async def listen(self, hear: Callable[[list[str] | None], None]) -> None:
         def notified(connection: object, pid: int, channel: str, payload: str) -> None:
             if not payload.startswith(self._sender):
                 hear(payload.split()[1:])
 
+        while not (self._listen_url or self._statement_cache):  # A pooler gives notifications to the wrong client.
+            hear(None)
+            await asyncio.sleep(_POLL_SECONDS)
         while True:
             with suppress(*_FAILURES):
-                connection = await asyncpg.connect(self._listen_url, timeout=_CONNECT_SECONDS, statement_cache_size=0)
+                connection = await _connect(self._listen_url or self._url)
                 try:
                     await connection.add_listener(_CHANNEL, notified)
                     hear(None)
