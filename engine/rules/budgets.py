@@ -1,6 +1,6 @@
 """Budgets. Limits decide which phases start; one that has started is never stopped for its usage."""
 
-from operator import add, sub
+from operator import add, attrgetter, sub
 
 from consigne.engine.access import Viewer
 from consigne.engine.errors import ErrorCode, Refusal
@@ -12,6 +12,7 @@ from consigne.models.values import Amounts, Ceilings, EventKind, TaskState, Wait
 
 NOTHING = Amounts()
 WAIT_PREFIX = "budget:"
+_FIRST_PAGE = 8
 _NAMES = ("token", "cost", "time")
 
 
@@ -128,14 +129,19 @@ def admit_waiting(tx: Transaction, id: str) -> None:
     account = account_of(tx, id)
     if _short(account, NOTHING):
         return
-    waiting = sorted(tx.find(Wait, "open_for", ids.tree_of(id)), key=lambda wait: (wait.since, wait.id))
-    tx.all(Task, {wait.task_id for wait in waiting})
-    for wait in waiting:
-        needed, task = wait.needed or NOTHING, tx.one(Task, wait.task_id)
-        if not (task.pauses or task.stop or _short(account, needed)):
-            if wait.subject_id:
-                _start(tx, task.id, wait.subject_id, wait.slot.removeprefix(WAIT_PREFIX), needed)
-            waits.close(tx, wait, WaitState.RESOLVED)
+    waiting = sorted(tx.find(Wait, "open_for", ids.tree_of(id)), key=attrgetter("place"))
+    # One phase makes room for few of a long line, so tasks are loaded by the page, and only while one may fit.
+    least = Amounts(*map(min, zip(*{wait.needed or NOTHING for wait in waiting}, strict=True)))
+    first = 0
+    while first < len(waiting) and not _short(account, least):
+        end = first * 4 + _FIRST_PAGE  # Each load runs the rule again, so the pages grow.
+        page = [wait for wait in waiting[first:end] if not _short(account, wait.needed or NOTHING)]
+        first = end
+        for wait, task in zip(page, tx.all(Task, [wait.task_id for wait in page]), strict=True):
+            if not (task.pauses or task.stop or _short(account, needed := wait.needed or NOTHING)):
+                if wait.subject_id:
+                    _start(tx, task.id, wait.subject_id, wait.slot.removeprefix(WAIT_PREFIX), needed)
+                waits.close(tx, wait, WaitState.RESOLVED)
 
 
 def meter(tx: Transaction, task: Task) -> None:
