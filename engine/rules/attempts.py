@@ -140,6 +140,7 @@ def abandon(tx: Transaction, id: str, error: str | None = None) -> None:
 
 def acknowledge(tx: Transaction, lease: Lease) -> None:
     """The worker's word, after its attempt has ended, that all of that attempt's calls have returned."""
+    abandon(tx, lease.attempt_id)  # Its lease may have expired unnoticed.
     task = tx.get(Task, lease.task_id)
     if task and task.unproven and task.attempts == lease.number and not task.attempt_id:
         task.unproven = False

@@ -1,6 +1,6 @@
 """The journal's calls and notes. An effect commits its intent before it starts and its result before it is seen."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from typing import Any
 
 from consigne.engine import encoding
@@ -64,8 +64,11 @@ def see(tx: Transaction, lease: Lease, model: type[Step], id: str, turn: int, ra
             step.doubted_in = None
 
 
-def precedent(tx: Transaction, lease: Lease, given: Entry) -> Entry | None:
-    """An identical earlier call whose outcome the agent never learned. Raises `Held` if the tool is blocked."""
+def precedent(tx: Transaction, lease: Lease, given: Entry, abandoned: Container[str]) -> Entry | None:
+    """An identical earlier call whose outcome the agent never learned. Raises `Held` if the tool is blocked.
+
+    `abandoned` holds the slots of the calls whose branches the agent has cancelled.
+    """
     same = None
     for entry in tx.find(Entry, "doubted_in", ids.tree_of(given.id)):
         if entry.id == given.id or entry.name != given.name or entry.kind is not EntryKind.CALL:
@@ -73,25 +76,33 @@ def precedent(tx: Transaction, lease: Lease, given: Entry) -> Entry | None:
         if entry.task_id == lease.task_id or tx.one(Task, entry.task_id).finished:
             if entry.state is CallState.UNKNOWN and Effect.EXTERNAL in (entry.effect, given.effect):
                 raise Held(entry.copy())
-            if fingerprint_of(entry) == fingerprint_of(given) and _stands_for(entry, given):
+            if fingerprint_of(entry) == fingerprint_of(given) and _stands_for(entry, given, abandoned):
                 same = entry
     return same
 
 
-def _stands_for(earlier: Entry, given: Entry) -> bool:
+def _stands_for(earlier: Entry, given: Entry, abandoned: Container[str]) -> bool:
     """False for a twin in a parallel branch that is on its way to a result of its own, and for another task's key."""
     if earlier.task_id != given.task_id:
         return not given.slot.startswith(KEYED) or earlier.arguments == given.arguments
-    return earlier.turn is not None or earlier.set_aside or given.slot.startswith(KEYED)
+    return earlier.turn is not None or earlier.set_aside or earlier.slot in abandoned or given.slot.startswith(KEYED)
 
 
-def begin(tx: Transaction, lease: Lease, given: Entry, new: bool, admitted: bool, checked: str | None) -> Entry:
+def begin(
+    tx: Transaction,
+    lease: Lease,
+    given: Entry,
+    new: bool,
+    admitted: bool,
+    abandoned: Container[str],
+    checked: str | None,
+) -> Entry:
     """Commits an effect's intent. The tool runs only if the entry returned is STARTED.
 
     `checked` is an earlier call whose verdict the run has found to fit the tool's own type.
     """
     task = prove_going(tx, lease, records=new)
-    earlier = precedent(tx, lease, given)
+    earlier = precedent(tx, lease, given, abandoned)
     if not new:
         entry = tx.one(Entry, given.id)
         if entry.verification or entry.state is CallState.SUCCEEDED:

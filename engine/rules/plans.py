@@ -42,7 +42,8 @@ def _merge(old: tuple[PlanStep, ...], new: Sequence[NewStep]) -> tuple[PlanStep,
     """A step keeps its key and state if its key is given or, without one, its title is the same."""
     left = {step.key: step for step in old}
     named = {step.key for step in new}
-    fresh = (key for number in count(1) if (key := f"step-{number}") not in named and all(s.key != key for s in old))
+    taken = named.union(left)
+    fresh = (name for number in count(1) if (name := f"step-{number}") not in taken)
     merged = []
     for step in new:
         key = step.key or next((s.key for s in left.values() if s.title == step.title and s.key not in named), None)

@@ -5,35 +5,30 @@ from functools import partial
 from typing import Any
 
 from consigne.engine import drafts, encoding
-from consigne.engine.batch import Operation
 from consigne.engine.clock import micros_of
 from consigne.engine.errors import Declined, EffectUnknown, LeaseLost, Rejected, too_large
 from consigne.engine.rules import calls, waits
 from consigne.engine.rules.budgets import OverBudget
 from consigne.engine.rules.leases import Interrupted
-from consigne.engine.runtime import checks, tracing, tries
-from consigne.engine.runtime.definitions import Tool, timeout_of
-from consigne.engine.runtime.entries import hand_over, record_at_once, weight_of
+from consigne.engine.runtime import checks, tries
+from consigne.engine.runtime.definitions import Tool
+from consigne.engine.runtime.entries import hand_over, record_at_once
+from consigne.engine.runtime.execution import Execution
 from consigne.engine.runtime.journal import REDO, RERUN
-from consigne.engine.runtime.reporting import ToolCall
 from consigne.engine.runtime.run import Run
 from consigne.engine.runtime.verifying import misfit, verified
 from consigne.models import Entry, ids
 from consigne.models.database import DatabaseError
 from consigne.models.values import Approval, ApprovalKind, CallState, Effect, EntryKind
 
-_SHOW_READ_AFTER = 0.1
-"""Seconds. A quicker READ is written once, when it ends."""
 _LONG_DELAY = 2.0
 """Seconds. A longer pause between tries is a wait, which holds no worker."""
 
 
-class Call:
+class Call(Execution):
     def __init__(self, run: Run, tool: Tool[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
-        self._run, self._tool = run, tool
+        super().__init__(run, tool)
         self._problem: str | None = None
-        self._stored = True
-        self._checked: str | None = None
         try:
             self._named = tool.signature.name(args, kwargs)
         except TypeError as error:
@@ -47,15 +42,19 @@ class Call:
     async def result(self) -> Any:
         run, codec = self._run, self._tool.signature.result
         entry = self._reach_reruns()
-        if entry and entry.turn is not None:
-            return codec.decode(await hand_over(run, entry))
-        if self._tool.key is None:
-            return codec.decode(await hand_over(run, await self._settled()))
-        async with run.locks[self._fingerprint]:
-            entry = await self._settled()
-            if entry.state is CallState.SUCCEEDED:
-                run.journal.keyed[self._fingerprint] = entry.result
-            return codec.decode(await hand_over(run, entry))
+        try:
+            if entry and entry.turn is not None:
+                return codec.decode(await hand_over(run, entry))
+            if self._tool.key is None:
+                return codec.decode(await hand_over(run, await self._settled()))
+            async with run.locks[self._fingerprint]:
+                entry = await self._settled()
+                if entry.state is CallState.SUCCEEDED:
+                    run.journal.keyed[self._fingerprint] = entry.result
+                return codec.decode(await hand_over(run, entry))
+        except asyncio.CancelledError:
+            run.journal.abandoned.add(self._slot)
+            raise
 
     def _reach_reruns(self) -> Entry | None:
         """The entry that stands for this call, past those that are known not to have happened."""
@@ -112,7 +111,7 @@ class Call:
         if sources is not None and tool.source is not None and tool.source not in sources:
             self._problem = f"The contract does not allow the source {tool.source!r}."
         if self._problem:
-            return reject(raised=Rejected.__name__, error=drafts.text(self._problem))
+            return reject(raised=Rejected.__name__, error=encoding.text(self._problem))
         acts = tool.effect is not Effect.READ
         if acts and not self._takes_over():
             note = await checks.divergence(run, self._slot, tool.name, arguments)
@@ -170,7 +169,7 @@ class Call:
         """Returns a refusal. An approval covers these exact arguments, for one run that takes effect."""
         while entry.effect is not Effect.READ:
             try:
-                earlier = await self._run.commit(calls.precedent, entry)
+                earlier = await self._run.commit(calls.precedent, entry, self._run.journal.abandoned)
             except calls.Held as held:
                 await verified(self._run, self._tool, held.entry.id)
                 continue
@@ -224,90 +223,3 @@ class Call:
             with run.gate.working:
                 await asyncio.sleep(delay)
         return entry
-
-    async def _read(self, entry: Entry, named: dict[str, Any]) -> tuple[Entry, float | None]:
-        run = self._run
-        entry.tries, entry.attempt, entry.ended_at = entry.tries + 1, run.lease.number, None
-        timer = asyncio.get_running_loop().call_later(_SHOW_READ_AFTER, self._record, entry)
-        try:
-            delay = await self._invoke(entry, named)
-        except asyncio.CancelledError:
-            if self._stored and not run.gate.closed:
-                entry.state, entry.error, entry.ended_at = (
-                    CallState.REJECTED,
-                    "The agent cancelled it.",
-                    run.store.clock.now(),
-                )
-                self._record(entry)
-            raise
-        finally:
-            timer.cancel()
-        self._record(entry)
-        return entry, delay
-
-    def _record(self, entry: Entry) -> None:
-        self._run.submit(Operation(calls.record, (entry.copy(), not self._stored), weight=weight_of(entry)))
-        self._stored = True
-
-    async def _act(self, given: Entry, named: dict[str, Any], admitted: bool) -> tuple[Entry, float | None]:
-        run = self._run
-        entry: Entry = await run.send(
-            Operation(calls.begin, (given, not self._stored, admitted, self._checked), weight=weight_of(given))
-        )
-        self._stored = True
-        if entry.state is not CallState.STARTED:
-            return entry, None
-        now, delay = run.store.clock.now(), None
-        if now < run.lease_until:
-            delay = await self._invoke(entry, named)
-        else:  # This process was frozen after the intent: by now a person may have been asked, and have said no.
-            state = CallState.UNKNOWN if entry.doubted_in else CallState.REJECTED
-            entry.state, entry.error, entry.raised, entry.ended_at = state, "It never started.", None, now
-        ended = await run.send(_ending(run, entry))
-        if ended is None or run.broken:
-            raise LeaseLost("the attempt has ended")
-        return ended, delay
-
-    async def _invoke(self, entry: Entry, named: dict[str, Any]) -> float | None:
-        run, tool, store = self._run, self._tool, self._run.store
-        tries.running_call.set(call := ToolCall(run, entry))
-        timeout = timeout_of(tool.timeout, store.settings.tool_timeout_seconds)
-        try:
-            with tracing.span("call", tool.name, entry.task_id, entry.id):
-                value = await tries.invoke(
-                    tool.function, *tool.signature.spread(named), timeout, partial(self._straggle, entry)
-                )
-        except Exception as error:
-            return tries.fail(entry, error, tool.retries, store.clock.now())
-        finally:
-            call.finish()
-        tries.succeed(entry, value, tool.signature.result, store.settings.max_value_bytes, store.clock.now())
-        return None
-
-    def _straggle(self, entry: Entry, thread: asyncio.Future[Any]) -> None:
-        run, store, late = self._run, self._run.store, entry.copy()
-
-        def arrived(_: object) -> None:
-            if isinstance(error := thread.exception(), Exception):
-                tries.fail(late, error, 0, store.clock.now())
-            else:
-                tries.succeed(
-                    late,
-                    thread.result(),
-                    self._tool.signature.result,
-                    store.settings.max_value_bytes,
-                    store.clock.now(),
-                )
-            if late.effect is not Effect.READ:
-                operation = _ending(run, late)
-                operation.arguments = (run.lease, *operation.arguments)
-                store.committer.submit(operation)
-            run.stragglers.discard(thread)
-            run.attention.set()
-
-        run.stragglers.add(thread)
-        thread.add_done_callback(arrived)
-
-
-def _ending(run: Run, entry: Entry) -> Operation:
-    return Operation(calls.end, (entry, run.store.name), weight=len(entry.result or ""), persistent=True)

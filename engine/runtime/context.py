@@ -204,7 +204,7 @@ class Context:
         with _as_rejection():
             text = drafts.prose(question, "question", self._run.store.settings)
             addressee = addressee and drafts.label(addressee, "addressee")
-        asked = Question(text, None if choices is None else tuple(map(drafts.text, choices)))
+        asked = Question(text, None if choices is None else tuple(map(encoding.text, choices)))
         return await waiting.ask(self._run, asked, answer_type or Any, addressee or None, _micros(timeout))
 
     async def sleep(self, duration: Duration) -> None:
@@ -261,7 +261,7 @@ class Context:
             raise rejection("A plan is a list of titles.")
         with _as_rejection():
             steps = drafts.steps([NewStep(title) for title in titles], "titles")
-        return await planning.write(self._run, steps, reason and drafts.text(reason))
+        return await planning.write(self._run, steps, reason and encoding.text(reason))
 
     async def plan(self) -> Plan | None:
         await notes.enter(self._run)
@@ -270,7 +270,7 @@ class Context:
     async def mark_step(self, key: str, state: PlanStepState | str = PlanStepState.DONE) -> None:
         """`key` is a step's key or its title."""
         await notes.enter(self._run)
-        key, state = drafts.text(key), PlanStepState(state.upper())
+        key, state = encoding.text(key), PlanStepState(state.upper())
         await notes.applied(self._run, "mark_step", (key, state), plans.mark, key, state)
 
     # Files

@@ -95,7 +95,7 @@ class Signature:
         own = {
             name: value for name, value in named.items() if name in self._signature.parameters and name != self._rest
         }
-        bound = inspect.BoundArguments(self._signature, own)  # type: ignore[arg-type]
+        bound = inspect.BoundArguments(self._signature, own)
         bound.apply_defaults()
         return bound.args, bound.kwargs | {name: value for name, value in named.items() if name not in own}
 

@@ -142,7 +142,7 @@ class _Factory:
         if gate:
             gate.branches.add(task)
             task.add_done_callback(gate._drop)
-        return task  # type: ignore[no-any-return]
+        return task
 
 
 class _Branch(Coroutine[Any, Any, Any]):
@@ -156,7 +156,7 @@ class _Branch(Coroutine[Any, Any, Any]):
     def send(self, value: Any) -> Any:
         return self._step(self._coroutine.send, value)
 
-    def throw(self, *error: Any) -> Any:  # type: ignore[override]
+    def throw(self, *error: Any) -> Any:
         return self._step(self._coroutine.throw, *error)
 
     def _step(self, method: Callable[..., Any], *arguments: Any) -> Any:

@@ -30,6 +30,8 @@ class Journal:
         self.unreached: dict[str, Entry] = {}
         """Recorded effects and delegations that this run has not come to."""
         self.unreached_waits: dict[str, Wait] = {}
+        self.abandoned: set[str] = set()
+        """The slots of the calls whose branches were cancelled in this run."""
         self.unseen_turns = 0
         """Recorded results that the agent saw in an earlier run and has not been handed in this one."""
         self.calls = 0

@@ -24,7 +24,7 @@ class Plan:
 
 def _current(tx: Transaction, task: models.Task) -> Plan | None:
     row = plans.current(tx, task)
-    return row and Plan(row.version, row.steps, row.author, row.reason)
+    return None if row is None else Plan(row.version, row.steps, row.author, row.reason)
 
 
 def _write(tx: Transaction, task: models.Task, steps: tuple[NewStep, ...], reason: str | None) -> Plan | None:

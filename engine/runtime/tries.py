@@ -12,7 +12,7 @@ from contextvars import ContextVar, copy_context
 from decimal import Decimal
 from typing import Any
 
-from consigne.engine import drafts
+from consigne.engine import drafts, encoding
 from consigne.engine.clock import seconds_of
 from consigne.engine.encoding import Codec
 from consigne.engine.errors import EffectUnknown, Rejected
@@ -127,7 +127,7 @@ def _in_thread(function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict
 def describe(error: BaseException) -> str:
     plain = isinstance(error, Rejected | EffectUnknown | TimedOut)
     text = str(error) if plain else f"{type(error).__name__}: {error}".removesuffix(": ")
-    return drafts.text(text[:_ERROR_LENGTH])
+    return encoding.text(text[:_ERROR_LENGTH])
 
 
 def succeed(entry: Entry, value: Any, codec: Codec, limit: int, now: int) -> None:
@@ -140,7 +140,7 @@ def succeed(entry: Entry, value: Any, codec: Codec, limit: int, now: int) -> Non
         codec.decode(encoded)
     except Exception as error:
         entry.error, entry.returned = (
-            drafts.text(f"it returned, but its result cannot be stored: {error}"[:_ERROR_LENGTH]),
+            encoding.text(f"it returned, but its result cannot be stored: {error}"[:_ERROR_LENGTH]),
             True,
         )
         read = entry.effect is Effect.READ

@@ -56,7 +56,7 @@ def _add(tx: Transaction, task: models.Task, draft: FileDraft, derived_from: tup
 
 async def _parts(given: Content) -> AsyncIterator[bytes]:
     if isinstance(given, str):
-        given = drafts.text(given).encode()
+        given = encoding.text(given).encode()
     if isinstance(given, bytes | bytearray | memoryview):
         for start in range(0, len(given), CHUNK_BYTES):
             yield bytes(given[start : start + CHUNK_BYTES])

@@ -4,11 +4,11 @@ import asyncio
 import random
 from collections import Counter, defaultdict
 
-from consigne import Effect, Rejected, current_call
+from consigne import Effect, Rejected, Verdict, current_call
 from consigne.models import Wait
 from tests.engine.watching import begin
 
-PROGRAMS = 12
+PROGRAMS = 20
 LEAVES = ["read", "read", "put", "send", "send", "refused", "ask", "ask", "signal", "sleep", "now", "file", "child"]
 
 
@@ -21,7 +21,7 @@ def program(dice, depth=3):
 
 def declare(app, dice, runs, effects):
     async def body(name: str, seen: int) -> float:
-        if name != "read":
+        if name not in ("read", "put"):
             effects[current_call().key] += 1
         await asyncio.sleep(dice.choice([0, 0, 0.001, 0.004]))
         if name == "refused":
@@ -82,10 +82,11 @@ def declare(app, dice, runs, effects):
         return "done"
 
 
-async def test_replays_keep_the_order_of_parallel_branches_and_never_diverge(app, start_both):
+async def play(app, start, *, crashing):
+    """Runs the programs to their end, and returns what each run of each task saw."""
     dice, runs, effects = random.Random(7), defaultdict(list), Counter()
     declare(app, dice, runs, effects)
-    engine = await start_both()
+    engine = await start()
     tasks = [await begin(engine, "branching", str(seed)) for seed in range(PROGRAMS)]
     await engine.settle()
     while waits := await engine.db.select(Wait, state="OPEN", order="id"):
@@ -98,12 +99,30 @@ async def test_replays_keep_the_order_of_parallel_branches_and_never_diverge(app
                 replies.append(engine.answer_question(wait.id, dice.random()))
             elif wait.kind == "SIGNAL" and dice.random() < 0.6:
                 replies.append(engine.signal_task(wait.task_id, wait.name, dice.random()))
-        await asyncio.gather(*replies)
+            elif wait.kind == "VERIFICATION":
+                replies.append(engine.verify_call(wait.subject_id, Verdict.HAPPENED, 0.5))
+        for reply in await asyncio.gather(*replies, return_exceptions=True):
+            assert not isinstance(reply, Exception) or reply.code == "WAIT_CLOSED"  # Its branch has lost a race.
+        if crashing:
+            await asyncio.sleep(dice.random() / 50)
+            await engine.crash()
+        await engine.settle()
         await engine.advance(2)
 
     assert [(await engine.outcome(task.id)).summary for task in tasks] == ["done"] * PROGRAMS
     assert set(effects.values()) == {1}
+    return runs
+
+
+async def test_every_replay_sees_the_branches_in_the_same_order_and_none_diverges(app, start_both):
+    runs = await play(app, start_both, crashing=False)
+
     assert sum(map(len, runs.values())) > PROGRAMS
-    for task in tasks:
-        last = runs[task.id][-1]
-        assert all(seen == last[: len(seen)] for seen in runs[task.id]), task.title
+    for *earlier, last in runs.values():
+        assert [seen for seen in earlier if seen != last[: len(seen)]] == []
+
+
+async def test_crashes_among_the_branches_cause_no_divergence_and_repeat_no_effect(app, start):
+    runs = await play(app, start, crashing=True)
+
+    assert all(len(each) > 1 for each in runs.values())

@@ -13,6 +13,7 @@ from tests.engine.watching import (
     call_states,
     kinds,
     late_replies,
+    questions,
     reaches,
     refused,
     respond,
@@ -117,6 +118,41 @@ async def test_a_new_call_of_the_tool_is_held_until_the_verdict(app, start_both,
     await respond(engine, task, "VERIFICATION", verdict)
 
     assert (await summary(engine, task), post.runs) == (result, runs)
+
+
+@pytest.mark.parametrize("effect", [Effect.EXTERNAL, Effect.IDEMPOTENT])
+async def test_a_call_left_in_doubt_by_a_cancelled_branch_is_not_repeated_blindly(app, start_both, effect):
+    latch, keys = Latch(), []
+
+    @app.tool(effect=effect)
+    async def send() -> str:
+        keys.append(current_call().key)
+        await latch
+        if len(keys) == 1:
+            raise OSError("lost")
+        return "sent"
+
+    @app.agent()
+    async def impatient(ctx):
+        sending = asyncio.create_task(ctx.call(send))
+        await ctx.wait_for_signal("give up")
+        sending.cancel()
+        await ctx.ask("Again?")
+        return await ctx.call(send)
+
+    engine = await start_both()
+    task = await begin(engine, "impatient")
+    await latch.reached()
+    await engine.signal_task(task.id, "give up")
+    await until(lambda: questions(engine, task))
+    latch.open()
+    await engine.settle()
+    await respond(engine, task, "QUESTION", "yes")
+    if effect is Effect.EXTERNAL:
+        await respond(engine, task, "VERIFICATION", Verification(True, "sent"))
+
+    assert await summary(engine, task) == "sent"
+    assert keys == [keys[0]] * (1 if effect is Effect.EXTERNAL else 2)
 
 
 async def test_a_finished_childs_unknown_call_holds_the_tool_in_its_tree_alone(app, start):

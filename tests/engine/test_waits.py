@@ -1,13 +1,15 @@
 """Questions, timers and signals."""
 
 import asyncio
-from datetime import date, timedelta
+from datetime import date, datetime, timedelta
 
 import pytest
 from pydantic import BaseModel, field_validator
 
 from consigne import Rejected, WaitExpired
+from consigne.engine.clock import to_datetime
 from consigne.models import Wait
+from tests.api.graph_world import admin_on
 from tests.engine.watching import (
     Latch,
     attempts,
@@ -268,7 +270,8 @@ async def test_a_task_sleeps_for_seven_days_across_restarts(app, start):
         await engine.advance(timedelta(days=2))
         await revive()
         await engine.settle()
-        assert (await wait_of(engine, task, "DEADLINE")).until == wait.until
+        shown = await (await admin_on(engine)).task(task.id, "state nextResumeAt")
+        assert (shown["state"], datetime.fromisoformat(shown["nextResumeAt"])) == ("WAITING", to_datetime(wait.until))
     await engine.advance(timedelta(days=1))
 
     assert await summary(engine, task) == "7"
@@ -303,6 +306,22 @@ async def test_signals_are_kept_and_consumed_once_in_order(app, start_both):
     assert await summary(engine, task) == "[1, 2, 2, 3]"
     with refused("TASK_FINISHED"):
         await engine.signal_task(task.id, "n", 4)
+
+
+async def test_a_long_queue_of_signals_keeps_the_order_of_each_name(app, start):
+    names = ["rare" if number % 70 == 0 else "common" for number in range(150)]
+
+    @app.agent()
+    async def listener(ctx):
+        await ctx.ask("Ready?")
+        return str([await ctx.wait_for_signal(name) for name in sorted(names, reverse=True)])
+
+    engine = await start()
+    task = await engine.submit("listener")
+    await asyncio.gather(*(engine.signal_task(task.id, name, number) for number, name in enumerate(names)))
+    await respond(engine, task, "QUESTION", "yes")
+
+    assert await summary(engine, task) == str(sorted(range(150), key=lambda number: names[number] == "common"))
 
 
 async def test_an_early_signal_that_does_not_fit_is_rejected_in_the_agent(app, start):
