@@ -1,10 +1,25 @@
 """Where notifications go: the operator's signed webhook, if the settings name one."""
 
+from typing import Self
+
+from pydantic import BaseModel, ConfigDict, Field, SecretStr, model_validator
+
 from consigne.engine.runtime.notifier import Notify
-from consigne.settings import Settings
 
 
-def sender(settings: Settings) -> Notify | None:
+class NotificationSettings(BaseModel):
+    model_config = ConfigDict(hide_input_in_errors=True)
+
+    notify_url: SecretStr | None = Field(None, description="Gets a POST when a wait needs a person or a task ends.")
+    notify_secret: SecretStr | None = Field(None, description="Signs those POSTs, as Standard Webhooks specifies.")
+
+    @model_validator(mode="after")
+    def _can_notify(self) -> Self:
+        sender(self)
+        return self
+
+
+def sender(settings: NotificationSettings) -> Notify | None:
     """Raises `ValueError`, with no secret in it, if the webhook is wrongly set up."""
     if not (settings.notify_url or settings.notify_secret):
         return None
@@ -12,4 +27,7 @@ def sender(settings: Settings) -> Notify | None:
         raise ValueError("Notifications need both CONSIGNE_NOTIFY_URL and CONSIGNE_NOTIFY_SECRET.")
     from consigne.transports.webhooks import Endpoint  # Other starts are spared an HTTP client.
 
-    return Endpoint(settings.notify_url.get_secret_value(), settings.notify_secret.get_secret_value()).post
+    try:
+        return Endpoint(settings.notify_url.get_secret_value(), settings.notify_secret.get_secret_value()).post
+    except ValueError as error:
+        raise ValueError(f"Check CONSIGNE_NOTIFY_URL and CONSIGNE_NOTIFY_SECRET. {error}") from None

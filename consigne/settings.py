@@ -8,12 +8,13 @@ from pydantic import Field, SecretStr, field_validator, model_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from consigne.engine.settings import EngineSettings
+from consigne.notifications import NotificationSettings
 from consigne.resolvers.settings import QuerySettings
 from consigne.transports import remote
 from consigne.transports.settings import TransportSettings
 
 
-class Settings(BaseSettings, TransportSettings, EngineSettings, QuerySettings):
+class Settings(BaseSettings, TransportSettings, EngineSettings, NotificationSettings, QuerySettings):
     model_config = SettingsConfigDict(env_prefix="CONSIGNE_", env_ignore_empty=True)
 
     host: str = Field("127.0.0.1", description="The address to listen on.")
@@ -32,8 +33,6 @@ class Settings(BaseSettings, TransportSettings, EngineSettings, QuerySettings):
     max_socket_subscriptions: int = Field(1000, gt=0, description="Subscriptions open on one socket.")
     max_json_depth: int = Field(100, gt=0, le=200, description="Nesting of the JSON in a request.")
     log_format: Literal["text", "json"] = Field("text", description="How the log is written: text or json.")
-    notify_url: SecretStr | None = Field(None, description="Gets a POST when a wait needs a person or a task ends.")
-    notify_secret: SecretStr | None = Field(None, description="Signs those POSTs, as Standard Webhooks specifies.")
 
     @field_validator("origins", mode="before")
     @classmethod

@@ -89,9 +89,9 @@ class RunningEngine(Engine):
         await self.db.close()
 
     async def _end_loops(self) -> None:
-        for loop in self._loops:
-            loop.cancel()
-        await asyncio.gather(*self._loops, return_exceptions=True)
+        # Again and again: a library's `wait_for` can swallow a cancellation that meets its result.
+        while going := [loop for loop in self._loops if loop.cancel()]:
+            await asyncio.wait(going, timeout=0.1)
 
 
 @asynccontextmanager

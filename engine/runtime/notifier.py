@@ -48,7 +48,8 @@ class Notifier:
                 with suppress(DatabaseError):
                     await self.take_due()
                 with suppress(TimeoutError):
-                    await asyncio.wait_for(self._look.wait(), _POLL_SECONDS)
+                    async with asyncio.timeout(_POLL_SECONDS):
+                        await self._look.wait()
         finally:
             for task in self._sending.values():
                 task.cancel()
