@@ -40,6 +40,8 @@ _POLL_SECONDS = 0.2
 _CLOCK_MICROS = 250_000
 _FAILURES = (asyncpg.PostgresError, asyncpg.InterfaceError, asyncpg.InternalClientError, OSError, DBConnectionError)
 _REFUSALS = (asyncpg.IntegrityConstraintViolationError, asyncpg.ProgramLimitExceededError, asyncpg.DataError)
+_STALE = (TimeoutError, asyncpg.DatatypeMismatchError, asyncpg.OutdatedSchemaCacheError)
+"""The other connections are probably no better: all went silent, or know the tables as they were before a migration."""
 
 
 class Client(AsyncpgDBClient):
@@ -85,9 +87,12 @@ class _Dialect(Reader):
     _pool: Any
 
     async def _failure(self, error: Exception) -> DatabaseError:
-        if isinstance(error, TimeoutError):  # What silenced one connection has probably silenced the others.
-            await self._pool.expire_connections()
+        if isinstance(error, _STALE):
+            await self._renew_connections()
         return _translated(error)
+
+    async def _renew_connections(self) -> None:
+        await self._pool.expire_connections()
 
     def _parameter(self, number: int) -> str:
         return f"${number}"
@@ -151,8 +156,6 @@ class _Writer(_Dialect, Writer):
             self._connection = self._connection or await self._pool.acquire()
             await self._connection.execute(script, timeout=self._timeout)
         except _FAILURES as error:
-            if isinstance(error, TimeoutError):
-                await self.release()
             raise await self._failure(error) from error
 
     async def begin(self) -> int:
@@ -203,6 +206,10 @@ class _Writer(_Dialect, Writer):
                 await self._connection.execute("ROLLBACK", timeout=_CONNECT_SECONDS)
             except _FAILURES:
                 await self.release()
+
+    async def _renew_connections(self) -> None:
+        await self.release()
+        await super()._renew_connections()
 
     async def release(self) -> None:
         connection, self._connection = self._connection, None

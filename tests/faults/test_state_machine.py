@@ -9,9 +9,9 @@ from hypothesis import HealthCheck, Phase, seed, settings
 from hypothesis.stateful import run_state_machine_as_test
 
 from consigne import Engine
-from consigne.models import Row
 from consigne.models.opening import open_database
 from tests.faults.machine import Machine
+from tests.operations.sample.storage import TABLES
 
 SEARCH = settings(
     max_examples=int(os.environ.get("STATE_MACHINE_EXAMPLES", 5)),
@@ -27,17 +27,11 @@ async def _empty(db_url):
     db = await open_database(db_url)
     try:
         await db.writer.begin()
-        for model in _tables():
-            await db.writer.execute(f"DELETE FROM {model}")
+        for table in TABLES:
+            await db.writer.execute(f"DELETE FROM {table.name}")
         await db.writer.execute("COMMIT")
     finally:
         await db.close()
-
-
-def _tables(model=Row):
-    for kind in model.__subclasses__():
-        yield from [] if kind._meta.abstract else [kind._meta.db_table]
-        yield from _tables(kind)
 
 
 def test_no_sequence_of_mutations_crashes_and_clock_jumps_breaks_a_guarantee(db_url):

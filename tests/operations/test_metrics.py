@@ -1,0 +1,65 @@
+import asyncio
+import re
+
+from prometheus_client.parser import text_string_to_metric_families
+
+from consigne import NewTask
+from consigne.metrics import SCRAPER, Metrics
+from consigne.testing import TestEngine
+from tests.faults.scripts import World
+from tests.support.processes import ROOT
+
+MINT = """mutation($input: TokenCreateInput!) { tokenCreate(input: $input) { token userErrors { message } } }"""
+
+
+def parsed(text):
+    samples = (sample for family in text_string_to_metric_families(text) for sample in family.samples)
+    return {" ".join((s.name.removeprefix("consigne_"), *s.labels.values())): s.value for s in samples}
+
+
+async def test_any_server_shows_the_queue_the_waits_and_the_abandoned_attempts_of_all_workers(db_url):
+    world = World()
+    async with TestEngine(world.app, db_url) as worker:
+        await worker.submit("scripted", input=[["together", ["ask", "ask", "signal"]]])
+        worker.crash_at(2)
+        await worker.submit("scripted", input=["upsert"])
+    async with TestEngine(world.app, db_url, work=False, clock=worker.clock) as server:
+        metrics = Metrics(server, lambda: 0)
+        await server.create_task(NewTask("scripted", "Go"))
+        await server.advance(100)
+        await server.create_task(NewTask("scripted", "Go"))
+        text = (await metrics.text(SCRAPER)).decode()
+    shown = parsed(text)
+    assert (shown["queue_depth scripted"], shown["tasks scripted WAITING"], shown["agent_online scripted"]) == (2, 1, 0)
+    assert 100 <= shown["queue_age_seconds scripted"] < shown["wait_age_seconds QUESTION"] < 1000
+    assert (shown["waits QUESTION"], shown["waits SIGNAL"], shown["waits BUDGET"]) == (2, 1, 0)
+    assert (shown["abandoned_attempts"], shown["database_up"]) == (1, 1)
+    assert shown["commit_seconds_count"] >= 2
+    documented = set(re.findall(r"`(consigne_\w+)", (ROOT / "docs/monitoring.md").read_text()))
+    assert documented == set(re.findall(r"# TYPE (consigne_\w+)(?<!_created) ", text))
+
+
+async def test_metrics_need_the_right_token_count_subscribers_and_outlast_the_database(serve, private_postgres):
+    server = serve(db=private_postgres.create_database())
+    async with server.client() as api:
+
+        async def scrape(**token):
+            secret = (await api.mutate(MINT, input=token))["token"]
+            return await api.http.get("/metrics", headers={"Authorization": f"Bearer {secret}"})
+
+        assert (await api.http.get("/metrics", headers={"Authorization": ""})).status_code == 401
+        assert (await scrape(subject="ada", role="MEMBER")).status_code == 403
+        assert (await scrape(subject="ada", role="VIEWER")).status_code == 403
+        async with api.subscribe("subscription { waitsChanged { id } }") as results:
+            await anext(results)
+            assert parsed((await scrape(subject="metrics", role="VIEWER")).text)["subscribers"] == 1
+        await asyncio.to_thread(private_postgres.stop)
+        assert parsed((await api.http.get("/metrics")).raise_for_status().text)["database_up"] == 0
+        assert (await api.http.get("/healthz")).status_code == 503
+
+
+async def test_a_worker_stays_online_between_its_heartbeats(db_url):
+    async with TestEngine(World().app, db_url) as engine:
+        await engine.advance(1)
+        await engine.submit("scripted")
+        assert [online for _, online in await engine.agents()] == [True]
