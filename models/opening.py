@@ -36,18 +36,23 @@ def sqlite_path(url: str) -> Path | None:
     return Path(path).expanduser().resolve()
 
 
-async def open_database(url: str, *, listen_url: str | None = None, patience: float = 10) -> Database:
-    """`patience` is how many seconds a frozen process may keep its locks."""
-    database: Database
+def _database_at(url: str, listen_url: str | None, patience: float) -> Database:
     # Each driver is imported only if it is used, which shortens the start.
     if path := sqlite_path(url):
-        database = importlib.import_module("consigne.models.sqlite").Sqlite(path)
-    else:
-        postgres = importlib.import_module("consigne.models.postgres")
-        try:
-            database = postgres.Postgres(url.strip(), listen_url=listen_url, patience=patience)
-        except ValueError as error:
-            raise DatabaseError("The PostgreSQL URL is malformed.") from error
+        from consigne.models.sqlite import Sqlite
+
+        return Sqlite(path)
+    from consigne.models.postgres import Postgres
+
+    try:
+        return Postgres(url.strip(), listen_url=listen_url, patience=patience)
+    except ValueError as error:
+        raise DatabaseError("The PostgreSQL URL is malformed.") from error
+
+
+async def open_database(url: str, *, listen_url: str | None = None, patience: float = 10) -> Database:
+    """`patience` is how many seconds a frozen process may keep its locks."""
+    database = _database_at(url, listen_url, patience)
     try:
         # `TortoiseContext.init` would reset the time zone and routers of a host application that uses Tortoise too.
         with TortoiseContext() as context:

@@ -52,9 +52,10 @@ async def test_metrics_need_the_right_token_count_subscribers_and_outlast_the_da
         assert (await scrape(subject="ada", role="VIEWER")).status_code == 403
         async with api.subscribe("subscription { waitsChanged { id } }") as results:
             await anext(results)
-            assert parsed((await scrape(subject="metrics", role="VIEWER")).text)["subscribers"] == 1
+            scraped = await scrape(subject="metrics", role="VIEWER")
+        assert parsed(scraped.text)["subscribers"] == 1
         await asyncio.to_thread(private_postgres.stop)
-        assert parsed((await api.http.get("/metrics")).raise_for_status().text)["database_up"] == 0
+        assert parsed((await api.http.send(scraped.request)).raise_for_status().text)["database_up"] == 0
         assert (await api.http.get("/healthz")).status_code == 503
 
 
