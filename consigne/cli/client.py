@@ -1,7 +1,6 @@
 """`run`, `watch` and `tasks`."""
 
 import asyncio
-import signal
 import uuid
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from pathlib import Path
@@ -12,6 +11,7 @@ from consigne.cli.connecting import Target
 from consigne.cli.exits import CommandError, Exit
 from consigne.cli.following import Follower, fetch_task
 from consigne.cli.saving import save_file
+from consigne.cli.signals import on_first_signal
 from consigne.cli.terminal import Terminal
 
 _APPROVALS = ("PLAN", "EFFECTS", "DELIVERY", "OUTCOME")
@@ -86,13 +86,13 @@ def tasks(target: Target, conditions: Json, limit: int, *, as_json: bool) -> Non
 def _execute(target: Target, command: Callable[[Api], Awaitable[Exit]], *, work: bool, create: bool = False) -> Exit:
     async def connected() -> Exit:
         if task := asyncio.current_task():
-            asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, task.cancel)
+            on_first_signal(task.cancel)
         async with target.connect(work=work, create=create) as api:
             return await command(api)
 
     try:
         return asyncio.run(connected())
-    except (KeyboardInterrupt, asyncio.CancelledError):
+    except asyncio.CancelledError:
         return Exit.INTERRUPTED
 
 

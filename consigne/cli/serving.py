@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import signal
 import socket
 from collections.abc import Coroutine
 from typing import Any
@@ -15,6 +14,7 @@ from consigne.app import App
 from consigne.cli.discovery import announced
 from consigne.cli.exits import CommandError
 from consigne.cli.loading import Setup, load_settings
+from consigne.cli.signals import on_first_signal
 from consigne.credentials import read_token
 from consigne.models.database import DatabaseError
 from consigne.settings import Settings
@@ -52,14 +52,11 @@ def work(setup: Setup) -> None:
     app = setup.load_app()
 
     async def until_signalled() -> None:
-        loop, signalled, numbers = asyncio.get_running_loop(), asyncio.Event(), (signal.SIGINT, signal.SIGTERM)
+        signalled = asyncio.Event()
         async with app.running(settings):
-            for number in numbers:
-                loop.add_signal_handler(number, signalled.set)
+            on_first_signal(signalled.set)
             typer.echo(f"Consigne is working for {_agents(app)}")
             await signalled.wait()
-            for number in numbers:
-                signal.signal(number, signal.SIG_DFL)
             typer.echo("Stopping once the calls in flight are recorded. A second signal stops at once.")
 
     _run(until_signalled())

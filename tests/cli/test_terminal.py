@@ -4,6 +4,7 @@ import contextlib
 import json
 import re
 import shlex
+import signal
 import socket
 import subprocess
 import zipfile
@@ -107,6 +108,19 @@ def test_the_token_is_not_sent_to_whatever_took_the_port_of_a_killed_server(serv
             stranger.accept()
     server.start()
     assert done.returncode == 0 and isinstance(json.loads(done.stdout), list)
+
+
+async def test_ctrl_c_with_no_server_records_the_call_in_flight_and_watch_does_not_repeat_it(tmp_path):
+    log, ledger = tmp_path / "log", tmp_path / "ledger"
+    with in_background(tmp_path, log, "run", "patient", str(ledger), "--app", APP) as run:
+        await until(lambda: ledger.exists() and "Task task_" in log.read_text())
+        run.send_signal(signal.SIGINT)
+        advice = await until(lambda: re.search("To resume it: consigne (.*)", log.read_text()))
+        ledger.write_text("go on\n")
+        assert run.wait(30) == 130
+
+    assert run_consigne(tmp_path, *shlex.split(advice[1])).stdout == "Completed\nreturned\n"
+    assert ledger.read_text() == "go on\n"
 
 
 def test_with_no_server_the_documented_command_waits_and_watch_resumes_it(tmp_path, db_url):
