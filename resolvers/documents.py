@@ -1,8 +1,12 @@
 """Parses and validates each document once."""
 
+import re
+from array import array
+from bisect import bisect_right
 from collections import OrderedDict
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import count
 from typing import Any
 
@@ -13,6 +17,8 @@ from graphql import (
     GraphQLError,
     GraphQLSchema,
     OperationDefinitionNode,
+    Source,
+    SourceLocation,
     VariableNode,
     Visitor,
     get_operation_ast,
@@ -97,7 +103,7 @@ class Documents:
     def _parse(self, query: str) -> DocumentNode:
         fields, depth = self._settings.max_query_fields, self._settings.max_query_depth
         try:
-            return parse(query, max_tokens=_TOKENS_PER_FIELD * fields)
+            return parse(_IndexedSource(query), max_tokens=_TOKENS_PER_FIELD * fields)
         except GraphQLError as error:
             if "nested too deeply" in error.message:
                 raise too_large("The query is nested deeper than", "max_query_depth", depth) from None
@@ -114,6 +120,18 @@ class Documents:
                 (dropped, _), _ = self._kept.popitem(last=False)
                 self._characters -= len(dropped)
         return document
+
+
+class _IndexedSource(Source):
+    """The base class counts lines anew for each error, which for a long text with many errors takes minutes."""
+
+    @cached_property
+    def _line_starts(self) -> "array[int]":
+        return array("I", (match.end() for match in re.finditer(r"^|\r\n?|\n", self.body)))
+
+    def get_location(self, position: int) -> SourceLocation:
+        line = bisect_right(self._line_starts, position)
+        return SourceLocation(line, position - self._line_starts[line - 1] + 1)
 
 
 class _Contents(Visitor):

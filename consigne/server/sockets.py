@@ -24,6 +24,7 @@ _INIT_SECONDS = 10
 _CLOSE_SECONDS = 1
 _REASON_BYTES = 123
 _ID_LENGTH = 256
+_ANONYMOUS_LENGTH = 1 << 16
 _LOAD = 1 << 16
 """What a query or a mutation under way counts for, beside the bytes of its message."""
 _MAX_LOAD = 256 * _LOAD
@@ -103,6 +104,8 @@ class Socket:
     async def _handle(self, text: str | None) -> None:
         if text is None:
             raise _Close(4400, "Messages must be text, not binary.")
+        if self._access is None and len(text) > _ANONYMOUS_LENGTH:
+            raise _Close(1009, f"Until a token is accepted, a message has {_ANONYMOUS_LENGTH:,} characters at most.")
         if len(text) > (limit := self._settings.max_socket_message_bytes):
             raise _Close(1009, too_large("The message is over", "max_socket_message_bytes", limit).message)
         message = wire.parse_json(text, "The message", self._settings.max_json_depth)

@@ -115,6 +115,12 @@ async def test_a_bad_document_gets_its_error_on_every_transport_and_every_time(a
         ]
 
 
+async def test_errors_give_their_line_and_column_whatever_ends_the_lines(api):
+    reply = await api.reply("\n{ a\r\n  b\r\rc }")
+    locations = [tuple(error["locations"][0].values()) for error in reply["errors"]]
+    assert locations == [(2, 3), (3, 3), (5, 1)]
+
+
 async def test_an_error_does_not_echo_a_long_input(api):
     reply = await api.reply("query($first: Int!) { tasks(first: $first) { totalCount } }", first="x" * 200_000)
     assert "Int cannot represent" in reply["errors"][0]["message"] and len(str(reply)) < 5000
@@ -221,6 +227,7 @@ async def test_a_breach_of_the_socket_protocol_closes_with_its_code_and_a_reason
         ("graphql-transport-ws", FEED, 4401),
         ("graphql-transport-ws", '{"type": "connection_init"}', 4403),
         ("graphql-transport-ws", '{"type": "connection_init", "payload": {"authorization": "Bearer no"}}', 4403),
+        pytest.param("graphql-transport-ws", '{"type": "ping"}'.ljust(70_000), 1009, id="long before its token"),
         ("graphql-ws", '{"type": "connection_init"}', 4406),
     ],
 )
