@@ -13,7 +13,7 @@ from consigne.engine.errors import EffectUnknown, LeaseLost, Traceable
 from consigne.engine.rules import attempts, budgets, calls
 from consigne.engine.rules.attempts import Claim
 from consigne.engine.rules.leases import Interrupted
-from consigne.engine.runtime import briefing, checks, outcomes, shelf, tries
+from consigne.engine.runtime import briefing, checks, outcomes, shelf, tracing, tries
 from consigne.engine.runtime.calling import Call
 from consigne.engine.runtime.context import Context
 from consigne.engine.runtime.definitions import Tool
@@ -30,6 +30,7 @@ log = logging.getLogger("consigne")
 
 async def attend(run: Run, claim: Claim, leaving: asyncio.Event) -> None:
     """Returns when the attempt is over. The run is then either parked or closed."""
+    run.span = tracing.current()
     try:
         if run.main is None:
             await _start(run, claim)

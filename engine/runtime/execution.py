@@ -76,7 +76,7 @@ class Execution:
         tries.running_call.set(call := ToolCall(run, entry))
         timeout = timeout_of(tool.timeout, store.settings.tool_timeout_seconds)
         try:
-            with tracing.span("call", tool.name, entry.task_id, entry.id):
+            with tracing.span("call", tool.name, entry.task_id, entry.id, run.span):
                 value = await tries.invoke(
                     tool.function, *tool.signature.spread(named), timeout, partial(self._straggle, entry)
                 )

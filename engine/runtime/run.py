@@ -74,6 +74,7 @@ class Run:
         self.lease, self.limits, self.lane = claim.lease, claim.limits, Lane(self.break_)
         self.lease_until = claim.task.changed_at + micros_of(self.store.settings.lease_seconds)
         self.behind = claim.task.wakes > self.wakes
+        self.span: Any = None
         self.parked = False
         for phase_id in self.open_phases:
             self.post(budgets.resume, phase_id)

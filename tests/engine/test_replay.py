@@ -8,7 +8,7 @@ from decimal import Decimal
 
 import pytest
 
-from consigne import App, Declined, Effect, EffectUnknown, Rejected
+from consigne import App, Declined, Effect, EffectUnknown, NewAmendment, Rejected
 from consigne.models import File
 from tests.engine.watching import events, respond, state, summary, wait_of
 
@@ -182,10 +182,11 @@ async def test_a_new_effect_lets_a_longer_branch_catch_up(app, start):
     async def send(text: str) -> None:
         sent.append(text)
 
-    @app.agent()
+    @app.agent(amendable=True)
     async def both(ctx):
         async def short():
-            await ctx.call(send, await ctx.ask("What?"))
+            for amendment in ctx.amendments:
+                await ctx.call(send, amendment.text)
 
         async def long():
             for number in range(20):
@@ -193,10 +194,12 @@ async def test_a_new_effect_lets_a_longer_branch_catch_up(app, start):
                 await ctx.call(send, str(number))
 
         await asyncio.gather(short(), long())
-        return "done"
+        return await ctx.ask("Done?")
 
-    engine = await start(max_suspended_runs=0)
+    engine = await start()
     task = await engine.submit("both")
-    await respond(engine, task, "QUESTION", "last")
+    await engine.amend_task(task.id, NewAmendment(1, "last"))
+    await engine.settle()
+    await respond(engine, task, "QUESTION", "done")
 
     assert (await summary(engine, task), sent) == ("done", [*map(str, range(20)), "last"])

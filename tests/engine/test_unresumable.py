@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from consigne import NewAmendment, Outcome, Verification
+from consigne import NewAmendment, Outcome, Rejected, Verification
 from tests.engine.watching import (
     Latch,
     begin,
@@ -93,6 +93,15 @@ async def test_the_refusal_of_one_of_its_steps_is_no_proof_that_it_did_nothing(a
     task = await engine.submit("wrapper")
 
     assert (task.state, await call_states(engine, task)) == ("WAITING", ["UNKNOWN"])
+
+
+async def test_it_fails_only_by_saying_that_it_did_nothing(app, start):
+    @app.agent(resumable=False)
+    async def wrapper(ctx):
+        raise Rejected("bad request") if ctx.request == "rejects" else OSError("lost")
+
+    engine = await start()
+    assert [(await engine.submit("wrapper", how)).state for how in ("rejects", "breaks")] == ["FAILED", "WAITING"]
 
 
 async def test_it_cannot_wait_or_delegate(app, start):
