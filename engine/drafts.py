@@ -100,7 +100,7 @@ def task(new: NewTask, catalog: Catalog, settings: EngineSettings, *, has_files:
                 text(m.author),
                 text(m.text),
                 m.external_id and text(m.external_id),
-                m.sent_at and from_datetime(m.sent_at),
+                from_datetime(m.sent_at) if m.sent_at else None,
             )
             for m in new.messages
         ),

@@ -140,7 +140,7 @@ class Courier:
 
     def _succeed(self, entry: Entry, receipt: object) -> None:
         entry.state, entry.error, entry.ended_at = CallState.SUCCEEDED, None, self._store.clock.now()
-        entry.result = encoding.dumps(None if receipt is None else drafts.text(str(receipt)[:_RECEIPT_LENGTH]))
+        entry.result = encoding.dumps(None if receipt is None else encoding.text(str(receipt)[:_RECEIPT_LENGTH]))
 
     def _straggle(self, entry: Entry, thread: asyncio.Future[Any]) -> None:
         def arrived(_: object) -> None:

@@ -179,3 +179,15 @@ async def test_a_successor_takes_over_limits_and_usage_unless_it_has_its_own_lim
     fresh = await engine.replace_task(heir.id, 1, NewTask("supple", "spend:1 act:a", limits=Limits(tokens=5)))
     await engine.settle()
     assert (await budget(fresh), (await engine.get(fresh.id)).state) == ((5, 1), "COMPLETED")
+
+
+async def test_a_worker_that_wakes_after_its_lease_expired_can_still_acknowledge(world, db_url):
+    async with TestEngine(world.app, db_url) as engine:
+        old = await engine.create_task(NewTask("supple", "thread"))
+        await until(world.entered.is_set)
+        new = await engine.replace_task(old.id, 1, NEXT)
+        engine.clock.offset += 31_000_000
+        world.release.set()  # It usually returns before any sweep has noticed the expiry.
+        await until(lambda: engine.get(new.id), lambda task: task.finished, timeout=10)
+        assert (await engine.get(old.id)).stop_proof.kind == "WORKER_ACKNOWLEDGED"
+        assert world.done == ["lingered", "successor"]
