@@ -10,6 +10,9 @@ from consigne.models.tasks import Acceptance, Amendment, Attempt, LateReply, Ori
 
 TREE_TABLES = [model for model in (*TreeRow.__subclasses__(), *Step.__subclasses__()) if not model._meta.abstract]
 
+for _model in (model for model in list(globals().values()) if isinstance(model, type) and issubclass(model, Row)):
+    _model._meta.table_description = ""  # Tortoise takes it from the docstring, whose wording needs no migration.
+
 __all__ = [
     "TREE_TABLES",
     "Acceptance", "Account", "Agent", "Amendment", "Attempt", "Blob", "Chunk", "Clearance", "Delivery", "Entry",

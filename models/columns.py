@@ -45,6 +45,10 @@ class Key(fields.Field[Any], str):  # type: ignore[misc]
     def to_python_value(self, value: Any) -> Any:
         return self.decode_value(value) if self.decode_value and value is not None else value
 
+    def describe(self, serializable: bool) -> dict[str, Any]:
+        # Otherwise `makemigrations` takes each subclass for a change of type, and SQLite rebuilds the table.
+        return {**super().describe(serializable), "field_type": Key.__name__}
+
     def deconstruct(self) -> tuple[str, list[Any], dict[str, Any]]:
         # A migration needs the stored type alone, and must not change when a Python type does.
         return f"{__name__}.Key", [], {"primary_key": True} if self.pk else {"null": self.null}
