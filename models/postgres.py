@@ -164,9 +164,18 @@ class _Writer(_Dialect, Writer):
         # Reading the database's clock is a round trip, so between readings our own clock measures what has passed.
         passed = time.time_ns() // 1000 - self._read_at
         if not 0 <= passed < _CLOCK_MICROS:
-            ((self._time,),) = await self.fetch("SELECT (extract(epoch FROM clock_timestamp()) * 1000000)::bigint", ())
-            passed, self._read_at = 0, time.time_ns() // 1000
+            passed, self._time = 0, await self._read_clock()
+            self._read_at = time.time_ns() // 1000
         return self._time + passed
+
+    async def _read_clock(self) -> int:
+        """A reading that was long in coming is stale, as when this process was frozen meanwhile, so it asks again."""
+        for _ in range(3):
+            asked = time.monotonic()
+            ((now,),) = await self.fetch("SELECT (extract(epoch FROM clock_timestamp()) * 1000000)::bigint", ())
+            if time.monotonic() - asked < _CLOCK_MICROS / 1e6:
+                break
+        return int(now)
 
     async def lock(self, model: type[R], ids: Collection[str], *, wait: bool) -> tuple[list[R], Collection[str]]:
         table = table_of(model)
