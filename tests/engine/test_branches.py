@@ -3,6 +3,7 @@
 import asyncio
 import random
 from collections import Counter, defaultdict
+from itertools import cycle
 
 from consigne import Effect, Rejected, Verdict, current_call
 from consigne.models import Wait
@@ -86,12 +87,12 @@ async def play(app, start, *, crashing):
     """Runs the programs to their end, and returns what each run of each task saw."""
     dice, runs, effects = random.Random(7), defaultdict(list), Counter()
     declare(app, dice, runs, effects)
-    engine = await start()
+    engine, restarts = await start(), cycle([False, True])
     tasks = [await begin(engine, "branching", str(seed)) for seed in range(PROGRAMS)]
     await engine.settle()
     while waits := await engine.db.select(Wait, state="OPEN", order="id"):
         assert [wait.reason for wait in waits if wait.kind == "APPROVAL"] == []
-        if dice.random() < 0.3:
+        if next(restarts):
             await engine.restart()
         replies = []
         for wait in waits:
