@@ -186,7 +186,7 @@ class Machine(RuleBasedStateMachine):
         made = self.mutate("create_goal", goal, crash=crash)
         self.promise(made, made and made.id, "exists")
 
-    @rule(number=picks, verbs=st.lists(st.sampled_from(["run", "pause", "resume", "close", "update"])), crash=crashes)
+    @rule(number=picks, verbs=st.permutations(["run", "pause", "resume", "close", "update"]), crash=crashes)
     def steer_goal(self, number, verbs, crash):
         goal = self.pick(Goal, number)
         for verb in verbs[:3]:
