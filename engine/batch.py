@@ -21,16 +21,16 @@ _CACHE_WEIGHT = 32 << 20
 class Lane:
     """The writes of one attempt. They commit in order, and if one fails the later ones are void."""
 
-    def __init__(self, on_break: Callable[[BaseException], None]) -> None:
+    def __init__(self, on_break: Callable[[], None]) -> None:
         self.pending = 0
         self.weight = 0
-        self.broken = False
+        self.broken: BaseException | None = None
         self._on_break = on_break
 
     def break_(self, error: BaseException) -> None:
         if not self.broken:
-            self.broken = True
-            self._on_break(error)
+            self.broken = error
+            self._on_break()
 
 
 @dataclass(slots=True, eq=False)

@@ -152,7 +152,7 @@ async def _catch_up(run: Run) -> None:
         if (task := await db.get(Task, run.task.id)) is None:
             raise LeaseLost("the task is gone")
         closed = await db.select(Wait, task_id=task.id, wake__gt=run.wakes)
-        if run.wakes + len(closed) < task.wakes:
+        if run.wakes + sum((wait.wake or 0) <= task.wakes for wait in closed) < task.wakes:
             run.limits = await run.store.inspect(_limits, task.id)
     except Unavailable:
         run.behind = True

@@ -6,6 +6,7 @@ so a replay interleaves the branches as the first run did, and a race between th
 
 import asyncio
 import heapq
+import weakref
 from collections.abc import Callable, Coroutine, Generator
 from contextvars import Context, ContextVar, copy_context
 from itertools import count
@@ -35,7 +36,7 @@ class _Tally:
 
     def __init__(self, gate: "Gate") -> None:
         self.count = 0
-        self.gate = gate
+        self.gate = weakref.proxy(gate)  # No cycle, so a run's memory is freed as soon as it ends.
 
     def __enter__(self) -> None:
         self.count += 1

@@ -60,7 +60,6 @@ class Run:
         self.behind = self.interrupted = self.stopping = self.returned = self.raised = self.parked = False
         self.unacknowledged = False
         """The attempt ended without the worker's word that its calls had returned."""
-        self.broken: BaseException | None = None
         self._locks = ((Tree, ids.tree_of(claim.task.id)),)
         self._held: list[Operation] = []
         self._awaiting: dict[str, list[asyncio.Future[Wait]]] = {}
@@ -71,7 +70,7 @@ class Run:
     # Leases
 
     def attach(self, claim: Claim) -> None:
-        self.lease, self.limits, self.lane = claim.lease, claim.limits, Lane(self.break_)
+        self.lease, self.limits, self.lane = claim.lease, claim.limits, Lane(self.attention.set)
         self.lease_until = claim.task.changed_at + micros_of(self.store.settings.lease_seconds)
         self.behind = claim.task.wakes > self.wakes
         self.span: Any = None
@@ -98,9 +97,10 @@ class Run:
         """Asks for a new attempt, because a parked run was not at rest after all: it was awaiting something foreign."""
         self.store.committer.submit(Operation(waits.rouse, (self.task.id,), self._locks, persistent=True))
 
-    def break_(self, error: BaseException) -> None:
-        self.broken = self.broken or error
-        self.attention.set()
+    @property
+    def broken(self) -> BaseException | None:
+        """Why the attempt can write no more."""
+        return self.lane.broken
 
     def close(self) -> None:
         """Discards the agent's branches. Calls in flight go on and are recorded."""
@@ -116,7 +116,7 @@ class Run:
                 self.interrupted, self.stopping = True, self.stopping or task.stop is not None
                 self.attention.set()
         elif task.attempts >= self.lease.number and not self.parked:
-            self.break_(LeaseLost("the attempt has ended"))
+            self.lane.break_(LeaseLost("the attempt has ended"))
         if task.wakes > self.wakes:
             closed = [wait for wait in changed if (wait.wake or 0) > self.wakes]
             if self.wakes + len(closed) == task.wakes:
@@ -174,7 +174,7 @@ class Run:
             self.interrupted = True
             self.attention.set()
         else:
-            self.break_(error)
+            self.lane.break_(error)
         if self.agent.resumable:
             self.close()
         raise asyncio.CancelledError from None

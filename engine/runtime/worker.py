@@ -263,4 +263,4 @@ def _renewed(run: Run, attempt_id: str, future: asyncio.Future[Any]) -> None:
         if error is None:
             run.lease_until = future.result()
         elif isinstance(error, LeaseLost):
-            run.break_(error)
+            run.lane.break_(error)
