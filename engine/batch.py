@@ -4,7 +4,7 @@ import asyncio
 from collections import OrderedDict, defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NoReturn
 
 from consigne.engine.errors import LeaseLost
 from consigne.engine.transaction import Missing, Scope, Transaction, in_tree
@@ -59,13 +59,19 @@ class TreeCache:
         self._scopes: OrderedDict[str, tuple[Scope, int]] = OrderedDict()
         self._weight = 0
 
-    def take(self, tree: Tree) -> Scope | None:
-        scope, weight = self._scopes.pop(tree.id, (None, 0))
+    def take(self, tree_id: str, version: int | None = None) -> Scope | None:
+        scope, weight = self._scopes.pop(tree_id, (None, 0))
         self._weight -= weight
-        if scope and scope.rows[tree.id].version != tree.version:
+        if scope and version not in (None, scope.rows[tree_id].version):
             scope.clear()
             return None
         return scope
+
+    def forget(self, notices: list[str] | None) -> None:
+        """Drops the trees that another process has changed, which saves a wrong guess."""
+        for tree_id in notices or ():
+            if scope := self.take(tree_id):
+                scope.clear()
 
     def keep(self, tree_id: str, scope: Scope) -> None:
         root = scope.rows.get(ids.root_of(tree_id))
@@ -167,11 +173,14 @@ class Batch:
         if not isinstance(row, Tree):
             self.tx.loose.hold(row)
             return
-        if (scope := self._cache.take(row)) is None:
+        if (scope := self._cache.take(row.id, row.version)) is None:
             scope = Scope(self.tx.log)
             scope.hold(row)
+        self._adopt(row.id, scope)
+
+    def _adopt(self, tree_id: str, scope: Scope) -> None:
         scope.log = self.tx.log
-        self.tx.trees[row.id] = scope
+        self.tx.trees[tree_id] = scope
 
     async def _load(self) -> None:
         tx = self.tx
@@ -196,6 +205,35 @@ class Batch:
                     scope.rows.setdefault(value, None)
                 else:
                     scope.listed.add((model, column, value))
+
+
+class WrongGuess(Exception):
+    """The batch has to run again, in a transaction."""
+
+
+class GuessedBatch(Batch):
+    """Runs on the trees in memory alone. It may commit only if, under their locks, their versions are still these."""
+
+    def __init__(self, tx: Transaction, source: Reader, cache: TreeCache) -> None:
+        super().__init__(tx, source, cache)
+        self.versions: dict[str, int] = {}
+
+    async def lock(self, locks: Iterable[Lock], *, wait: bool) -> None:
+        for model, id in locks:
+            if model is not Tree or (scope := self._cache.take(id)) is None:
+                self.give_up()
+            self.versions[id] = scope.rows[id].version
+            self._adopt(id, scope)
+
+    async def _load(self) -> None:
+        if self.tx.wanted_lists:
+            self.give_up()
+
+    def give_up(self) -> NoReturn:
+        self.tx.undo(0)
+        for tree_id, scope in self.tx.trees.items():
+            self._cache.keep(tree_id, scope)
+        raise WrongGuess
 
 
 def _length(row: Row) -> int:

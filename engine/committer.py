@@ -5,18 +5,19 @@ import logging
 import time
 from collections import defaultdict, deque
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any, Literal, TypeVar
 
-from consigne.engine.batch import Batch, Operation, TreeCache
+from consigne.engine.batch import Batch, GuessedBatch, Operation, TreeCache, WrongGuess
 from consigne.engine.catalog import Catalog
 from consigne.engine.clock import Clock
 from consigne.engine.errors import LeaseLost
 from consigne.engine.settings import MIB, EngineSettings
 from consigne.engine.transaction import ADDED, ERASED, Transaction
 from consigne.models import Chunk, Entry, Event, Origin, Process, Row, Tree, ids
-from consigne.models.database import Changes, Conflict, Contended, Database, DatabaseError, Unavailable
+from consigne.models.database import Changes, Conflict, Contended, Database, DatabaseError, Guess, Unavailable
 from consigne.models.row import Table, table_of
 
 R = TypeVar("R", bound=Row)
@@ -24,6 +25,8 @@ log = logging.getLogger("consigne")
 
 _BATCH_OPERATIONS = 2000
 _BATCH_BYTES = 8 * MIB
+_GUESSED_OPERATIONS = 32
+"""A larger batch shares out the round trips that a guess would save, and has more to lose by a wrong one."""
 _TRIES = 3
 _LINGER_TICKS = 6
 _LINGER_SECONDS = 0.003
@@ -60,7 +63,7 @@ class Committer:
         self._urgent: list[Operation] = []
         self._working = False
         self._wake = asyncio.Event()
-        self._cache = TreeCache()
+        self.cache = TreeCache()
         self._columns: defaultdict[Table, set[str]] = defaultdict(set)
         """Updates write every column that ever changed in that table, which keeps the shapes of statements few."""
         self._impatient_until = self._locked_out_since = 0.0
@@ -127,7 +130,10 @@ class Committer:
     async def _attempt(self, operations: list[Operation], tries: int = _TRIES) -> list[Operation]:
         """Settles the operations, and returns those that have to go in a later batch."""
         try:
-            return await self._transact(operations)
+            if self._db.writer.guesses and len(operations) <= _GUESSED_OPERATIONS:
+                with suppress(WrongGuess):
+                    return await self._transact(operations, guess=True)
+            return await self._transact(operations, guess=False)
         except Contended:
             # Someone sits on a lock, perhaps frozen. Pass over it for a while, so that other trees move.
             self._impatient_until = (now := time.monotonic()) + 1
@@ -164,18 +170,21 @@ class Committer:
             await asyncio.sleep(0.2)
         return kept
 
-    async def _transact(self, operations: list[Operation]) -> list[Operation]:
+    async def _transact(self, operations: list[Operation], *, guess: bool) -> list[Operation]:
         writer, started = self._db.writer, time.monotonic()
         committed = False
         try:
-            tx = Transaction(self._clock.observe(await writer.begin()), self._settings, self._catalog)
-            batch = Batch(tx, writer, self._cache)
+            now = self._clock.observe(await (writer.now() if guess else writer.begin()))
+            tx = Transaction(now, self._settings, self._catalog)
+            batch = (GuessedBatch if guess else Batch)(tx, writer, self.cache)
             locks = {lock for operation in operations for lock in operation.locks}
             await batch.lock(locks, wait=started > self._impatient_until)
             await batch.run(operations)
             if more := self.follow_up(tx):
                 operations += more
                 await batch.run(more)
+            if isinstance(batch, GuessedBatch) and (not tx.log or any(entry[2] is ERASED for entry in tx.log)):
+                batch.give_up()  # Even a refusal needs the guess checked; and an erasure takes several statements.
             commit = None
             if tx.log:
                 if self.last_rule:
@@ -185,7 +194,7 @@ class Committer:
                 self.crash_point("before")
                 if self._halted:
                     raise Unavailable("The engine has stopped.")
-                if not await self._commit(changes, operations):
+                if not await self._commit(batch, changes, operations):
                     return []
                 if not self.available:
                     log.info("The database is back.")
@@ -200,7 +209,7 @@ class Committer:
         for operation in batch.done:
             self._settle(operation)
         for tree_id, scope in tx.trees.items():
-            self._cache.keep(tree_id, scope)
+            self.cache.keep(tree_id, scope)
         tx.close()
         if commit:
             commit.seconds = time.monotonic() - started
@@ -249,10 +258,15 @@ class Committer:
         changes.notices = [tree.id for tree in commit.of(Tree)] + self.notices(commit)
         return changes, commit
 
-    async def _commit(self, changes: Changes, operations: list[Operation]) -> bool:
+    async def _commit(self, batch: Batch, changes: Changes, operations: list[Operation]) -> bool:
         """Returns True once committed, and raises if it surely is not. If it cannot tell, it fails the operations."""
         try:
-            await self._db.writer.commit(changes)
+            if not isinstance(batch, GuessedBatch):
+                await self._db.writer.commit(changes)
+            elif not await self._db.writer.commit_if(
+                changes, Guess(batch.versions, self.process.id, self.process.commits)
+            ):
+                raise WrongGuess
         except Unavailable as error:
             doubt = Unavailable(f"{error} The change may have been saved; an idempotency key makes a repeat safe.")
             took_effect = await self._took_effect(operations, doubt)
@@ -265,13 +279,19 @@ class Committer:
         return True
 
     async def _took_effect(self, operations: list[Operation], doubt: Unavailable) -> bool | None:
-        """Reads this process's commit count. The lock on that row waits for a commit that is still under way."""
-        writer, patience = self._db.writer, time.monotonic() + 2
+        """Reads this process's commit count. The lock on that row waits for a commit that is still under way.
+
+        If the commit has not come, the count is moved past it, which voids one that is only held up in the network.
+        """
+        writer, patience, doubted = self._db.writer, time.monotonic() + 2, self.process.commits
+        self.process.commits += 1
         while not (self._halted or self._closing):
             await writer.rollback()
             try:
                 await writer.begin()
                 rows, _ = await writer.lock(Process, [self.process.id], wait=True)
+                if rows and rows[0].commits < doubted:
+                    await writer.commit(Changes(updates={table_of(Process): (("commits",), [self.process])}))
             except DatabaseError as error:
                 if time.monotonic() > patience:
                     for operation in operations:
@@ -286,7 +306,7 @@ class Committer:
                 await asyncio.sleep(0.1)
             else:
                 await writer.rollback()
-                return rows[0].commits == self.process.commits if rows else None
+                return rows[0].commits == doubted if rows else None
         return None
 
     def _fail(self, operation: Operation, error: BaseException) -> None:

@@ -37,7 +37,7 @@ class Store:
         self.committer.notices = notices_of
         self.commit_listeners = self.committer.listeners
         """Called after each commit of this process."""
-        self.notice_listeners: list[Callable[[list[str] | None], None]] = []
+        self.notice_listeners: list[Callable[[list[str] | None], None]] = [self.committer.cache.forget]
         """Called when other processes commit, with tree ids and the words above, or None: look at everything.
 
         A notice only says where to look, and can be lost, so None also comes every second or so.

@@ -49,6 +49,17 @@ class Changes:
     bulky: bool = False
 
 
+@dataclass
+class Guess:
+    """What a transaction took for granted, in place of locking and reading it."""
+
+    versions: dict[str, int]
+    """Of trees, by id."""
+    process_id: str
+    commits: int
+    """The process's stored count of commits is still below this."""
+
+
 class Reader(ABC):
     """Indexed reads.
 
@@ -177,9 +188,20 @@ class Reader(ABC):
 class Writer(Reader):
     """The connection that writes. One task owns it and is never cancelled inside a transaction."""
 
+    guesses = False
+    """Round trips cost enough for `commit_if` to be worth trying."""
+
+    @abstractmethod
+    async def now(self) -> int:
+        """The database's time."""
+
     @abstractmethod
     async def begin(self) -> int:
         """Starts a transaction and returns the database's time."""
+
+    async def commit_if(self, changes: Changes, guess: Guess) -> bool:
+        """Outside any transaction: locks, checks the guess and, if it holds, writes and commits, all in one step."""
+        return False
 
     @abstractmethod
     async def lock(self, model: type[R], ids: Collection[str], *, wait: bool) -> tuple[list[R], Collection[str]]:

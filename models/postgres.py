@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import suppress
 from functools import cache
+from itertools import count
 from typing import Any
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
@@ -13,13 +14,14 @@ from tortoise.backends.asyncpg.client import AsyncpgDBClient
 from tortoise.backends.base.client import BaseDBAsyncClient
 from tortoise.exceptions import DBConnectionError
 
-from consigne.models import ids
+from consigne.models import Process, Tree, ids
 from consigne.models.database import (
     Changes,
     Conflict,
     Contended,
     Database,
     DatabaseError,
+    Guess,
     R,
     Reader,
     Record,
@@ -57,7 +59,7 @@ client_class = Client
 
 
 async def _keep(connection: asyncpg.Connection) -> None:
-    """We leave no state on a session, so a released connection needs no round trip to reset it."""
+    """Reads leave no state on a session and the writer closes its own, so a released connection needs no reset."""
 
 
 async def _connect(url: str) -> Any:
@@ -107,23 +109,33 @@ class _Dialect(Reader):
         return f"SELECT t.* FROM unnest($1::text[]) k(value), LATERAL (SELECT {listed(table.columns)} {rest}) t"
 
 
+_GUESS = f"""guess AS MATERIALIZED (SELECT (
+    SELECT count(*) FROM (
+        SELECT FROM {table_of(Tree).name} t JOIN unnest($2::text[], $3::bigint[]) k(id, version) USING (id, version)
+        FOR UPDATE OF t SKIP LOCKED
+    ) unchanged
+) = cardinality($2) AND EXISTS (
+    SELECT FROM {table_of(Process).name} WHERE id = $4 AND commits < $5 FOR UPDATE
+) AS holds)"""
+
+
 @cache
-def _write(inserts: tuple[Table, ...], updates: tuple[tuple[Table, tuple[str, ...]], ...]) -> str:
-    parts = [
-        f"INSERT INTO {table.name} SELECT * FROM unnest(${number}::{table.name}[])"
-        for number, table in enumerate(inserts, 2)
-    ]
-    for number, (table, columns) in enumerate(updates, 2 + len(inserts)):
+def _write(inserts: tuple[Table, ...], updates: tuple[tuple[Table, tuple[str, ...]], ...], guessed: bool) -> str:
+    """Its parameters are the notices, then the four of a guess if there is one, then each table's rows."""
+    holds, numbers = ("(SELECT holds FROM guess)", count(6)) if guessed else ("true", count(2))
+    parts = [f"INSERT INTO {t.name} SELECT * FROM unnest(${next(numbers)}::{t.name}[]) WHERE {holds}" for t in inserts]
+    for table, columns in updates:
         assignments = ", ".join(f'"{column}" = u."{column}"' for column in columns)
-        parts.append(
-            f"UPDATE {table.name} t SET {assignments} FROM unnest(${number}::{table.name}[]) u WHERE t.id = u.id"
-        )
-    writes = ", ".join(f"w{number} AS ({part})" for number, part in enumerate(parts))
-    return f"WITH {writes} SELECT pg_notify('{_CHANNEL}', notice) FROM unnest($1::text[]) notice"
+        rows = f"unnest(${next(numbers)}::{table.name}[]) u"
+        parts.append(f"UPDATE {table.name} t SET {assignments} FROM {rows} WHERE t.id = u.id AND {holds}")
+    steps = [_GUESS] * guessed + [f"w{number} AS ({part})" for number, part in enumerate(parts)]
+    notify = f"SELECT count(pg_notify('{_CHANNEL}', notice)) FROM unnest($1::text[]) notice WHERE {holds}"
+    return f"WITH {', '.join(steps)} SELECT {holds}, ({notify})"
 
 
 class _Writer(_Dialect, Writer):
-    def __init__(self, pool: asyncpg.Pool, sender: str, patience: float) -> None:
+    def __init__(self, pool: asyncpg.Pool, sender: str, patience: float, *, pooled: bool) -> None:
+        self.guesses = not pooled
         self._pool = pool
         self._sender = sender
         self._connection: Any = None
@@ -141,26 +153,41 @@ class _Writer(_Dialect, Writer):
             "enable_bitmapscan": "off",
             "jit": "off",
         }
-        self._begin = "BEGIN ISOLATION LEVEL READ COMMITTED;" + "".join(
-            f"SET LOCAL {name} = {value};" for name, value in settings.items()
-        )
+        # Behind a pooler the session is not ours, so it keeps nothing. Otherwise it ends with this writer.
+        script = "".join(f"SET {'LOCAL ' * pooled}{name} = {value};" for name, value in settings.items())
+        self._begin = "BEGIN ISOLATION LEVEL READ COMMITTED;" + script * pooled
+        self._session = "" if pooled else f"SET default_transaction_isolation = 'read committed';{script}"
+
+    async def _connected(self) -> Any:
+        if self._connection is None:
+            self._connection = await self._pool.acquire()
+            try:
+                if self._session:
+                    await self._connection.execute(self._session)
+            except _FAILURES:
+                await self.release()
+                raise
+        return self._connection
 
     async def fetch(self, sql: str, parameters: Sequence[Any]) -> Sequence[Record]:
         try:
-            return await self._connection.fetch(sql, *parameters, timeout=self._timeout)  # type: ignore[no-any-return]
+            connection = await self._connected()
+            return await connection.fetch(sql, *parameters, timeout=self._timeout)  # type: ignore[no-any-return]
         except _FAILURES as error:
             raise await self._failure(error) from error
 
     async def execute(self, script: str) -> None:
         try:
-            self._connection = self._connection or await self._pool.acquire()
-            await self._connection.execute(script, timeout=self._timeout)
+            await (await self._connected()).execute(script, timeout=self._timeout)
         except _FAILURES as error:
             raise await self._failure(error) from error
 
     async def begin(self) -> int:
         self._timeout = None
         await self.execute(self._begin)
+        return await self.now()
+
+    async def now(self) -> int:
         # Reading the database's clock is a round trip, so between readings our own clock measures what has passed.
         passed = time.time_ns() // 1000 - self._read_at
         if not 0 <= passed < _CLOCK_MICROS:
@@ -186,15 +213,23 @@ class _Writer(_Dialect, Writer):
             return rows, ()
         return rows, await self.count_each(model, "id", id__in={*ids} - {row.id for row in rows})
 
-    async def commit(self, changes: Changes) -> None:
+    async def _write(self, changes: Changes, *guess: Any) -> bool:
         inserts = sorted(changes.inserts.items(), key=lambda item: item[0].name)
         updates = sorted(changes.updates.items(), key=lambda item: item[0].name)
-        parameters: list[Any] = [self._payloads(changes.notices)]
+        parameters: list[Any] = [self._payloads(changes.notices), *guess]
         parameters += [list(map(table.encode, rows)) for table, rows in inserts]
         parameters += [[table.encode(row, (*columns, "id")) for row in rows] for table, (columns, rows) in updates]
-        if inserts or updates:
-            shape = tuple(table for table, _ in inserts), tuple((table, columns) for table, (columns, _) in updates)
-            await self.fetch(_write(*shape), parameters)
+        shape = tuple(table for table, _ in inserts), tuple((table, columns) for table, (columns, _) in updates)
+        ((held, _),) = await self.fetch(_write(*shape, bool(guess)), parameters)
+        return bool(held)
+
+    async def commit_if(self, changes: Changes, guess: Guess) -> bool:
+        self._timeout, trees = None, guess.versions
+        return await self._write(changes, list(trees), list(trees.values()), guess.process_id, guess.commits)
+
+    async def commit(self, changes: Changes) -> None:
+        if changes.inserts or changes.updates:
+            await self._write(changes)
         for table, prefix in changes.erasures:
             self._timeout = _LONG_SECONDS
             await self.fetch(f"DELETE FROM {table.name} WHERE {starts_with('id', '$1')}", (prefix,))
@@ -212,7 +247,8 @@ class _Writer(_Dialect, Writer):
     async def rollback(self) -> None:
         if self._connection is not None:
             try:
-                await self._connection.execute("ROLLBACK", timeout=_CONNECT_SECONDS)
+                if self._connection.is_closed() or self._connection.is_in_transaction():
+                    await self._connection.execute("ROLLBACK", timeout=_CONNECT_SECONDS)
             except _FAILURES:
                 await self.release()
 
@@ -271,12 +307,13 @@ class Postgres(_Dialect, Database):
     async def connect(self, clients: dict[str, BaseDBAsyncClient]) -> None:
         self.client = clients["consigne"]
         assert isinstance(self.client, Client)
+        pooled = await _is_pooler(self._url) or self._statement_cache == 0
         if self._statement_cache is None:
-            self._statement_cache = 0 if await _is_pooler(self._url) else 512
+            self._statement_cache = 0 if pooled else 512
         self.client.extra["statement_cache_size"] = self._statement_cache
         await self.client.create_connection(with_db=True)
         self._pool = self.client._pool
-        self.writer = _Writer(self._pool, self._sender, self._patience)
+        self.writer = _Writer(self._pool, self._sender, self._patience, pooled=pooled)
 
     async def close(self) -> None:
         if self._pool is not None:
@@ -294,7 +331,7 @@ class Postgres(_Dialect, Database):
             if not payload.startswith(self._sender):
                 hear(payload.split()[1:])
 
-        while not (self._listen_url or self._statement_cache):  # A pooler gives notifications to the wrong client.
+        while not (self._listen_url or self.writer.guesses):  # A pooler gives notifications to the wrong client.
             hear(None)
             await asyncio.sleep(_POLL_SECONDS)
         while True:

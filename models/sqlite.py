@@ -128,6 +128,9 @@ class _Writer(_Dialect, Writer):
         self._direct = connection._conn
         self.idle = True
 
+    async def now(self) -> int:
+        return time.time_ns() // 1000
+
     async def begin(self) -> int:
         deadline = time.monotonic() + _BUSY_SECONDS
         while True:
@@ -139,7 +142,7 @@ class _Writer(_Dialect, Writer):
                 await asyncio.sleep(0.001)
             else:
                 self.idle = False
-                return time.time_ns() // 1000
+                return await self.now()
 
     async def lock(self, model: type[R], ids: Collection[str], *, wait: bool) -> tuple[list[R], Collection[str]]:
         return await self.select(model, id__in=ids), ()

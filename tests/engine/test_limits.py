@@ -125,7 +125,8 @@ async def test_awkward_values_survive_every_path_and_a_replay(app, start):
     assert (await events(engine, task, "PROGRESS"))[0].text == text
 
 
-async def test_half_a_surrogate_pair_fails_nothing(app, start):
+async def test_half_a_surrogate_pair_fails_nothing(app, start, caplog):
+    caplog.set_level("CRITICAL", "consigne")  # pytest-xdist cannot send such a log between its processes.
     half = "a\ud83db"
 
     @app.tool()

@@ -6,6 +6,7 @@ from contextlib import suppress
 from urllib.parse import urlsplit
 
 _COMMIT = re.compile(rb"COMMIT[;\0]")
+_END = re.compile(rb"(COMMIT|ROLLBACK)[;\0]")
 
 
 class Proxy:
@@ -58,10 +59,13 @@ class Proxy:
             if link not in self._silent:
                 client_out.close()
 
+        in_transaction = False
         replying = asyncio.create_task(replies())
         try:
             while not self.refusing and (data := await client_in.read(1 << 16)):
-                self.commits += bool(_COMMIT.search(data))
+                in_transaction = b"BEGIN" in data or (in_transaction and not _END.search(data))
+                # A guess commits in one statement, which names its process twice: to check its row and to update it.
+                self.commits += bool(_COMMIT.search(data)) or (not in_transaction and data.count(b"process_") == 2)
                 if self._plot and self._plot[0] == self.commits:
                     self._silent.add(link)
                     return await self._strike(data, client_out, server_out)
