@@ -322,7 +322,8 @@ class Postgres(_Dialect, Database):
 
     async def fetch(self, sql: str, parameters: Sequence[Any]) -> Sequence[Record]:
         try:
-            return await self._pool.fetch(sql, *parameters)  # type: ignore[no-any-return]
+            # Cancelling a query takes a new connection, which costs more than any of these reads.
+            return await asyncio.shield(self._pool.fetch(sql, *parameters))  # type: ignore[no-any-return]
         except _FAILURES as error:
             raise await self._failure(error) from error
 
