@@ -248,7 +248,7 @@ class Database(Reader):
                 raise Unavailable(f"The database is unavailable: {error}.") from error
 
         self.statements_run += 1
-        return await asyncio.shield(asyncio.create_task(run(), context=self.context.copy()))
+        return await to_the_end(asyncio.create_task(run(), context=self.context.copy()))
 
     @abstractmethod
     def tortoise_connections(self) -> dict[str, Any]:
@@ -263,6 +263,12 @@ class Database(Reader):
     @abstractmethod
     async def listen(self, hear: Callable[[list[str] | None], None]) -> None:
         """Until cancelled, passes on other processes' notices, or None when anything may have changed."""
+
+
+def to_the_end(read: asyncio.Task[T]) -> Awaitable[T]:
+    """The read goes on if its caller is cancelled, and an error then concerns nobody."""
+    read.add_done_callback(lambda _: read.cancelled() or read.exception())
+    return asyncio.shield(read)
 
 
 def listed(columns: Iterable[str], prefix: str = "") -> str:

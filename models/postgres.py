@@ -29,6 +29,7 @@ from consigne.models.database import (
     Writer,
     listed,
     starts_with,
+    to_the_end,
 )
 from consigne.models.row import Table, table_of
 
@@ -323,7 +324,7 @@ class Postgres(_Dialect, Database):
     async def fetch(self, sql: str, parameters: Sequence[Any]) -> Sequence[Record]:
         try:
             # Cancelling a query takes a new connection, which costs more than any of these reads.
-            return await asyncio.shield(self._pool.fetch(sql, *parameters))  # type: ignore[no-any-return]
+            return await to_the_end(asyncio.create_task(self._pool.fetch(sql, *parameters)))
         except _FAILURES as error:
             raise await self._failure(error) from error
 
