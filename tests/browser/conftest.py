@@ -51,8 +51,8 @@ async def context():
         yield await browser.new_context(locale="en-GB", reduced_motion="reduce")
 
 
-@pytest.fixture(scope="package")
-def faults(context):
+@fixture(scope="package")
+async def faults(context):
     return collect_faults(context)
 
 
