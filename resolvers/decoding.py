@@ -84,7 +84,14 @@ def _file(given: inputs.FileInput, field: str) -> NewFile:
     if given.text is not None and given.base64 is not None:
         raise invalid(field, "A file takes either text or base64, not both.")
     content = given.text if given.base64 is None else _from_base64(given.base64, f"{field}.base64")
-    return NewFile(given.name, content, given.media_type, given.upload_id, given.file_id)
+    media_type = given.media_type or None  # A browser gives "" for a type that it does not know.
+    return NewFile(
+        given.name,
+        content,
+        media_type,
+        given.upload_id and given.upload_id.strip(),
+        given.file_id and given.file_id.strip(),
+    )
 
 
 def _from_base64(text: str, field: str) -> bytes:

@@ -17,8 +17,10 @@ from graphql import (
     GraphQLError,
     GraphQLSchema,
     OperationDefinitionNode,
+    OverlappingFieldsCanBeMergedRule,
     Source,
     SourceLocation,
+    ValidationContext,
     VariableNode,
     Visitor,
     get_operation_ast,
@@ -34,10 +36,12 @@ from consigne.resolvers.execution import PlannedExecutor
 from consigne.resolvers.limits import check_query
 from consigne.resolvers.replies import Failed, encode_error, encode_errors
 from consigne.resolvers.settings import QuerySettings
+from consigne.resolvers.variables import ListHolder, check_lists, list_holders
 
 _KEPT_CHARACTERS = 500_000
 """A parsed document takes about a hundred times the size of its text."""
 _TOKENS_PER_FIELD = 25
+_COMPARISONS_PER_FIELD = 25
 _FIXED_OBJECTS = frozenset({"taskProgress", "taskEvents", "events", "usage"})
 
 _serials = count()
@@ -51,6 +55,7 @@ class Document:
     operation: OperationDefinitionNode
     fragments: dict[str, FragmentDetails]
     serial: int
+    list_holders: tuple[ListHolder, ...]
     plan: PlannedExecutor | None = None
     conditional: bool = False
     """Directives decide which fields are selected, so each request needs a plan of its own."""
@@ -66,14 +71,17 @@ class Documents:
         self._settings = settings
         self._kept: OrderedDict[tuple[str, str | None], Document] = OrderedDict()
         self._characters = 0
+        self._rules = _validation_rules(_COMPARISONS_PER_FIELD * settings.max_query_fields)
 
     def get(self, query: str, name: str | None, variables: Mapping[str, Any]) -> Document:
         """Raises `Failed` if it is not valid, or with these variables is past a limit."""
         try:
             if (document := self._kept.get((query, name))) is None:
-                return self._keep(query, name, self._read(query, name, variables))
-            self._kept.move_to_end((query, name))
-            check_query(self._schema, document.node, name, variables, self._settings)
+                document = self._keep(query, name, self._read(query, name, variables))
+            else:
+                self._kept.move_to_end((query, name))
+                check_query(self._schema, document.node, name, variables, self._settings)
+            check_lists(document.list_holders, variables, self._settings.max_input_items)
             return document
         except RecursionError:
             raise Failed(encode_error(ErrorCode.TOO_LARGE, "A value in the query is nested too deeply.")) from None
@@ -83,15 +91,17 @@ class Documents:
     def _read(self, query: str, name: str | None, variables: Mapping[str, Any]) -> Document:
         node = self._parse(query)
         check_query(self._schema, node, name, variables, self._settings)
-        if errors := validate_document(self._schema, node, tuple(specified_rules)):
-            if errors[0].message == "Validation aborted.":
-                raise Refusal(ErrorCode.TOO_LARGE, "The query repeats the same fields too often. Give them aliases.")
+        if errors := validate_document(self._schema, node, self._rules):
+            if errors[-1].message == "Validation aborted.":
+                what = "Name each field once, or give it aliases: the query repeats fields or fragments too often for"
+                raise too_large(what, "max_query_fields", self._settings.max_query_fields)
             raise Failed(encode_errors(errors))
         if (operation := get_operation_ast(node, name)) is None:
             problem = f"no operation named {name[:100]!r}" if name else "several operations: give an `operationName`"
             raise Refusal(ErrorCode.INVALID_INPUT, f"The document has {problem}.")
         fragments = [definition for definition in node.definitions if isinstance(definition, FragmentDefinitionNode)]
-        document = Document(node, operation, {f.name.value: FragmentDetails(f) for f in fragments}, next(_serials))
+        details = {fragment.name.value: FragmentDetails(fragment) for fragment in fragments}
+        document = Document(node, operation, details, next(_serials), list_holders(self._schema, operation, fragments))
         contents = _Contents(self._schema)
         for part in (operation.selection_set, *fragments):
             visit(part, contents)
@@ -120,6 +130,17 @@ class Documents:
                 (dropped, _), _ = self._kept.popitem(last=False)
                 self._characters -= len(dropped)
         return document
+
+
+def _validation_rules(budget: int) -> tuple[Any, ...]:
+    """Fields of the same name are compared in pairs, and the library's own budget for that is worth seconds."""
+
+    class Bounded(OverlappingFieldsCanBeMergedRule):
+        def __init__(self, context: ValidationContext) -> None:
+            super().__init__(context)
+            self.rule_context.remaining_complexity_budget = budget
+
+    return tuple(Bounded if rule is OverlappingFieldsCanBeMergedRule else rule for rule in specified_rules)
 
 
 class _IndexedSource(Source):

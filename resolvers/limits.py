@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from graphql import (
     DocumentNode,
@@ -13,6 +13,7 @@ from graphql import (
     OperationDefinitionNode,
     get_operation_ast,
 )
+from graphql.pyutils import Path
 from strawberry.schema.schema import StrawberryGraphQLCoreExecutionContext
 
 from consigne.engine.errors import too_large
@@ -62,10 +63,21 @@ def check_query(
     measured.accepted = sizes
 
 
+class _List(NamedTuple):
+    """A list of several objects in a result."""
+
+    path: Path
+    """Held so that no other path can take its identity."""
+    content: tuple[str, str, int]
+    """Its field, first id and length."""
+    outer: "_List | None"
+
+
 class Executor(StrawberryGraphQLCoreExecutionContext):
     """Counts the objects of a result as it grows, since the text does not tell how long the lists without pages are."""
 
     _objects = 0
+    _lists: dict[int, _List] | None = None
 
     def __init__(self, *arguments: Any, **options: Any) -> None:
         super().__init__(*arguments, **options)
@@ -77,6 +89,29 @@ class Executor(StrawberryGraphQLCoreExecutionContext):
         if self._objects > settings.max_query_objects:
             raise _past("The result holds more objects than", "max_query_objects", settings)
         return super().complete_object_value(*arguments)
+
+    def complete_list_value(self, kind: Any, details: Any, info: Any, path: Path, result: Any, position: Any) -> Any:
+        if len(result) > 1 and (first := getattr(next(iter(result)), "id", None)):
+            self._check_cycle(path, (info.field_name, first, len(result)))
+        return super().complete_list_value(kind, details, info, path, result, position)
+
+    def _check_cycle(self, path: Path, content: tuple[str, str, int]) -> None:
+        """A list met inside itself will be met inside each of its items, so the size is known before it is built."""
+        if self._lists is None:
+            self._lists = {}
+        above = path.prev
+        while above and id(above) not in self._lists:
+            above = above.prev
+        outer = self._lists.get(id(above))
+        self._lists[id(path)] = _List(path, content, outer)
+        objects, settings = content[2], self.context_value.engine.settings
+        while outer:
+            objects *= outer.content[2]
+            if outer.content == content and objects > settings.max_query_objects:
+                self._objects += objects
+                what = f"The query comes back to `{content[0]}` inside itself, which multiplies to more objects than"
+                raise _past(what, "max_query_objects", settings)
+            outer = outer.outer
 
     def handle_field_error(self, raw_error: Exception, *arguments: Any) -> None:
         # Past the limit no null absorbs the error, so the operation ends at once and reports it once.

@@ -6,6 +6,7 @@ from functools import partial
 from operator import itemgetter
 from typing import Any
 
+from strawberry import ID
 from tortoise.expressions import Q, Subquery
 from tortoise.queryset import QuerySet
 
@@ -50,11 +51,13 @@ async def goals(info: Info, first: int, after: str | None) -> Page:
 
 
 def check_filter(filter: TaskFilter | None) -> None:
+    """Leaves its ids in their exact form."""
     if filter is None:
         return
-    for id, kind in (filter.root_id, Task.KIND), (filter.goal_id, Goal.KIND):
-        if id is not None:
-            checked_id(id, kind)
+    if filter.root_id is not None:
+        filter.root_id = ID(checked_id(filter.root_id, Task.KIND))
+    if filter.goal_id is not None:
+        filter.goal_id = ID(checked_id(filter.goal_id, Goal.KIND))
     if filter.text and len(filter.text) > _SEARCH_CHARACTERS:
         raise request_error(f"The text to search for is over {_SEARCH_CHARACTERS:,} characters.", ErrorCode.TOO_LARGE)
 

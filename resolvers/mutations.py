@@ -7,7 +7,7 @@ from typing import Annotated, Any, TypeVar
 import strawberry
 from strawberry import ID
 
-from consigne.engine.errors import Refusal
+from consigne.engine.errors import ErrorCode, Refusal
 from consigne.models import Account, Row
 from consigne.resolvers import decoding
 from consigne.resolvers.context import Info
@@ -28,20 +28,28 @@ from consigne.schema.scalars import JSON
 
 F = TypeVar("F")
 
+_TARGETS = {"id": "id", "task_id": "taskId", "wait_id": "waitId", "call_id": "callId", "file_id": "fileId"}
+"""The arguments that say what a mutation acts on, with their names in the API."""
+
 
 def _mutation(payload: type, description: str) -> Callable[[F], F]:
     """Makes a field of a function that returns a row or a Reply, or raises a Refusal."""
 
     def decorate(method: Any) -> Any:
         operation: Callable[..., Awaitable[Row | Reply]] = method.__func__
+        target = next((name for name in _TARGETS if name in operation.__annotations__), None)
 
         @wraps(operation)
         async def resolve(info: Info, **arguments: Any) -> Reply:
             # What an earlier mutation of the same request read is about to be stale.
             info.context.reset()
+            if target:
+                arguments[target] = arguments[target].strip()
             try:
                 result = await operation(info, **arguments)
             except Refusal as refusal:
+                if target and refusal.code is ErrorCode.NOT_FOUND and not refusal.field:
+                    refusal = Refusal(refusal.code, refusal.message, field=_TARGETS[target])
                 return Reply(user_errors=[UserError.of(refusal, in_input="input" in arguments)])
             if isinstance(result, Reply):
                 return result
@@ -211,7 +219,8 @@ class Mutation:
     @_mutation(TokenPayload, "Mints a token, which is revoked with the one that minted it.")
     @staticmethod
     async def token_create(info: Info, input: inputs.TokenCreateInput) -> Reply:
-        minted = await info.context.access.mint(input.subject, input.role, input.task_id, input.expires_in_seconds)
+        task_id = input.task_id and input.task_id.strip()
+        minted = await info.context.access.mint(input.subject, input.role, task_id, input.expires_in_seconds)
         return Reply(minted.id, token=minted.token, expires_at=minted.expires_at)
 
     @_mutation(DeletePayload, "Revokes a token and those minted from it, and ends their subscriptions.")

@@ -43,7 +43,7 @@ class Query:
     @resolved(Node | None, "Any object, by its id.")
     @staticmethod
     async def node(info: Info, id: ID) -> Any:
-        node_type, found = await _node(info.context.loaders(info), id)
+        node_type, found = await _node(info.context.loaders(info), id.strip())
         # A child's row stands for both a Task and a Delegation, so the mark goes on a copy.
         return strawberry.cast(node_type, found.copy() if isinstance(found, models.Row) else found)
 

@@ -26,7 +26,8 @@ class News:
     """Equal for the same payloads. None if nobody else is reading."""
     version: int = 0
     """The tree's. What was executed at another version may show objects that are out of date."""
-    only_if_changed: bool = False
+    standing: Hashable | None = None
+    """If given, news is skipped when it reads like the last, and has the same standing."""
 
 
 @dataclass(slots=True)

@@ -88,8 +88,8 @@ class Operation:
             async with aclosing(await self._executor(api.watch).source()) as source:
                 async for news in source:
                     results = await patiently(partial(self._results_of, news))
-                    if results and results != told:
-                        told = results if news.only_if_changed else None
+                    if results and (results, news.standing) != told:
+                        told = (results, news.standing) if news.standing else None
                         await tell(results)
         except Exception as error:
             raise Failed(encode_errors([error])) from error

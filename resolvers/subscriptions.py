@@ -77,19 +77,24 @@ class Subscription:
                 catches_up, was_live = page.live and not was_live, page.live
                 yield _news_of(page, partial(_batches, watch.db, page, catches_up), page.live, catches_up)
 
-    @_subscription(Task, "The task now, then whenever the selected fields change. A slow reader skips to the latest.")
+    @_subscription(
+        Task,
+        "The task now, then after each change to its state, waits, pause, plan, revision or any selected field."
+        " A slow reader skips to the latest.",
+    )
     @staticmethod
     async def task_changed(watch: Parent[Watch], info: Info, task_id: TaskId) -> AsyncGenerator[News, None]:
-        context = info.context
+        context, id = info.context, checked_id(task_id, "task")
 
         async def current() -> list[models.Task]:
-            task = await ready(context.loaders(info).one(models.Task, task_id))
+            task = await ready(context.loaders(info).one(models.Task, id))
             return [] if task is None else [task]  # The next snapshot tells that it was deleted.
 
-        async with aclosing(watch.snapshots(context.viewer, checked_id(task_id, "task"))) as snapshots:
+        async with aclosing(watch.snapshots(context.viewer, id)) as snapshots:
             async for tail, tree, task in snapshots:
-                key = (task_id, tree.version) if tail.watchers[task_id] > 1 else None
-                yield News(current, (tree, task), key, tree.version, only_if_changed=True)
+                key = (id, tree.version) if tail.watchers[id] > 1 else None
+                standing = task.state, task.revision, task.plan_version, task.open_waits, len(task.pauses or ())
+                yield News(current, (tree, task), key, tree.version, standing)
 
     @_subscription(
         list[TaskChange],
@@ -129,7 +134,7 @@ class Subscription:
 
 
 def _pages(watch: Watch, info: Info, task_id: str, after: str | None, descendants: bool) -> AsyncGenerator[Page]:
-    checked_id(task_id, "task")
+    task_id = checked_id(task_id, "task")
     number = 0 if after is None else event_number(after, task_id)
     return watch.pages(info.context.viewer, task_id, number, descendants=descendants)
 

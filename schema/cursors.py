@@ -15,7 +15,8 @@ def kind_of(id: str) -> str:
 
 
 def checked_id(id: str, kind: str) -> str:
-    if (actual := kind_of(id)) != kind:
+    """Returns it without the spaces that come with pasting."""
+    if (actual := kind_of(id := id.strip())) != kind:
         raise request_error(f"Expected the id of a {kind}, but that is the id of a {actual[:100]}.")
     return id
 

@@ -31,7 +31,10 @@ class Goal(Node):
     every_seconds: float | None = plain("The time from one cycle's end to the next one's start.")
     max_cycles: int | None = plain("The number of cycles after which it closes.")
     limits: Limits = derived("The limits: of all cycles together if it has a `budget`, else of each.", limits_of)
-    next_cycle_at: Moment | None = plain("When the next cycle is due.")
+    next_cycle_at: Moment | None = derived(
+        "When the next cycle is due. Null unless it is ACTIVE.",
+        lambda goal: goal.next_cycle_at if goal.state is GoalState.ACTIVE else None,
+    )
     budget: Budget | None = derived(
         "Null unless the cycles share one.", lambda goal: goal if goal.shares_budget else None
     )

@@ -7,7 +7,7 @@ from decimal import Decimal, InvalidOperation
 from typing import Any, NewType
 
 import strawberry
-from graphql import FloatValueNode, ValueNode, value_from_ast_untyped
+from graphql import FloatValueNode, ListValueNode, ObjectValueNode, Undefined, ValueNode, value_from_ast_untyped
 from strawberry.scalars import JSON
 from strawberry.types.scalar import ScalarDefinition
 
@@ -61,6 +61,17 @@ def _read_decimal_literal(node: ValueNode, variables: Any = None) -> Decimal:
     return _read_decimal(node.value if isinstance(node, FloatValueNode) else value_from_ast_untyped(node))
 
 
+def _read_json_literal(node: ValueNode, variables: Any = None) -> Any:
+    """As in any input, a variable that is not given leaves its field out, and is null in a list."""
+    if isinstance(node, ObjectValueNode):
+        fields = {field.name.value: _read_json_literal(field.value, variables) for field in node.fields}
+        return {name: value for name, value in fields.items() if value is not Undefined}
+    if isinstance(node, ListValueNode):
+        items = (_read_json_literal(item, variables) for item in node.values)
+        return [None if item is Undefined else item for item in items]
+    return value_from_ast_untyped(node, variables)
+
+
 def _read_big_int(value: Any) -> int:
     if type(value) not in (int, float) or not abs(value) <= 2**53 or value != int(value):
         raise request_error(f"Expected a whole number of at most 2^53; got {value!r:.100}.")
@@ -87,5 +98,10 @@ SCALARS: dict[object, ScalarDefinition] = {
     Cost: _DECIMAL,
     Decimal: _DECIMAL,
     BigInt: strawberry.scalar(name="BigInt", description="A JSON integer up to 2^53.", parse_value=_read_big_int),
-    JSON: strawberry.scalar(name="JSON", description="Any JSON value. NaN and the infinities read as null."),
+    JSON: strawberry.scalar(
+        name="JSON",
+        description="Any JSON value. NaN and the infinities read as null.",
+        parse_value=lambda value: value,
+        parse_literal=_read_json_literal,
+    ),
 }

@@ -116,3 +116,42 @@ async def test_a_cycle_through_lists_without_pages_stops_at_the_limit():
         (error,) = reply["errors"]
         assert reply["data"] is None
         assert "limit of 500 (CONSIGNE_MAX_QUERY_OBJECTS)" in error["message"]
+
+
+async def test_a_cycle_is_refused_before_its_objects_are_built(api):
+    id = await api.create("boss")
+    error = await refusal(api, f'{{ task(id: "{id}") {{ {"waits { task { " * 9} id {"} } " * 9} }} }}')
+    assert "comes back to `waits` inside itself" in error
+    assert "limit of 100,000 (CONSIGNE_MAX_QUERY_OBJECTS)" in error
+
+
+async def test_lists_without_pages_count_for_what_they_hold():
+    async with admin_of(None, max_query_objects=8) as api:
+        id = await api.create("boss")
+        assert "holds more objects" in await refusal(api, f'{{ task(id: "{id}") {{ actions {{ kind }} }} }}')
+
+
+async def test_repeating_a_field_is_limited(api):
+    assert await api.query("{ " + "viewer { role } " * 50 + "}")
+    error = await refusal(api, "{ " + "viewer { role } " * 999 + "}")
+    assert "repeats fields" in error
+    assert "CONSIGNE_MAX_QUERY_FIELDS" in error
+
+
+async def test_a_page_made_of_many_overlapping_fragments_passes(api):
+    parts = " ".join(f"fragment F{n} on Task {{ __typename id title state agent {{ id name }} }}" for n in range(50))
+    assert await api.query(f"{{ tasks {{ nodes {{ {' '.join(f'...F{n}' for n in range(50))} }} }} }} {parts}")
+
+
+async def test_the_lists_in_variables_are_limited_together_before_they_are_read(api):
+    document = "mutation($input: TaskCreateInput!) { taskCreate(input: $input) { task { id } } }"
+    task = {"agent": "echo", "request": "Go", "contract": {"constraints": ["Be brief"] * 10_000}}
+    assert (await api.query(document, input=task | {"input": [0] * 20_000}))["taskCreate"]["task"]
+    error = await refusal(api, document, input=task | {"files": [{"not": "a file"}]})
+    assert "limit of 10,000 (CONSIGNE_MAX_INPUT_ITEMS)" in error
+
+
+async def test_a_list_counts_each_time_that_it_is_used(api):
+    document = "query($k: [WaitKind!]) { a: waits(kinds: $k) { totalCount } b: waits(kinds: $k) { totalCount } }"
+    assert await api.query(document, k="QUESTION")
+    assert "CONSIGNE_MAX_INPUT_ITEMS" in await refusal(api, document, k=["QUESTION"] * 5001)

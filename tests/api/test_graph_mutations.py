@@ -86,7 +86,7 @@ async def test_a_refusal_gives_the_path_to_the_field_at_fault(graph):
     successor = {"expectedRevision": 1, "task": {"agent": "echo", "request": "Go", "files": bad}}
     assert (await refusal(graph, "taskReplace", id=id, input=successor))[1] == ["input", "task", "files", "0", "base64"]
     assert await refusal(graph, "budgetSet", id=id, limits={"tokens": -1}) == ("INVALID_INPUT", ["limits", "tokens"])
-    assert await refusal(graph, "taskPause", id="nonsense") == ("NOT_FOUND", None)
+    assert await refusal(graph, "taskPause", id="nonsense") == ("NOT_FOUND", ["id"])
 
 
 async def test_each_mutation_of_a_request_shows_its_own_result(graph):

@@ -268,6 +268,15 @@ async def test_task_changed_outlasts_the_task_and_ends_with_its_deletion(pair, a
             await anext(changes)
 
 
+async def test_task_changed_tells_of_a_change_to_the_task_whatever_is_selected(api):
+    task_id = await api.create("asker")
+    await api.until(task_id, "state", lambda task: task["state"] == "WAITING")
+    async with api.subscribe("subscription($id: ID!) { taskChanged(taskId: $id) { id } }", id=task_id) as changes:
+        await anext(changes)
+        await api.mutate("mutation($id: ID!) { taskPause(id: $id) { userErrors { code } } }", id=task_id)
+        assert await anext(changes) == {"taskChanged": {"id": task_id}}
+
+
 @pytest.mark.parametrize("where", [0, 1], ids=["same server", "second server"])
 async def test_lists_hear_of_tasks_that_enter_leave_or_are_deleted_and_of_waits(pair, api, where):
     tasks = """subscription {
