@@ -18,7 +18,7 @@ from consigne.models import Task, Token
 from consigne.models.values import Contract, Destination, EventKind, Role
 from consigne.resolvers.context import RequestContext
 from consigne.resolvers.execution import PlannedExecutor
-from consigne.resolvers.streaming import GraphQLRequest, schema
+from consigne.resolvers.streaming import GraphQLRequest, Operation, schema
 from consigne.server.service import Service
 from consigne.settings import Settings
 from consigne.testing import TestEngine
@@ -132,11 +132,16 @@ async def test_a_message_is_executed_once_for_all_its_readers(engine, service, a
     executions, heard, result = [], [], PlannedExecutor.result
     monkeypatch.setattr(PlannedExecutor, "result", lambda self: executions.append(self) or result(self))
 
+    caught_up, results_of = set(), Operation._results_of
+    monkeypatch.setattr(Operation, "_results_of", lambda self, news: caught_up.add(self) or results_of(self, news))
+
     async def tell(results):
         heard.extend(results)
 
     request = GraphQLRequest("subscription($id: ID!) { taskProgress(taskId: $id) { text } }", {"id": task.id})
     readers = asyncio.gather(*(service.api.prepare(request, access).stream(tell) for _ in range(20)))
+    while len(caught_up) < 20:  # One that joined later would read another stretch of the log.
+        await asyncio.sleep(0.01)
     await engine.signal_task(task.id, "go")
     await readers
     assert heard == ['{"data":{"taskProgress":{"text":"Going"}}}'] * 20
