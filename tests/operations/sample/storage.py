@@ -10,7 +10,8 @@ from consigne.models.database import listed
 from consigne.models.row import table_of
 
 FOLDER = Path(__file__).parent
-TABLES = [table_of(model) for model in vars(models).values() if isinstance(model, type) and not model._meta.abstract]
+_EXPORTED = [getattr(models, name) for name in models.__all__]
+TABLES = [table_of(model) for model in _EXPORTED if isinstance(model, type) and not model._meta.abstract]
 
 
 async def dump(db, now):
