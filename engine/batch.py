@@ -7,13 +7,14 @@ from dataclasses import dataclass
 from typing import Any, NoReturn
 
 from consigne.engine.errors import LeaseLost
-from consigne.engine.transaction import Missing, Scope, Transaction, in_tree
+from consigne.engine.transaction import ListKey, Missing, Scope, Transaction, in_tree
 from consigne.models import Agent, Blob, Goal, LockRow, Row, Tree, ids
 from consigne.models.database import Reader, Writer
 
 Lock = tuple[type[LockRow], str]
 
 _LOCK_ORDER = (Goal, Agent, Tree, Blob)
+_LEAST_PAGE = 32
 _TREE_WEIGHT = 8 << 20
 _CACHE_WEIGHT = 32 << 20
 
@@ -196,15 +197,26 @@ class Batch:
                 continue
             where: dict[str, Any] = {f"{column}__in": lacking}
             for row in await self._source.select(model, **where):
-                scope = lacking[getattr(row, column)]
-                if row.id not in scope.rows:
-                    scope.hold(row)
-                    scope.weight += _length(row)
+                _take_in(lacking[getattr(row, column)], row)
             for value, scope in lacking.items():
                 if column == "id":
                     scope.rows.setdefault(value, None)
                 else:
                     scope.listed.add((model, column, value))
+        while tx.wanted_heads:
+            key, (order, count) = tx.wanted_heads.popitem()
+            await self._load_head(key, order, max(count, _LEAST_PAGE))
+
+    async def _load_head(self, key: ListKey, order: str, limit: int) -> None:
+        model, link, value = key
+        scope = self.tx.trees[ids.tree_of(value)]
+        where: dict[str, Any] = {link: value, f"{order}__gt": scope.reached.get(key, "")}
+        rows = await self._source.select(model, order=order, limit=limit, **where)
+        for row in rows:
+            scope.reached[key] = getattr(row, order)
+            _take_in(scope, row)
+        if len(rows) < limit:
+            scope.listed.add(key)
 
 
 class WrongGuess(Exception):
@@ -226,7 +238,7 @@ class GuessedBatch(Batch):
             self._adopt(id, scope)
 
     async def _load(self) -> None:
-        if self.tx.wanted_lists:
+        if self.tx.wanted_lists or self.tx.wanted_heads:
             self.give_up()
 
     def give_up(self) -> NoReturn:
@@ -236,5 +248,8 @@ class GuessedBatch(Batch):
         raise WrongGuess
 
 
-def _length(row: Row) -> int:
-    return sum(len(value) for value in row.__dict__.values() if type(value) is str)
+def _take_in(scope: Scope, row: Row) -> None:
+    """A row that is in memory already may have changed since it was stored, so it stays."""
+    if row.id not in scope.rows:
+        scope.hold(row)
+        scope.weight += sum(len(value) for value in row.__dict__.values() if type(value) is str)

@@ -5,8 +5,10 @@ undone, the rows that all interrupted rules lack are loaded together, and it run
 but rows, and before a loop it asks for everything that the loop will need.
 """
 
+import heapq
 from collections import defaultdict
 from collections.abc import Iterable
+from operator import attrgetter
 from typing import Any, TypeVar
 
 from consigne.engine.catalog import Catalog
@@ -33,7 +35,7 @@ class Missing(BaseException):
 class Scope:
     """The rows in memory of one tree, or of none."""
 
-    __slots__ = ("complete", "listed", "lists", "log", "rows", "weight")
+    __slots__ = ("complete", "listed", "lists", "log", "reached", "rows", "weight")
 
     def __init__(self, log: list[Any], *, complete: bool = False) -> None:
         self.log = log
@@ -41,6 +43,8 @@ class Scope:
         """None marks a row known not to exist."""
         self.lists: defaultdict[ListKey, dict[str, Any]] = defaultdict(dict)
         self.listed: set[ListKey] = set()
+        self.reached: dict[ListKey, str] = {}
+        """How far a list that is read in order has been loaded."""
         self.complete = complete
         """No row of the tree is missing from memory."""
         self.weight = 0
@@ -94,6 +98,8 @@ class Transaction:
         self.wanted_locks: set[tuple[type[LockRow], str]] = set()
         self.wanted_lists: defaultdict[tuple[type[Row], str], set[str]] = defaultdict(set)
         """Values by model and column, where the column may be the id."""
+        self.wanted_heads: dict[ListKey, tuple[str, int]] = {}
+        """For each list, the column that orders it and how many more rows are wanted."""
 
     def get(self, model: type[R], id: str) -> R | None:
         if (row := self._found.get(id)) is not None:
@@ -130,6 +136,18 @@ class Transaction:
         if missing:
             raise Missing
         return rows
+
+    def first(self, model: type[R], link: str, value: str, order: str, count: int) -> list[R]:
+        """The start of what `find` would give, in the order of a key column. The rest is not loaded."""
+        self.tree(value)
+        scope, key = self.trees[ids.tree_of(value)], (model, link, value)
+        rows: list[R] = heapq.nsmallest(count, scope.lists.get(key, {}).values(), key=attrgetter(order))
+        if scope.complete or key in scope.listed:
+            return rows
+        if len(rows) == count and getattr(rows[-1], order) <= scope.reached.get(key, ""):
+            return rows
+        self.wanted_heads[key] = order, count
+        raise Missing
 
     def tree(self, id: str) -> Tree:
         """The tree that any id belongs to."""

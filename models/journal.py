@@ -118,7 +118,7 @@ class Wait(Step):
             Sparse(fields=("addressee", "place")),
             Sparse(fields=("place",)),
             Sparse(fields=("open_in",)),
-            Sparse(fields=("open_for",)),
+            Sparse(fields=("open_for", "place")),
             Sparse(fields=("due_at",)),
         )
         constraints = (
@@ -146,7 +146,7 @@ class Signal(TreeRow):
 
     class Meta:
         table = "consigne_signal"
-        indexes = (Sparse(fields=("queued_for",)),)
+        indexes = (Sparse(fields=("queued_for", "id")),)
 
 
 class Event(TreeRow):

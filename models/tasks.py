@@ -23,6 +23,8 @@ class Tree(Account):
     goal_id: str | None = key(null=True)
     shares_budget: bool = flag()
     """The Goal's budget applies in place of the tree's."""
+    least_needed: v.Amounts | None = document(v.Amounts, null=True)
+    """No BUDGET wait in the tree needs less. Null if there is none."""
     heir_id: str | None = key(null=True)
     """The successor's tree, if it took over this budget."""
     restored_at: int | None = integer(null=True)

@@ -1,6 +1,6 @@
 """Budgets. Limits decide which phases start; one that has started is never stopped for its usage."""
 
-from operator import add, attrgetter, sub
+from operator import add, sub
 
 from consigne.engine.access import Viewer
 from consigne.engine.errors import ErrorCode, Refusal
@@ -63,6 +63,8 @@ def admit(tx: Transaction, lease: Lease, wait_slot: str, name: str | None, neede
 def wait_for_room(tx: Transaction, task: Task, slot: str, needed: Amounts, **fields: object) -> Wait | None:
     if not (short := _short(account_of(tx, task.id), needed)):
         return None
+    tree = tx.tree(task.id)
+    tree.least_needed = _least(tree.least_needed, needed)
     what = f"the phase “{fields['name']}”" if fields.get("name") else "more work"
     return waits.open_wait(
         tx,
@@ -72,7 +74,7 @@ def wait_for_room(tx: Transaction, task: Task, slot: str, needed: Amounts, **fie
         f"The {' and '.join(short)} budget has no room for {what}.",
         "Another phase releases enough, or a person raises the limits.",
         needed=needed,
-        open_for=ids.tree_of(task.id),
+        open_for=tree.id,
         **fields,
     )
 
@@ -126,22 +128,25 @@ def _hold(tx: Transaction, phase: Phase, amounts: Amounts) -> None:
 
 def admit_waiting(tx: Transaction, id: str) -> None:
     """Admits each waiting phase that now fits, oldest first. Its room is reserved here, so it cannot lose it again."""
-    account = account_of(tx, id)
-    if _short(account, NOTHING):
-        return
-    waiting = sorted(tx.find(Wait, "open_for", ids.tree_of(id)), key=attrgetter("place"))
-    # One phase makes room for few of a long line, so tasks are loaded by the page, and only while one may fit.
-    least = Amounts(*map(min, zip(*{wait.needed or NOTHING for wait in waiting}, strict=True)))
-    first = 0
-    while first < len(waiting) and not _short(account, least):
-        end = first * 4 + _FIRST_PAGE  # Each load runs the rule again, so the pages grow.
-        page = [wait for wait in waiting[first:end] if not _short(account, wait.needed or NOTHING)]
-        first = end
+    account, tree, count = account_of(tx, id), tx.tree(id), _FIRST_PAGE
+    # One phase makes room for few of a long line, so the line is read by the page, and only while some wait may fit.
+    while tree.least_needed is not None and not _short(account, tree.least_needed):
+        line = tx.first(Wait, "open_for", tree.id, "place", count)
+        page = [wait for wait in line if not _short(account, wait.needed or NOTHING)]
         for wait, task in zip(page, tx.all(Task, [wait.task_id for wait in page]), strict=True):
             if not (task.pauses or task.stop or _short(account, needed := wait.needed or NOTHING)):
                 if wait.subject_id:
                     _start(tx, task.id, wait.subject_id, wait.slot.removeprefix(WAIT_PREFIX), needed)
                 waits.close(tx, wait, WaitState.RESOLVED)
+        if len(line) < count:
+            tree.least_needed = _least(*(wait.needed for wait in line if wait.open_for))
+            return
+        count *= 4  # Each load runs the rule again, so the pages grow.
+
+
+def _least(*needs: Amounts | None) -> Amounts | None:
+    known = [need for need in needs if need is not None]
+    return Amounts(*map(min, zip(*known, strict=True))) if known else None
 
 
 def meter(tx: Transaction, task: Task) -> None:

@@ -9,9 +9,6 @@ from consigne.engine.transaction import Transaction
 from consigne.models import Signal, Task, Wait, ids
 from consigne.models.values import Role, WaitKind, WaitState
 
-_PAGE = 64
-"""Only the first signals of a name are queued for its channel. The rest wait in pages, so no rule loads them all."""
-
 
 def _channel(task_id: str, name: str) -> str:
     return f"{task_id}:{ids.digest(name)}"
@@ -31,8 +28,9 @@ def send(tx: Transaction, viewer: Viewer, id: str, name: str, payload: str, key:
     if (waiting := _first_waiting(tx, channel)) and (problem := encoding.mismatch(waiting.answer_schema, payload)):
         raise invalid("payload", f"The payload does not fit what the task waits for: {problem}.")
     task.signals += 1
-    queue = f"{channel}:{task.signals // _PAGE}" if tx.find(Signal, "queued_for", channel) else channel
-    tx.add(Signal(id=ids.numbered(Signal.KIND, id, task.signals), payload=payload, by=viewer.subject, queued_for=queue))
+    tx.add(
+        Signal(id=ids.numbered(Signal.KIND, id, task.signals), payload=payload, by=viewer.subject, queued_for=channel)
+    )
     _match(tx, channel)
     idempotency.remember(tx, viewer, "signal", keyed, id)
     return task
@@ -78,19 +76,8 @@ def _first_waiting(tx: Transaction, channel: str) -> Wait | None:
 
 
 def _match(tx: Transaction, channel: str) -> None:
-    while (wait := _first_waiting(tx, channel)) and (queued := tx.find(Signal, "queued_for", channel)):
-        signal = min(queued, key=lambda signal: signal.id)
+    while (wait := _first_waiting(tx, channel)) and (queued := tx.first(Signal, "queued_for", channel, "id", 1)):
+        (signal,) = queued
         signal.queued_for = None
         wait.subject_id = signal.id
         waits.close(tx, wait, WaitState.RESOLVED, signal.by, signal.payload)
-        if len(queued) == 1:
-            _turn_page(tx, channel, signal)
-
-
-def _turn_page(tx: Transaction, channel: str, consumed: Signal) -> None:
-    first, last = int(consumed.id[-6:], 16), tx.one(Task, ids.task_of(consumed.id)).signals
-    for page in range(first // _PAGE, last // _PAGE + 1) if first < last else ():
-        if waiting := tx.find(Signal, "queued_for", f"{channel}:{page}"):
-            for signal in waiting:
-                signal.queued_for = channel
-            return

@@ -110,6 +110,9 @@ async def _as_one_call(run: Run, context: Context) -> Any:
         run.gate.working.count -= 1  # Its own calls must be able to find the run quiet.
         try:
             returned = await run.agent.function(context)
+        except Exception as error:
+            _escape(run, error)
+            raise
         finally:
             run.gate.working.count += 1
         outcomes.to_stored(returned, run.shelf, run.store.settings)
@@ -222,14 +225,21 @@ async def _conclude(run: Run, leaving: asyncio.Event) -> None:
     await _land(run, leaving)
     if error is None:
         await _end(run, attempts.complete, run.main.result())
-    elif unknown := [leaf.step_id for leaf in _leaves(error) if isinstance(leaf, EffectUnknown) and leaf.step_id]:
-        run.post(calls.escape, unknown)
+    elif _escape(run, error):
         await _end(run, attempts.hand_back)
     else:
         log.error("The agent %s failed.", run.agent.name, exc_info=error, extra={"task_id": run.task.id})
         leaves = list(_leaves(error))
         escaped = tuple(dict.fromkeys(step_id for leaf in leaves for step_id in _steps_behind(leaf)))
         await _end(run, attempts.fail, Failure("AGENT_ERROR", "; ".join(map(_summary, leaves[:5])), escaped))
+
+
+def _escape(run: Run, error: BaseException) -> bool:
+    """Says whether the error is an uncaught `EffectUnknown`, which the next run then verifies in its place."""
+    unknown = [leaf.step_id for leaf in _leaves(error) if isinstance(leaf, EffectUnknown) and leaf.step_id]
+    if unknown:
+        run.post(calls.escape, unknown)
+    return bool(unknown)
 
 
 async def _end(run: Run, rule: Any, *arguments: Any) -> None:

@@ -425,7 +425,7 @@ class Migration(migrations.Migration):
             options={
                 "table": "consigne_signal",
                 "app": "consigne",
-                "indexes": [Sparse(fields=["queued_for"])],
+                "indexes": [Sparse(fields=["queued_for", "id"])],
                 "pk_attr": "id",
             },
             bases=["TreeRow"],
@@ -543,6 +543,7 @@ class Migration(migrations.Migration):
                 ("pending_deliveries", fields.BigIntField(default=0)),
                 ("goal_id", Key(null=True)),
                 ("shares_budget", fields.BooleanField(default=False)),
+                ("least_needed", Key(null=True)),
                 ("heir_id", Key(null=True)),
                 ("restored_at", fields.BigIntField(null=True)),
             ],
@@ -630,6 +631,6 @@ class Migration(migrations.Migration):
         ops.AddIndex(model_name="Wait", index=Sparse(fields=["addressee", "place"])),
         ops.AddIndex(model_name="Wait", index=Sparse(fields=["place"])),
         ops.AddIndex(model_name="Wait", index=Sparse(fields=["open_in"])),
-        ops.AddIndex(model_name="Wait", index=Sparse(fields=["open_for"])),
+        ops.AddIndex(model_name="Wait", index=Sparse(fields=["open_for", "place"])),
         ops.AddIndex(model_name="Wait", index=Sparse(fields=["due_at"])),
     ]

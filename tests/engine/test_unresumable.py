@@ -15,6 +15,7 @@ from tests.engine.watching import (
     respond,
     state,
     summary,
+    until,
 )
 
 
@@ -114,3 +115,25 @@ async def test_it_cannot_wait_or_delegate(app, start):
 
     engine = await start()
     assert await summary(engine, await engine.submit("wrapper")) == "refused"
+
+
+async def test_an_inner_call_left_in_doubt_is_verified_in_place_when_it_runs_again(app, start):
+    sent = []
+
+    @app.tool()
+    async def send() -> str:
+        sent.append(1)
+        raise OSError("No reply")
+
+    @app.agent(resumable=False)
+    async def wrapper(ctx):
+        return await ctx.call(send)
+
+    engine = await start()
+    task = await engine.submit("wrapper")
+    (whole,) = await engine.waits(task.id)
+    await engine.verify_call(whole.subject_id, "DID_NOT_HAPPEN")
+    (inner,) = await until(lambda: engine.waits(task.id))
+    await engine.reply(inner, Verification(True, "Sent"))
+
+    assert (await summary(engine, task), sent) == ("Sent", [1])
