@@ -6,21 +6,20 @@ import time
 from collections import defaultdict, deque
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
 from itertools import islice
-from typing import Any, Literal, TypeVar
+from typing import Literal
 
 from consigne.engine.batch import Batch, GuessedBatch, Operation, TreeCache, WrongGuess
 from consigne.engine.catalog import Catalog
 from consigne.engine.clock import Clock
+from consigne.engine.commits import Commit, gather
 from consigne.engine.errors import LeaseLost
 from consigne.engine.settings import MIB, EngineSettings
-from consigne.engine.transaction import ADDED, ERASED, Transaction
-from consigne.models import Chunk, Entry, Event, Origin, Process, Row, Tree, ids
+from consigne.engine.transaction import ERASED, Transaction
+from consigne.models import Process, Row, Tree, ids
 from consigne.models.database import Changes, Conflict, Contended, Database, DatabaseError, Guess, Unavailable
 from consigne.models.row import Table, table_of
 
-R = TypeVar("R", bound=Row)
 log = logging.getLogger("consigne")
 
 _BATCH_OPERATIONS = 2000
@@ -30,19 +29,6 @@ _GUESSED_OPERATIONS = 32
 _TRIES = 3
 _LINGER_TICKS = 6
 _LINGER_SECONDS = 0.003
-_UNPUBLISHED = (Entry, Chunk, Origin, Process)
-
-
-@dataclass(slots=True)
-class Commit:
-    """What this process has just made durable."""
-
-    rows: dict[type[Row], list[Any]]
-    """Snapshots of new and changed rows, but for entries, origins and chunks. Events are in order."""
-    seconds: float
-
-    def of(self, model: type[R]) -> list[R]:
-        return self.rows.get(model, [])
 
 
 class Committer:
@@ -231,30 +217,7 @@ class Committer:
         process.commits = self.process.commits + 1
         self.process = process.copy()
 
-        changes = Changes()
-        added: defaultdict[type[Row], dict[str, Row]] = defaultdict(dict)
-        changed: defaultdict[type[Row], dict[str, Row]] = defaultdict(dict)
-        for _, row, column, _ in tx.log:
-            if column is ADDED:
-                added[type(row)][row.id] = row
-            elif column is ERASED:
-                changes.erasures.append((table_of(row[0]), row[1]))
-            elif row.id not in added[model := type(row)]:
-                changed[model][row.id] = row
-                self._columns[table_of(model)].add(column)
-        published: defaultdict[type[Row], list[Row]] = defaultdict(list)
-        for group in (added, changed):
-            for model, by_id in group.items():
-                if not (rows := list(by_id.values())):
-                    continue
-                table = table_of(model)
-                if group is added:
-                    changes.inserts[table] = rows
-                else:
-                    changes.updates[table] = tuple(sorted(self._columns[table])), rows
-                if model not in _UNPUBLISHED:
-                    published[model] += rows if model is Event else [row.copy() for row in rows]
-        commit = Commit(published, 0)
+        changes, commit = gather(tx, self._columns)
         changes.notices = [tree.id for tree in commit.of(Tree)] + self.notices(commit)
         return changes, commit
 

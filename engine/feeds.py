@@ -12,7 +12,7 @@ from functools import partial
 from typing import Any, Generic, TypeVar, cast
 
 from consigne.engine.clock import micros_of
-from consigne.engine.committer import Commit
+from consigne.engine.commits import Commit
 from consigne.engine.store import Store
 from consigne.models import Row, Task, Tombstone, Wait
 from consigne.models.database import DatabaseError

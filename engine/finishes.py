@@ -3,7 +3,7 @@
 import asyncio
 from contextlib import suppress
 
-from consigne.engine.committer import Commit
+from consigne.engine.commits import Commit
 from consigne.engine.errors import not_found
 from consigne.engine.store import Store
 from consigne.models import Task, ids

@@ -9,7 +9,8 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 from consigne.engine.batch import Batch, Operation, TreeCache
 from consigne.engine.catalog import Catalog
 from consigne.engine.clock import Clock
-from consigne.engine.committer import Commit, Committer
+from consigne.engine.commits import Commit
+from consigne.engine.committer import Committer
 from consigne.engine.settings import EngineSettings
 from consigne.engine.transaction import Transaction
 from consigne.models import Agent, Delivery, Task, Token, Tombstone, Transport, Tree, ids

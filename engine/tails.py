@@ -13,7 +13,7 @@ from typing import Any
 
 from tortoise.functions import Length
 
-from consigne.engine.committer import Commit
+from consigne.engine.commits import Commit
 from consigne.engine.store import Store
 from consigne.models import Event, Task, Tombstone, Tree, ids
 from consigne.models.database import Database, DatabaseError

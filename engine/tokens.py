@@ -12,7 +12,7 @@ from datetime import timedelta
 
 from consigne.engine.access import ADMIN, Viewer
 from consigne.engine.clock import micros_of
-from consigne.engine.committer import Commit
+from consigne.engine.commits import Commit
 from consigne.engine.errors import invalid, not_found
 from consigne.engine.links import Links
 from consigne.engine.rules import minting

@@ -1,50 +1,25 @@
-"""PostgreSQL. A batch's writes and its notification travel as one statement."""
+"""PostgreSQL: connecting, reading and listening."""
 
 import asyncio
-import time
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from functools import cache
-from itertools import count
 from typing import Any
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
 import asyncpg
 from tortoise.backends.asyncpg.client import AsyncpgDBClient
 from tortoise.backends.base.client import BaseDBAsyncClient
-from tortoise.exceptions import DBConnectionError
 
-from consigne.models import Process, Tree, ids
+from consigne.models import ids
 from consigne.models.database import (
-    Changes,
-    Conflict,
-    Contended,
     Database,
-    DatabaseError,
-    Guess,
-    R,
-    Reader,
     Record,
-    Unavailable,
-    Writer,
-    listed,
-    starts_with,
     to_the_end,
 )
-from consigne.models.row import Table, table_of
+from consigne.models.postgres_dialect import CHANNEL, CONNECT_SECONDS, FAILURES, Dialect
+from consigne.models.postgres_writer import PostgresWriter
 
-_CHANNEL = "consigne"
-_NOTICE_BYTES = 7_900
-_SCHEMA_LOCK = 0x636F6E7369676E65
-_CONNECT_SECONDS = 5
-_LONG_SECONDS = 3600
-"""For migrations and erasures, whose work has no bound."""
 _POLL_SECONDS = 0.2
-_CLOCK_MICROS = 250_000
-_FAILURES = (asyncpg.PostgresError, asyncpg.InterfaceError, asyncpg.InternalClientError, OSError, DBConnectionError)
-_REFUSALS = (asyncpg.IntegrityConstraintViolationError, asyncpg.ProgramLimitExceededError, asyncpg.DataError)
-_STALE = (TimeoutError, asyncpg.DatatypeMismatchError, asyncpg.OutdatedSchemaCacheError)
-"""The other connections are probably no better: all went silent, or know the tables as they were before a migration."""
 
 
 class Client(AsyncpgDBClient):
@@ -64,9 +39,7 @@ async def _keep(connection: asyncpg.Connection) -> None:
 
 
 async def _connect(url: str) -> Any:
-    return await asyncpg.connect(
-        url, timeout=_CONNECT_SECONDS, command_timeout=_CONNECT_SECONDS, statement_cache_size=0
-    )
+    return await asyncpg.connect(url, timeout=CONNECT_SECONDS, command_timeout=CONNECT_SECONDS, statement_cache_size=0)
 
 
 async def _is_pooler(url: str) -> bool:
@@ -78,204 +51,10 @@ async def _is_pooler(url: str) -> bool:
         await connection.close()
 
 
-def _translated(error: Exception) -> DatabaseError:
-    if isinstance(error, asyncpg.LockNotAvailableError | asyncpg.TransactionRollbackError):
-        return Contended(str(error))
-    if isinstance(error, _REFUSALS):
-        return Conflict(str(error))
-    return Unavailable(f"The database is unavailable: {str(error).splitlines()[0] if str(error) else 'no reply'}.")
-
-
-class _Dialect(Reader):
-    _pool: Any
-
-    async def _failure(self, error: Exception) -> DatabaseError:
-        if isinstance(error, _STALE):
-            await self._renew_connections()
-        return _translated(error)
-
-    async def _renew_connections(self) -> None:
-        await self._pool.expire_connections()
-
-    def _parameter(self, number: int) -> str:
-        return f"${number}"
-
-    def _among(self, parameter: str) -> str:
-        return f"= ANY({parameter})"
-
-    def _list(self, values: Iterable[Any]) -> list[Any]:
-        return list(values)
-
-    def _for_each(self, table: Table, rest: str) -> str:
-        return f"SELECT t.* FROM unnest($1::text[]) k(value), LATERAL (SELECT {listed(table.columns)} {rest}) t"
-
-
-_GUESS = f"""guess AS MATERIALIZED (SELECT (
-    SELECT count(*) FROM (
-        SELECT FROM {table_of(Tree).name} t JOIN unnest($2::text[], $3::bigint[]) k(id, version) USING (id, version)
-        FOR UPDATE OF t SKIP LOCKED
-    ) unchanged
-) = cardinality($2) AND EXISTS (
-    SELECT FROM {table_of(Process).name} WHERE id = $4 AND commits < $5 FOR UPDATE
-) AS holds)"""
-
-
-@cache
-def _write(inserts: tuple[Table, ...], updates: tuple[tuple[Table, tuple[str, ...]], ...], guessed: bool) -> str:
-    """Its parameters are the notices, then the four of a guess if there is one, then each table's rows."""
-    holds, numbers = ("(SELECT holds FROM guess)", count(6)) if guessed else ("true", count(2))
-    parts = [f"INSERT INTO {t.name} SELECT * FROM unnest(${next(numbers)}::{t.name}[]) WHERE {holds}" for t in inserts]
-    for table, columns in updates:
-        assignments = ", ".join(f'"{column}" = u."{column}"' for column in columns)
-        rows = f"unnest(${next(numbers)}::{table.name}[]) u"
-        parts.append(f"UPDATE {table.name} t SET {assignments} FROM {rows} WHERE t.id = u.id AND {holds}")
-    steps = [_GUESS] * guessed + [f"w{number} AS ({part})" for number, part in enumerate(parts)]
-    notify = f"SELECT count(pg_notify('{_CHANNEL}', notice)) FROM unnest($1::text[]) notice WHERE {holds}"
-    return f"WITH {', '.join(steps)} SELECT {holds}, ({notify})"
-
-
-class _Writer(_Dialect, Writer):
-    def __init__(self, pool: asyncpg.Pool, sender: str, patience: float, *, pooled: bool) -> None:
-        self.guesses = not pooled
-        self._pool = pool
-        self._sender = sender
-        self._connection: Any = None
-        self._timeout: float | None = None
-        """For the rest of the transaction, in place of the pool's."""
-        self._time = self._read_at = 0
-        # Every statement here goes by key. Plans made while a table is small must not outlive that.
-        settings = {
-            "lock_timeout": 250,
-            "idle_in_transaction_session_timeout": max(int(patience * 1000), 250),
-            "plan_cache_mode": "force_generic_plan",
-            "enable_seqscan": "off",
-            "enable_hashjoin": "off",
-            "enable_mergejoin": "off",
-            "enable_bitmapscan": "off",
-            "jit": "off",
-        }
-        # Behind a pooler the session is not ours, so it keeps nothing. Otherwise it ends with this writer.
-        script = "".join(f"SET {'LOCAL ' * pooled}{name} = {value};" for name, value in settings.items())
-        self._begin = "BEGIN ISOLATION LEVEL READ COMMITTED;" + script * pooled
-        self._session = "" if pooled else f"SET default_transaction_isolation = 'read committed';{script}"
-
-    async def _connected(self) -> Any:
-        if self._connection is None:
-            self._connection = await self._pool.acquire()
-            try:
-                if self._session:
-                    await self._connection.execute(self._session)
-            except _FAILURES:
-                await self.release()
-                raise
-        return self._connection
-
-    async def fetch(self, sql: str, parameters: Sequence[Any]) -> Sequence[Record]:
-        try:
-            connection = await self._connected()
-            return await connection.fetch(sql, *parameters, timeout=self._timeout)  # type: ignore[no-any-return]
-        except _FAILURES as error:
-            raise await self._failure(error) from error
-
-    async def execute(self, script: str) -> None:
-        try:
-            await (await self._connected()).execute(script, timeout=self._timeout)
-        except _FAILURES as error:
-            raise await self._failure(error) from error
-
-    async def begin(self) -> int:
-        self._timeout = None
-        await self.execute(self._begin)
-        return await self.now()
-
-    async def now(self) -> int:
-        # Reading the database's clock is a round trip, so between readings our own clock measures what has passed.
-        passed = time.time_ns() // 1000 - self._read_at
-        if not 0 <= passed < _CLOCK_MICROS:
-            passed, self._time = 0, await self._read_clock()
-            self._read_at = time.time_ns() // 1000
-        return self._time + passed
-
-    async def _read_clock(self) -> int:
-        """A reading that was long in coming is stale, as when this process was frozen meanwhile, so it asks again."""
-        for _ in range(3):
-            asked = time.monotonic()
-            ((now,),) = await self.fetch("SELECT (extract(epoch FROM clock_timestamp()) * 1000000)::bigint", ())
-            if time.monotonic() - asked < _CLOCK_MICROS / 1e6:
-                break
-        return int(now)
-
-    async def lock(self, model: type[R], ids: Collection[str], *, wait: bool) -> tuple[list[R], Collection[str]]:
-        table = table_of(model)
-        tail = " FOR UPDATE" if wait else " FOR UPDATE SKIP LOCKED"
-        records = await self._run(table, f"SELECT {listed(table.columns)}", {"id__in": ids}, order="id", tail=tail)
-        rows: list[R] = list(map(table.decode, records))
-        if wait or len(rows) == len(ids):
-            return rows, ()
-        return rows, await self.count_each(model, "id", id__in={*ids} - {row.id for row in rows})
-
-    async def _write(self, changes: Changes, *guess: Any) -> bool:
-        inserts = sorted(changes.inserts.items(), key=lambda item: item[0].name)
-        updates = sorted(changes.updates.items(), key=lambda item: item[0].name)
-        parameters: list[Any] = [self._payloads(changes.notices), *guess]
-        parameters += [list(map(table.encode, rows)) for table, rows in inserts]
-        parameters += [[table.encode(row, (*columns, "id")) for row in rows] for table, (columns, rows) in updates]
-        shape = tuple(table for table, _ in inserts), tuple((table, columns) for table, (columns, _) in updates)
-        ((held, _),) = await self.fetch(_write(*shape, bool(guess)), parameters)
-        return bool(held)
-
-    async def commit_if(self, changes: Changes, guess: Guess) -> bool:
-        self._timeout, trees = None, guess.versions
-        return await self._write(changes, list(trees), list(trees.values()), guess.process_id, guess.commits)
-
-    async def commit(self, changes: Changes) -> None:
-        if changes.inserts or changes.updates:
-            await self._write(changes)
-        for table, prefix in changes.erasures:
-            self._timeout = _LONG_SECONDS
-            await self.fetch(f"DELETE FROM {table.name} WHERE {starts_with('id', '$1')}", (prefix,))
-        self._timeout = None
-        await self.execute("COMMIT")
-
-    def _payloads(self, notices: list[str]) -> list[str]:
-        payloads: list[str] = []
-        for notice in notices:
-            if not payloads or len(payloads[-1]) + len(notice) > _NOTICE_BYTES:
-                payloads.append(self._sender)
-            payloads[-1] += " " + notice
-        return payloads
-
-    async def rollback(self) -> None:
-        if self._connection is not None:
-            try:
-                if self._connection.is_closed() or self._connection.is_in_transaction():
-                    await self._connection.execute("ROLLBACK", timeout=_CONNECT_SECONDS)
-            except _FAILURES:
-                await self.release()
-
-    async def _renew_connections(self) -> None:
-        await self.release()
-        await super()._renew_connections()
-
-    async def release(self) -> None:
-        connection, self._connection = self._connection, None
-        if connection is not None:
-            with suppress(*_FAILURES):
-                connection.terminate()
-                await self._pool.release(connection)
-
-    async def lock_schema(self) -> None:
-        self._timeout = _LONG_SECONDS
-        await self.execute(
-            "SET LOCAL lock_timeout = 0; SET LOCAL idle_in_transaction_session_timeout = 60000;"
-            f" SELECT pg_advisory_xact_lock({_SCHEMA_LOCK})"
-        )
-
-
-class Postgres(_Dialect, Database):
+class Postgres(Dialect, Database):
     shared = True
-    failures = _FAILURES
-    writer: _Writer
+    failures = FAILURES
+    writer: PostgresWriter
 
     def __init__(self, url: str, *, listen_url: str | None, patience: float) -> None:
         parts = urlsplit(url)
@@ -296,9 +75,9 @@ class Postgres(_Dialect, Database):
         credentials = {
             "dsn": self._url,
             "maxsize": 6,
-            "timeout": _CONNECT_SECONDS,
+            "timeout": CONNECT_SECONDS,
             # A failover or a lost route leaves connections open and silent.
-            "command_timeout": max(3 * self._patience, _CONNECT_SECONDS),
+            "command_timeout": max(3 * self._patience, CONNECT_SECONDS),
             "max_cacheable_statement_size": 0,
             "max_cached_statement_lifetime": 0,
             "application_name": "consigne",
@@ -314,7 +93,7 @@ class Postgres(_Dialect, Database):
         self.client.extra["statement_cache_size"] = self._statement_cache
         await self.client.create_connection(with_db=True)
         self._pool = self.client._pool
-        self.writer = _Writer(self._pool, self._sender, self._patience, pooled=pooled)
+        self.writer = PostgresWriter(self._pool, self._sender, self._patience, pooled=pooled)
 
     async def close(self) -> None:
         if self._pool is not None:
@@ -325,7 +104,7 @@ class Postgres(_Dialect, Database):
         try:
             # Cancelling a query takes a new connection, which costs more than any of these reads.
             return await to_the_end(asyncio.create_task(self._pool.fetch(sql, *parameters)))
-        except _FAILURES as error:
+        except FAILURES as error:
             raise await self._failure(error) from error
 
     async def listen(self, hear: Callable[[list[str] | None], None]) -> None:
@@ -337,10 +116,10 @@ class Postgres(_Dialect, Database):
             hear(None)
             await asyncio.sleep(_POLL_SECONDS)
         while True:
-            with suppress(*_FAILURES):
+            with suppress(*FAILURES):
                 connection = await _connect(self._listen_url or self._url)
                 try:
-                    await connection.add_listener(_CHANNEL, notified)
+                    await connection.add_listener(CHANNEL, notified)
                     hear(None)
                     while not connection.is_closed():
                         await asyncio.sleep(0.5)

@@ -9,7 +9,7 @@ from typing import Any
 from consigne.engine import drafts, encoding
 from consigne.engine.batch import Operation
 from consigne.engine.catalog import Catalog
-from consigne.engine.committer import Commit
+from consigne.engine.commits import Commit
 from consigne.engine.errors import Refusal, Rejected
 from consigne.engine.rules import deliveries
 from consigne.engine.rules.deliveries import Send

@@ -10,7 +10,7 @@ from typing import Any
 from consigne.engine import encoding
 from consigne.engine.batch import Operation
 from consigne.engine.clock import micros_of
-from consigne.engine.committer import Commit
+from consigne.engine.commits import Commit
 from consigne.engine.rules import notifications
 from consigne.engine.runtime import tries
 from consigne.engine.store import Store

@@ -8,7 +8,7 @@ from typing import Any
 
 from consigne.engine.batch import Operation
 from consigne.engine.clock import micros_of
-from consigne.engine.committer import Commit
+from consigne.engine.commits import Commit
 from consigne.engine.errors import Refusal
 from consigne.engine.rules import attempts, blobs, deletion, deliveries, goals, registration, waits
 from consigne.engine.runtime.worker import Worker

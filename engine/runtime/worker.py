@@ -12,7 +12,7 @@ from typing import Any
 
 from consigne.engine.batch import Operation
 from consigne.engine.catalog import agent_id
-from consigne.engine.committer import Commit
+from consigne.engine.commits import Commit
 from consigne.engine.errors import LeaseLost
 from consigne.engine.rules import attempts
 from consigne.engine.rules.attempts import Claim
