@@ -36,6 +36,7 @@ async def stock(url, tasks):
             await db.writer.begin()
             await db.writer.commit(changes)
         if db.shared:
+            await db.writer.lock_schema()  # Lifts the timeouts.
             await db.writer.execute("VACUUM ANALYZE")  # As autovacuum would have by now.
     finally:
         await db.close()

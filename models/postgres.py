@@ -103,7 +103,8 @@ class Postgres(Dialect, Database):
     async def fetch(self, sql: str, parameters: Sequence[Any]) -> Sequence[Record]:
         try:
             # Cancelling a query takes a new connection, which costs more than any of these reads.
-            return await to_the_end(asyncio.create_task(self._pool.fetch(sql, *parameters)))
+            read: asyncio.Task[Sequence[Record]] = asyncio.create_task(self._pool.fetch(sql, *parameters))
+            return await to_the_end(read)
         except FAILURES as error:
             raise await self._failure(error) from error
 
