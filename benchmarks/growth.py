@@ -10,13 +10,13 @@ import httpx
 import psutil
 import uvloop
 
-from benchmarks.agents import app
 from benchmarks.databases import databases
 from benchmarks.stock import stock
 from benchmarks.systems.api import WATCH, serving
-from benchmarks.systems.embedded import Embedded
 from benchmarks.tables import figure, show
 from benchmarks.workloads import timed
+from consigne import Settings
+from consigne.engine.lifecycle import bare_store
 from consigne.models import TREE_TABLES
 from tests.support.processes import CONSIGNE
 
@@ -47,11 +47,11 @@ async def median_ms(action, runs=31):
 
 
 async def _one_task(db, agent, request, size):
-    """Seconds, and the characters stored."""
-    async with app.start(db) as engine:
-        seconds = await timed(Embedded(engine).run(agent, request.format(size)), size)
-        rows = [row for model in TREE_TABLES for row in await engine.db.select(model)]
-        seconds = min(seconds, await timed(Embedded(engine).run(agent, request.format(size)), size))
+    """The median time of three such tasks, and the characters that they store."""
+    async with serving(db) as api:
+        seconds = statistics.median([await timed(api.run(agent, request.format(size)), size) for _ in range(3)])
+    async with bare_store(Settings(db=db)) as store:
+        rows = [row for model in TREE_TABLES for row in await store.db.select(model)]
     return seconds, sum(len(str(value)) for row in rows for value in vars(row).values() if value is not None)
 
 

@@ -60,6 +60,7 @@ class App:
                 given, function, inspect.getdoc(function), input_type, resumable, amendable, concurrency
             )
             _add(self.registry.agents, "agent", given, definition)
+            vars(function)["agent_name"] = given  # For `ctx.delegate`.
             return function
 
         return declare

@@ -3,6 +3,7 @@
 import asyncio
 from collections import OrderedDict, defaultdict
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NoReturn
 
@@ -14,6 +15,7 @@ from consigne.models.database import Reader, Writer
 Lock = tuple[type[LockRow], str]
 
 _LOCK_ORDER = (Goal, Agent, Tree, Blob)
+_SCOUTED_ROUNDS = 6
 _LEAST_PAGE = 32
 _TREE_WEIGHT = 8 << 20
 _CACHE_WEIGHT = 32 << 20
@@ -102,12 +104,14 @@ class Batch:
         self._failed: set[Lane] = set()
 
     async def run(self, operations: list[Operation]) -> None:
+        rounds = 0
         while operations:
-            operations, locks = self._round(operations)
+            rounds += 1
+            operations, locks = self._round(operations, scout=rounds <= _SCOUTED_ROUNDS)
             await self.lock(locks, wait=False)
             await self._load()
 
-    def _round(self, operations: list[Operation]) -> tuple[list[Operation], set[Lock]]:
+    def _round(self, operations: list[Operation], *, scout: bool) -> tuple[list[Operation], set[Lock]]:
         tx = self.tx
         again: list[Operation] = []
         locks: set[Lock] = set()
@@ -116,6 +120,8 @@ class Batch:
             lane = operation.lane
             if lane in waiting or lane in self._stalled:
                 (again if lane in waiting else self.deferred).append(operation)
+                if scout and lane in waiting:
+                    self._scout(operation)
                 continue
             start = len(tx.log)
             operation.result = operation.error = None
@@ -147,6 +153,14 @@ class Batch:
                 tx.log[-1][0].weight += operation.weight
             self.done.append(operation)
         return again, locks
+
+    def _scout(self, operation: Operation) -> None:
+        """Runs an operation ahead of its turn and undoes it, so that what it lacks is loaded with the rest."""
+        start = len(self.tx.log)
+        with suppress(Missing, Exception):
+            operation.rule(self.tx, *operation.arguments)
+        self.tx.undo(start)
+        self.tx.wanted_locks.clear()
 
     async def lock(self, locks: Iterable[Lock], *, wait: bool) -> None:
         by_model: defaultdict[type[LockRow], set[str]] = defaultdict(set)

@@ -235,7 +235,7 @@ class Context:
 
     async def delegate(
         self,
-        agent: str,
+        agent: str | Callable[..., Any],
         request: str,
         *,
         contribution: str | None = None,
@@ -245,9 +245,12 @@ class Context:
     ) -> Child:
         """Starts a child task. `contribution` says what is expected of it; it defaults to the request."""
         await self._enter_wait("delegate")
-        if not isinstance(agent, str):
-            raise TypeError(f"ctx.delegate takes an agent's name; got {agent!r}.")
-        new = NewTask(agent, request, input=input, contract=contract)
+        name = agent if isinstance(agent, str) else getattr(agent, "agent_name", None)
+        if name is None:
+            raise TypeError(f"ctx.delegate takes an agent or its name; got {agent!r}.")
+        if contract is not None and not isinstance(contract, Contract):
+            raise TypeError(f"A child's contract is a consigne.Contract; got {type(contract).__name__}.")
+        new = NewTask(name, request, input=input, contract=contract)
         return await children.delegate(
             self._run, new, contribution or drafts.title_of(request), self._run.shelf.check(files)
         )

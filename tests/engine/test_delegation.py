@@ -221,3 +221,33 @@ async def test_a_follow_up_starts_nothing_until_accepted_and_then_once(app, star
     assert (await reaches(engine, made[0], "COMPLETED")).outcome.summary == "Archive it"
     with refused("NOT_FOUND"):
         await engine.accept_follow_up(ids.numbered("followup", task.id, 1))
+
+
+async def test_a_parent_names_its_delegate_by_the_function_too(app, start):
+    @app.agent(name="renamed")
+    async def child(ctx):
+        return "Done"
+
+    @app.agent()
+    async def parent(ctx):
+        with pytest.raises(TypeError, match=r"consigne\.Contract"):
+            await ctx.delegate(child, "Go", contract={"sources": []})
+        return (await (await ctx.delegate(child, "Go")).outcome()).summary
+
+    engine = await start()
+    assert await summary(engine, await engine.submit("parent")) == "Done"
+
+
+async def test_the_rows_that_parallel_branches_need_are_loaded_together(app, start):
+    @app.agent()
+    async def asker(ctx):
+        await ctx.ask("Start?")
+        await asyncio.gather(*(ctx.ask(f"Question {number}?") for number in range(200)))
+
+    engine = await start()
+    task = await engine.submit("asker")
+    await engine.restart()  # Or the whole tree would be in memory.
+    await respond(engine, task, "QUESTION", "Yes")
+
+    assert len(await engine.waits(task.id)) == 200
+    assert engine.db.writer.statements_run < 50
