@@ -3,17 +3,20 @@
 import asyncio
 from collections import OrderedDict, defaultdict
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NoReturn
 
 from consigne.engine.errors import LeaseLost
-from consigne.engine.transaction import Missing, Scope, Transaction, in_tree
+from consigne.engine.transaction import ListKey, Missing, Scope, Transaction, in_tree
 from consigne.models import Agent, Blob, Goal, LockRow, Row, Tree, ids
 from consigne.models.database import Reader, Writer
 
 Lock = tuple[type[LockRow], str]
 
 _LOCK_ORDER = (Goal, Agent, Tree, Blob)
+_SCOUTED_ROUNDS = 6
+_LEAST_PAGE = 32
 _TREE_WEIGHT = 8 << 20
 _CACHE_WEIGHT = 32 << 20
 
@@ -101,12 +104,14 @@ class Batch:
         self._failed: set[Lane] = set()
 
     async def run(self, operations: list[Operation]) -> None:
+        rounds = 0
         while operations:
-            operations, locks = self._round(operations)
+            rounds += 1
+            operations, locks = self._round(operations, scout=rounds <= _SCOUTED_ROUNDS)
             await self.lock(locks, wait=False)
             await self._load()
 
-    def _round(self, operations: list[Operation]) -> tuple[list[Operation], set[Lock]]:
+    def _round(self, operations: list[Operation], *, scout: bool) -> tuple[list[Operation], set[Lock]]:
         tx = self.tx
         again: list[Operation] = []
         locks: set[Lock] = set()
@@ -115,6 +120,8 @@ class Batch:
             lane = operation.lane
             if lane in waiting or lane in self._stalled:
                 (again if lane in waiting else self.deferred).append(operation)
+                if scout and lane in waiting:
+                    self._scout(operation)
                 continue
             start = len(tx.log)
             operation.result = operation.error = None
@@ -146,6 +153,14 @@ class Batch:
                 tx.log[-1][0].weight += operation.weight
             self.done.append(operation)
         return again, locks
+
+    def _scout(self, operation: Operation) -> None:
+        """Runs an operation ahead of its turn and undoes it, so that what it lacks is loaded with the rest."""
+        start = len(self.tx.log)
+        with suppress(Missing, Exception):
+            operation.rule(self.tx, *operation.arguments)
+        self.tx.undo(start)
+        self.tx.wanted_locks.clear()
 
     async def lock(self, locks: Iterable[Lock], *, wait: bool) -> None:
         by_model: defaultdict[type[LockRow], set[str]] = defaultdict(set)
@@ -196,15 +211,26 @@ class Batch:
                 continue
             where: dict[str, Any] = {f"{column}__in": lacking}
             for row in await self._source.select(model, **where):
-                scope = lacking[getattr(row, column)]
-                if row.id not in scope.rows:
-                    scope.hold(row)
-                    scope.weight += _length(row)
+                _take_in(lacking[getattr(row, column)], row)
             for value, scope in lacking.items():
                 if column == "id":
                     scope.rows.setdefault(value, None)
                 else:
                     scope.listed.add((model, column, value))
+        while tx.wanted_heads:
+            key, (order, count) = tx.wanted_heads.popitem()
+            await self._load_head(key, order, max(count, _LEAST_PAGE))
+
+    async def _load_head(self, key: ListKey, order: str, limit: int) -> None:
+        model, link, value = key
+        scope = self.tx.trees[ids.tree_of(value)]
+        where: dict[str, Any] = {link: value, f"{order}__gt": scope.reached.get(key, "")}
+        rows = await self._source.select(model, order=order, limit=limit, **where)
+        for row in rows:
+            scope.reached[key] = getattr(row, order)
+            _take_in(scope, row)
+        if len(rows) < limit:
+            scope.listed.add(key)
 
 
 class WrongGuess(Exception):
@@ -226,7 +252,7 @@ class GuessedBatch(Batch):
             self._adopt(id, scope)
 
     async def _load(self) -> None:
-        if self.tx.wanted_lists:
+        if self.tx.wanted_lists or self.tx.wanted_heads:
             self.give_up()
 
     def give_up(self) -> NoReturn:
@@ -236,5 +262,8 @@ class GuessedBatch(Batch):
         raise WrongGuess
 
 
-def _length(row: Row) -> int:
-    return sum(len(value) for value in row.__dict__.values() if type(value) is str)
+def _take_in(scope: Scope, row: Row) -> None:
+    """A row that is in memory already may have changed since it was stored, so it stays."""
+    if row.id not in scope.rows:
+        scope.hold(row)
+        scope.weight += sum(len(value) for value in row.__dict__.values() if type(value) is str)
