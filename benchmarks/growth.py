@@ -11,7 +11,7 @@ import psutil
 import uvloop
 
 from benchmarks.databases import databases
-from benchmarks.stock import stock
+from benchmarks.stock import stocked
 from benchmarks.systems.api import WATCH, serving
 from benchmarks.tables import figure, show
 from benchmarks.workloads import timed
@@ -55,7 +55,7 @@ async def _one_task(db, agent, request, size):
     return seconds, sum(len(str(value)) for row in rows for value in vars(row).values() if value is not None)
 
 
-async def task_size(fresh, options):
+async def task_size(kind, fresh, options):
     for name, (agent, request, size) in _SIZES.items():
         small, large = [await _one_task(fresh(), agent, request, count) for count in (size, 10 * size)]
         yield (
@@ -65,10 +65,10 @@ async def task_size(fresh, options):
         )
 
 
-async def database_size(fresh, options):
+async def database_size(kind, fresh, options):
     times = []
     for tasks in (1000, options.tasks):
-        id = await stock(db := fresh(), tasks)
+        db, id = await stocked(kind, tasks)
         start = time.monotonic()
         async with serving(db) as api:
             socket = await api.socket()
@@ -86,7 +86,7 @@ async def database_size(fresh, options):
     yield "`consigne serve` to first reply", f"{started:.2f} s", "2 s"
 
 
-async def audience(fresh, options):
+async def audience(kind, fresh, options):
     async with serving(fresh()) as api:
         control = await api.socket()
         task_ids = [await control.create("asker", "Ask") for _ in range(1000)]
@@ -98,7 +98,7 @@ async def audience(fresh, options):
     yield "5,000 subscriptions on 1,000 sockets: memory", f"{memory / 1e6:.0f} MB", "500 MB"
 
 
-async def large_file(fresh, options):
+async def large_file(kind, fresh, options):
     block = os.urandom(MIB)
 
     async def body():
@@ -132,7 +132,7 @@ async def large_file(fresh, options):
     )
 
 
-async def help_text(fresh, options):
+async def help_text(kind, fresh, options):
     milliseconds = await median_ms(lambda: asyncio.to_thread(subprocess.check_output, [*CONSIGNE, "--help"]), 5)
     yield "`consigne --help`", f"{milliseconds / 1000:.2f} s", "0.3 s"
 
@@ -146,7 +146,7 @@ async def _column(kind, options):
             row
             for case in CASES
             if not options.only or case.__name__ in options.only
-            async for row in case(fresh, options)
+            async for row in case(kind, fresh, options)
         ]
 
 

@@ -1,6 +1,10 @@
 """Fills a database quickly, with copies of trees that the engine really made."""
 
+import atexit
+from contextlib import ExitStack
+
 from benchmarks.agents import app
+from benchmarks.databases import databases
 from consigne import NewTask
 from consigne.engine.clock import Clock
 from consigne.models import TREE_TABLES, Tree, ids
@@ -11,9 +15,20 @@ from consigne.testing import TestEngine
 
 _AT_ONCE = 2000
 
+_kept = ExitStack()
+atexit.register(_kept.close)
+_stocked = {}
 
-async def stock(url, tasks):
-    """One in ten waits for an answer. Returns the id of such a task."""
+
+async def stocked(kind, tasks):
+    """A database for reading, made once. One task in ten waits for an answer. Gives its URL, and such a task's id."""
+    if (kind, tasks) not in _stocked:
+        url = _kept.enter_context(databases(kind))()
+        _stocked[kind, tasks] = url, await _fill(url, tasks)
+    return _stocked[kind, tasks]
+
+
+async def _fill(url, tasks):
     yesterday = Clock()
     yesterday.offset = -86_400_000_000
     async with TestEngine(app, url, clock=yesterday) as engine:

@@ -9,7 +9,7 @@ import uvloop
 
 from benchmarks.databases import databases
 from benchmarks.growth import PAGES, median_ms
-from benchmarks.stock import stock
+from benchmarks.stock import stocked
 from benchmarks.survey_agents import OPERATIONS
 from benchmarks.systems.api import EVENTS, FINISHED, WATCH, serving
 from benchmarks.tables import figure, show
@@ -102,8 +102,8 @@ async def _mutation_ms(socket, name, what, arguments, size):
     return statistics.median(seconds) * 1000
 
 
-async def _reads(db, tasks):
-    id = await stock(db, tasks)
+async def _reads(kind, tasks):
+    db, id = await stocked(kind, tasks)
     async with serving(db) as api:
         socket = await api.socket()
 
@@ -143,8 +143,8 @@ async def _writes(db, size):
 
 async def _column(kind, options):
     with databases(kind) as fresh:
-        small = await _reads(fresh(), 1000) | await _writes(fresh(), SMALL)
-        large = await _reads(fresh(), options.tasks) | await _writes(fresh(), LARGE)
+        small = await _reads(kind, 1000) | await _writes(fresh(), SMALL)
+        large = await _reads(kind, options.tasks) | await _writes(fresh(), LARGE)
     return {name: f"{figure(small[name])} / {figure(large[name])}" for name in small}
 
 

@@ -17,8 +17,8 @@ Lock = tuple[type[LockRow], str]
 _LOCK_ORDER = (Goal, Agent, Tree, Blob)
 _SCOUTED_ROUNDS = 6
 _LEAST_PAGE = 32
-_TREE_WEIGHT = 8 << 20
-_CACHE_WEIGHT = 32 << 20
+_TREE_WEIGHT = 32 << 20
+_CACHE_WEIGHT = 40 << 20
 
 
 class Lane:
