@@ -6,7 +6,6 @@ import time
 from collections import defaultdict, deque
 from collections.abc import Callable
 from contextlib import suppress
-from itertools import islice
 from typing import Literal
 
 from consigne.engine.batch import Batch, GuessedBatch, Operation, TreeCache, WrongGuess
@@ -47,7 +46,7 @@ class Committer:
         self._db, self._clock, self._settings, self._catalog = db, clock, settings, catalog
         self._queue: deque[Operation] = deque()
         self._urgent: list[Operation] = []
-        self._working = False
+        self._working = self._awaited = False
         self._wake = asyncio.Event()
         self.cache = TreeCache()
         self._columns: defaultdict[Table, set[str]] = defaultdict(set)
@@ -67,6 +66,7 @@ class Committer:
             self._fail(operation, Unavailable("The engine has stopped."))
         else:
             (self._urgent if operation.urgent else self._queue).append(operation)
+            self._awaited = self._awaited or operation.future is not None
             self._wake.set()
 
     def close(self) -> None:
@@ -99,9 +99,7 @@ class Committer:
     async def _linger(self) -> None:
         """While nobody awaits what is queued, lets running code add to it: a short task then takes one commit."""
         deadline, seen, quiet = time.monotonic() + _LINGER_SECONDS, 0, 0
-        while self._queue and not self._urgent and quiet < _LINGER_TICKS and time.monotonic() < deadline:
-            if any(operation.future for operation in islice(self._queue, seen, None)):
-                return
+        while self._queue and not self._awaited and quiet < _LINGER_TICKS and time.monotonic() < deadline:
             seen, quiet = len(self._queue), 0 if len(self._queue) > seen else quiet + 1
             await asyncio.sleep(0)
 
@@ -111,6 +109,7 @@ class Committer:
         while self._queue and len(operations) < _BATCH_OPERATIONS and weight < _BATCH_BYTES:
             operations.append(self._queue.popleft())
             weight += operations[-1].weight
+        self._awaited = bool(self._queue)
         return operations
 
     async def _attempt(self, operations: list[Operation], tries: int = _TRIES) -> list[Operation]:

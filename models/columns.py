@@ -21,6 +21,8 @@ def well_formed(text: str) -> str:
 
 def escape(text: str) -> str:
     """PostgreSQL stores no NUL, so U+0001 introduces an escape."""
+    if text.isprintable():  # Then it has no control character and no surrogate.
+        return text
     return well_formed(text).replace("\x01", "\x01\x02").replace("\x00", "\x01\x03")
 
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import gc
 import socket
 from collections.abc import Coroutine
 from typing import Any
@@ -19,6 +20,7 @@ from consigne.credentials import read_token
 from consigne.models.database import DatabaseError
 from consigne.settings import Settings
 
+_COLLECTOR_THRESHOLDS = 25_000, 8, 8
 _LOOPBACKS = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 
 
@@ -67,6 +69,9 @@ def _agents(app: App) -> str:
 
 
 def _run(main: Coroutine[Any, Any, None]) -> None:
+    # Left alone, the cycle collector takes a third of a busy process's time, searching modules and work under way.
+    gc.freeze()
+    gc.set_threshold(*_COLLECTOR_THRESHOLDS)
     try:
         uvloop.run(main)
     except DatabaseError as error:

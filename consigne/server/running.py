@@ -1,7 +1,6 @@
 """Runs the server in uvicorn."""
 
 import asyncio
-import gc
 import logging
 import signal
 import socket
@@ -24,7 +23,6 @@ log = logging.getLogger("consigne")
 
 _REQUEST_GRACE_SECONDS = 10
 _STALL_SECONDS = 0.5
-_COLLECTOR_THRESHOLDS = 10_000, 4, 4
 
 
 class _SocketProtocol(WebSocketsSansIOProtocol):
@@ -100,9 +98,6 @@ async def serve(
         access_log=False,
     )
     server = _Uvicorn(config, ready)
-    # Left alone, the collector takes a third of a busy server's time, searching modules and requests under way.
-    gc.freeze()
-    gc.set_threshold(*_COLLECTOR_THRESHOLDS)
     async with asgi.running() as service:
 
         def stop() -> None:

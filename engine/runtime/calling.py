@@ -1,7 +1,6 @@
 """A call, from `ctx.call` to its result: read it back from the journal, or clear it, run it and record it."""
 
 import asyncio
-from functools import partial
 from typing import Any
 
 from consigne.engine import drafts, encoding
@@ -104,19 +103,16 @@ class Call(Execution):
             await asyncio.sleep(0)
             raise tries.rejection(too_large("Another call in this task would exceed", "max_calls", settings.max_calls))
         arguments, named = self._encode()
-        reject = partial(
-            record_at_once, run, self._slot, EntryKind.CALL, tool.name, effect=tool.effect, arguments=arguments
-        )
         sources = run.task.contract.sources
         if sources is not None and tool.source is not None and tool.source not in sources:
             self._problem = f"The contract does not allow the source {tool.source!r}."
         if self._problem:
-            return reject(raised=Rejected.__name__, error=encoding.text(self._problem))
+            return self._reject(Rejected, encoding.text(self._problem), arguments)
         acts = tool.effect is not Effect.READ
         if acts and not self._takes_over():
             note = await checks.divergence(run, self._slot, tool.name, arguments)
             if note is not None:
-                return reject(raised=Declined.__name__, error=note)
+                return self._reject(Declined, note, arguments)
         key = ids.digest(run.task.id + self._slot.rstrip(RERUN + REDO))
         entry = run.journal.new_entry(
             self._slot,
@@ -131,13 +127,17 @@ class Call(Execution):
         asks = tool.approval or (acts and ApprovalKind.EFFECTS in run.task.contract.approvals)
         if asks and (note := await self._approval(entry)) is not None:
             run.journal.calls -= 1
-            return reject(raised=Declined.__name__, error=note)
+            return self._reject(Declined, note, arguments)
         if acts:
             entry.result_schema = tool.signature.result.schema
         elif run.limits and not checks.in_phase():
             await checks.admission(run, self._slot)
         self._stored = False
         return await self._try(entry, named)
+
+    def _reject(self, kind: type[Rejected], error: str, arguments: str) -> Entry:
+        columns = {"effect": self._tool.effect, "arguments": arguments, "raised": kind.__name__, "error": error}
+        return record_at_once(self._run, self._slot, EntryKind.CALL, self._tool.name, **columns)
 
     def _takes_over(self) -> bool:
         """Whether the call takes the place of an effect that was cleared to run, and so is on the recorded path."""
@@ -196,14 +196,13 @@ class Call(Execution):
                 await run.flush()
             await run.check_open()
             entry.started_at = entry.started_at or run.store.clock.now()
-            work = run.track(
-                self._read(entry, named) if read else self._act(entry, named, admitted), interruptible=read
-            )
+            ended = asyncio.get_running_loop().create_future()
+            work = run.track(self._execute(entry, named, admitted, ended), interruptible=read)
             if self._tool.key is not None:
                 run.keyed_work[self._fingerprint] = work
             try:
                 with run.gate.working:
-                    entry, delay = await asyncio.shield(work)
+                    entry, delay = await ended
                 break
             except asyncio.CancelledError:
                 if read and not run.gate.closed:

@@ -2,12 +2,12 @@
 
 import copy
 import inspect
+import json
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Generic, ParamSpec, Self, TypeVar, get_type_hints
 
-from consigne.engine import encoding
 from consigne.engine.catalog import agent_id, transport_id
 from consigne.engine.clock import Duration, seconds_of
 from consigne.engine.encoding import Codec
@@ -59,13 +59,23 @@ class Signature:
         kinds = {parameter.kind for parameter in self._signature.parameters.values()}
         return kinds.isdisjoint((_Kind.POSITIONAL_ONLY, _Kind.VAR_POSITIONAL))
 
+    @cached_property
+    def _plain_names(self) -> tuple[str, ...] | None:
+        """The parameters, if each can be passed by position and by name."""
+        parameters = self._signature.parameters
+        return tuple(parameters) if all(p.kind is _Kind.POSITIONAL_OR_KEYWORD for p in parameters.values()) else None
+
     @property
     def result(self) -> Codec:
         return self._codecs["return"]
 
     def name(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
         """The arguments by name, however they were passed. Raises `TypeError`."""
-        named = self._signature.bind(*args, **kwargs).arguments
+        names = self._plain_names  # `bind` is slow, and most calls give every argument in order.
+        if names is not None and len(args) <= len(names) and names[len(args) :] == tuple(kwargs):
+            named = dict(zip(names, args, strict=False), **kwargs)
+        else:
+            named = self._signature.bind(*args, **kwargs).arguments
         if self._rest in named:
             named |= named.pop(self._rest)
         for name, value in named.items():
@@ -85,7 +95,7 @@ class Signature:
                     raise ValueError("a secret cannot pass through the journal; let the tool fetch it")
             except ValueError as error:
                 raise ValueError(f"{name}: {error}") from None
-            parts.append(f"{encoding.dumps(name)}:{encoded}")
+            parts.append(f"{json.dumps(name)}:{encoded}")
         return f"{{{','.join(parts)}}}", copies
 
     def spread(self, named: dict[str, Any], *, defaults: bool = False) -> tuple[tuple[Any, ...], dict[str, Any]]:

@@ -29,6 +29,27 @@ class Execution:
         self._checked: str | None = None
         """The earlier call whose verdict was last found to fit the tool."""
 
+    async def _execute(
+        self, entry: Entry, named: dict[str, Any], admitted: bool, ended: asyncio.Future[Any]
+    ) -> tuple[Entry, float | None]:
+        """The entry after one try, and the seconds before another if there is to be one.
+
+        The branch awaits `ended`, which it can cancel without stopping the try, and which is quicker than a shield.
+        """
+        try:
+            read = entry.effect is Effect.READ
+            outcome = await (self._read(entry, named) if read else self._act(entry, named, admitted))
+            if not ended.done():
+                ended.set_result(outcome)
+            return outcome
+        except Exception as error:
+            if not ended.done():
+                ended.set_exception(error)
+                ended.exception()  # Its branch may be cancelled before it wakes.
+            raise
+        finally:
+            ended.cancel()
+
     async def _read(self, entry: Entry, named: dict[str, Any]) -> tuple[Entry, float | None]:
         run = self._run
         entry.tries, entry.attempt, entry.ended_at = entry.tries + 1, run.lease.number, None
