@@ -196,7 +196,7 @@ class Call(Execution):
                 await run.flush()
             await run.check_open()
             entry.started_at = entry.started_at or run.store.clock.now()
-            ended = asyncio.get_running_loop().create_future()
+            ended: asyncio.Future[tuple[Entry, float | None]] = asyncio.get_running_loop().create_future()
             work = run.track(self._execute(entry, named, admitted, ended), interruptible=read)
             if self._tool.key is not None:
                 run.keyed_work[self._fingerprint] = work
