@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-pytest.register_assert_rewrite("tests.support")
+pytest.register_assert_rewrite("tests.support", "tests.faults.audit", "tests.faults.machine")
 
 from tests.support.postgres import MISSING, Postgres, binaries  # noqa: E402
 from tests.support.processes import Processes  # noqa: E402

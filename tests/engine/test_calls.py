@@ -351,7 +351,7 @@ async def test_misusing_the_context_fails_with_a_message_that_says_what_to_do(ap
         "@app.tool()": lambda ctx: ctx.call(print),
         "current_call()": lambda ctx: ctx.call(nested),
         "let the tool fetch it": lambda ctx: ctx.call(sign_in, SecretStr("hunter2")),
-        "agent's name": lambda ctx: ctx.delegate(careless, "again"),
+        "an agent or its name": lambda ctx: ctx.delegate(print, "again"),
         "list of titles": lambda ctx: ctx.set_plan("one step"),
         "list of one or more": lambda ctx: ctx.ask("Which?", choices="ab"),
         "Outcome or a str": lambda ctx: ctx.now(),
