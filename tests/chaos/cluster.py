@@ -77,7 +77,8 @@ class Cluster:
     async def freeze_in_transaction(self, victim, random):
         """Says whether it caught the victim holding locks."""
         query = "SELECT 1 FROM pg_stat_activity WHERE client_port = ANY($1) AND backend_xid IS NOT NULL"
-        with suppress(OSError, asyncpg.PostgresError, asyncpg.InterfaceError):
+        # The other lane may restart the database under this connection.
+        with suppress(OSError, asyncpg.PostgresError, asyncpg.InterfaceError, asyncpg.InternalClientError):
             async with self._connection() as connection:
                 for _ in range(300):
                     ports = self._ports(victim)
