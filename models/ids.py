@@ -10,7 +10,9 @@ import re
 import time
 
 TREE_KEY = 28
-TASK_KEY = TREE_KEY + 6
+PATH_STEP = 6
+"""What a task adds to its tree's key, and to its parent's path."""
+TASK_KEY = TREE_KEY + PATH_STEP
 _WELL_FORMED = re.compile(rf"([a-z]+)_[0-9a-f]{{{TREE_KEY},96}}")
 
 

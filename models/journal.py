@@ -7,6 +7,16 @@ from consigne.models import values as v
 from consigne.models.columns import Sparse, choice, document, flag, integer, json_text, key, link, prose, real
 from consigne.models.row import TreeRow
 
+RERUN = "+"
+"""Ends the slot of a call that runs again because the one before it did not happen."""
+REDO = "!"
+"""Ends the slot of a step that takes the place of a superseded one."""
+
+
+def first_slot(slot: str) -> str:
+    """The slot that a step had before any rerun or redo."""
+    return slot.rstrip(RERUN + REDO)
+
 
 class Step(TreeRow):
     """Something that an agent awaits and a replay hands back."""

@@ -10,8 +10,6 @@ from consigne.engine.transaction import Transaction
 from consigne.models import Entry, Task, Wait, ids
 from consigne.models.values import ApprovalKind, Contract, EventKind, TaskState, WaitKind, WaitState
 
-_STEP = ids.TASK_KEY - ids.TREE_KEY
-
 
 def delegate(
     tx: Transaction,
@@ -25,7 +23,7 @@ def delegate(
     parent, tree, settings = prove_going(tx, lease, records=True), tx.tree(lease.task_id), tx.settings
     if tree.tasks >= settings.max_tree_tasks:
         raise too_large("Another task in this tree would exceed", "max_tree_tasks", settings.max_tree_tasks)
-    if len(parent.path) // _STEP >= settings.max_tree_depth:
+    if len(parent.path) // ids.PATH_STEP >= settings.max_tree_depth:
         raise too_large("Another level of delegation would exceed", "max_tree_depth", settings.max_tree_depth)
     if not admitted:
         budgets.must_have_room(tx, parent)
@@ -39,7 +37,7 @@ def delegate(
         draft,
         owner=parent.owner,
         parent_id=parent.id,
-        path=parent.path + id[-_STEP:],
+        path=parent.path + id[-ids.PATH_STEP :],
         contribution=contribution,
     )
     creation.add_origin(tx, child, draft, [file.id for file in files.in_tree(tx, parent, file_ids)])

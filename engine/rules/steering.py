@@ -36,7 +36,7 @@ def pause(tx: Transaction, viewer: Viewer, id: str) -> Task:
 def _busy_paths(tx: Transaction, id: str) -> set[str]:
     """The paths of the tasks that have an attempt running in their subtree."""
     running = tx.all(Task, [attempt.task_id for attempt in tx.find(Attempt, "running_in", ids.tree_of(id))])
-    return {task.path[:end] for task in running for end in range(0, len(task.path) + 1, ids.TASK_KEY - ids.TREE_KEY)}
+    return {task.path[:end] for task in running for end in range(0, len(task.path) + 1, ids.PATH_STEP)}
 
 
 def note_quiet(tx: Transaction, task: Task) -> None:

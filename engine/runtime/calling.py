@@ -13,11 +13,11 @@ from consigne.engine.runtime import checks, tries
 from consigne.engine.runtime.definitions import Tool
 from consigne.engine.runtime.entries import hand_over, record_at_once
 from consigne.engine.runtime.execution import Execution
-from consigne.engine.runtime.journal import REDO, RERUN
 from consigne.engine.runtime.run import Run
 from consigne.engine.runtime.verifying import misfit, verified
 from consigne.models import Entry, ids
 from consigne.models.database import DatabaseError
+from consigne.models.journal import REDO, RERUN, first_slot
 from consigne.models.values import Approval, ApprovalKind, CallState, Effect, EntryKind
 
 _LONG_DELAY = 2.0
@@ -113,7 +113,7 @@ class Call(Execution):
             note = await checks.divergence(run, self._slot, tool.name, arguments)
             if note is not None:
                 return self._reject(Declined, note, arguments)
-        key = ids.digest(run.task.id + self._slot.rstrip(RERUN + REDO))
+        key = ids.digest(run.task.id + first_slot(self._slot))
         entry = run.journal.new_entry(
             self._slot,
             EntryKind.CALL,

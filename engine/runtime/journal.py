@@ -8,14 +8,11 @@ from consigne.engine.rules.calls import KEYED
 from consigne.engine.rules.deliveries import FIRST_SEND
 from consigne.models import Entry, Event, Phase, Step, Wait, ids
 from consigne.models.database import Reader
+from consigne.models.journal import REDO
 from consigne.models.values import CallState, Effect, EntryKind, WaitKind, WaitState
 
 S = TypeVar("S", bound=Step)
 
-RERUN = "+"
-"""Ends the slot of a call that runs again because the one before it did not happen."""
-REDO = "!"
-"""Ends the slot of a step that takes the place of a superseded one."""
 _PAGE = 1000
 
 

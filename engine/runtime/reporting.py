@@ -12,6 +12,7 @@ from consigne.engine.rules import budgets, progress
 from consigne.engine.runtime.run import Run, current_phase
 from consigne.engine.runtime.tries import CurrentCall, Ready
 from consigne.models import Entry, Output, ids
+from consigne.models.journal import first_slot
 
 _WRITES_PER_BREATH = 64
 
@@ -46,7 +47,7 @@ class ToolCall(CurrentCall):
         if self._over or not text:
             return Ready()
         if self._output is None:
-            output_id = ids.named(Output.KIND, self.task_id, self._entry.slot.rstrip("+!"))
+            output_id = ids.named(Output.KIND, self.task_id, first_slot(self._entry.slot))
             self._output = output_id, f"{self._run.lease.number}:{self._entry.id}:{self._entry.tries}"
         text = drafts.prose(text, "text", self._run.store.settings)
         return self._write(Operation(progress.stream, (*self._output, text, False), weight=len(text)))

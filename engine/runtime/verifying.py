@@ -7,10 +7,10 @@ from consigne.engine import encoding
 from consigne.engine.rules import doubts, verification
 from consigne.engine.runtime import tries
 from consigne.engine.runtime.definitions import Tool, Verification, timeout_of
-from consigne.engine.runtime.journal import RERUN
 from consigne.engine.runtime.reporting import ToolCall
 from consigne.engine.runtime.run import Run
 from consigne.models import Entry
+from consigne.models.journal import RERUN
 from consigne.models.values import CallState, Verdict
 
 _RERUNS_BY_PROBE = 3

@@ -6,9 +6,9 @@ from typing import Any
 from consigne.engine import encoding
 from consigne.engine.errors import Rejected, WaitExpired
 from consigne.engine.rules import signals, waits
-from consigne.engine.runtime.journal import RERUN
 from consigne.engine.runtime.run import Run
 from consigne.models import Wait
+from consigne.models.journal import RERUN
 from consigne.models.values import Question, WaitKind, WaitState
 
 
