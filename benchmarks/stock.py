@@ -8,9 +8,9 @@ from benchmarks.databases import databases
 from consigne import NewTask
 from consigne.engine.clock import Clock
 from consigne.models import TREE_TABLES, Tree, ids
-from consigne.models.database import Changes
-from consigne.models.opening import open_database
-from consigne.models.row import table_of
+from consigne.models.db.database import Changes
+from consigne.models.db.opening import open_database
+from consigne.models.db.row import table_of
 from consigne.testing import TestEngine
 
 _AT_ONCE = 2000

@@ -8,12 +8,12 @@ from os import PathLike
 from typing import TYPE_CHECKING, Any, ParamSpec, Protocol, TypeVar, overload
 
 from consigne import notifications
-from consigne.engine import drafts
 from consigne.engine.clock import Clock, Duration
+from consigne.engine.input import validation
 from consigne.engine.lifecycle import RunningEngine
-from consigne.engine.runtime.context import Context
-from consigne.engine.runtime.definitions import OWN_NAME, AgentDefinition, Registry, Tool, TransportDefinition
-from consigne.engine.runtime.outcomes import Outcome
+from consigne.engine.sdk.context import Context
+from consigne.engine.sdk.definitions import OWN_NAME, AgentDefinition, Registry, Tool, TransportDefinition
+from consigne.engine.sdk.outcomes import Outcome
 from consigne.models.values import Effect
 from consigne.settings import Settings
 from consigne.transports import configured
@@ -164,7 +164,7 @@ def _check_name(name: object, what: str) -> None:
     if callable(name):
         raise TypeError(f"Write @app.{what}() with its parentheses.")
     if isinstance(name, str):
-        drafts.label(name, f"{what}'s name")
+        validation.label(name, f"{what}'s name")
 
 
 def _check_async(function: object) -> None:

@@ -4,7 +4,7 @@ import json
 import logging
 from datetime import UTC, datetime
 
-from consigne.engine.runtime.tries import running_call
+from consigne.engine.sdk.current_call import running_call
 from consigne.settings import Settings
 
 

@@ -8,11 +8,11 @@ from prometheus_client import CollectorRegistry, Gauge, Histogram, ProcessCollec
 from tortoise.functions import Count, Min
 from tortoise.queryset import QuerySet
 
-from consigne.engine.access import Viewer
-from consigne.engine.engine import Engine
+from consigne.engine.auth.viewer import Viewer
 from consigne.engine.errors import ErrorCode, Refusal
+from consigne.engine.service import Engine
 from consigne.models import Attempt, Delivery, Notification, Task, Wait
-from consigne.models.database import DatabaseError
+from consigne.models.db.database import DatabaseError
 from consigne.models.values import DeliveryState, Role, TaskState, WaitKind
 
 SCRAPER = Viewer("metrics", Role.VIEWER)

@@ -4,7 +4,7 @@ from typing import Self
 
 from pydantic import BaseModel, ConfigDict, Field, SecretStr, model_validator
 
-from consigne.engine.runtime.notifier import Notify
+from consigne.engine.background.notifier import Notify
 
 
 class NotificationSettings(BaseModel):

@@ -1,19 +1,19 @@
 """The names that users import from `consigne`."""
 
 from consigne.app import App
-from consigne.engine.access import Viewer
-from consigne.engine.engine import Engine
+from consigne.engine.auth.viewer import Viewer
 from consigne.engine.errors import Declined, DelegationFailed, EffectUnknown, ErrorCode, Refusal, Rejected, WaitExpired
-from consigne.engine.inputs import Limits, Message, NewAmendment, NewFile, NewGoal, NewStep, NewTask
-from consigne.engine.runtime.briefing import Amendment
-from consigne.engine.runtime.children import Child
-from consigne.engine.runtime.context import Context
-from consigne.engine.runtime.definitions import Tool, Verification
-from consigne.engine.runtime.outcomes import Outcome
-from consigne.engine.runtime.planning import Plan
-from consigne.engine.runtime.shelf import File
-from consigne.engine.runtime.tries import current_call
-from consigne.models.database import Unavailable
+from consigne.engine.input.types import Limits, Message, NewAmendment, NewFile, NewGoal, NewStep, NewTask
+from consigne.engine.sdk.children import Child
+from consigne.engine.sdk.context import Context
+from consigne.engine.sdk.current_call import current_call
+from consigne.engine.sdk.definitions import Tool, Verification
+from consigne.engine.sdk.files import File
+from consigne.engine.sdk.outcomes import Outcome
+from consigne.engine.sdk.plans import Plan
+from consigne.engine.sdk.task_input import Amendment
+from consigne.engine.service import Engine
+from consigne.models.db.database import Unavailable
 from consigne.models.values import (
     ApprovalKind,
     CallState,

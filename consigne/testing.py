@@ -10,15 +10,15 @@ from typing import Any, Literal, Self
 
 from consigne.app import App, settings_with
 from consigne.engine.clock import Clock, Duration, micros_of
-from consigne.engine.engine import Engine
-from consigne.engine.inputs import NewTask
+from consigne.engine.input.types import NewTask
 from consigne.engine.lifecycle import RunningEngine
-from consigne.engine.runtime import outcomes
-from consigne.engine.runtime.definitions import Verification
-from consigne.engine.runtime.outcomes import Outcome
-from consigne.engine.runtime.shelf import Shelf
+from consigne.engine.sdk import outcomes
+from consigne.engine.sdk.definitions import Verification
+from consigne.engine.sdk.files import Shelf
+from consigne.engine.sdk.outcomes import Outcome
+from consigne.engine.service import Engine
 from consigne.models import Entry, Task, Wait
-from consigne.models.database import Unavailable
+from consigne.models.db.database import Unavailable
 from consigne.models.values import EntryKind, Verdict, WaitKind
 
 Moment = Literal["before", "after"]

@@ -2,7 +2,7 @@
 
 from consigne.engine.errors import ErrorCode, Refusal
 from consigne.models import Agent, Process, Transport, ids
-from consigne.models.database import Reader
+from consigne.models.db.database import Reader
 
 
 def agent_id(name: str) -> str:

@@ -97,3 +97,14 @@ class DelegationFailed(Traceable):
     def __init__(self, message: str, child_id: str) -> None:
         super().__init__(message)
         self.child_id = child_id
+
+
+def rejection(cause: object) -> Rejected:
+    """The engine's own refusal of one step. A tool that lets it through has not said that nothing happened."""
+    error = Rejected(str(cause))
+    error.step_id = ""
+    return error
+
+
+class TimedOut(Exception):
+    """We stopped waiting. That is no proof that the function has stopped acting."""

@@ -7,18 +7,18 @@ from collections.abc import AsyncIterator, Coroutine
 from contextlib import asynccontextmanager
 from typing import Any, Self
 
+from consigne.engine.background.delivery_sender import Courier
+from consigne.engine.background.notifier import Notifier, Notify
+from consigne.engine.background.timers import Sweeper
+from consigne.engine.background.worker import Worker
 from consigne.engine.clock import Clock
-from consigne.engine.engine import Engine
 from consigne.engine.rules import registration
-from consigne.engine.runtime.courier import Courier
-from consigne.engine.runtime.definitions import Registry
-from consigne.engine.runtime.notifier import Notifier, Notify
-from consigne.engine.runtime.sweeper import Sweeper
-from consigne.engine.runtime.worker import Worker
+from consigne.engine.sdk.definitions import Registry
+from consigne.engine.service import Engine
 from consigne.engine.settings import EngineSettings
-from consigne.engine.store import Store
-from consigne.models.database import DatabaseError
-from consigne.models.opening import open_database
+from consigne.engine.storage.store import Store
+from consigne.models.db.database import DatabaseError
+from consigne.models.db.opening import open_database
 
 log = logging.getLogger("consigne")
 

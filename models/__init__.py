@@ -1,11 +1,11 @@
 """The tables, their migrations, and the one place where SQLite and PostgreSQL differ."""
 
 from consigne.models.budgets import Account, Goal, Phase
+from consigne.models.db.row import LockRow, Row, TreeRow
 from consigne.models.deployment import Agent, IdempotencyKey, Process, Secret, Token, Tombstone, Transport
 from consigne.models.files import Blob, Chunk, Delivery, File
 from consigne.models.journal import Entry, Event, Output, Signal, Step, Wait
 from consigne.models.operations import Clearance, Notification
-from consigne.models.row import LockRow, Row, TreeRow
 from consigne.models.tasks import Acceptance, Amendment, Attempt, LateReply, Origin, Plan, Task, Tree
 
 TREE_TABLES = [model for model in (*TreeRow.__subclasses__(), *Step.__subclasses__()) if not model._meta.abstract]

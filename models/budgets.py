@@ -4,8 +4,8 @@ from tortoise.indexes import Index
 
 from consigne.models import values as v
 from consigne.models.columns import Sparse, choice, document, flag, integer, json_text, key, link, prose, real
+from consigne.models.db.row import LockRow
 from consigne.models.journal import Step
-from consigne.models.row import LockRow
 
 
 class Account(LockRow):

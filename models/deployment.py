@@ -4,7 +4,7 @@ from tortoise.indexes import Index
 
 from consigne.models import values as v
 from consigne.models.columns import choice, document, flag, integer, json_text, key, prose
-from consigne.models.row import LockRow, Row
+from consigne.models.db.row import LockRow, Row
 
 
 class Agent(LockRow):

@@ -4,7 +4,7 @@ from tortoise.indexes import Index
 
 from consigne.models import values as v
 from consigne.models.columns import Sparse, binary, choice, document, integer, key, link, prose
-from consigne.models.row import LockRow, Row, TreeRow
+from consigne.models.db.row import LockRow, Row, TreeRow
 
 
 class Blob(LockRow):

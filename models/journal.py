@@ -5,7 +5,7 @@ from tortoise.migrations.constraints import CheckConstraint
 
 from consigne.models import values as v
 from consigne.models.columns import Sparse, choice, document, flag, integer, json_text, key, link, prose, real
-from consigne.models.row import TreeRow
+from consigne.models.db.row import TreeRow
 
 RERUN = "+"
 """Ends the slot of a call that runs again because the one before it did not happen."""

@@ -1,7 +1,7 @@
 """Rows that serve operators: notifications to send, and what has been put to a person since a restore."""
 
 from consigne.models.columns import Sparse, integer, json_text, key
-from consigne.models.row import TreeRow
+from consigne.models.db.row import TreeRow
 
 
 class Notification(TreeRow):

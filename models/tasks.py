@@ -6,7 +6,7 @@ from tortoise.migrations.constraints import CheckConstraint
 from consigne.models import values as v
 from consigne.models.budgets import Account
 from consigne.models.columns import Sparse, choice, document, flag, integer, json_text, key, link, prose
-from consigne.models.row import TreeRow
+from consigne.models.db.row import TreeRow
 
 
 class Tree(Account):

@@ -5,12 +5,12 @@ from typing import Any
 
 import strawberry
 
-from consigne.engine.access import Viewer
-from consigne.engine.engine import Engine
-from consigne.engine.tokens import Access
+from consigne.engine.auth.tokens import Access
+from consigne.engine.auth.viewer import Viewer
+from consigne.engine.service import Engine
 from consigne.models import File, Row
+from consigne.resolvers.executor.shape import asks_for_cursor
 from consigne.resolvers.loaders import Loaders
-from consigne.resolvers.shape import asks_for_cursor
 
 
 class RequestContext:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any, cast
 
 from consigne.engine.errors import invalid
-from consigne.engine.inputs import GoalChanges, Limits, Message, NewAmendment, NewFile, NewGoal, NewStep, NewTask
+from consigne.engine.input.types import GoalChanges, Limits, Message, NewAmendment, NewFile, NewGoal, NewStep, NewTask
 from consigne.models.values import Contract, Destination
 from consigne.schema import inputs
 

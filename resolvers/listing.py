@@ -10,11 +10,11 @@ from strawberry import ID
 from tortoise.expressions import Q, Subquery
 from tortoise.queryset import QuerySet
 
-from consigne.engine.access import Viewer
+from consigne.engine.auth.viewer import Viewer
 from consigne.engine.errors import ErrorCode
 from consigne.models import Goal, Origin, Row, Task, Wait, ids
 from consigne.models.columns import escape
-from consigne.models.database import AFTER_ANY_KEY
+from consigne.models.db.database import AFTER_ANY_KEY
 from consigne.models.values import Role, TaskState, WaitKind
 from consigne.resolvers.context import Info, RequestContext
 from consigne.schema.connections import Page

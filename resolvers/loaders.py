@@ -6,12 +6,13 @@ from typing import Any
 
 from strawberry.dataloader import DataLoader
 
-from consigne.engine.access import Viewer
+from consigne.engine.auth.viewer import Viewer
 from consigne.engine.catalog import agent_id, online_agents
-from consigne.engine.engine import Engine
 from consigne.engine.rules.actions import Action
-from consigne.models import Agent, Delivery, File, Goal, Output, Row, Task, Tree, TreeRow, Wait, ids, spans
-from consigne.models.spans import Selection, Span
+from consigne.engine.service import Engine
+from consigne.models import Agent, Delivery, File, Goal, Output, Row, Task, Tree, TreeRow, Wait, ids
+from consigne.models.db import spans
+from consigne.models.db.spans import Selection, Span
 from consigne.schema.context import Eventually, R, then
 
 _Where = tuple[tuple[str, Any], ...]

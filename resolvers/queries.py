@@ -7,7 +7,7 @@ import strawberry
 from strawberry import ID
 
 from consigne import models
-from consigne.engine import access
+from consigne.engine.auth import viewer as access
 from consigne.models import ids
 from consigne.models.values import EntryKind, Role
 from consigne.resolvers import listing

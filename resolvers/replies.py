@@ -9,7 +9,7 @@ from graphql import ExecutionResult, GraphQLError
 
 from consigne.engine.errors import ErrorCode, Refusal
 from consigne.models.columns import well_formed
-from consigne.models.database import DatabaseError
+from consigne.models.db.database import DatabaseError
 
 log = logging.getLogger("consigne")
 

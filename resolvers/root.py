@@ -7,7 +7,7 @@ from strawberry.schema.config import StrawberryConfig
 from strawberry.schema.name_converter import NameConverter
 from strawberry.utils.str_converters import to_camel_case
 
-from consigne.resolvers.limits import Executor
+from consigne.resolvers.executor.limits import Executor
 from consigne.resolvers.mutations import Mutation
 from consigne.resolvers.queries import Query
 from consigne.schema.events import EVENT_TYPES

@@ -10,17 +10,17 @@ import strawberry
 from graphql import GraphQLError, get_variable_values
 from graphql.execution import VariableValues
 
-from consigne.engine.engine import Engine
-from consigne.engine.tokens import Access
-from consigne.engine.watching import Watch, patiently
-from consigne.models.database import DatabaseError
+from consigne.engine.auth.tokens import Access
+from consigne.engine.live.subscriptions import Watch, patiently
+from consigne.engine.service import Engine
+from consigne.models.db.database import DatabaseError
 from consigne.resolvers.context import RequestContext
-from consigne.resolvers.documents import Document, Documents
-from consigne.resolvers.execution import PlannedExecutor
+from consigne.resolvers.executor.documents import Document, Documents
+from consigne.resolvers.executor.execution import PlannedExecutor
+from consigne.resolvers.executor.sharing import News, SharedResults
 from consigne.resolvers.replies import Failed, cause_of, encode_errors, encode_result
 from consigne.resolvers.root import SCHEMA_OPTIONS, Mutation, Query
 from consigne.resolvers.settings import QuerySettings
-from consigne.resolvers.sharing import News, SharedResults
 from consigne.resolvers.subscriptions import Subscription
 
 schema = strawberry.Schema(Query, Mutation, Subscription, **SCHEMA_OPTIONS)

@@ -11,14 +11,14 @@ import strawberry
 from strawberry import ID, Parent
 
 from consigne import models
-from consigne.engine.tails import weight_of
-from consigne.engine.watching import Page, Watch
+from consigne.engine.live.subscriptions import Page, Watch
+from consigne.engine.live.tree_events import weight_of
 from consigne.models import ids
-from consigne.models.database import Database
+from consigne.models.db.database import Database
 from consigne.models.values import EventKind
 from consigne.resolvers import listing
 from consigne.resolvers.context import Info, RequestContext
-from consigne.resolvers.sharing import News
+from consigne.resolvers.executor.sharing import News
 from consigne.schema.context import ready
 from consigne.schema.cursors import checked_id, event_number
 from consigne.schema.enums import WaitKind

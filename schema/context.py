@@ -7,10 +7,10 @@ from typing import Any, Protocol, TypeAlias, TypeGuard, TypeVar
 
 import strawberry
 
-from consigne.engine.access import Viewer
+from consigne.engine.auth.viewer import Viewer
 from consigne.engine.rules.actions import Action
 from consigne.models import Agent, File, Output, Row, Task, Tree
-from consigne.models.spans import Selection, Span
+from consigne.models.db.spans import Selection, Span
 
 R = TypeVar("R", bound=Row)
 T = TypeVar("T")

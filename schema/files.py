@@ -4,7 +4,7 @@ import strawberry
 from strawberry import Parent
 
 from consigne import models
-from consigne.models.spans import Selection, Span
+from consigne.models.db.spans import Selection, Span
 from consigne.schema.connections import Page, connection
 from consigne.schema.context import Eventually, Info, loaders
 from consigne.schema.cursors import file_number

@@ -7,7 +7,7 @@ import strawberry
 
 from consigne import models
 from consigne.models import ids
-from consigne.models.spans import Selection, Span
+from consigne.models.db.spans import Selection, Span
 from consigne.models.values import EventKind
 from consigne.schema.connections import PAGE, Page
 from consigne.schema.context import Info, Loaders, loaders, ready

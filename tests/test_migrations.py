@@ -9,7 +9,7 @@ from tests.support.processes import ROOT
 def test_makemigrations_finds_nothing_to_add():
     folder = ROOT / "models/migrations"
     before = set(folder.glob("*.py"))
-    command = sys.executable, "-m", "tortoise", "-c", "consigne.models.opening.TORTOISE", "makemigrations"
+    command = sys.executable, "-m", "tortoise", "-c", "consigne.models.db.opening.TORTOISE", "makemigrations"
     subprocess.run(command, cwd=ROOT, stdin=subprocess.DEVNULL, check=True, timeout=60)
 
     written = {path: path.read_text() for path in set(folder.glob("*.py")) - before}

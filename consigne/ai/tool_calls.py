@@ -21,7 +21,7 @@ from referencing import Registry
 from consigne import Declined, DelegationFailed, Effect, EffectUnknown, Rejected, WaitExpired, current_call
 from consigne.ai import units
 from consigne.ai.conversation import Conversation
-from consigne.engine.runtime.tries import TimedOut
+from consigne.engine.errors import TimedOut
 
 _Work = Callable[[Any], Awaitable[Any]]
 _PLAIN: dict[str, Any] = {"kind": "tool_return", "content_file_digests": []}

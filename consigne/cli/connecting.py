@@ -59,8 +59,8 @@ class Target:
         from consigne import logs
         from consigne.app import App
         from consigne.cli.embedded import Embedded
-        from consigne.models.database import DatabaseError
-        from consigne.models.opening import sqlite_path
+        from consigne.models.db.database import DatabaseError
+        from consigne.models.db.opening import sqlite_path
 
         settings = load_settings(db=self.setup.db)
         try:

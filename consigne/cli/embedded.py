@@ -9,15 +9,15 @@ from typing import Any
 from consigne.app import App
 from consigne.cli.api import Api, Json, data_of
 from consigne.cli.exits import CommandError
-from consigne.engine.access import ADMIN
-from consigne.engine.engine import Engine
+from consigne.engine.auth.download_links import Links
+from consigne.engine.auth.tokens import Access, Tokens
+from consigne.engine.auth.viewer import ADMIN
 from consigne.engine.errors import Refusal
-from consigne.engine.links import Links
-from consigne.engine.rules.minting import Grant
-from consigne.engine.tokens import Access, Tokens
-from consigne.engine.watching import Watch
+from consigne.engine.live.subscriptions import Watch
+from consigne.engine.rules.tokens import Grant
+from consigne.engine.service import Engine
 from consigne.models import File
-from consigne.models.database import DatabaseError
+from consigne.models.db.database import DatabaseError
 from consigne.resolvers import streaming
 from consigne.resolvers.replies import Failed
 from consigne.settings import Settings

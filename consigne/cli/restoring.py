@@ -4,10 +4,10 @@ import typer
 import uvloop
 
 from consigne.cli.exits import CommandError
-from consigne.engine import restoring
+from consigne.engine import backup
 from consigne.engine.errors import Refusal
-from consigne.models.database import DatabaseError
-from consigne.models.opening import sqlite_path
+from consigne.models.db.database import DatabaseError
+from consigne.models.db.opening import sqlite_path
 from consigne.settings import Settings
 
 
@@ -17,10 +17,10 @@ def run(settings: Settings, released: list[str]) -> None:
         if (path := sqlite_path(settings.db)) and not path.exists():
             raise CommandError(f"There is no database at {path}. Name it with --db.")
         if released:
-            uvloop.run(restoring.release(settings, [id.strip() for id in released]))
+            uvloop.run(backup.release(settings, [id.strip() for id in released]))
             typer.echo("Released. New effects there start without verification.")
             return
-        trees, goals = uvloop.run(restoring.hold(settings))
+        trees, goals = uvloop.run(backup.hold(settings))
     except (DatabaseError, Refusal) as error:
         raise CommandError(str(error)) from error
     typer.echo(f"Trees whose effects now wait for verification: {trees}. Goals on hold until resumed: {goals}.")

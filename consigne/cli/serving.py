@@ -17,7 +17,7 @@ from consigne.cli.exits import CommandError
 from consigne.cli.loading import Setup, load_settings
 from consigne.cli.signals import on_first_signal
 from consigne.credentials import read_token
-from consigne.models.database import DatabaseError
+from consigne.models.db.database import DatabaseError
 from consigne.settings import Settings
 
 _COLLECTOR_THRESHOLDS = 25_000, 8, 8

@@ -14,10 +14,10 @@ from starlette.routing import Mount, Route, Router, WebSocketRoute
 from starlette.types import Receive, Scope, Send
 from starlette.websockets import WebSocket
 
+from consigne.engine.auth.tokens import Unauthenticated
 from consigne.engine.errors import Refusal
-from consigne.engine.tokens import Unauthenticated
 from consigne.models import Secret
-from consigne.models.database import DatabaseError, Unavailable
+from consigne.models.db.database import DatabaseError, Unavailable
 from consigne.server import files, http, pages, wire
 from consigne.server.origins import OriginGuard
 from consigne.server.service import Service

@@ -10,7 +10,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
-from consigne.engine.tokens import Access
+from consigne.engine.auth.tokens import Access
 from consigne.resolvers.replies import Failed, encode_error
 from consigne.resolvers.streaming import Operation
 from consigne.server import pages, wire

@@ -8,11 +8,11 @@ from contextlib import asynccontextmanager, contextmanager
 from starlette.requests import HTTPConnection
 
 from consigne.credentials import ensure_token
+from consigne.engine.auth.tokens import Access, Tokens, Unauthenticated
 from consigne.engine.lifecycle import RunningEngine
-from consigne.engine.tokens import Access, Tokens, Unauthenticated
-from consigne.engine.watching import Watch
+from consigne.engine.live.subscriptions import Watch
 from consigne.metrics import Metrics
-from consigne.models.opening import sqlite_path
+from consigne.models.db.opening import sqlite_path
 from consigne.resolvers.streaming import Api
 from consigne.settings import Settings
 

@@ -11,9 +11,9 @@ from graphql import OperationType
 from starlette.requests import HTTPConnection
 from starlette.types import Receive, Scope, Send
 
+from consigne.engine.auth.tokens import Access, Unauthenticated
 from consigne.engine.errors import Refusal, too_large
-from consigne.engine.tokens import Access, Unauthenticated
-from consigne.models.database import DatabaseError
+from consigne.models.db.database import DatabaseError
 from consigne.resolvers.replies import Failed, encode_error
 from consigne.resolvers.streaming import Operation
 from consigne.server import wire

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from pydantic import SecretStr
 
-from consigne.engine.runtime.definitions import TransportDefinition
-from consigne.models.opening import sqlite_path
+from consigne.engine.sdk.definitions import TransportDefinition
+from consigne.models.db.opening import sqlite_path
 from consigne.transports.folders import folder
 from consigne.transports.settings import TransportSettings
 

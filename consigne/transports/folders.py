@@ -7,8 +7,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from consigne.engine.errors import Rejected
-from consigne.engine.runtime.definitions import TransportDefinition
-from consigne.engine.runtime.shelf import File
+from consigne.engine.sdk.definitions import TransportDefinition
+from consigne.engine.sdk.files import File
 from consigne.filenames import harmless_names
 from consigne.models import ids
 

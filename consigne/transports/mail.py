@@ -14,9 +14,9 @@ from os import PathLike
 import aiosmtplib
 
 from consigne.engine.errors import EffectUnknown, Rejected
-from consigne.engine.runtime.definitions import TransportDefinition
-from consigne.engine.runtime.shelf import File
-from consigne.engine.runtime.tries import current_call
+from consigne.engine.sdk.current_call import current_call
+from consigne.engine.sdk.definitions import TransportDefinition
+from consigne.engine.sdk.files import File
 from consigne.transports.settings import Tls
 
 _PORTS: dict[Tls, int] = {"starttls": 587, "implicit": 465, "none": 25}

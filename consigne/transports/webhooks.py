@@ -15,9 +15,9 @@ import httpx
 from standardwebhooks.webhooks import Webhook
 
 from consigne.engine.errors import EffectUnknown, Rejected
-from consigne.engine.runtime.definitions import TransportDefinition
-from consigne.engine.runtime.shelf import File
-from consigne.engine.runtime.tries import current_call
+from consigne.engine.sdk.current_call import current_call
+from consigne.engine.sdk.definitions import TransportDefinition
+from consigne.engine.sdk.files import File
 from consigne.models import ids
 from consigne.models.values import Effect
 

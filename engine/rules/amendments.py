@@ -2,11 +2,11 @@
 
 import unicodedata
 
-from consigne.engine.access import Viewer
-from consigne.engine.drafts import AmendmentDraft
+from consigne.engine.auth.viewer import Viewer
 from consigne.engine.errors import ErrorCode, Refusal
+from consigne.engine.input.validation import AmendmentDraft
 from consigne.engine.rules import files, idempotency, states
-from consigne.engine.transaction import Transaction
+from consigne.engine.storage.transaction import Transaction
 from consigne.models import Amendment, Task, ids
 from consigne.models.values import EventKind
 

@@ -1,10 +1,10 @@
 """People's replies to questions and approvals. The first valid one wins; a different later one is kept aside."""
 
 from consigne.engine import encoding
-from consigne.engine.access import Viewer
+from consigne.engine.auth.viewer import Viewer
 from consigne.engine.errors import ErrorCode, Refusal, invalid, not_found
 from consigne.engine.rules import amendments, deliveries, endings, waits
-from consigne.engine.transaction import Transaction
+from consigne.engine.storage.transaction import Transaction
 from consigne.models import Task, Wait
 from consigne.models.values import ApprovalKind, Failure, WaitKind, WaitState
 

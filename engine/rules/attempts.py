@@ -4,9 +4,9 @@ from dataclasses import dataclass, replace
 
 from consigne.engine.catalog import agent_id
 from consigne.engine.clock import micros_of
-from consigne.engine.rules import budgets, deliveries, doubts, endings, files, states, steering
+from consigne.engine.rules import budgets, deliveries, endings, files, states, steering, unknown_calls
 from consigne.engine.rules.leases import Interrupted, Lease, prove, prove_going
-from consigne.engine.transaction import Transaction
+from consigne.engine.storage.transaction import Transaction
 from consigne.models import Agent, Amendment, Attempt, Entry, Origin, Task, Wait, ids
 from consigne.models.values import (
     AttemptState,
@@ -146,7 +146,7 @@ def acknowledge(tx: Transaction, lease: Lease) -> None:
         task.unproven = False
         _prove_stop(tx, task, tx.one(Attempt, lease.attempt_id))
         states.refresh(tx, task, announce=task.stop_proof is not None)
-        doubts.release_successor(tx, task)
+        unknown_calls.release_successor(tx, task)
 
 
 def _prove_stop(tx: Transaction, task: Task, attempt: Attempt) -> None:
@@ -163,7 +163,7 @@ def _end(tx: Transaction, task: Task, state: AttemptState, error: str | None = N
     for entry in tx.find(Entry, "running_in", task.id):
         if entry.effect is not Effect.READ and entry.ended_at is None and entry.subject_id is None:
             entry.error = "its worker stopped in the middle of the call"
-            doubts.set_state(tx, entry, CallState.UNKNOWN)
+            unknown_calls.set_state(tx, entry, CallState.UNKNOWN)
     if attempt.capped:
         tx.one(Agent, agent_id(task.agent)).running -= 1
     attempt.state, attempt.error, attempt.ended_at = state, error, tx.now

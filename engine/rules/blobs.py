@@ -2,7 +2,7 @@
 
 from consigne.engine.clock import micros_of
 from consigne.engine.errors import not_found
-from consigne.engine.transaction import Transaction
+from consigne.engine.storage.transaction import Transaction
 from consigne.models import Blob, Chunk, ids
 
 CHUNK_BYTES = 1 << 19

@@ -2,11 +2,11 @@
 
 from operator import add, sub
 
-from consigne.engine.access import Viewer
+from consigne.engine.auth.viewer import Viewer
 from consigne.engine.errors import ErrorCode, Refusal
 from consigne.engine.rules import states, waits
 from consigne.engine.rules.leases import Lease, prove, prove_going
-from consigne.engine.transaction import Transaction
+from consigne.engine.storage.transaction import Transaction
 from consigne.models import Account, Attempt, Goal, Phase, Task, Tree, Wait, ids
 from consigne.models.values import Amounts, Ceilings, EventKind, TaskState, WaitKind, WaitState
 

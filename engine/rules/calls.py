@@ -4,9 +4,9 @@ from collections.abc import Callable, Container
 from typing import Any
 
 from consigne.engine import encoding
-from consigne.engine.rules import budgets, clearance, doubts, waits
+from consigne.engine.rules import backup_holds, budgets, unknown_calls, waits
 from consigne.engine.rules.leases import Lease, prove, prove_going
-from consigne.engine.transaction import Transaction
+from consigne.engine.storage.transaction import Transaction
 from consigne.models import Attempt, Entry, Step, Task, ids
 from consigne.models.values import CallState, Effect, EntryKind, EventKind
 
@@ -43,7 +43,7 @@ def record(tx: Transaction, lease: Lease, given: Entry, new: bool) -> None:
 def _update(tx: Transaction, entry: Entry, given: Entry) -> None:
     for column in _RESULT:
         setattr(entry, column, getattr(given, column))
-    doubts.set_state(tx, entry, given.state)
+    unknown_calls.set_state(tx, entry, given.state)
 
 
 def note(tx: Transaction, lease: Lease, given: Entry, action: Callable[..., Any], *arguments: Any) -> Entry:
@@ -120,11 +120,11 @@ def begin(
         entry = tx.add(given.copy())
         if earlier:
             entry.key, entry.doubted_in = earlier.key, earlier.doubted_in
-        if (lease.resumable or entry.name == task.agent) and clearance.withholds(tx, entry):
+        if (lease.resumable or entry.name == task.agent) and backup_holds.withholds(tx, entry):
             return entry
     entry.tries += 1
     entry.attempt, entry.ended_at, entry.escaped = lease.number, None, False
-    doubts.set_state(tx, entry, CallState.STARTED)
+    unknown_calls.set_state(tx, entry, CallState.STARTED)
     return entry
 
 
@@ -145,17 +145,17 @@ def end(tx: Transaction, lease: Lease, given: Entry, worker: str) -> Entry | Non
         entry.result, entry.ended_at = given.result, given.ended_at
         if entry.turn is None and given.error:
             entry.error, entry.raised = given.error, given.raised
-        doubts.set_state(tx, entry, given.state)
+        unknown_calls.set_state(tx, entry, given.state)
     elif entry.tries == given.tries:
         entry.ended_at, entry.returned = given.ended_at, given.returned
     if entry.state is CallState.SUCCEEDED and entry.doubted_in and entry.effect is Effect.IDEMPOTENT:
-        for twin in doubts.unverified(tx, entry.id):
+        for twin in unknown_calls.unverified(tx, entry.id):
             if twin.key == entry.key:
                 twin.result, twin.doubted_in = entry.result, None
-                doubts.set_state(tx, twin, CallState.SUCCEEDED)
-                doubts.settled(tx, twin, worker)
+                unknown_calls.set_state(tx, twin, CallState.SUCCEEDED)
+                unknown_calls.settled(tx, twin, worker)
     if entry.state in (CallState.SUCCEEDED, CallState.REJECTED) and (entry.doubted_in or not own):
-        doubts.settled(tx, entry, worker)
+        unknown_calls.settled(tx, entry, worker)
     return entry
 
 

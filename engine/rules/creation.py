@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from consigne.engine import drafts
-from consigne.engine.access import Viewer
-from consigne.engine.drafts import FileDraft, TaskDraft
+from consigne.engine.auth.viewer import Viewer
 from consigne.engine.errors import not_found
+from consigne.engine.input import validation
+from consigne.engine.input.validation import FileDraft, TaskDraft
 from consigne.engine.rules import files, idempotency, plans, states
-from consigne.engine.transaction import Transaction
+from consigne.engine.storage.transaction import Transaction
 from consigne.models import Acceptance, File, Origin, Task, Tree, ids
 from consigne.models.values import StoredOutcome
 
@@ -88,7 +88,7 @@ def accept_follow_up(tx: Transaction, viewer: Viewer, id: str) -> Task:
     draft = TaskDraft(
         agent=tx.catalog.agent(follow_up.agent or proposer.agent, "id").name,
         request=follow_up.request,
-        title=drafts.title_of(follow_up.request),
+        title=validation.title_of(follow_up.request),
         contract=replace(proposer.contract, deliverable=None, deliver_to=()),
         context=f"This follows the task “{proposer.title}”, which ended: {outcome.summary}",
         conversation_id=proposer.conversation_id,

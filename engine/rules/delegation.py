@@ -2,11 +2,11 @@
 
 from dataclasses import replace
 
-from consigne.engine.drafts import TaskDraft
 from consigne.engine.errors import too_large
+from consigne.engine.input.validation import TaskDraft
 from consigne.engine.rules import budgets, creation, endings, files, states, waits
 from consigne.engine.rules.leases import Lease, prove_going
-from consigne.engine.transaction import Transaction
+from consigne.engine.storage.transaction import Transaction
 from consigne.models import Entry, Task, Wait, ids
 from consigne.models.values import ApprovalKind, Contract, EventKind, TaskState, WaitKind, WaitState
 

@@ -1,9 +1,9 @@
 """Erasing a finished tree. Idempotency keys and a Goal's usage outlive it."""
 
-from consigne.engine.access import ADMIN, Viewer
+from consigne.engine.auth.viewer import ADMIN, Viewer
 from consigne.engine.errors import ErrorCode, Refusal
-from consigne.engine.rules import doubts, states
-from consigne.engine.transaction import Transaction
+from consigne.engine.rules import states, unknown_calls
+from consigne.engine.storage.transaction import Transaction
 from consigne.models import TREE_TABLES, Blob, Delivery, File, Task, Tombstone, Tree, ids
 
 
@@ -12,7 +12,7 @@ def check_delete(tx: Transaction, viewer: Viewer, task: Task) -> None:
         raise Refusal(ErrorCode.INVALID_STATE, "Only a root task can be deleted, with its whole tree.")
     if not task.finished:
         raise Refusal(ErrorCode.INVALID_STATE, "Only a finished task can be deleted. Cancel it first.")
-    if unknown := doubts.unverified(tx, task.id):
+    if unknown := unknown_calls.unverified(tx, task.id):
         message = "A call's effect is unknown. Verify it first."
         raise Refusal(ErrorCode.UNVERIFIED_EFFECT, message, blockers=[entry.id for entry in unknown])
     if pending := tx.find(Delivery, "unsettled_in", ids.tree_of(task.id)):
@@ -20,7 +20,7 @@ def check_delete(tx: Transaction, viewer: Viewer, task: Task) -> None:
     # A proof of stop reaches the last successor through every task between them.
     link: Task | None = task if task.replaced_by_id else None
     while link:
-        if doubts.holds_successor(tx, link):
+        if unknown_calls.holds_successor(tx, link):
             raise Refusal(ErrorCode.INVALID_STATE, "A proof of stop is outstanding.", blockers=[link.id])
         link = tx.get(Task, link.replaces_id) if link.replaces_id else None
 

@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass
 
-from consigne.engine import drafts, encoding
-from consigne.engine.access import Viewer
+from consigne.engine import encoding
+from consigne.engine.auth.viewer import Viewer
 from consigne.engine.clock import micros_of
 from consigne.engine.errors import ErrorCode, Refusal, invalid, not_found
-from consigne.engine.rules import clearance, doubts, waits
-from consigne.engine.transaction import Transaction
+from consigne.engine.input import validation
+from consigne.engine.rules import backup_holds, unknown_calls, waits
+from consigne.engine.storage.transaction import Transaction
 from consigne.models import Delivery, Entry, File, Task, ids
 from consigne.models.values import (
     Approval,
@@ -44,7 +45,7 @@ def deliver(tx: Transaction, viewer: Viewer, file_id: str, wanted: Destination |
     viewer.must_write()
     allowed = tx.one(Task, ids.root_of(file_id)).contract.deliver_to
     if wanted:
-        wanted = drafts.tidy(wanted)
+        wanted = validation.tidy(wanted)
         allowed = tuple(d for d in allowed if d == wanted) or tuple(
             d for d in allowed if Destination(d.transport) == wanted
         )
@@ -124,11 +125,11 @@ def begin_send(tx: Transaction, id: str, effect: Effect) -> Send | None:
         tx.add(entry)
     delivery.due, delivery.call_id = None, entry.id
     # The transport may have been declared IDEMPOTENT when a send fell into doubt, and not be so now.
-    if (entry.state is CallState.UNKNOWN and effect is Effect.EXTERNAL) or clearance.withholds(tx, entry):
+    if (entry.state is CallState.UNKNOWN and effect is Effect.EXTERNAL) or backup_holds.withholds(tx, entry):
         follow(tx, entry)
         return None
     entry.tries += 1
-    doubts.set_state(tx, entry, CallState.STARTED)
+    unknown_calls.set_state(tx, entry, CallState.STARTED)
     delivery.lease_expires_at = tx.now + micros_of(tx.settings.lease_seconds)
     return Send(delivery.copy(), file.copy(), entry.copy())
 
@@ -144,7 +145,7 @@ def lapse(tx: Transaction, id: str) -> None:
         return
     entry = tx.one(Entry, delivery.call_id or "")
     entry.error = "its worker stopped in the middle of the send"
-    doubts.set_state(tx, entry, CallState.UNKNOWN)
+    unknown_calls.set_state(tx, entry, CallState.UNKNOWN)
     if entry.effect is Effect.EXTERNAL or entry.tries >= _LOST_TRIES:
         follow(tx, entry)
     else:
@@ -158,7 +159,7 @@ def end_send(tx: Transaction, given: Entry, worker: str) -> None:
     sure = given.state is CallState.SUCCEEDED or (given.state is CallState.REJECTED and given.effect is Effect.EXTERNAL)
     if own or (entry.state is CallState.UNKNOWN and sure):
         entry.result, entry.error, entry.ended_at = given.result, given.error, given.ended_at
-        doubts.set_state(tx, entry, given.state)
+        unknown_calls.set_state(tx, entry, given.state)
         follow(tx, entry, worker)
     elif entry.state is not CallState.UNKNOWN:
         late = {
@@ -175,7 +176,7 @@ def follow(tx: Transaction, entry: Entry, by: str | None = None) -> None:
     delivery = tx.one(Delivery, entry.subject_id or "")
     if entry.state is CallState.UNKNOWN:
         _set_state(tx, delivery, DeliveryState.UNKNOWN, entry.error)
-        doubts.ask_verification(tx, tx.one(Task, entry.task_id), entry)
+        unknown_calls.ask_verification(tx, tx.one(Task, entry.task_id), entry)
         return
     entry.doubted_in = None
     if entry.state is CallState.SUCCEEDED:
@@ -186,4 +187,4 @@ def follow(tx: Transaction, entry: Entry, by: str | None = None) -> None:
         delivery.due = delivery.destination.transport
     else:
         _set_state(tx, delivery, DeliveryState.FAILED, entry.error)
-    doubts.settled(tx, entry, by)
+    unknown_calls.settled(tx, entry, by)

@@ -1,8 +1,8 @@
 """How tasks finish. A task finishes only after its children, so a finished task has a finished subtree."""
 
 from consigne.engine import encoding
-from consigne.engine.rules import budgets, cycles, doubts, states, waits
-from consigne.engine.transaction import Transaction
+from consigne.engine.rules import budgets, goal_schedule, states, unknown_calls, waits
+from consigne.engine.storage.transaction import Transaction
 from consigne.models import Entry, Task, Wait
 from consigne.models.values import CallState, Failure, TaskState, WaitKind, WaitState
 
@@ -59,11 +59,11 @@ def finish(tx: Transaction, task: Task) -> None:
     for entry in tx.find(Entry, "running_in", task.id):
         if entry.subject_id is None:  # A READ that was interrupted, or a call between two tries. A send goes on.
             entry.error, entry.superseded, entry.ended_at = "The task ended first.", not entry.doubted_in, tx.now
-            doubts.set_state(tx, entry, CallState.UNKNOWN if entry.doubted_in else CallState.REJECTED)
+            unknown_calls.set_state(tx, entry, CallState.UNKNOWN if entry.doubted_in else CallState.REJECTED)
     if task.stop:
-        for entry in doubts.unverified(tx, task.id):
+        for entry in unknown_calls.unverified(tx, task.id):
             if entry.task_id == task.id:
-                doubts.ask_verification(tx, task, entry)
+                unknown_calls.ask_verification(tx, task, entry)
     states.refresh(tx, task, task.stopped_by)
     if task.parent_id:
         parent = tx.one(Task, task.parent_id)
@@ -73,9 +73,9 @@ def finish(tx: Transaction, task: Task) -> None:
         if parent.stop:
             settle(tx, parent)
     elif task.goal_id:
-        cycles.ended(tx, task)
+        goal_schedule.ended(tx, task)
     else:
-        doubts.release_successor(tx, task)
+        unknown_calls.release_successor(tx, task)
 
 
 def report(task: Task) -> str:

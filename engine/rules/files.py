@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from consigne.engine.access import Viewer
-from consigne.engine.drafts import FileDraft
+from consigne.engine.auth.viewer import Viewer
 from consigne.engine.errors import invalid, not_found
+from consigne.engine.input.validation import FileDraft
 from consigne.engine.rules import blobs
-from consigne.engine.transaction import Transaction
+from consigne.engine.storage.transaction import Transaction
 from consigne.models import Blob, File, Task, ids
 from consigne.models.values import EventKind, FileRole, Role
 

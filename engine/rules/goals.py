@@ -7,26 +7,26 @@ from zoneinfo import available_timezones
 
 from cronsim import CronSimError
 
-from consigne.engine import drafts
-from consigne.engine.access import Viewer
-from consigne.engine.drafts import TaskDraft
+from consigne.engine.auth.viewer import Viewer
 from consigne.engine.errors import ErrorCode, Refusal, invalid, not_found
-from consigne.engine.inputs import GoalChanges, NewGoal
-from consigne.engine.rules import budgets, creation, cycles, endings, idempotency, states
-from consigne.engine.transaction import Transaction
+from consigne.engine.input import validation
+from consigne.engine.input.types import GoalChanges, NewGoal
+from consigne.engine.input.validation import TaskDraft
+from consigne.engine.rules import budgets, creation, endings, goal_schedule, idempotency, states
+from consigne.engine.storage.transaction import Transaction
 from consigne.models import Goal, Task
 from consigne.models.values import Ceilings, GoalState, Role, TaskState
 
 
 def create(tx: Transaction, viewer: Viewer, new: NewGoal, id: str) -> Goal:
-    keyed = drafts.keyed(new.idempotency_key, replace(new, limits=None), drafts.ceilings(new.limits, "limits"))
+    keyed = validation.keyed(new.idempotency_key, replace(new, limits=None), validation.ceilings(new.limits, "limits"))
     if first := idempotency.earlier(tx, viewer, "goal", keyed):
         return tx.one(Goal, first)
     goal = Goal(
         id=id,
         owner=viewer.subject,
         agent=tx.catalog.agent(new.agent).name,
-        limits=drafts.ceilings(new.limits, "limits"),
+        limits=validation.ceilings(new.limits, "limits"),
         shares_budget=new.share_budget,
         state=GoalState.ACTIVE,
         created_at=tx.now,
@@ -58,22 +58,22 @@ def _change(tx: Transaction, goal: Goal, changes: GoalChanges) -> None:
             raise invalid("objective", "The objective is empty.")
         goal.objective = objective
     if "input" in changes:
-        goal.input = drafts.agent_input(changes["input"], tx.catalog.agent(goal.agent).input_schema, tx.settings)
+        goal.input = validation.agent_input(changes["input"], tx.catalog.agent(goal.agent).input_schema, tx.settings)
     if "contract" in changes:
-        goal.contract = drafts.contract(changes["contract"], tx.catalog)
+        goal.contract = validation.contract(changes["contract"], tx.catalog)
     if "timezone" in changes:
         given = (changes["timezone"] or "UTC").strip()
         if (zone := _zones().get(given.lower())) is None:
             raise invalid("timezone", f"There is no time zone named {given[:100]!r}. One looks like Europe/Paris.")
         goal.timezone = zone
     if "cron" in changes:
-        goal.cron = None if changes["cron"] is None else " ".join(drafts.label(changes["cron"], "cron").split())
+        goal.cron = None if changes["cron"] is None else " ".join(validation.label(changes["cron"], "cron").split())
     goal.every_seconds = changes.get("every_seconds", goal.every_seconds)
     goal.max_cycles = changes.get("max_cycles", goal.max_cycles)
     _check_schedule(tx, goal)
     if before != (goal.cron, goal.timezone, goal.every_seconds) or goal.next_cycle_at is None:
-        cycles.schedule(tx, goal)
-    cycles.refresh(goal)
+        goal_schedule.schedule(tx, goal)
+    goal_schedule.refresh(goal)
     start_due(tx, goal.id)
 
 
@@ -90,7 +90,7 @@ def _check_schedule(tx: Transaction, goal: Goal) -> None:
     if goal.max_cycles is not None and goal.max_cycles < 1:
         raise invalid("maxCycles", "maxCycles must be at least 1.")
     try:
-        if goal.cron and cycles.next_by_cron(goal.cron, goal.timezone, tx.now) is None:
+        if goal.cron and goal_schedule.next_by_cron(goal.cron, goal.timezone, tx.now) is None:
             raise invalid("cron", f"The cron expression {goal.cron!r} never fires.")
     except CronSimError as error:
         raise invalid("cron", f"{goal.cron!r} is not a cron expression such as '0 9 * * 1-5': {error}.") from None
@@ -106,7 +106,7 @@ def start_due(tx: Transaction, id: str) -> None:
 def _start(tx: Transaction, goal: Goal, by: str | None) -> None:
     limits = None if goal.shares_budget else goal.limits
     draft = TaskDraft(
-        goal.agent, goal.objective, drafts.title_of(goal.objective), goal.contract, input=goal.input, limits=limits
+        goal.agent, goal.objective, validation.title_of(goal.objective), goal.contract, input=goal.input, limits=limits
     )
     goal.cycles += 1
     owner = Viewer(goal.owner, Role.MEMBER)
@@ -115,8 +115,8 @@ def _start(tx: Transaction, goal: Goal, by: str | None) -> None:
     tree.goal_id, tree.shares_budget, goal.cycle_id = goal.id, goal.shares_budget, task.id
     budgets.wait_for_room(tx, task, "cycle", budgets.NOTHING, holds=True)
     states.refresh(tx, task, by)
-    cycles.schedule(tx, goal)
-    cycles.refresh(goal)
+    goal_schedule.schedule(tx, goal)
+    goal_schedule.refresh(goal)
 
 
 def _steerable(tx: Transaction, viewer: Viewer, id: str) -> Goal:
@@ -154,7 +154,7 @@ def resume(tx: Transaction, viewer: Viewer, id: str) -> Goal:
     goal = _open(tx, viewer, id)
     if goal.state is GoalState.PAUSED:
         goal.failures = 0
-        cycles.schedule(tx, goal)
+        goal_schedule.schedule(tx, goal)
     return _set_state(tx, goal, GoalState.ACTIVE)
 
 
@@ -170,7 +170,7 @@ def close(tx: Transaction, viewer: Viewer, id: str) -> Goal:
 
 def _set_state(tx: Transaction, goal: Goal, state: GoalState) -> Goal:
     goal.state = state
-    cycles.refresh(goal)
+    goal_schedule.refresh(goal)
     start_due(tx, goal.id)
     return goal
 

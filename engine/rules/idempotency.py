@@ -1,10 +1,10 @@
 """Idempotency keys. One belongs to its owner and its operation, and outlives what it made."""
 
-from consigne.engine.access import Viewer
-from consigne.engine.drafts import Keyed
+from consigne.engine.auth.viewer import Viewer
 from consigne.engine.encoding import fingerprint
 from consigne.engine.errors import ErrorCode, Refusal
-from consigne.engine.transaction import Transaction
+from consigne.engine.input.validation import Keyed
+from consigne.engine.storage.transaction import Transaction
 from consigne.models import IdempotencyKey, Task
 
 

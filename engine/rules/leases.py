@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from consigne.engine.errors import LeaseLost
-from consigne.engine.transaction import Transaction
+from consigne.engine.storage.transaction import Transaction
 from consigne.models import Attempt, Task
 
 

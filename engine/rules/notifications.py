@@ -4,7 +4,7 @@ from typing import Any
 
 from consigne.engine import encoding
 from consigne.engine.clock import micros_of, to_datetime
-from consigne.engine.transaction import Transaction
+from consigne.engine.storage.transaction import Transaction
 from consigne.models import Event, Notification, Task, Wait, ids
 from consigne.models.values import EventKind, WaitKind
 

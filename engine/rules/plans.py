@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import count
 
-from consigne.engine.access import Viewer
+from consigne.engine.auth.viewer import Viewer
 from consigne.engine.errors import ErrorCode, Refusal
-from consigne.engine.inputs import NewStep
+from consigne.engine.input.types import NewStep
 from consigne.engine.rules import states
-from consigne.engine.transaction import Transaction
+from consigne.engine.storage.transaction import Transaction
 from consigne.models import Plan, Task, ids
 from consigne.models.values import EventKind, PlanStep, PlanStepState
 

@@ -1,7 +1,7 @@
 """What a process tells the others: its agents, its transports, and that it is alive."""
 
 from consigne.engine.clock import micros_of
-from consigne.engine.transaction import Transaction
+from consigne.engine.storage.transaction import Transaction
 from consigne.models import Agent, Process, Row, Transport
 
 

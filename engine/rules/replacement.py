@@ -1,11 +1,11 @@
 """Replacement. The successor starts only once every predecessor is proved stopped and all their calls are known."""
 
-from consigne.engine.access import Viewer
-from consigne.engine.drafts import Keyed, TaskDraft
+from consigne.engine.auth.viewer import Viewer
 from consigne.engine.encoding import fingerprint
 from consigne.engine.errors import ErrorCode, Refusal, invalid
-from consigne.engine.rules import amendments, creation, doubts, endings, idempotency, states, waits
-from consigne.engine.transaction import Transaction
+from consigne.engine.input.validation import Keyed, TaskDraft
+from consigne.engine.rules import amendments, creation, endings, idempotency, states, unknown_calls, waits
+from consigne.engine.storage.transaction import Transaction
 from consigne.models import Task, Wait
 from consigne.models.values import StopProof, StopProofKind, TaskState, WaitKind
 
@@ -29,7 +29,7 @@ def check_replace(tx: Transaction, viewer: Viewer, task: Task) -> None:
     )
     if external:
         raise Refusal(ErrorCode.EXTERNAL_WAIT, "The task waits for a signal or for someone else.", blockers=external)
-    if unknown := doubts.unverified(tx, task.id):
+    if unknown := unknown_calls.unverified(tx, task.id):
         message = "A call's effect is unknown. Verify it first."
         raise Refusal(ErrorCode.UNVERIFIED_EFFECT, message, blockers=sorted(entry.id for entry in unknown))
 
@@ -55,11 +55,11 @@ def replace(tx: Transaction, viewer: Viewer, id: str, expected_revision: int, dr
         old.stop_proof = StopProof(StopProofKind.NOT_RUNNING, tx.now)
     endings.stop(tx, old, TaskState.REPLACED, viewer.subject)
     for predecessor in (*tx.all(Task, earlier), old):
-        if doubts.holds_successor(tx, predecessor):
+        if unknown_calls.holds_successor(tx, predecessor):
             waits.open_wait(
                 tx,
                 new,
-                doubts.predecessor_slot(predecessor.id),
+                unknown_calls.predecessor_slot(predecessor.id),
                 WaitKind.PREDECESSOR,
                 f"The task that this replaces, “{predecessor.title}”, may still be at work.",
                 "Its worker, or else a person, confirms that it has stopped, and its unknown calls are verified.",
@@ -87,5 +87,5 @@ def confirm_stop(tx: Transaction, viewer: Viewer, id: str, note: str) -> Task:
         raise invalid("note", "Say how you know that the worker has stopped.")
     task.stop_proof = StopProof(StopProofKind.CONFIRMED_BY_PERSON, tx.now, viewer.subject, note)
     states.refresh(tx, task, viewer.subject, announce=True)
-    doubts.release_successor(tx, task, viewer.subject)
+    unknown_calls.release_successor(tx, task, viewer.subject)
     return task

@@ -1,11 +1,12 @@
 """Signals: each is kept until a wait consumes it, once and in order."""
 
-from consigne.engine import drafts, encoding
-from consigne.engine.access import Viewer
+from consigne.engine import encoding
+from consigne.engine.auth.viewer import Viewer
 from consigne.engine.errors import invalid, not_found
+from consigne.engine.input import validation
 from consigne.engine.rules import idempotency, states, waits
 from consigne.engine.rules.leases import Lease, prove, prove_going
-from consigne.engine.transaction import Transaction
+from consigne.engine.storage.transaction import Transaction
 from consigne.models import Signal, Task, Wait, ids
 from consigne.models.values import Role, WaitKind, WaitState
 
@@ -20,7 +21,7 @@ def send(tx: Transaction, viewer: Viewer, id: str, name: str, payload: str, key:
         raise not_found("task")
     if viewer.role is not Role.SIGNALLER:
         viewer.must_write()
-    keyed = drafts.keyed(key, id, name, encoding.loads(payload))
+    keyed = validation.keyed(key, id, name, encoding.loads(payload))
     if idempotency.earlier(tx, viewer, "signal", keyed):
         return task
     states.must_be_unfinished(task)

@@ -2,10 +2,10 @@
 
 from functools import lru_cache
 
-from consigne.engine.access import Viewer
+from consigne.engine.auth.viewer import Viewer
 from consigne.engine.catalog import agent_id
 from consigne.engine.errors import ErrorCode, Refusal, not_found
-from consigne.engine.transaction import Transaction
+from consigne.engine.storage.transaction import Transaction
 from consigne.models import Task, ids
 from consigne.models.values import EventKind
 from consigne.models.values import TaskState as S

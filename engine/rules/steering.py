@@ -1,10 +1,10 @@
 """Pause, resume, cancel and retry."""
 
 from consigne.engine import encoding
-from consigne.engine.access import Viewer
+from consigne.engine.auth.viewer import Viewer
 from consigne.engine.errors import EffectUnknown, ErrorCode, Refusal
 from consigne.engine.rules import budgets, endings, states
-from consigne.engine.transaction import Transaction
+from consigne.engine.storage.transaction import Transaction
 from consigne.models import Attempt, Entry, Task, Wait, ids
 from consigne.models.values import Pause, TaskState
 

@@ -1,11 +1,11 @@
 """Verdicts on UNKNOWN calls, from a probe or a person."""
 
 from consigne.engine import encoding
-from consigne.engine.access import Viewer
+from consigne.engine.auth.viewer import Viewer
 from consigne.engine.errors import ErrorCode, Refusal, invalid, not_found
-from consigne.engine.rules import deliveries, doubts, states, waits
+from consigne.engine.rules import deliveries, states, unknown_calls, waits
 from consigne.engine.rules.leases import Lease, prove, prove_going
-from consigne.engine.transaction import Transaction
+from consigne.engine.storage.transaction import Transaction
 from consigne.models import Entry, Task, Wait, ids
 from consigne.models.values import CallState, EntryKind, StoredVerification, Verdict
 
@@ -42,11 +42,11 @@ def _settle(tx: Transaction, entry: Entry, verdict: Verdict, result: str | None,
     happened = verdict is Verdict.HAPPENED
     entry.verification = StoredVerification(verdict, by, tx.now, note and encoding.text(note))
     entry.result = result if happened else None
-    doubts.set_state(tx, entry, CallState.SUCCEEDED if happened else CallState.REJECTED)
+    unknown_calls.set_state(tx, entry, CallState.SUCCEEDED if happened else CallState.REJECTED)
     if entry.kind is EntryKind.SEND:
         deliveries.follow(tx, entry, by)
     else:
-        doubts.settled(tx, entry, by)
+        unknown_calls.settled(tx, entry, by)
 
 
 def latest(tx: Transaction, lease: Lease, id: str) -> Entry:
@@ -63,7 +63,7 @@ def probed(tx: Transaction, lease: Lease, id: str, verdict: Verdict, result: str
 def ask_person(tx: Transaction, lease: Lease, slot: str, id: str, finding: str | None) -> Wait | None:
     """None if the call has been settled meanwhile."""
     task, entry = prove_going(tx, lease, records=True), tx.one(Entry, id)
-    return doubts.ask_verification(tx, task, entry, finding) if entry.state is CallState.UNKNOWN else None
+    return unknown_calls.ask_verification(tx, task, entry, finding) if entry.state is CallState.UNKNOWN else None
 
 
 def reopen(tx: Transaction, lease: Lease, id: str) -> None:
@@ -71,4 +71,4 @@ def reopen(tx: Transaction, lease: Lease, id: str) -> None:
     prove(tx, lease)
     entry = tx.one(Entry, id)
     entry.verification, entry.result, entry.returned, entry.escaped = None, None, True, True
-    doubts.set_state(tx, entry, CallState.UNKNOWN)
+    unknown_calls.set_state(tx, entry, CallState.UNKNOWN)

@@ -5,7 +5,7 @@ from typing import Any
 from consigne.engine.clock import LATEST, spoken
 from consigne.engine.rules import states
 from consigne.engine.rules.leases import Lease, prove_going
-from consigne.engine.transaction import Transaction
+from consigne.engine.storage.transaction import Transaction
 from consigne.models import LateReply, Task, Wait, ids
 from consigne.models.values import Approval, ApprovalKind, EventKind, Question, WaitKind, WaitState
 

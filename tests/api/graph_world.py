@@ -9,7 +9,7 @@ import pytest
 from pydantic import BaseModel
 
 from consigne import App, Context, Effect, FollowUp, Outcome, Rejected, current_call
-from consigne.engine.tokens import Access, Tokens
+from consigne.engine.auth.tokens import Access, Tokens
 from consigne.resolvers.context import RequestContext
 from consigne.resolvers.replies import Failed
 from consigne.resolvers.streaming import Api, GraphQLRequest, schema

@@ -3,7 +3,7 @@ import base64
 import pytest
 import pytest_asyncio
 
-from consigne.engine.tokens import Unauthenticated
+from consigne.engine.auth.tokens import Unauthenticated
 from tests.api.graph_world import admin_of, admin_on
 from tests.support.client import until
 

@@ -9,15 +9,15 @@ from datetime import timedelta
 import pytest
 
 from consigne import App, Context, Outcome
-from consigne.engine import feeds
-from consigne.engine.access import ADMIN
-from consigne.engine.inputs import NewTask
-from consigne.engine.tokens import Access, Unauthenticated
-from consigne.engine.watching import Watch
+from consigne.engine.auth.tokens import Access, Unauthenticated
+from consigne.engine.auth.viewer import ADMIN
+from consigne.engine.input.types import NewTask
+from consigne.engine.live import change_feed
+from consigne.engine.live.subscriptions import Watch
 from consigne.models import Task, Token
 from consigne.models.values import Contract, Destination, EventKind, Role
 from consigne.resolvers.context import RequestContext
-from consigne.resolvers.execution import PlannedExecutor
+from consigne.resolvers.executor.execution import PlannedExecutor
 from consigne.resolvers.streaming import GraphQLRequest, Operation, schema
 from consigne.server.service import Service
 from consigne.settings import Settings
@@ -67,8 +67,8 @@ async def told(changes, wanted):
 
 
 async def test_a_list_reader_that_falls_past_its_backlog_reads_the_database(engine, service, monkeypatch):
-    monkeypatch.setattr(feeds, "_BACKLOG", 5)
-    monkeypatch.setattr(feeds, "_PAGE", 4)
+    monkeypatch.setattr(change_feed, "_BACKLOG", 5)
+    monkeypatch.setattr(change_feed, "_PAGE", 4)
     async with contextlib.aclosing(service.watch.tasks.changes(ADMIN.sees)) as changes:
         assert await anext(changes) == []
         tasks = await asyncio.gather(*(engine.submit("talker") for _ in range(30)))

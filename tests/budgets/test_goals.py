@@ -6,7 +6,7 @@ import pytest
 
 from consigne import Limits, NewGoal, Outcome, Role, Viewer
 from consigne.engine.clock import from_datetime, to_datetime
-from consigne.engine.rules.cycles import next_by_cron
+from consigne.engine.rules.goal_schedule import next_by_cron
 from consigne.models import Goal, Task
 from consigne.testing import TestEngine
 from tests.budgets.world import ask, kinds, read, tokens, use

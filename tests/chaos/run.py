@@ -9,7 +9,7 @@ from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass
 
 from consigne.models import Attempt, Entry, Event, Task, ids
-from consigne.models.opening import open_database
+from consigne.models.db.opening import open_database
 from consigne.models.values import AttemptState, EventKind, TaskState
 from tests.chaos.agents import payments_of
 from tests.chaos.cluster import Cluster

@@ -10,7 +10,7 @@ import pytest
 
 from consigne.cli.exits import CommandError
 from consigne.cli.loading import Setup, load_settings
-from consigne.models.opening import open_database
+from consigne.models.db.opening import open_database
 from tests.cli.conftest import run_consigne
 from tests.support.ports import free_port
 from tests.support.processes import ROOT

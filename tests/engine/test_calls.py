@@ -7,8 +7,8 @@ import pytest
 from pydantic import SecretStr
 
 from consigne import Effect, EffectUnknown, Rejected, Verification, current_call
+from consigne.engine.calls import retry
 from consigne.engine.rules import calls
-from consigne.engine.runtime import tries
 from tests.engine.watching import (
     Held,
     Latch,
@@ -26,7 +26,7 @@ from tests.engine.watching import (
 
 @pytest.fixture
 def no_pauses(monkeypatch):
-    monkeypatch.setattr(tries.random, "uniform", lambda low, high: 0.001)
+    monkeypatch.setattr(retry.random, "uniform", lambda low, high: 0.001)
 
 
 async def outcome_of(call):

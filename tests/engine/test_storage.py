@@ -4,7 +4,7 @@ import asyncio
 
 from consigne import NewTask
 from consigne.models import Event, Task, ids
-from consigne.models.opening import open_database
+from consigne.models.db.opening import open_database
 from consigne.testing import TestEngine
 from tests.engine.watching import begin, reaches, summary
 

@@ -3,7 +3,7 @@ import random
 from contextlib import AsyncExitStack
 
 from consigne.models import Attempt, Task, Wait, ids
-from consigne.models.opening import open_database
+from consigne.models.db.opening import open_database
 from consigne.models.values import AttemptState, TaskState, WaitKind
 from tests.chaos.agents import payments_of
 from tests.chaos.cluster import APP

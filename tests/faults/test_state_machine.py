@@ -9,7 +9,7 @@ from hypothesis import HealthCheck, Phase, seed, settings
 from hypothesis.stateful import run_state_machine_as_test
 
 from consigne import Engine
-from consigne.models.opening import open_database
+from consigne.models.db.opening import open_database
 from tests.faults.machine import Machine
 from tests.operations.sample.storage import TABLES
 

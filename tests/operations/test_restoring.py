@@ -8,9 +8,9 @@ from contextlib import closing
 import pytest
 
 from consigne import ApprovalKind, Contract, Destination, NewGoal, NewTask, TaskState, Verification, WaitKind
-from consigne.engine import restoring
+from consigne.engine import backup
 from consigne.models import Entry, Goal, Wait
-from consigne.models.opening import sqlite_path
+from consigne.models.db.opening import sqlite_path
 from consigne.testing import TestEngine
 from tests.faults.audit import Snapshot
 from tests.faults.scripts import World
@@ -110,7 +110,7 @@ async def test_approvals_verdicts_and_retries_from_before_the_restore_let_nothin
     once = world.effects.copy()
     assert list(once.values()) == [1] * 5
 
-    assert await restoring.hold(engine.settings.model_copy(update={"db": url})) == (5, 1)
+    assert await backup.hold(engine.settings.model_copy(update={"db": url})) == (5, 1)
     async with TestEngine(world.app, url) as engine:
         await engine.retry_task(failed.id)
         assert await tell_the_truth(engine, world) == 5
@@ -127,8 +127,8 @@ async def test_an_effect_that_never_happened_runs_after_one_verdict_and_a_releas
         held = await engine.create_task(NewTask("scripted", "Go", input=["pay", "upsert", "file"], contract=SENT))
         await until(lambda: engine.crashed)
         assert [call.state for call in await engine.calls(held.id)] == ["STARTED"]
-    await restoring.hold(engine.settings)
-    await restoring.release(engine.settings, [released.id])
+    await backup.hold(engine.settings)
+    await backup.release(engine.settings, [released.id])
     async with TestEngine(world.app, db_url) as engine:
         await engine.advance(600)
         assert (await engine.get(released.id)).state is TaskState.COMPLETED

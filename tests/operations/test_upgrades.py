@@ -6,8 +6,9 @@ import pytest
 
 from consigne import Limits, NewTask, TaskState, Verification, WaitKind
 from consigne.engine.clock import Clock
-from consigne.models import Goal, Task, Wait, migrations, opening
-from consigne.models.database import DatabaseError
+from consigne.models import Goal, Task, Wait, migrations
+from consigne.models.db import opening
+from consigne.models.db.database import DatabaseError
 from consigne.testing import TestEngine
 from tests.faults.audit import Snapshot
 from tests.operations.sample import agents, storage

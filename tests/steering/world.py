@@ -4,7 +4,7 @@ import asyncio
 import threading
 
 from consigne import App, Effect, Outcome, current_call
-from consigne.engine.access import ADMIN
+from consigne.engine.auth.viewer import ADMIN
 from tests.support.refusals import refused
 
 

@@ -15,7 +15,7 @@ from pathlib import Path
 
 import asyncpg
 
-from consigne.models.opening import open_database
+from consigne.models.db.opening import open_database
 from tests.support.ports import free_port
 
 MISSING = "PostgreSQL's server binaries (initdb, postgres) are not installed"

@@ -5,9 +5,9 @@ from pathlib import Path
 from unittest.mock import patch
 
 from consigne import models
-from consigne.models import opening
-from consigne.models.database import listed
-from consigne.models.row import table_of
+from consigne.models.db import opening
+from consigne.models.db.database import listed
+from consigne.models.db.row import table_of
 
 FOLDER = Path(__file__).parent
 _EXPORTED = [getattr(models, name) for name in models.__all__]

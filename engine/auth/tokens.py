@@ -1,0 +1,188 @@
+"""Tokens: who is calling, and for how long. Only hashes are stored."""
+
+import asyncio
+import hashlib
+import hmac
+import secrets
+import time
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from datetime import timedelta
+
+from consigne.engine.auth.download_links import Links
+from consigne.engine.auth.viewer import ADMIN, Viewer
+from consigne.engine.clock import micros_of
+from consigne.engine.errors import invalid, not_found
+from consigne.engine.rules import tokens
+from consigne.engine.rules.tokens import Grant
+from consigne.engine.storage.changes import Commit
+from consigne.engine.storage.store import TOKENS, Store
+from consigne.models import Task, Token, ids
+from consigne.models.db.database import DatabaseError
+from consigne.models.values import Role
+
+_CACHED_GRANTS = 10_000
+_TRUST_SECONDS = 2.0
+"""How long a revocation can go unnoticed if its notice is lost."""
+_KEPT_EXPIRED = timedelta(days=1)
+_TIDY_SECONDS = 3600
+_EXPIRED = "The token has expired."
+_REVOKED = "The token was revoked."
+
+
+class Unauthenticated(Exception):
+    """There is no valid token. The message says why, and never holds the token."""
+
+
+@dataclass(frozen=True)
+class Minted:
+    id: str
+    token: str
+    expires_at: int
+
+
+class Tokens:
+    """Authenticates for one process. A token minted or revoked on any server counts on all of them."""
+
+    def __init__(self, store: Store, links: Links, admin_hash: str) -> None:
+        self.store = store
+        self.links = links
+        self._admin_hash = admin_hash
+        self._admin = Grant(ADMIN, (tokens.id_of(admin_hash),), None)
+        self._cache: dict[str, Grant] = {}
+        self._watched: dict[Callable[[str], None], Grant] = {}
+        self._doubt = asyncio.Event()
+        store.commit_listeners.append(self._committed)
+        store.notice_listeners.append(self._noticed)
+
+    @classmethod
+    async def open(cls, store: Store, admin_token: str, *, sole: bool = True, link_seconds: int = 900) -> "Tokens":
+        """Makes every server accept the admin token. If it is to be the `sole` one, revokes those before it."""
+        admin_hash = _hash(admin_token)
+        earlier = await store.db.select(Token, expires_at=None, revoked_at=None) if sole else []
+        await store.write(None, tokens.enrol_admin, admin_hash, [token.id for token in earlier])
+        return cls(store, await Links.open(store, link_seconds), admin_hash)
+
+    async def authenticate(self, token: str) -> Grant:
+        secret_hash = _hash(token)
+        if hmac.compare_digest(secret_hash, self._admin_hash):
+            return self._admin
+        cache = self._cache  # If a revocation replaces it during the read, what was read is not kept.
+        if (grant := cache.get(secret_hash)) is None:
+            row = await self.store.db.get(Token, tokens.id_of(secret_hash))
+            if row is None or not hmac.compare_digest(row.secret_hash, secret_hash):
+                raise Unauthenticated("The token is not valid.")
+            grant = tokens.grant_of(row)
+            if await self._revoked([grant]):
+                raise Unauthenticated(_REVOKED)
+            if len(cache) < _CACHED_GRANTS:
+                cache[secret_hash] = grant
+        if grant.expires_at is not None and grant.expires_at <= self.store.clock.now():
+            raise Unauthenticated(_EXPIRED)
+        return grant
+
+    @contextmanager
+    def watching(self, grant: Grant, end: Callable[[str], None]) -> Iterator[None]:
+        """Calls `end` with the reason, perhaps more than once, when the token expires or is revoked."""
+        if grant is self._admin:
+            yield
+            return
+        timer = None
+        if grant.expires_at is not None:
+            seconds = (grant.expires_at - self.store.clock.now()) / 1e6
+            timer = asyncio.get_running_loop().call_later(seconds, end, _EXPIRED)
+        self._watched[end] = grant
+        try:
+            yield
+        finally:
+            del self._watched[end]
+            if timer:
+                timer.cancel()
+
+    async def run(self) -> None:
+        """Until cancelled, looks for other servers' revocations."""
+        while True:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_TRUST_SECONDS):
+                    await self._doubt.wait()
+            self._doubt.clear()
+            self._cache = {}
+            started = time.monotonic()
+            with suppress(DatabaseError):
+                revoked = await self._revoked({*self._watched.values()})
+                self._end(revoked.__contains__)
+            await asyncio.sleep(min(0.05 + 20 * (time.monotonic() - started), _TRUST_SECONDS))
+
+    async def tidy(self) -> None:
+        """Until cancelled, erases the tokens that expired a day ago. Those that they minted have expired too."""
+        while True:
+            with suppress(DatabaseError):
+                before = self.store.clock.now() - micros_of(_KEPT_EXPIRED)
+                while expired := await self.store.db.select(Token, expires_at__lt=before, limit=200):
+                    await self.store.write(None, tokens.erase, [token.id for token in expired])
+            await asyncio.sleep(_TIDY_SECONDS)
+
+    async def _revoked(self, grants: Collection[Grant]) -> set[Grant]:
+        if not grants:
+            return set()
+        rows = await self.store.db.select(Token, id__in={id for grant in grants for id in grant.lineage})
+        by_id = {row.id: row for row in rows}
+        return {grant for grant in grants if not tokens.stands([by_id.get(id) for id in grant.lineage])}
+
+    def _end(self, revoked: Callable[[Grant], bool]) -> None:
+        for end, grant in list(self._watched.items()):
+            if revoked(grant):
+                end(_REVOKED)
+
+    def _committed(self, commit: Commit) -> None:
+        if revoked := {token.id for token in commit.of(Token) if token.revoked_at is not None}:
+            self._cache = {}
+            self._end(lambda grant: not revoked.isdisjoint(grant.lineage))
+
+    def _noticed(self, notices: list[str] | None) -> None:
+        if notices is None or TOKENS in notices:
+            self._cache = {}
+            self._doubt.set()
+
+
+@dataclass(frozen=True, slots=True)
+class Access:
+    """What a request may do with its token. `prefix` is the path under which its client reaches the server."""
+
+    tokens: Tokens
+    grant: Grant
+    prefix: str = ""
+
+    @property
+    def viewer(self) -> Viewer:
+        return self.grant.viewer
+
+    def link(self, file_id: str) -> str:
+        """A short-lived path that downloads this file alone. Only for a file that the viewer sees."""
+        return f"{self.prefix}/files/{self.tokens.links.sign(file_id)}"
+
+    async def mint(self, subject: str, role: Role, task_id: str | None = None, seconds: float = 3600) -> Minted:
+        """The new token expires with this one at the latest, and is revoked with it."""
+        self.viewer.must_write()
+        if seconds <= 0:
+            raise invalid("expiresInSeconds", "A token has to last at least a second.")
+        if task_id is not None and ids.kind_of(task_id) != Task.KIND:
+            raise not_found("task", "taskId")
+        token = f"consigne_{secrets.token_hex(24)}"
+        row = await self.tokens.store.write(
+            task_id, tokens.mint, self.grant, _hash(token), subject, Role(role), task_id, micros_of(seconds)
+        )
+        assert row.expires_at is not None
+        return Minted(row.id, token, row.expires_at)
+
+    async def revoke(self, id: str) -> str:
+        """Also revokes every token that descends from it."""
+        self.viewer.must_write()
+        if ids.kind_of(id) != Token.KIND:
+            raise not_found("token", "id")
+        return await self.tokens.store.write(None, tokens.revoke, self.grant, id)
+
+
+def _hash(token: str) -> str:
+    return hashlib.sha256(token.strip().encode("utf-8", "surrogatepass")).hexdigest()

@@ -1,0 +1,1 @@
+"""The loops that every process runs: the worker, timers, deliveries and notifications."""

@@ -1,0 +1,158 @@
+"""The courier: sends stored files through transports, with no agent and no attempt."""
+
+import asyncio
+import logging
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+from consigne.engine import encoding, tracing
+from consigne.engine.calls import retry
+from consigne.engine.calls.invoke import invoke
+from consigne.engine.catalog import Catalog
+from consigne.engine.errors import Refusal, Rejected
+from consigne.engine.input import validation
+from consigne.engine.rules import deliveries
+from consigne.engine.rules.deliveries import Send
+from consigne.engine.sdk import files
+from consigne.engine.sdk.current_call import CurrentCall, running_call
+from consigne.engine.sdk.definitions import Registry, timeout_of
+from consigne.engine.sdk.files import File, Shelf
+from consigne.engine.storage.batch import Operation
+from consigne.engine.storage.changes import Commit
+from consigne.engine.storage.store import WORK, Store
+from consigne.models import Delivery, Entry, Tree, ids
+from consigne.models.db.database import DatabaseError
+from consigne.models.values import CallState, Effect
+
+log = logging.getLogger("consigne")
+
+_SENDS_AT_ONCE = 16
+_RECEIPT_LENGTH = 4000
+_LONGEST_PAUSE = 60.0
+"""Seconds between tries. A transport that asks for more is left to a person's next request."""
+
+
+class Courier:
+    def __init__(self, store: Store, registry: Registry) -> None:
+        self._store = store
+        self._transports = dict(registry.transports)
+        self._own = Catalog()
+        """What this worker's operator allows, whatever other processes have registered."""
+        self._own.transports = {name: transport.row() for name, transport in self._transports.items()}
+        self._sending: dict[str, asyncio.Task[None]] = {}
+        self._look = asyncio.Event()
+        self._leaving = False
+        store.commit_listeners.append(self._committed)
+        store.notice_listeners.append(lambda notices: self._look.set() if notices is None or WORK in notices else None)
+
+    @property
+    def idle(self) -> bool:
+        return not self._sending
+
+    def _committed(self, commit: Commit) -> None:
+        if any(delivery.due for delivery in commit.of(Delivery)):
+            self._look.set()
+
+    async def run(self) -> None:
+        while self._transports:
+            self._look.clear()
+            with suppress(DatabaseError):
+                await self.take_due()
+            await self._look.wait()
+
+    async def take_due(self) -> bool:
+        """Says whether it found a delivery to send."""
+        if not self._transports or len(self._sending) >= _SENDS_AT_ONCE:
+            return False
+        due = await self._store.db.select(Delivery, due__in=self._transports, limit=_SENDS_AT_ONCE)
+        for delivery in due:
+            if delivery.id not in self._sending and len(self._sending) < _SENDS_AT_ONCE and not self._leaving:
+                self._sending[delivery.id] = asyncio.create_task(self._carry(delivery))
+        return bool(due)
+
+    async def drain(self) -> None:
+        self._leaving = True
+        if self._sending:
+            await asyncio.wait(self._sending.values(), timeout=self._store.settings.grace_seconds)
+
+    def abort(self) -> None:
+        self._leaving = True
+        for task in self._sending.values():
+            task.cancel()
+
+    async def _carry(self, delivery: Delivery) -> None:
+        store, effect = self._store, self._transports[delivery.destination.transport].effect
+        renewing = asyncio.create_task(self._renew(delivery.id))
+        try:
+            if send := await store.write(delivery.id, deliveries.begin_send, delivery.id, effect):
+                await self._send(send)
+                await self._record(send.entry)
+        except Exception as error:
+            if not isinstance(error, DatabaseError):  # The committer reports an outage.
+                log.exception("A delivery could not be attended to.", extra={"task_id": delivery.task_id})
+            await asyncio.sleep(0.5)  # It may still be due.
+        finally:
+            renewing.cancel()
+            del self._sending[delivery.id]
+            self._look.set()
+
+    async def _renew(self, id: str) -> None:
+        while True:
+            await asyncio.sleep(self._store.settings.heartbeat)
+            self._store.committer.submit(Operation(deliveries.renew, (id,), ((Tree, ids.tree_of(id)),), urgent=True))
+
+    def _record(self, entry: Entry) -> asyncio.Future[Any]:
+        locks = ((Tree, ids.tree_of(entry.id)),)
+        return self._store.submit(Operation(deliveries.end_send, (entry, self._store.name), locks, persistent=True))
+
+    async def _send(self, send: Send) -> None:
+        """Leaves how it ended in the entry."""
+        store, entry, destination = self._store, send.entry, send.delivery.destination
+        transport, tried = self._transports[destination.transport], send.entry.copy()
+        files.current.set(Shelf(store.db, [send.file.tree_id]))
+        running_call.set(CurrentCall(entry.key or "", entry.task_id))
+        timeout = timeout_of(transport.timeout, store.settings.tool_timeout_seconds)
+        while True:
+            try:
+                self._check(send, first=tried.tries == entry.tries)
+                with tracing.span("send", transport.name, entry.task_id, entry.id):
+                    arguments = File.of(send.file), destination.to
+                    receipt = await invoke(transport.function, arguments, {}, timeout, partial(self._straggle, entry))
+            except Exception as error:
+                delay = retry.fail(tried, error, transport.retries, store.clock.now())
+                if delay is not None and delay <= _LONGEST_PAUSE and not self._leaving:
+                    tried.tries += 1
+                    tried.doubted_in = send.file.tree_id if tried.state is CallState.UNKNOWN else None
+                    await asyncio.sleep(delay)
+                    continue
+                entry.state = CallState.UNKNOWN if tried.state is CallState.UNKNOWN else CallState.REJECTED
+                entry.error, entry.ended_at = tried.error, tried.ended_at
+            else:
+                self._succeed(entry, receipt)
+            return
+
+    def _check(self, send: Send, *, first: bool) -> None:
+        if first and self._store.clock.now() >= (send.delivery.lease_expires_at or 0):
+            raise Rejected("The worker was frozen before the send began.")
+        try:  # The operator may have narrowed the addresses since the task was made.
+            validation.check_destination(send.delivery.destination, self._own, "destination")
+        except Refusal as refusal:
+            raise Rejected(refusal.message) from None
+
+    def _succeed(self, entry: Entry, receipt: object) -> None:
+        entry.state, entry.error, entry.ended_at = CallState.SUCCEEDED, None, self._store.clock.now()
+        entry.result = encoding.dumps(None if receipt is None else encoding.text(str(receipt)[:_RECEIPT_LENGTH]))
+
+    def _straggle(self, entry: Entry, thread: asyncio.Future[Any]) -> None:
+        def arrived(_: object) -> None:
+            late, error = entry.copy(), thread.exception()
+            if error is None:
+                self._succeed(late, thread.result())
+                self._record(late)
+            elif isinstance(error, Rejected) and entry.effect is Effect.EXTERNAL:
+                late.state, late.error = CallState.REJECTED, retry.describe(error)
+                late.ended_at = self._store.clock.now()
+                self._record(late)
+
+        thread.add_done_callback(arrived)

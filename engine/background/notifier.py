@@ -1,0 +1,101 @@
+"""Sends the stored notifications. Any process may send any of them, and only one tries each at a time."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from datetime import timedelta
+from typing import Any
+
+from consigne.engine import encoding
+from consigne.engine.calls import retry
+from consigne.engine.clock import micros_of
+from consigne.engine.rules import notifications
+from consigne.engine.storage.batch import Operation
+from consigne.engine.storage.changes import Commit
+from consigne.engine.storage.store import Store
+from consigne.models import Notification, Tree, ids
+from consigne.models.db.database import DatabaseError
+
+log = logging.getLogger("consigne")
+
+Notify = Callable[[str, str, dict[str, Any]], Awaitable[object]]
+"""Takes a message's id, type and data, and raises unless the receiver accepts it."""
+
+_SENDS_AT_ONCE = 32
+_TRY_SECONDS = 15
+_POLL_SECONDS = 1
+_KEPT_DAYS = 7
+
+
+class Notifier:
+    def __init__(self, store: Store, notify: Notify) -> None:
+        self._store, self._notify = store, notify
+        self._sending: dict[str, asyncio.Task[None]] = {}
+        self._look = asyncio.Event()
+        self._failing = False
+        store.committer.last_rule = notifications.enqueue
+        store.commit_listeners.append(self._committed)
+
+    def _committed(self, commit: Commit) -> None:
+        if commit.of(Notification) and not self._failing:  # A receiver that is down is tried at the pace of the poll.
+            self._look.set()
+
+    async def run(self) -> None:
+        try:
+            while True:
+                self._look.clear()
+                with suppress(DatabaseError):
+                    await self.take_due()
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(_POLL_SECONDS):
+                        await self._look.wait()
+        finally:
+            for task in self._sending.values():
+                task.cancel()
+
+    async def take_due(self) -> None:
+        now = self._store.clock.now()
+        for due in await self._store.db.select(Notification, due_at__lte=now, order="due_at", limit=_SENDS_AT_ONCE):
+            if due.id not in self._sending and len(self._sending) < _SENDS_AT_ONCE:
+                self._sending[due.id] = asyncio.create_task(self._carry(due.id))
+
+    async def drain(self) -> None:
+        """Sends what is due, so that a process which ran one task has told of it when it exits."""
+        with suppress(DatabaseError):
+            await self.take_due()
+        if self._sending:
+            await asyncio.wait(self._sending.values(), timeout=self._store.settings.grace_seconds)
+
+    async def _carry(self, id: str) -> None:
+        store = self._store
+        try:
+            if taken := await store.write(id, notifications.take, id, _TRY_SECONDS + store.settings.lease_seconds):
+                over = await self._send(taken) or self._gives_up(taken)
+                rule = notifications.drop if over else notifications.postpone
+                await store.submit(Operation(rule, (id,), ((Tree, ids.tree_of(id)),), persistent=True))
+            if not self._failing:
+                self._look.set()
+        except DatabaseError:
+            pass  # It stays due, and the poll comes round again.
+        finally:
+            del self._sending[id]
+
+    async def _send(self, notification: Notification) -> bool:
+        try:
+            async with asyncio.timeout(_TRY_SECONDS):
+                await self._notify(notification.id, *encoding.loads(notification.body))
+        except Exception as error:
+            if not self._failing:
+                message = "A notification was not accepted and will be tried again: %s"
+                log.warning(message, retry.describe(error), extra={"task_id": ids.task_of(notification.id)})
+            self._failing = True
+        else:
+            self._failing = False
+        return not self._failing
+
+    def _gives_up(self, notification: Notification) -> bool:
+        if stale := self._store.clock.now() - notification.created_at > micros_of(timedelta(days=_KEPT_DAYS)):
+            message = "A notification was dropped after %d days of tries."
+            log.error(message, _KEPT_DAYS, extra={"task_id": ids.task_of(notification.id)})
+        return stale

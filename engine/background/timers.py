@@ -1,0 +1,153 @@
+"""Whatever falls due with time: timers, leases, cycles, uploads and retention. Every process sweeps."""
+
+import asyncio
+import logging
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+from consigne.engine.background.worker import Worker
+from consigne.engine.clock import micros_of
+from consigne.engine.errors import Refusal
+from consigne.engine.rules import attempts, blobs, deletion, deliveries, goals, registration, waits
+from consigne.engine.storage.batch import Operation
+from consigne.engine.storage.changes import Commit
+from consigne.engine.storage.store import CATALOG, Store
+from consigne.models import Attempt, Blob, Delivery, Goal, Process, Row, Task, Tombstone, Wait, ids
+from consigne.models.db.database import DatabaseError
+from consigne.models.values import TaskState
+
+log = logging.getLogger("consigne")
+
+_DUE: tuple[tuple[type[Row], str, Callable[..., None], int], ...] = (
+    (Attempt, "lease_expires_at", attempts.abandon, 500),
+    (Delivery, "lease_expires_at", deliveries.lapse, 500),
+    (Wait, "due_at", waits.lapse, 500),
+    (Goal, "due_at", goals.start_due, 100),
+    (Blob, "expires_at", blobs.expire, 4),
+)
+"""Model, column, rule, and how many rows to take at once."""
+_PERIOD = 500_000
+_LOCKED_PAUSE = 50_000
+_TIDY_SECONDS = 60
+_ERASED_AT_ONCE = 20
+_DAY = 86_400_000_000
+
+
+class Sweeper:
+    def __init__(self, store: Store, worker: Worker) -> None:
+        self._store, self._worker = store, worker
+        self._poke = asyncio.Event()
+        self._next = 0
+        self._swept: set[str] = set()
+        self._catalog_is_stale = False
+        store.commit_listeners.append(self._committed)
+        store.notice_listeners.append(self._heard)
+
+    def _committed(self, commit: Commit) -> None:
+        for model, column, _, _ in _DUE[2:]:
+            if any((getattr(row, column) or self._next) < self._next for row in commit.of(model)):
+                self._poke.set()
+
+    def _heard(self, notices: list[str] | None) -> None:
+        if notices and CATALOG in notices:
+            self._catalog_is_stale = True
+            self._poke.set()
+
+    async def run(self) -> None:
+        await asyncio.gather(
+            self._sweep_forever(),
+            _every(1, self._poll),
+            _every(self._store.settings.heartbeat, self.announce),
+            _every(_TIDY_SECONDS, self.tidy, first=1),
+        )
+
+    async def _sweep_forever(self) -> None:
+        while True:
+            self._poke.clear()
+            await _guarded(self.sweep)
+            with suppress(TimeoutError):
+                async with asyncio.timeout(min(max(self._next - self._store.clock.now(), 1000), _PERIOD) / 1e6):
+                    await self._poke.wait()
+
+    async def sweep(self) -> bool:
+        """Deals with what is due now, and says whether anything was."""
+        store, now = self._store, self._store.clock.now()
+        self._next = now + _PERIOD
+        if self._catalog_is_stale:
+            self._catalog_is_stale = False
+            await store.catalog.refresh(store.db)
+        due = {}
+        for model, column, rule, limit in _DUE:
+            where: dict[str, Any] = {f"{column}__lte": now + _PERIOD}
+            for row in await store.db.select(model, order=column, limit=limit, **where):
+                if getattr(row, column) > now:
+                    self._next = min(self._next, getattr(row, column))
+                    break
+                due[row.id] = rule
+        # Optional, so that processes which sweep at the same moment do not queue behind each other.
+        writes = [store.submit(Operation(rule, (id,), optional=True)) for id, rule in due.items()]
+        failures = [
+            error for error in await asyncio.gather(*writes, return_exceptions=True) if isinstance(error, Exception)
+        ]
+        if failures:
+            raise failures[0]
+        if writes:  # If they are the same again, another process sits on their locks.
+            self._next = min(self._next, now + _LOCKED_PAUSE if due.keys() == self._swept else now)
+        self._swept = set(due)
+        return bool(writes)
+
+    async def _poll(self) -> None:
+        self._store.hear(None)
+
+    async def announce(self) -> None:
+        store = self._store
+        agents = () if self._worker.leaving.is_set() else tuple(self._worker.agents)
+        await store.submit(Operation(registration.announce, (store.committer.process.id, agents), urgent=True))
+        await store.catalog.refresh(store.db)
+
+    async def tidy(self) -> None:
+        store, now = self._store, self._store.clock.now()
+        await self._forget(Process, online_until__lt=now - 30 * _DAY, id__ne=store.committer.process.id)
+        await self._forget(Tombstone, changed_at__lt=now - _DAY // 24)
+        if store.settings.retention_days:
+            for state in (TaskState.COMPLETED, TaskState.FAILED, TaskState.CANCELLED, TaskState.REPLACED):
+                await self._erase(state, now - micros_of(store.settings.retention_days * 86_400))
+
+    async def _forget(self, model: type[Row], **where: Any) -> None:
+        while stale := await self._store.db.select(model, limit=200, **where):
+            await self._store.write(None, registration.forget, stale)
+
+    async def _erase(self, state: TaskState, before: int) -> None:
+        after = ""
+        while roots := await self._store.db.select(
+            Task,
+            state=state,
+            place__gt=after,
+            place__lt=ids.place(max(before, 0), ""),
+            parent_id=None,
+            finished_at__lt=before,
+            order="place",
+            limit=_ERASED_AT_ONCE,
+        ):
+            after = roots[-1].place
+            writes = [self._store.write(root.id, deletion.retire, root.id, before) for root in roots]
+            for error in await asyncio.gather(*writes, return_exceptions=True):
+                if isinstance(error, Exception) and not isinstance(error, Refusal):
+                    raise error
+
+
+async def _every(seconds: float, job: Callable[[], Any], first: float | None = None) -> None:
+    await asyncio.sleep(seconds if first is None else first)
+    while True:
+        await _guarded(job)
+        await asyncio.sleep(seconds)
+
+
+async def _guarded(job: Callable[[], Any]) -> None:
+    try:
+        await job()
+    except DatabaseError:
+        pass  # The committer reports an outage, and the job comes round again.
+    except Exception:
+        log.exception("A periodic job failed.")

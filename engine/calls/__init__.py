@@ -1,0 +1,1 @@
+"""The life of a call: its checks, its tries and its verification."""

@@ -1,0 +1,1 @@
+"""What callers give to the engine, and its validation."""

@@ -1,0 +1,287 @@
+"""Checks callers' input and puts it in its stored form, before any transaction starts."""
+
+import hashlib
+import math
+import mimetypes
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from decimal import ROUND_HALF_EVEN, Decimal, InvalidOperation
+from fnmatch import fnmatchcase
+from typing import Any
+
+from consigne.engine import encoding
+from consigne.engine.catalog import Catalog
+from consigne.engine.clock import from_datetime
+from consigne.engine.encoding import text
+from consigne.engine.errors import ErrorCode, Refusal, invalid, too_large
+from consigne.engine.input.types import Limits, NewAmendment, NewFile, NewStep, NewTask
+from consigne.engine.settings import EngineSettings
+from consigne.models.values import Amounts, ApprovalKind, Ceilings, Contract, Destination, StoredMessage
+
+_LABEL_LENGTH = 500
+_TITLE_LENGTH = 80
+_PLAN_STEPS = 1000
+_MOST = {"tokens": 2**53, "cost": 10**9, "seconds": 10**12}
+_MAIL_DOMAIN = re.compile(r"@[\w-]+(?:\.[\w-]+)+$")
+_MEDIA_TYPE = re.compile(r"[\w!#$&^.+-]+/[\w!#$&^.+-]+( *;[ -~]*)?", re.ASCII)
+
+
+@dataclass(frozen=True)
+class FileDraft:
+    """New content, or an upload, or another file."""
+
+    name: str
+    media_type: str | None
+    field: str
+    content: bytes | None = None
+    sha256: str | None = None
+    upload_id: str | None = None
+    file_id: str | None = None
+
+
+@dataclass(frozen=True)
+class Keyed:
+    """An idempotency key, and a fingerprint of the input that came with it."""
+
+    key: str
+    digest: str
+
+
+@dataclass(frozen=True)
+class TaskDraft:
+    agent: str
+    request: str
+    title: str
+    contract: Contract
+    context: str | None = None
+    input: str | None = None
+    conversation_id: str | None = None
+    channel: str | None = None
+    messages: tuple[StoredMessage, ...] = ()
+    files: tuple[FileDraft, ...] = ()
+    plan: tuple[NewStep, ...] = ()
+    limits: Ceilings | None = None
+    priority: int = 0
+    keyed: Keyed | None = None
+
+    @property
+    def weight(self) -> int:
+        texts = self.request, self.context, self.input, *(m.text for m in self.messages)
+        return sum(len(part or "") for part in (*texts, *(file.content for file in self.files)))
+
+
+@dataclass(frozen=True)
+class AmendmentDraft:
+    expected_revision: int
+    text: str
+    deliverable: str | None
+    files: tuple[FileDraft, ...]
+    keyed: Keyed | None
+
+
+def task(new: NewTask, catalog: Catalog, settings: EngineSettings, *, has_files: bool = False) -> TaskDraft:
+    agent = catalog.agent(new.agent)
+    if not new.request.strip() and new.input is None and not (new.files or has_files):
+        raise invalid("request", "The request is empty.")
+    if not -(2**31) <= new.priority < 2**31:
+        raise invalid("priority", "The priority must fit in 32 bits.")
+    draft = TaskDraft(
+        agent=agent.name,
+        request=new.request,
+        title=label(new.title, "title") if new.title and new.title.strip() else title_of(new.request) or agent.name,
+        contract=contract(new.contract, catalog),
+        context=new.context,
+        input=agent_input(new.input, agent.input_schema, settings),
+        conversation_id=None if new.conversation_id is None else label(new.conversation_id, "conversation.id"),
+        channel=new.channel,
+        messages=tuple(
+            StoredMessage(
+                text(m.author),
+                text(m.text),
+                m.external_id and text(m.external_id),
+                from_datetime(m.sent_at) if m.sent_at else None,
+            )
+            for m in new.messages
+        ),
+        files=files(new.files, settings),
+        plan=steps(new.plan, "plan"),
+        limits=ceilings(new.limits, "limits"),
+        priority=new.priority,
+    )
+    if new.idempotency_key is None:
+        return draft
+    return replace(
+        draft, keyed=keyed(new.idempotency_key, replace(draft, input=None, files=()), new.input, _named(draft.files))
+    )
+
+
+def amendment(new: NewAmendment, task_id: str, settings: EngineSettings) -> AmendmentDraft:
+    if not new.text.strip():
+        raise invalid("text", "The amendment is empty.")
+    given = files(new.files, settings)
+    key = keyed(new.idempotency_key, task_id, new.expected_revision, new.text, new.deliverable, _named(given))
+    return AmendmentDraft(new.expected_revision, new.text, new.deliverable, given, key)
+
+
+def keyed(key: str | None, *input: Any) -> Keyed | None:
+    return None if key is None else Keyed(label(key, "idempotencyKey"), encoding.fingerprint(*input))
+
+
+def _named(given: tuple[FileDraft, ...]) -> list[FileDraft]:
+    return [replace(file, content=None) for file in given]
+
+
+def title_of(request: str) -> str:
+    line = " ".join(request.lstrip()[:_LABEL_LENGTH].partition("\n")[0].split())
+    return line if len(line) <= _TITLE_LENGTH else line[: _TITLE_LENGTH - 1].rstrip() + "…"
+
+
+def label(name: str, field: str) -> str:
+    """A short text that names something."""
+    if not name.strip():
+        raise invalid(field, f"The {field} is empty.")
+    if len(name) > _LABEL_LENGTH:
+        raise Refusal(ErrorCode.TOO_LARGE, f"The {field} is longer than {_LABEL_LENGTH} characters.", field=field)
+    return text(name)
+
+
+def value(given: Any, field: str, settings: EngineSettings) -> str:
+    try:
+        encoded = encoding.dumps(given)
+        encoding.loads(encoded)
+    except ValueError as error:
+        raise invalid(field, f"The {field} cannot be stored as JSON: {error}.") from None
+    if size_of(encoded) > settings.max_value_bytes:
+        raise too_large(f"The {field}'s bytes exceed", "max_value_bytes", settings.max_value_bytes, field)
+    return encoded
+
+
+def prose(given: str, field: str, settings: EngineSettings) -> str:
+    if len(given) > settings.max_value_bytes:
+        raise too_large(f"The {field}'s length exceeds", "max_value_bytes", settings.max_value_bytes, field)
+    return text(given)
+
+
+def size_of(encoded: str) -> int:
+    return len(encoded) if encoded.isascii() else len(encoded.encode())
+
+
+def agent_input(given: Any, schema: str | None, settings: EngineSettings) -> str | None:
+    encoded = None if given is None else value(given, "input", settings)
+    # An input whose fields all have defaults may be left out.
+    if (problem := encoding.mismatch(schema, encoded)) and (encoded or encoding.mismatch(schema, "{}")):
+        raise invalid("input", f"The input does not fit the agent's schema: {problem}.")
+    return encoded
+
+
+def contract(given: Contract | None, catalog: Catalog) -> Contract:
+    if given is None:
+        return _NO_CONTRACT
+    for position, destination in enumerate(given.deliver_to):
+        check_destination(destination, catalog, f"contract.deliverTo.{position}")
+    return Contract(
+        deliverable=given.deliverable and text(given.deliverable),
+        sources=None if given.sources is None else tuple(dict.fromkeys(map(text, given.sources))),
+        constraints=tuple(map(text, given.constraints)),
+        approvals=tuple(dict.fromkeys(map(ApprovalKind, given.approvals))),
+        deliver_to=tuple(dict.fromkeys(map(tidy, given.deliver_to))),
+    )
+
+
+_NO_CONTRACT = Contract()
+
+
+def tidy(destination: Destination) -> Destination:
+    """The one spelling of a destination, so that no file goes to it twice. A mail domain has no letter case."""
+    to = _MAIL_DOMAIN.sub(lambda domain: domain[0].lower(), text(destination.to or "").strip())
+    return Destination(text(destination.transport).strip(), to or None)
+
+
+def check_destination(destination: Destination, catalog: Catalog, field: str) -> None:
+    destination = tidy(destination)
+    name, to = destination.transport, destination.to
+    if (transport := catalog.transports.get(name)) is None:
+        known = ", ".join(sorted(catalog.transports)) or "none"
+        message = f"The operator has set up no transport named {name[:200]!r}. Known transports: {known}."
+        raise Refusal(ErrorCode.TRANSPORT_NOT_AUTHORIZED, message, field=f"{field}.transport")
+    if to is None:
+        if transport.needs_recipient:
+            raise invalid(f"{field}.to", f"The transport {name!r} needs a `to` address.")
+    elif not label(to, f"{field}.to").isprintable():
+        raise invalid(f"{field}.to", "The address holds a line break or a control character.")
+    elif not accepts(transport.recipients, to):
+        message = f"The transport {name!r} does not accept the address {to!r}."
+        raise Refusal(ErrorCode.TRANSPORT_NOT_AUTHORIZED, message, field=f"{field}.to")
+
+
+def accepts(patterns: Sequence[str], to: str) -> bool:
+    """Whether an address fits a pattern such as `*@example.com`. Only a bare `*` matches a list, or `..`."""
+    single = to.count("@") <= 1 and not re.search(r"[,;<>]|\.\.", to)
+    return any(p == "*" or p == to or (single and fnmatchcase(to.lower(), p.lower())) for p in patterns)
+
+
+def files(given: Sequence[NewFile], settings: EngineSettings) -> tuple[FileDraft, ...]:
+    return tuple(file(new, settings, f"files.{position}") for position, new in enumerate(given))
+
+
+def file(new: NewFile, settings: EngineSettings, field: str) -> FileDraft:
+    if [new.content, new.upload_id, new.file_id].count(None) != 2:
+        raise invalid(field, "A file needs exactly one of text, base64, uploadId and fileId.")
+    if new.media_type is not None and not is_media_type(new.media_type.strip()):
+        raise invalid(f"{field}.mediaType", "A media type looks like text/plain.")
+    content = text(new.content).encode() if isinstance(new.content, str) else new.content
+    if content is not None and len(content) > settings.max_file_bytes:
+        raise too_large("The file's bytes exceed", "max_file_bytes", settings.max_file_bytes, field)
+    name = label(new.name, f"{field}.name")
+    media_type = new.media_type.strip() if new.media_type else mimetypes.guess_type("x." + name.rpartition(".")[2])[0]
+    if media_type is None and isinstance(new.content, str):
+        media_type = "text/plain"
+    sha256 = None if content is None else hashlib.sha256(content).hexdigest()
+    return FileDraft(name, media_type, field, content, sha256, new.upload_id, new.file_id)
+
+
+def is_media_type(given: str) -> bool:
+    return len(given) <= 255 and bool(_MEDIA_TYPE.fullmatch(given))
+
+
+def steps(given: Sequence[NewStep], field: str) -> tuple[NewStep, ...]:
+    if len(given) > _PLAN_STEPS:
+        raise Refusal(ErrorCode.TOO_LARGE, f"A plan has at most {_PLAN_STEPS:,} steps.", field=field)
+    checked, keys = [], set()
+    for position, step in enumerate(given):
+        key = None if step.key is None else label(step.key, f"{field}.{position}.key")
+        if key is not None and key in keys:
+            raise invalid(f"{field}.{position}.key", f"Two steps have the key {key!r}.")
+        keys.add(key)
+        checked.append(NewStep(label(step.title, f"{field}.{position}.title"), key))
+    return tuple(checked)
+
+
+def ceilings(limits: Limits | None, field: str) -> Ceilings | None:
+    if limits is None:
+        return None
+    given = Ceilings(
+        _units(limits.tokens, "tokens", 1, field),
+        _units(limits.cost, "cost", 10**9, field),
+        _units(limits.seconds, "seconds", 10**6, field),
+    )
+    return None if given == Ceilings() else given
+
+
+def amounts(tokens: int = 0, cost: Decimal | float | str = 0, seconds: float = 0) -> Amounts:
+    return Amounts(*(units or 0 for units in ceilings(Limits(tokens, cost, seconds), "usage") or ()))
+
+
+def _units(amount: Decimal | float | str | None, name: str, scale: int, field: str) -> int | None:
+    if amount is None:
+        return None
+    try:
+        exact = Decimal(str(amount).strip())
+    except InvalidOperation:
+        exact = Decimal(math.nan)
+    if not exact.is_finite() or not 0 <= exact <= _MOST[name]:
+        raise invalid(
+            f"{field}.{name}", f"The {name} must be a number from 0 to {_MOST[name]:,}; got {str(amount)[:50]}."
+        )
+    return int((exact * scale).to_integral_value(ROUND_HALF_EVEN))

@@ -1,0 +1,1 @@
+"""Follows changes as they commit, for subscriptions."""

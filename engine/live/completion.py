@@ -1,0 +1,63 @@
+"""Lets code in this process await the end of a task."""
+
+import asyncio
+from contextlib import suppress
+
+from consigne.engine.errors import not_found
+from consigne.engine.storage.changes import Commit
+from consigne.engine.storage.store import Store
+from consigne.models import Task, ids
+from consigne.models.db.database import DatabaseError
+
+
+class Finishes:
+    def __init__(self, store: Store) -> None:
+        self._db = store.db
+        self._awaited: dict[str, list[asyncio.Future[Task | None]]] = {}
+        self._unread: set[str] = set()
+        self._reading: asyncio.Task[None] | None = None
+        store.commit_listeners.append(self._committed)
+        store.notice_listeners.append(self._heard)
+
+    async def wait(self, id: str, *, look: bool) -> Task:
+        """`look` is false only for a task that is known to be running this very moment."""
+        future: asyncio.Future[Task | None] = asyncio.get_running_loop().create_future()
+        futures = self._awaited.setdefault(id, [])
+        futures.append(future)
+        if look:
+            self._look({id})
+        try:
+            if (task := await future) is None:
+                raise not_found("task")
+            return task
+        finally:
+            futures.remove(future)
+            if not futures:
+                del self._awaited[id]
+
+    def _tell(self, id: str, task: Task | None) -> None:
+        if task is None or task.finished:
+            for future in self._awaited.get(id, ()):
+                if not future.done():
+                    future.set_result(task)
+
+    def _committed(self, commit: Commit) -> None:
+        for task in commit.of(Task) if self._awaited else ():
+            self._tell(task.id, task)
+
+    def _heard(self, notices: list[str] | None) -> None:
+        trees = None if notices is None else set(notices)
+        self._look({id for id in self._awaited if trees is None or ids.tree_of(id) in trees})
+
+    def _look(self, task_ids: set[str]) -> None:
+        self._unread |= task_ids
+        if self._unread and (self._reading is None or self._reading.done()):
+            self._reading = asyncio.create_task(self._read())
+
+    async def _read(self) -> None:
+        while self._unread:
+            task_ids, self._unread = self._unread, set()
+            with suppress(DatabaseError):  # The next notice brings another try.
+                found = {task.id: task for task in await self._db.select(Task, id__in=task_ids)}
+                for id in task_ids:
+                    self._tell(id, found.get(id))

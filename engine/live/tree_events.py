@@ -1,0 +1,294 @@
+"""What this process knows of the trees that someone watches.
+
+Its own commits arrive whole; for another process's it reads the database. A reader holds nothing but its position, so
+a stalled one costs no memory and delays nobody.
+"""
+
+import asyncio
+import time
+from collections import Counter
+from collections.abc import Collection
+from contextlib import suppress
+from typing import Any
+
+from tortoise.functions import Length
+
+from consigne.engine.storage.changes import Commit
+from consigne.engine.storage.store import Store
+from consigne.models import Event, Task, Tombstone, Tree, ids
+from consigne.models.db.database import Database, DatabaseError
+from consigne.models.values import TaskState
+
+_PAGE_EVENTS = 512
+_PAGE_BYTES = 1 << 20
+_UNMEASURED_EVENTS = 4
+"""So few are read without first asking how long their texts are."""
+_EVENT_BYTES = 1000
+_TAIL_BYTES = 2 << 20
+_RECENT_ROOTS = 4096
+_NEVER_MISLEADING = (TaskState.QUEUED, TaskState.RUNNING, TaskState.COMPLETED)
+"""States that may be shown a moment late. Any other could be one that the reader has just ended on another server."""
+
+
+def weight_of(event: Event) -> int:
+    """About how many bytes it takes in memory."""
+    return _EVENT_BYTES + len(event.text or "")
+
+
+class Tail:
+    """One tree: its latest row, its watched tasks, and a bounded run of its latest events."""
+
+    def __init__(self, id: str) -> None:
+        self.id = id
+        self.tree: Tree | None = None
+        self.gone = False
+        self.tasks: dict[str, Task] = {}
+        """Each is at least as recent as `tree`."""
+        self.watchers: Counter[str] = Counter()
+        self.event_readers = 0
+        self._events: list[Event] = []
+        self._first = 0
+        self._weight = 0
+        self._ends: dict[int, int] = {}
+        """For pages that were measured in the database, the end by the start."""
+        self._measuring = asyncio.Lock()
+        self._waiters: dict[asyncio.Future[None], str | None] = {}
+
+    async def changed(self, task_id: str | None = None, *, seconds: float | None = None) -> None:
+        """Waits for the next change in the tree, or only for one of that task's row; for some seconds at most."""
+        loop = asyncio.get_running_loop()
+        waiter = loop.create_future()
+        self._waiters[waiter] = task_id
+        timer = None if seconds is None else loop.call_later(seconds, _wake, waiter)
+        try:
+            await waiter
+        finally:
+            del self._waiters[waiter]
+            if timer:
+                timer.cancel()
+
+    async def page_end(self, db: Database, after: int) -> int:
+        """Where the page after that event ends. Ends are aligned, so readers that are behind meet on the same pages."""
+        assert self.tree
+        last = min((after // _PAGE_EVENTS + 1) * _PAGE_EVENTS, self.tree.events)
+        if last - after <= _UNMEASURED_EVENTS or self._holds(after, last):
+            return last
+        async with self._measuring:
+            if after not in self._ends:
+                if len(self._ends) > _PAGE_EVENTS:
+                    self._ends.clear()
+                self._ends |= _page_ends(after, last, await db.query(lambda: self._lengths(after, last)))
+            return self._ends[after]
+
+    async def read(self, db: Database, after: int, last: int) -> list[Event]:
+        """The events with numbers above `after` and up to `last`. Fewer only if the tree was deleted."""
+        if after == last or self._holds(after, last):
+            return self._events[after + 1 - self._first : last + 1 - self._first]
+        return await db.select(Event, id__gt=ids.event(self.id, after), id__lte=ids.event(self.id, last), order="id")
+
+    def _holds(self, after: int, last: int) -> bool:
+        return self._first <= after + 1 and last < self._first + len(self._events)
+
+    def _lengths(self, after: int, last: int) -> Any:
+        events = Event.filter(id__gt=ids.event(self.id, after), id__lte=ids.event(self.id, last)).order_by("id")
+        return events.annotate(length=Length("text")).values_list("length", flat=True)
+
+    def extend(self, events: list[Event], last: int) -> None:
+        first = last + 1 - len(events)
+        if first != self._first + len(self._events):
+            self._events, self._first, self._weight = [], first, 0
+        self._events += events
+        self._weight += sum(map(weight_of, events))
+        dropped = 0
+        while self._weight > _TAIL_BYTES:
+            self._weight -= weight_of(self._events[dropped])
+            dropped += 1
+        del self._events[:dropped]
+        self._first += dropped
+
+    def forget_events(self) -> None:
+        self._events, self._weight = [], 0
+
+    def advance(self, tree: Tree | None, tasks: Collection[Task] = ()) -> None:
+        """None: the tree was deleted."""
+        self.tree, self.gone = tree or self.tree, tree is None
+        changed: set[str | None] = {None}
+        for task in tasks:
+            known = self.tasks.get(task.id)
+            if task.id in self.watchers and (known is None or known.__dict__ != task.__dict__):
+                self.tasks[task.id] = task
+                changed.add(task.id)
+        for waiter, task_id in self._waiters.items():
+            if task_id in changed or self.gone:
+                _wake(waiter)
+
+
+def _page_ends(after: int, last: int, lengths: list[int | None]) -> dict[int, int]:
+    ends, start, size = {}, after, 0
+    for number, length in enumerate(lengths, after):
+        if size and size + (length or 0) > _PAGE_BYTES:
+            ends[start] = number
+            start, size = number, 0
+        size += length or 0
+    return ends | {start: last}
+
+
+def _wake(waiter: asyncio.Future[None]) -> None:
+    if not waiter.done():
+        waiter.set_result(None)
+
+
+class Tails:
+    def __init__(self, store: Store) -> None:
+        self.db = store.db
+        self._tails: dict[str, Tail] = {}
+        self._recent: dict[str, tuple[Tree, Task]] = {}
+        """Trees with their roots as this process has just committed them: whoever creates a task soon watches it."""
+        self._holding: dict[str, Tail] = {}
+        """The tails that were given events since memory was last freed."""
+        self._held = 0
+        self._suspects: set[str] = set()
+        self._suspect_all = False
+        self._suspicion = asyncio.Event()
+        store.commit_listeners.append(self._committed)
+        store.notice_listeners.append(self._noticed)
+
+    def __len__(self) -> int:
+        return len(self._tails)
+
+    async def join(self, task_id: str, *, events: bool) -> Tail:
+        """Watches a task until `leave`. If it does not exist, the tail's `tasks` lack it."""
+        tree_id = ids.tree_of(task_id)
+        if (tail := self._tails.get(tree_id)) is None:
+            tail = self._tails[tree_id] = Tail(tree_id)
+            if recent := self._recent.get(tree_id):
+                tail.tree = recent[0]
+                if recent[1].id == task_id:
+                    tail.tasks[task_id] = recent[1]
+        tail.watchers[task_id] += 1
+        tail.event_readers += events
+        task = tail.tasks.get(task_id)
+        if events or task is None or task.state not in _NEVER_MISLEADING:
+            try:
+                await self.refresh([tail])
+            except BaseException:
+                self.leave(tail, task_id, events=events)
+                raise
+        return tail
+
+    def leave(self, tail: Tail, task_id: str, *, events: bool) -> None:
+        tail.event_readers -= events
+        tail.watchers[task_id] -= 1
+        if not tail.watchers[task_id]:
+            del tail.watchers[task_id]
+            tail.tasks.pop(task_id, None)
+        if not tail.watchers:
+            del self._tails[tail.id]
+            self._holding.pop(tail.id, None)
+
+    async def refresh(self, tails: Collection[Tail]) -> None:
+        """Brings the tails up to the latest commit. Trees are read before tasks, so a task is never the older."""
+        trees = {tree.id: tree for tree in await self.db.select(Tree, id__in=[tail.id for tail in tails])}
+        wanted: list[str] = []
+        behind = []
+        for tail in tails:
+            if (tree := trees.get(tail.id)) is None:
+                tail.advance(None)
+            elif tail.tree is None or tail.tree.version < tree.version:
+                behind.append((tail, tree))
+                wanted += tail.watchers
+            elif lacking := tail.watchers.keys() - tail.tasks.keys():
+                behind.append((tail, tree))
+                wanted += lacking
+        tasks = {task.id: task for task in await self.db.select(Task, id__in=wanted)} if wanted else {}
+        for tail, tree in behind:
+            read = [tasks[id] for id in tail.watchers if id in tasks]
+            if tail.tree is None or tail.tree.version < tree.version:
+                tail.advance(tree, read)
+            else:  # Whatever advanced the tail meanwhile brought the rows that it changed.
+                tail.tasks = {task.id: task for task in read} | tail.tasks
+
+    async def run(self) -> None:
+        """Until cancelled, follows other processes' commits."""
+        while True:
+            await self._suspicion.wait()
+            self._suspicion.clear()
+            everything, suspects = self._suspect_all, self._suspects
+            self._suspect_all, self._suspects = False, set()
+            tails = [self._tails[id] for id in (self._tails if everything else suspects) if id in self._tails]
+            started = time.thread_time()
+            with suppress(DatabaseError):  # Everything is suspected again within a second.
+                for start in range(0, len(tails), 500):
+                    some = tails[start : start + 500]
+                    if not everything or await self._any_behind(some):
+                        await self.refresh(some)
+                    await asyncio.sleep(0)
+            await asyncio.sleep(min(2 * (time.thread_time() - started), 0.2))
+
+    async def _any_behind(self, tails: list[Tail]) -> bool:
+        """Reads no row: versions only grow, so they add up to the same only if none has moved."""
+        known = sum(tail.tree.version for tail in tails if tail.tree)
+        trees = await self.db.count_each(Tree, "version", id__in=[tail.id for tail in tails])
+        return sum(trees.values()) != len(tails) or sum(version * count for version, count in trees.items()) != known
+
+    def _noticed(self, notices: list[str] | None) -> None:
+        if notices is None:
+            self._recent.clear()
+            self._suspect_all = True
+            self._suspicion.set()
+            return
+        for notice in notices:
+            self._recent.pop(notice, None)
+            if notice in self._tails:
+                self._suspect(notice)
+
+    def _suspect(self, tree_id: str) -> None:
+        self._suspects.add(tree_id)
+        self._suspicion.set()
+
+    def _committed(self, commit: Commit) -> None:
+        tasks: dict[str, list[Task]] = {}
+        for task in commit.of(Task):
+            tasks.setdefault(ids.tree_of(task.id), []).append(task)
+        events: dict[str, list[Event]] = {}
+        if any(tail.event_readers for tree in commit.of(Tree) if (tail := self._tails.get(tree.id))):
+            for event in commit.of(Event):
+                events.setdefault(ids.tree_of(event.id), []).append(event)
+        if len(self._recent) > _RECENT_ROOTS:
+            self._recent.clear()
+        for tree in commit.of(Tree):
+            changed = tasks.get(tree.id, ())
+            self._remember(tree, changed)
+            if (tail := self._tails.get(tree.id)) is None:
+                continue
+            if tail.event_readers and tree.id in events:
+                self._hold(tail, events[tree.id], tree.events)
+            if tail.tree and tail.tree.version + 1 == tree.version:
+                tail.advance(tree, changed)
+            elif tail.tree is None or tail.tree.version < tree.version:  # Another process's commit lies between.
+                self._suspect(tree.id)
+        for tombstone in commit.of(Tombstone):
+            self._recent.pop(tree_id := ids.tree_of(tombstone.id), None)
+            if tail := self._tails.get(tree_id):
+                tail.advance(None)
+
+    def _remember(self, tree: Tree, changed: Collection[Task]) -> None:
+        earlier, root = self._recent.pop(tree.id, (None, None))
+        if earlier is None or earlier.version + 1 != tree.version:
+            root = None
+        for task in changed:
+            if not task.path:
+                root = task
+        if root is not None:
+            self._recent[tree.id] = tree, root
+
+    def _hold(self, tail: Tail, events: list[Event], last: int) -> None:
+        """Bounds all tails together, by emptying them each time that they have taken in as much as 16 can hold."""
+        if self._held > 16 * _TAIL_BYTES:
+            for other in self._holding.values():
+                if other is not tail:
+                    other.forget_events()
+            self._holding, self._held = {}, 0
+        self._holding[tail.id] = tail
+        self._held += sum(map(weight_of, events))
+        tail.extend(events, last)

@@ -1,0 +1,30 @@
+"""In a tree that comes from a backup, an effect that looks new may have been made since. It is verified first."""
+
+from consigne.engine.rules import unknown_calls
+from consigne.engine.storage.transaction import Transaction
+from consigne.models import Clearance, Entry, ids
+from consigne.models.journal import first_slot
+from consigne.models.values import CallState
+
+
+def _id(tx: Transaction, entry: Entry) -> str:
+    """The same for each rerun of a call: those follow a verdict, and only add marks to the end of its slot."""
+    call = first_slot(entry.slot)
+    return ids.named(Clearance.KIND, entry.task_id, f"{tx.tree(entry.id).restored_at}:{call}")
+
+
+def withholds(tx: Transaction, entry: Entry) -> bool:
+    """Makes an effect that is about to start UNKNOWN instead, if it has to be verified first."""
+    if tx.tree(entry.id).restored_at is None or tx.get(Clearance, _id(tx, entry)):
+        return False
+    doubt(tx, entry)
+    return True
+
+
+def doubt(tx: Transaction, entry: Entry) -> None:
+    if tx.get(Clearance, id := _id(tx, entry)) is None:
+        tx.add(Clearance(id=id, task_id=entry.task_id))
+    # With no known end, a probe can confirm the call, but only a person can let it run.
+    entry.ended_at, entry.escaped = None, True
+    entry.error = "the database was restored from a backup, and the call may have been made since that backup"
+    unknown_calls.set_state(tx, entry, CallState.UNKNOWN)

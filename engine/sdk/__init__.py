@@ -1,0 +1,1 @@
+"""What agent code and tools use: definitions, the context and its parts."""

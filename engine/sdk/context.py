@@ -1,0 +1,304 @@
+"""The agent's context: everything that it awaits."""
+
+import asyncio
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import (
+    AbstractAsyncContextManager,
+    AbstractContextManager,
+    contextmanager,
+)
+from datetime import datetime
+from decimal import Decimal
+from functools import cached_property
+from typing import Any, ParamSpec, TypeVar, overload
+
+from consigne.engine import encoding
+from consigne.engine.calls.call import Call
+from consigne.engine.calls.probe import verified
+from consigne.engine.clock import Duration, from_datetime, micros_of, seconds_of, to_datetime
+from consigne.engine.errors import EffectUnknown, Refusal, rejection
+from consigne.engine.input import validation
+from consigne.engine.input.types import Message, NewStep, NewTask
+from consigne.engine.replay import notes
+from consigne.engine.replay.run import Run
+from consigne.engine.rules.plans import mark as mark_plan_step
+from consigne.engine.sdk import children, file_writing, phases, plans, reports, waits
+from consigne.engine.sdk.children import Child
+from consigne.engine.sdk.definitions import Tool, Verification
+from consigne.engine.sdk.files import File
+from consigne.engine.sdk.plans import Plan
+from consigne.engine.sdk.task_input import Briefing
+from consigne.engine.storage.batch import Operation
+from consigne.models import ids
+from consigne.models.values import CallState, Contract, PlanStepState, Question
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+_REPORTS_PER_BREATH = 128
+
+
+@contextmanager
+def _as_rejection() -> Iterator[None]:
+    try:
+        yield
+    except Refusal as refusal:
+        raise rejection(refusal) from None
+
+
+def _micros(timeout: Duration | None) -> int | None:
+    return None if timeout is None else micros_of(timeout)
+
+
+class Context:
+    """Agent code is replayed, so it awaits only this (and `gather` or `TaskGroup` over it).
+
+    I/O, clocks and chance belong in tools.
+    """
+
+    def __init__(self, run: Run, briefing: Briefing) -> None:
+        self._run, self._briefing = run, briefing
+        self._unknown: dict[str, Tool[..., Any]] = {}
+        self._reports = 0
+        self.task_id = run.task.id
+        self.request = briefing.origin.request
+        self.context = briefing.origin.context
+        self.contract = run.task.contract
+        self.inputs = briefing.inputs
+        """The files that came with the request, then those that came with amendments."""
+        self.amendments = briefing.amendments
+        self.previous_outcome = briefing.previous_outcome
+        """In a Goal's cycle, the outcome of the last cycle that completed."""
+
+    @cached_property
+    def input(self) -> Any:
+        """The task's input, as the agent's `input_type`."""
+        return self._run.agent.decode_input(self._briefing.origin.input)
+
+    @cached_property
+    def messages(self) -> list[Message]:
+        stored = self._briefing.origin.messages or ()
+        return [
+            Message(m.author, m.text, m.external_id, None if m.sent_at is None else to_datetime(m.sent_at))
+            for m in stored
+        ]
+
+    @cached_property
+    def brief(self) -> str:
+        """The request, the context, the contract, the amendments and the answers given before them, as one text."""
+        return self._briefing.text(self.contract)
+
+    @property
+    def cost_limited(self) -> bool:
+        """Whether a limit on cost applies now. This is not recorded: read it inside a tool."""
+        return self._run.limits is not None and self._run.limits.nanos is not None
+
+    # Calls
+
+    async def call(self, tool: Tool[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+        """Raises `Rejected` if nothing happened, and `EffectUnknown` if something may have."""
+        await notes.enter(self._run)
+        if not isinstance(tool, Tool):
+            raise TypeError(f"ctx.call takes a function decorated with @app.tool(); got {tool!r}.")
+        try:
+            return await Call(self._run, tool, args, kwargs).result()  # type: ignore[no-any-return]
+        except EffectUnknown as error:
+            self._unknown[error.step_id or ""] = tool
+            raise
+
+    async def verify(self, error: EffectUnknown) -> Verification:
+        """Asks the tool's probe, or else a person, whether the call took effect."""
+        await notes.enter(self._run)
+        call_id = error.step_id or ""
+        if (tool := self._unknown.get(call_id)) is None:
+            raise TypeError("ctx.verify takes an EffectUnknown that ctx.call raised in this task.")
+
+        async def verdict() -> tuple[bool, str | None]:
+            entry = await verified(self._run, tool, call_id)
+            return entry.state is CallState.SUCCEEDED, entry.result
+
+        happened, result = encoding.loads(await notes.reading(self._run, "verify", call_id, verdict))
+        return Verification(happened, tool.signature.result.decode(result) if happened else None)
+
+    # Recorded readings
+
+    async def now(self) -> datetime:
+        await notes.enter(self._run)
+        return to_datetime(encoding.loads(await notes.reading(self._run, "now", (), self._run.store.clock.now)))
+
+    async def remember(self, name: str, compute: Callable[[], Any]) -> Any:
+        """What `compute()` gives the first time that the agent comes here, as JSON values. It must have no effect."""
+        await notes.enter(self._run)
+        with _as_rejection():
+            return encoding.loads(await notes.reading(self._run, "remember", name, compute))
+
+    def busy(self) -> AbstractContextManager[None]:
+        """Around something foreign that agent code must await. The run neither suspends nor gets results meanwhile."""
+        return self._run.gate.holding
+
+    # Reports
+
+    async def progress(self, text: str, fraction: float | None = None) -> None:
+        await notes.enter(self._run)
+        mark = ids.digest(f"{fraction} {text}")
+        try:
+            await self._report(mark, reports.progress_write(self._run, text, fraction, mark))
+        except Refusal as refusal:
+            raise rejection(refusal) from None
+
+    async def record_usage(self, tokens: int = 0, cost: Decimal | float | str = 0) -> None:
+        await notes.enter(self._run)
+        mark = ids.digest(f"usage {tokens} {cost}")
+        try:
+            await self._report(mark, reports.usage_write(tokens, cost, mark))
+        except Refusal as refusal:
+            raise rejection(refusal) from None
+
+    async def _report(self, mark: str, operation: Operation) -> None:
+        if not self._run.journal.is_repeat(mark):
+            self._run.submit(operation)
+        # Pausing by count, and ahead of any result, gives other branches the same chances in every run.
+        self._reports += 1 + (operation.weight >> 16)
+        if self._reports >= _REPORTS_PER_BREATH:
+            self._reports = 0
+            await self._run.turn(-1)
+            await asyncio.sleep(0)
+
+    # Waits
+
+    @overload
+    async def ask(
+        self, question: str, *, answer_type: type[T], addressee: str | None = None, timeout: Duration | None = None
+    ) -> T: ...
+
+    @overload
+    async def ask(
+        self, question: str, choices: Sequence[str], *, addressee: str | None = None, timeout: Duration | None = None
+    ) -> str: ...
+
+    @overload
+    async def ask(
+        self,
+        question: str,
+        choices: Sequence[str] | None = None,
+        *,
+        answer_type: Any = None,
+        addressee: str | None = None,
+        timeout: Duration | None = None,
+    ) -> Any: ...
+
+    async def ask(
+        self,
+        question: str,
+        choices: Sequence[str] | None = None,
+        *,
+        answer_type: Any = None,
+        addressee: str | None = None,
+        timeout: Duration | None = None,
+    ) -> Any:
+        """Asks the task's owner, or the addressee. Raises `WaitExpired` after the timeout."""
+        await self._enter_wait("ask")
+        if choices is not None and (
+            isinstance(choices, str) or not choices or not all(isinstance(c, str) for c in choices)
+        ):
+            raise rejection("choices is a list of one or more strings.")
+        with _as_rejection():
+            text = validation.prose(question, "question", self._run.store.settings)
+            addressee = addressee and validation.label(addressee, "addressee")
+        asked = Question(text, None if choices is None else tuple(map(encoding.text, choices)))
+        return await waits.ask(self._run, asked, answer_type or Any, addressee or None, _micros(timeout))
+
+    async def sleep(self, duration: Duration) -> None:
+        await self._enter_wait("sleep")
+        await waits.sleep(self._run, micros_of(duration), 0)
+
+    async def sleep_until(self, when: datetime) -> None:
+        await self._enter_wait("sleep")
+        await waits.sleep(self._run, None, from_datetime(when))
+
+    @overload
+    async def wait_for_signal(self, name: str, *, payload_type: type[T], timeout: Duration | None = None) -> T: ...
+
+    @overload
+    async def wait_for_signal(self, name: str, *, payload_type: Any = None, timeout: Duration | None = None) -> Any: ...
+
+    async def wait_for_signal(self, name: str, *, payload_type: Any = None, timeout: Duration | None = None) -> Any:
+        """The payload of the next signal of that name, even one that arrived earlier."""
+        await self._enter_wait("wait for a signal")
+        with _as_rejection():
+            name = validation.label(name, "name")
+        return await waits.signal(self._run, name, payload_type or Any, _micros(timeout))
+
+    async def _enter_wait(self, verb: str) -> None:
+        await notes.enter(self._run)
+        if not self._run.agent.resumable:
+            raise RuntimeError(f"An agent with resumable=False cannot {verb}.")
+
+    async def delegate(
+        self,
+        agent: str | Callable[..., Any],
+        request: str,
+        *,
+        contribution: str | None = None,
+        input: Any = None,
+        files: Sequence[File] = (),
+        contract: Contract | None = None,
+    ) -> Child:
+        """Starts a child task. `contribution` says what is expected of it; it defaults to the request."""
+        await self._enter_wait("delegate")
+        name = agent if isinstance(agent, str) else getattr(agent, "agent_name", None)
+        if name is None:
+            raise TypeError(f"ctx.delegate takes an agent or its name; got {agent!r}.")
+        if contract is not None and not isinstance(contract, Contract):
+            raise TypeError(f"A child's contract is a consigne.Contract; got {type(contract).__name__}.")
+        new = NewTask(name, request, input=input, contract=contract)
+        return await children.delegate(
+            self._run, new, contribution or validation.title_of(request), self._run.shelf.check(files)
+        )
+
+    # The plan
+
+    async def set_plan(self, titles: Sequence[str], reason: str | None = None) -> Plan:
+        """Raises `Declined` if the contract wants plans approved and a person refuses this one."""
+        await notes.enter(self._run)
+        if isinstance(titles, str):
+            raise rejection("A plan is a list of titles.")
+        with _as_rejection():
+            steps = validation.steps([NewStep(title) for title in titles], "titles")
+        return await plans.write(self._run, steps, reason and encoding.text(reason))
+
+    async def plan(self) -> Plan | None:
+        await notes.enter(self._run)
+        return await plans.read(self._run)
+
+    async def mark_step(self, key: str, state: PlanStepState | str = PlanStepState.DONE) -> None:
+        """`key` is a step's key or its title."""
+        await notes.enter(self._run)
+        key, state = encoding.text(key), PlanStepState(state.upper())
+        await notes.applied(self._run, "mark_step", (key, state), mark_plan_step, key, state)
+
+    # Files
+
+    async def write_file(
+        self, name: str, content: file_writing.Content, media_type: str | None = None, derived_from: Sequence[File] = ()
+    ) -> File:
+        await notes.enter(self._run)
+        with _as_rejection():
+            return await file_writing.write(self._run, name, content, media_type, self._run.shelf.check(derived_from))
+
+    async def files(self) -> list[File]:
+        """The tree's working set, after that of any task that this one replaces."""
+        run = self._run
+        await notes.enter(run)
+        listing = await notes.reading(run, "files", (), lambda: run.read(run.shelf.list_all()))
+        return encoding.codec(list[File]).decode(listing)  # type: ignore[no-any-return]
+
+    # Budget
+
+    def phase(
+        self, name: str, *, tokens: int = 0, cost: Decimal | float | str = 0, seconds: Duration = 0
+    ) -> AbstractAsyncContextManager[None]:
+        """Reserves part of the budget, waiting until it fits. An admitted block is never stopped for its usage."""
+        with _as_rejection():
+            needed, name = validation.amounts(tokens, cost, seconds_of(seconds)), validation.label(name, "name")
+        return phases.phase(self._run, name, needed)

@@ -1,0 +1,45 @@
+"""The call that is running, as its tool sees it."""
+
+from collections.abc import Awaitable, Callable, Generator
+from contextvars import ContextVar
+from decimal import Decimal
+from typing import Any
+
+
+class Ready:
+    """An awaitable that may also be left unawaited, as a tool in a thread must."""
+
+    def __init__(self, wait: Callable[[], Awaitable[None]] | None = None) -> None:
+        self._wait = wait
+
+    def __await__(self) -> Generator[Any, None, None]:
+        if self._wait:
+            yield from self._wait().__await__()
+
+
+class CurrentCall:
+    """The running call. Its methods take effect at once: await them in async code, just call them in a thread."""
+
+    def __init__(self, key: str, task_id: str) -> None:
+        self.key = key
+        """The same across repeats of the call. Give it to the outside service as an idempotency key or a reference."""
+        self.task_id = task_id
+
+    def progress(self, text: str, fraction: float | None = None) -> Awaitable[None]:
+        """A send has no attempt to report on, so for a transport this and the next two do nothing."""
+        return Ready()
+
+    def stream(self, text: str) -> Awaitable[None]:
+        return Ready()
+
+    def record_usage(self, tokens: int = 0, cost: Decimal | float | str = 0) -> Awaitable[None]:
+        return Ready()
+
+
+running_call: ContextVar[CurrentCall | None] = ContextVar("consigne_call", default=None)
+
+
+def current_call() -> CurrentCall:
+    if (call := running_call.get()) is None:
+        raise RuntimeError("current_call() works inside a tool, a probe or a transport.")
+    return call

@@ -1,0 +1,156 @@
+"""Tools, agents and transports, as users declare them."""
+
+import copy
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Generic, ParamSpec, Self, TypeVar
+
+from consigne.engine.catalog import agent_id, transport_id
+from consigne.engine.clock import Duration, seconds_of
+from consigne.engine.encoding import Codec
+from consigne.engine.errors import invalid
+from consigne.engine.sdk.signature import Signature
+from consigne.models import Agent, Transport
+from consigne.models.values import Effect
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+OWN_NAME: Any = object()
+"""The default `source` of a tool."""
+DEFAULT_RETRIES = 3
+
+
+@dataclass(frozen=True)
+class Verification:
+    """Whether a call took effect and, if it did, the result that it would have returned."""
+
+    happened: bool
+    result: Any = None
+
+
+class Tool(Generic[P, R]):
+    """A function that agents call through `ctx.call`, so that each call is journalled."""
+
+    def __init__(
+        self,
+        function: Callable[P, Awaitable[R]] | Callable[P, R],
+        *,
+        name: str | None = None,
+        effect: Effect = Effect.EXTERNAL,
+        source: str | None = OWN_NAME,
+        timeout: Duration | None = None,
+        retries: int | None = None,
+        probe: Callable[..., Any] | None = None,
+        approval: bool = False,
+    ) -> None:
+        self.function: Callable[..., Any] = function
+        self.signature = Signature(function)
+        self.name = name or function.__name__
+        self.effect = Effect(effect)
+        self._source = source
+        self.timeout = timeout
+        self.retries = retries
+        self.probe = probe
+        self.approval = approval
+        self.key: str | None = None
+        self.__doc__ = function.__doc__
+
+    @property
+    def source(self) -> str | None:
+        return self.name if self._source is OWN_NAME else self._source
+
+    def options(self, *, key: str | None = None, timeout: Duration | None = None) -> Self:
+        """Stands in for the tool. A key means once in this task, whatever the arguments."""
+        tool = copy.copy(self)
+        tool.key = self.key if key is None else key
+        tool.timeout = self.timeout if timeout is None else timeout
+        return tool
+
+    def bound(self, function: Callable[..., Any], *, source: str | None = OWN_NAME, **settings: Any) -> Self:
+        """A cheap copy with the same signature, another body, and any of the constructor's other settings."""
+        if unknown := settings.keys() - {"name", "effect", "timeout", "retries", "probe", "approval"}:
+            raise TypeError(f"A tool has no setting named {unknown.pop()!r}.")
+        tool = copy.copy(self)
+        tool.__dict__.update(settings, function=function)
+        if source is not OWN_NAME:
+            tool._source = source
+        return tool
+
+    def __call__(self, *args: Any, **kwargs: Any) -> None:
+        raise TypeError(f"Call a tool with `await ctx.call({self.name}, ...)`. Its plain function is `.function`.")
+
+
+@dataclass(frozen=True)
+class AgentDefinition:
+    name: str
+    function: Callable[[Any], Awaitable[Any]]
+    description: str | None = None
+    input_type: Any = None
+    resumable: bool = True
+    amendable: bool = False
+    concurrency: int | None = None
+
+    @cached_property
+    def _input(self) -> Codec:
+        return Codec(Any if self.input_type is None else self.input_type)
+
+    def decode_input(self, encoded: str | None) -> Any:
+        try:
+            return self._input.decode(encoded)
+        except ValueError:
+            if encoded is not None:
+                raise
+        return self._input.decode("{}")  # An input whose fields all have defaults may be left out.
+
+    def check_input(self, encoded: str | None) -> None:
+        if self.input_type is not None:
+            try:
+                self.decode_input(encoded)
+            except ValueError as error:
+                raise invalid("input", f"The input does not fit the agent's type: {error}.") from None
+
+    def row(self) -> Agent:
+        return Agent(
+            id=agent_id(self.name),
+            name=self.name,
+            description=self.description,
+            input_schema=self._input.schema,
+            resumable=self.resumable,
+            amendable=self.amendable,
+            concurrency=self.concurrency,
+        )
+
+
+@dataclass(frozen=True)
+class TransportDefinition:
+    name: str
+    function: Callable[..., Any]
+    """`(file, to) -> receipt`. Raises `Rejected` when the file surely was not sent."""
+    effect: Effect = Effect.EXTERNAL
+    recipients: Sequence[str] = ("*",)
+    """Patterns for the `to` addresses that it accepts, such as `*@example.com`. Empty: it takes none."""
+    needs_recipient: bool = False
+    timeout: Duration | None = None
+    retries: int | None = None
+
+    def row(self) -> Transport:
+        recipients = tuple(self.recipients)
+        return Transport(
+            id=transport_id(self.name), name=self.name, recipients=recipients, needs_recipient=self.needs_recipient
+        )
+
+
+@dataclass
+class Registry:
+    agents: dict[str, AgentDefinition] = field(default_factory=dict)
+    transports: dict[str, TransportDefinition] = field(default_factory=dict)
+    tools: dict[str, Tool[..., Any]] = field(default_factory=dict)
+
+    def rows(self) -> tuple[list[Agent], list[Transport]]:
+        return [agent.row() for agent in self.agents.values()], [each.row() for each in self.transports.values()]
+
+
+def timeout_of(given: Duration | None, default: float) -> float:
+    return default if given is None else seconds_of(given)

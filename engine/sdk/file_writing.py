@@ -1,0 +1,70 @@
+"""Files that an agent writes."""
+
+import asyncio
+import hashlib
+import tempfile
+from collections.abc import AsyncIterable, AsyncIterator, Iterable
+from dataclasses import replace
+from typing import IO
+
+from consigne import models
+from consigne.engine import encoding
+from consigne.engine.errors import too_large
+from consigne.engine.input import validation
+from consigne.engine.input.types import NewFile
+from consigne.engine.input.validation import FileDraft
+from consigne.engine.replay import notes
+from consigne.engine.replay.entries import hand_over
+from consigne.engine.replay.run import Run
+from consigne.engine.rules import files
+from consigne.engine.rules.blobs import CHUNK_BYTES
+from consigne.engine.sdk.files import File
+from consigne.engine.storage import blobs
+from consigne.engine.storage.transaction import Transaction
+
+Content = str | bytes | bytearray | memoryview | IO[bytes] | Iterable[bytes] | AsyncIterable[bytes]
+
+
+async def write(run: Run, name: str, given: Content, media_type: str | None, derived_from: tuple[str, ...]) -> File:
+    """A replay knows a file by its name and checksum, so the content is read through before any of it is stored."""
+    settings = run.store.settings
+    draft = validation.file(NewFile(name, "" if isinstance(given, str) else b"", media_type), settings, "file")
+    with tempfile.SpooledTemporaryFile(CHUNK_BYTES) as spool:
+        checksum, size = hashlib.sha256(), 0
+        with run.gate.holding:
+            async for part in _parts(given):
+                if (size := size + len(part)) > settings.max_file_bytes:
+                    raise too_large("The file's bytes exceed", "max_file_bytes", settings.max_file_bytes)
+                checksum.update(part)
+                spool.write(part)
+                if size // CHUNK_BYTES != (size - len(part)) // CHUNK_BYTES:
+                    await asyncio.sleep(0)
+        draft = replace(draft, sha256=checksum.hexdigest())
+        slot, entry = notes.reach(run, "write_file", (draft.name, draft.sha256))
+        if entry is None:
+            spool.seek(0)
+            if size <= CHUNK_BYTES:
+                draft = replace(draft, content=spool.read())
+            else:
+                blob = await run.read(blobs.store(run.store, _parts(spool), owner=None))
+                draft = replace(draft, content=None, upload_id=blob.id)
+            entry = await notes.apply(run, slot, "write_file", _add, (draft, derived_from), len(draft.content or b""))
+    return encoding.codec(File).decode(await hand_over(run, entry))  # type: ignore[no-any-return]
+
+
+def _add(tx: Transaction, task: models.Task, draft: FileDraft, derived_from: tuple[str, ...]) -> File:
+    return File.of(files.write(tx, task, draft, derived_from))
+
+
+async def _parts(given: Content) -> AsyncIterator[bytes]:
+    if isinstance(given, str):
+        given = encoding.text(given).encode()
+    if isinstance(given, bytes | bytearray | memoryview):
+        for start in range(0, len(given), CHUNK_BYTES):
+            yield bytes(given[start : start + CHUNK_BYTES])
+    elif isinstance(given, AsyncIterable):
+        async for part in given:
+            yield part.encode() if isinstance(part, str) else part
+    else:
+        for part in iter(lambda: given.read(CHUNK_BYTES) or None, None) if hasattr(given, "read") else given:
+            yield part.encode() if isinstance(part, str) else part

@@ -1,0 +1,82 @@
+"""How an agent says that it is done."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, TypedDict, Unpack
+
+from consigne.engine import encoding
+from consigne.engine.input import validation
+from consigne.engine.sdk.files import File, Shelf
+from consigne.engine.settings import EngineSettings
+from consigne.models.values import FollowUp, OutcomeKind, StoredOutcome
+
+
+class Details(TypedDict, total=False):
+    data: Any
+    files: Sequence[File]
+    follow_ups: Sequence[FollowUp]
+    goal_achieved: bool
+
+
+@dataclass(frozen=True)
+class Outcome:
+    kind: OutcomeKind
+    summary: str
+    data: Any = None
+    files: Sequence[File] = ()
+    follow_ups: Sequence[FollowUp] = ()
+    goal_achieved: bool = False
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.summary, str):
+            raise TypeError(f"An outcome's summary is text; got {type(self.summary).__name__}.")
+        if self.kind is OutcomeKind.DELIVERABLE and self.data is None and not self.files:
+            raise ValueError("A deliverable needs at least one file, or data.")
+
+    @classmethod
+    def deliverable(cls, summary: str, **details: Unpack[Details]) -> "Outcome":
+        """The thing that was asked for: at least one file, or data."""
+        return cls(OutcomeKind.DELIVERABLE, summary, **details)
+
+    @classmethod
+    def synthesis(cls, summary: str, **details: Unpack[Details]) -> "Outcome":
+        """What was found or done."""
+        return cls(OutcomeKind.SYNTHESIS, summary, **details)
+
+    @classmethod
+    def prepared_decision(cls, summary: str, **details: Unpack[Details]) -> "Outcome":
+        """A choice laid out for a person to make."""
+        return cls(OutcomeKind.PREPARED_DECISION, summary, **details)
+
+    @classmethod
+    def impossibility(cls, summary: str, **details: Unpack[Details]) -> "Outcome":
+        """Why the request cannot be met."""
+        return cls(OutcomeKind.IMPOSSIBILITY, summary, **details)
+
+
+def to_stored(returned: object, shelf: Shelf, settings: EngineSettings) -> StoredOutcome:
+    outcome = Outcome.synthesis(returned) if isinstance(returned, str) else returned
+    if not isinstance(outcome, Outcome):
+        raise TypeError(f"An agent returns an Outcome or a str; got {type(returned).__name__}.")
+    return StoredOutcome(
+        outcome.kind,
+        validation.prose(outcome.summary, "summary", settings),
+        None if outcome.data is None else validation.value(outcome.data, "outcome's data", settings),
+        shelf.check(outcome.files),
+        tuple(FollowUp(validation.prose(f.request, "follow-up", settings), f.agent) for f in outcome.follow_ups),
+        bool(outcome.goal_achieved),
+    )
+
+
+async def from_stored(stored: StoredOutcome, shelf: Shelf) -> Outcome:
+    files = await shelf.load(stored.file_ids)
+    outcome = Outcome(
+        OutcomeKind.SYNTHESIS,
+        stored.summary,
+        encoding.loads(stored.data),
+        files,
+        stored.follow_ups,
+        stored.goal_achieved,
+    )
+    object.__setattr__(outcome, "kind", stored.kind)  # Its files may have been deleted since, with an earlier cycle.
+    return outcome

@@ -1,0 +1,82 @@
+"""What a run knows before it starts: the origin, the contract and the amendments."""
+
+from dataclasses import dataclass, field
+
+from consigne import models
+from consigne.engine import encoding
+from consigne.engine.replay.run import Run
+from consigne.engine.sdk import outcomes
+from consigne.engine.sdk.files import File
+from consigne.engine.sdk.outcomes import Outcome
+from consigne.models import Origin, Task, Wait, ids
+from consigne.models.values import Contract, WaitKind, WaitState
+
+
+@dataclass(frozen=True)
+class Amendment:
+    revision: int
+    text: str
+    author: str
+    files: list[File]
+    answers: list[tuple[str, str]]
+    """The questions answered since the amendment before this one, each with its answer as text."""
+
+
+@dataclass
+class Briefing:
+    origin: Origin
+    inputs: list[File] = field(default_factory=list)
+    amendments: list[Amendment] = field(default_factory=list)
+    previous_outcome: Outcome | None = None
+
+    def text(self, contract: Contract) -> str:
+        parts = [self.origin.request]
+        if self.origin.context:
+            parts.append(f"Context:\n{self.origin.context}")
+        terms = [f"Deliverable: {contract.deliverable}"] if contract.deliverable else []
+        if contract.sources is not None:
+            terms.append(f"Allowed sources: {', '.join(contract.sources) or 'none'}")
+        terms += [f"Constraint: {constraint}" for constraint in contract.constraints]
+        if terms:
+            parts.append("\n".join(terms))
+        for amendment in self.amendments:
+            parts += [f"Question: {question}\nAnswer: {answer}" for question, answer in amendment.answers]
+            parts.append(f"Amendment {amendment.revision - 1}:\n{amendment.text}")
+        return "\n\n".join(parts)
+
+
+async def load(run: Run, origin: Origin | None) -> Briefing:
+    """Also loads the journal. A first attempt with no files and no history reads nothing."""
+    db, task, shelf = run.store.db, run.task, run.shelf
+    origin = origin or await db.get(Origin, ids.twin(Origin.KIND, task.id))
+    assert origin
+    if run.lease.number > 1:
+        await run.journal.load(db)
+    briefing = Briefing(origin, await shelf.load(origin.file_ids or ()))
+    predecessor: Task | None = task
+    while predecessor and predecessor.replaces_id:
+        shelf.tree_ids.append(ids.tree_of(predecessor.replaces_id))
+        predecessor = await db.get(Task, predecessor.replaces_id)
+    if origin.previous_outcome:
+        briefing.previous_outcome = await outcomes.from_stored(origin.previous_outcome, shelf)
+        shelf.earlier_file_ids = origin.previous_outcome.file_ids
+    if task.revision > 1:
+        answered = [
+            w for w in run.journal.waits.values() if w.kind is WaitKind.QUESTION and w.state is WaitState.RESOLVED
+        ]
+        answered.sort(key=lambda wait: wait.wake or 0)
+        since = 0
+        for row in await db.select(models.Amendment, task_id=task.id, revision__lte=task.revision, order="id"):
+            answers = [_exchange(wait) for wait in answered if since < (wait.wake or 0) <= row.wakes]
+            briefing.amendments.append(
+                Amendment(row.revision, row.text, row.author, await shelf.load(row.file_ids), answers)
+            )
+            briefing.inputs += briefing.amendments[-1].files
+            since = row.wakes
+    return briefing
+
+
+def _exchange(wait: Wait) -> tuple[str, str]:
+    assert wait.question and wait.answer
+    answer = encoding.loads(wait.answer)
+    return wait.question.text, answer if isinstance(answer, str) else wait.answer

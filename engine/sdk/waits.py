@@ -1,0 +1,66 @@
+"""The waits that an agent asks for: questions, timers and signals."""
+
+import asyncio
+from typing import Any
+
+from consigne.engine import encoding
+from consigne.engine.errors import Rejected, WaitExpired
+from consigne.engine.replay.run import Run
+from consigne.engine.rules import signals, waits
+from consigne.models import Wait
+from consigne.models.journal import RERUN
+from consigne.models.values import Question, WaitKind, WaitState
+
+
+async def see_wait(run: Run, wait: Wait) -> None:
+    """Gives the agent a closed wait in its turn. Raises `WaitExpired` if its time ran out."""
+    try:
+        await run.see(wait)
+    except asyncio.CancelledError:
+        if wait.kind is WaitKind.SIGNAL:
+            run.withdraw(wait.slot)
+        raise
+    if wait.state is WaitState.EXPIRED:
+        error = WaitExpired(f"The time ran out. {wait.reason}")
+        error.step_id = wait.id
+        raise error
+
+
+async def ask(run: Run, question: Question, answer_type: Any, addressee: str | None, timeout: int | None) -> Any:
+    codec = encoding.codec(answer_type)
+    schema = encoding.dumps({"type": "string", "enum": question.choices}) if question.choices else codec.schema
+    slot = run.journal.next_slot(encoding.fingerprint("ask", question, addressee, timeout))
+    complaint = None
+    while True:
+        wait: Wait = await run.wait(slot, waits.ask, question, schema, addressee, timeout, complaint)
+        try:
+            answer = None if wait.state is WaitState.EXPIRED else codec.decode(wait.answer)
+        except ValueError as error:  # A validator that JSON Schema cannot express: ask again.
+            slot, complaint = wait.slot + RERUN, str(error)
+        else:
+            await see_wait(run, wait)
+            return answer
+
+
+async def sleep(run: Run, duration: int | None, until: int) -> None:
+    slot = run.journal.next_slot(encoding.fingerprint("sleep", duration, until))
+    await see_wait(run, await run.wait(slot, waits.sleep, duration, until, None))
+
+
+async def signal(run: Run, name: str, payload_type: Any, timeout: int | None) -> Any:
+    codec, journal = encoding.codec(payload_type), run.journal
+    slot, known = journal.reach(journal.waits, journal.next_slot(encoding.fingerprint("signal", name, timeout)))
+    if known is None and journal.unreached_waits:
+        await run.catch_up()
+        # The signals that went to waits which this run has left behind come first.
+        run.withdraw(
+            *(w.slot for w in journal.unreached_waits.values() if w.kind is WaitKind.SIGNAL and w.name == name)
+        )
+    wait: Wait = await run.wait(slot, signals.wait_for, name, codec.schema, timeout)
+    await see_wait(run, wait)
+    try:
+        return codec.decode(wait.answer)
+    except ValueError as problem:
+        error = Rejected(f"The payload of the signal {name!r} does not fit: {problem}.")
+        error.step_id = wait.id
+        raise error from None

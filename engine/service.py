@@ -1,0 +1,234 @@
+"""The engine's operations: one for each mutation.
+
+Each returns once its change is durable. A refusal raises `Refusal`; a database that cannot be reached, `Unavailable`.
+"""
+
+from collections.abc import AsyncIterable, AsyncIterator, Sequence
+from typing import Any
+
+from consigne.engine import encoding
+from consigne.engine.auth.viewer import ADMIN, Viewer
+from consigne.engine.catalog import online_agents
+from consigne.engine.errors import ErrorCode, Refusal, not_found
+from consigne.engine.input import validation
+from consigne.engine.input.types import GoalChanges, Limits, NewAmendment, NewGoal, NewStep, NewTask
+from consigne.engine.live.completion import Finishes
+from consigne.engine.rules import (
+    actions,
+    amendments,
+    answers,
+    budgets,
+    creation,
+    deletion,
+    deliveries,
+    goals,
+    plans,
+    replacement,
+    signals,
+    steering,
+    verification,
+)
+from consigne.engine.sdk.definitions import Registry
+from consigne.engine.storage import blobs
+from consigne.engine.storage.batch import Operation
+from consigne.engine.storage.store import Store
+from consigne.models import Account, Agent, Delivery, File, Goal, Task, Tree, ids
+from consigne.models.values import Contract, Destination, Verdict
+
+
+class Engine:
+    def __init__(self, store: Store, registry: Registry) -> None:
+        self.store = store
+        self.db = store.db
+        self.settings = store.settings
+        self.clock = store.clock
+        self.registry = registry
+        self._finishes = Finishes(store)
+
+    async def run(self, agent: str, request: str, **fields: Any) -> Task:
+        """Creates a task from the fields of `NewTask`, and returns it once it is finished."""
+        task = await self.create_task(NewTask(agent, request, **fields))
+        return await self._finishes.wait(task.id, look=task.attempt_id is None)
+
+    async def task(self, id: str) -> Task | None:
+        return await self.db.get(Task, id) if ids.kind_of(id) == Task.KIND else None
+
+    async def finished(self, id: str) -> Task:
+        """Waits for the task to finish."""
+        return await self._finishes.wait(_checked(id, "task"), look=True)
+
+    async def agents(self) -> list[tuple[Agent, bool]]:
+        """Every registered agent, by name, and whether it has a live worker."""
+        await self.store.catalog.refresh(self.db)
+        online = await online_agents(self.db, self.clock.now())
+        return [(agent, name in online) for name, agent in sorted(self.store.catalog.agents.items())]
+
+    async def transports(self) -> list[str]:
+        await self.store.catalog.refresh(self.db)
+        return sorted(self.store.catalog.transports)
+
+    async def actions(self, tasks: Sequence[Task], *, viewer: Viewer = ADMIN) -> list[list[actions.Action]]:
+        """For each task, what the viewer may do to it now, and why not."""
+        return await self.store.inspect(actions.of_tasks, viewer, [task.id for task in tasks])
+
+    async def create_task(self, new: NewTask, *, viewer: Viewer = ADMIN) -> Task:
+        viewer.must_create()
+        draft = await self._draft(new)
+        return await self.store.submit(Operation(creation.create, (viewer, draft), weight=draft.weight))  # type: ignore[no-any-return]
+
+    async def amend_task(self, id: str, new: NewAmendment, *, viewer: Viewer = ADMIN) -> Task:
+        draft = validation.amendment(new, id, self.settings)
+        return await self.store.write(_checked(id, "task"), amendments.amend, viewer, id, draft)
+
+    async def replace_task(self, id: str, expected_revision: int, new: NewTask, *, viewer: Viewer = ADMIN) -> Task:
+        """Returns the successor."""
+        _checked(id, "task")
+        viewer.must_create()
+        try:
+            draft = await self._draft(new)
+        except Refusal as refusal:
+            refusal.field = refusal.field and f"task.{refusal.field}"
+            raise
+        return await self.store.write(id, replacement.replace, viewer, id, expected_revision, draft)
+
+    async def confirm_stop(self, id: str, note: str, *, viewer: Viewer = ADMIN) -> Task:
+        return await self.store.write(_checked(id, "task"), replacement.confirm_stop, viewer, id, encoding.text(note))
+
+    async def pause_task(self, id: str, *, viewer: Viewer = ADMIN) -> Task:
+        return await self.store.write(_checked(id, "task"), steering.pause, viewer, id)
+
+    async def resume_task(self, id: str, *, viewer: Viewer = ADMIN) -> Task:
+        return await self.store.write(_checked(id, "task"), steering.resume, viewer, id)
+
+    async def cancel_task(self, id: str, reason: str | None = None, *, viewer: Viewer = ADMIN) -> Task:
+        return await self.store.write(_checked(id, "task"), steering.cancel, viewer, id, reason)
+
+    async def retry_task(self, id: str, *, viewer: Viewer = ADMIN) -> Task:
+        return await self.store.write(_checked(id, "task"), steering.retry, viewer, id)
+
+    async def signal_task(
+        self, id: str, name: str, payload: Any = None, *, idempotency_key: str | None = None, viewer: Viewer = ADMIN
+    ) -> Task:
+        """A SIGNALLER may signal a task that it may not see: do not show it the result."""
+        value = validation.value(payload, "payload", self.settings)
+        name = validation.label(name, "name")
+        return await self.store.write(_checked(id, "task"), signals.send, viewer, id, name, value, idempotency_key)
+
+    async def delete_task(self, id: str, *, viewer: Viewer = ADMIN) -> str:
+        return await self.store.write(_checked(id, "task"), deletion.delete, viewer, id)
+
+    async def edit_plan(
+        self,
+        id: str,
+        expected_version: int,
+        steps: Sequence[NewStep],
+        reason: str | None = None,
+        *,
+        viewer: Viewer = ADMIN,
+    ) -> Task:
+        """A task without a plan is at version 0."""
+        checked = validation.steps(steps, "steps")
+        return await self.store.write(_checked(id, "task"), plans.edit, viewer, id, expected_version, checked, reason)
+
+    async def answer_question(self, wait_id: str, answer: Any, *, viewer: Viewer = ADMIN) -> Task:
+        """An addressee may answer for a task that it may not see: do not show it the result."""
+        value = validation.value(answer, "answer", self.settings)
+        return _unless_late(await self.store.write(_checked(wait_id, "wait"), answers.answer, viewer, wait_id, value))
+
+    async def decide_approval(
+        self, wait_id: str, approve: bool, note: str | None = None, *, viewer: Viewer = ADMIN
+    ) -> Task:
+        _checked(wait_id, "wait")
+        return _unless_late(await self.store.write(wait_id, answers.decide, viewer, wait_id, approve, note))
+
+    async def verify_call(
+        self, call_id: str, verdict: Verdict, result: Any = None, note: str | None = None, *, viewer: Viewer = ADMIN
+    ) -> Task:
+        value = validation.value(result, "result", self.settings)
+        _checked(call_id, "call")
+        return _unless_late(
+            await self.store.write(call_id, verification.verify, viewer, call_id, Verdict(verdict), value, note)
+        )
+
+    async def accept_follow_up(self, id: str, *, viewer: Viewer = ADMIN) -> Task:
+        """Returns the new task. A follow-up's id is `ids.numbered("followup", task.id, position)`."""
+        await self.store.catalog.refresh(self.db)
+        return await self.store.write(_checked(id, "followup"), creation.accept_follow_up, viewer, id)
+
+    async def deliver_file(
+        self, id: str, destination: Destination | None = None, *, viewer: Viewer = ADMIN
+    ) -> Delivery:
+        return await self.store.write(_checked(id, "file"), deliveries.deliver, viewer, id, destination)
+
+    async def set_budget(self, id: str, limits: Limits, *, viewer: Viewer = ADMIN) -> Account:
+        """`id` is a root task's, a Goal's, or a budget's own: `ids.twin("budget", account.id)`."""
+        ceilings = validation.ceilings(limits, "limits")
+        if ids.kind_of(id) == "budget":
+            id = ids.root_of(id) if await self.db.get(Tree, ids.tree_of(id)) else ids.twin("goal", id)
+        if ids.kind_of(id) == Goal.KIND:
+            return await self.store.write(None, goals.set_limits, viewer, id, ceilings)
+        return await self.store.write(_checked(id, "task"), budgets.set_limits, viewer, id, ceilings)
+
+    async def create_goal(self, new: NewGoal, *, viewer: Viewer = ADMIN) -> Goal:
+        viewer.must_create()
+        await self._know(new.agent, new.contract)
+        return await self.store.write(None, goals.create, viewer, new, ids.new(Goal.KIND))
+
+    async def update_goal(self, id: str, changes: GoalChanges, *, viewer: Viewer = ADMIN) -> Goal:
+        await self.store.catalog.refresh(self.db)
+        return await self.store.write(None, goals.update, viewer, _checked(id, "goal"), changes)
+
+    async def run_goal(self, id: str, *, viewer: Viewer = ADMIN) -> Goal:
+        return await self.store.write(None, goals.run, viewer, _checked(id, "goal"))
+
+    async def pause_goal(self, id: str, *, viewer: Viewer = ADMIN) -> Goal:
+        return await self.store.write(None, goals.pause, viewer, _checked(id, "goal"))
+
+    async def resume_goal(self, id: str, *, viewer: Viewer = ADMIN) -> Goal:
+        return await self.store.write(None, goals.resume, viewer, _checked(id, "goal"))
+
+    async def close_goal(self, id: str, *, viewer: Viewer = ADMIN) -> Goal:
+        return await self.store.write(None, goals.close, viewer, _checked(id, "goal"))
+
+    async def upload(
+        self, chunks: AsyncIterable[bytes], media_type: str | None = None, *, viewer: Viewer = ADMIN
+    ) -> str:
+        """Stores a stream, and returns the id to give as a `NewFile`'s `upload_id`."""
+        viewer.must_write()
+        return (await blobs.store(self.store, chunks, owner=viewer.subject, media_type=media_type)).id
+
+    def stream_file(self, file: File) -> AsyncIterator[bytes]:
+        return blobs.stream(self.db, file)
+
+    async def read_file(self, id: str) -> bytes:
+        if (file := await self.db.get(File, _checked(id, "file"))) is None:
+            raise not_found("file")
+        return b"".join([chunk async for chunk in self.stream_file(file)])
+
+    async def _draft(self, new: NewTask) -> validation.TaskDraft:
+        await self._know(new.agent, new.contract)
+        draft = validation.task(new, self.store.catalog, self.settings)
+        if agent := self.registry.agents.get(new.agent):
+            agent.check_input(draft.input)
+        return draft
+
+    async def _know(self, agent: str, contract: Contract | None) -> None:
+        catalog = self.store.catalog
+        if agent not in catalog.agents or (contract and contract.deliver_to):
+            await catalog.refresh(self.db)
+
+
+def _checked(id: str, kind: str) -> str:
+    actual = ids.kind_of(id)
+    if actual is None:
+        raise Refusal(ErrorCode.NOT_FOUND, f"There is no such {kind}: the id is malformed.")
+    if actual != kind:
+        raise Refusal(ErrorCode.NOT_FOUND, f"There is no such {kind}: that is the id of a {actual}.")
+    return id
+
+
+def _unless_late(result: Task | Refusal) -> Task:
+    """A late reply is refused, yet kept, so its rule returns the refusal in place of raising it."""
+    if isinstance(result, Refusal):
+        raise result
+    return result

@@ -1,0 +1,1 @@
+"""The write path: transactions, batches and the committer."""

@@ -1,0 +1,293 @@
+"""The one door for every change: it takes the operations that are waiting and commits them as one transaction."""
+
+import asyncio
+import logging
+import time
+from collections import defaultdict, deque
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Literal
+
+from consigne.engine.catalog import Catalog
+from consigne.engine.clock import Clock
+from consigne.engine.errors import LeaseLost
+from consigne.engine.settings import MIB, EngineSettings
+from consigne.engine.storage.batch import Batch, GuessedBatch, Operation, TreeCache, WrongGuess
+from consigne.engine.storage.changes import Commit, gather
+from consigne.engine.storage.transaction import ERASED, Transaction
+from consigne.models import Process, Row, Tree, ids
+from consigne.models.db.database import Changes, Conflict, Contended, Database, DatabaseError, Guess, Unavailable
+from consigne.models.db.row import Table, table_of
+
+log = logging.getLogger("consigne")
+
+_BATCH_OPERATIONS = 2000
+_BATCH_BYTES = 8 * MIB
+_GUESSED_OPERATIONS = 32
+"""A larger batch shares out the round trips that a guess would save, and has more to lose by a wrong one."""
+_TRIES = 3
+_LINGER_TICKS = 6
+_LINGER_SECONDS = 0.003
+
+
+class Committer:
+    def __init__(self, db: Database, clock: Clock, settings: EngineSettings, catalog: Catalog) -> None:
+        self.process = Process(id=ids.new("process"))
+        self.available = True
+        """False from when the database stops taking commits until it takes one again."""
+        self.listeners: list[Callable[[Commit], None]] = []
+        self.follow_up: Callable[[Transaction], list[Operation]] = lambda tx: []
+        """More operations for the same transaction, once the others have run."""
+        self.last_rule: Callable[[Transaction], None] | None = None
+        """Ends each transaction, with the rows that are already in memory."""
+        self.notices: Callable[[Commit], list[str]] = lambda commit: []
+        self.crash_point: Callable[[Literal["before", "after"]], None] = lambda moment: None
+        """Called on each side of a commit, for tests to `halt` there."""
+        self._db, self._clock, self._settings, self._catalog = db, clock, settings, catalog
+        self._queue: deque[Operation] = deque()
+        self._urgent: list[Operation] = []
+        self._working = self._awaited = False
+        self._wake = asyncio.Event()
+        self.cache = TreeCache()
+        self._columns: defaultdict[Table, set[str]] = defaultdict(set)
+        """Updates write every column that ever changed in that table, which keeps the shapes of statements few."""
+        self._impatient_until = self._locked_out_since = 0.0
+        self._closing = self._halted = False
+
+    @property
+    def idle(self) -> bool:
+        return not (self._working or self._queue or self._urgent)
+
+    def submit(self, operation: Operation) -> None:
+        if operation.lane:
+            operation.lane.pending += 1
+            operation.lane.weight += operation.weight
+        if self._halted:
+            self._fail(operation, Unavailable("The engine has stopped."))
+        else:
+            (self._urgent if operation.urgent else self._queue).append(operation)
+            self._awaited = self._awaited or operation.future is not None
+            self._wake.set()
+
+    def close(self) -> None:
+        """Makes `run` return once nothing is waiting."""
+        self._closing = True
+        self._wake.set()
+
+    def halt(self) -> None:
+        """Writes nothing more, as if the process had died."""
+        self._halted = True
+        self._wake.set()
+
+    async def run(self) -> None:
+        """Is never cancelled: that could leak a transaction."""
+        while not self._halted and not (self._closing and self.idle):
+            await self._linger()
+            if operations := self._take():
+                self._working = True
+                deferred = await self._attempt(operations)
+                self._queue.extendleft(reversed(deferred))
+                self._working = False
+                await asyncio.sleep(0.002 if len(deferred) >= len(operations) else 0)
+            else:
+                self._wake.clear()
+                await self._wake.wait()
+        self._halted = True
+        for operation in (*self._urgent, *self._queue):
+            self._fail(operation, Unavailable("The engine has stopped."))
+
+    async def _linger(self) -> None:
+        """While nobody awaits what is queued, lets running code add to it: a short task then takes one commit."""
+        deadline, seen, quiet = time.monotonic() + _LINGER_SECONDS, 0, 0
+        while self._queue and not self._awaited and quiet < _LINGER_TICKS and time.monotonic() < deadline:
+            seen, quiet = len(self._queue), 0 if len(self._queue) > seen else quiet + 1
+            await asyncio.sleep(0)
+
+    def _take(self) -> list[Operation]:
+        operations, self._urgent = self._urgent, []
+        weight = 0
+        while self._queue and len(operations) < _BATCH_OPERATIONS and weight < _BATCH_BYTES:
+            operations.append(self._queue.popleft())
+            weight += operations[-1].weight
+        self._awaited = bool(self._queue)
+        return operations
+
+    async def _attempt(self, operations: list[Operation], tries: int = _TRIES) -> list[Operation]:
+        """Settles the operations, and returns those that have to go in a later batch."""
+        try:
+            if self._db.writer.guesses and len(operations) <= _GUESSED_OPERATIONS:
+                with suppress(WrongGuess):
+                    return await self._transact(operations, guess=True)
+            return await self._transact(operations, guess=False)
+        except Contended:
+            # Someone sits on a lock, perhaps frozen. Pass over it for a while, so that other trees move.
+            self._impatient_until = (now := time.monotonic()) + 1
+            self._locked_out_since = self._locked_out_since or now
+            if now - self._locked_out_since > self._settings.lease_seconds:
+                return await self._endure(operations, Unavailable("Another process keeps the database locked."))
+            return operations
+        except Unavailable as error:
+            if tries == _TRIES and not self._halted:  # The connection may only have gone stale.
+                return await self._attempt(operations, tries - 1)
+            return await self._endure(operations, error)
+        except Exception as error:
+            if len(operations) > 1:
+                half = len(operations) // 2
+                first, second = operations[:half], operations[half:]
+                return deferred + second if (deferred := await self._attempt(first)) else await self._attempt(second)
+            if isinstance(error, Conflict) and tries > 1:  # Another process made the same row first.
+                return await self._attempt(operations, tries - 1)
+            log.error("An operation could not be written.", exc_info=error)
+            self._fail(operations[0], error)
+            return []
+
+    async def _endure(self, operations: list[Operation], error: Unavailable) -> list[Operation]:
+        """Fails the operations that someone outside is waiting for, and keeps those of attempts."""
+        if self.available and not self._halted:
+            log.warning("%s Work resumes when it is back.", error)
+        self.available, kept = False, []
+        for operation in operations:
+            if (operation.lane or operation.persistent) and not self._closing:
+                kept.append(operation)
+            else:
+                self._fail(operation, error)
+        if kept and not self._halted:
+            await asyncio.sleep(0.2)
+        return kept
+
+    async def _transact(self, operations: list[Operation], *, guess: bool) -> list[Operation]:
+        writer, started = self._db.writer, time.monotonic()
+        committed = False
+        try:
+            now = self._clock.observe(await (writer.now() if guess else writer.begin()))
+            tx = Transaction(now, self._settings, self._catalog)
+            batch = (GuessedBatch if guess else Batch)(tx, writer, self.cache)
+            locks = {lock for operation in operations for lock in operation.locks}
+            await batch.lock(locks, wait=started > self._impatient_until)
+            await batch.run(operations)
+            if more := self.follow_up(tx):
+                operations += more
+                await batch.run(more)
+            if isinstance(batch, GuessedBatch) and (not tx.log or any(entry[2] is ERASED for entry in tx.log)):
+                batch.give_up()  # Even a refusal needs the guess checked; and an erasure takes several statements.
+            commit = None
+            if tx.log:
+                if self.last_rule:
+                    self.last_rule(tx)
+                changes, commit = self._gather(tx)
+                changes.bulky = sum(operation.weight for operation in operations) > MIB // 4
+                self.crash_point("before")
+                if self._halted:
+                    raise Unavailable("The engine has stopped.")
+                if not await self._commit(batch, changes, operations):
+                    return []
+                if not self.available:
+                    log.info("The database is back.")
+                committed = self.available = True
+                self.crash_point("after")
+                if self._halted:
+                    return operations
+        finally:
+            if not committed:
+                await writer.rollback()
+        self._locked_out_since = 0
+        for operation in batch.done:
+            self._settle(operation)
+        for tree_id, scope in tx.trees.items():
+            self.cache.keep(tree_id, scope)
+        tx.close()
+        if commit:
+            commit.seconds = time.monotonic() - started
+            for listener in self.listeners:
+                try:
+                    listener(commit)
+                except Exception:
+                    log.exception("A listener failed after a commit.")
+        return batch.deferred
+
+    def _gather(self, tx: Transaction) -> tuple[Changes, Commit]:
+        touched = {entry[0] for entry in tx.log}
+        for tree_id, scope in tx.trees.items():
+            if scope in touched and (tree := scope.rows.get(tree_id)):
+                tree.version += 1
+        # Only this process writes its row, so the last copy stands in for reading it.
+        if (process := tx.loose.rows.get(self.process.id)) is None:
+            tx.loose.hold(process := self.process.copy())
+        process.commits = self.process.commits + 1
+        self.process = process.copy()
+
+        changes, commit = gather(tx, self._columns)
+        changes.notices = [tree.id for tree in commit.of(Tree)] + self.notices(commit)
+        return changes, commit
+
+    async def _commit(self, batch: Batch, changes: Changes, operations: list[Operation]) -> bool:
+        """Returns True once committed, and raises if it surely is not. If it cannot tell, it fails the operations."""
+        try:
+            if not isinstance(batch, GuessedBatch):
+                await self._db.writer.commit(changes)
+            elif not await self._db.writer.commit_if(
+                changes, Guess(batch.versions, self.process.id, self.process.commits)
+            ):
+                raise WrongGuess
+        except Unavailable as error:
+            doubt = Unavailable(f"{error} The change may have been saved; an idempotency key makes a repeat safe.")
+            took_effect = await self._took_effect(operations, doubt)
+            if took_effect is None:
+                for operation in operations:
+                    self._fail(operation, doubt)
+                return False
+            if not took_effect:
+                raise
+        return True
+
+    async def _took_effect(self, operations: list[Operation], doubt: Unavailable) -> bool | None:
+        """Reads this process's commit count. The lock on that row waits for a commit that is still under way.
+
+        If the commit has not come, the count is moved past it, which voids one that is only held up in the network.
+        """
+        writer, patience, doubted = self._db.writer, time.monotonic() + 2, self.process.commits
+        self.process.commits += 1
+        while not (self._halted or self._closing):
+            await writer.rollback()
+            try:
+                await writer.begin()
+                rows, _ = await writer.lock(Process, [self.process.id], wait=True)
+                if rows and rows[0].commits < doubted:
+                    await writer.commit(Changes(updates={table_of(Process): (("commits",), [self.process])}))
+            except DatabaseError as error:
+                if time.monotonic() > patience:
+                    for operation in operations:
+                        if not (operation.lane or operation.persistent):
+                            operation.rule, operation.arguments = _nothing, ()
+                            self._fail(operation, doubt)
+                    outage = error if isinstance(error, Unavailable) else Unavailable(f"The database is busy: {error}.")
+                    waiting = [*self._urgent, *self._queue]
+                    self._urgent.clear()
+                    self._queue.clear()
+                    self._queue.extendleft(reversed(await self._endure(waiting, outage)))
+                await asyncio.sleep(0.1)
+            else:
+                await writer.rollback()
+                return rows[0].commits == doubted if rows else None
+        return None
+
+    def _fail(self, operation: Operation, error: BaseException) -> None:
+        operation.error = error
+        self._settle(operation)
+
+    def _settle(self, operation: Operation) -> None:
+        future, lane, error = operation.future, operation.lane, operation.error
+        if lane:
+            lane.pending -= 1
+            lane.weight -= operation.weight
+            if error and (not future or isinstance(error, LeaseLost | DatabaseError)):
+                lane.break_(error)
+        if future and not future.done():
+            if error:
+                future.set_exception(error)
+            else:
+                future.set_result(operation.result.copy() if isinstance(operation.result, Row) else operation.result)
+
+
+def _nothing(tx: Transaction) -> None:
+    """Stands in for an operation whose caller was told that it failed."""

@@ -1,0 +1,79 @@
+"""The database, the committer and the news of changes: what the rest of the engine stands on."""
+
+import asyncio
+import os
+import socket
+from collections.abc import Callable
+from typing import Any, Concatenate, ParamSpec, TypeVar
+
+from consigne.engine.catalog import Catalog
+from consigne.engine.clock import Clock
+from consigne.engine.settings import EngineSettings
+from consigne.engine.storage.batch import Batch, Operation, TreeCache
+from consigne.engine.storage.changes import Commit
+from consigne.engine.storage.committer import Committer
+from consigne.engine.storage.transaction import Transaction
+from consigne.models import Agent, Delivery, Task, Token, Tombstone, Transport, Tree, ids
+from consigne.models.db.database import Database
+
+P = ParamSpec("P")
+T = TypeVar("T")
+Rule = Callable[Concatenate[Transaction, P], T]
+
+WORK = "work"
+"""A notice that a task or a delivery may be waiting for a worker."""
+CATALOG = "catalog"
+TOKENS = "tokens"
+
+
+class Store:
+    def __init__(self, db: Database, settings: EngineSettings, clock: Clock) -> None:
+        self.name = f"{socket.gethostname()}:{os.getpid()}"
+        """This process, as attempts name their worker."""
+        self.db = db
+        self.settings = settings
+        self.clock = clock
+        self.catalog = Catalog()
+        self.committer = Committer(db, clock, settings, self.catalog)
+        self.committer.notices = notices_of
+        self.commit_listeners = self.committer.listeners
+        """Called after each commit of this process."""
+        self.notice_listeners: list[Callable[[list[str] | None], None]] = [self.committer.cache.forget]
+        """Called when other processes commit, with tree ids and the words above, or None: look at everything.
+
+        A notice only says where to look, and can be lost, so None also comes every second or so.
+        """
+
+    def submit(self, operation: Operation) -> asyncio.Future[Any]:
+        """The future's result is the rule's, once durable. Cancelling it does not stop the operation."""
+        operation.future = asyncio.get_running_loop().create_future()
+        self.committer.submit(operation)
+        return operation.future
+
+    def write(self, near: str | None, rule: Rule[P, T], *arguments: P.args, **_: P.kwargs) -> asyncio.Future[T]:
+        """Commits a rule. `near` is any id in the tree that it works on, if it has one."""
+        return self.submit(Operation(rule, arguments, ((Tree, ids.tree_of(near)),) if near else ()))
+
+    async def inspect(self, rule: Rule[P, T], *arguments: P.args, **_: P.kwargs) -> T:
+        """Runs a rule on the latest commit, without locks, and discards whatever it changes."""
+        operation = Operation(rule, arguments)
+        tx = Transaction(self.clock.now(), self.settings, self.catalog)
+        await Batch(tx, self.db, TreeCache()).run([operation])
+        if operation.error:
+            raise operation.error
+        return operation.result  # type: ignore[no-any-return]
+
+    def hear(self, notices: list[str] | None) -> None:
+        for listener in self.notice_listeners:
+            listener(notices)
+
+
+def notices_of(commit: Commit) -> list[str]:
+    notices = list({ids.tree_of(tombstone.id) for tombstone in commit.of(Tombstone)})
+    if commit.of(Agent) or any(t.queue for t in commit.of(Task)) or any(d.due for d in commit.of(Delivery)):
+        notices.append(WORK)
+    if commit.of(Transport) or any(not agent.running for agent in commit.of(Agent)):
+        notices.append(CATALOG)
+    if commit.of(Token):
+        notices.append(TOKENS)
+    return notices

@@ -1,0 +1,1 @@
+"""Database access, and the one place where SQLite and PostgreSQL differ."""

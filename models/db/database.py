@@ -1,0 +1,279 @@
+"""What the engine asks of a database. Statements are derived from the models' metadata, once for each shape."""
+
+import asyncio
+from abc import ABC, abstractmethod
+from collections.abc import Awaitable, Callable, Collection, Iterable, Sequence
+from contextvars import Context
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, TypeVar
+
+from tortoise.backends.base.client import BaseDBAsyncClient
+
+from consigne.models.db.row import Row, Table, table_of
+
+R = TypeVar("R", bound=Row)
+T = TypeVar("T")
+Record = Sequence[Any]
+
+AFTER_ANY_KEY = "~"
+_COMPARISONS = {"": "=", "ne": "<>", "gt": ">", "gte": ">=", "lt": "<", "lte": "<="}
+
+
+class DatabaseError(Exception):
+    """The database cannot be used. The message is one line for a person."""
+
+
+class Unavailable(DatabaseError):
+    """The database cannot be reached or written for now."""
+
+
+class Contended(DatabaseError):
+    """Another transaction was in the way; trying again may work."""
+
+
+class Conflict(DatabaseError):
+    """The database refused a row."""
+
+
+@dataclass
+class Changes:
+    """One transaction's writes."""
+
+    inserts: dict[Table, list[Row]] = field(default_factory=dict)
+    updates: dict[Table, tuple[tuple[str, ...], list[Row]]] = field(default_factory=dict)
+    """The columns to write, then the rows."""
+    erasures: list[tuple[Table, str]] = field(default_factory=list)
+    """All rows whose id starts with the text. They go last."""
+    notices: list[str] = field(default_factory=list)
+    """Words for the other processes' listeners."""
+    bulky: bool = False
+
+
+@dataclass
+class Guess:
+    """What a transaction took for granted, in place of locking and reading it."""
+
+    versions: dict[str, int]
+    """Of trees, by id."""
+    process_id: str
+    commits: int
+    """The process's stored count of commits is still below this."""
+
+
+class Reader(ABC):
+    """Indexed reads.
+
+    Conditions are written as in Tortoise: `column=value` (None is NULL), or a suffix among `__ne`, `__gt`, `__gte`,
+    `__lt`, `__lte`, `__in` and `__startswith` (for keys). An order is a column, with `-` before it to descend.
+    """
+
+    _statements: ClassVar[dict[Any, str]] = {}
+    statements_run = 0
+
+    @abstractmethod
+    async def fetch(self, sql: str, parameters: Sequence[Any]) -> Sequence[Record]: ...
+
+    @abstractmethod
+    def _parameter(self, number: int) -> str: ...
+
+    @abstractmethod
+    def _among(self, parameter: str) -> str: ...
+
+    @abstractmethod
+    def _list(self, values: Iterable[Any]) -> Any: ...
+
+    @abstractmethod
+    def _for_each(self, table: Table, rest: str) -> str:
+        """Selects the table's columns `rest` for each `k.value` of the list in the first parameter."""
+
+    async def get(self, model: type[R], id: str) -> R | None:
+        rows = await self.select(model, id=id)
+        return rows[0] if rows else None
+
+    async def select(self, model: type[R], *, order: str = "", limit: int | None = None, **where: Any) -> list[R]:
+        table = table_of(model)
+        records = await self._run(table, f"SELECT {listed(table.columns)}", where, order=order, limit=limit)
+        return list(map(table.decode, records))
+
+    async def select_each(
+        self, model: type[R], column: str, keys: Collection[str], *, order: str, limit: int, **where: Any
+    ) -> dict[str, list[R]]:
+        """The first `limit` rows for each key, in one statement whose cost does not depend on the other rows."""
+        table = table_of(model)
+        found: dict[str, list[R]] = {key: [] for key in keys}
+        for record in await self._run(table, "", where, order=order, limit=limit, each=column, keys=keys):
+            row = table.decode(record)
+            found[getattr(row, column)].append(row)
+        for rows in found.values():
+            rows.sort(key=lambda row: getattr(row, order.lstrip("-")), reverse=order[0] == "-")
+        return found
+
+    async def count_each(self, model: type[Row], column: str, **where: Any) -> dict[Any, int]:
+        """How many rows match, for each value of the column."""
+        table = table_of(model)
+        records = await self._run(table, f'SELECT "{column}", COUNT(*)', where, tail=f' GROUP BY "{column}"')
+        decode = table.decoders.get(column)
+        return {decode(value) if decode and value is not None else value: count for value, count in records}
+
+    async def distinct(self, model: type[Row], column: str) -> list[str]:
+        """The values of an indexed key column, with one index probe for each."""
+        first = f'SELECT MIN("{column}") FROM {table_of(model).name} WHERE "{column}" >'
+        sql = (
+            f"WITH RECURSIVE found(value) AS ({first} '' UNION ALL SELECT ({first} value) FROM found"
+            " WHERE value IS NOT NULL) SELECT value FROM found WHERE value IS NOT NULL"
+        )
+        return [value for (value,) in await self.fetch(sql, ())]
+
+    async def _run(
+        self,
+        table: Table,
+        head: str,
+        where: dict[str, Any],
+        *,
+        order: str = "",
+        limit: int | None = None,
+        each: str = "",
+        keys: Collection[str] = (),
+        tail: str = "",
+    ) -> Sequence[Record]:
+        parameters = [self._list(map(table.encoders.get(each, str), keys))] if each else []
+        conditions = []
+        for condition, value in where.items():
+            conditions.append((condition, value is None))
+            if value is not None:
+                column, _, lookup = condition.partition("__")
+                encode = table.encoders.get(column)
+                if lookup == "in":
+                    parameters.append(self._list(map(encode, value) if encode else value))
+                else:
+                    parameters.append(encode(value) if encode else value)
+        if limit is not None:
+            parameters.append(limit)
+        shape = (type(self), table, head, tuple(conditions), order, limit is not None, each, tail)
+        if (sql := self._statements.get(shape)) is None:
+            sql = self._statements[shape] = self._derive(*shape[1:])
+        self.statements_run += 1
+        return await self.fetch(sql, parameters)
+
+    def _derive(
+        self,
+        table: Table,
+        head: str,
+        conditions: tuple[tuple[str, bool], ...],
+        order: str,
+        limited: bool,
+        each: str,
+        tail: str,
+    ) -> str:
+        parameters = map(self._parameter, range(2 if each else 1, 100))
+        terms = [f'"{each}" = k.value'] if each else []
+        for condition, null in conditions:
+            column, _, lookup = condition.partition("__")
+            if null:
+                terms.append(f'"{column}" IS {"NOT " if lookup == "ne" else ""}NULL')
+            elif lookup == "in":
+                terms.append(f'"{column}" {self._among(next(parameters))}')
+            elif lookup == "startswith":
+                terms.append(starts_with(column, next(parameters)))
+            else:
+                terms.append(f'"{column}" {_COMPARISONS[lookup]} {next(parameters)}')
+        rest = f"FROM {table.name}" + (" WHERE " + " AND ".join(terms) if terms else "")
+        if order:
+            rest += f' ORDER BY "{order.lstrip("-")}"' + (" DESC" if order[0] == "-" else "")
+        if limited:
+            rest += f" LIMIT {next(parameters)}"
+        return self._for_each(table, rest) if each else f"{head} {rest}{tail}"
+
+
+class Writer(Reader):
+    """The connection that writes. One task owns it and is never cancelled inside a transaction."""
+
+    guesses = False
+    """Round trips cost enough for `commit_if` to be worth trying."""
+
+    @abstractmethod
+    async def now(self) -> int:
+        """The database's time."""
+
+    @abstractmethod
+    async def begin(self) -> int:
+        """Starts a transaction and returns the database's time."""
+
+    async def commit_if(self, changes: Changes, guess: Guess) -> bool:
+        """Outside any transaction: locks, checks the guess and, if it holds, writes and commits, all in one step."""
+        return False
+
+    @abstractmethod
+    async def lock(self, model: type[R], ids: Collection[str], *, wait: bool) -> tuple[list[R], Collection[str]]:
+        """Locks rows in id order. Returns them, and without `wait` the ids that another transaction holds."""
+
+    @abstractmethod
+    async def commit(self, changes: Changes) -> None:
+        """Writes and commits. After `Unavailable`, the commit may or may not have taken effect."""
+
+    @abstractmethod
+    async def rollback(self) -> None:
+        """Ends the transaction, if there is one. Never raises."""
+
+    @abstractmethod
+    async def execute(self, script: str) -> None:
+        """Runs a statement of a migration."""
+
+    @abstractmethod
+    async def lock_schema(self) -> None:
+        """Keeps other processes from migrating until the transaction ends."""
+
+
+class Database(Reader):
+    """Reads see the latest commit."""
+
+    writer: Writer
+    client: BaseDBAsyncClient
+    """Tortoise's connection for reads."""
+    shared: ClassVar[bool]
+    """Transactions of different processes overlap, so they can commit out of time order."""
+    failures: ClassVar[tuple[type[Exception], ...]]
+    """What a queryset raises when the database is unavailable."""
+
+    context: Context
+    """Context variables in which Tortoise sees our connections, whatever a host application does with it."""
+
+    async def query(self, queryset: Callable[[], Awaitable[T]]) -> T:
+        """Builds and runs a Tortoise queryset, for searches and counts that may scan. Safe to cancel."""
+
+        async def run() -> T:
+            try:
+                return await queryset()
+            except self.failures as error:
+                raise Unavailable(f"The database is unavailable: {error}.") from error
+
+        self.statements_run += 1
+        return await to_the_end(asyncio.create_task(run(), context=self.context.copy()))
+
+    @abstractmethod
+    def tortoise_connections(self) -> dict[str, Any]:
+        """Tortoise's configuration. The connection named `consigne` reads."""
+
+    @abstractmethod
+    async def connect(self, clients: dict[str, BaseDBAsyncClient]) -> None: ...
+
+    @abstractmethod
+    async def close(self) -> None: ...
+
+    @abstractmethod
+    async def listen(self, hear: Callable[[list[str] | None], None]) -> None:
+        """Until cancelled, passes on other processes' notices, or None when anything may have changed."""
+
+
+def to_the_end(read: asyncio.Task[T]) -> Awaitable[T]:
+    """The read goes on if its caller is cancelled, and an error then concerns nobody."""
+    read.add_done_callback(lambda _: read.cancelled() or read.exception())
+    return asyncio.shield(read)
+
+
+def listed(columns: Iterable[str], prefix: str = "") -> str:
+    return ", ".join(f'{prefix}"{column}"' for column in columns)
+
+
+def starts_with(column: str, parameter: str) -> str:
+    return f'"{column}" >= {parameter} AND "{column}" < {parameter} || \'{AFTER_ANY_KEY}\''

@@ -1,0 +1,49 @@
+"""What PostgreSQL's readers and its writer share: its SQL, and the meaning of its errors."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import asyncpg
+from tortoise.exceptions import DBConnectionError
+
+from consigne.models.db.database import Conflict, Contended, DatabaseError, Reader, Unavailable, listed
+from consigne.models.db.row import Table
+
+CHANNEL = "consigne"
+CONNECT_SECONDS = 5
+FAILURES = (asyncpg.PostgresError, asyncpg.InterfaceError, asyncpg.InternalClientError, OSError, DBConnectionError)
+_REFUSALS = (asyncpg.IntegrityConstraintViolationError, asyncpg.ProgramLimitExceededError, asyncpg.DataError)
+_STALE = (TimeoutError, asyncpg.DatatypeMismatchError, asyncpg.OutdatedSchemaCacheError)
+"""The other connections are probably no better: all went silent, or know the tables as they were before a migration."""
+
+
+def _translated(error: Exception) -> DatabaseError:
+    if isinstance(error, asyncpg.LockNotAvailableError | asyncpg.TransactionRollbackError):
+        return Contended(str(error))
+    if isinstance(error, _REFUSALS):
+        return Conflict(str(error))
+    return Unavailable(f"The database is unavailable: {str(error).splitlines()[0] if str(error) else 'no reply'}.")
+
+
+class Dialect(Reader):
+    _pool: Any
+
+    async def _failure(self, error: Exception) -> DatabaseError:
+        if isinstance(error, _STALE):
+            await self._renew_connections()
+        return _translated(error)
+
+    async def _renew_connections(self) -> None:
+        await self._pool.expire_connections()
+
+    def _parameter(self, number: int) -> str:
+        return f"${number}"
+
+    def _among(self, parameter: str) -> str:
+        return f"= ANY({parameter})"
+
+    def _list(self, values: Iterable[Any]) -> list[Any]:
+        return list(values)
+
+    def _for_each(self, table: Table, rest: str) -> str:
+        return f"SELECT t.* FROM unnest($1::text[]) k(value), LATERAL (SELECT {listed(table.columns)} {rest}) t"

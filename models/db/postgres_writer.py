@@ -1,0 +1,183 @@
+"""Writing to PostgreSQL. A batch's rows and its notification travel as one statement."""
+
+import time
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from functools import cache
+from itertools import count
+from typing import Any
+
+import asyncpg
+
+from consigne.models import Process, Tree
+from consigne.models.db.database import Changes, Guess, R, Record, Writer, listed, starts_with
+from consigne.models.db.postgres_dialect import CHANNEL, CONNECT_SECONDS, FAILURES, Dialect
+from consigne.models.db.row import Table, table_of
+
+_NOTICE_BYTES = 7_900
+_SCHEMA_LOCK = 0x636F6E7369676E65
+_LONG_SECONDS = 3600
+"""For migrations and erasures, whose work has no bound."""
+_CLOCK_MICROS = 250_000
+
+
+_GUESS = f"""guess AS MATERIALIZED (SELECT (
+    SELECT count(*) FROM (
+        SELECT FROM {table_of(Tree).name} t JOIN unnest($2::text[], $3::bigint[]) k(id, version) USING (id, version)
+        FOR UPDATE OF t SKIP LOCKED
+    ) unchanged
+) = cardinality($2) AND EXISTS (
+    SELECT FROM {table_of(Process).name} WHERE id = $4 AND commits < $5 FOR UPDATE
+) AS holds)"""
+
+
+@cache
+def _write(inserts: tuple[Table, ...], updates: tuple[tuple[Table, tuple[str, ...]], ...], guessed: bool) -> str:
+    """Its parameters are the notices, then the four of a guess if there is one, then each table's rows."""
+    holds, numbers = ("(SELECT holds FROM guess)", count(6)) if guessed else ("true", count(2))
+    parts = [f"INSERT INTO {t.name} SELECT * FROM unnest(${next(numbers)}::{t.name}[]) WHERE {holds}" for t in inserts]
+    for table, columns in updates:
+        assignments = ", ".join(f'"{column}" = u."{column}"' for column in columns)
+        rows = f"unnest(${next(numbers)}::{table.name}[]) u"
+        parts.append(f"UPDATE {table.name} t SET {assignments} FROM {rows} WHERE t.id = u.id AND {holds}")
+    steps = [_GUESS] * guessed + [f"w{number} AS ({part})" for number, part in enumerate(parts)]
+    notify = f"SELECT count(pg_notify('{CHANNEL}', notice)) FROM unnest($1::text[]) notice WHERE {holds}"
+    return f"WITH {', '.join(steps)} SELECT {holds}, ({notify})"
+
+
+class PostgresWriter(Dialect, Writer):
+    def __init__(self, pool: asyncpg.Pool, sender: str, patience: float, *, pooled: bool) -> None:
+        self.guesses = not pooled
+        self._pool = pool
+        self._sender = sender
+        self._connection: Any = None
+        self._timeout: float | None = None
+        """For the rest of the transaction, in place of the pool's."""
+        self._time = self._read_at = 0
+        # Every statement here goes by key. Plans made while a table is small must not outlive that.
+        settings = {
+            "lock_timeout": 250,
+            "idle_in_transaction_session_timeout": max(int(patience * 1000), 250),
+            "plan_cache_mode": "force_generic_plan",
+            "enable_seqscan": "off",
+            "enable_hashjoin": "off",
+            "enable_mergejoin": "off",
+            "enable_bitmapscan": "off",
+            "jit": "off",
+        }
+        # Behind a pooler the session is not ours, so it keeps nothing. Otherwise it ends with this writer.
+        script = "".join(f"SET {'LOCAL ' * pooled}{name} = {value};" for name, value in settings.items())
+        self._begin = "BEGIN ISOLATION LEVEL READ COMMITTED;" + script * pooled
+        self._session = "" if pooled else f"SET default_transaction_isolation = 'read committed';{script}"
+
+    async def _connected(self) -> Any:
+        if self._connection is None:
+            self._connection = await self._pool.acquire()
+            try:
+                if self._session:
+                    await self._connection.execute(self._session)
+            except FAILURES:
+                await self.release()
+                raise
+        return self._connection
+
+    async def fetch(self, sql: str, parameters: Sequence[Any]) -> Sequence[Record]:
+        try:
+            connection = await self._connected()
+            return await connection.fetch(sql, *parameters, timeout=self._timeout)  # type: ignore[no-any-return]
+        except FAILURES as error:
+            raise await self._failure(error) from error
+
+    async def execute(self, script: str) -> None:
+        try:
+            await (await self._connected()).execute(script, timeout=self._timeout)
+        except FAILURES as error:
+            raise await self._failure(error) from error
+
+    async def begin(self) -> int:
+        self._timeout = None
+        await self.execute(self._begin)
+        return await self.now()
+
+    async def now(self) -> int:
+        # Reading the database's clock is a round trip, so between readings our own clock measures what has passed.
+        passed = time.time_ns() // 1000 - self._read_at
+        if not 0 <= passed < _CLOCK_MICROS:
+            passed, self._time = 0, await self._read_clock()
+            self._read_at = time.time_ns() // 1000
+        return self._time + passed
+
+    async def _read_clock(self) -> int:
+        """A reading that was long in coming is stale, as when this process was frozen meanwhile, so it asks again."""
+        for _ in range(3):
+            asked = time.monotonic()
+            ((now,),) = await self.fetch("SELECT (extract(epoch FROM clock_timestamp()) * 1000000)::bigint", ())
+            if time.monotonic() - asked < _CLOCK_MICROS / 1e6:
+                break
+        return int(now)
+
+    async def lock(self, model: type[R], ids: Collection[str], *, wait: bool) -> tuple[list[R], Collection[str]]:
+        table = table_of(model)
+        tail = " FOR UPDATE" if wait else " FOR UPDATE SKIP LOCKED"
+        records = await self._run(table, f"SELECT {listed(table.columns)}", {"id__in": ids}, order="id", tail=tail)
+        rows: list[R] = list(map(table.decode, records))
+        if wait or len(rows) == len(ids):
+            return rows, ()
+        return rows, await self.count_each(model, "id", id__in={*ids} - {row.id for row in rows})
+
+    async def _write(self, changes: Changes, *guess: Any) -> bool:
+        inserts = sorted(changes.inserts.items(), key=lambda item: item[0].name)
+        updates = sorted(changes.updates.items(), key=lambda item: item[0].name)
+        parameters: list[Any] = [self._payloads(changes.notices), *guess]
+        parameters += [list(map(table.encode, rows)) for table, rows in inserts]
+        parameters += [[table.encode(row, (*columns, "id")) for row in rows] for table, (columns, rows) in updates]
+        shape = tuple(table for table, _ in inserts), tuple((table, columns) for table, (columns, _) in updates)
+        ((held, _),) = await self.fetch(_write(*shape, bool(guess)), parameters)
+        return bool(held)
+
+    async def commit_if(self, changes: Changes, guess: Guess) -> bool:
+        self._timeout, trees = None, guess.versions
+        return await self._write(changes, list(trees), list(trees.values()), guess.process_id, guess.commits)
+
+    async def commit(self, changes: Changes) -> None:
+        if changes.inserts or changes.updates:
+            await self._write(changes)
+        for table, prefix in changes.erasures:
+            self._timeout = _LONG_SECONDS
+            await self.fetch(f"DELETE FROM {table.name} WHERE {starts_with('id', '$1')}", (prefix,))
+        self._timeout = None
+        await self.execute("COMMIT")
+
+    def _payloads(self, notices: list[str]) -> list[str]:
+        payloads: list[str] = []
+        for notice in notices:
+            if not payloads or len(payloads[-1]) + len(notice) > _NOTICE_BYTES:
+                payloads.append(self._sender)
+            payloads[-1] += " " + notice
+        return payloads
+
+    async def rollback(self) -> None:
+        if self._connection is not None:
+            try:
+                if self._connection.is_closed() or self._connection.is_in_transaction():
+                    await self._connection.execute("ROLLBACK", timeout=CONNECT_SECONDS)
+            except FAILURES:
+                await self.release()
+
+    async def _renew_connections(self) -> None:
+        await self.release()
+        await super()._renew_connections()
+
+    async def release(self) -> None:
+        connection, self._connection = self._connection, None
+        if connection is not None:
+            with suppress(*FAILURES):
+                connection.terminate()
+                await self._pool.release(connection)
+
+    async def lock_schema(self) -> None:
+        self._timeout = _LONG_SECONDS
+        await self.execute(
+            "SET LOCAL lock_timeout = 0; SET LOCAL idle_in_transaction_session_timeout = 60000;"
+            f" SELECT pg_advisory_xact_lock({_SCHEMA_LOCK})"
+        )

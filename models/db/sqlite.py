@@ -1,0 +1,239 @@
+"""SQLite.
+
+Indexed statements run on the event loop's thread. They take microseconds, whereas another thread would have to win
+the interpreter lock back for every row. What can block (a commit's fsync, bulky writes, querysets) runs in
+aiosqlite's thread.
+"""
+
+import asyncio
+import sqlite3
+import time
+from collections.abc import Callable, Collection, Iterable, Sequence
+from contextlib import suppress
+from functools import cache
+from operator import itemgetter
+from pathlib import Path
+from typing import Any
+
+import aiosqlite
+from pydantic_core import to_json
+from tortoise.backends.base.client import BaseDBAsyncClient
+from tortoise.backends.sqlite.client import SqliteClient
+from tortoise.exceptions import OperationalError
+
+from consigne.models.db.database import (
+    Changes,
+    Conflict,
+    Contended,
+    Database,
+    DatabaseError,
+    R,
+    Reader,
+    Record,
+    Unavailable,
+    Writer,
+    listed,
+    starts_with,
+)
+from consigne.models.db.row import Table
+
+_POLL_SECONDS = 0.025
+_BUSY_SECONDS = 2.0
+
+
+class Client(SqliteClient):
+    """Tortoise's client, with a connection that the event loop's thread may use between awaits."""
+
+    async def create_connection(self, with_db: bool) -> None:
+        self._connection = await aiosqlite.connect(
+            self.filename, isolation_level=None, check_same_thread=False, cached_statements=512
+        )
+        for pragma, value in self.pragmas.items():
+            await self._set(self._connection, f"PRAGMA {pragma}={value}")
+
+    @staticmethod
+    async def _set(connection: aiosqlite.Connection, pragma: str) -> None:
+        # Turning WAL on ignores the busy timeout, so two first starts have to take turns by themselves.
+        for _ in range(500):
+            try:
+                await connection.execute_fetchall(pragma)
+                return
+            except sqlite3.OperationalError as error:
+                if not _is_busy(error):
+                    raise
+                await asyncio.sleep(0.01)
+        raise Contended("the database file stays locked")
+
+
+client_class = Client
+
+
+def _is_busy(error: sqlite3.Error) -> bool:
+    return getattr(error, "sqlite_errorcode", 0) & 0xFF == sqlite3.SQLITE_BUSY
+
+
+def _translated(error: sqlite3.Error) -> DatabaseError:
+    if _is_busy(error):
+        return Contended(str(error))
+    if isinstance(error, sqlite3.IntegrityError | sqlite3.DataError | sqlite3.ProgrammingError):
+        return Conflict(str(error))
+    return Unavailable(f"The database is unavailable: {error}.")
+
+
+def _connection_of(client: BaseDBAsyncClient) -> aiosqlite.Connection:
+    assert isinstance(client, Client) and client._connection
+    return client._connection
+
+
+class _Dialect(Reader):
+    _direct: sqlite3.Connection
+
+    async def fetch(self, sql: str, parameters: Sequence[Any]) -> Sequence[Record]:
+        try:
+            return self._direct.execute(sql, parameters).fetchall()
+        except sqlite3.Error as error:
+            raise _translated(error) from error
+
+    def _parameter(self, number: int) -> str:
+        return f"?{number}"
+
+    def _among(self, parameter: str) -> str:
+        return f"IN (SELECT value FROM json_each({parameter}))"
+
+    def _list(self, values: Iterable[Any]) -> str:
+        return to_json(list(values)).decode()
+
+    def _for_each(self, table: Table, rest: str) -> str:
+        return (
+            f"SELECT {listed(table.columns, 't.')} FROM json_each(?1) k"
+            f" CROSS JOIN {table.name} t ON t.rowid IN (SELECT rowid {rest})"
+        )
+
+
+@cache
+def _insert(table: Table) -> tuple[str, Callable[[Any], Any]]:
+    marks = ", ".join("?" * len(table.columns))
+    return f"INSERT INTO {table.name} ({listed(table.columns)}) VALUES ({marks})", itemgetter(*table.columns)
+
+
+@cache
+def _update(table: Table, columns: tuple[str, ...]) -> tuple[str, Callable[[Any], Any]]:
+    assignments = ", ".join(f'"{column}" = ?' for column in columns)
+    return f"UPDATE {table.name} SET {assignments} WHERE id = ?", itemgetter(*columns, "id")
+
+
+class _Writer(_Dialect, Writer):
+    def __init__(self, connection: aiosqlite.Connection) -> None:
+        self._threaded = connection
+        self._direct = connection._conn
+        self.idle = True
+
+    async def now(self) -> int:
+        return time.time_ns() // 1000
+
+    async def begin(self) -> int:
+        deadline = time.monotonic() + _BUSY_SECONDS
+        while True:
+            try:
+                await self.fetch("BEGIN IMMEDIATE", ())
+            except Contended:
+                if time.monotonic() > deadline:
+                    raise
+                await asyncio.sleep(0.001)
+            else:
+                self.idle = False
+                return await self.now()
+
+    async def lock(self, model: type[R], ids: Collection[str], *, wait: bool) -> tuple[list[R], Collection[str]]:
+        return await self.select(model, id__in=ids), ()
+
+    async def commit(self, changes: Changes) -> None:
+        try:
+            if changes.bulky or changes.erasures:
+                await self._threaded._execute(self._write, changes)  # type: ignore[no-untyped-call]
+            else:
+                self._write(changes)
+            await self._threaded.commit()
+        except sqlite3.Error as error:
+            raise _translated(error) from error
+        self.idle = True
+
+    def _write(self, changes: Changes) -> None:
+        for table, rows in changes.inserts.items():
+            sql, ordered = _insert(table)
+            self._direct.executemany(sql, map(ordered, map(table.encode, rows)))
+        for table, (columns, rows) in changes.updates.items():
+            sql, ordered = _update(table, columns)
+            needed = (*columns, "id")
+            self._direct.executemany(sql, [ordered(table.encode(row, needed)) for row in rows])
+        for table, prefix in changes.erasures:
+            self._direct.execute(f"DELETE FROM {table.name} WHERE {starts_with('id', '?1')}", (prefix,))
+
+    async def rollback(self) -> None:
+        with suppress(sqlite3.Error):
+            self._direct.rollback()
+        self.idle = True
+
+    async def execute(self, script: str) -> None:
+        # `executescript` would commit first, and a migration must be all or nothing.
+        statement = ""
+        for part in script.split(";"):
+            statement += part + ";"
+            if sqlite3.complete_statement(statement):
+                await self.fetch(statement, ())
+                statement = ""
+
+    async def lock_schema(self) -> None:
+        """A transaction already holds the whole file."""
+
+
+class Sqlite(_Dialect, Database):
+    shared = False
+    failures = (sqlite3.Error, OperationalError)
+    writer: _Writer
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._clients: list[BaseDBAsyncClient] = []
+
+    def __str__(self) -> str:
+        return str(self.path)
+
+    def tortoise_connections(self) -> dict[str, Any]:
+        def connection(**pragmas: Any) -> dict[str, Any]:
+            common = {"file_path": str(self.path), "journal_size_limit": 64 << 20}
+            return {"engine": __name__, "credentials": common | pragmas}
+
+        return {
+            "writer": connection(synchronous="FULL", cache_size=-16_000, wal_autocheckpoint=4000, busy_timeout=0),
+            "direct": connection(query_only="ON"),
+            "consigne": connection(query_only="ON"),
+        }
+
+    async def connect(self, clients: dict[str, BaseDBAsyncClient]) -> None:
+        self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if not self.path.exists():  # Closing a descriptor would drop this process's locks on a file in use.
+            self.path.touch(mode=0o600)
+        for client in clients.values():
+            self._clients.append(client)
+            await client.create_connection(with_db=True)
+        self.writer = _Writer(_connection_of(clients["writer"]))
+        self._direct = _connection_of(clients["direct"])._conn
+        self.client = clients["consigne"]
+        _connection_of(self.client).row_factory = sqlite3.Row
+
+    async def close(self) -> None:
+        for client in reversed(self._clients):
+            await client.close()
+
+    async def listen(self, hear: Callable[[list[str] | None], None]) -> None:
+        # Asked on the writing connection, this number moves only when another process commits.
+        known = None
+        while True:
+            if self.writer.idle:
+                with suppress(DatabaseError):
+                    version = await self.writer.fetch("PRAGMA data_version", ())
+                    if version != known:
+                        known = version
+                        hear(None)
+            await asyncio.sleep(_POLL_SECONDS)

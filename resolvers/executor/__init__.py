@@ -1,0 +1,1 @@
+"""Parses, bounds and executes GraphQL operations."""

@@ -1,0 +1,181 @@
+"""Parses and validates each document once."""
+
+import re
+from array import array
+from bisect import bisect_right
+from collections import OrderedDict
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import count
+from typing import Any
+
+from graphql import (
+    DocumentNode,
+    FieldNode,
+    FragmentDefinitionNode,
+    GraphQLError,
+    GraphQLSchema,
+    OperationDefinitionNode,
+    OverlappingFieldsCanBeMergedRule,
+    Source,
+    SourceLocation,
+    ValidationContext,
+    VariableNode,
+    Visitor,
+    get_operation_ast,
+    parse,
+    specified_rules,
+    visit,
+)
+from graphql.execution.collect_fields import FragmentDetails
+from strawberry.schema.schema import validate_document
+
+from consigne.engine.errors import ErrorCode, Refusal, too_large
+from consigne.resolvers.executor.execution import PlannedExecutor
+from consigne.resolvers.executor.limits import check_query
+from consigne.resolvers.executor.variables import ListHolder, check_lists, list_holders
+from consigne.resolvers.replies import Failed, encode_error, encode_errors
+from consigne.resolvers.settings import QuerySettings
+
+_KEPT_CHARACTERS = 500_000
+"""A parsed document takes about a hundred times the size of its text."""
+_TOKENS_PER_FIELD = 25
+_COMPARISONS_PER_FIELD = 25
+_FIXED_OBJECTS = frozenset({"taskProgress", "taskEvents", "events", "usage"})
+
+_serials = count()
+
+
+@dataclass(slots=True, eq=False)
+class Document:
+    """A valid operation, with the fragments that come with it."""
+
+    node: DocumentNode
+    operation: OperationDefinitionNode
+    fragments: dict[str, FragmentDetails]
+    serial: int
+    list_holders: tuple[ListHolder, ...]
+    plan: PlannedExecutor | None = None
+    conditional: bool = False
+    """Directives decide which fields are selected, so each request needs a plan of its own."""
+    inner_variables: tuple[str, ...] = ()
+    """For a subscription, those that shape its messages, as opposed to choosing them."""
+    timeless: bool = False
+    """For a subscription: it selects only from events, which never change."""
+
+
+class Documents:
+    def __init__(self, schema: GraphQLSchema, settings: QuerySettings) -> None:
+        self._schema = schema
+        self._settings = settings
+        self._kept: OrderedDict[tuple[str, str | None], Document] = OrderedDict()
+        self._characters = 0
+        self._rules = _validation_rules(_COMPARISONS_PER_FIELD * settings.max_query_fields)
+
+    def get(self, query: str, name: str | None, variables: Mapping[str, Any]) -> Document:
+        """Raises `Failed` if it is not valid, or with these variables is past a limit."""
+        try:
+            if (document := self._kept.get((query, name))) is None:
+                document = self._keep(query, name, self._read(query, name, variables))
+            else:
+                self._kept.move_to_end((query, name))
+                check_query(self._schema, document.node, name, variables, self._settings)
+            check_lists(document.list_holders, variables, self._settings.max_input_items)
+            return document
+        except RecursionError:
+            raise Failed(encode_error(ErrorCode.TOO_LARGE, "A value in the query is nested too deeply.")) from None
+        except (GraphQLError, Refusal) as error:
+            raise Failed(encode_errors([error])) from None
+
+    def _read(self, query: str, name: str | None, variables: Mapping[str, Any]) -> Document:
+        node = self._parse(query)
+        check_query(self._schema, node, name, variables, self._settings)
+        if errors := validate_document(self._schema, node, self._rules):
+            if errors[-1].message == "Validation aborted.":
+                what = "Name each field once, or give it aliases: the query repeats fields or fragments too often for"
+                raise too_large(what, "max_query_fields", self._settings.max_query_fields)
+            raise Failed(encode_errors(errors))
+        if (operation := get_operation_ast(node, name)) is None:
+            problem = f"no operation named {name[:100]!r}" if name else "several operations: give an `operationName`"
+            raise Refusal(ErrorCode.INVALID_INPUT, f"The document has {problem}.")
+        fragments = [definition for definition in node.definitions if isinstance(definition, FragmentDefinitionNode)]
+        details = {fragment.name.value: FragmentDetails(fragment) for fragment in fragments}
+        document = Document(node, operation, details, next(_serials), list_holders(self._schema, operation, fragments))
+        contents = _Contents(self._schema)
+        for part in (operation.selection_set, *fragments):
+            visit(part, contents)
+        document.conditional = contents.conditional
+        document.inner_variables = tuple(contents.variables)
+        document.timeless = contents.objects <= _FIXED_OBJECTS
+        return document
+
+    def _parse(self, query: str) -> DocumentNode:
+        fields, depth = self._settings.max_query_fields, self._settings.max_query_depth
+        try:
+            return parse(_IndexedSource(query), max_tokens=_TOKENS_PER_FIELD * fields)
+        except GraphQLError as error:
+            if "nested too deeply" in error.message:
+                raise too_large("The query is nested deeper than", "max_query_depth", depth) from None
+            if "Parsing aborted" in error.message:
+                what = "Pass long inputs as variables: the query's text is too long for"
+                raise too_large(what, "max_query_fields", fields) from None
+            raise
+
+    def _keep(self, query: str, name: str | None, document: Document) -> Document:
+        if len(query) < _KEPT_CHARACTERS // 10:
+            self._kept[query, name] = document
+            self._characters += len(query)
+            while self._characters > _KEPT_CHARACTERS:
+                (dropped, _), _ = self._kept.popitem(last=False)
+                self._characters -= len(dropped)
+        return document
+
+
+def _validation_rules(budget: int) -> tuple[Any, ...]:
+    """Fields of the same name are compared in pairs, and the library's own budget for that is worth seconds."""
+
+    class Bounded(OverlappingFieldsCanBeMergedRule):
+        def __init__(self, context: ValidationContext) -> None:
+            super().__init__(context)
+            self.rule_context.remaining_complexity_budget = budget
+
+    return tuple(Bounded if rule is OverlappingFieldsCanBeMergedRule else rule for rule in specified_rules)
+
+
+class _IndexedSource(Source):
+    """The base class counts lines anew for each error, which for a long text with many errors takes minutes."""
+
+    @cached_property
+    def _line_starts(self) -> "array[int]":
+        return array("I", (match.end() for match in re.finditer(r"^|\r\n?|\n", self.body)))
+
+    def get_location(self, position: int) -> SourceLocation:
+        line = bisect_right(self._line_starts, position)
+        return SourceLocation(line, position - self._line_starts[line - 1] + 1)
+
+
+class _Contents(Visitor):
+    """The names of the object fields, and of the variables that are not just arguments of a subscription."""
+
+    def __init__(self, schema: GraphQLSchema) -> None:
+        super().__init__()
+        assert schema.subscription_type
+        self._roots = schema.subscription_type.fields
+        self.objects: set[str] = set()
+        self.variables: set[str] = set()
+        self.conditional = False
+
+    def enter_directive(self, *_: Any) -> None:
+        self.conditional = True
+
+    def enter_field(self, node: FieldNode, *_: Any) -> None:
+        if node.selection_set:
+            self.objects.add(node.name.value)
+
+    def enter_argument(self, node: Any, key: Any, parent: Any, path: Any, ancestors: list[Any]) -> Any:
+        owner = ancestors[-1]
+        return self.SKIP if isinstance(owner, FieldNode) and owner.name.value in self._roots else None
+
+    def enter_variable(self, node: VariableNode, *_: Any) -> None:
+        self.variables.add(node.name.value)

@@ -1,0 +1,154 @@
+"""An executor that does once for a document what graphql-core does for each request, object and field."""
+
+from collections.abc import AsyncGenerator, Awaitable, Callable
+from functools import cache, partial
+from operator import attrgetter
+from typing import Any, NamedTuple, Self
+
+from graphql import (
+    ExecutionResult,
+    GraphQLError,
+    GraphQLObjectType,
+    GraphQLSchema,
+    OperationDefinitionNode,
+    OperationType,
+    default_field_resolver,
+    default_type_resolver,
+    get_argument_values,
+    get_nullable_type,
+    is_leaf_type,
+    is_list_type,
+    is_non_null_type,
+)
+from graphql.execution import VariableValues
+from graphql.execution.collect_fields import FragmentDetails, GroupedFieldSet, collect_fields
+from graphql.execution.executor import CollectedErrors
+from graphql.pyutils import Path
+from strawberry.types.field import StrawberryField
+
+from consigne.resolvers.executor.limits import Executor
+from consigne.schema.context import is_pending, ready
+
+
+class _Plain(NamedTuple):
+    """A field that is a function of its object alone."""
+
+    read: Callable[[Any], Any]
+    nullable: bool
+    coerce: Callable[[Any], Any] | None
+    """For a scalar or an enum."""
+    is_list: bool
+
+
+class PlannedExecutor(Executor):
+    """Gives the results of its base class, to which it leaves every error and all but the simplest fields.
+
+    The instance made for an operation only plans. Each execution is a `fresh` copy, and they share what they work
+    out, which holds for any variables that no directive reads.
+    """
+
+    def __init__(
+        self,
+        schema: GraphQLSchema,
+        operation: OperationDefinitionNode,
+        fragments: dict[str, FragmentDetails],
+        variables: VariableValues,
+    ) -> None:
+        definitions = {name: fragment.definition for name, fragment in fragments.items()}
+        resolvers = default_field_resolver, default_type_resolver, default_field_resolver
+        super().__init__(schema, definitions, fragments, None, None, operation, None, *resolvers)
+        root_type = schema.get_root_type(operation.operation)
+        assert root_type
+        self._root_type = root_type
+        self._root_fields = collect_fields(schema, fragments, variables, root_type, operation).grouped_field_set
+        self._serial = operation.operation is OperationType.MUTATION and len(self._root_fields) > 1
+        self._steps: dict[int, tuple[GroupedFieldSet, list[tuple[str, _Plain | None]]]] = {}
+        """By the identity of a selection, which the entry holds so that no other can take it."""
+
+    def fresh(self, root: Any, context: Any, variables: VariableValues) -> Self:
+        executor = object.__new__(type(self))
+        executor.__dict__ = self.__dict__.copy()
+        executor.root_value, executor.context_value, executor.variable_values = root, context, variables
+        executor.collected_errors = CollectedErrors()
+        return executor
+
+    async def result(self) -> ExecutionResult:
+        execute = self.execute_fields_serially if self._serial else self.execute_fields
+        try:
+            data = await ready(execute(self._root_type, self.root_value, None, self._root_fields, None))
+        except GraphQLError as error:
+            self.collected_errors.add(error, None)
+            data = None
+        return ExecutionResult(data, self.collected_errors.errors or None)
+
+    def source(self) -> Awaitable[AsyncGenerator[Any]]:
+        """Calls a subscription's one root field."""
+        ((name, details),) = self._root_fields.items()
+        nodes = [detail.node for detail in details]
+        field = self._root_type.fields[nodes[0].name.value]
+        info = self.build_resolve_info(field, nodes, self._root_type, Path(None, name, self._root_type.name))
+        assert field.subscribe
+        return ready(
+            field.subscribe(self.root_value, info, **get_argument_values(field, nodes[0], self.variable_values))
+        )
+
+    def execute_fields(
+        self,
+        parent_type: GraphQLObjectType,
+        source_value: Any,
+        path: Path | None,
+        grouped_field_set: GroupedFieldSet,
+        position_context: Any,
+    ) -> Any:
+        _, steps = self._steps.get(id(grouped_field_set)) or self._plan(parent_type, grouped_field_set)
+        results: dict[str, Any] = {}
+        others: GroupedFieldSet = {}
+        for name, plain in steps:
+            results[name] = None
+            if plain:
+                read, nullable, coerce, is_list = plain
+                try:
+                    if (value := read(source_value)) is None:
+                        if nullable:
+                            continue
+                    elif coerce:
+                        results[name] = coerce(value)
+                        continue
+                    elif is_list and not len(value):
+                        results[name] = []
+                        continue
+                except Exception:
+                    pass  # The base class meets it again, and reports it.
+            others[name] = grouped_field_set[name]
+        if others:
+            rest: Any = super().execute_fields(parent_type, source_value, path, others, position_context)
+            if is_pending(rest):
+                return _merged(results, rest)
+            results.update(rest)
+        return results
+
+    def _plan(self, parent_type: GraphQLObjectType, selection: GroupedFieldSet) -> Any:
+        steps = [(name, _plain(parent_type, details[0].node.name.value)) for name, details in selection.items()]
+        return self._steps.setdefault(id(selection), (selection, steps))
+
+
+async def _merged(results: dict[str, Any], rest: Awaitable[dict[str, Any]]) -> dict[str, Any]:
+    results.update(await rest)
+    return results
+
+
+@cache
+def _plain(parent_type: GraphQLObjectType, name: str) -> _Plain | None:
+    if name == "__typename":
+        return _Plain(lambda _: parent_type.name, False, str, False)
+    field = parent_type.fields.get(name)
+    declared = field.extensions.get("strawberry-definition") if field else None
+    if field is None or declared is None or not declared.is_basic_field:
+        return None
+    if type(declared) is StrawberryField:
+        read: Any = attrgetter(declared.python_name)
+    else:
+        read = partial(declared.get_result, info=None, args=[], kwargs={})
+    returned: Any = get_nullable_type(field.type)
+    coerce = returned.coerce_output_value if is_leaf_type(returned) else None
+    return _Plain(read, not is_non_null_type(field.type), coerce, is_list_type(returned))

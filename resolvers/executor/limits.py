@@ -1,0 +1,182 @@
+"""Bounds on what one operation may ask for. Each refusal names its setting."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from graphql import (
+    DocumentNode,
+    FragmentDefinitionNode,
+    GraphQLError,
+    GraphQLSchema,
+    IntValueNode,
+    OperationDefinitionNode,
+    get_operation_ast,
+)
+from graphql.pyutils import Path
+from strawberry.schema.schema import StrawberryGraphQLCoreExecutionContext
+
+from consigne.engine.errors import too_large
+from consigne.resolvers.executor.shape import Branch, Shape, Survey, remember
+from consigne.resolvers.settings import QuerySettings
+from consigne.schema.context import is_pending
+from consigne.schema.errors import as_request_error, request_error
+
+
+@dataclass(slots=True)
+class _Measured:
+    settings: QuerySettings
+    """Held so that no other object can take its identity."""
+    shape: Shape
+    defaults: dict[str, int | None]
+    """The variables that give page sizes."""
+    accepted: dict[str, int | None] | None = None
+    """Their values when the operation last passed."""
+
+
+_measured: dict[tuple[int, int, str | None], _Measured] = {}
+
+
+def check_query(
+    schema: GraphQLSchema,
+    document: DocumentNode,
+    operation_name: str | None,
+    variables: Mapping[str, Any] | None,
+    settings: QuerySettings,
+) -> None:
+    """Raises a GraphQLError if the operation is past a limit. Call it before validation, whose cost it also bounds.
+
+    For a document that it has seen, it costs one look-up.
+    """
+    key = id(document), id(settings), operation_name
+    try:
+        if (measured := _measured.get(key)) is None:
+            measured = remember(_measured, key, document, _measure(schema, document, operation_name, settings))
+        sizes = {name: _whole((variables or {}).get(name, default)) for name, default in measured.defaults.items()}
+        if sizes == measured.accepted:
+            return
+        objects = _objects(measured.shape, sizes, 1, settings)
+    except RecursionError:
+        raise _too_deep(settings) from None
+    if objects > settings.max_query_objects:
+        raise _past(f"The query's page sizes multiply to {objects:,} objects, over", "max_query_objects", settings)
+    measured.accepted = sizes
+
+
+class _List(NamedTuple):
+    """A list of several objects in a result."""
+
+    path: Path
+    """Held so that no other path can take its identity."""
+    content: tuple[str, str, int]
+    """Its field, first id and length."""
+    outer: "_List | None"
+
+
+class Executor(StrawberryGraphQLCoreExecutionContext):
+    """Counts the objects of a result as it grows, since the text does not tell how long the lists without pages are."""
+
+    _objects = 0
+    _lists: dict[int, _List] | None = None
+
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        self.is_awaitable = is_pending
+
+    def complete_object_value(self, *arguments: Any) -> Any:
+        self._objects += 1
+        settings = self.context_value.engine.settings
+        if self._objects > settings.max_query_objects:
+            raise _past("The result holds more objects than", "max_query_objects", settings)
+        return super().complete_object_value(*arguments)
+
+    def complete_list_value(self, kind: Any, details: Any, info: Any, path: Path, result: Any, position: Any) -> Any:
+        if len(result) > 1 and (first := getattr(next(iter(result)), "id", None)):
+            self._check_cycle(path, (info.field_name, first, len(result)))
+        return super().complete_list_value(kind, details, info, path, result, position)
+
+    def _check_cycle(self, path: Path, content: tuple[str, str, int]) -> None:
+        """A list met inside itself will be met inside each of its items, so the size is known before it is built."""
+        if self._lists is None:
+            self._lists = {}
+        above = path.prev
+        while above and id(above) not in self._lists:
+            above = above.prev
+        outer = self._lists.get(id(above))
+        self._lists[id(path)] = _List(path, content, outer)
+        objects, settings = content[2], self.context_value.engine.settings
+        while outer:
+            objects *= outer.content[2]
+            if outer.content == content and objects > settings.max_query_objects:
+                self._objects += objects
+                what = f"The query comes back to `{content[0]}` inside itself, which multiplies to more objects than"
+                raise _past(what, "max_query_objects", settings)
+            outer = outer.outer
+
+    def handle_field_error(self, raw_error: Exception, *arguments: Any) -> None:
+        # Past the limit no null absorbs the error, so the operation ends at once and reports it once.
+        if self._objects > self.context_value.engine.settings.max_query_objects:
+            raise raw_error
+        super().handle_field_error(raw_error, *arguments)
+
+
+def _measure(schema: GraphQLSchema, document: DocumentNode, name: str | None, settings: QuerySettings) -> _Measured:
+    fragments = {node.name.value: node for node in document.definitions if isinstance(node, FragmentDefinitionNode)}
+    survey, operation, shape = Survey(schema, fragments), get_operation_ast(document, name), Shape()
+    for node in document.definitions:  # Validation looks at them all.
+        if not isinstance(node, OperationDefinitionNode | FragmentDefinitionNode):
+            continue
+        found = survey.definition(node)
+        if found.depth > settings.max_query_depth:
+            raise _too_deep(settings)
+        if max(found.selections, survey.selections) > settings.max_query_fields:
+            raise _past("The query names more fields and fragments than", "max_query_fields", settings)
+        if node is operation:
+            shape = found
+    defaults: dict[str, int | None] = dict.fromkeys(survey.size_variables)
+    for variable in (operation and operation.variable_definitions) or ():
+        if variable.variable.name.value in defaults and isinstance(variable.default_value, IntValueNode):
+            defaults[variable.variable.name.value] = int(variable.default_value.value[:20])
+    return _Measured(settings, shape, defaults)
+
+
+def _whole(value: Any) -> int | None:
+    """Anything else is for the executor to refuse."""
+    return int(value) if type(value) is int or (type(value) is float and value.is_integer()) else None
+
+
+def _objects(shape: Shape, sizes: Mapping[str, int | None], page: int, settings: QuerySettings) -> int:
+    """The objects in one result of this shape, if all pages are full. `page` is its own size, if it is a connection."""
+    total = sum(_objects(spread, sizes, page, settings) for spread in shape.spreads)
+    for branch in shape.branches:
+        size = _page_size(branch, sizes, settings)
+        if branch.is_connection:
+            total += 1 + _objects(branch.shape, sizes, size, settings)
+        else:
+            total += (page if branch.name in ("nodes", "edges") else size) * (
+                1 + _objects(branch.shape, sizes, 1, settings)
+            )
+    return total
+
+
+def _page_size(branch: Branch, sizes: Mapping[str, int | None], settings: QuerySettings) -> int:
+    if branch.default_size is None:
+        return 1
+    given = []
+    for argument, written in branch.sizes.items():
+        if (size := sizes[written] if isinstance(written, str) else written) is None:
+            continue
+        if size < 0:
+            raise request_error(f"`{argument}` on `{branch.name}` cannot be negative.")
+        if size > settings.max_page_size:
+            raise _past(f"`{argument}` on `{branch.name}` is over", "max_page_size", settings)
+        given.append(size)
+    return max(given, default=branch.default_size)
+
+
+def _too_deep(settings: QuerySettings) -> GraphQLError:
+    return _past("The query is nested deeper than", "max_query_depth", settings)
+
+
+def _past(what: str, setting: str, settings: QuerySettings) -> GraphQLError:
+    return as_request_error(too_large(what, setting, getattr(settings, setting)))
