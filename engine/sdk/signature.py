@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import cached_property
 from typing import Any, get_type_hints
 
-from consigne.engine.encoding import Codec
+from consigne.engine.encoding import Codec, dumps, loads
 
 _MASKED = '"**********"'
 """What Pydantic writes in place of a secret."""
@@ -76,6 +76,17 @@ class Signature:
                 raise ValueError(f"{name}: {error}") from None
             parts.append(f"{json.dumps(name)}:{encoded}")
         return f"{{{','.join(parts)}}}", copies
+
+    def decode(self, arguments: str) -> dict[str, Any]:
+        """Stored arguments as typed values again, for a probe or a retry. Raises `ValueError`."""
+        named = {}
+        for name, value in loads(arguments).items():
+            codec = self._codecs[name if name in self._signature.parameters else self._rest or name]
+            try:
+                named[name] = codec.decode(dumps(value))
+            except ValueError as error:
+                raise ValueError(f"{name}: {error}") from None
+        return named
 
     def spread(self, named: dict[str, Any], *, defaults: bool = False) -> tuple[tuple[Any, ...], dict[str, Any]]:
         """Arguments by name, in the form that a call takes."""
