@@ -37,6 +37,8 @@ class Key(fields.Field[Any], str):  # type: ignore[misc]
     encode_value: Callable[[Any], Any] | None = None
     decode_value: Callable[[Any], Any] | None = None
     linked = False
+    unbounded = False
+    """It holds what users and agents wrote, so one value can take megabytes."""
 
     class _db_postgres:
         SQL_TYPE = 'TEXT COLLATE "C"'
@@ -57,11 +59,13 @@ class Key(fields.Field[Any], str):  # type: ignore[misc]
 
 
 class Text(Key):
+    unbounded = True
     encode_value = staticmethod(escape)
     decode_value = staticmethod(unescape)
 
 
 class Document(Key):
+    unbounded = True
     shape: Any
 
     @cached_property
@@ -97,7 +101,9 @@ def prose(*, null: bool = False) -> Any:
 
 def json_text(*, null: bool = True) -> Any:
     """Anyone's JSON, kept encoded."""
-    return Key(null=null)
+    column = Key(null=null)
+    column.unbounded = True
+    return column
 
 
 def choice(enum: type[StrEnum], *, null: bool = False, default: StrEnum | None = None) -> Any:

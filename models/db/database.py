@@ -10,6 +10,7 @@ from typing import Any, ClassVar, TypeVar
 from tortoise.backends.base.client import BaseDBAsyncClient
 
 from consigne.models.db.row import Row, Table, table_of
+from consigne.models.db.trimming import LEFT_OUT, Trim, trimmed
 
 R = TypeVar("R", bound=Row)
 T = TypeVar("T")
@@ -65,6 +66,7 @@ class Reader(ABC):
 
     Conditions are written as in Tortoise: `column=value` (None is NULL), or a suffix among `__ne`, `__gt`, `__gte`,
     `__lt`, `__lte`, `__in` and `__startswith` (for keys). An order is a column, with `-` before it to descend.
+    With `trim`, rows come without their large values, which `read_rest` fetches.
     """
 
     _statements: ClassVar[dict[Any, str]] = {}
@@ -83,26 +85,75 @@ class Reader(ABC):
     def _list(self, values: Iterable[Any]) -> Any: ...
 
     @abstractmethod
-    def _for_each(self, table: Table, rest: str) -> str:
+    def _size(self, text: str) -> str:
+        """The size in bytes of an SQL expression's value."""
+
+    @abstractmethod
+    def _for_each(self, table: Table, rest: str, trim: Trim | None) -> str:
         """Selects the table's columns `rest` for each `k.value` of the list in the first parameter."""
+
+    @abstractmethod
+    def _keys(self) -> str:
+        """A table `k` whose column `value` holds the list in the first parameter."""
+
+    @abstractmethod
+    def _joined(self, column: str, rest: str) -> str:
+        """A subquery that joins a column's texts in id order. `rest` is its FROM and WHERE."""
+
+    def _columns(self, table: Table, trim: Trim | None, prefix: str = "") -> str:
+        """The list of a SELECT whose records `decoder(table, trim)` turns into rows."""
+        shape = (type(self), table, trim, prefix)
+        if (sql := self._statements.get(shape)) is None:
+            values = {column: f'{prefix}"{column}"' for column in table.columns}
+            if trim:
+                for column in trimmed(table, trim).large:
+                    value, size = values[column], self._size(values[column])
+                    values[column] = f"CASE WHEN {size} > {trim.over:d} THEN '{LEFT_OUT}' || {size} ELSE {value} END"
+            sql = self._statements[shape] = ", ".join(values.values())
+        return sql
 
     async def get(self, model: type[R], id: str) -> R | None:
         rows = await self.select(model, id=id)
         return rows[0] if rows else None
 
-    async def select(self, model: type[R], *, order: str = "", limit: int | None = None, **where: Any) -> list[R]:
+    async def select(
+        self, model: type[R], *, order: str = "", limit: int | None = None, trim: Trim | None = None, **where: Any
+    ) -> list[R]:
         table = table_of(model)
-        records = await self._run(table, f"SELECT {listed(table.columns)}", where, order=order, limit=limit)
-        return list(map(table.decode, records))
+        records = await self._run(table, f"SELECT {self._columns(table, trim)}", where, order=order, limit=limit)
+        return list(map(decoder(table, trim), records))
+
+    async def select_column(self, model: type[Row], column: str, ids: Collection[str]) -> dict[str, Any]:
+        """One column's current value for each of the rows that exist, by id."""
+        table = table_of(model)
+        decode = table.decoders.get(column)
+        records = await self._run(table, f'SELECT id, "{column}"', {"id__in": ids})
+        return {id: decode(value) if decode and value is not None else value for id, value in records}
+
+    async def read_rest(self, rows: Sequence[Row], column: str) -> None:
+        """Gives trimmed rows of one model the column's current value. A row deleted since still lacks it."""
+        if lacking := [row for row in rows if column not in row.__dict__]:
+            found = await self.select_column(type(lacking[0]), column, {row.id for row in lacking})
+            for row in lacking:
+                if row.id in found:
+                    row.__dict__[column] = found[row.id]
 
     async def select_each(
-        self, model: type[R], column: str, keys: Collection[str], *, order: str, limit: int, **where: Any
+        self,
+        model: type[R],
+        column: str,
+        keys: Collection[str],
+        *,
+        order: str,
+        limit: int,
+        trim: Trim | None = None,
+        **where: Any,
     ) -> dict[str, list[R]]:
         """The first `limit` rows for each key, in one statement whose cost does not depend on the other rows."""
         table = table_of(model)
         found: dict[str, list[R]] = {key: [] for key in keys}
-        for record in await self._run(table, "", where, order=order, limit=limit, each=column, keys=keys):
-            row = table.decode(record)
+        records = await self._run(table, "", where, order=order, limit=limit, each=column, keys=keys, trim=trim)
+        for row in map(decoder(table, trim), records):
             found[getattr(row, column)].append(row)
         for rows in found.values():
             rows.sort(key=lambda row: getattr(row, order.lstrip("-")), reverse=order[0] == "-")
@@ -135,6 +186,7 @@ class Reader(ABC):
         each: str = "",
         keys: Collection[str] = (),
         tail: str = "",
+        trim: Trim | None = None,
     ) -> Sequence[Record]:
         parameters = [self._list(map(table.encoders.get(each, str), keys))] if each else []
         conditions = []
@@ -149,7 +201,7 @@ class Reader(ABC):
                     parameters.append(encode(value) if encode else value)
         if limit is not None:
             parameters.append(limit)
-        shape = (type(self), table, head, tuple(conditions), order, limit is not None, each, tail)
+        shape = (type(self), table, head, tuple(conditions), order, limit is not None, each, tail, trim)
         if (sql := self._statements.get(shape)) is None:
             sql = self._statements[shape] = self._derive(*shape[1:])
         self.statements_run += 1
@@ -164,6 +216,7 @@ class Reader(ABC):
         limited: bool,
         each: str,
         tail: str,
+        trim: Trim | None,
     ) -> str:
         parameters = map(self._parameter, range(2 if each else 1, 100))
         terms = [f'"{each}" = k.value'] if each else []
@@ -182,7 +235,7 @@ class Reader(ABC):
             rest += f' ORDER BY "{order.lstrip("-")}"' + (" DESC" if order[0] == "-" else "")
         if limited:
             rest += f" LIMIT {next(parameters)}"
-        return self._for_each(table, rest) if each else f"{head} {rest}{tail}"
+        return self._for_each(table, rest, trim) if each else f"{head} {rest}{tail}"
 
 
 class Writer(Reader):
@@ -269,6 +322,10 @@ def to_the_end(read: asyncio.Task[T]) -> Awaitable[T]:
     """The read goes on if its caller is cancelled, and an error then concerns nobody."""
     read.add_done_callback(lambda _: read.cancelled() or read.exception())
     return asyncio.shield(read)
+
+
+def decoder(table: Table, trim: Trim | None) -> Callable[[Record], Any]:
+    return trimmed(table, trim).decode if trim else table.decode
 
 
 def listed(columns: Iterable[str], prefix: str = "") -> str:

@@ -6,8 +6,9 @@ from typing import Any
 import asyncpg
 from tortoise.exceptions import DBConnectionError
 
-from consigne.models.db.database import Conflict, Contended, DatabaseError, Reader, Unavailable, listed
+from consigne.models.db.database import Conflict, Contended, DatabaseError, Reader, Unavailable
 from consigne.models.db.row import Table
+from consigne.models.db.trimming import Trim
 
 CHANNEL = "consigne"
 CONNECT_SECONDS = 5
@@ -45,5 +46,14 @@ class Dialect(Reader):
     def _list(self, values: Iterable[Any]) -> list[Any]:
         return list(values)
 
-    def _for_each(self, table: Table, rest: str) -> str:
-        return f"SELECT t.* FROM unnest($1::text[]) k(value), LATERAL (SELECT {listed(table.columns)} {rest}) t"
+    def _size(self, text: str) -> str:
+        return f"octet_length({text})"
+
+    def _keys(self) -> str:
+        return "unnest($1::text[]) k(value)"
+
+    def _joined(self, column: str, rest: str) -> str:
+        return f"""(SELECT string_agg("{column}", '' ORDER BY id) {rest})"""
+
+    def _for_each(self, table: Table, rest: str, trim: Trim | None) -> str:
+        return f"SELECT t.* FROM {self._keys()}, LATERAL (SELECT {self._columns(table, trim)} {rest}) t"

@@ -24,6 +24,7 @@ class Table:
         self.columns = tuple(declared)
         self.defaults = {name: field.default for name, field in declared.items()}
         self.links = frozenset(name for name, field in keys.items() if field.linked)
+        self.unbounded = tuple(name for name, field in keys.items() if field.unbounded)
         self.encoders = {name: field.encode_value for name, field in keys.items() if field.encode_value}
         self.decoders: dict[str, Callable[[Any], Any]] = {
             **{name: field.decode_value for name, field in keys.items() if field.decode_value},

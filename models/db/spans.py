@@ -7,8 +7,9 @@ from operator import attrgetter
 from typing import Any, NamedTuple, TypeVar
 
 from consigne.models import ids
-from consigne.models.db.database import AFTER_ANY_KEY, R, Reader, Record, listed, starts_with
+from consigne.models.db.database import AFTER_ANY_KEY, R, Reader, Record, decoder, starts_with
 from consigne.models.db.row import Row, table_of
+from consigne.models.db.trimming import Trim
 from consigne.models.journal import Event
 from consigne.models.tasks import Tree
 
@@ -37,15 +38,22 @@ class Selection(NamedTuple):
 
 
 async def select_spans(
-    db: Reader, model: type[R], spans: Sequence[Span], selection: Selection, *, limit: int, from_end: bool
+    db: Reader,
+    model: type[R],
+    spans: Sequence[Span],
+    selection: Selection,
+    *,
+    limit: int,
+    from_end: bool,
+    trim: Trim | None = None,
 ) -> list[list[R]]:
     """For each span, its first or last `limit` rows in id order. Two statements at most."""
     # Paths have no index, so each span walks its tree. Where many would walk the same one, it is read once.
     walks = Counter(span.tree_id for span in spans if selection.column == "path" and span.last <= _SMALL_TREE)
     crowded = {tree_id for tree_id, count in walks.items() if count >= _CROWD}
-    rows = await select_trees(db, model, crowded, selection.equal) if crowded else []
+    rows = await select_trees(db, model, crowded, selection.equal, trim) if crowded else []
     if apart := [span for span in spans if span.tree_id not in crowded]:
-        rows += await _select_apart(db, model, apart, selection, limit, from_end)
+        rows += await _select_apart(db, model, apart, selection, limit, from_end, trim)
     matching = _matcher((row.id, getattr(row, selection.column), row) for row in {r.id: r for r in rows}.values())
     pages = []
     for span in spans:
@@ -65,11 +73,15 @@ async def count_spans(db: Reader, model: type[Row], spans: Sequence[Span], selec
 
 
 async def select_trees(
-    db: Reader, model: type[R], tree_ids: Collection[str], equal: Sequence[tuple[str, str]] = ()
+    db: Reader,
+    model: type[R],
+    tree_ids: Collection[str],
+    equal: Sequence[tuple[str, str]] = (),
+    trim: Trim | None = None,
 ) -> list[R]:
     """All of a model's rows in those trees."""
     table = table_of(model)
-    return list(map(table.decode, await _in_trees(db, model, tree_ids, equal, listed(table.columns, "r."))))
+    return list(map(decoder(table, trim), await _in_trees(db, model, tree_ids, equal, db._columns(table, trim, "r."))))
 
 
 async def _in_trees(
@@ -84,7 +96,13 @@ async def _in_trees(
 
 
 async def _select_apart(
-    db: Reader, model: type[R], spans: Sequence[Span], selection: Selection, limit: int, from_end: bool
+    db: Reader,
+    model: type[R],
+    spans: Sequence[Span],
+    selection: Selection,
+    limit: int,
+    from_end: bool,
+    trim: Trim | None,
 ) -> list[R]:
     # A span travels as one text: its two bounds, which have a fixed width, then its value.
     width = len(_bounds(model, spans[0])[0])
@@ -97,10 +115,11 @@ async def _select_apart(
     table = table_of(model)
     order = "id DESC" if from_end else "id"
     sql = db._for_each(
-        table, f"FROM {table.name} WHERE {' AND '.join(terms)} ORDER BY {order} LIMIT {db._parameter(2)}"
+        table, f"FROM {table.name} WHERE {' AND '.join(terms)} ORDER BY {order} LIMIT {db._parameter(2)}", trim
     )
     keys = db._list("".join((*_bounds(model, span), span.value)) for span in spans)
-    return list(map(table.decode, await _fetch(db, sql, [keys, limit, *(value for _, value in selection.equal)])))
+    records = await _fetch(db, sql, [keys, limit, *(value for _, value in selection.equal)])
+    return list(map(decoder(table, trim), records))
 
 
 async def _fetch(db: Reader, sql: str, parameters: Sequence[Any]) -> Sequence[Record]:

@@ -36,6 +36,7 @@ from consigne.models.db.database import (
     starts_with,
 )
 from consigne.models.db.row import Table
+from consigne.models.db.trimming import Trim
 
 _POLL_SECONDS = 0.025
 _BUSY_SECONDS = 2.0
@@ -103,9 +104,19 @@ class _Dialect(Reader):
     def _list(self, values: Iterable[Any]) -> str:
         return to_json(list(values)).decode()
 
-    def _for_each(self, table: Table, rest: str) -> str:
+    def _size(self, text: str) -> str:
+        return f"octet_length({text})" if sqlite3.sqlite_version_info >= (3, 43) else f"length(CAST({text} AS BLOB))"
+
+    def _keys(self) -> str:
+        return "json_each(?1) k"
+
+    def _joined(self, column: str, rest: str) -> str:
+        # SQLite keeps a subquery's order for `group_concat`, which takes an ORDER BY of its own only from 3.44.
+        return f"""(SELECT group_concat("{column}", '') FROM (SELECT "{column}" {rest} ORDER BY id))"""
+
+    def _for_each(self, table: Table, rest: str, trim: Trim | None) -> str:
         return (
-            f"SELECT {listed(table.columns, 't.')} FROM json_each(?1) k"
+            f"SELECT {self._columns(table, trim, 't.')} FROM {self._keys()}"
             f" CROSS JOIN {table.name} t ON t.rowid IN (SELECT rowid {rest})"
         )
 
