@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 import strawberry
+from graphql import GraphQLResolveInfo
 
 from consigne.engine.auth.tokens import Access
 from consigne.engine.auth.viewer import Viewer
@@ -34,8 +35,11 @@ class RequestContext:
         self._loaders = None
 
     def loaders(self, info: strawberry.Info[Any, Any]) -> Loaders:
+        return self._loaders or self.loaders_for(info._raw_info)
+
+    def loaders_for(self, info: GraphQLResolveInfo[Any]) -> Loaders:
         if self._loaders is None:
-            tree_first = asks_for_cursor(info._raw_info)
+            tree_first = asks_for_cursor(info)
             # A row in hand may be older than the cursor that is yet to be read.
             self._loaders = Loaders(self.engine, self.viewer, {} if tree_first else self._rows, tree_first=tree_first)
         return self._loaders

@@ -8,14 +8,23 @@ from strawberry.dataloader import DataLoader
 
 from consigne.engine.auth.viewer import Viewer
 from consigne.engine.catalog import agent_id, online_agents
+from consigne.engine.errors import ErrorCode
 from consigne.engine.rules.actions import Action
 from consigne.engine.service import Engine
 from consigne.models import Agent, Delivery, File, Goal, Output, Row, Task, Tree, TreeRow, Wait, ids
-from consigne.models.db import spans
+from consigne.models.db import spans, streamed_text
 from consigne.models.db.spans import Selection, Span
+from consigne.models.db.streamed_text import LatestRun, Stream
+from consigne.models.db.trimming import Trim, unread
+from consigne.resolvers.reply_size import ReplyTooLarge
 from consigne.schema.context import Eventually, R, then
+from consigne.schema.errors import request_error
 
 _Where = tuple[tuple[str, Any], ...]
+
+_SMALL_VALUES = Trim(2048)
+"""A larger value is read only for a field that uses it. Every name, subject and title is smaller."""
+_INSPECTED_BYTES = 16 << 20
 
 
 class Loaders:
@@ -25,7 +34,7 @@ class Loaders:
     shows of the tree is then at least as recent as the cursor.
     """
 
-    __slots__ = ("_batches", "_db", "_engine", "_rows", "_tree_first", "viewer")
+    __slots__ = ("_batches", "_db", "_engine", "_large_bytes", "_rows", "_tree_first", "viewer")
 
     def __init__(self, engine: Engine, viewer: Viewer, rows: dict[str, Any], *, tree_first: bool) -> None:
         self.viewer = viewer
@@ -34,6 +43,8 @@ class Loaders:
         self._rows = rows
         """By id, whether or not the viewer may see them. None marks a row that does not exist."""
         self._tree_first = tree_first
+        self._large_bytes = 0
+        """The size of the large values read so far."""
         self._batches: dict[Hashable, DataLoader[Any, Any]] = {}
 
     def one(self, model: type[R], id: str | None) -> Eventually[R | None]:
@@ -75,6 +86,21 @@ class Loaders:
 
     def outputs(self, tree_id: str) -> Awaitable[list[Output]]:
         return self._loader(self._read_outputs).load(tree_id)
+
+    def latest_run(self, stream: Stream) -> Awaitable[LatestRun]:
+        return self._loader(self._read_latest_runs).load(stream)
+
+    def streamed_text(self, stream: Stream) -> Awaitable[str]:
+        return self._loader(self._read_streamed_texts).load(stream)
+
+    async def read_rest(self, row: Row, column: str) -> None:
+        """Gives the row a large value that it was read without."""
+        if column in unread(row):
+            batch = self._loader(self._read_large_values, type(row), column)
+            found = await batch.load((row.id, unread(row)[column]))
+            if row.id not in found:
+                raise request_error("The task has just been deleted.", ErrorCode.NOT_FOUND)
+            setattr(row, column, found[row.id])
 
     def agent(self, name: str) -> Eventually[Agent]:
         return self._engine.store.catalog.agents.get(name) or self._loader(self._read_agents).load(name)
@@ -118,13 +144,13 @@ class Loaders:
         if self._tree_first and issubclass(model, TreeRow):
             await self._unchecked(Tree, list(map(ids.tree_of, wanted)))
         where: dict[str, Any] = {"id": wanted[0]} if len(wanted) == 1 else {"id__in": wanted}
-        self._keep(await self._db.select(model, **where))
+        self._keep(await self._db.select(model, trim=_SMALL_VALUES, **where))
         return [self._rows.setdefault(id, None) for id in wanted]
 
     async def _read_under(
         self, keys: list[str], model: type[R], column: str, order: str, limit: int | None, where: _Where
     ) -> list[list[R]]:
-        conditions = dict(where)
+        conditions: dict[str, Any] = dict(where, trim=_SMALL_VALUES)
         if limit is not None:
             found = await self._db.select_each(model, column, keys, order=order, limit=limit, **conditions)
         else:
@@ -143,7 +169,9 @@ class Loaders:
     async def _read_spans(
         self, wanted: list[Span], model: type[R], selection: Selection, limit: int, from_end: bool
     ) -> list[list[R]]:
-        return await spans.select_spans(self._db, model, wanted, selection, limit=limit, from_end=from_end)
+        return await spans.select_spans(
+            self._db, model, wanted, selection, limit=limit, from_end=from_end, trim=_SMALL_VALUES
+        )
 
     async def _count_spans(self, wanted: list[Span], model: type[Row], selection: Selection) -> list[int]:
         return await spans.count_spans(self._db, model, wanted, selection)
@@ -153,6 +181,26 @@ class Loaders:
         for output in sorted(await spans.select_trees(self._db, Output, tree_ids), key=attrgetter("first_event_id")):
             found[ids.tree_of(output.id)].append(output)
         return list(found.values())
+
+    async def _read_large_values(
+        self, wanted: list[tuple[str, int]], model: type[Row], column: str
+    ) -> list[dict[str, Any]]:
+        self._admit(sum(size for _, size in wanted))
+        return [await self._db.select_column(model, column, [id for id, _ in wanted])] * len(wanted)
+
+    async def _read_latest_runs(self, streams: list[Stream]) -> list[LatestRun]:
+        return await streamed_text.latest_runs(self._db, streams)
+
+    async def _read_streamed_texts(self, streams: list[Stream]) -> list[str]:
+        self._admit(sum(run.size for run in await self._loader(self._read_latest_runs).load_many(streams)))
+        return await streamed_text.latest_texts(self._db, streams)
+
+    def _admit(self, size: int) -> None:
+        """Refuses values that cannot fit in the reply, before they take any memory."""
+        self._large_bytes += size
+        settings: Any = self._engine.settings
+        if self._large_bytes > settings.max_reply_bytes:
+            raise ReplyTooLarge(settings.max_reply_bytes)
 
     async def _read_agents(self, names: list[str]) -> list[Agent]:
         catalog = self._engine.store.catalog
@@ -165,7 +213,15 @@ class Loaders:
         return [name in online for name in names]
 
     async def _read_actions(self, tasks: list[Task]) -> list[list[Action]]:
-        return await self._engine.actions(tasks, viewer=self.viewer)
+        """The rules read each task whole, so large tasks go a few at a time."""
+        found: list[list[Action]] = []
+        size = 0
+        for end, task in enumerate(tasks, 1):
+            size += sum(unread(task).values())
+            if size > _INSPECTED_BYTES or end == len(tasks):
+                found += await self._engine.actions(tasks[len(found) : end], viewer=self.viewer)
+                size = 0
+        return found
 
 
 def _guard(row: Row) -> tuple[type[Row], str] | None:

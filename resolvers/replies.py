@@ -2,7 +2,9 @@
 
 import json
 import logging
+import secrets
 from collections.abc import Iterable
+from itertools import chain
 from typing import Any
 
 from graphql import ExecutionResult, GraphQLError
@@ -10,11 +12,13 @@ from graphql import ExecutionResult, GraphQLError
 from consigne.engine.errors import ErrorCode, Refusal
 from consigne.models.columns import well_formed
 from consigne.models.db.database import DatabaseError
+from consigne.schema.scalars import JsonText
 
 log = logging.getLogger("consigne")
 
 _MESSAGE_LENGTH = 2000
-_dumps = json.JSONEncoder(ensure_ascii=False, check_circular=False, separators=(",", ":")).encode
+_PLACEHOLDER = secrets.token_hex(16)
+"""Stands for a `JsonText` while the rest is encoded. It never leaves the process, so no user's text can hold it."""
 
 
 class Failed(Exception):
@@ -29,6 +33,19 @@ class Failed(Exception):
         return f'{{"errors":{self.errors}}}'
 
 
+def _dumps(value: Any) -> str:
+    texts: list[str] = []
+
+    def set_aside(stored: JsonText) -> str:
+        texts.append(stored.text)
+        return _PLACEHOLDER
+
+    text = json.dumps(value, ensure_ascii=False, check_circular=False, separators=(",", ":"), default=set_aside)
+    if not texts:
+        return text
+    return "".join(chain.from_iterable(zip(text.split(f'"{_PLACEHOLDER}"'), [*texts, ""], strict=True)))
+
+
 def encode(value: Any) -> str:
     """One line of valid UTF-8, even for readers that split lines where Unicode does."""
     text = _dumps(value)
@@ -40,7 +57,7 @@ def encode(value: Any) -> str:
 def encode_result(result: ExecutionResult) -> str:
     if result.errors:
         return f'{{"data":{encode(result.data)},"errors":{encode_errors(result.errors)}}}'
-    return f'{{"data":{encode(result.data)}}}'
+    return encode({"data": result.data})
 
 
 def encode_error(code: str, message: str) -> str:

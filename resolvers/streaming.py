@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 import strawberry
-from graphql import GraphQLError, get_variable_values
+from graphql import ExecutionResult, GraphQLError, get_variable_values
 from graphql.execution import VariableValues
 
 from consigne.engine.auth.tokens import Access
@@ -17,13 +17,17 @@ from consigne.models.db.database import DatabaseError
 from consigne.resolvers.context import RequestContext
 from consigne.resolvers.executor.documents import Document, Documents
 from consigne.resolvers.executor.execution import PlannedExecutor
+from consigne.resolvers.executor.large_values import read_on_demand
 from consigne.resolvers.executor.sharing import News, SharedResults
 from consigne.resolvers.replies import Failed, cause_of, encode_errors, encode_result
+from consigne.resolvers.reply_size import ReplyTooLarge
 from consigne.resolvers.root import SCHEMA_OPTIONS, Mutation, Query
 from consigne.resolvers.settings import QuerySettings
 from consigne.resolvers.subscriptions import Subscription
+from consigne.schema.context import ready
 
 schema = strawberry.Schema(Query, Mutation, Subscription, **SCHEMA_OPTIONS)
+read_on_demand(schema._schema)
 
 _VARIABLE_ERRORS = 20
 
@@ -39,6 +43,7 @@ class Api:
     def __init__(self, engine: Engine, settings: QuerySettings, watch: Watch) -> None:
         self.engine = engine
         self.watch = watch
+        self.max_reply_bytes = settings.max_reply_bytes
         self.shared = SharedResults()
         self.subscribers = 0
         """The subscriptions that are open."""
@@ -75,7 +80,9 @@ class Operation:
     async def execute(self) -> str:
         """Runs a query or a mutation."""
         try:
-            return encode_result(await self._executor(None).result())
+            return self._encoded(await self._executor(None).result())
+        except ReplyTooLarge as error:
+            return encode_result(ExecutionResult(None, [error]))
         except Exception as error:
             return Failed(encode_errors([error])).result
 
@@ -87,7 +94,11 @@ class Operation:
             told = None
             async with aclosing(await self._executor(api.watch).source()) as source:
                 async for news in source:
-                    results = await patiently(partial(self._results_of, news))
+                    try:
+                        results = await patiently(partial(self._results_of, news))
+                    except ReplyTooLarge:
+                        await self._tell_piecemeal(news, tell)
+                        continue
                     if results and (results, news.standing) != told:
                         told = (results, news.standing) if news.standing else None
                         await tell(results)
@@ -97,6 +108,13 @@ class Operation:
             api.subscribers -= 1
             if not api.subscribers:
                 api.shared.clear()
+
+    async def _tell_piecemeal(self, news: News, tell: Callable[[Sequence[str]], Awaitable[None]]) -> None:
+        """Holds one small message at a time. If even that is too large, the subscription fails: it never skips one."""
+        self._context.prime(news.rows)
+        for payload in await patiently(news.payloads):
+            for piece in news.split(payload):
+                await tell(await patiently(partial(self._render, News(partial(ready, [piece])))))
 
     def _results_of(self, news: News) -> Awaitable[Sequence[str]]:
         if news.key is None:
@@ -113,15 +131,25 @@ class Operation:
     async def _render(self, news: News) -> list[str]:
         context = self._context
         context.prime(news.rows)
+        messages, size = [], 0
         try:
-            results = [await self._executor(payload).result() for payload in await news.payloads()]
+            for payload in await news.payloads():
+                result = await self._executor(payload).result()
+                for error in result.errors or ():
+                    if isinstance(cause := cause_of(error), DatabaseError | ReplyTooLarge):
+                        raise cause  # A message with errors in place of its events would be a gap.
+                messages.append(self._encoded(result))
+                if (size := size + len(messages[-1])) > self._api.max_reply_bytes:
+                    raise ReplyTooLarge(self._api.max_reply_bytes)
         finally:
             context.reset()  # The next message must show nothing stale, and an idle reader should hold no rows.
-        for result in results:
-            for error in result.errors or ():
-                if isinstance(cause := cause_of(error), DatabaseError):
-                    raise cause  # A message with errors in place of its events would be a gap.
-        return list(map(encode_result, results))
+        return messages
+
+    def _encoded(self, result: ExecutionResult) -> str:
+        text, limit = encode_result(result), self._api.max_reply_bytes
+        if result.data and (len(text) if text.isascii() else len(text.encode())) > limit:
+            raise ReplyTooLarge(limit)
+        return text
 
     def _executor(self, root: Any) -> PlannedExecutor:
         return self._plan.fresh(root, self._context, self._variables)

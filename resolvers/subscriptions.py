@@ -75,7 +75,9 @@ class Subscription:
         async with aclosing(_pages(watch, info, task_id, after, descendants)) as pages:
             async for page in pages:
                 catches_up, was_live = page.live and not was_live, page.live
-                yield _news_of(page, partial(_batches, watch.db, page, catches_up), page.live, catches_up)
+                news = _news_of(page, partial(_batches, watch.db, page, catches_up), page.live, catches_up)
+                news.split = _single_events
+                yield news
 
     @_subscription(
         Task,
@@ -109,7 +111,7 @@ class Subscription:
         listing.check_filter(filter)
         async with aclosing(watch.tasks.changes(partial(_sees_task, info.context))) as changes:
             async for rows in changes:
-                yield News(partial(_task_changes, info.context, filter, rows))
+                yield News(partial(_task_changes, info.context, filter, rows), split=_single_items)
 
     @_subscription(list[Wait], "Waits that open or close, for the inbox. The first message is empty.")
     @staticmethod
@@ -130,7 +132,7 @@ class Subscription:
 
         async with aclosing(watch.waits.changes(wanted)) as changes:
             async for waits in changes:
-                yield News(partial(current, waits))
+                yield News(partial(current, waits), split=_single_items)
 
 
 def _pages(watch: Watch, info: Info, task_id: str, after: str | None, descendants: bool) -> AsyncGenerator[Page]:
@@ -164,6 +166,15 @@ async def _batches(db: Database, page: Page, even_if_empty: bool) -> list[Simple
     if events or even_if_empty:
         batches.append(SimpleNamespace(events=events, cursor=ids.event(page.tail.id, page.last), live=page.live))
     return batches
+
+
+def _single_events(batch: SimpleNamespace) -> list[SimpleNamespace]:
+    earlier = [SimpleNamespace(events=[event], cursor=event.id, live=False) for event in batch.events[:-1]]
+    return [*earlier, SimpleNamespace(events=batch.events[-1:], cursor=batch.cursor, live=batch.live)]
+
+
+def _single_items(items: list[T]) -> list[list[T]]:
+    return [[item] for item in items]
 
 
 def _sees_task(context: RequestContext, row: models.Task | models.Tombstone) -> bool:

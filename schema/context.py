@@ -11,6 +11,7 @@ from consigne.engine.auth.viewer import Viewer
 from consigne.engine.rules.actions import Action
 from consigne.models import Agent, File, Output, Row, Task, Tree
 from consigne.models.db.spans import Selection, Span
+from consigne.models.db.streamed_text import LatestRun, Stream
 
 R = TypeVar("R", bound=Row)
 T = TypeVar("T")
@@ -52,6 +53,10 @@ class Loaders(Protocol):
 
     def outputs(self, tree_id: str) -> Awaitable[list[Output]]:
         """All of a tree's outputs, oldest first."""
+
+    def latest_run(self, stream: Stream) -> Awaitable[LatestRun]: ...
+
+    def streamed_text(self, stream: Stream) -> Awaitable[str]: ...
 
     def agent(self, name: str) -> Eventually[Agent]: ...
 

@@ -1,6 +1,7 @@
 """A task's past, read up to the request's cursor: events, progress messages and streamed text."""
 
 import asyncio
+from collections.abc import Awaitable
 from typing import NamedTuple
 
 import strawberry
@@ -8,16 +9,18 @@ import strawberry
 from consigne import models
 from consigne.models import ids
 from consigne.models.db.spans import Selection, Span
+from consigne.models.db.streamed_text import Stream
 from consigne.models.values import EventKind
 from consigne.schema.connections import PAGE, Page
 from consigne.schema.context import Info, Loaders, loaders, ready
 from consigne.schema.cursors import event_number
-from consigne.schema.fields import plain, required
+from consigne.schema.fields import plain, required, resolved
 from consigne.schema.forward import ForwardTask
 
+_BEGUN_MEANWHILE = 8
+"""Outputs that began after the cursor are not shown, so this many more are read than are asked for."""
 _SERIES = Selection("series")
 _SUBTREE_PROGRESS = Selection("path", prefix=True, equal=(("kind", EventKind.PROGRESS.value),))
-_ALL = 1 << 48
 
 
 class StreamedText(NamedTuple):
@@ -26,8 +29,8 @@ class StreamedText(NamedTuple):
     id: str
     task_id: str
     run: int
-    text: str
     done: bool
+    stream: Stream
 
 
 @strawberry.type(description="The text that one call has streamed. OutputChunk events continue it.")
@@ -35,8 +38,12 @@ class Output:
     id: strawberry.ID = plain("The `outputId` of its chunks.")
     task: ForwardTask = required("The task that made the call.", models.Task, lambda output: output.task_id)
     run: int = plain("Which try of the call wrote this text. A later try starts it afresh.")
-    text: str = plain("The text so far.")
     done: bool = plain("Whether it is whole.")
+
+    @resolved(str, "The text so far.")
+    @staticmethod
+    def text(output: strawberry.Parent[StreamedText], info: Info) -> Awaitable[str]:
+        return loaders(info).streamed_text(output.stream)
 
 
 async def cursor(info: Info, task: models.Task) -> str:
@@ -54,23 +61,24 @@ async def progress(info: Info, task: models.Task, last: int, descendants: bool) 
 async def outputs(info: Info, task: models.Task, last: int, descendants: bool) -> list[StreamedText]:
     load = loaders(info)
     tree = await load.tree(task.id)
+    end = ids.event(tree.id, tree.events)
     if not descendants:
-        found = await ready(load.under(models.Output, "task_id", task.id, order="first_event_id"))
+        latest = load.under(models.Output, "task_id", task.id, order="-first_event_id", limit=last + _BEGUN_MEANWHILE)
+        found = (await ready(latest))[::-1]
+        if sum(output.first_event_id > end for output in found) > _BEGUN_MEANWHILE:
+            found = await ready(load.under(models.Output, "task_id", task.id, order="first_event_id"))
     elif (found := await load.outputs(tree.id)) and task.path:
         writers = await load.many(models.Task, {output.task_id for output in found})
         below = {writer.id for writer in writers if writer.path.startswith(task.path)}
         found = [output for output in found if output.task_id in below]
-    end = ids.event(tree.id, tree.events)
     begun = [output for output in found if output.first_event_id <= end]
-    return await asyncio.gather(*(_streamed(load, tree, output) for output in begun[max(len(begun) - last, 0) :]))
+    return await asyncio.gather(*(_streamed(load, end, output) for output in begun[max(len(begun) - last, 0) :]))
 
 
-async def _streamed(load: Loaders, tree: models.Tree, output: models.Output) -> StreamedText:
-    chunks = await load.span(models.Event, Span(tree.id, 0, tree.events, output.id), _SERIES, limit=_ALL)
-    run = max((chunk.number or 0 for chunk in chunks), default=output.run)
-    latest = [chunk for chunk in chunks if chunk.number == run]
-    text = "".join(chunk.text or "" for chunk in latest)
-    return StreamedText(output.id, output.task_id, run, text, any(chunk.done for chunk in latest))
+async def _streamed(load: Loaders, end: str, output: models.Output) -> StreamedText:
+    stream = Stream(output.id, end)
+    run = await load.latest_run(stream)
+    return StreamedText(output.id, output.task_id, run.number, run.done, stream)
 
 
 async def events(

@@ -14,19 +14,36 @@ from strawberry.types.scalar import ScalarDefinition
 from consigne.engine.clock import to_datetime
 from consigne.schema.errors import request_error
 
-__all__ = ["JSON", "SCALARS", "BigInt", "Cost", "Moment", "decoded"]
+__all__ = ["JSON", "SCALARS", "BigInt", "Cost", "JsonText", "Moment", "decoded"]
 
 Moment = NewType("Moment", int)
 Cost = NewType("Cost", int)
 BigInt = NewType("BigInt", int)
 
 _RFC_3339 = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:?\d\d)", re.ASCII)
+_LITERALS = {"null": None, "true": True, "false": False}
 _DECODER = json.JSONDecoder(parse_constant=lambda name: None)
 
 
-def decoded(stored: str | None) -> Any:
-    """Stored JSON, with null in place of NaN and the infinities, which JSON cannot carry."""
-    return None if stored is None else _DECODER.decode(stored)
+class JsonText:
+    """JSON that goes into a reply as it is. Parsed, it could take thirty times the memory."""
+
+    __slots__ = ("text",)
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+
+    def __len__(self) -> int:
+        return len(self.text)
+
+
+def decoded(stored: str | None) -> JsonText | bool | None:
+    """Stored JSON as a field's value, with null in place of NaN and the infinities, which JSON cannot carry."""
+    if stored is None:
+        return None
+    if "NaN" in stored or "Infinity" in stored:
+        stored = json.dumps(_DECODER.decode(stored), ensure_ascii=False, separators=(",", ":"))
+    return _LITERALS[stored] if len(stored) <= len("false") and stored in _LITERALS else JsonText(stored)
 
 
 def _write_time(at: int) -> str:

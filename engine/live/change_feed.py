@@ -16,10 +16,13 @@ from consigne.engine.storage.changes import Commit
 from consigne.engine.storage.store import Store
 from consigne.models import Row, Task, Tombstone, Wait
 from consigne.models.db.database import DatabaseError
+from consigne.models.db.trimming import Trim
 
 C = TypeVar("C", bound=Task | Tombstone | Wait)
 
 _PAGE = 200
+_SMALL_VALUES = Trim(2048)
+"""Readers choose rows by their small columns, and then load what they show."""
 _BACKLOG = 1000
 _NEAR = 1_000_000
 _DEEP_SECONDS = 4.0
@@ -104,10 +107,12 @@ class Feed(Generic[C]):
     async def _since(self, model: type[C], at: int) -> AsyncGenerator[list[C]]:
         db, until = self._store.db, self._store.clock.now() + _NEAR
         while rows := await db.select(
-            model, changed_at__gte=at, changed_at__lte=until, order="changed_at", limit=_PAGE
+            model, changed_at__gte=at, changed_at__lte=until, order="changed_at", limit=_PAGE, trim=_SMALL_VALUES
         ):
             at = rows[-1].changed_at
-            rows = [row for row in rows if row.changed_at < at] + await db.select(model, changed_at=at)
+            rows = [row for row in rows if row.changed_at < at] + await db.select(
+                model, changed_at=at, trim=_SMALL_VALUES
+            )
             for start in range(0, len(rows), _PAGE):
                 yield rows[start : start + _PAGE]
             at += 1
@@ -125,7 +130,7 @@ class Feed(Generic[C]):
                 continue
             news = [id for id, at in stamps if self._told.get(id) != at]
             for start in range(0, len(news), _PAGE):
-                self._tell(await db.select(model, id__in=news[start : start + _PAGE]))
+                self._tell(await db.select(model, id__in=news[start : start + _PAGE], trim=_SMALL_VALUES))
         if deep:
             self._deep_at = now
             self._told = {id: at for id, at in self._told.items() if at >= now - lease}

@@ -28,6 +28,10 @@ from strawberry.types.field import StrawberryField
 
 from consigne.resolvers.executor.limits import Executor
 from consigne.schema.context import is_pending, ready
+from consigne.schema.scalars import JsonText
+
+_PUNCTUATION = len('"":0,')
+"""The least that a field adds to a reply, beside its name."""
 
 
 class _Plain(NamedTuple):
@@ -62,7 +66,7 @@ class PlannedExecutor(Executor):
         self._root_type = root_type
         self._root_fields = collect_fields(schema, fragments, variables, root_type, operation).grouped_field_set
         self._serial = operation.operation is OperationType.MUTATION and len(self._root_fields) > 1
-        self._steps: dict[int, tuple[GroupedFieldSet, list[tuple[str, _Plain | None]]]] = {}
+        self._steps: dict[int, tuple[GroupedFieldSet, list[tuple[str, _Plain | None]], int]] = {}
         """By the identity of a selection, which the entry holds so that no other can take it."""
 
     def fresh(self, root: Any, context: Any, variables: VariableValues) -> Self:
@@ -100,7 +104,7 @@ class PlannedExecutor(Executor):
         grouped_field_set: GroupedFieldSet,
         position_context: Any,
     ) -> Any:
-        _, steps = self._steps.get(id(grouped_field_set)) or self._plan(parent_type, grouped_field_set)
+        _, steps, characters = self._steps.get(id(grouped_field_set)) or self._plan(parent_type, grouped_field_set)
         results: dict[str, Any] = {}
         others: GroupedFieldSet = {}
         for name, plain in steps:
@@ -112,7 +116,9 @@ class PlannedExecutor(Executor):
                         if nullable:
                             continue
                     elif coerce:
-                        results[name] = coerce(value)
+                        results[name] = value = coerce(value)
+                        if type(value) in (str, JsonText):
+                            characters += len(value)
                         continue
                     elif is_list and not len(value):
                         results[name] = []
@@ -120,6 +126,7 @@ class PlannedExecutor(Executor):
                 except Exception:
                     pass  # The base class meets it again, and reports it.
             others[name] = grouped_field_set[name]
+        self._grow(characters)
         if others:
             rest: Any = super().execute_fields(parent_type, source_value, path, others, position_context)
             if is_pending(rest):
@@ -129,7 +136,8 @@ class PlannedExecutor(Executor):
 
     def _plan(self, parent_type: GraphQLObjectType, selection: GroupedFieldSet) -> Any:
         steps = [(name, _plain(parent_type, details[0].node.name.value)) for name, details in selection.items()]
-        return self._steps.setdefault(id(selection), (selection, steps))
+        characters = sum(len(name) + _PUNCTUATION for name in selection)
+        return self._steps.setdefault(id(selection), (selection, steps, characters))
 
 
 async def _merged(results: dict[str, Any], rest: Awaitable[dict[str, Any]]) -> dict[str, Any]:

@@ -18,9 +18,11 @@ from strawberry.schema.schema import StrawberryGraphQLCoreExecutionContext
 
 from consigne.engine.errors import too_large
 from consigne.resolvers.executor.shape import Branch, Shape, Survey, remember
+from consigne.resolvers.reply_size import ReplyTooLarge
 from consigne.resolvers.settings import QuerySettings
 from consigne.schema.context import is_pending
 from consigne.schema.errors import as_request_error, request_error
+from consigne.schema.scalars import JsonText
 
 
 @dataclass(slots=True)
@@ -74,9 +76,11 @@ class _List(NamedTuple):
 
 
 class Executor(StrawberryGraphQLCoreExecutionContext):
-    """Counts the objects of a result as it grows, since the text does not tell how long the lists without pages are."""
+    """Measures a result as it grows, since a query's text does not tell how long its values and unpaged lists are."""
 
     _objects = 0
+    _characters = 0
+    """No more than the bytes that the result will take once encoded."""
     _lists: dict[int, _List] | None = None
 
     def __init__(self, *arguments: Any, **options: Any) -> None:
@@ -89,6 +93,17 @@ class Executor(StrawberryGraphQLCoreExecutionContext):
         if self._objects > settings.max_query_objects:
             raise _past("The result holds more objects than", "max_query_objects", settings)
         return super().complete_object_value(*arguments)
+
+    def complete_leaf_value(self, kind: Any, result: Any) -> Any:  # type: ignore[override]
+        value = super().complete_leaf_value(kind, result)
+        if type(value) in (str, JsonText):
+            self._grow(len(value))
+        return value
+
+    def _grow(self, characters: int) -> None:
+        self._characters += characters
+        if self._characters > (limit := self.context_value.engine.settings.max_reply_bytes):
+            raise ReplyTooLarge(limit)
 
     def complete_list_value(self, kind: Any, details: Any, info: Any, path: Path, result: Any, position: Any) -> Any:
         if len(result) > 1 and (first := getattr(next(iter(result)), "id", None)):
@@ -114,8 +129,8 @@ class Executor(StrawberryGraphQLCoreExecutionContext):
             outer = outer.outer
 
     def handle_field_error(self, raw_error: Exception, *arguments: Any) -> None:
-        # Past the limit no null absorbs the error, so the operation ends at once and reports it once.
-        if self._objects > self.context_value.engine.settings.max_query_objects:
+        # Past a limit no null absorbs the error, so the operation ends at once and reports it once.
+        if type(raw_error) is ReplyTooLarge or self._objects > self.context_value.engine.settings.max_query_objects:
             raise raw_error
         super().handle_field_error(raw_error, *arguments)
 

@@ -28,6 +28,8 @@ class News:
     """The tree's. What was executed at another version may show objects that are out of date."""
     standing: Hashable | None = None
     """If given, news is skipped when it reads like the last, and has the same standing."""
+    split: Callable[[Any], Sequence[Any]] = lambda payload: [payload]
+    """The smallest messages that together tell the same as a payload, for news that is too large to render at once."""
 
 
 @dataclass(slots=True)

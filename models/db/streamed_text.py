@@ -1,0 +1,52 @@
+"""The text that calls have streamed. The database joins the chunks, so none of them becomes a row in memory."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from consigne.models.columns import unescape
+from consigne.models.db.database import Reader, Record
+from consigne.models.db.row import table_of
+from consigne.models.journal import Event
+
+_EVENTS = table_of(Event).name
+
+
+class Stream(NamedTuple):
+    """An output, up to and including an event of its tree."""
+
+    output_id: str
+    last_event_id: str
+
+
+class LatestRun(NamedTuple):
+    number: int
+    size: int
+    """Of its text, in bytes."""
+    done: bool
+
+
+async def latest_runs(db: Reader, streams: Sequence[Stream]) -> list[LatestRun]:
+    chunks = _latest_chunks(streams)
+    measures = "MAX(number)", f"SUM({db._size('text')})", "MAX(CAST(done AS INTEGER))"
+    records = await _select(db, streams, ", ".join(f"(SELECT {measure} {chunks})" for measure in measures))
+    return [LatestRun(number or 1, size or 0, bool(done)) for _, number, size, done in records]
+
+
+async def latest_texts(db: Reader, streams: Sequence[Stream]) -> list[str]:
+    return [unescape(text or "") for _, text in await _select(db, streams, db._joined("text", _latest_chunks(streams)))]
+
+
+def _latest_chunks(streams: Sequence[Stream]) -> str:
+    """A stream travels as one text: its last event's id, which has a fixed width, then its output's."""
+    width = len(streams[0].last_event_id)
+    chunks = f"FROM {_EVENTS} WHERE series = substr(k.value, {width + 1}) AND id <= substr(k.value, 1, {width})"
+    return f"{chunks} AND number = (SELECT number {chunks} ORDER BY id DESC LIMIT 1)"
+
+
+async def _select(db: Reader, streams: Sequence[Stream], values: str) -> list[Record]:
+    keys = [stream.last_event_id + stream.output_id for stream in streams]
+    db.statements_run += 1
+    found = {
+        record[0]: record for record in await db.fetch(f"SELECT k.value, {values} FROM {db._keys()}", [db._list(keys)])
+    }
+    return [found[key] for key in keys]
