@@ -9,13 +9,13 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 
+from consigne.database_url import sqlite_file
+
 
 def token_file(db: str) -> Path:
     """Beside a SQLite database; for PostgreSQL, in `./.consigne/`."""
-    scheme, separator, rest = db.strip().partition("://")
-    if separator and scheme != "sqlite":
+    if (path := sqlite_file(db)) is None:
         return Path(".consigne", "admin.token").resolve()
-    path = Path(rest if separator else scheme).expanduser().resolve()
     return path.with_name(f"{path.name}.token")
 
 

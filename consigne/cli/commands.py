@@ -181,6 +181,17 @@ def token(db: Db = None) -> None:
 
 
 @commands.command()
+def migrate(db: Db = None) -> None:
+    """Create or update the database's tables.
+
+    Servers and workers do this as they start, unless their role may not change tables.
+    """
+    from consigne.cli import migrating
+
+    migrating.run(load_settings(db=db))
+
+
+@commands.command()
 def restored(
     db: Db = None,
     release: Annotated[

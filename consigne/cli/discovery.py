@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from consigne.cli.exits import CommandError
 from consigne.credentials import read_token, token_file
+from consigne.database_url import sqlite_file
 
 if TYPE_CHECKING:
     from consigne.settings import Settings
@@ -79,7 +80,7 @@ def admin_token(settings: "Settings", *, db_given: bool) -> str:
 
 def _fingerprint(db: str) -> str:
     """The same for each spelling of a SQLite file's path, and not the URL itself, which may hold a password."""
-    return hashlib.sha256(os.fsencode(db.strip() if db.strip().startswith("postgres") else token_file(db))).hexdigest()
+    return hashlib.sha256(os.fsencode(sqlite_file(db) or db.strip())).hexdigest()
 
 
 def _records(*, live: bool) -> list[Path]:

@@ -28,6 +28,10 @@ class Unavailable(DatabaseError):
     """The database cannot be reached or written for now."""
 
 
+class Forbidden(Unavailable):
+    """The role lacks a right."""
+
+
 class Contended(DatabaseError):
     """Another transaction was in the way; trying again may work."""
 
@@ -273,6 +277,9 @@ class Writer(Reader):
         """Runs a statement of a migration."""
 
     @abstractmethod
+    async def has_table(self, name: str) -> bool: ...
+
+    @abstractmethod
     async def lock_schema(self) -> None:
         """Keeps other processes from migrating until the transaction ends."""
 
@@ -288,6 +295,8 @@ class Database(Reader):
     failures: ClassVar[tuple[type[Exception], ...]]
     """What a queryset raises when the database is unavailable."""
 
+    migrated: Sequence[str] = ()
+    """The migrations that this process applied as it opened the database."""
     context: Context
     """Context variables in which Tortoise sees our connections, whatever a host application does with it."""
 

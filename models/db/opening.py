@@ -10,8 +10,9 @@ from typing import Any
 from tortoise.apps import Apps
 from tortoise.context import TortoiseContext
 
+from consigne import database_url
 from consigne.models import migrations
-from consigne.models.db.database import Contended, Database, DatabaseError
+from consigne.models.db.database import Contended, Database, DatabaseError, Forbidden
 from consigne.models.db.rebuilds import losing_nothing
 
 APPS: dict[str, Any] = {
@@ -21,33 +22,29 @@ _LEDGER = "consigne_migration"
 _scripts: dict[tuple[type[Database], str], list[str]] = {}
 
 
+def _parsed(url: str) -> Path | database_url.PostgresUrl:
+    try:
+        return database_url.parse(url)
+    except database_url.InvalidUrl as error:
+        raise DatabaseError(str(error)) from None
+
+
 def sqlite_path(url: str) -> Path | None:
     """The file that a URL names, or None for PostgreSQL."""
-    scheme, separator, rest = url.strip().partition("://")
-    if separator and scheme in ("postgresql", "postgres"):
-        return None
-    if separator and scheme != "sqlite":
-        raise DatabaseError(
-            f"A database URL starts with sqlite:// or postgresql://, or is a file path; got {scheme}://."
-        )
-    path = rest if separator else scheme
-    if path.strip("/") in ("", ":memory:"):
-        raise DatabaseError("A SQLite database needs a file path: tasks have to outlive the process.")
-    return Path(path).expanduser().resolve()
+    return target if isinstance(target := _parsed(url), Path) else None
 
 
 def _database_at(url: str, listen_url: str | None, patience: float) -> Database:
     # Each driver is imported only if it is used, which shortens the start.
-    if path := sqlite_path(url):
+    if isinstance(target := _parsed(url), Path):
         from consigne.models.db.sqlite import Sqlite
 
-        return Sqlite(path)
+        return Sqlite(target)
     from consigne.models.db.postgres import Postgres
 
-    try:
-        return Postgres(url.strip(), listen_url=listen_url, patience=patience)
-    except ValueError as error:
-        raise DatabaseError("The PostgreSQL URL is malformed.") from error
+    if isinstance(listen_target := _parsed(listen_url) if listen_url else None, Path):
+        raise DatabaseError("The URL for LISTEN must start with postgresql://.")
+    return Postgres(target, listen_url=listen_target, patience=patience)
 
 
 async def open_database(url: str, *, listen_url: str | None = None, patience: float = 10) -> Database:
@@ -76,7 +73,10 @@ def migration_names() -> list[str]:
 
 
 async def _migrate(database: Database) -> None:
-    """Applies what is missing and records it, in one transaction and under a lock."""
+    """Applies what is missing and records it, in one transaction and under a lock.
+
+    If nothing is missing it only reads, so a role that may not create tables can open a migrated database.
+    """
     known, writer = migration_names(), database.writer
     while True:
         try:
@@ -86,20 +86,31 @@ async def _migrate(database: Database) -> None:
             continue
     try:
         await writer.lock_schema()
-        await writer.execute(f"CREATE TABLE IF NOT EXISTS {_LEDGER} (name TEXT PRIMARY KEY)")
-        applied = {name for (name,) in await writer.fetch(f"SELECT name FROM {_LEDGER}", ())}
+        has_ledger = await writer.has_table(_LEDGER)
+        applied = {name for (name,) in await writer.fetch(f"SELECT name FROM {_LEDGER}", ())} if has_ledger else set()
         if unknown := applied.difference(known):
             raise DatabaseError(f"a newer release of Consigne wrote it (migration {max(unknown)}). Upgrade Consigne.")
-        for name in known:
-            if name not in applied:
-                scripts = await _scripts_of(database, name)
-                async with nullcontext() if database.shared else losing_nothing(writer, name, scripts):
-                    for script in scripts:
-                        await writer.execute(script)
-                await writer.execute(f"INSERT INTO {_LEDGER} VALUES ('{name}')")
+        database.migrated = [name for name in known if name not in applied]
+        try:
+            if not has_ledger:
+                await writer.execute(f"CREATE TABLE {_LEDGER} (name TEXT PRIMARY KEY)")
+            for name in database.migrated:
+                await _apply(database, name)
+        except Forbidden as error:
+            raise DatabaseError(
+                f"its tables have to be created or changed. {error} Run `consigne migrate` as the role that owns them."
+            ) from error
         await writer.execute("COMMIT")
     finally:
         await writer.rollback()
+
+
+async def _apply(database: Database, name: str) -> None:
+    scripts, writer = await _scripts_of(database, name), database.writer
+    async with nullcontext() if database.shared else losing_nothing(writer, name, scripts):
+        for script in scripts:
+            await writer.execute(script)
+    await writer.execute(f"INSERT INTO {_LEDGER} VALUES ('{name}')")
 
 
 async def _scripts_of(database: Database, name: str) -> list[str]:

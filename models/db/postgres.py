@@ -3,23 +3,26 @@
 import asyncio
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Any
-from urllib.parse import parse_qsl, urlencode, urlsplit
 
 import asyncpg
 from tortoise.backends.asyncpg.client import AsyncpgDBClient
 from tortoise.backends.base.client import BaseDBAsyncClient
 
+from consigne.database_url import PostgresUrl
 from consigne.models import ids
-from consigne.models.db.database import Database, Record, to_the_end
+from consigne.models.db.database import Database, DatabaseError, Record, to_the_end
+from consigne.models.db.postgres_connection import check_server, connect, is_pooler
 from consigne.models.db.postgres_dialect import CHANNEL, CONNECT_SECONDS, FAILURES, Dialect
 from consigne.models.db.postgres_writer import PostgresWriter
 
 _POLL_SECONDS = 0.2
+_POOL_SIZE = 6
 
 
 class Client(AsyncpgDBClient):
-    """Tortoise's client, with the URL left to asyncpg, which knows all of its forms."""
+    """Tortoise's client, with connections opened by `connect`."""
 
     async def create_pool(self, **options: Any) -> asyncpg.Pool:
         for part in ("host", "port", "user", "password", "database"):
@@ -34,17 +37,8 @@ async def _keep(connection: asyncpg.Connection) -> None:
     """Reads leave no state on a session and the writer closes its own, so a released connection needs no reset."""
 
 
-async def _connect(url: str) -> Any:
-    return await asyncpg.connect(url, timeout=CONNECT_SECONDS, command_timeout=CONNECT_SECONDS, statement_cache_size=0)
-
-
-async def _is_pooler(url: str) -> bool:
-    """A pooler greets its clients with a process id of its own making. Prepared statements do not survive it."""
-    connection = await _connect(url)
-    try:
-        return bool(connection.get_server_pid() != await connection.fetchval("SELECT pg_backend_pid()"))
-    finally:
-        await connection.close()
+async def _connect_for_pool(url: PostgresUrl, dsn: None, **options: Any) -> Any:
+    return await connect(url, **options)
 
 
 class Postgres(Dialect, Database):
@@ -52,26 +46,21 @@ class Postgres(Dialect, Database):
     failures = FAILURES
     writer: PostgresWriter
 
-    def __init__(self, url: str, *, listen_url: str | None, patience: float) -> None:
-        parts = urlsplit(url)
-        query = dict(parse_qsl(parts.query))
-        self._statement_cache = int(query["statement_cache_size"]) if "statement_cache_size" in query else None
-        query.pop("statement_cache_size", None)
-        self._url = url.partition("?")[0] + (f"?{urlencode(query)}" if query else "")
+    def __init__(self, url: PostgresUrl, *, listen_url: PostgresUrl | None, patience: float) -> None:
+        self._url = url
         self._listen_url = listen_url
-        self._name = f"postgresql://{parts.netloc.rpartition('@')[2]}{parts.path}"
         self._patience = patience
         self._sender = ids.new("sender")
         self._pool = None
 
     def __str__(self) -> str:
-        return self._name
+        return self._url.name
 
     def tortoise_connections(self) -> dict[str, Any]:
         credentials = {
-            "dsn": self._url,
-            "maxsize": 6,
-            "timeout": CONNECT_SECONDS,
+            "connect": partial(_connect_for_pool, self._url),
+            # The writer keeps one connection, so reads need a second.
+            "maxsize": max(2, min(self._url.connection_limit or _POOL_SIZE, _POOL_SIZE)),
             # A failover or a lost route leaves connections open and silent.
             "command_timeout": max(3 * self._patience, CONNECT_SECONDS),
             "max_cacheable_statement_size": 0,
@@ -83,10 +72,15 @@ class Postgres(Dialect, Database):
     async def connect(self, clients: dict[str, BaseDBAsyncClient]) -> None:
         self.client = clients["consigne"]
         assert isinstance(self.client, Client)
-        pooled = await _is_pooler(self._url) or self._statement_cache == 0
-        if self._statement_cache is None:
-            self._statement_cache = 0 if pooled else 512
-        self.client.extra["statement_cache_size"] = self._statement_cache
+        connection, cache = await connect(self._url), self._url.statement_cache
+        try:
+            await check_server(connection)
+            pooled = cache == 0 or await is_pooler(connection)
+            if self._url.schema and await connection.fetchval("SELECT current_schema()") is None:
+                raise DatabaseError(f"there is no schema {self._url.schema} that this role may use. Create it first.")
+        finally:
+            await connection.close()
+        self.client.extra["statement_cache_size"] = cache or (0 if pooled else 512)
         await self.client.create_connection(with_db=True)
         self._pool = self.client._pool
         self.writer = PostgresWriter(self._pool, self._sender, self._patience, pooled=pooled)
@@ -114,7 +108,7 @@ class Postgres(Dialect, Database):
             await asyncio.sleep(_POLL_SECONDS)
         while True:
             with suppress(*FAILURES):
-                connection = await _connect(self._listen_url or self._url)
+                connection = await connect(self._listen_url or self._url)
                 try:
                     await connection.add_listener(CHANNEL, notified)
                     hear(None)

@@ -6,7 +6,7 @@ from typing import Any
 import asyncpg
 from tortoise.exceptions import DBConnectionError
 
-from consigne.models.db.database import Conflict, Contended, DatabaseError, Reader, Unavailable
+from consigne.models.db.database import Conflict, Contended, DatabaseError, Forbidden, Reader, Unavailable
 from consigne.models.db.row import Table
 from consigne.models.db.trimming import Trim
 
@@ -14,13 +14,24 @@ CHANNEL = "consigne"
 CONNECT_SECONDS = 5
 FAILURES = (asyncpg.PostgresError, asyncpg.InterfaceError, asyncpg.InternalClientError, OSError, DBConnectionError)
 _REFUSALS = (asyncpg.IntegrityConstraintViolationError, asyncpg.ProgramLimitExceededError, asyncpg.DataError)
-_STALE = (TimeoutError, asyncpg.DatatypeMismatchError, asyncpg.OutdatedSchemaCacheError)
-"""The other connections are probably no better: all went silent, or know the tables as they were before a migration."""
+_STALE = (
+    TimeoutError,
+    asyncpg.ReadOnlySQLTransactionError,
+    asyncpg.DatatypeMismatchError,
+    asyncpg.OutdatedSchemaCacheError,
+    asyncpg.InternalServerError,
+    asyncpg.UndefinedObjectError,
+    asyncpg.UndefinedTableError,
+)
+"""The other connections are probably no better. All went silent, lead to a server that no longer takes writes, or
+know the tables and their row types as they were before a migration or a restore."""
 
 
 def _translated(error: Exception) -> DatabaseError:
     if isinstance(error, asyncpg.LockNotAvailableError | asyncpg.TransactionRollbackError):
         return Contended(str(error))
+    if isinstance(error, asyncpg.InsufficientPrivilegeError):
+        return Forbidden(f"The database refuses this role: {str(error).splitlines()[0]}.")
     if isinstance(error, _REFUSALS):
         return Conflict(str(error))
     return Unavailable(f"The database is unavailable: {str(error).splitlines()[0] if str(error) else 'no reply'}.")

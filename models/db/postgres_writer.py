@@ -175,6 +175,10 @@ class PostgresWriter(Dialect, Writer):
                 connection.terminate()
                 await self._pool.release(connection)
 
+    async def has_table(self, name: str) -> bool:
+        sql = "SELECT 1 FROM pg_tables WHERE schemaname = current_schema() AND tablename = $1"
+        return bool(await self.fetch(sql, (name,)))
+
     async def lock_schema(self) -> None:
         self._timeout = _LONG_SECONDS
         await self.execute(

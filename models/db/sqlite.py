@@ -6,10 +6,11 @@ aiosqlite's thread.
 """
 
 import asyncio
+import os
 import sqlite3
 import time
 from collections.abc import Callable, Collection, Iterable, Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 from functools import cache
 from operator import itemgetter
 from pathlib import Path
@@ -40,6 +41,8 @@ from consigne.models.db.trimming import Trim
 
 _POLL_SECONDS = 0.025
 _BUSY_SECONDS = 2.0
+WAL_BYTES = 16 << 20
+"""The write-ahead log is checkpointed when its file grows past this, and is then cut back to it."""
 
 
 class Client(SqliteClient):
@@ -133,9 +136,18 @@ def _update(table: Table, columns: tuple[str, ...]) -> tuple[str, Callable[[Any]
     return f"UPDATE {table.name} SET {assignments} WHERE id = ?", itemgetter(*columns, "id")
 
 
+def _checkpoint(path: Path) -> None:
+    # A connection cannot checkpoint inside its own transaction, so this takes another.
+    with closing(sqlite3.connect(path)) as connection:
+        connection.execute("PRAGMA fullfsync=ON")
+        connection.execute("PRAGMA wal_checkpoint(PASSIVE)")
+
+
 class _Writer(_Dialect, Writer):
-    def __init__(self, connection: aiosqlite.Connection) -> None:
+    def __init__(self, connection: aiosqlite.Connection, path: Path) -> None:
         self._threaded = connection
+        self._path = path
+        self._wal = f"{path}-wal"
         self._direct = connection._conn
         self.idle = True
 
@@ -143,6 +155,32 @@ class _Writer(_Dialect, Writer):
         return time.time_ns() // 1000
 
     async def begin(self) -> int:
+        await self._lock_file()
+        if self._wal_is_full():
+            await self._checkpoint()
+            await self._lock_file()
+        return await self.now()
+
+    def _wal_is_full(self) -> bool:
+        try:
+            return os.stat(self._wal).st_size > WAL_BYTES
+        except OSError as error:
+            raise Unavailable(f"The database is unavailable: {error}.") from error
+
+    async def _checkpoint(self) -> None:
+        """Checkpoints under the write lock, then releases that lock: only a later transaction can restart the log.
+
+        Before SQLite 3.51.3, a checkpoint that overlaps another connection's restart of the log can corrupt the
+        database (the WAL-reset bug). SQLite's automatic checkpoints take no write lock, so they are turned off.
+        """
+        try:
+            await self._threaded._execute(_checkpoint, self._path)  # type: ignore[no-untyped-call]
+        except sqlite3.Error as error:
+            raise _translated(error) from error
+        finally:
+            await self.rollback()
+
+    async def _lock_file(self) -> None:
         deadline = time.monotonic() + _BUSY_SECONDS
         while True:
             try:
@@ -153,7 +191,7 @@ class _Writer(_Dialect, Writer):
                 await asyncio.sleep(0.001)
             else:
                 self.idle = False
-                return await self.now()
+                return
 
     async def lock(self, model: type[R], ids: Collection[str], *, wait: bool) -> tuple[list[R], Collection[str]]:
         return await self.select(model, id__in=ids), ()
@@ -194,6 +232,9 @@ class _Writer(_Dialect, Writer):
                 await self.fetch(statement, ())
                 statement = ""
 
+    async def has_table(self, name: str) -> bool:
+        return bool(await self.fetch("SELECT 1 FROM sqlite_master WHERE name = ?", (name,)))
+
     async def lock_schema(self) -> None:
         """A transaction already holds the whole file."""
 
@@ -212,11 +253,12 @@ class Sqlite(_Dialect, Database):
 
     def tortoise_connections(self) -> dict[str, Any]:
         def connection(**pragmas: Any) -> dict[str, Any]:
-            common = {"file_path": str(self.path), "journal_size_limit": 64 << 20}
+            # On macOS, a plain fsync leaves the data in the drive's cache. Elsewhere, `fullfsync` changes nothing.
+            common = {"file_path": str(self.path), "journal_size_limit": WAL_BYTES, "fullfsync": "ON"}
             return {"engine": __name__, "credentials": common | pragmas}
 
         return {
-            "writer": connection(synchronous="FULL", cache_size=-16_000, wal_autocheckpoint=4000, busy_timeout=0),
+            "writer": connection(synchronous="FULL", cache_size=-16_000, wal_autocheckpoint=0, busy_timeout=0),
             "direct": connection(query_only="ON"),
             "consigne": connection(query_only="ON"),
         }
@@ -228,7 +270,7 @@ class Sqlite(_Dialect, Database):
         for client in clients.values():
             self._clients.append(client)
             await client.create_connection(with_db=True)
-        self.writer = _Writer(_connection_of(clients["writer"]))
+        self.writer = _Writer(_connection_of(clients["writer"]), self.path)
         self._direct = _connection_of(clients["direct"])._conn
         self.client = clients["consigne"]
         _connection_of(self.client).row_factory = sqlite3.Row
