@@ -1,44 +1,158 @@
-"""Values to and from JSON text, by their annotations. Nothing is pickled."""
+"""Values to and from stored text, by their annotations. Nothing is pickled.
+
+A stored value is one line of JSON: what people and the API see. Where that JSON alone would not give the value back,
+a second line holds a JSON object of details, which only a `Codec` reads:
+
+| Key | The details |
+|---|---|
+| `unset` | The fields that models left at their defaults. See `values/comparison.py`. |
+| `exact` | A snapshot, which replaces the first line and may hold secrets. See `values/snapshot.py`. |
+| `sent` | A snapshot from a sender that did not know the receiver's annotation. See `dumps_typed`. |
+
+Compact JSON has no line break, so nothing that a person or a tool gives can pass for details.
+"""
 
 import dataclasses
 import importlib
 import json
+import operator
 from collections.abc import Mapping, Set
+from contextlib import suppress
 from functools import cached_property, lru_cache
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict, PydanticUserError, TypeAdapter, ValidationError
-from pydantic_core import PydanticSerializationError, from_json, to_jsonable_python
+from pydantic_core import SchemaValidator, from_json, to_jsonable_python
 
+from consigne.engine.values import conversion
+from consigne.engine.values.comparison import compare, mark_unset
+from consigne.engine.values.errors import FieldError
+from consigne.engine.values.snapshot import SCALARS, Restorer, Snapshot
 from consigne.models import ids
 from consigne.models.columns import well_formed as text
 
-__all__ = ["CONFIG", "Codec", "codec", "dumps", "explain", "fingerprint", "loads", "mended", "mismatch", "text"]
+__all__ = ["Codec", "codec", "dumps", "dumps_typed", "fingerprint", "loads", "mismatch", "shown", "split", "text"]
 
-CONFIG = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64", ser_json_inf_nan="constants")
-_SCALARS = (str, int, float, bool, type(None))
+Details = dict[str, Any]
+
+_CONFIG = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64", ser_json_inf_nan="constants")
+_TOO_DEEP = "it is nested too deeply, or contains itself"
+_ALWAYS_EXACT = (str, float, bool, type(None))
+"""JSON gives these back as they were. An `int` may be too long to be read."""
 
 
 class Codec:
-    """Encodes values of one type. Both directions raise `ValueError`."""
+    """Encodes values of one type. Both directions raise `ValueError`, with the name of the field at fault."""
 
-    def __init__(self, annotation: Any) -> None:
+    def __init__(self, annotation: Any, *, is_argument: bool = False) -> None:
+        """An argument may hold no secret, and a dict that stands for a model may have no key that it would drop."""
         self._annotation = annotation
+        self._is_argument = is_argument
         # Inside a tuple, since Pydantic refuses a configuration for a model or a dataclass itself.
-        adapter = TypeAdapter(tuple[annotation], config=CONFIG)
-        self._dump, self._load = adapter.serializer.to_json, adapter.validator.validate_json
+        self._adapter = TypeAdapter(tuple[annotation], config=_CONFIG)
+        self._dump, self._load = self._adapter.serializer.to_json, self._adapter.validator.validate_json
+        self._unchecked = {kind for kind in _ALWAYS_EXACT if annotation is Any or annotation is kind}
 
     def encode(self, value: Any) -> str:
-        try:
-            return self._dump((value,), warnings=False, by_alias=True, round_trip=True)[1:-1].decode()
-        except (PydanticSerializationError, UnicodeError):
-            return self._dump((mended(value),), warnings=False, by_alias=True, round_trip=True)[1:-1].decode()
+        """Text from which `decode` gives an equal value of the same types.
+
+        A value that is not of the annotated type is first converted to it, if only its form changes: 5 for a `float`.
+        """
+        json_text, details, _ = self.prepare(value)
+        return join(json_text, details) if details else json_text
 
     def decode(self, encoded: str | None) -> Any:
+        """Plain JSON, such as a person's answer, is validated by the annotation."""
+        return self.read(*split(encoded)) if encoded and "\n" in encoded else self._validate(encoded or "null")
+
+    def prepare(self, value: Any) -> tuple[str, Details | None, Any]:
+        """The two lines of the stored form, and the copy that was decoded from them to prove them right."""
+        if type(value) not in SCALARS and hasattr(value, "__next__"):
+            value = list(value)
         try:
-            return self._load(f"[{encoded or 'null'}]")[0]
+            return self._as_plain_json(value)
+        except Exception:  # Whatever a validator raises when it meets its own output.
+            pass
+        try:
+            return self._with_care(value)
+        except RecursionError:
+            raise ValueError(_TOO_DEEP) from None
+
+    def _as_plain_json(self, value: Any) -> tuple[str, Details | None, Any]:
+        json_text = self._dump((value,), warnings=False, by_alias=True, round_trip=True)[1:-1].decode()
+        if type(value) in self._unchecked:
+            return json_text, None, value
+        copy = self._load(f"[{json_text}]")[0]
+        if unset := compare(value, copy):
+            mark_unset(copy, unset)
+            return json_text, {"unset": unset}, copy
+        return json_text, None, copy
+
+    def _with_care(self, given: Any) -> tuple[str, Details | None, Any]:
+        given = mended(given)
+        value = self._convert(given, extra="forbid" if self._is_argument else None)
+        conversion.check_meaning_kept(given, value)
+        with suppress(Exception):
+            return self._as_plain_json(value)
+        details = {"exact": Snapshot(value, allow_secrets=not self._is_argument).tree}
+        copy = self.read("", loads(dumps(details)))
+        compare(value, copy)
+        return self.for_people(value), details, copy
+
+    def for_people(self, value: Any) -> str:
+        """The value's JSON, with secrets masked. It may not be enough to give the value back."""
+        dump = self._adapter.serializer.to_python
+        try:
+            return dumps(dump((value,), mode="json", warnings=False, by_alias=True, round_trip=True)[0])
+        except ValueError:  # By default, a model can write only those bytes that are UTF-8.
+            return dumps(dump((value,), warnings=False, by_alias=True, round_trip=True)[0])
+
+    def read(self, json_text: str, details: Details | None) -> Any:
+        """Like `decode`, for the two lines apart."""
+        details = details or {}
+        if "exact" in details:
+            return self._convert(self._own_classes.restore(details["exact"]))
+        if "sent" in details:
+            return self._receive(json_text, details)
+        value = self._validate(json_text)
+        if "unset" in details:
+            mark_unset(value, details["unset"])
+        return value
+
+    def _receive(self, json_text: str, details: Details) -> Any:
+        """The sender's own value if it is of the annotated type. Otherwise its JSON, as if a client had sent that."""
+        if self._annotation is not Any:
+            if details["problem"]:
+                raise ValueError(details["problem"])
+            with suppress(ValueError):
+                return self._convert(self._senders_classes.restore(details["sent"]))
+        if details["has_secrets"]:
+            raise ValueError("it holds a secret, which arrives only if the receiver declares the sender's type")
+        return self._validate(json_text)
+
+    def _validate(self, json_text: str) -> Any:
+        try:
+            return self._load(f"[{json_text}]")[0]
         except ValidationError as error:
-            raise ValueError(explain(error, skip=1)) from None
+            raise _explained(error) from None
+
+    def _convert(self, value: Any, extra: Any = None) -> Any:
+        try:
+            return self._converter.validate_python((value,), extra=extra)[0]
+        except ValidationError as error:
+            raise _explained(error) from None
+
+    @cached_property
+    def _converter(self) -> SchemaValidator:
+        return conversion.converter(self._adapter.core_schema)
+
+    @cached_property
+    def _own_classes(self) -> Restorer:
+        return Restorer(conversion.classes_in(self._adapter.core_schema), follow_moves=True)
+
+    @cached_property
+    def _senders_classes(self) -> Restorer:
+        return Restorer(conversion.classes_in(self._adapter.core_schema), follow_moves=False)
 
     @cached_property
     def schema(self) -> str | None:
@@ -52,30 +166,102 @@ class Codec:
 codec = lru_cache(maxsize=1024)(Codec)
 
 
+def _explained(error: ValidationError) -> FieldError:
+    """Up to five problems in one error, whose path is that of the first."""
+    problems = [
+        # The first step is the tuple around the value. A step with brackets is Pydantic's label for a union's member.
+        ([step for step in map(str, problem["loc"][1:]) if "[" not in step], problem["msg"])
+        for problem in error.errors(include_url=False, include_input=False)[:5]
+    ]
+    others = [f"{'.'.join(path)}: {message}" if path else message for path, message in problems[1:]]
+    explained = FieldError("; ".join([problems[0][1], *others]))
+    explained.path = problems[0][0]
+    return explained
+
+
 def dumps(value: Any) -> str:
-    return codec(Any).encode(value)
+    """Plain JSON, whatever that loses: a tuple becomes a list, and a date becomes text."""
+    dump = codec(Any)._dump
+    try:
+        return dump((value,), warnings=False, by_alias=True, round_trip=True)[1:-1].decode()
+    except ValueError:
+        return dump((mended(value),), warnings=False, by_alias=True, round_trip=True)[1:-1].decode()
+
+
+def dumps_typed(value: Any) -> str:
+    """For an input, an answer, a payload or an outcome's data, whose receiver may be in another process.
+
+    A receiver that declares the value's type gets an equal value. One that declares no type gets plain JSON.
+    """
+    if hasattr(value, "__next__"):
+        value = list(value)
+    with suppress(ValueError, RecursionError):
+        json_text = dumps(value)
+        compare(value, from_json(json_text))
+        return json_text
+    value = mended(value)
+    json_text = codec(Any).for_people(value)
+    with suppress(FieldError):  # Mending may have been all that it needed.
+        compare(value, from_json(json_text))
+        return json_text
+    try:
+        taken = Snapshot(value)
+    except FieldError as error:
+        return join(json_text, {"sent": None, "problem": str(error), "has_secrets": False, "titles": []})
+    details = {"sent": taken.tree, "problem": None, "has_secrets": taken.has_secrets, "titles": sorted(taken.titles)}
+    encoded = join(json_text, details)
+    split(encoded)  # A snapshot is nested more deeply than its value, and has to be readable too.
+    return encoded
 
 
 def loads(encoded: str | None) -> Any:
-    return None if encoded is None else from_json(encoded)
+    """The plain JSON values that people may see: secrets are masked."""
+    return None if encoded is None else from_json(shown(encoded))
+
+
+def shown(encoded: str) -> str:
+    """The JSON text that people may see: secrets are masked."""
+    return encoded.partition("\n")[0]
+
+
+def split(encoded: str) -> tuple[str, Details | None]:
+    json_text, _, details = encoded.partition("\n")
+    return json_text, from_json(details) if details else None
+
+
+def join(json_text: str, details: Details) -> str:
+    return f"{json_text}\n{dumps(details)}"
 
 
 def mended(value: Any, depth: int = 0) -> Any:
-    """The value with U+FFFD in place of each half of a surrogate pair, which JSON in UTF-8 cannot hold."""
+    """The value with U+FFFD in place of each half of a surrogate pair, which JSON in UTF-8 cannot hold.
+
+    Whatever needs no mending is returned itself, not copied.
+    """
     if depth > 200:
-        raise ValueError("it is nested too deeply, or contains itself")
+        raise ValueError(_TOO_DEEP)
     if type(value) is str:
-        return text(value)
+        return value if (whole := text(value)) == value else whole
+    if type(value) in SCALARS:
+        return value
     if type(value) in (list, tuple, set, frozenset):
-        return type(value)(mended(item, depth + 1) for item in value)
+        items = [mended(item, depth + 1) for item in value]
+        return value if all(map(operator.is_, items, value)) else type(value)(items)
     if isinstance(value, dict):
-        return {mended(key): mended(item, depth + 1) for key, item in value.items()}
+        keys, items = list(value), list(value.values())
+        whole_keys, whole_items = mended(keys, depth), mended(items, depth)
+        return value if whole_keys is keys and whole_items is items else dict(zip(whole_keys, whole_items, strict=True))
     if isinstance(value, BaseModel):
-        return value.model_copy(update=mended(dict(value), depth + 1))
-    if dataclasses.is_dataclass(value) and not isinstance(value, type):
-        fields = {field.name: getattr(value, field.name) for field in dataclasses.fields(value) if field.init}
-        return dataclasses.replace(value, **mended(fields, depth + 1))
-    return value
+        fields = dict(value)
+    elif dataclasses.is_dataclass(type(value)):
+        fields = {field.name: getattr(value, field.name, None) for field in dataclasses.fields(value)}
+    else:
+        return value
+    whole_fields = mended(fields, depth)
+    if whole_fields is fields:
+        return value
+    changes = {name: item for name, item in whole_fields.items() if item is not fields.get(name)}
+    return value.model_copy(update=changes) if isinstance(value, BaseModel) else dataclasses.replace(value, **changes)
 
 
 def fingerprint(*parts: Any) -> str:
@@ -84,7 +270,7 @@ def fingerprint(*parts: Any) -> str:
 
 
 def _canonical(value: Any) -> Any:
-    if type(value) in _SCALARS:
+    if type(value) in SCALARS:
         return value
     if isinstance(value, list | tuple):
         return [_canonical(item) for item in value]
@@ -99,22 +285,7 @@ def _canonical(value: Any) -> Any:
     return to_jsonable_python(value, bytes_mode="base64", serialize_unknown=True)
 
 
-def explain(error: ValidationError, skip: int = 0) -> str:
-    problems = []
-    for problem in error.errors(include_url=False, include_input=False)[:5]:
-        where = ".".join(map(str, problem["loc"][skip:]))
-        problems.append(f"{where}: {problem['msg']}" if where else problem["msg"])
-    return "; ".join(problems)
-
-
 def mismatch(schema: str | None, encoded: str | None) -> str | None:
     """Why the value does not fit the JSON Schema, or None if it does."""
-    if schema is None:
-        return None
-    jsonschema = importlib.import_module("jsonschema")  # Slow to import, and many servers never need it.
-    validator = jsonschema.Draft202012Validator(loads(schema), format_checker=jsonschema.FormatChecker())
-    error = jsonschema.exceptions.best_match(validator.iter_errors(loads(encoded)))
-    if error is None:
-        return None
-    where = ".".join(map(str, error.absolute_path))
-    return f"{where + ': ' if where else ''}{error.message[:300]}"
+    error = importlib.import_module("consigne.engine.input.schemas").misfit(schema, encoded)
+    return None if error is None else str(error)

@@ -1,33 +1,110 @@
-"""A tool's parameters and result, to and from JSON."""
+"""A tool's parameters and result, to and from stored text."""
 
 import inspect
 import json
-from collections.abc import Callable
-from functools import cached_property
-from typing import Any, get_type_hints
+import sys
+from collections.abc import Awaitable, Callable, Coroutine
+from contextlib import suppress
+from functools import cached_property, lru_cache, partial
+from types import SimpleNamespace
+from typing import Any, get_args, get_origin, get_type_hints
 
-from consigne.engine.encoding import Codec, dumps, loads
+from pydantic import PydanticUserError
 
-_MASKED = '"**********"'
-"""What Pydantic writes in place of a secret."""
+from consigne.engine import encoding
+from consigne.engine.encoding import Codec
+from consigne.engine.values.errors import FieldError
+
 _Kind = inspect.Parameter
+_RESULT = "return"
+_shared_codec = lru_cache(maxsize=1024)(Codec)
+
+
+def _layers(function: Any) -> list[Any]:
+    """The callable, then whatever it wraps in turn, down to the function whose annotations apply."""
+    if isinstance(function, partial):
+        return [function, *_layers(function.func)]
+    if hasattr(function, "__wrapped__"):
+        return [function, *_layers(inspect.unwrap(function))]
+    if inspect.isroutine(function) or inspect.isclass(function):
+        return [function]
+    return [function, *_layers(function.__call__)]
+
+
+def _named_layer(function: Any) -> Any:
+    layer = next(layer for layer in _layers(function) if hasattr(layer, "__name__") or not isinstance(layer, partial))
+    return layer if hasattr(layer, "__name__") else type(layer)
+
+
+def name_of(function: Callable[..., Any]) -> str:
+    """A partial has its function's name, and a callable object has its class's."""
+    return str(_named_layer(function).__name__)
+
+
+def doc_of(function: Callable[..., Any]) -> str | None:
+    return inspect.getdoc(_named_layer(function))
 
 
 class Signature:
-    """A function's parameters and result, to and from JSON. Annotations are read at first use."""
+    """The parameters and result of any callable. Raises `TypeError` for one that cannot be a tool."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
-        self._function = function
-        self._signature = inspect.signature(function)
+        if not callable(function):
+            raise TypeError(f"A tool is a function or another callable; got {function!r}.")
+        self._tool_name = name_of(function)
+        self._innermost = _layers(function)[-1]
+        if inspect.isasyncgenfunction(self._innermost) and not hasattr(function, "__wrapped__"):
+            raise TypeError(f"{self._tool_name} cannot be a tool: it yields, and a tool returns one result.")
+        try:
+            self._signature = inspect.signature(function)
+        except ValueError:
+            raise TypeError(f"{self._tool_name} cannot be a tool: it has no signature. Wrap it in a `def`.") from None
+        self._codecs: dict[str, Codec] = {}
+        # A parameter with a default may hold a client or the like, as long as no agent passes it.
+        required = [name for name, each in self._signature.parameters.items() if each.default is each.empty]
+        for name in (*required, _RESULT):
+            with suppress(NameError):  # The module may define that name further down.
+                self._add_codec(name)
 
-    @cached_property
-    def _codecs(self) -> dict[str, Codec]:
-        hints = get_type_hints(self._function, include_extras=True) if inspect.isroutine(self._function) else {}
-        codecs = {}
-        for name, parameter in self._signature.parameters.items():
-            hint = hints.get(name, Any)
-            codecs[name] = Codec(tuple[hint, ...] if parameter.kind is _Kind.VAR_POSITIONAL else hint)  # type: ignore[valid-type]
-        return codecs | {"return": Codec(hints.get("return", Any))}
+    def _annotation(self, name: str) -> Any:
+        if name == _RESULT and inspect.isclass(self._innermost):
+            return self._innermost
+        written = self._signature.return_annotation if name == _RESULT else self._signature.parameters[name].annotation
+        if written is _Kind.empty:
+            return Any
+        module = sys.modules.get(getattr(self._innermost, "__module__", ""))
+        names = getattr(self._innermost, "__globals__", None) or getattr(module, "__dict__", {})
+        hint = get_type_hints(SimpleNamespace(__annotations__={name: written}), names, include_extras=True)[name]
+        if name == _RESULT and get_origin(hint) in (Awaitable, Coroutine):
+            return get_args(hint)[-1] if get_args(hint) else Any
+        return hint
+
+    def _add_codec(self, name: str) -> Codec:
+        """Raises `NameError` while the annotation uses a name that is not defined, and `TypeError` if it is unfit."""
+        hint = self._annotation(name)
+        if name != _RESULT and self._signature.parameters[name].kind is _Kind.VAR_POSITIONAL:
+            hint = tuple[hint, ...]  # type: ignore[valid-type]
+        try:
+            codec = (_shared_codec if isinstance(hint, type) else Codec)(hint, is_argument=name != _RESULT)
+        except PydanticUserError as error:
+            reason = error.message.partition(". ")[0].removesuffix(".")
+            if error.code == "class-not-fully-defined":
+                raise NameError(reason) from None
+            part = "its result" if name == _RESULT else f"its parameter {name!r}"
+            raise TypeError(f"{self._tool_name} cannot be a tool: {part} cannot be stored. {reason}.") from None
+        self._codecs[name] = codec
+        return codec
+
+    def _argument_codec(self, name: str) -> Codec:
+        parameter = name if name in self._signature.parameters else self._rest
+        if parameter is None:
+            raise ValueError("the tool has no such parameter")
+        try:
+            return self._codecs.get(parameter) or self._add_codec(parameter)
+        except NameError as error:
+            raise ValueError(f"its annotation cannot be read: {error}") from None
+        except TypeError as error:
+            raise ValueError(str(error).removesuffix(".")) from None
 
     @cached_property
     def _rest(self) -> str | None:
@@ -44,9 +121,12 @@ class Signature:
         parameters = self._signature.parameters
         return tuple(parameters) if all(p.kind is _Kind.POSITIONAL_OR_KEYWORD for p in parameters.values()) else None
 
-    @property
+    @cached_property
     def result(self) -> Codec:
-        return self._codecs["return"]
+        try:
+            return self._codecs.get(_RESULT) or self._add_codec(_RESULT)
+        except NameError as error:
+            raise TypeError(f"The annotation of what {self._tool_name} returns cannot be read: {error}.") from None
 
     def name(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
         """The arguments by name, however they were passed. Raises `TypeError`."""
@@ -63,29 +143,28 @@ class Signature:
         return named
 
     def encode(self, named: dict[str, Any]) -> tuple[str, dict[str, Any]]:
-        """The arguments as JSON, and validated copies that a tool can change freely. Raises `ValueError`."""
-        parts, copies = [], {}
+        """The arguments as stored text, and equal copies that a tool can change freely. Raises `ValueError`."""
+        parts, details, copies = [], {}, {}
         for name, value in named.items():
-            codec = self._codecs[name if name in self._signature.parameters else self._rest or name]
             try:
-                encoded = codec.encode(value)
-                copies[name] = codec.decode(encoded)
-                if _MASKED in encoded and copies[name] != value:
-                    raise ValueError("a secret cannot pass through the journal; let the tool fetch it")
+                json_text, own_details, copies[name] = self._argument_codec(name).prepare(value)
             except ValueError as error:
-                raise ValueError(f"{name}: {error}") from None
-            parts.append(f"{json.dumps(name)}:{encoded}")
-        return f"{{{','.join(parts)}}}", copies
+                raise _about(name, error) from None
+            parts.append(f"{json.dumps(name)}:{json_text}")
+            if own_details:
+                details[name] = own_details
+        arguments = f"{{{','.join(parts)}}}"
+        return encoding.join(arguments, details) if details else arguments, copies
 
     def decode(self, arguments: str) -> dict[str, Any]:
         """Stored arguments as typed values again, for a probe or a retry. Raises `ValueError`."""
+        json_text, details = encoding.split(arguments)
         named = {}
-        for name, value in loads(arguments).items():
-            codec = self._codecs[name if name in self._signature.parameters else self._rest or name]
+        for name, value in encoding.loads(json_text).items():
             try:
-                named[name] = codec.decode(dumps(value))
+                named[name] = self._argument_codec(name).read(encoding.dumps(value), (details or {}).get(name))
             except ValueError as error:
-                raise ValueError(f"{name}: {error}") from None
+                raise _about(name, error) from None
         return named
 
     def spread(self, named: dict[str, Any], *, defaults: bool = False) -> tuple[tuple[Any, ...], dict[str, Any]]:
@@ -98,3 +177,7 @@ class Signature:
         bound = inspect.BoundArguments(self._signature, own)
         bound.apply_defaults()
         return bound.args, bound.kwargs | {name: value for name, value in named.items() if name not in own}
+
+
+def _about(name: str, error: ValueError) -> FieldError:
+    return (error if isinstance(error, FieldError) else FieldError(str(error))).inside(name)

@@ -1,0 +1,1 @@
+"""The parts of `encoding.Codec` that make a value arrive as it was sent."""
