@@ -16,10 +16,11 @@ import dataclasses
 import importlib
 import json
 import operator
-from collections.abc import Mapping, Set
+from collections import deque
+from collections.abc import Iterable, Mapping, Set
 from contextlib import suppress
 from functools import cached_property, lru_cache
-from typing import Any
+from typing import Any, get_args, get_origin
 
 from pydantic import BaseModel, ConfigDict, PydanticUserError, TypeAdapter, ValidationError
 from pydantic_core import SchemaValidator, from_json, to_jsonable_python
@@ -36,6 +37,7 @@ __all__ = ["Codec", "codec", "dumps", "dumps_typed", "fingerprint", "loads", "mi
 Details = dict[str, Any]
 
 _CONFIG = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64", ser_json_inf_nan="constants")
+_MASK = '"**********"'
 _TOO_DEEP = "it is nested too deeply, or contains itself"
 _ALWAYS_EXACT = (str, float, bool, type(None))
 """JSON gives these back as they were. An `int` may be too long to be read."""
@@ -51,6 +53,8 @@ class Codec:
         # Inside a tuple, since Pydantic refuses a configuration for a model or a dataclass itself.
         self._adapter = TypeAdapter(tuple[annotation], config=_CONFIG)
         self._dump, self._load = self._adapter.serializer.to_json, self._adapter.validator.validate_json
+        if get_origin(annotation) is Iterable:  # Pydantic would give an iterator, which can be read only once.
+            self._load = Codec(list[get_args(annotation)])._load  # type: ignore[misc]
         self._unchecked = {kind for kind in _ALWAYS_EXACT if annotation is Any or annotation is kind}
 
     def encode(self, value: Any) -> str:
@@ -97,15 +101,30 @@ class Codec:
         details = {"exact": Snapshot(value, allow_secrets=not self._is_argument).tree}
         copy = self.read("", loads(dumps(details)))
         compare(value, copy)
-        return self.for_people(value), details, copy
+        return dumps(self.for_people(value)), details, copy
 
-    def for_people(self, value: Any) -> str:
-        """The value's JSON, with secrets masked. It may not be enough to give the value back."""
-        dump = self._adapter.serializer.to_python
+    def for_people(self, value: Any) -> Any:
+        """The value as JSON values, with secrets masked. They may not be enough to give the value back."""
+        options: Any = {"mode": "json", "warnings": False, "by_alias": True, "round_trip": True}
         try:
-            return dumps(dump((value,), mode="json", warnings=False, by_alias=True, round_trip=True)[0])
-        except ValueError:  # By default, a model can write only those bytes that are UTF-8.
-            return dumps(dump((value,), warnings=False, by_alias=True, round_trip=True)[0])
+            return self._adapter.serializer.to_python((value,), **options)[0]
+        except ValueError:  # A model writes only bytes that are UTF-8. Taken out of it, they are written in base64.
+            show = codec(Any).for_people
+            if isinstance(value, BaseModel):
+                fields = {}
+                for name, item in BaseModel.__iter__(value):
+                    try:
+                        fields |= value.model_dump(include={name}, **options)
+                    except ValueError:
+                        fields[name] = show(item)
+                return fields["root"] if value.__pydantic_root_model__ else fields
+            if dataclasses.is_dataclass(value):
+                return {field.name: show(getattr(value, field.name)) for field in dataclasses.fields(value)}
+            if isinstance(value, Mapping):
+                return {str(show(key)): show(item) for key, item in value.items()}
+            if isinstance(value, list | tuple | Set | deque):
+                return [show(item) for item in value]
+            raise
 
     def read(self, json_text: str, details: Details | None) -> Any:
         """Like `decode`, for the two lines apart."""
@@ -124,8 +143,11 @@ class Codec:
         if self._annotation is not Any:
             if details["problem"]:
                 raise ValueError(details["problem"])
-            with suppress(ValueError):
+            try:
                 return self._convert(self._senders_classes.restore(details["sent"]))
+            except ValueError:
+                if self._senders_classes.declares_any(details["classes"]):
+                    raise  # Their validators have run once, and would run again on the JSON.
         if details["has_secrets"]:
             raise ValueError("it holds a secret, which arrives only if the receiver declares the sender's type")
         return self._validate(json_text)
@@ -195,21 +217,19 @@ def dumps_typed(value: Any) -> str:
     """
     if hasattr(value, "__next__"):
         value = list(value)
+    plain = None
     with suppress(ValueError, RecursionError):
-        json_text = dumps(value)
-        compare(value, from_json(json_text))
-        return json_text
+        plain = dumps(value)
+        compare(value, from_json(plain))
+        return plain
     value = mended(value)
-    json_text = codec(Any).for_people(value)
-    with suppress(FieldError):  # Mending may have been all that it needed.
-        compare(value, from_json(json_text))
-        return json_text
     try:
         taken = Snapshot(value)
-    except FieldError as error:
-        return join(json_text, {"sent": None, "problem": str(error), "has_secrets": False, "titles": []})
-    details = {"sent": taken.tree, "problem": None, "has_secrets": taken.has_secrets, "titles": sorted(taken.titles)}
-    encoded = join(json_text, details)
+    except FieldError as error:  # Perhaps for an iterator, which `plain` has used up.
+        plain = plain or dumps(codec(Any).for_people(value))
+        return join(plain, {"sent": None, "problem": str(error), "has_secrets": _MASK in plain, "classes": {}})
+    details = {"sent": taken.tree, "problem": None, "has_secrets": taken.has_secrets, "classes": taken.classes}
+    encoded = join(dumps(codec(Any).for_people(value)), details)
     split(encoded)  # A snapshot is nested more deeply than its value, and has to be readable too.
     return encoded
 
@@ -252,7 +272,7 @@ def mended(value: Any, depth: int = 0) -> Any:
         whole_keys, whole_items = mended(keys, depth), mended(items, depth)
         return value if whole_keys is keys and whole_items is items else dict(zip(whole_keys, whole_items, strict=True))
     if isinstance(value, BaseModel):
-        fields = dict(value)
+        fields = vars(value)
     elif dataclasses.is_dataclass(type(value)):
         fields = {field.name: getattr(value, field.name, None) for field in dataclasses.fields(value)}
     else:
@@ -279,7 +299,11 @@ def _canonical(value: Any) -> Any:
     if isinstance(value, Set):
         return sorted(json.dumps(_canonical(item)) for item in value)
     if isinstance(value, BaseModel):
-        return _canonical(dict(value))
+        try:
+            fields = dict(value)
+        except (TypeError, ValueError):  # It iterates over something else, or has a field named `keys`.
+            fields = dict(BaseModel.__iter__(value))
+        return _canonical(fields)
     if dataclasses.is_dataclass(value):
         return _canonical({field.name: getattr(value, field.name) for field in dataclasses.fields(value)})
     return to_jsonable_python(value, bytes_mode="base64", serialize_unknown=True)

@@ -110,7 +110,7 @@ class Engine:
         self, id: str, name: str, payload: Any = None, *, idempotency_key: str | None = None, viewer: Viewer = ADMIN
     ) -> Task:
         """A SIGNALLER may signal a task that it may not see: do not show it the result."""
-        value = validation.value(payload, "payload", self.settings)
+        value = validation.value(payload, "payload", self.settings, typed=True)
         name = validation.label(name, "name")
         return await self.store.write(_checked(id, "task"), signals.send, viewer, id, name, value, idempotency_key)
 
@@ -132,7 +132,7 @@ class Engine:
 
     async def answer_question(self, wait_id: str, answer: Any, *, viewer: Viewer = ADMIN) -> Task:
         """An addressee may answer for a task that it may not see: do not show it the result."""
-        value = validation.value(answer, "answer", self.settings)
+        value = validation.value(answer, "answer", self.settings, typed=True)
         return _unless_late(await self.store.write(_checked(wait_id, "wait"), answers.answer, viewer, wait_id, value))
 
     async def decide_approval(
@@ -144,7 +144,7 @@ class Engine:
     async def verify_call(
         self, call_id: str, verdict: Verdict, result: Any = None, note: str | None = None, *, viewer: Viewer = ADMIN
     ) -> Task:
-        value = validation.value(result, "result", self.settings)
+        value = validation.value(result, "result", self.settings, typed=True)
         _checked(call_id, "call")
         return _unless_late(
             await self.store.write(call_id, verification.verify, viewer, call_id, Verdict(verdict), value, note)

@@ -12,6 +12,7 @@ from strawberry.scalars import JSON
 from strawberry.types.scalar import ScalarDefinition
 
 from consigne.engine.clock import to_datetime
+from consigne.engine.encoding import shown
 from consigne.schema.errors import request_error
 
 __all__ = ["JSON", "SCALARS", "BigInt", "Cost", "JsonText", "Moment", "decoded"]
@@ -41,6 +42,7 @@ def decoded(stored: str | None) -> JsonText | bool | None:
     """Stored JSON as a field's value, with null in place of NaN and the infinities, which JSON cannot carry."""
     if stored is None:
         return None
+    stored = shown(stored)
     if "NaN" in stored or "Infinity" in stored:
         stored = json.dumps(_DECODER.decode(stored), ensure_ascii=False, separators=(",", ":"))
     return _LITERALS[stored] if len(stored) <= len("false") and stored in _LITERALS else JsonText(stored)

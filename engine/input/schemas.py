@@ -59,7 +59,8 @@ def misfit(schema: str | None, encoded: str | None) -> FieldError | None:
     json_text, details = encoding.split(encoded or "null")
     error = _first_error(schema, json_text, for_pydantic=True)
     # The JSON of the receiver's own model need not fit: it has serialization aliases, and masks for secrets.
-    if error and details and any(f'"title":{encoding.dumps(title)}' in schema for title in details.get("titles", ())):
+    titles = (details or {}).get("classes", {}).values()
+    if error and any(f'"title":{encoding.dumps(title)}' in schema for title in titles):
         return None
     return error
 

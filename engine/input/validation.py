@@ -15,6 +15,7 @@ from consigne.engine.catalog import Catalog
 from consigne.engine.clock import from_datetime
 from consigne.engine.encoding import text
 from consigne.engine.errors import ErrorCode, Refusal, invalid, too_large
+from consigne.engine.input import schemas
 from consigne.engine.input.types import Limits, NewAmendment, NewFile, NewStep, NewTask
 from consigne.engine.settings import EngineSettings
 from consigne.models.values import Amounts, ApprovalKind, Ceilings, Contract, Destination, StoredMessage
@@ -146,10 +147,13 @@ def label(name: str, field: str) -> str:
     return text(name)
 
 
-def value(given: Any, field: str, settings: EngineSettings) -> str:
+def value(given: Any, field: str, settings: EngineSettings, *, typed: bool = False) -> str:
+    """The value as stored text. With `typed`, it keeps its Python types for a receiver that declares them."""
     try:
-        encoded = encoding.dumps(given)
-        encoding.loads(encoded)
+        if typed:
+            encoded = encoding.dumps_typed(given)
+        else:
+            encoding.loads(encoded := encoding.dumps(given))
     except ValueError as error:
         raise invalid(field, f"The {field} cannot be stored as JSON: {error}.") from None
     if size_of(encoded) > settings.max_value_bytes:
@@ -168,10 +172,10 @@ def size_of(encoded: str) -> int:
 
 
 def agent_input(given: Any, schema: str | None, settings: EngineSettings) -> str | None:
-    encoded = None if given is None else value(given, "input", settings)
+    encoded = None if given is None else value(given, "input", settings, typed=True)
     # An input whose fields all have defaults may be left out.
-    if (problem := encoding.mismatch(schema, encoded)) and (encoded or encoding.mismatch(schema, "{}")):
-        raise invalid("input", f"The input does not fit the agent's schema: {problem}.")
+    if encoded or schemas.misfit(schema, "{}"):
+        schemas.check(schema, encoded, "input", "The input does not fit the agent's schema")
     return encoded
 
 

@@ -77,7 +77,7 @@ def check_meaning_kept(given: Any, converted: Any) -> None:
         )
     elif isinstance(converted, BaseModel) or dataclasses.is_dataclass(converted):
         if isinstance(given, BaseModel) and isinstance(converted, BaseModel):  # As from `Page` to `Page[Order]`.
-            check_meaning_kept(dict(given), dict(converted))
+            check_meaning_kept(vars(given), vars(converted))
     elif isinstance(given, Mapping) and isinstance(converted, Mapping):
         if given.keys() >= converted.keys():
             _check_parts((key, given[key], item) for key, item in converted.items())

@@ -13,7 +13,7 @@ from collections import Counter, OrderedDict, defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
-from enum import Enum
+from enum import Enum, Flag
 from fractions import Fraction
 from functools import lru_cache
 from ipaddress import IPv4Address, IPv4Interface, IPv4Network, IPv6Address, IPv6Interface, IPv6Network
@@ -91,8 +91,8 @@ class Snapshot:
     def __init__(self, value: Any, *, allow_secrets: bool = True) -> None:
         self._allow_secrets = allow_secrets
         self.has_secrets = False
-        self.titles: set[str] = set()
-        """The titles that a JSON Schema gives to the models and dataclasses in the value."""
+        self.classes: dict[str, str] = {}
+        """The models, dataclasses and flags in the value, by name, each with the title that a JSON Schema gives it."""
         self.tree = self._take(value)
 
     def _take(self, value: Any) -> Any:
@@ -113,6 +113,8 @@ class Snapshot:
         if cls is defaultdict and value.default_factory in _STANDARD.values():
             return [self._pairs(value), value.default_factory.__name__]
         if isinstance(value, Enum):
+            if isinstance(value, Flag):
+                self.classes[_name_of(cls)] = cls.__name__
             return self._take(value.value)
         if isinstance(value, SECRETS):
             if not self._allow_secrets:
@@ -120,10 +122,10 @@ class Snapshot:
             self.has_secrets = True
             return self._take(value.get_secret_value())
         if isinstance(value, BaseModel):
-            self.titles.add(value.model_config.get("title") or cls.__name__)
+            self.classes[_name_of(cls)] = value.model_config.get("title") or cls.__name__
             return self._model(value)
         if dataclasses.is_dataclass(cls):
-            self.titles.add(cls.__name__)
+            self.classes[_name_of(cls)] = cls.__name__
             fields = {field.name: getattr(value, field.name) for field in dataclasses.fields(cls)}
             own = {name: item for name, item in getattr(value, "__dict__", {}).items() if not hasattr(cls, name)}
             return self._attributes(own | fields)
@@ -174,6 +176,9 @@ class Restorer:
         self._declared = set(declared) - {object}
         self._follow_moves = follow_moves
         self._found: dict[str, Any] = dict(_STANDARD)
+
+    def declares_any(self, names: Iterable[str]) -> bool:
+        return not {_name_of(cls) for cls in self._declared}.isdisjoint(names)
 
     def restore(self, tree: Any) -> Any:
         """Raises `ValueError` if a class is missing, or has changed too much."""
@@ -287,7 +292,7 @@ class Restorer:
 
 
 def _loaded(module: str, qualified: str) -> Iterator[type]:
-    """The class of that name, if its module is loaded. `getattr` could run a module's lazy imports, so it is avoided."""
+    """The class of that name, if its module is loaded. Not by `getattr`, which can run lazy imports."""
     found: Any = sys.modules.get(module)
     generic, bracket, _ = qualified.partition("[")
     for part in generic.split("."):
