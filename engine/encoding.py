@@ -111,7 +111,7 @@ class Codec:
         except ValueError:  # A model writes only bytes that are UTF-8. Taken out of it, they are written in base64.
             show = codec(Any).for_people
             if isinstance(value, BaseModel):
-                fields = {}
+                fields: dict[str, Any] = {}
                 for name, item in BaseModel.__iter__(value):
                     try:
                         fields |= value.model_dump(include={name}, **options)

@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections import deque
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Set, ValuesView
 from decimal import Decimal
 from enum import Enum
 from typing import Any
@@ -14,7 +14,7 @@ from consigne.engine.values.comparison import SECRETS
 from consigne.engine.values.errors import FieldError
 
 _NOT_SCHEMAS = ("default", "metadata", "serialization", "expected", "members", "custom_error_context")
-_COLLECTIONS = (list, tuple, deque, set, frozenset, range, type({}.keys()), type({}.values()), type({}.items()))
+_COLLECTIONS = (list, tuple, deque, Set, range, ValuesView)
 
 
 def converter(schema: Any) -> SchemaValidator:

@@ -73,7 +73,7 @@ def _is_named_tuple(cls: type) -> bool:
 
 def _has_own_json(cls: type) -> bool:
     """Whether the class tells Pydantic how to read and write it, as `HttpUrl` does."""
-    return hasattr(cls, "__get_pydantic_core_schema__") and ImportString not in cls.__mro__  # type: ignore[comparison-overlap]
+    return hasattr(cls, "__get_pydantic_core_schema__") and ImportString not in cls.__mro__
 
 
 @lru_cache(maxsize=256)
