@@ -1,21 +1,26 @@
-"""Every setting. Each one is also a `CONSIGNE_` environment variable."""
+"""Every setting. Each one is also a `CONSIGNE_` environment variable, which `.env` can hold."""
 
 import re
 from collections.abc import Iterable
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field, SecretStr, field_validator, model_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
+from consigne import env_files
 from consigne.engine.settings import EngineSettings
 from consigne.notifications import NotificationSettings
 from consigne.resolvers.settings import QuerySettings
 from consigne.transports import remote
 from consigne.transports.settings import TransportSettings
 
+_SERVICE_LINK = re.compile(r"(tcp|udp|sctp)://")
+"""For a Service named `consigne` or `consigne-smtp`, Kubernetes sets NAME_PORT to such an address in every pod."""
+
 
 class Settings(BaseSettings, TransportSettings, EngineSettings, NotificationSettings, QuerySettings):
-    model_config = SettingsConfigDict(env_prefix="CONSIGNE_", env_ignore_empty=True)
+    model_config = SettingsConfigDict(env_prefix=env_files.PREFIX, env_ignore_empty=True)
+    reads_env_file: ClassVar[bool] = True
 
     host: str = Field("127.0.0.1", description="The address to listen on.")
     port: int = Field(8000, ge=0, le=65535, description="The port to listen on.")
@@ -33,6 +38,19 @@ class Settings(BaseSettings, TransportSettings, EngineSettings, NotificationSett
     max_socket_subscriptions: int = Field(1000, gt=0, description="Subscriptions open on one socket.")
     max_json_depth: int = Field(100, gt=0, le=200, description="Nesting of the JSON in a request.")
     log_format: Literal["text", "json"] = Field("text", description="How the log is written: text or json.")
+
+    @classmethod
+    def settings_customise_sources(  # type: ignore[override]
+        cls, settings_cls: type[BaseSettings], init_settings: Any, env_settings: Any, **unused: Any
+    ) -> tuple[Any, ...]:
+        """A keyword wins over the environment, and the environment over `.env`."""
+        in_file = env_files.local() if cls.reads_env_file else {}
+        env_settings.env_vars = {
+            name.lower(): value
+            for name, value in (*in_file.items(), *env_settings.env_vars.items())
+            if value and not (name.endswith("_port") and _SERVICE_LINK.match(value))
+        }
+        return init_settings, env_settings
 
     @field_validator("origins", mode="before")
     @classmethod

@@ -8,7 +8,7 @@ from pathlib import Path
 from types import TracebackType
 from typing import Any, Literal, Self
 
-from consigne.app import App, settings_with
+from consigne.app import App
 from consigne.engine.clock import Clock, Duration, micros_of
 from consigne.engine.input.types import NewTask
 from consigne.engine.lifecycle import RunningEngine
@@ -20,8 +20,15 @@ from consigne.engine.service import Engine
 from consigne.models import Entry, Task, Wait
 from consigne.models.db.database import Unavailable
 from consigne.models.values import EntryKind, Verdict, WaitKind
+from consigne.settings import Settings
 
 Moment = Literal["before", "after"]
+
+
+class _TestSettings(Settings):
+    """A project's `.env` names real webhooks and mail servers, which its tests must not reach."""
+
+    reads_env_file = False
 
 
 class TestEngine(Engine):
@@ -49,7 +56,7 @@ class TestEngine(Engine):
         self.crashed = False
         """A crash set by `crash_at` has happened."""
         self._folder = tempfile.TemporaryDirectory(prefix="consigne-")
-        self._settings = settings_with(db or Path(self._folder.name, "consigne.db"), settings)
+        self._settings = _TestSettings(db=str(db or Path(self._folder.name, "consigne.db")), **settings)
         self._work = work
         self._crash_at: tuple[int, Moment] | None = None
         self._dead = False

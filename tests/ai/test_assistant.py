@@ -84,7 +84,7 @@ async def test_a_page_reopened_in_mid_stream_shows_the_answer_whole(api, provide
         ("no-such-model", None, "", "PROVIDER:NAME"),
         ("test", None, "cheap", "CONSIGNE_MODEL_PRICE is two amounts"),
         ("test", None, "1,-2", "CONSIGNE_MODEL_PRICE is two amounts"),
-        ("test", '{"mcpServers": {', "", "line 1 column"),
+        ("test", '{"mcpServers": {', "", "line 1 .* column"),
         ("test", "{}", "", "mcpServers: Field required"),
         ("test", '{"mcpServers": {"a": {}}}', "", "'a' needs a command or a url"),
         ("test", '{"mcpServers": {"a": {"command": "${UNSET_NAME}"}}}', "", "UNSET_NAME"),
