@@ -25,9 +25,9 @@ def sender(settings: NotificationSettings) -> Notify | None:
         return None
     if not (settings.notify_url and settings.notify_secret):
         raise ValueError("Notifications need both CONSIGNE_NOTIFY_URL and CONSIGNE_NOTIFY_SECRET.")
-    from consigne.transports.webhooks import Endpoint  # Other starts are spared an HTTP client.
+    from consigne.transports.endpoint import Endpoint  # Other starts are spared an HTTP client.
 
     try:
-        return Endpoint(settings.notify_url.get_secret_value(), settings.notify_secret.get_secret_value()).post
+        return Endpoint(settings.notify_url.get_secret_value(), settings.notify_secret.get_secret_value()).notify
     except ValueError as error:
         raise ValueError(f"Check CONSIGNE_NOTIFY_URL and CONSIGNE_NOTIFY_SECRET. {error}") from None

@@ -26,6 +26,8 @@ _ADDRESS = re.compile(rf"({_ATOM}(?:\.{_ATOM})*)@([\w-]+(?:\.[\w-]+)*)")
 # Line breaks and other controls, path separators, direction overrides, and the start of an encoded word.
 _UNFIT_FOR_HEADER = re.compile(r"[\x00-\x1f\x7f-\x9f/\\\u2028-\u202e\u2066-\u2069]|=(?=\?)")
 _QUIT_SECONDS = 2
+_RETRY_SECONDS = 60
+"""A server that greylists holds a new sender off for a minute or more."""
 
 
 def email(
@@ -64,7 +66,6 @@ def email(
         if (recipient := _address("", to or "")) is None:
             raise Rejected(f"{to!r} is not a plain e-mail address, such as ana@example.com.")
         message_id = f"<{current_call().key}@{author.domain}>"
-        message = await asyncio.to_thread(_compose, author, recipient, message_id, file, await file.read())
         client = aiosmtplib.SMTP(
             hostname=host.strip(),
             port=port or _PORTS[tls],
@@ -76,7 +77,8 @@ def email(
             timeout=timeout,
         )
         with closing(client):
-            await _open_envelope(client, author, recipient)
+            await _open_envelope(client, author, recipient, file)
+            message = await asyncio.to_thread(_compose, author, recipient, message_id, file, await file.read())
             return f"{message_id}: {await _hand_over(client, message)}"
 
     return TransportDefinition(name, send, recipients=patterns, needs_recipient=True)
@@ -112,19 +114,23 @@ def _compose(author: Address, recipient: Address, message_id: str, file: File, c
     return message.as_bytes()
 
 
-async def _open_envelope(client: aiosmtplib.SMTP, author: Address, recipient: Address) -> None:
+async def _open_envelope(client: aiosmtplib.SMTP, author: Address, recipient: Address, file: File) -> None:
     """Everything that comes before the message itself, so that any failure here means that nothing was sent."""
     international = _is_international(author, recipient)
     try:
         await client.connect()
-        if international and client.is_ehlo_or_helo_needed:
-            await client.ehlo()
+        if client.is_ehlo_or_helo_needed:
+            with suppress(aiosmtplib.SMTPHeloError):  # For a server that lacks EHLO, `mail` falls back on HELO.
+                await client.ehlo()
+        largest = client.esmtp_extensions.get("size", "")
+        if largest.isdecimal() and 0 < int(largest) < file.size * 4 // 3:
+            raise Rejected(f"In base64, the file is over the mail server's limit of {int(largest):,} bytes.")
         if international and not client.supports_extension("smtputf8"):
             raise Rejected("The mail server takes no addresses with accents: it lacks SMTPUTF8.")
         await client.mail(author.addr_spec, options=["SMTPUTF8"] if international else [], encoding="utf-8")
         await client.rcpt(recipient.addr_spec, encoding="utf-8")
     except (aiosmtplib.SMTPException, OSError, ValueError) as error:
-        raise Rejected(f"The mail server took no message: {_cause(error)}") from None
+        raise Rejected(f"The mail server took no message: {_cause(error)}", _retry_after(error)) from None
 
 
 async def _hand_over(client: aiosmtplib.SMTP, message: bytes) -> str:
@@ -132,11 +138,19 @@ async def _hand_over(client: aiosmtplib.SMTP, message: bytes) -> str:
         reply = await client.data(message)
     except (aiosmtplib.SMTPException, OSError) as error:
         if isinstance(error, aiosmtplib.SMTPDataError) and 400 <= error.code < 600:
-            raise Rejected(f"The mail server refused the message: {_cause(error)}") from None
+            raise Rejected(f"The mail server refused the message: {_cause(error)}", _retry_after(error)) from None
         raise EffectUnknown(f"the mail server did not confirm the message ({_cause(error)})") from None
     with suppress(aiosmtplib.SMTPException, OSError):  # The message is accepted, however the session ends.
         await client.quit(timeout=_QUIT_SECONDS)
     return f"{reply.code} {reply.message}"
+
+
+def _retry_after(error: Exception) -> float | None:
+    """A 4xx reply asks for a later try, and a server that is away may come back. Anything else would happen again."""
+    if isinstance(error, aiosmtplib.SMTPResponseException):
+        return _RETRY_SECONDS if 400 <= error.code < 500 else None
+    untrusted = any(isinstance(cause, ssl.SSLCertVerificationError) for cause in (error, error.__cause__))
+    return 0 if isinstance(error, OSError) and not untrusted else None
 
 
 def _cause(error: Exception) -> str:

@@ -2,14 +2,16 @@
 
 import asyncio
 import logging
+import random
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Any
 
 from consigne.engine import encoding
 from consigne.engine.calls import retry
-from consigne.engine.clock import micros_of
+from consigne.engine.clock import micros_of, to_datetime
+from consigne.engine.receiver_errors import Gone, requested_pause
 from consigne.engine.rules import notifications
 from consigne.engine.storage.batch import Operation
 from consigne.engine.storage.changes import Commit
@@ -19,13 +21,15 @@ from consigne.models.db.database import DatabaseError
 
 log = logging.getLogger("consigne")
 
-Notify = Callable[[str, str, dict[str, Any]], Awaitable[object]]
-"""Takes a message's id, type and data, and raises unless the receiver accepts it."""
+Notify = Callable[[str, datetime, str, dict[str, Any]], Awaitable[object]]
+"""Takes a message's id, time, type and data, and raises unless the receiver accepts it."""
 
 _SENDS_AT_ONCE = 32
 _TRY_SECONDS = 15
 _POLL_SECONDS = 1
 _KEPT_DAYS = 7
+_GONE_SECONDS = 3600
+"""How often a message that is held back from a receiver that is gone is looked at again."""
 
 
 class Notifier:
@@ -34,6 +38,9 @@ class Notifier:
         self._sending: dict[str, asyncio.Task[None]] = {}
         self._look = asyncio.Event()
         self._failing = False
+        self._gone = False
+        self._quiet_until = 0
+        """The receiver asked for no message before this time."""
         store.committer.last_rule = notifications.enqueue
         store.commit_listeners.append(self._committed)
 
@@ -55,7 +62,8 @@ class Notifier:
                 task.cancel()
 
     async def take_due(self) -> None:
-        now = self._store.clock.now()
+        if (now := self._store.clock.now()) < self._quiet_until:
+            return
         for due in await self._store.db.select(Notification, due_at__lte=now, order="due_at", limit=_SENDS_AT_ONCE):
             if due.id not in self._sending and len(self._sending) < _SENDS_AT_ONCE:
                 self._sending[due.id] = asyncio.create_task(self._carry(due.id))
@@ -71,9 +79,13 @@ class Notifier:
         store = self._store
         try:
             if taken := await store.write(id, notifications.take, id, _TRY_SECONDS + store.settings.lease_seconds):
-                over = await self._send(taken) or self._gives_up(taken)
-                rule = notifications.drop if over else notifications.postpone
-                await store.submit(Operation(rule, (id,), ((Tree, ids.tree_of(id)),), persistent=True))
+                pause = _GONE_SECONDS if self._gone else await self._send(taken)
+                if pause is None or self._gives_up(taken):
+                    operation = Operation(notifications.drop, (id,))
+                else:
+                    operation = Operation(notifications.postpone, (id, pause, random.uniform(1, 1.2)))
+                operation.locks, operation.persistent = ((Tree, ids.tree_of(id)),), True
+                await store.submit(operation)
             if not self._failing:
                 self._look.set()
         except DatabaseError:
@@ -81,18 +93,27 @@ class Notifier:
         finally:
             del self._sending[id]
 
-    async def _send(self, notification: Notification) -> bool:
+    async def _send(self, notification: Notification) -> float | None:
+        """Returns the least seconds until another try, or None if there is to be none."""
+        at = to_datetime(notification.created_at)
         try:
             async with asyncio.timeout(_TRY_SECONDS):
-                await self._notify(notification.id, *encoding.loads(notification.body))
+                await self._notify(notification.id, at, *encoding.loads(notification.body))
+        except Gone as error:
+            if not self._gone:
+                log.error("%s No notification is sent until a restart. Check CONSIGNE_NOTIFY_URL.", error)
+            self._gone = True
+            return None
         except Exception as error:
             if not self._failing:
                 message = "A notification was not accepted and will be tried again: %s"
                 log.warning(message, retry.describe(error), extra={"task_id": ids.task_of(notification.id)})
             self._failing = True
-        else:
-            self._failing = False
-        return not self._failing
+            pause = requested_pause(error) or 0
+            self._quiet_until = max(self._quiet_until, self._store.clock.now() + micros_of(pause))
+            return pause
+        self._failing = False
+        return None
 
     def _gives_up(self, notification: Notification) -> bool:
         if stale := self._store.clock.now() - notification.created_at > micros_of(timedelta(days=_KEPT_DAYS)):

@@ -64,9 +64,11 @@ def take(tx: Transaction, id: str, seconds: float) -> Notification | None:
     return notification
 
 
-def postpone(tx: Transaction, id: str) -> None:
+def postpone(tx: Transaction, id: str, least_seconds: float, jitter: float) -> None:
+    """`jitter`, from 1 up, stretches the pause so that the messages of one outage do not all come back together."""
     if (notification := tx.get(Notification, id)) and notification.due_at is not None:
-        notification.due_at = tx.now + micros_of(min(2 ** min(notification.tries - 1, 20), _LONGEST_PAUSE))
+        pause = min(2 ** min(notification.tries - 1, 20), _LONGEST_PAUSE)
+        notification.due_at = tx.now + micros_of(max(pause * jitter, least_seconds))
 
 
 def drop(tx: Transaction, id: str) -> None:

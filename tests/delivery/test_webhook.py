@@ -1,5 +1,6 @@
 import base64
 import logging
+import random
 
 from standardwebhooks import Webhook
 
@@ -28,6 +29,16 @@ async def test_the_message_is_signed_and_carries_any_name_and_the_bytes(app, db_
     assert len(receipts) == len(AWKWARD_NAMES)
 
 
+async def test_a_file_of_several_chunks_arrives_whole_and_signed(app, receiver, ca_file):
+    app.add_transport(webhook(receiver.url, SECRET, ca_file=ca_file))
+    contents = [b"", random.Random(1).randbytes((2 << 20) + 2)]
+    async with TestEngine(app) as engine:
+        for content in contents:
+            assert (await delivery(engine, await send(engine, "webhook", content=content))).state == "SENT"
+    messages = [Webhook(SECRET).verify(body, headers) for headers, body in receiver.requests]
+    assert [base64.b64decode(message["data"]["file"]["base64"], validate=True) for message in messages] == contents
+
+
 async def test_only_what_surely_was_not_acted_on_fails_and_no_secret_is_told(app, db_url, receiver, ca_file, caplog):
     caplog.set_level(logging.INFO)
     app.add_transport(webhook(receiver.url, SECRET, ca_file=ca_file))
@@ -38,8 +49,8 @@ async def test_only_what_surely_was_not_acted_on_fails_and_no_secret_is_told(app
         for transport, replies, state in [
             ("down", [], "FAILED"),
             ("untrusted", [], "FAILED"),
-            *(("webhook", [status], "FAILED") for status in (307, 401, 429)),
-            *(("webhook", [reply], "UNKNOWN") for reply in (302, 409, 500, 503, "drop")),
+            *(("webhook", [status], "FAILED") for status in (307, 401, 410, 429, 503)),
+            *(("webhook", [reply], "UNKNOWN") for reply in (302, 409, 500, 504, "drop")),
             ("hasty", ["hang"], "UNKNOWN"),
         ]:
             receiver.requests, receiver.replies = [], list(replies)

@@ -21,7 +21,7 @@ class Receiver(ThreadingHTTPServer):
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), Handler)
-        self.status, self.got = 204, []
+        self.status, self.headers, self.got = 204, {}, []
         self.settings = {"notify_url": f"http://127.0.0.1:{self.server_port}/private-path", "notify_secret": SECRET}
 
 
@@ -29,7 +29,9 @@ class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         body, status = self.rfile.read(int(self.headers["content-length"])), self.server.status
         self.server.got.append({"id": self.headers["webhook-id"], **Webhook(SECRET).verify(body, dict(self.headers))})
-        self.send_response(status)
+        self.send_response_only(status)
+        for name, value in self.server.headers.items():
+            self.send_header(name, value)
         self.end_headers()
 
     def log_message(self, *_):
@@ -82,10 +84,49 @@ async def test_a_message_outlives_a_crash_and_an_outage_of_the_receiver_under_on
         await engine.advance(5)
         await all_sent(engine)
     refused, accepted = receiver.got
-    assert (refused["id"], refused["data"]) == (accepted["id"], accepted["data"])
+    assert refused == accepted
     assert (accepted["data"]["task"]["state"], accepted["data"]["summary"]) == ("CANCELLED", "Not needed")
     assert "HTTP 503" in caplog.text
     assert "private-path" not in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("status", "headers"),
+    [
+        (503, {"Retry-After": "3600"}),
+        (502, {"Retry-After": "3600"}),
+        (429, {"Retry-After": "Thu, 31 Jan 2030 10:00:00 GMT", "Date": "Thu, 31 Jan 2030 09:00:00 GMT"}),
+    ],
+)
+async def test_a_receiver_gets_the_pause_that_it_asks_for_even_across_a_restart(receiver, status, headers):
+    receiver.status, receiver.headers = status, headers
+    async with TestEngine(World().app, **receiver.settings) as engine:
+        await engine.submit("scripted")
+        await engine.running.notifier.drain()
+        receiver.status = 200
+        await engine.restart()
+        await engine.advance(3400)
+        await engine.running.notifier.drain()
+        assert len(receiver.got) == 1
+        await engine.advance(201)
+        await all_sent(engine)
+    assert len(receiver.got) == 2
+
+
+async def test_a_receiver_that_is_gone_gets_nothing_more_and_later_messages_wait_for_a_restart(receiver, caplog):
+    receiver.status = 410
+    async with TestEngine(World().app, **receiver.settings) as engine:
+        await engine.submit("scripted")
+        await all_sent(engine)
+        later = await engine.submit("scripted")
+        await engine.running.notifier.drain()
+        assert len(receiver.got) == 1
+        receiver.status = 200
+        await engine.restart()
+        await engine.advance(3601)
+        await all_sent(engine)
+    assert [message["data"]["task"]["id"] for message in receiver.got[1:]] == [later.id]
+    assert "HTTP 410" in caplog.text
 
 
 async def test_several_servers_send_each_message_once(db_url, receiver):
