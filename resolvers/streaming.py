@@ -49,9 +49,9 @@ class Api:
         """The subscriptions that are open."""
         self._documents = Documents(schema._schema, settings)
 
-    def prepare(self, request: GraphQLRequest, access: Access) -> "Operation":
-        """Raises `Failed` if the document or its variables are not valid."""
-        document = self._documents.get(request.query, request.operation_name, request.variables)
+    def prepare(self, request: GraphQLRequest, access: Access, *, cached: bool = True) -> "Operation":
+        """Raises `Failed` if the document or its variables are not valid. Unless `cached`, any thread may call it."""
+        document = self._documents.get(request.query, request.operation_name, request.variables, cached=cached)
         declared = document.operation.variable_definitions or ()
         variables = get_variable_values(schema._schema, declared, request.variables, max_errors=_VARIABLE_ERRORS)
         if isinstance(variables, list):

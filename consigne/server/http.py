@@ -13,7 +13,7 @@ from starlette.types import Receive, Scope, Send
 from consigne.engine.auth.tokens import Access
 from consigne.resolvers.replies import Failed, encode_error
 from consigne.resolvers.streaming import Operation
-from consigne.server import pages, wire
+from consigne.server import large_requests, pages, wire
 from consigne.server.service import Service
 
 _KEEP_ALIVE_SECONDS = 12
@@ -25,12 +25,18 @@ async def graphql(service: Service, request: Request) -> Response:
     if request.method != "POST" and "query" not in request.query_params:
         return pages.graphiql()
     access = await service.access(request)
-    asked = wire.graphql_request(await _payload(service, request))
+    chunks = wire.body_of(request, "the request", "max_body_bytes", service.settings.max_body_bytes)
+    body = b"".join([chunk async for chunk in chunks]) if request.method == "POST" else b""
+
+    def prepare() -> Operation:
+        asked = wire.graphql_request(_payload(service, request, body))
+        return service.api.prepare(asked, access, cached=len(body) < large_requests.LARGE)
+
     accept = request.headers.get("accept", "")
     may_stream = "text/event-stream" in accept
     must_stream = may_stream and "json" not in accept
     try:
-        operation = service.api.prepare(asked, access)
+        operation = await large_requests.parsed(len(body), prepare)
     except Failed as failed:
         return _one_event(failed.result) if must_stream else _json(failed.result)
     if operation.kind is OperationType.SUBSCRIPTION:
@@ -43,11 +49,10 @@ async def graphql(service: Service, request: Request) -> Response:
     return _one_event(result) if must_stream else _json(result)
 
 
-async def _payload(service: Service, request: Request) -> Any:
+def _payload(service: Service, request: Request, body: bytes) -> Any:
     settings = service.settings
     if request.method == "POST":
-        chunks = wire.body_of(request, "the request", "max_body_bytes", settings.max_body_bytes)
-        return wire.parse_json(b"".join([chunk async for chunk in chunks]), "The body", settings.max_json_depth)
+        return wire.parse_json(body, "The body", settings.max_json_depth)
     variables = wire.parse_json(request.query_params.get("variables") or "{}", "`variables`", settings.max_json_depth)
     return {**request.query_params, "variables": variables}
 

@@ -16,7 +16,7 @@ from consigne.engine.errors import Refusal, too_large
 from consigne.models.db.database import DatabaseError
 from consigne.resolvers.replies import Failed, encode_error
 from consigne.resolvers.streaming import Operation
-from consigne.server import wire
+from consigne.server import large_requests, wire
 from consigne.server.service import Service
 
 PROTOCOL = "graphql-transport-ws"
@@ -108,7 +108,8 @@ class Socket:
             raise _Close(1009, f"Until a token is accepted, a message has {_ANONYMOUS_LENGTH:,} characters at most.")
         if len(text) > (limit := self._settings.max_socket_message_bytes):
             raise _Close(1009, too_large("The message is over", "max_socket_message_bytes", limit).message)
-        message = wire.parse_json(text, "The message", self._settings.max_json_depth)
+        parse = partial(wire.parse_json, text, "The message", self._settings.max_json_depth)
+        message = await large_requests.parsed(len(text), parse)
         match message.get("type") if isinstance(message, dict) else None:
             case "subscribe":
                 await self._start(_id_of(message), message.get("payload"), len(text))
@@ -142,7 +143,9 @@ class Socket:
             raise _Close(4409, f"Subscriber for {id} already exists")
         head = f'{{"id":{json.dumps(id)},"type":'
         try:
-            operation = self._service.api.prepare(wire.graphql_request(payload), self._access)
+            request, cached = wire.graphql_request(payload), size < large_requests.LARGE
+            prepare = partial(self._service.api.prepare, request, self._access, cached=cached)
+            operation = await large_requests.parsed(size, prepare)
             subscribes = operation.kind is OperationType.SUBSCRIPTION
             if subscribes and len(self._subscriptions) >= (limit := self._settings.max_socket_subscriptions):
                 refusal = too_large("The subscriptions on this socket are at", "max_socket_subscriptions", limit)

@@ -73,12 +73,15 @@ class Documents:
         self._characters = 0
         self._rules = _validation_rules(_COMPARISONS_PER_FIELD * settings.max_query_fields)
 
-    def get(self, query: str, name: str | None, variables: Mapping[str, Any]) -> Document:
+    def get(self, query: str, name: str | None, variables: Mapping[str, Any], *, cached: bool = True) -> Document:
         """Raises `Failed` if it is not valid, or with these variables is past a limit."""
         try:
-            if (document := self._kept.get((query, name))) is None:
+            if not cached:
+                document = self._read(query, name, variables)
+            elif (query, name) not in self._kept:
                 document = self._keep(query, name, self._read(query, name, variables))
             else:
+                document = self._kept[query, name]
                 self._kept.move_to_end((query, name))
                 check_query(self._schema, document.node, name, variables, self._settings)
             check_lists(document.list_holders, variables, self._settings.max_input_items)
