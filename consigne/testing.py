@@ -115,7 +115,7 @@ class TestEngine(Engine):
     async def advance(self, duration: Duration) -> None:
         """Moves the clock forward, and settles. A call that is running meanwhile may lose its lease."""
         self.clock.offset += micros_of(duration)
-        await self.running.sweeper.announce()
+        await self.running.heartbeat.announce()
         await self.settle()
 
     async def restart(self) -> None:

@@ -1,16 +1,21 @@
 """Starts and stops an engine."""
 
 import asyncio
-import contextvars
 import logging
-from collections.abc import AsyncIterator, Coroutine
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from typing import Any, Self
+from functools import partial
+from typing import Self
 
 from consigne.engine.background.delivery_sender import Courier
+from consigne.engine.background.heartbeat import Heartbeat
+from consigne.engine.background.lease_keeper import LeaseKeeper
 from consigne.engine.background.notifier import Notifier, Notify
+from consigne.engine.background.supervisor import Supervisor
 from consigne.engine.background.timers import Sweeper
+from consigne.engine.background.unreadable import UnreadableRows
 from consigne.engine.background.worker import Worker
+from consigne.engine.calls import threads
 from consigne.engine.clock import Clock
 from consigne.engine.rules import registration
 from consigne.engine.sdk.definitions import Registry
@@ -26,12 +31,14 @@ log = logging.getLogger("consigne")
 class RunningEngine(Engine):
     """An engine with its committer, its timers and, unless `work` is false, a worker for the registry's agents."""
 
+    supervisor: Supervisor
     worker: Worker
+    heartbeat: Heartbeat
+    lease_keeper: LeaseKeeper
     courier: Courier
     sweeper: Sweeper
     notifier: Notifier | None
     _committing: asyncio.Task[None]
-    _loops: list[asyncio.Task[None]]
 
     @classmethod
     async def start(
@@ -46,20 +53,32 @@ class RunningEngine(Engine):
         store = await _open(settings, clock or Clock())
         engine = cls(store, registry)
         served = registry if work else Registry()
+        if work:
+            threads.pool().limit = settings.max_tool_threads
+        supervisor = engine.supervisor = Supervisor()
         engine.worker = Worker(store, served)
         engine.courier = Courier(store, served)
-        engine.sweeper = Sweeper(store, engine.worker)
+        engine.sweeper = Sweeper(store)
+        engine.heartbeat = Heartbeat(store, engine.worker, supervisor)
+        engine.lease_keeper = LeaseKeeper(store, engine.worker, engine.courier._sending)
+        UnreadableRows(store)
         engine.notifier = Notifier(store, notify) if notify else None
-        engine._committing = _spawn(store.committer.run())
-        engine._loops = []
+        engine._committing = supervisor.start_unstoppable("committer", store.committer.run)
         try:
             await store.write(None, registration.register, *registry.rows())
-            await engine.sweeper.announce()
+            await engine.heartbeat.announce()
         except BaseException:
             await engine.kill()
             raise
-        parts = engine.sweeper, engine.worker, engine.courier, engine.notifier
-        engine._loops = [_spawn(store.db.listen(store.hear)), *(_spawn(part.run()) for part in parts if part)]
+        supervisor.start("listener", partial(store.db.listen, store.hear))
+        engine.sweeper.start(supervisor)
+        engine.heartbeat.start()
+        if served.agents or served.transports:
+            supervisor.start("lease keeper", engine.lease_keeper.run)
+        engine.worker.start(supervisor)
+        supervisor.start("deliveries", engine.courier.run)
+        if engine.notifier:
+            supervisor.start("notifications", engine.notifier.run)
         return engine
 
     async def drain(self) -> None:
@@ -71,7 +90,7 @@ class RunningEngine(Engine):
             await self.drain()
             if self.notifier:
                 await self.notifier.drain()
-            await self._end_loops()
+            await self.supervisor.stop()
             self.store.committer.close()
             await self.store.write(None, registration.leave, self.store.committer.process.id)
         except DatabaseError as error:
@@ -84,21 +103,16 @@ class RunningEngine(Engine):
         self.store.committer.halt()
         self.worker.abort()
         self.courier.abort()
-        await self._end_loops()
+        await self.supervisor.stop()
         await asyncio.wait([self._committing])
         await self.db.close()
-
-    async def _end_loops(self) -> None:
-        # Again and again: a library's `wait_for` can swallow a cancellation that meets its result.
-        while going := [loop for loop in self._loops if loop.cancel()]:
-            await asyncio.wait(going, timeout=0.1)
 
 
 @asynccontextmanager
 async def bare_store(settings: EngineSettings) -> AsyncIterator[Store]:
     """A store on which nothing happens but what the caller writes."""
     store = await _open(settings, Clock())
-    committing = _spawn(store.committer.run())
+    committing = asyncio.create_task(store.committer.run())
     process_id = store.committer.process.id
     try:
         await store.write(None, registration.announce, process_id, ())
@@ -113,8 +127,3 @@ async def bare_store(settings: EngineSettings) -> AsyncIterator[Store]:
 async def _open(settings: EngineSettings, clock: Clock) -> Store:
     db = await open_database(settings.db, listen_url=settings.db_listen, patience=settings.lease_seconds / 3)
     return Store(db, settings, clock)
-
-
-def _spawn(coroutine: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
-    # Tools inherit the host's context variables as they were at the start, never those of a request.
-    return asyncio.create_task(coroutine, context=contextvars.copy_context())

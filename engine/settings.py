@@ -13,6 +13,7 @@ class EngineSettings(BaseModel):
     tool_timeout_seconds: float = Field(600, gt=0, description="For tools that set no timeout of their own.")
     grace_seconds: float = Field(30, ge=0, description="How long calls may go on after a cancel or a SIGTERM.")
     max_running_tasks: int = Field(256, gt=0, description="Tasks that one worker runs at once.")
+    max_tool_threads: int = Field(256, gt=0, description="`def` tools running at once. One task gets a quarter.")
     max_suspended_runs: int = Field(256, ge=0, description="Waiting runs kept in memory to spare them a replay.")
     max_file_bytes: int = Field(256 * MIB, gt=0, description="One file, uploaded or written by an agent.")
     max_value_bytes: int = Field(16 * MIB, gt=0, description="A call's arguments or result, or any other value.")

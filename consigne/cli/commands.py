@@ -64,13 +64,18 @@ def serve(
     host: Annotated[str | None, Option(metavar="ADDRESS", help="Default: 127.0.0.1")] = None,
     port: Annotated[int | None, Option(metavar="N", help="Default: 8000. With 0, any free port.")] = None,
     no_worker: Annotated[bool, Option("--no-worker", help="Leave the tasks to `consigne worker`.")] = False,
+    workers: Annotated[
+        int | None, Option(metavar="N", min=1, help="Run the tasks in N child processes, apart from the API.")
+    ] = None,
     model: Model = None,
     mcp_config: McpConfig = None,
 ) -> None:
     """Serve the API and the console, and run tasks."""
     from consigne.cli import serving
 
-    serving.serve(Setup(app, db, model, mcp_config), host=host, port=port, work=not no_worker)
+    if workers and no_worker:
+        raise CommandError("--workers starts workers, and --no-worker asks for none. Give only one of them.")
+    serving.serve(Setup(app, db, model, mcp_config), host=host, port=port, work=not no_worker, workers=workers)
 
 
 @commands.command()

@@ -1,6 +1,5 @@
 """The API of an engine in this process. It opens no port, and leaves the database's tokens as they are."""
 
-import asyncio
 import json
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
@@ -39,13 +38,9 @@ class Embedded(Api):
                     engine.store, await Links.open(engine.store, settings.link_seconds), admin_hash="0" * 64
                 )
                 watch = Watch(engine.store)
-                loops = [asyncio.ensure_future(loop()) for loop in watch.loops()]
-                try:
-                    yield cls(engine, streaming.Api(engine, settings, watch), Access(tokens, Grant(ADMIN, (), None)))
-                finally:
-                    for loop in loops:
-                        loop.cancel()
-                    await asyncio.gather(*loops, return_exceptions=True)
+                for name, loop in watch.loops().items():
+                    engine.supervisor.start(name, loop)
+                yield cls(engine, streaming.Api(engine, settings, watch), Access(tokens, Grant(ADMIN, (), None)))
         except DatabaseError as error:
             raise CommandError(str(error)) from error
 

@@ -24,7 +24,7 @@ _COLLECTOR_THRESHOLDS = 25_000, 8, 8
 _LOOPBACKS = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 
 
-def serve(setup: Setup, *, host: str | None, port: int | None, work: bool) -> None:
+def serve(setup: Setup, *, host: str | None, port: int | None, work: bool, workers: int | None = None) -> None:
     settings = load_settings(db=setup.db, host=host, port=port)
     logs.configure(settings)
     app = setup.load_app()
@@ -38,14 +38,20 @@ def serve(setup: Setup, *, host: str | None, port: int | None, work: bool) -> No
             # A token that the operator supplied stays out of the log.
             fragment = "" if settings.token else f"#token={read_token(settings.db)}"
             lines = [
-                f"Consigne is serving {_agents(app)}{'' if work else ', with no worker'}",
+                f"Consigne is serving {_agents(app)}{_workers(work, workers)}",
                 f"  Console   {url}/{fragment}",
                 f"  GraphiQL  {url}/graphql{fragment}",
                 "Sign in with CONSIGNE_TOKEN." if settings.token else "Both links sign you in as the admin.",
             ]
             typer.echo("\n".join(lines))
 
-        _run(server.serve(app, settings, listener, work=work, ready=ready))
+        if workers:
+            from consigne.cli.worker_processes import WorkerProcesses
+
+            children = WorkerProcesses(setup, settings, workers)
+            run_loop(server.serve(app, settings, listener, work=False, ready=ready, workers=children))
+        else:
+            run_loop(server.serve(app, settings, listener, work=work, ready=ready))
 
 
 def work(setup: Setup) -> None:
@@ -61,14 +67,20 @@ def work(setup: Setup) -> None:
             await signalled.wait()
             typer.echo("Stopping once the calls in flight are recorded. A second signal stops at once.")
 
-    _run(until_signalled())
+    run_loop(until_signalled())
 
 
 def _agents(app: App) -> str:
     return ", ".join(sorted(app.registry.agents)) or "no agent"
 
 
-def _run(main: Coroutine[Any, Any, None]) -> None:
+def _workers(work: bool, processes: int | None) -> str:
+    if processes:
+        return f", with {processes} worker process{'es' * (processes > 1)}"
+    return "" if work else ", with no worker"
+
+
+def run_loop(main: Coroutine[Any, Any, None]) -> None:
     # Left alone, the cycle collector takes a third of a busy process's time, searching modules and work under way.
     gc.freeze()
     gc.set_threshold(*_COLLECTOR_THRESHOLDS)

@@ -167,4 +167,6 @@ async def _health(service: Service, request: Request) -> Response:
             await service.engine.db.select(Secret, limit=1)
     except (DatabaseError, TimeoutError):
         raise Unavailable("The database is unavailable.") from None  # Without a token, no detail of it.
+    if failing := service.engine.supervisor.failing:
+        return JSONResponse({"status": "failing", "loops": sorted(failing)}, status_code=503)
     return JSONResponse({"status": "ok"})

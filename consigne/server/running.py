@@ -5,13 +5,14 @@ import logging
 import signal
 import socket
 from collections.abc import Callable
-from contextlib import nullcontext
-from typing import TYPE_CHECKING, Any
+from contextlib import AbstractAsyncContextManager, nullcontext
+from typing import TYPE_CHECKING, Any, Protocol
 
 import uvicorn
 from uvicorn.protocols.websockets.websockets_sansio_impl import WebSocketsSansIOProtocol
 from websockets.protocol import State
 
+from consigne.engine.lifecycle import RunningEngine
 from consigne.server.application import create_app
 from consigne.server.signals import on_first_signal
 from consigne.settings import Settings
@@ -23,6 +24,14 @@ log = logging.getLogger("consigne")
 
 _REQUEST_GRACE_SECONDS = 10
 _STALL_SECONDS = 0.5
+
+
+class Workers(Protocol):
+    """Worker processes that start before the server listens, and stop with it."""
+
+    def running(self, engine: RunningEngine) -> AbstractAsyncContextManager[None]: ...
+
+    def stop(self) -> None: ...
 
 
 class _SocketProtocol(WebSocketsSansIOProtocol):
@@ -73,6 +82,7 @@ async def serve(
     work: bool = True,
     ready: Callable[[], None] = lambda: None,
     signals: bool = True,
+    workers: Workers | None = None,
 ) -> None:
     """Serves on a bound socket until SIGTERM, SIGINT or cancellation, then stops gracefully.
 
@@ -98,11 +108,13 @@ async def serve(
         access_log=False,
     )
     server = _Uvicorn(config, ready)
-    async with asgi.running() as service:
+    async with asgi.running() as service, workers.running(service.engine) if workers else nullcontext():
 
         def stop() -> None:
             server.should_exit = True
             service.wind_down()
+            if workers:
+                workers.stop()
 
         def interrupt(number: int) -> None:
             signal.signal(signal.SIGINT, signal.SIG_DFL)  # asyncio would only cancel this task, which is stopping.

@@ -1,8 +1,7 @@
 """What every handler works with while the server is up."""
 
 import asyncio
-import logging
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager
 
 from starlette.requests import HTTPConnection
@@ -15,8 +14,6 @@ from consigne.metrics import Metrics
 from consigne.models.db.opening import sqlite_path
 from consigne.resolvers.streaming import Api
 from consigne.settings import Settings
-
-log = logging.getLogger("consigne")
 
 
 class Service:
@@ -38,14 +35,12 @@ class Service:
         sole = bool(settings.token or sqlite_path(settings.db))
         tokens = await Tokens.open(engine.store, admin_token, sole=sole, link_seconds=settings.link_seconds)
         service = cls(engine, settings, tokens)
-        loops = [asyncio.create_task(_forever(loop)) for loop in (tokens.run, tokens.tidy, *service.watch.loops())]
+        loops = {"token revocations": tokens.run, "token expiry": tokens.tidy, **service.watch.loops()}
+        started = [engine.supervisor.start(name, loop) for name, loop in loops.items()]
         try:
             yield service
         finally:
-            draining = service.wind_down()
-            for loop in loops:
-                loop.cancel()
-            await asyncio.gather(draining, *loops, return_exceptions=True)
+            await asyncio.gather(service.wind_down(), engine.supervisor.stop(started), return_exceptions=True)
 
     @property
     def stopping(self) -> bool:
@@ -76,13 +71,3 @@ class Service:
         if scheme.lower() != "bearer" or not token:
             raise Unauthenticated("A token is needed, as `Authorization: Bearer TOKEN`.")
         return Access(self.tokens, await self.tokens.authenticate(token), connection.scope.get("root_path", ""))
-
-
-async def _forever(loop: Callable[[], Awaitable[None]]) -> None:
-    """If one of these loops died, subscriptions would fall silent or outlive their token."""
-    while True:
-        try:
-            await loop()
-        except Exception:
-            log.exception("A loop of the server failed, and starts again.")
-            await asyncio.sleep(1)

@@ -1,36 +1,47 @@
-"""The heartbeat: renews the leases of the attempts that this worker runs."""
+"""The heartbeat: renews this process's leases through the committer, and tells the others which agents it runs."""
 
 import asyncio
-from collections.abc import Mapping
 from functools import partial
-from typing import Any
 
+from consigne.engine.background.supervisor import Supervisor
+from consigne.engine.background.worker import Worker
 from consigne.engine.errors import LeaseLost
 from consigne.engine.replay.run import Run
-from consigne.engine.rules import attempts
+from consigne.engine.rules import attempts, registration
 from consigne.engine.storage.batch import Operation
 from consigne.engine.storage.store import Store
 from consigne.models import Tree, ids
 
 
 class Heartbeat:
-    def __init__(self, store: Store, running: Mapping[str, Run]) -> None:
-        self._store, self._running = store, running
+    def __init__(self, store: Store, worker: Worker, supervisor: Supervisor) -> None:
+        self._store, self._worker, self._supervisor = store, worker, supervisor
 
-    async def run(self) -> None:
-        while True:
-            await asyncio.sleep(self._store.settings.heartbeat)
-            for run in self._running.values():
-                operation = Operation(
-                    attempts.heartbeat, (run.lease,), ((Tree, ids.tree_of(run.task.id)),), urgent=True
-                )
-                self._store.submit(operation).add_done_callback(partial(_renewed, run, run.lease.attempt_id))
+    def start(self) -> None:
+        # Two loops, so that a slow read of the catalog never delays a renewal.
+        self._supervisor.every(self._store.settings.heartbeat, "heartbeat", self._renew)
+        self._supervisor.every(self._store.settings.heartbeat, "registration", self.announce)
+        self._supervisor.listeners.append(lambda: self._store.committer.submit(self._announcement()))
+
+    async def announce(self) -> None:
+        await self._store.submit(self._announcement())
+        await self._store.catalog.refresh(self._store.db)
+
+    def _announcement(self) -> Operation:
+        """A process that is leaving, or one of whose loops is down, offers no agent."""
+        agents = () if self._worker.leaving.is_set() or self._supervisor.failing else tuple(self._worker.agents)
+        return Operation(registration.announce, (self._store.committer.process.id, agents), urgent=True)
+
+    async def _renew(self) -> None:
+        for run in self._worker.running.values():
+            operation = Operation(attempts.heartbeat, (run.lease,), ((Tree, ids.tree_of(run.task.id)),), urgent=True)
+            self._store.submit(operation).add_done_callback(partial(_renewed, run, run.lease.attempt_id))
 
 
-def _renewed(run: Run, attempt_id: str, future: asyncio.Future[Any]) -> None:
+def _renewed(run: Run, attempt_id: str, future: asyncio.Future[int]) -> None:
     error = future.exception()
     if run.lease.attempt_id == attempt_id and not run.parked:
         if error is None:
-            run.lease_until = future.result()
+            run.lease_until = max(run.lease_until, future.result())
         elif isinstance(error, LeaseLost):
             run.lane.break_(error)

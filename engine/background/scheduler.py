@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from itertools import count
 
+from consigne.engine.background.isolation import SUSPECT, Isolation
 from consigne.engine.catalog import agent_id
 from consigne.engine.rules import attempts
 from consigne.engine.rules.attempts import Claim
@@ -15,7 +16,8 @@ from consigne.engine.storage.batch import Operation
 from consigne.engine.storage.changes import Commit
 from consigne.engine.storage.store import WORK, Store
 from consigne.engine.storage.transaction import Transaction
-from consigne.models import Agent, Task
+from consigne.models import Agent, Attempt, Task
+from consigne.models.db.row import unreadable_columns
 
 
 class Scheduler:
@@ -40,6 +42,7 @@ class Scheduler:
         self._served: dict[str, int] = {}
         """For each owner with queued tasks, the tick at which it last got a slot."""
         self._ticks = count(1)
+        self._isolation = Isolation(store.clock, store.settings.lease_seconds)
         if agents:
             store.committer.follow_up = self._claim_in_commit
             store.commit_listeners.append(self._committed)
@@ -50,13 +53,21 @@ class Scheduler:
         return not (self._claimed or self._claiming)
 
     @property
+    def task_ids(self) -> set[str]:
+        """The tasks that are claimed or being claimed."""
+        return self._claiming.copy().union(self._claimed.copy())
+
+    @property
     def _free_slots(self) -> int:
+        if self._leaving.is_set() or self._isolation.closed:
+            return 0
         taken = len(self._claimed) + len(self._claiming)
-        return 0 if self._leaving.is_set() else self._store.settings.max_running_tasks - taken
+        return self._store.settings.max_running_tasks - taken
 
     def release(self, claim: Claim) -> None:
         if self._claimed.get(claim.task.id) is claim:  # The commit that ended it may have claimed the task again.
             del self._claimed[claim.task.id]
+            self._isolation.cleared(claim.task.id)
         if self._backlog:
             self.wake.set()
 
@@ -65,9 +76,13 @@ class Scheduler:
         if self._free_slots <= 0:
             self._backlog = True
             return False
-        lines = await self._queued_by_owner(self._free_slots)
+        queued = await self._queued(self._free_slots)
+        allowed = self._isolation.allowed(queued, idle=self.idle)
+        lines: defaultdict[str, list[Task]] = defaultdict(list)
+        for task in reversed(allowed):
+            lines[task.owner].append(task)
         operations = [self._claim(task) for task in self._pick_fairly(lines)]
-        self._backlog = bool(operations) or any(lines.values())
+        self._backlog = bool(operations) or bool(queued)
         for operation in operations:
             self._store.committer.submit(operation)
         claims = await asyncio.gather(
@@ -82,8 +97,11 @@ class Scheduler:
         ours = [task for task in tx.queued.values() if task.queue and task.agent in self._agents]
         if self._backlog or not ours:
             return []
-        ours = [task for task in ours if self._agents[task.agent].concurrency is None and task.id not in self._claiming]
+        ours = [task for task in ours if self._needs_no_check(task) and task.id not in self._claiming]
         return [self._claim(task) for task in heapq.nsmallest(self._free_slots, ours, key=lambda task: task.rank or "")]
+
+    def _needs_no_check(self, task: Task) -> bool:
+        return self._agents[task.agent].concurrency is None and task.crashes < SUSPECT and not unreadable_columns(task)
 
     def _claim(self, task: Task) -> Operation:
         agent = self._agents[task.agent]
@@ -91,39 +109,50 @@ class Scheduler:
         future = asyncio.get_running_loop().create_future()
         future.add_done_callback(partial(self._claim_ended, task.id))
         self._claiming.add(task.id)
+        self._isolation.started(task)
         return Operation(attempts.claim, arguments, future=future, optional=True)
 
     def _claim_ended(self, task_id: str, future: asyncio.Future[Claim | None]) -> None:
-        self._claiming.discard(task_id)
         if not (future.cancelled() or future.exception()) and (claim := future.result()):
             self._claimed[task_id] = claim
+            self._isolation.started(claim.task)
             self._start(claim)
+        else:
+            self._isolation.cleared(task_id)
+        self._claiming.discard(task_id)
 
-    async def _queued_by_owner(self, wanted: int) -> dict[str, list[Task]]:
-        """The first queued tasks of each owner, in reverse order, as far as their agents' concurrency allows."""
+    async def _queued(self, wanted: int) -> list[Task]:
+        """The first queued tasks of each owner, in order, as far as their agents' concurrency allows."""
         db = self._store.db
         queues = [queue for queue in await db.distinct(Task, "queue") if queue.partition(":")[0] in self._names]
         if not queues:
-            return {}
+            return []
         capped = [id for id, name in self._names.items() if self._agents[name].concurrency is not None]
         rows = await db.select(Agent, id__in=capped) if capped else []
         room = {row.name: row.concurrency - row.running for row in rows if row.concurrency is not None}
-        heads = await db.select_each(
-            Task, "queue", queues, order="rank", limit=max(1, min(wanted, 8 * wanted // len(queues)))
-        )
-        tasks = [task for head in heads.values() for task in head if task.id not in self._claiming]
-        lines: defaultdict[str, list[Task]] = defaultdict(list)
+        limit = max(1, min(wanted, 8 * wanted // len(queues)))
+        heads = list((await db.select_each(Task, "queue", queues, order="rank", limit=limit)).values())
+        # Suspects may have to wait, and must not hide the tasks behind them.
+        if held := [head[0].queue or "" for head in heads if any(task.crashes >= SUSPECT for task in head)]:
+            behind = await db.select_each(Task, "queue", held, order="rank", limit=limit, crashes__lt=SUSPECT)
+            heads += behind.values()
+        found = {task.id: task for head in heads for task in head}
+        tasks = [task for task in found.values() if task.id not in self._claiming and not unreadable_columns(task)]
+        queued = []
         for task in sorted(tasks, key=lambda task: (self._served.get(task.owner, 0), task.rank)):
             if task.agent in room:
                 room[task.agent] -= 1
             if room.get(task.agent, 0) >= 0:
-                lines[task.owner].append(task)
+                queued.append(task)
         owners = {task.owner for task in tasks}
         self._served = {owner: tick for owner, tick in self._served.items() if owner in owners}
-        return {owner: line[::-1] for owner, line in lines.items()}
+        return queued
 
     def _pick_fairly(self, lines: dict[str, list[Task]]) -> list[Task]:
-        """Each free slot goes to the owner who has the fewest here, then to the one served longest ago."""
+        """Each free slot goes to the owner who has the fewest here, then to the one served longest ago.
+
+        Each owner's next task is the last in that owner's line.
+        """
         load = Counter(claim.task.owner for claim in self._claimed.values())
         owners = [(load[owner], self._served.get(owner, 0), line[-1].rank, owner) for owner, line in lines.items()]
         heapq.heapify(owners)
@@ -140,6 +169,9 @@ class Scheduler:
         for task in commit.of(Task):
             if task.queue and task.agent in self._agents:
                 self._backlog |= self._agents[task.agent].concurrency is None
+                self.wake.set()
+        for attempt in commit.of(Attempt) if self._isolation.active else ():
+            if attempt.recorded and self._isolation.cleared(attempt.task_id):
                 self.wake.set()
         if commit.of(Agent):
             self.wake.set()

@@ -1,12 +1,11 @@
 """Whatever falls due with time: timers, leases, cycles, uploads and retention. Every process sweeps."""
 
 import asyncio
-import logging
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from consigne.engine.background.worker import Worker
+from consigne.engine.background.supervisor import Supervisor
 from consigne.engine.clock import micros_of
 from consigne.engine.errors import Refusal
 from consigne.engine.rules import attempts, blobs, deletion, deliveries, goals, registration, waits
@@ -16,8 +15,6 @@ from consigne.engine.storage.store import CATALOG, Store
 from consigne.models import Attempt, Blob, Delivery, Goal, Process, Row, Task, Tombstone, Wait, ids
 from consigne.models.db.database import DatabaseError
 from consigne.models.values import TaskState
-
-log = logging.getLogger("consigne")
 
 _DUE: tuple[tuple[type[Row], str, Callable[..., None], int], ...] = (
     (Attempt, "lease_expires_at", attempts.abandon, 500),
@@ -35,8 +32,8 @@ _DAY = 86_400_000_000
 
 
 class Sweeper:
-    def __init__(self, store: Store, worker: Worker) -> None:
-        self._store, self._worker = store, worker
+    def __init__(self, store: Store) -> None:
+        self._store = store
         self._poke = asyncio.Event()
         self._next = 0
         self._swept: set[str] = set()
@@ -54,18 +51,16 @@ class Sweeper:
             self._catalog_is_stale = True
             self._poke.set()
 
-    async def run(self) -> None:
-        await asyncio.gather(
-            self._sweep_forever(),
-            _every(1, self._poll),
-            _every(self._store.settings.heartbeat, self.announce),
-            _every(_TIDY_SECONDS, self.tidy, first=1),
-        )
+    def start(self, supervisor: Supervisor) -> None:
+        supervisor.start("timers", self._sweep_forever)
+        supervisor.every(1, "poll", self._poll)
+        supervisor.every(_TIDY_SECONDS, "retention", self.tidy, first_after=1)
 
     async def _sweep_forever(self) -> None:
         while True:
             self._poke.clear()
-            await _guarded(self.sweep)
+            with suppress(DatabaseError):  # The committer reports an outage.
+                await self.sweep()
             with suppress(TimeoutError):
                 async with asyncio.timeout(min(max(self._next - self._store.clock.now(), 1000), _PERIOD) / 1e6):
                     await self._poke.wait()
@@ -100,12 +95,6 @@ class Sweeper:
     async def _poll(self) -> None:
         self._store.hear(None)
 
-    async def announce(self) -> None:
-        store = self._store
-        agents = () if self._worker.leaving.is_set() else tuple(self._worker.agents)
-        await store.submit(Operation(registration.announce, (store.committer.process.id, agents), urgent=True))
-        await store.catalog.refresh(store.db)
-
     async def tidy(self) -> None:
         store, now = self._store, self._store.clock.now()
         await self._forget(Process, online_until__lt=now - 30 * _DAY, id__ne=store.committer.process.id)
@@ -135,19 +124,3 @@ class Sweeper:
             for error in await asyncio.gather(*writes, return_exceptions=True):
                 if isinstance(error, Exception) and not isinstance(error, Refusal):
                     raise error
-
-
-async def _every(seconds: float, job: Callable[[], Any], first: float | None = None) -> None:
-    await asyncio.sleep(seconds if first is None else first)
-    while True:
-        await _guarded(job)
-        await asyncio.sleep(seconds)
-
-
-async def _guarded(job: Callable[[], Any]) -> None:
-    try:
-        await job()
-    except DatabaseError:
-        pass  # The committer reports an outage, and the job comes round again.
-    except Exception:
-        log.exception("A periodic job failed.")

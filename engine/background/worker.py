@@ -7,8 +7,8 @@ from contextlib import suppress
 from contextvars import copy_context
 
 from consigne.engine import tracing
-from consigne.engine.background.heartbeat import Heartbeat
 from consigne.engine.background.scheduler import Scheduler
+from consigne.engine.background.supervisor import Supervisor
 from consigne.engine.replay import attempt
 from consigne.engine.replay.run import Run
 from consigne.engine.rules.attempts import Claim
@@ -27,10 +27,12 @@ class Worker:
         self.leaving = asyncio.Event()
         self.running: dict[str, Run] = {}
         self._store = store
-        self._scheduler = Scheduler(store, self.agents, self.leaving, self._start)
+        self._scheduler = Scheduler(store, self.agents, self.leaving, self._begin)
         self._parked: OrderedDict[str, Run] = OrderedDict()
         self._attempts: dict[str, asyncio.Task[None]] = {}
         self._afterwards: dict[asyncio.Task[None], Run] = {}
+        self._extended: dict[str, int] = {}
+        """When each lease expires that was extended while the loop was blocked, by attempt id."""
         self._recheck = asyncio.Event()
         self._suspects: set[str] | None = set()
         """The trees that other processes have changed. None: any."""
@@ -44,9 +46,29 @@ class Worker:
     def idle(self) -> bool:
         return self._scheduler.idle
 
-    async def run(self) -> None:
+    @property
+    def task_ids(self) -> set[str]:
+        """The tasks whose leases this worker may hold. Like the next two methods, safe in another thread."""
+        return self._scheduler.task_ids
+
+    def leases_extended(self, attempt_ids: set[str], until: int) -> None:
+        self._extended = dict.fromkeys(attempt_ids, until)
+        for run in self.running.copy().values():
+            self._note_extension(run)
+
+    def leases_given_up(self) -> None:
+        self._extended = {}
+        for run in self.running.copy().values():
+            run.lease_until = 0
+
+    def _note_extension(self, run: Run) -> None:
+        if until := self._extended.get(run.lease.attempt_id):
+            run.lease_until = max(run.lease_until, until)
+
+    def start(self, supervisor: Supervisor) -> None:
         if self.agents:
-            await asyncio.gather(self._dispatch(), self._watch(), Heartbeat(self._store, self.running).run())
+            supervisor.start("scheduler", self._dispatch)
+            supervisor.start("steering", self._watch)
 
     async def drain(self) -> None:
         self.leaving.set()
@@ -81,7 +103,7 @@ class Worker:
                     continue
             await self._scheduler.wake.wait()
 
-    def _start(self, claim: Claim) -> None:
+    def _begin(self, claim: Claim) -> None:
         if self._aborted:
             self._scheduler.release(claim)
         else:
@@ -104,6 +126,7 @@ class Worker:
                 run.close()
             run = Run(self._store, self.agents[task.agent], claim)
         self.running[task.id] = run
+        self._note_extension(run)
         try:
             with tracing.span("attempt", task.agent, task.id, claim.lease.attempt_id):
                 await attempt.attend(run, claim, self.leaving)

@@ -3,13 +3,25 @@
 import asyncio
 import inspect
 import math
-import threading
 from collections.abc import Callable
-from contextlib import suppress
-from contextvars import copy_context
-from typing import Any
+from contextvars import ContextVar
+from typing import Any, NamedTuple
 
+from consigne.engine.calls import threads
 from consigne.engine.errors import TimedOut
+from consigne.engine.sdk.current_call import running_call
+
+_LATE_SECONDS = 0.5
+"""A timer that fires later than this was held up by a blocked event loop."""
+
+
+class Invocation(NamedTuple):
+    function: Callable[..., Any]
+    timeout: float
+
+
+invocation: ContextVar[Invocation | None] = ContextVar("consigne_invocation", default=None)
+"""Set for the function and for the asyncio tasks that it starts, so that a blocked loop can be traced to it."""
 
 
 async def invoke(
@@ -19,44 +31,50 @@ async def invoke(
     timeout: float,
     straggle: Callable[[asyncio.Future[Any]], None],
 ) -> Any:
-    """Runs a function; a plain one in a thread. A thread cannot be stopped: one that we leave goes to `straggle`."""
-    thread = None
+    """Runs a function; a plain `def` in a thread. The timeout starts once it has that thread.
+
+    A thread cannot be stopped. If we stop waiting for one, `straggle` is given the future of its result.
+    """
+    invocation.set(Invocation(function, timeout))
+    if inspect.iscoroutinefunction(function):
+        return await _within(timeout, lambda: function(*args, **kwargs))
+    call = running_call.get()
+    async with threads.reserved(function, call.task_id if call else "") as ticket:
+        assert ticket
+        thread = ticket.run(args, kwargs)
+
+    async def result() -> Any:
+        try:
+            value = await asyncio.shield(thread)
+        except asyncio.CancelledError:
+            straggle(thread)
+            raise
+        return await value if inspect.isawaitable(value) else value
+
+    return await _within(timeout, result)
+
+
+async def _within(timeout: float, start: Callable[[], Any]) -> Any:
+    loop, timer = asyncio.get_running_loop(), None
+
+    def expire() -> None:
+        # While the loop was blocked the function could not go on, and its reply may be waiting to be read.
+        late = loop.time() - due
+        limit.reschedule(loop.time() + (min(late, timeout) if late > _LATE_SECONDS else 0))
+
     try:
-        async with asyncio.timeout(None if timeout == math.inf else timeout) as limit:
-            if inspect.iscoroutinefunction(function):
-                return await function(*args, **kwargs)
-            result = await asyncio.shield(thread := _in_thread(function, args, kwargs))
-            thread = None
-            return await result if inspect.isawaitable(result) else result
+        async with asyncio.timeout(None) as limit:
+            if timeout != math.inf:
+                due, timer = loop.time() + timeout, loop.call_later(timeout, expire)
+            return await start()
     except BaseException as error:
         task = asyncio.current_task()
         cancelled = isinstance(error, asyncio.CancelledError) and task is not None and task.cancelling() > 0
-        if thread is not None and (cancelled or limit.expired()):
-            straggle(thread)
         if limit.expired() and not cancelled:
             raise TimedOut(f"it timed out after {timeout:g} s") from None
         if isinstance(error, SystemExit | asyncio.CancelledError) and not cancelled:
             raise RuntimeError(f"it raised {type(error).__name__}") from error
         raise
-
-
-def _in_thread(function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> asyncio.Future[Any]:
-    # A daemon thread of its own: a pool would queue calls while their timeouts run, and hold up the process's exit.
-    loop = asyncio.get_running_loop()
-    future = loop.create_future()
-
-    def work() -> None:
-        settle: Callable[[Any], None]
-        try:
-            settle, value = future.set_result, function(*args, **kwargs)
-        except BaseException as error:
-            storable = isinstance(error, Exception) and not isinstance(error, StopIteration)
-            settle, value = (
-                future.set_exception,
-                error if storable else RuntimeError(f"it raised {type(error).__name__}"),
-            )
-        with suppress(RuntimeError):  # The loop has closed.
-            loop.call_soon_threadsafe(settle, value)
-
-    threading.Thread(target=copy_context().run, args=(work,), daemon=True).start()
-    return future
+    finally:
+        if timer:
+            timer.cancel()

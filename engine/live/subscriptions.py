@@ -51,9 +51,9 @@ class Watch:
         self.tasks: Feed[Task | Tombstone] = Feed(store, Task, Tombstone)
         self.waits = Feed(store, Wait)
 
-    def loops(self) -> list[Callable[[], Awaitable[None]]]:
-        """To be run until the engine stops."""
-        return [self.tails.run, self.tasks.run, self.waits.run]
+    def loops(self) -> dict[str, Callable[[], Awaitable[None]]]:
+        """By name, to be run until the engine stops."""
+        return {"tree events": self.tails.run, "task changes": self.tasks.run, "wait changes": self.waits.run}
 
     async def snapshots(self, viewer: Viewer, task_id: str) -> AsyncGenerator[tuple[Tail, Tree, Task]]:
         """The task now and after each change in its tree: at once if its own row changed, else a few times a second."""

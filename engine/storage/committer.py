@@ -58,6 +58,10 @@ class Committer:
     def idle(self) -> bool:
         return not (self._working or self._queue or self._urgent)
 
+    @property
+    def halted(self) -> bool:
+        return self._halted
+
     def submit(self, operation: Operation) -> None:
         if operation.lane:
             operation.lane.pending += 1
@@ -85,9 +89,15 @@ class Committer:
             await self._linger()
             if operations := self._take():
                 self._working = True
-                deferred = await self._attempt(operations)
+                try:
+                    deferred = await self._attempt(operations)
+                except Exception:  # A fault in the committer itself. Nobody may be left waiting when it restarts.
+                    for operation in operations:
+                        self._fail(operation, Unavailable("The server failed. The change may have been saved."))
+                    raise
+                finally:
+                    self._working = False
                 self._queue.extendleft(reversed(deferred))
-                self._working = False
                 await asyncio.sleep(0.002 if len(deferred) >= len(operations) else 0)
             else:
                 self._wake.clear()
@@ -206,10 +216,7 @@ class Committer:
         return batch.deferred
 
     def _gather(self, tx: Transaction) -> tuple[Changes, Commit]:
-        touched = {entry[0] for entry in tx.log}
-        for tree_id, scope in tx.trees.items():
-            if scope in touched and (tree := scope.rows.get(tree_id)):
-                tree.version += 1
+        tx.advance_versions()
         # Only this process writes its row, so the last copy stands in for reading it.
         if (process := tx.loose.rows.get(self.process.id)) is None:
             tx.loose.hold(process := self.process.copy())

@@ -200,6 +200,13 @@ class Transaction:
                 scope.drop(row)
                 self._found.pop(row.id, None)
 
+    def advance_versions(self) -> None:
+        """Moves the version of each tree that changed, which tells other processes that their copies are stale."""
+        touched = {entry[0] for entry in self.log}
+        for tree_id, scope in self.trees.items():
+            if scope in touched and (tree := scope.rows.get(tree_id)):
+                tree.version += 1
+
     def close(self) -> None:
         """Lets go of all but the trees, which may be kept."""
         self.log.clear()

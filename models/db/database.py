@@ -3,13 +3,14 @@
 import asyncio
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Collection, Iterable, Sequence
+from contextlib import AbstractAsyncContextManager
 from contextvars import Context
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, TypeVar
 
 from tortoise.backends.base.client import BaseDBAsyncClient
 
-from consigne.models.db.row import Row, Table, table_of
+from consigne.models.db.row import UNREADABLE, Row, Table, table_of
 from consigne.models.db.trimming import LEFT_OUT, Trim, trimmed
 
 R = TypeVar("R", bound=Row)
@@ -75,6 +76,8 @@ class Reader(ABC):
 
     _statements: ClassVar[dict[Any, str]] = {}
     statements_run = 0
+    on_unreadable: Callable[[Row], None] | None = None
+    """Called with each row that is read without some value, because that value is not valid."""
 
     @abstractmethod
     async def fetch(self, sql: str, parameters: Sequence[Any]) -> Sequence[Record]: ...
@@ -116,6 +119,13 @@ class Reader(ABC):
             sql = self._statements[shape] = ", ".join(values.values())
         return sql
 
+    def _rows(self, table: Table, trim: Trim | None, records: Sequence[Record]) -> list[Any]:
+        rows = list(map(decoder(table, trim), records))
+        for row in rows:
+            if UNREADABLE in row.__dict__ and self.on_unreadable:
+                self.on_unreadable(row)
+        return rows
+
     async def get(self, model: type[R], id: str) -> R | None:
         rows = await self.select(model, id=id)
         return rows[0] if rows else None
@@ -125,7 +135,7 @@ class Reader(ABC):
     ) -> list[R]:
         table = table_of(model)
         records = await self._run(table, f"SELECT {self._columns(table, trim)}", where, order=order, limit=limit)
-        return list(map(decoder(table, trim), records))
+        return self._rows(table, trim, records)
 
     async def select_column(self, model: type[Row], column: str, ids: Collection[str]) -> dict[str, Any]:
         """One column's current value for each of the rows that exist, by id."""
@@ -157,7 +167,7 @@ class Reader(ABC):
         table = table_of(model)
         found: dict[str, list[R]] = {key: [] for key in keys}
         records = await self._run(table, "", where, order=order, limit=limit, each=column, keys=keys, trim=trim)
-        for row in map(decoder(table, trim), records):
+        for row in self._rows(table, trim, records):
             found[getattr(row, column)].append(row)
         for rows in found.values():
             rows.sort(key=lambda row: getattr(row, order.lstrip("-")), reverse=order[0] == "-")
@@ -268,6 +278,12 @@ class Writer(Reader):
     async def commit(self, changes: Changes) -> None:
         """Writes and commits. After `Unavailable`, the commit may or may not have taken effect."""
 
+    async def evict(self, other: "Writer") -> None:
+        """Ends the open transaction of another writer of this process, whose event loop is blocked, to free its locks.
+
+        That writer then gets `Unavailable`. On SQLite, a transaction never outlasts a step of the loop.
+        """
+
     @abstractmethod
     async def rollback(self) -> None:
         """Ends the transaction, if there is one. Never raises."""
@@ -318,6 +334,10 @@ class Database(Reader):
 
     @abstractmethod
     async def connect(self, clients: dict[str, BaseDBAsyncClient]) -> None: ...
+
+    @abstractmethod
+    def second_writer(self) -> AbstractAsyncContextManager[Writer]:
+        """A writer on a new connection, for another thread's event loop. It works while this one's is blocked."""
 
     @abstractmethod
     async def close(self) -> None: ...

@@ -1,8 +1,8 @@
 """PostgreSQL: connecting, reading and listening."""
 
 import asyncio
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import asynccontextmanager, suppress
 from functools import partial
 from typing import Any
 
@@ -84,6 +84,17 @@ class Postgres(Dialect, Database):
         await self.client.create_connection(with_db=True)
         self._pool = self.client._pool
         self.writer = PostgresWriter(self._pool, self._sender, self._patience, pooled=pooled)
+
+    @asynccontextmanager
+    async def second_writer(self) -> AsyncIterator[PostgresWriter]:
+        connect = partial(_connect_for_pool, self._url)
+        pool = await asyncpg.create_pool(connect=connect, min_size=0, max_size=1, reset=_keep)
+        writer = PostgresWriter(pool, ids.new("sender"), self._patience, pooled=True)
+        try:
+            yield writer
+        finally:
+            await writer.release()
+            pool.terminate()
 
     async def close(self) -> None:
         if self._pool is not None:

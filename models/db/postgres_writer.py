@@ -1,5 +1,6 @@
 """Writing to PostgreSQL. A batch's rows and its notification travel as one statement."""
 
+import secrets
 import time
 from collections.abc import Collection, Sequence
 from contextlib import suppress
@@ -67,7 +68,9 @@ class PostgresWriter(Dialect, Writer):
         }
         # Behind a pooler the session is not ours, so it keeps nothing. Otherwise it ends with this writer.
         script = "".join(f"SET {'LOCAL ' * pooled}{name} = {value};" for name, value in settings.items())
-        self._begin = "BEGIN ISOLATION LEVEL READ COMMITTED;" + script * pooled
+        self._mark = secrets.randbits(31), secrets.randbits(31)
+        """An advisory lock that each transaction holds, by which `evict` finds its session even behind a pooler."""
+        self._begin = f"BEGIN ISOLATION LEVEL READ COMMITTED;{script * pooled}SELECT pg_advisory_xact_lock{self._mark}"
         self._session = "" if pooled else f"SET default_transaction_isolation = 'read committed';{script}"
 
     async def _connected(self) -> Any:
@@ -120,7 +123,7 @@ class PostgresWriter(Dialect, Writer):
         table = table_of(model)
         tail = " FOR UPDATE" if wait else " FOR UPDATE SKIP LOCKED"
         records = await self._run(table, f"SELECT {listed(table.columns)}", {"id__in": ids}, order="id", tail=tail)
-        rows: list[R] = list(map(table.decode, records))
+        rows: list[R] = self._rows(table, None, records)
         if wait or len(rows) == len(ids):
             return rows, ()
         return rows, await self.count_each(model, "id", id__in={*ids} - {row.id for row in rows})
@@ -163,6 +166,15 @@ class PostgresWriter(Dialect, Writer):
                     await self._connection.execute("ROLLBACK", timeout=CONNECT_SECONDS)
             except FAILURES:
                 await self.release()
+
+    async def evict(self, other: Writer) -> None:
+        # The idle timeout is not enough: it does not run between a statement's preparation and its execution.
+        assert isinstance(other, PostgresWriter)
+        await self.fetch(
+            "SELECT pg_terminate_backend(pid) FROM pg_locks"
+            " WHERE locktype = 'advisory' AND classid = $1 AND objid = $2 AND objsubid = 2",
+            other._mark,
+        )
 
     async def _renew_connections(self) -> None:
         await self.release()

@@ -8,6 +8,9 @@ from tortoise import Model, fields
 
 from consigne.models import columns
 
+UNREADABLE = "_unreadable"
+"""The key under which a row keeps, by column, the stored values that could not be decoded."""
+
 
 class Watcher(Protocol):
     def changing(self, row: "Row", column: str, old: Any, new: Any) -> None: ...
@@ -33,22 +36,37 @@ class Table:
 
     def encode(self, row: "Row", only: Iterable[str] | None = None) -> dict[str, Any]:
         held = row.__dict__
+        if UNREADABLE in held:
+            return self._encode_unreadable(held, self.columns if only is None else only)
         values = held.copy() if only is None else {name: held[name] for name in only}
         for name, encode in self.encoders.items():
             if (value := values.get(name)) is not None:
                 values[name] = encode(value)
         return values
 
+    def _encode_unreadable(self, held: dict[str, Any], names: Iterable[str]) -> dict[str, Any]:
+        """A value that could not be read is written back as it was stored."""
+        encoded = self.encode(_build(self.model, {name: held[name] for name in names if name in held}))
+        return {name: encoded[name] if name in encoded else held[UNREADABLE][name] for name in names}
+
     def decode(self, record: Iterable[Any]) -> Any:
+        """A value that is not valid is left out of the row, so using it raises. See `unreadable_columns`."""
         values = dict(zip(self.columns, record, strict=False))
         for name, decode in self.decoders.items():
             if (value := values[name]) is not None:
-                values[name] = decode(value)
+                try:
+                    values[name] = decode(value)
+                except (ValueError, KeyError, TypeError):
+                    values.setdefault(UNREADABLE, {})[name] = values.pop(name)
         return _build(self.model, values)
 
 
 table_of: Callable[[type["Row"]], Table] = cache(Table)
 _set = object.__setattr__
+
+
+def unreadable_columns(row: "Row") -> list[str]:
+    return list(row.__dict__.get(UNREADABLE, ()))
 
 
 def _build(model: type["Row"], values: dict[str, Any]) -> Any:

@@ -2,15 +2,16 @@
 
 Indexed statements run on the event loop's thread. They take microseconds, whereas another thread would have to win
 the interpreter lock back for every row. What can block (a commit's fsync, bulky writes, querysets) runs in
-aiosqlite's thread.
+aiosqlite's thread. A step in that thread also ends its transaction there, so a blocked event loop never keeps the
+file locked.
 """
 
 import asyncio
 import os
 import sqlite3
 import time
-from collections.abc import Callable, Collection, Iterable, Sequence
-from contextlib import closing, suppress
+from collections.abc import AsyncIterator, Callable, Collection, Iterable, Sequence
+from contextlib import asynccontextmanager, closing, suppress
 from functools import cache
 from operator import itemgetter
 from pathlib import Path
@@ -173,8 +174,15 @@ class _Writer(_Dialect, Writer):
         Before SQLite 3.51.3, a checkpoint that overlaps another connection's restart of the log can corrupt the
         database (the WAL-reset bug). SQLite's automatic checkpoints take no write lock, so they are turned off.
         """
+
+        def checkpoint() -> None:
+            try:
+                _checkpoint(self._path)
+            finally:
+                self._direct.rollback()
+
         try:
-            await self._threaded._execute(_checkpoint, self._path)  # type: ignore[no-untyped-call]
+            await self._threaded._execute(checkpoint)  # type: ignore[no-untyped-call]
         except sqlite3.Error as error:
             raise _translated(error) from error
         finally:
@@ -199,13 +207,20 @@ class _Writer(_Dialect, Writer):
     async def commit(self, changes: Changes) -> None:
         try:
             if changes.bulky or changes.erasures:
-                await self._threaded._execute(self._write, changes)  # type: ignore[no-untyped-call]
+                await self._threaded._execute(self._finish, changes)  # type: ignore[no-untyped-call]
             else:
                 self._write(changes)
-            await self._threaded.commit()
+                await self._threaded._execute(self._finish, Changes())  # type: ignore[no-untyped-call]
         except sqlite3.Error as error:
             raise _translated(error) from error
         self.idle = True
+
+    def _finish(self, changes: Changes) -> None:
+        try:
+            self._write(changes)
+            self._direct.commit()
+        finally:
+            self._direct.rollback()
 
     def _write(self, changes: Changes) -> None:
         for table, rows in changes.inserts.items():
@@ -274,6 +289,17 @@ class Sqlite(_Dialect, Database):
         self._direct = _connection_of(clients["direct"])._conn
         self.client = clients["consigne"]
         _connection_of(self.client).row_factory = sqlite3.Row
+
+    @asynccontextmanager
+    async def second_writer(self) -> AsyncIterator[Writer]:
+        client = Client(connection_name="second writer", **self.tortoise_connections()["writer"]["credentials"])
+        try:
+            await client.create_connection(with_db=True)
+            yield _Writer(_connection_of(client), self.path)
+        except sqlite3.Error as error:
+            raise _translated(error) from error
+        finally:
+            await client.close()
 
     async def close(self) -> None:
         for client in reversed(self._clients):

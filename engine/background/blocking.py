@@ -1,0 +1,63 @@
+"""Finds out, from another thread, whose code is blocking an event loop."""
+
+import asyncio
+import gc
+import sys
+import sysconfig
+import traceback
+from collections.abc import Sequence
+from contextvars import Context
+from dataclasses import dataclass
+from types import FrameType
+
+from consigne.engine.calls.invoke import invocation
+from consigne.engine.replay.run import Run
+from consigne.engine.sdk.current_call import running_call
+
+_LIBRARIES = ("<frozen ", *(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")))
+_STACK_DEPTH = 12
+
+
+@dataclass(frozen=True)
+class Blocker:
+    what: str
+    """Such as "The tool fetch_report"."""
+    place: str
+    """The innermost line of the application's own code, or else the innermost line."""
+    stack: str
+    task_id: str | None = None
+    timeout: float | None = None
+    """A tool's, in seconds."""
+
+
+def find_blocker(loop: asyncio.AbstractEventLoop, thread_id: int, runs: Sequence[Run]) -> Blocker | None:
+    """None if the loop's thread has ended."""
+    if (innermost := sys._current_frames().get(thread_id)) is None:
+        return None
+    frames = [frame for frame, _ in traceback.walk_stack(innermost)]
+    own = next(filter(_is_the_applications, frames), innermost)
+    place = f"{own.f_code.co_filename}, line {own.f_lineno}"
+    stack = "".join(traceback.format_stack(innermost, _STACK_DEPTH)).rstrip()
+    variables = _context_of(asyncio.current_task(loop))
+    if (invoked := variables.get(invocation)) and (call := variables.get(running_call)):
+        name = getattr(invoked.function, "__name__", type(invoked.function).__name__)
+        return Blocker(f"The tool {name}", place, stack, call.task_id, invoked.timeout)
+    if run := _run_in(frames, runs):
+        return Blocker(f"The agent {run.agent.name}", place, stack, run.task.id)
+    return Blocker("Code outside any tool or agent", place, stack)
+
+
+def _is_the_applications(frame: FrameType) -> bool:
+    module = str(frame.f_globals.get("__name__"))
+    return not (module.startswith("consigne.") or frame.f_code.co_filename.startswith(_LIBRARIES))
+
+
+def _context_of(task: asyncio.Task[object] | None) -> Context:
+    # `Task.get_context` is new in Python 3.12. This finds the same object on every version.
+    return next((held for held in gc.get_referents(task) if isinstance(held, Context)), Context())
+
+
+def _run_in(frames: list[FrameType], runs: Sequence[Run]) -> Run | None:
+    by_identity = {id(run): run for run in runs}
+    found = (by_identity.get(id(frame.f_locals.get("run"))) for frame in frames if not _is_the_applications(frame))
+    return next(filter(None, found), None)

@@ -1,0 +1,78 @@
+"""Keeps a task that kills its process from taking its neighbours to CRASH_LOOP with it.
+
+A dead process cannot say which of its tasks killed it, so the crash counts against them all. The more crashes in a row
+a task has, the less company it gets, until it records something new:
+
+    0 or 1   any
+    2        at most 15 other suspects
+    3        no other suspect
+    4        no other task at all
+
+So the fifth crash, which fails a task, can only be its own.
+"""
+
+from collections import Counter
+
+from consigne.engine.clock import Clock, micros_of
+from consigne.engine.rules.attempts import CRASH_LOOP
+from consigne.models import Task
+
+SUSPECT = 2
+"""The crashes in a row from which a task is kept apart."""
+_ONLY_SUSPECT = CRASH_LOOP - 2
+_ALONE = CRASH_LOOP - 1
+_SUSPECTS_AT_ONCE = 16
+_LEASES_BETWEEN_HOLDS = 10
+
+
+class Isolation:
+    def __init__(self, clock: Clock, lease_seconds: float) -> None:
+        self._clock, self._lease = clock, micros_of(lease_seconds)
+        self._suspects: dict[str, int] = {}
+        """The crashes of each suspect that this worker runs, by task id."""
+        self._holding_since: int | None = None
+        """When the worker last stopped taking tasks, to become empty for one that has to run alone."""
+
+    @property
+    def active(self) -> bool:
+        return bool(self._suspects)
+
+    @property
+    def closed(self) -> bool:
+        """A task is running alone."""
+        return bool(self._suspects) and max(self._suspects.values()) >= _ALONE
+
+    def started(self, task: Task) -> None:
+        if task.crashes >= SUSPECT:
+            self._suspects[task.id] = task.crashes
+        else:
+            self._suspects.pop(task.id, None)
+
+    def cleared(self, task_id: str) -> bool:
+        """For a task whose attempt has ended or recorded something. Returns whether it was a suspect."""
+        return self._suspects.pop(task_id, None) is not None
+
+    def allowed(self, queued: list[Task], *, idle: bool) -> list[Task]:
+        """Those of the queued tasks that may start together now, in the same order."""
+        if loner := next((task for task in queued if task.crashes >= _ALONE), None):
+            if idle:
+                self._holding_since = None
+                return [loner]
+            if self._holds():
+                return []
+        allowed, company = [], Counter(self._suspects.values())
+        for task in queued:
+            if task.crashes >= SUSPECT:
+                room = _SUSPECTS_AT_ONCE if task.crashes < _ONLY_SUSPECT and not company[_ONLY_SUSPECT] else 1
+                if task.crashes >= _ALONE or company.total() >= room:
+                    continue
+                company[task.crashes] += 1
+            allowed.append(task)
+        return allowed
+
+    def _holds(self) -> bool:
+        """New tasks are held back for one lease in every ten, so that a long call does not stall the whole queue."""
+        now = self._clock.now()
+        if self._holding_since is None or now - self._holding_since > _LEASES_BETWEEN_HOLDS * self._lease:
+            self._holding_since = now
+        return now - self._holding_since < self._lease

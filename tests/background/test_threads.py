@@ -1,0 +1,110 @@
+"""The threads of plain `def` tools."""
+
+import asyncio
+import threading
+
+import pytest
+
+from consigne import Effect
+from consigne.engine.calls import threads
+from consigne.engine.calls.invoke import invoke
+from consigne.engine.errors import TimedOut
+from consigne.engine.sdk.current_call import CurrentCall, running_call
+from tests.engine.watching import begin, reaches, until
+
+
+def call(task_id, function, *args, timeout=60):
+    async def calling():
+        running_call.set(CurrentCall("key", task_id))
+        return await invoke(function, args, {}, timeout, lambda thread: None)
+
+    return asyncio.create_task(calling())
+
+
+async def test_one_task_gets_a_quarter_of_the_threads_and_another_is_not_kept_waiting(app, start, release):
+    running = []
+
+    @app.tool(effect=Effect.READ)
+    def hold(n: int) -> None:
+        running.append(n)
+        release.wait()
+
+    @app.tool(effect=Effect.READ)
+    def quick() -> str:
+        return "quick"
+
+    @app.agent()
+    async def greedy(ctx):
+        await asyncio.gather(*(ctx.call(hold, n) for n in range(20)))
+        return "done"
+
+    @app.agent()
+    async def modest(ctx):
+        return await ctx.call(quick)
+
+    engine = await start(max_tool_threads=12)
+    task = await begin(engine, "greedy")
+    await until(lambda: len(running) >= 3)
+    await reaches(engine, await begin(engine, "modest"), "COMPLETED")
+    assert sorted(running) == [0, 1, 2]
+    release.set()
+    await reaches(engine, task, "COMPLETED")
+
+
+async def test_calls_that_wait_for_io_all_overlap():
+    together = threading.Barrier(120, timeout=30)
+
+    await asyncio.gather(*(call(f"task {n % 2}", together.wait) for n in range(120)))
+
+    assert not together.broken
+
+
+async def test_a_timeout_starts_with_the_thread_and_a_timed_out_thread_still_counts(release):
+    threads.pool().limit = 1
+    with pytest.raises(TimedOut):
+        await call("a", release.wait, timeout=0.01)
+
+    async def answer():
+        return 42
+
+    waiting = call("b", lambda: answer(), timeout=3600)
+    impatient = call("c", release.wait, timeout=0.01)
+    await asyncio.wait([waiting, impatient], timeout=0.1)
+    assert not (waiting.done() or impatient.done())
+    impatient.cancel()
+    release.set()
+
+    assert await waiting == 42
+
+
+async def test_a_reserved_thread_is_used_by_the_call_or_given_back(release):
+    threads.pool().limit = 1
+
+    def tool():
+        return "ran"
+
+    async with threads.reserved(tool, "a"):
+        rival = call("b", release.wait)
+        assert await invoke(tool, (), {}, 60, print) == "ran"
+    release.set()
+    await rival
+    async with threads.reserved(tool, "a"):
+        pass
+
+    assert await call("b", tool) == "ran"
+
+
+async def test_while_threads_compute_only_other_tools_and_one_other_task_join_them(monkeypatch, release):
+    monkeypatch.setattr(threads, "_threads_ahead", lambda: 10)
+    running = []
+
+    def compute(name):
+        running.append(name)
+        release.wait()
+
+    calls = [call(name, compute, name) for name in "aaaaaabbbccc"]
+    await until(lambda: len(running) >= 3)
+    assert await call("d", lambda: "another tool") == "another tool"
+    assert sorted(running) == ["a", "a", "b"]
+    release.set()
+    await asyncio.gather(*calls)
