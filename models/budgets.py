@@ -51,7 +51,12 @@ class Goal(Account):
     shares_budget: bool = flag()
     created_at: int = integer()
 
+    updates: int | None = integer(null=True)
+    """How often its definition has been changed. None: never."""
+
     state: v.GoalState = choice(v.GoalState)
+    state_reason: str | None = prose(null=True)
+    """Why it is not ACTIVE, as a sentence for a person."""
     next_cycle_at: int | None = integer(null=True)
     due_at: int | None = integer(null=True)
     """`next_cycle_at`, while a cycle could start."""
@@ -63,6 +68,10 @@ class Goal(Account):
     ended_at: int | None = integer(null=True)
     """When the last cycle ended."""
     previous_outcome: v.StoredOutcome | None = document(v.StoredOutcome, null=True)
+
+    @property
+    def revision(self) -> int:
+        return 1 + (self.updates or 0)
 
     class Meta:
         table = "consigne_goal"

@@ -125,7 +125,7 @@ class Mutation:
     async def task_delete(info: Info, id: ID) -> Reply:
         return Reply(await info.context.engine.delete_task(id, viewer=info.context.viewer))
 
-    @_mutation(TaskPayload, "Writes a new version of a task's plan. DONE steps stay.")
+    @_mutation(TaskPayload, "Writes a new version of a task's plan. DONE steps stay, and rewording one is refused.")
     @staticmethod
     def plan_edit(
         info: Info,
@@ -196,7 +196,7 @@ class Mutation:
     def goal_update(info: Info, id: ID, input: inputs.GoalUpdateInput) -> Awaitable[Row]:
         return info.context.engine.update_goal(id, decoding.goal_changes(input), viewer=info.context.viewer)
 
-    @_mutation(GoalPayload, "Starts a cycle as soon as none is running.")
+    @_mutation(GoalPayload, "Starts a cycle now. Refused while one is under way, or the Goal is paused.")
     @staticmethod
     def goal_run(info: Info, id: ID) -> Awaitable[Row]:
         return info.context.engine.run_goal(id, viewer=info.context.viewer)

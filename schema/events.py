@@ -60,6 +60,7 @@ class OutputChunk(TaskEvent):
 class StateChanged(TaskEvent):
     state: TaskState = plain("The state that it took.")
     by: str | None = plain("Who caused it, if a person did.")
+    text: str | None = plain("What was done, such as asking for a pause. The state may then be the same.", name="note")
 
 
 @strawberry.type(description="A task began to wait.")

@@ -24,6 +24,8 @@ class Goal(Node):
     agent: Agent = named_agent("The agent that runs the cycles.")
     owner: str = plain("The subject that created it.")
     state: GoalState = plain("Whether it starts more cycles.")
+    state_reason: str | None = plain("Why it is paused, achieved or closed, as a sentence for a person.")
+    revision: int = plain("Starts at 1, and moves when `goalUpdate` changes something.")
     input: JSON | None = stored_json("Each cycle's input.", "input")
     contract: Contract = plain("Each cycle's contract.")
     cron: str | None = plain("When cycles start, as a cron expression in `timezone`.")

@@ -132,6 +132,7 @@ class GoalCreateInput:
 
 @strawberry.input(description="Applies from the next cycle. A field left out stays; null clears it.")
 class GoalUpdateInput:
+    expected_revision: Maybe[int | None] = plain("The revision that the caller saw; any other is DEFINITION_CONFLICT.")
     objective: Maybe[str | None] = plain("Each cycle's request.")
     input: Maybe[JSON | None] = plain("Each cycle's input.")
     contract: Maybe[ContractInput | None] = plain("Each cycle's contract.")

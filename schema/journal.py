@@ -4,6 +4,7 @@ import strawberry
 
 from consigne import models
 from consigne.models import ids
+from consigne.models.journal import RERUN
 from consigne.schema.agents import Agent
 from consigne.schema.connections import connection
 from consigne.schema.enums import AttemptState, CallState, Effect, Verdict
@@ -41,6 +42,10 @@ class Call(Node):
     effect: Effect = plain("What the tool does to the outside world.")
     state: CallState = plain("What is known of it.")
     arguments: JSON = derived("The arguments, by name.", lambda call: decoded(call.arguments) or {})
+    try_number: int = derived(
+        "Counts from 1. It goes up when the call is made again because an earlier try did not happen.",
+        lambda call: 1 + call.slot.count(RERUN),
+    )
     result: JSON | None = stored_json("What the tool returned.", "result")
     result_schema: JSON | None = stored_json("What callVerify's result must look like.", "result_schema")
     error: str | None = plain("What went wrong.")

@@ -51,7 +51,12 @@ class FollowUp(Node):
         proposer = None if proposal.agent else await ready(load.one(models.Task, ids.task_of(proposal.id)))
         return await ready(load.agent(proposer.agent if proposer else proposal.agent or ""))
 
-    @resolved(ForwardTask | None, "Null until accepted.")
+    @resolved(bool, "Whether it has been started. It cannot be started again, even if its task is deleted.")
+    @staticmethod
+    async def accepted(proposal: Parent[Proposal], info: Info) -> bool:
+        return await ready(loaders(info).one(models.Acceptance, proposal.id)) is not None
+
+    @resolved(ForwardTask | None, "Null until accepted, and once that task is deleted.")
     @staticmethod
     async def task(proposal: Parent[Proposal], info: Info) -> models.Task | None:
         load = loaders(info)

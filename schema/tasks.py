@@ -20,7 +20,7 @@ from consigne.schema.contracts import Amendment, Contract, Origin, Plan, plan_id
 from consigne.schema.enums import FileRole, TaskState
 from consigne.schema.errors import request_error
 from consigne.schema.events import ProgressMessage, TaskEventConnection
-from consigne.schema.fields import derived, named_agent, plain, related, resolved
+from consigne.schema.fields import derived, named_agent, plain, related, related_list, resolved
 from consigne.schema.files import FileConnection, working_set
 from consigne.schema.goals import Goal
 from consigne.schema.journal import Attempt, AttemptConnection, CallConnection, Delegation, DelegationConnection
@@ -62,6 +62,14 @@ class Task(Node):
     contract: Contract = plain("What it must produce, may use and needs approved.")
     revision: int = plain("Starts at 1 and moves only when an amendment is accepted.")
     plan: Plan | None = related("The latest plan.", models.Plan, lambda task: plan_id(task.id, task.plan_version))
+    earlier_plans: list[Plan] = related_list(
+        "The 20 versions before `plan`, oldest first. `Plan.previous` leads further back.",
+        models.Plan,
+        lambda task: [
+            ids.numbered(models.Plan.KIND, task.id, version)
+            for version in range(max(1, task.plan_version - 20), task.plan_version)
+        ],
+    )
 
     pause: Pause | None = derived("The pause on it or on an ancestor.", lambda task: task if task.pauses else None)
     last_attempt: Attempt | None = related("The latest attempt.", models.Attempt, _last_attempt_id)

@@ -58,6 +58,7 @@ class QuestionWait(Wait):
     answer_schema: JSON | None = stored_json("The JSON Schema of a valid answer.", "answer_schema")
     addressee: str | None = plain("The subject that it is put to, who may answer without seeing the task.")
     answer: JSON | None = stored_json("The answer, once given.", "answer")
+    note: str | None = plain("If it is being asked again: why the agent refused the last answer.", name="complaint")
 
 
 @strawberry.type(description="A wait for a child task to finish.")
@@ -73,6 +74,8 @@ class TimerWait(Wait):
 @strawberry.type(description="A wait for `taskSignal`.")
 class SignalWait(Wait):
     name: str = plain("The signal's name.", name="signal")
+    payload_schema: JSON | None = stored_json("The JSON Schema of a valid payload.", "answer_schema")
+    payload: JSON | None = stored_json("The payload, once the signal has come.", "answer")
 
 
 @strawberry.type(description="A call that has not run, and will run with exactly these arguments if approved.")

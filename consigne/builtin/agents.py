@@ -57,7 +57,10 @@ async def bundle(ctx: Context) -> Outcome:
     files = ctx.inputs
     if not files:
         return Outcome.impossibility("There is nothing to bundle. Start again with at least one file attached.")
-    await ctx.set_plan([INSPECT, SETTLE, WRITE])
+    own_steps, given = [INSPECT, SETTLE, WRITE], await ctx.plan()
+    await ctx.set_plan(
+        [*(step.title for step in (given.steps if given else ()) if step.title not in own_steps), *own_steps]
+    )
 
     await ctx.mark_step(INSPECT, "ACTIVE")
     inspections = await _inspect(ctx, files)

@@ -90,6 +90,8 @@ class NewGoal:
 class GoalChanges(TypedDict, total=False):
     """A key left out stays as it is; None clears it."""
 
+    expected_revision: int | None
+    """If given, the change is refused unless the Goal is still at this revision."""
     objective: str | None
     input: Any
     contract: Contract | None

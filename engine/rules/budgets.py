@@ -210,6 +210,6 @@ def apply_limits(tx: Transaction, root_id: str, limits: Ceilings | None, by: str
     # A run asks for admission only if it knows of limits, so those under way have to look again.
     for task in tx.all(Task, [attempt.task_id for attempt in tx.find(Attempt, "running_in", ids.tree_of(root_id))]):
         waits.wake(task)
-    states.refresh(tx, tx.one(Task, root_id), by, announce=True)
+    states.refresh(tx, tx.one(Task, root_id), by, announce=True, note="Set the limits")
     admit_waiting(tx, root_id)
     return account

@@ -41,8 +41,8 @@ def schedule(tx: Transaction, goal: Goal) -> None:
 
 def refresh(goal: Goal) -> None:
     spent = goal.max_cycles is not None and goal.cycles >= goal.max_cycles
-    if spent and not goal.cycle_id and goal.state is not GoalState.ACHIEVED:
-        goal.state = GoalState.CLOSED
+    if spent and not goal.cycle_id and goal.state in (GoalState.ACTIVE, GoalState.PAUSED):
+        goal.state, goal.state_reason = GoalState.CLOSED, f"Cycle {goal.cycles} was the last that it allows."
     if spent or goal.state in (GoalState.ACHIEVED, GoalState.CLOSED):
         goal.next_cycle_at = None
     goal.due_at = goal.next_cycle_at if goal.state is GoalState.ACTIVE and not goal.cycle_id else None
@@ -54,11 +54,13 @@ def ended(tx: Transaction, cycle: Task) -> None:
     if cycle.outcome:
         goal.failures, goal.previous_outcome = 0, cycle.outcome
         if cycle.outcome.goal_achieved and goal.state is not GoalState.CLOSED:
-            goal.state = GoalState.ACHIEVED
+            goal.state, goal.state_reason = GoalState.ACHIEVED, f"Cycle {cycle.cycle} met the objective."
     elif cycle.state is TaskState.FAILED:
         goal.failures += 1
         if goal.failures >= _FAILURES_TO_PAUSE and goal.state is GoalState.ACTIVE:
+            cause = f" The last one said: {cycle.failure.message[:500]}" if cycle.failure else ""
             goal.state = GoalState.PAUSED
+            goal.state_reason = f"It paused itself after {goal.failures} failed cycles in a row.{cause}"
     if not goal.cron:
         schedule(tx, goal)
     refresh(goal)

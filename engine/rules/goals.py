@@ -47,8 +47,22 @@ def create(tx: Transaction, viewer: Viewer, new: NewGoal, id: str) -> Goal:
 
 def update(tx: Transaction, viewer: Viewer, id: str, changes: GoalChanges) -> Goal:
     goal = _open(tx, viewer, id)
+    if (expected := changes.get("expected_revision")) not in (None, goal.revision):
+        message = f"Someone has changed the Goal: it is at revision {goal.revision}, not {expected}."
+        raise Refusal(ErrorCode.DEFINITION_CONFLICT, message, field="expectedRevision")
+    ended = goal.cycles - bool(goal.cycle_id)
+    if (most := changes.get("max_cycles")) is not None and 0 < most <= ended:
+        message = f"Cycle {ended} has already run, so this limit would close the Goal for good."
+        raise invalid("maxCycles", f"{message} Give more than {ended}, or close the Goal.")
+    before = _definition(goal)
     _change(tx, goal, changes)
+    if _definition(goal) != before:
+        goal.updates = (goal.updates or 0) + 1
     return goal
+
+
+def _definition(goal: Goal) -> tuple[object, ...]:
+    return goal.objective, goal.input, goal.contract, goal.cron, goal.timezone, goal.every_seconds, goal.max_cycles
 
 
 def _change(tx: Transaction, goal: Goal, changes: GoalChanges) -> None:
@@ -84,11 +98,11 @@ def _zones() -> dict[str, str]:
 
 def _check_schedule(tx: Transaction, goal: Goal) -> None:
     if goal.cron and goal.every_seconds is not None:
-        raise invalid("everySeconds", "Give at most one of cron and everySeconds.")
+        raise invalid("everySeconds", "Give a cron expression or the seconds between cycles, not both.")
     if goal.every_seconds is not None and not 0 < goal.every_seconds < math.inf:
-        raise invalid("everySeconds", "everySeconds must be above 0.")
+        raise invalid("everySeconds", "The seconds between cycles must be above 0.")
     if goal.max_cycles is not None and goal.max_cycles < 1:
-        raise invalid("maxCycles", "maxCycles must be at least 1.")
+        raise invalid("maxCycles", "The number of cycles must be at least 1.")
     try:
         if goal.cron and goal_schedule.next_by_cron(goal.cron, goal.timezone, tx.now) is None:
             raise invalid("cron", f"The cron expression {goal.cron!r} never fires.")
@@ -146,7 +160,7 @@ def run(tx: Transaction, viewer: Viewer, id: str) -> Goal:
 
 def pause(tx: Transaction, viewer: Viewer, id: str) -> Goal:
     """No cycle starts. One that is under way goes on."""
-    return _set_state(tx, _open(tx, viewer, id), GoalState.PAUSED)
+    return _set_state(tx, _open(tx, viewer, id), GoalState.PAUSED, f"{viewer.subject} paused it.")
 
 
 def resume(tx: Transaction, viewer: Viewer, id: str) -> Goal:
@@ -155,21 +169,21 @@ def resume(tx: Transaction, viewer: Viewer, id: str) -> Goal:
     if goal.state is GoalState.PAUSED:
         goal.failures = 0
         goal_schedule.schedule(tx, goal)
-    return _set_state(tx, goal, GoalState.ACTIVE)
+    return _set_state(tx, goal, GoalState.ACTIVE, None)
 
 
 def close(tx: Transaction, viewer: Viewer, id: str) -> Goal:
     """A cycle that is under way goes on. One that a spent budget never let start is cancelled."""
     goal = _steerable(tx, viewer, id)
     if goal.state is not GoalState.CLOSED:
-        _set_state(tx, _open(tx, viewer, id), GoalState.CLOSED)
+        _set_state(tx, _open(tx, viewer, id), GoalState.CLOSED, f"{viewer.subject} closed it.")
         if goal.cycle_id and (cycle := tx.one(Task, goal.cycle_id)).holds:
             endings.stop(tx, cycle, TaskState.CANCELLED, viewer.subject, "Its Goal was closed.")
     return goal
 
 
-def _set_state(tx: Transaction, goal: Goal, state: GoalState) -> Goal:
-    goal.state = state
+def _set_state(tx: Transaction, goal: Goal, state: GoalState, reason: str | None) -> Goal:
+    goal.state, goal.state_reason = state, reason
     goal_schedule.refresh(goal)
     start_due(tx, goal.id)
     return goal

@@ -18,7 +18,7 @@ def earlier(tx: Transaction, viewer: Viewer, operation: str, keyed: Keyed | None
         return None
     if first.input_digest != keyed.digest:
         message = "This idempotency key was already used with other input."
-        raise Refusal(ErrorCode.IDEMPOTENCY_CONFLICT, message, field="idempotencyKey")
+        raise Refusal(ErrorCode.IDEMPOTENCY_CONFLICT, message, field="idempotencyKey", blockers=[first.result_id])
     return first.result_id
 
 

@@ -23,8 +23,18 @@ def edit(tx: Transaction, viewer: Viewer, id: str, version: int, steps: Sequence
     if version != task.plan_version:
         message = f"The plan is at version {task.plan_version}, not {version}."
         raise Refusal(ErrorCode.DEFINITION_CONFLICT, message, field="expectedVersion")
+    _check_done_steps(current(tx, task), steps)
     write(tx, task, steps, viewer.subject, reason)
     return task
+
+
+def _check_done_steps(plan: Plan | None, steps: Sequence[NewStep]) -> None:
+    """Ticking makes no new version, so an editor can reword a step without knowing that it has just been finished."""
+    done = {step.key: step.title for step in (plan.steps if plan else ()) if step.state is PlanStepState.DONE}
+    for index, step in enumerate(steps):
+        if (title := done.get(step.key or "", step.title)) != step.title:
+            message = f"The step “{title}” is done, so it cannot be reworded. Add a new step instead."
+            raise Refusal(ErrorCode.DEFINITION_CONFLICT, message, field=f"steps.{index}.title")
 
 
 def write(tx: Transaction, task: Task, steps: Sequence[NewStep], author: str, reason: str | None) -> Plan:

@@ -37,8 +37,13 @@ def _state_of(task: Task) -> S:
     return S.WAITING if task.holds or (task.open_waits and not task.ready) else S.QUEUED
 
 
-def refresh(tx: Transaction, task: Task, by: str | None = None, *, announce: bool = False) -> None:
-    """Brings the state in line. `announce` makes an event even if it is the same, for a change that has no other."""
+def refresh(
+    tx: Transaction, task: Task, by: str | None = None, *, announce: bool = False, note: str | None = None
+) -> None:
+    """Brings the state in line. `announce` makes an event even if it is the same, for a change that has no other.
+
+    `note` tells a person what was done.
+    """
     state = _state_of(task)
     task.changed_at = tx.now
     if state is not task.state:
@@ -51,7 +56,7 @@ def refresh(tx: Transaction, task: Task, by: str | None = None, *, announce: boo
             tx.queued[task.id] = task
     elif not announce:
         return
-    tx.emit(task, EventKind.STATE_CHANGED, state=state, by=by)
+    tx.emit(task, EventKind.STATE_CHANGED, state=state, by=by, text=note)
 
 
 @lru_cache(maxsize=4096)

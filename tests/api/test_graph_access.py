@@ -95,6 +95,8 @@ async def test_the_walk_gets_a_value_from_every_field(world):
         *("Viewer_taskId", "Destination_to", "Goal_cron", "FollowUp_task", "Task_stopReason", "StopProof_by"),
         *("StopProof_note", "Attempt_leaseExpiresAt", "VerificationWait_finding", "ApprovalWait_unreachedCalls"),
         *("ApprovalWait_approved", "ApprovalWait_note", "UserError_field"),
+        *("SignalWait_payloadSchema", "SignalWait_payload", "QuestionWait_complaint", "StateChanged_note"),
+        "Goal_stateReason",
     }
     assert {field for field in walked - filled if not shared.search(field)} <= empty_here
 

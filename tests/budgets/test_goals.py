@@ -137,6 +137,25 @@ async def test_a_goal_closes_when_its_last_cycle_ends(engine):
     assert (ended.state, ended.next_cycle_at, await states(engine, goal)) == ("CLOSED", None, ["COMPLETED"] * 2)
 
 
+async def test_an_update_from_a_stale_revision_is_refused(engine):
+    goal = await create(engine)
+    await engine.update_goal(goal.id, {"expected_revision": 1, "objective": "Keep at it"})
+    assert (await engine.update_goal(goal.id, {"expected_revision": 1, "objective": "Mine"})).revision == 2
+    stale = engine.update_goal(goal.id, {"expected_revision": 1, "objective": "Theirs"})
+    assert (await refused(engine, stale, "DEFINITION_CONFLICT")).field == "expectedRevision"
+
+
+async def test_a_limit_on_cycles_that_would_close_the_goal_at_once_is_refused(engine):
+    goal = await create(engine, every_seconds=60)
+    await engine.advance(61)
+    for most in (1, 2):
+        refusal = await refused(engine, engine.update_goal(goal.id, {"max_cycles": most}), "INVALID_INPUT")
+        assert refusal.field == "maxCycles"
+    await engine.update_goal(goal.id, {"max_cycles": 3})
+    await engine.advance(61)
+    assert (await fresh(engine, goal)).state_reason == "Cycle 3 was the last that it allows."
+
+
 async def test_three_failed_cycles_in_a_row_pause_the_goal(engine):
     goal = await create(engine, read("mishap"), every_seconds=60)
     for step in [read("mishap"), use(), *[read("mishap")] * 4]:
@@ -144,6 +163,7 @@ async def test_three_failed_cycles_in_a_row_pause_the_goal(engine):
         await engine.advance(61)
     assert await states(engine, goal) == ["FAILED", "FAILED", "COMPLETED", "FAILED", "FAILED", "FAILED"]
     assert (await fresh(engine, goal)).state == "PAUSED"
+    assert "3 failed cycles in a row" in (await fresh(engine, goal)).state_reason
     await refused(engine, engine.retry_task((await cycles(engine, goal))[0].id), "INVALID_STATE")
     await engine.resume_goal(goal.id)
     assert (len(await cycles(engine, goal)), (await fresh(engine, goal)).state) == (7, "ACTIVE")
