@@ -8,6 +8,7 @@ a second line holds a JSON object of details, which only a `Codec` reads:
 | `unset` | The fields that models left at their defaults. See `values/comparison.py`. |
 | `exact` | A snapshot, which replaces the first line and may hold secrets. See `values/snapshot.py`. |
 | `sent` | A snapshot from a sender that did not know the receiver's annotation. See `dumps_typed`. |
+| `unmasked` | The JSON that a person gave, whose secrets the first line masks. See `input/secrets.py`. |
 
 Compact JSON has no line break, so nothing that a person or a tool gives can pass for details.
 """
@@ -17,12 +18,13 @@ import importlib
 import json
 import operator
 from collections import deque
-from collections.abc import Iterable, Mapping, Set
+from collections.abc import Iterable, Iterator, Mapping, Set
 from contextlib import suppress
 from functools import cached_property, lru_cache
 from typing import Any, get_args, get_origin
 
 from pydantic import BaseModel, ConfigDict, PydanticUserError, TypeAdapter, ValidationError
+from pydantic.json_schema import GenerateJsonSchema
 from pydantic_core import SchemaValidator, from_json, to_jsonable_python
 
 from consigne.engine.values import conversion
@@ -35,12 +37,22 @@ from consigne.models.columns import well_formed as text
 __all__ = ["Codec", "codec", "dumps", "dumps_typed", "fingerprint", "loads", "mismatch", "shown", "split", "text"]
 
 Details = dict[str, Any]
+MASK = "**********"
+"""What Pydantic writes in place of a secret."""
 
 _CONFIG = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64", ser_json_inf_nan="constants")
-_MASK = '"**********"'
 _TOO_DEEP = "it is nested too deeply, or contains itself"
-_ALWAYS_EXACT = (str, float, bool, type(None))
-"""JSON gives these back as they were. An `int` may be too long to be read."""
+_LONG_INTEGER = 4000
+"""Digits. The JSON parser refuses integers not much longer than this."""
+
+
+class _SchemaGenerator(GenerateJsonSchema):
+    def decimal_schema(self, schema: Any) -> dict[str, Any]:
+        """Pydantic's own schema for a `Decimal` allows any text, and gives its bounds only for numbers."""
+        generated = super().decimal_schema(schema)
+        if members := generated.get("anyOf"):
+            members[1] = members[0] | members[1] | {"format": "decimal"}
+        return generated
 
 
 class Codec:
@@ -55,23 +67,29 @@ class Codec:
         self._dump, self._load = self._adapter.serializer.to_json, self._adapter.validator.validate_json
         if get_origin(annotation) is Iterable:  # Pydantic would give an iterator, which can be read only once.
             self._load = Codec(list[get_args(annotation)])._load  # type: ignore[misc]
-        self._unchecked = {kind for kind in _ALWAYS_EXACT if annotation is Any or annotation is kind}
+        # `encode` has to decode what it wrote, and a result is decoded right afterwards. That copy is handed out once.
+        self._last_copy: dict[int, tuple[str, Any]] = {}
+        self._unchecked = {kind for kind in SCALARS if annotation is Any or annotation is kind}
 
     def encode(self, value: Any) -> str:
         """Text from which `decode` gives an equal value of the same types.
 
         A value that is not of the annotated type is first converted to it, if only its form changes: 5 for a `float`.
         """
-        json_text, details, _ = self.prepare(value)
-        return join(json_text, details) if details else json_text
+        json_text, details, copy = self.prepare(value)
+        encoded = join(json_text, details) if details else json_text
+        self._last_copy = {id(encoded): (encoded, copy)}
+        return encoded
 
     def decode(self, encoded: str | None) -> Any:
         """Plain JSON, such as a person's answer, is validated by the annotation."""
+        if last := self._last_copy.pop(id(encoded), None):
+            return last[1]
         return self.read(*split(encoded)) if encoded and "\n" in encoded else self._validate(encoded or "null")
 
     def prepare(self, value: Any) -> tuple[str, Details | None, Any]:
         """The two lines of the stored form, and the copy that was decoded from them to prove them right."""
-        if type(value) not in SCALARS and hasattr(value, "__next__"):
+        if type(value) not in SCALARS and isinstance(value, Iterator):
             value = list(value)
         try:
             return self._as_plain_json(value)
@@ -84,7 +102,7 @@ class Codec:
 
     def _as_plain_json(self, value: Any) -> tuple[str, Details | None, Any]:
         json_text = self._dump((value,), warnings=False, by_alias=True, round_trip=True)[1:-1].decode()
-        if type(value) in self._unchecked:
+        if type(value) in self._unchecked and (type(value) is not int or len(json_text) < _LONG_INTEGER):
             return json_text, None, value
         copy = self._load(f"[{json_text}]")[0]
         if unset := compare(value, copy):
@@ -106,6 +124,8 @@ class Codec:
     def for_people(self, value: Any) -> Any:
         """The value as JSON values, with secrets masked. They may not be enough to give the value back."""
         options: Any = {"mode": "json", "warnings": False, "by_alias": True, "round_trip": True}
+        # Whoever approves a call sees a subclass's own fields too. A result shows only those of its annotation.
+        options["polymorphic_serialization"] = self._is_argument or None
         try:
             return self._adapter.serializer.to_python((value,), **options)[0]
         except ValueError:  # A model writes only bytes that are UTF-8. Taken out of it, they are written in base64.
@@ -129,6 +149,7 @@ class Codec:
     def read(self, json_text: str, details: Details | None) -> Any:
         """Like `decode`, for the two lines apart."""
         details = details or {}
+        json_text = details.get("unmasked", json_text)
         if "exact" in details:
             return self._convert(self._own_classes.restore(details["exact"]))
         if "sent" in details:
@@ -179,7 +200,7 @@ class Codec:
     @cached_property
     def schema(self) -> str | None:
         try:
-            schema = TypeAdapter(self._annotation).json_schema()
+            schema = TypeAdapter(self._annotation).json_schema(schema_generator=_SchemaGenerator)
         except PydanticUserError:
             return None
         return dumps(schema) if schema else None
@@ -215,7 +236,7 @@ def dumps_typed(value: Any) -> str:
 
     A receiver that declares the value's type gets an equal value. One that declares no type gets plain JSON.
     """
-    if hasattr(value, "__next__"):
+    if isinstance(value, Iterator):
         value = list(value)
     plain = None
     with suppress(ValueError, RecursionError):
@@ -227,7 +248,7 @@ def dumps_typed(value: Any) -> str:
         taken = Snapshot(value)
     except FieldError as error:  # Perhaps for an iterator, which `plain` has used up.
         plain = plain or dumps(codec(Any).for_people(value))
-        return join(plain, {"sent": None, "problem": str(error), "has_secrets": _MASK in plain, "classes": {}})
+        return join(plain, {"sent": None, "problem": str(error), "has_secrets": MASK in plain, "classes": {}})
     details = {"sent": taken.tree, "problem": None, "has_secrets": taken.has_secrets, "classes": taken.classes}
     encoded = join(dumps(codec(Any).for_people(value)), details)
     split(encoded)  # A snapshot is nested more deeply than its value, and has to be readable too.

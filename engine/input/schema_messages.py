@@ -57,13 +57,16 @@ def describe(error: Any) -> FieldError:
     if expected := _expected(error):
         return _at(path, _REQUIRED if error.instance is None else f"it must be {_either(expected)}")
     if keyword in _LIMITS:
-        limit = facts["limit"]
-        return _at(path, _LIMITS[keyword].format(str(limit).removesuffix(".0"), "" if limit == 1 else "s"))
+        return _at(path, describe_limit(keyword, facts["limit"]))
     if keyword == "pattern":
         return _at(path, f"it must match the pattern {facts['pattern']}")
     if keyword == "uniqueItems":
         return _at(path, "it must not have the same item twice")
     return _at(path, facts.get("message") or "this value is not allowed")
+
+
+def describe_limit(keyword: str, limit: float) -> str:
+    return _LIMITS[keyword].format(str(limit).removesuffix(".0"), "" if limit == 1 else "s")
 
 
 def _expected(error: Any) -> list[str]:

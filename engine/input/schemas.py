@@ -6,6 +6,7 @@ whatever cannot be checked here, such as a pattern with look-ahead, is let throu
 
 import importlib
 import json
+import operator
 import sys
 from collections.abc import Callable, Iterator
 from datetime import date, datetime, time, timedelta
@@ -20,7 +21,7 @@ from pydantic_core import SchemaError, SchemaValidator, core_schema
 
 from consigne.engine import encoding
 from consigne.engine.errors import invalid
-from consigne.engine.input.schema_messages import describe
+from consigne.engine.input.schema_messages import describe, describe_limit
 from consigne.engine.values.errors import FieldError
 
 _FORMATS: dict[str, Any] = {
@@ -40,6 +41,12 @@ _FORMATS: dict[str, Any] = {
 """The formats that are checked, each by the type that Pydantic reads it as."""
 _ALSO_AS_TEXT = ("integer", "number", "boolean")
 _ALSO_AS_NUMBER = ("date-time", "duration")
+_BOUNDS = {
+    "minimum": operator.ge,
+    "maximum": operator.le,
+    "exclusiveMinimum": operator.gt,
+    "exclusiveMaximum": operator.lt,
+}
 _NAMED_SCHEMAS = ("properties", "patternProperties", "dependentSchemas", "$defs", "definitions")
 _DATA = ("const", "enum", "default", "examples")
 _FINITE = {"Infinity": sys.float_info.max, "-Infinity": -sys.float_info.max, "NaN": 0.0}
@@ -100,7 +107,7 @@ def _validator(schema: str, for_pydantic: bool) -> Any:
             pattern_options=library.RegexOptions(syntax="engine"),  # The engine and the syntax that Pydantic uses.
             validate_formats=for_pydantic,
             formats={name: partial(_reads_as, name) for name in _FORMATS} | {"email": lambda text: "@" in text},
-            keywords={"multipleOf": _MultipleOf},
+            keywords={"multipleOf": _MultipleOf, "boundsOfText": _BoundsOfText},
         )
     except (ValueError, library.ReferencingError):
         return None
@@ -142,6 +149,8 @@ def _accept_what_pydantic_does(schema: dict[str, Any]) -> None:
         schema.update(type=[kind, "string"], format=kind)
     elif kind == "string" and form in _ALSO_AS_NUMBER:
         schema["type"] = ["string", "number"]
+    if schema.get("format") in (*_ALSO_AS_TEXT, "decimal") and schema.keys() & _BOUNDS.keys():
+        schema["boundsOfText"] = True
 
 
 def _is_linear(pattern: str) -> bool:
@@ -163,6 +172,19 @@ def _reads_as(form: str, text: str) -> bool:
     except ValidationError:
         return False
     return True
+
+
+class _BoundsOfText:
+    """Applies a number's bounds when it is spelt as text, which JSON Schema does not."""
+
+    def __init__(self, parent_schema: dict[str, Any], enabled: bool, schema_path: list[str | int]) -> None:
+        self._bounds = {keyword: parent_schema[keyword] for keyword in _BOUNDS if keyword in parent_schema}
+
+    def validate(self, text: Any) -> None:
+        if isinstance(text, str) and _reads_as("number", text):
+            for keyword, limit in self._bounds.items():
+                if not _BOUNDS[keyword](_reader("number")(text), limit):
+                    raise ValueError(describe_limit(keyword, limit))
 
 
 class _MultipleOf:

@@ -3,7 +3,7 @@
 import inspect
 import json
 import sys
-from collections.abc import Awaitable, Callable, Coroutine
+from collections.abc import Awaitable, Callable, Coroutine, Iterator
 from contextlib import suppress
 from functools import cached_property, lru_cache, partial
 from types import SimpleNamespace
@@ -17,6 +17,7 @@ from consigne.engine.values.errors import FieldError
 
 _Kind = inspect.Parameter
 _RESULT = "return"
+_quoted = lru_cache(maxsize=1024)(json.dumps)
 _shared_codec = lru_cache(maxsize=1024)(Codec)
 
 
@@ -55,6 +56,8 @@ class Signature:
         self._innermost = _layers(function)[-1]
         if inspect.isasyncgenfunction(self._innermost) and not hasattr(function, "__wrapped__"):
             raise TypeError(f"{self._tool_name} cannot be a tool: it yields, and a tool returns one result.")
+        if isinstance(function, partial):  # After `update_wrapper`, its signature would list the bound parameters too.
+            function = partial(function.func, *function.args, **function.keywords)
         try:
             self._signature = inspect.signature(function)
         except ValueError:
@@ -138,7 +141,7 @@ class Signature:
         if self._rest in named:
             named |= named.pop(self._rest)
         for name, value in named.items():
-            if hasattr(value, "__next__"):  # Arguments are read twice, which would leave an iterator empty.
+            if isinstance(value, Iterator):  # Arguments are read twice, which would leave an iterator empty.
                 named[name] = list(value)
         return named
 
@@ -150,7 +153,7 @@ class Signature:
                 json_text, own_details, copies[name] = self._argument_codec(name).prepare(value)
             except ValueError as error:
                 raise _about(name, error) from None
-            parts.append(f"{json.dumps(name)}:{json_text}")
+            parts.append(f"{_quoted(name)}:{json_text}")
             if own_details:
                 details[name] = own_details
         arguments = f"{{{','.join(parts)}}}"

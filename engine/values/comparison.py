@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Iterable
 from datetime import datetime, time
 from decimal import Decimal
+from operator import attrgetter
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -23,6 +24,9 @@ another `Unset`: `{"lines": {"0": {"": ["discount"]}}}`.
 """
 
 _SIMPLE = frozenset((str, int, bool, bytes, type(None)))
+_MODEL_CLASS = type(BaseModel)
+_OUTLINE = attrgetter("__class__", "__pydantic_fields_set__")
+_CONTENT = attrgetter("__dict__", "__pydantic_extra__", "__pydantic_private__")
 _CHANGED = "it would not arrive unchanged"
 
 
@@ -35,11 +39,13 @@ def compare(original: Any, copy: Any) -> Unset | None:
         equal = original == copy
     elif (kind is dict or kind is list) and _same_builtins(original, copy):
         return None
-    elif isinstance(original, BaseModel):
+    elif type(kind) is _MODEL_CLASS or isinstance(original, BaseModel):  # The first test is the quicker.
         return _compare_models(original, copy)
-    elif isinstance(original, list | tuple | deque):
+    elif isinstance(original, (list, tuple, deque)):
         if len(original) != len(copy):
             raise FieldError(_CHANGED)
+        if original and type(type(original[0])) is _MODEL_CLASS and _same_flat_models(original, copy):
+            return None
         return _compare_parts(zip(range(len(copy)), original, copy, strict=True))
     elif isinstance(original, dict):
         _compare_wholly(list(original), list(copy))
@@ -59,6 +65,16 @@ def _same_builtins(original: Any, copy: Any) -> bool:
     try:
         return marshal.dumps(original, 2) == marshal.dumps(copy, 2)
     except ValueError:
+        return False
+
+
+def _same_flat_models(originals: Any, copies: Any) -> bool:
+    """The same shortcut, for a list of models whose fields are all built-in values."""
+    try:
+        return list(map(_OUTLINE, originals)) == list(map(_OUTLINE, copies)) and _same_builtins(
+            list(map(_CONTENT, originals)), list(map(_CONTENT, copies))
+        )
+    except AttributeError:
         return False
 
 
@@ -82,10 +98,10 @@ def _compare_wholly(original: Any, copy: Any) -> None:
 
 
 def _compare_models(original: BaseModel, copy: BaseModel) -> Unset | None:
-    ours, theirs, unset = original.__dict__, copy.__dict__, None
-    if not _same_builtins(ours, theirs):
+    unset = None
+    if not _same_builtins(_CONTENT(original), _CONTENT(copy)):
+        ours, theirs = original.__dict__, copy.__dict__
         unset = _compare_parts((name, ours.get(name), theirs.get(name)) for name in original.__pydantic_fields__)
-    if original.__pydantic_extra__ or original.__pydantic_private__ or copy.__pydantic_extra__:
         _compare_wholly(original.__pydantic_extra__ or {}, copy.__pydantic_extra__ or {})
         _compare_wholly(original.__pydantic_private__, copy.__pydantic_private__)
     given, arrived = original.__pydantic_fields_set__, copy.__pydantic_fields_set__
@@ -125,7 +141,7 @@ def mark_unset(value: Any, unset: Unset) -> None:
     """Passes over whatever the value no longer has, since its class may have changed in a deployment."""
     if isinstance(value, BaseModel):
         value.__pydantic_fields_set__.difference_update(unset.get("", ()))
-    if isinstance(value, list | tuple | deque | dict):
+    if isinstance(value, (list, tuple, deque, dict)):
         for position, item in enumerate(value.values() if isinstance(value, dict) else value):
             if inner := unset.get(str(position)):
                 mark_unset(item, inner)
