@@ -10,6 +10,8 @@ a second line holds a JSON object of details, which only a `Codec` reads:
 | `sent` | A snapshot from a sender that did not know the receiver's annotation. See `dumps_typed`. |
 | `unmasked` | The JSON that a person gave, whose secrets the first line masks. See `input/secrets.py`. |
 
+A snapshot comes with `classes`, which tells a process that lacks the receiver's code what models it holds.
+
 Compact JSON has no line break, so nothing that a person or a tool gives can pass for details.
 """
 
@@ -20,6 +22,7 @@ import operator
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping, Set
 from contextlib import suppress
+from enum import Flag
 from functools import cached_property, lru_cache
 from typing import Any, get_args, get_origin
 
@@ -53,6 +56,10 @@ class _SchemaGenerator(GenerateJsonSchema):
         if members := generated.get("anyOf"):
             members[1] = members[0] | members[1] | {"format": "decimal"}
         return generated
+
+    def enum_schema(self, schema: Any) -> dict[str, Any]:
+        """Pydantic's own schema for a `Flag` allows no combination of its members."""
+        return {"type": "integer"} if issubclass(schema["cls"], Flag) else super().enum_schema(schema)
 
 
 class Codec:
@@ -116,7 +123,8 @@ class Codec:
         conversion.check_meaning_kept(given, value)
         with suppress(Exception):
             return self._as_plain_json(value)
-        details = {"exact": Snapshot(value, allow_secrets=not self._is_argument).tree}
+        taken = Snapshot(value, allow_secrets=not self._is_argument)
+        details = {"exact": taken.tree, "classes": taken.classes}
         copy = self.read("", loads(dumps(details)))
         compare(value, copy)
         return dumps(self.for_people(value)), details, copy

@@ -64,9 +64,10 @@ def misfit(schema: str | None, encoded: str | None) -> FieldError | None:
     if schema is None:
         return None
     json_text, details = encoding.split(encoded or "null")
-    error = _first_error(schema, json_text, for_pydantic=True)
+    details = details or {}
+    error = _first_error(schema, details.get("unmasked", json_text), for_pydantic=True)
     # The JSON of the receiver's own model need not fit: it has serialization aliases, and masks for secrets.
-    titles = (details or {}).get("classes", {}).values()
+    titles = details.get("classes", {}).values()
     if error and any(f'"title":{encoding.dumps(title)}' in schema for title in titles):
         return None
     return error

@@ -86,8 +86,6 @@ def check_meaning_kept(given: Any, converted: Any) -> None:
     elif isinstance(given, _COLLECTIONS) and isinstance(converted, _COLLECTIONS):
         if isinstance(converted, set | frozenset):
             _check_members(given, converted)
-        elif isinstance(given, set | frozenset):  # Its order differs from one process to the next.
-            raise FieldError("a set has no order; give a list")
         else:
             _check_items(given, converted)
     elif not _same_meaning(given, converted):

@@ -13,7 +13,7 @@ from collections import Counter, OrderedDict, defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
-from enum import Enum, Flag
+from enum import Enum
 from fractions import Fraction
 from functools import lru_cache
 from ipaddress import IPv4Address, IPv4Interface, IPv4Network, IPv6Address, IPv6Interface, IPv6Network
@@ -92,7 +92,7 @@ class Snapshot:
         self._allow_secrets = allow_secrets
         self.has_secrets = False
         self.classes: dict[str, str] = {}
-        """The models, dataclasses and flags in the value, by name, each with the title that a JSON Schema gives it."""
+        """The models and dataclasses in the value, by name, each with the title that a JSON Schema gives it."""
         self.tree = self._take(value)
 
     def _take(self, value: Any) -> Any:
@@ -113,8 +113,6 @@ class Snapshot:
         if cls is defaultdict and value.default_factory in _STANDARD.values():
             return [self._pairs(value), value.default_factory.__name__]
         if isinstance(value, Enum):
-            if isinstance(value, Flag):
-                self.classes[_name_of(cls)] = cls.__name__
             return self._take(value.value)
         if isinstance(value, SECRETS):
             if not self._allow_secrets:

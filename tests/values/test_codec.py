@@ -13,6 +13,7 @@ from pydantic import AfterValidator, BaseModel, Field, ImportString, SecretStr, 
 
 from consigne.engine import encoding
 from consigne.engine.encoding import Codec
+from tests.support.pages import names_of
 from tests.values.samples import (
     Account,
     Colour,
@@ -73,6 +74,7 @@ def test_people_see_ordinary_json_with_every_field_that_the_tool_gets(annotation
         (Colour, "red", Colour.RED),
         (str, Colour.RED, "red"),
         (list[int], (1, 2), [1, 2]),
+        (list[int], {1}, [1]),
         (list[int], iter([1, 2]), [1, 2]),
         (list[str], {"a": 1}.keys(), ["a"]),
         (dict[str, int], defaultdict(lambda: 1, a=2), {"a": 2}),
@@ -103,7 +105,6 @@ def loop():
     [
         (dict[str, int], {"zip": "007"}, "zip: it is of the type str, where int is declared"),
         (list[float], [2**60 + 1], "0: it is of the type int"),
-        (list[int], {1, 2}, "a set has no order"),
         (list[Annotated[int, AfterValidator(lambda euros: euros * 100)]], [12], "0: a validator"),
         (set[Annotated[str, AfterValidator(str.lower)]], {"A"}, "a validator"),
         (list[Annotated[int, Field(gt=0)]], [0], "0: Input should be greater than 0"),
@@ -200,3 +201,10 @@ def test_each_decoding_gives_a_copy_of_its_own():
     codec.decode(encoded).append(3)
 
     assert codec.decode(encoded) == [1]
+
+
+def test_the_example_in_the_docs_refunds_what_it_says():
+    example = names_of("values.md")
+    _, copies = example["refund"].signature.encode({"request": example["Refund"](cents=12.5, dry_run=True)})
+
+    assert (copies["request"].cents, copies["request"].dry_run) == (1250, True)

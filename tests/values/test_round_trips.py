@@ -1,5 +1,6 @@
 """Values of many annotated types arrive equal and of the same types, by every route, live and replayed."""
 
+import functools
 import json
 import os
 
@@ -32,17 +33,17 @@ def examples_of(strategy, count):
     return found
 
 
-@pytest.fixture(scope="module")
+@functools.cache
 def examples():
     return [(annotation, examples_of(strategy, EXAMPLES)) for annotation, strategy in TYPES]
 
 
 @pytest.mark.parametrize("position", range(len(TYPES)), ids=[str(annotation)[-40:] for annotation, _ in TYPES])
-def test_a_codec_gives_back_what_it_was_given_and_leaves_it_untouched(examples, position):
-    annotation, values = examples[position]
+def test_a_codec_gives_back_what_it_was_given_and_leaves_it_untouched(position):
+    annotation, values = examples()[position]
     for value in values:
         before = portrait(value)
         for encoded in (encoding.codec(annotation).encode(value), encoding.dumps_typed(value)):
             assert portrait(encoding.Codec(annotation).decode(encoded)) == before == portrait(value), encoded
             json.loads(encoding.shown(encoded))
-        assert schemas.misfit(encoding.codec(annotation).schema, encoded) is None, encoded
+            assert schemas.misfit(encoding.codec(annotation).schema, encoded) is None, encoded
