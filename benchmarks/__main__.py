@@ -1,9 +1,9 @@
-"""python -m benchmarks [peers|slow|growth|scaling|survey]..."""
+"""python -m benchmarks [peers|slow|growth|scaling|soak|survey]..."""
 
 import argparse
 from pathlib import Path
 
-from benchmarks import growth, peers, scaling, survey
+from benchmarks import growth, peers, scaling, soak, survey
 from benchmarks.databases import KINDS
 
 SUITES = {
@@ -11,6 +11,7 @@ SUITES = {
     "slow": peers.slow,
     "growth": growth.main,
     "scaling": scaling.main,
+    "soak": soak.main,
     "survey": survey.main,
 }
 
@@ -22,6 +23,8 @@ parser.add_argument("--db", dest="kinds", nargs="+", choices=KINDS, default=KIND
 parser.add_argument("--runs", type=int, default=3, help="runs of each system on each workload")
 parser.add_argument("--only", nargs="+", metavar="NAME", help="some workloads, or some cases of growth")
 parser.add_argument("--tasks", type=int, default=1_000_000, help="stored tasks in the large database")
+parser.add_argument("--seconds", type=float, default=600, help="how long a soak lasts on each database")
+parser.add_argument("--rate", type=float, default=50, help="actions a second in a soak")
 parser.add_argument("--chart", type=Path, help="where to write the SVG chart of the peers' table")
 options = parser.parse_args()
 if unknown := set(options.suites) - SUITES.keys():
