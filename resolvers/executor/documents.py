@@ -38,13 +38,18 @@ from consigne.resolvers.executor.variables import ListHolder, check_lists, list_
 from consigne.resolvers.replies import Failed, encode_error, encode_errors
 from consigne.resolvers.settings import QuerySettings
 
-_KEPT_CHARACTERS = 500_000
+_REUSED_CHARACTERS = 200_000
 """A parsed document takes about a hundred times the size of its text."""
+_NEW_CHARACTERS = 40_000
+"""Documents that have come only once get little room: those with ids written into them may never come again."""
+_LONGEST_KEPT = 50_000
 _TOKENS_PER_FIELD = 25
 _COMPARISONS_PER_FIELD = 25
 _FIXED_OBJECTS = frozenset({"taskProgress", "taskEvents", "events", "usage"})
 
 _serials = count()
+_Key = tuple[str, str | None]
+"""A document's text, and the name of the operation."""
 
 
 @dataclass(slots=True, eq=False)
@@ -65,31 +70,57 @@ class Document:
     """For a subscription: it selects only from events, which never change."""
 
 
+class _Cache:
+    """The documents used last, up to a total length of text. The very last stays, whatever its length."""
+
+    def __init__(self, characters: int) -> None:
+        self._documents: OrderedDict[_Key, Document] = OrderedDict()
+        self._room = characters
+
+    def get(self, key: _Key) -> Document | None:
+        if document := self._documents.get(key):
+            self._documents.move_to_end(key)
+        return document
+
+    def take(self, key: _Key) -> Document | None:
+        if document := self._documents.pop(key, None):
+            self._room += len(key[0])
+        return document
+
+    def keep(self, key: _Key, document: Document) -> None:
+        self._documents[key] = document
+        self._room -= len(key[0])
+        while self._room < 0 and len(self._documents) > 1:
+            self.take(next(iter(self._documents)))
+
+
 class Documents:
     def __init__(self, schema: GraphQLSchema, settings: QuerySettings) -> None:
         self._schema = schema
         self._settings = settings
-        self._kept: OrderedDict[tuple[str, str | None], Document] = OrderedDict()
-        self._characters = 0
+        self._new, self._reused = _Cache(_NEW_CHARACTERS), _Cache(_REUSED_CHARACTERS)
         self._rules = _validation_rules(_COMPARISONS_PER_FIELD * settings.max_query_fields)
 
     def get(self, query: str, name: str | None, variables: Mapping[str, Any], *, cached: bool = True) -> Document:
         """Raises `Failed` if it is not valid, or with these variables is past a limit."""
         try:
-            if not cached:
-                document = self._read(query, name, variables)
-            elif (query, name) not in self._kept:
-                document = self._keep(query, name, self._read(query, name, variables))
-            else:
-                document = self._kept[query, name]
-                self._kept.move_to_end((query, name))
+            if cached and (document := self._known((query, name))):
                 check_query(self._schema, document.node, name, variables, self._settings)
+            else:
+                document = self._read(query, name, variables)
+                if cached and len(query) < _LONGEST_KEPT:
+                    self._new.keep((query, name), document)
             check_lists(document.list_holders, variables, self._settings.max_input_items)
             return document
         except RecursionError:
             raise Failed(encode_error(ErrorCode.TOO_LARGE, "A value in the query is nested too deeply.")) from None
         except (GraphQLError, Refusal) as error:
             raise Failed(encode_errors([error])) from None
+
+    def _known(self, key: _Key) -> Document | None:
+        if (document := self._reused.get(key)) is None and (document := self._new.take(key)):
+            self._reused.keep(key, document)
+        return document
 
     def _read(self, query: str, name: str | None, variables: Mapping[str, Any]) -> Document:
         node = self._parse(query)
@@ -124,15 +155,6 @@ class Documents:
                 what = "Pass long inputs as variables: the query's text is too long for"
                 raise too_large(what, "max_query_fields", fields) from None
             raise
-
-    def _keep(self, query: str, name: str | None, document: Document) -> Document:
-        if len(query) < _KEPT_CHARACTERS // 10:
-            self._kept[query, name] = document
-            self._characters += len(query)
-            while self._characters > _KEPT_CHARACTERS:
-                (dropped, _), _ = self._kept.popitem(last=False)
-                self._characters -= len(dropped)
-        return document
 
 
 def _validation_rules(budget: int) -> tuple[Any, ...]:
