@@ -1,30 +1,40 @@
-"""Applies the rules for a restored backup to a whole database, with no worker and no timer running."""
+"""What an operator can do about a restored backup. These run with no worker and no timer of their own."""
 
 import asyncio
 from collections.abc import Sequence
 
 from consigne.engine.errors import not_found
 from consigne.engine.lifecycle import bare_store
+from consigne.engine.restore_check import PAGE, OperatorSays
 from consigne.engine.rules import backup
 from consigne.engine.settings import EngineSettings
-from consigne.models import Goal, Task, ids
-from consigne.models.values import GoalState
-
-_PAGE = 500
+from consigne.models import Goal, Lineage, Task, Tree, ids
 
 
 async def hold(settings: EngineSettings) -> tuple[int, int]:
-    """Returns how many trees and Goals it put on hold. If it is interrupted, it can be run again."""
-    async with bare_store(settings) as store:
-        trees, after = 0, ""
-        while tasks := await store.db.select(Task, id__gt=after, order="id", limit=_PAGE):
-            after = tasks[-1].id
-            roots = [task for task in tasks if not task.parent_id and backup.may_have_acted(task)]
-            await asyncio.gather(*(store.write(root.id, backup.hold_tree, root.id) for root in roots))
-            trees += len(roots)
-        goals = await store.db.select(Goal, state__in=(GoalState.ACTIVE, GoalState.PAUSED))
-        await asyncio.gather(*(store.write(None, backup.hold_goal, goal.id) for goal in goals))
-        return trees, len(goals)
+    """Puts the database on hold, whatever the evidence. Returns how many trees and Goals that concerns."""
+    async with bare_store(settings, OperatorSays.RESTORED) as store:
+        (lineage,) = await store.db.select(Lineage)
+        return lineage.trees, lineage.goals
+
+
+async def lift(settings: EngineSettings) -> tuple[int, int]:
+    """Undoes the latest hold, or accepts a moved database before any process has put it on hold.
+
+    Returns how many trees and Goals it freed. If it is interrupted, it can be run again.
+    """
+    async with bare_store(settings, OperatorSays.NOTHING_LOST) as store:
+        (lineage,) = await store.db.select(Lineage)
+        if not lineage.in_force:
+            return 0, 0
+        at, freed, after = lineage.restored_at, 0, ""
+        while trees := await store.db.select(Tree, id__gt=after, restored_at=at, order="id", limit=PAGE):
+            await asyncio.gather(*(store.write(tree.id, backup.lift_tree, tree.id, at) for tree in trees))
+            freed, after = freed + len(trees), trees[-1].id
+        goals = await store.db.select(Goal, restored_at=at)
+        await asyncio.gather(*(store.write(None, backup.lift_goal, goal.id, at) for goal in goals))
+        await store.write(None, backup.end_hold, at)
+        return freed, len(goals)
 
 
 async def release(settings: EngineSettings, task_ids: Sequence[str]) -> None:

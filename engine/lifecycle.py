@@ -17,10 +17,12 @@ from consigne.engine.background.unreadable import UnreadableRows
 from consigne.engine.background.worker import Worker
 from consigne.engine.calls import threads
 from consigne.engine.clock import Clock
+from consigne.engine.restore_check import OperatorSays, RestoreCheck
 from consigne.engine.rules import registration
 from consigne.engine.sdk.definitions import Registry
 from consigne.engine.service import Engine
 from consigne.engine.settings import EngineSettings
+from consigne.engine.storage.batch import Operation
 from consigne.engine.storage.store import Store
 from consigne.models.db.database import DatabaseError
 from consigne.models.db.opening import open_database
@@ -70,6 +72,9 @@ class RunningEngine(Engine):
         except BaseException:
             await engine.kill()
             raise
+        # The backup may be older than this process's agents.
+        register = partial(Operation, registration.register, registry.rows(), persistent=True)
+        store.restore_listeners.append(lambda: store.committer.submit(register()))
         supervisor.start("listener", partial(store.db.listen, store.hear))
         engine.sweeper.start(supervisor)
         engine.heartbeat.start()
@@ -109,9 +114,9 @@ class RunningEngine(Engine):
 
 
 @asynccontextmanager
-async def bare_store(settings: EngineSettings) -> AsyncIterator[Store]:
+async def bare_store(settings: EngineSettings, operator_says: OperatorSays | None = None) -> AsyncIterator[Store]:
     """A store on which nothing happens but what the caller writes."""
-    store = await _open(settings, Clock())
+    store = await _open(settings, Clock(), operator_says)
     committing = asyncio.create_task(store.committer.run())
     process_id = store.committer.process.id
     try:
@@ -124,6 +129,8 @@ async def bare_store(settings: EngineSettings) -> AsyncIterator[Store]:
         await store.db.close()
 
 
-async def _open(settings: EngineSettings, clock: Clock) -> Store:
+async def _open(settings: EngineSettings, clock: Clock, operator_says: OperatorSays | None = None) -> Store:
     db = await open_database(settings.db, listen_url=settings.db_listen, patience=settings.lease_seconds / 3)
-    return Store(db, settings, clock)
+    store = Store(db, settings, clock)
+    store.committer.check_continuity = RestoreCheck(store, operator_says).run
+    return store

@@ -67,6 +67,8 @@ class Goal(Account):
     """The unfinished cycle."""
     ended_at: int | None = integer(null=True)
     """When the last cycle ended."""
+    restored_at: int | None = integer(null=True)
+    """The hold after a restore paused it, and nobody has changed its state since."""
     previous_outcome: v.StoredOutcome | None = document(v.StoredOutcome, null=True)
 
     @property

@@ -1,7 +1,9 @@
-"""Rows that serve operators: notifications to send, and what has been put to a person since a restore."""
+"""Rows that serve operators: notifications to send, and what is known about restores."""
 
-from consigne.models.columns import Sparse, integer, json_text, key
-from consigne.models.db.row import TreeRow
+from typing import ClassVar
+
+from consigne.models.columns import Sparse, document, flag, integer, json_text, key, prose
+from consigne.models.db.row import Row, TreeRow
 
 
 class Notification(TreeRow):
@@ -21,6 +23,40 @@ class Notification(TreeRow):
     class Meta:
         table = "consigne_notification"
         indexes = (Sparse(fields=("due_at",)),)
+
+
+class Lineage(Row):
+    """The one row that says where the database was last written, and how far the latest restore's hold has got."""
+
+    KIND = "lineage"
+    ID: ClassVar[str] = f"lineage_{'0' * 28}"
+
+    identity: str = key()
+    timeline: str = key()
+    commits: int = integer()
+    """These three are the database's `Location` as last accepted. Only SQLite counts commits."""
+
+    failover_timeline: str | None = key(null=True)
+    """The new timeline, while processes check that their commits reached it."""
+    failover_at: int = integer()
+    awaited: tuple[str, ...] = document(tuple[str, ...], default=())
+    """The processes that were running at the failover."""
+    vouched: tuple[str, ...] = document(tuple[str, ...], default=())
+    """The processes that have found their last commit on the new timeline."""
+
+    restored_at: int = integer()
+    """When the latest hold began, or 0."""
+    evidence: str | None = prose(null=True)
+    in_force: bool = flag()
+    """No operator has said since that nothing was lost."""
+    held_up_to: str | None = key(null=True)
+    """While the hold is being applied, the last Goal or task that it has reached."""
+    trees: int = integer()
+    goals: int = integer()
+    """How many of each it has reached."""
+
+    class Meta:
+        table = "consigne_lineage"
 
 
 class Clearance(TreeRow):

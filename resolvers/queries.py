@@ -7,6 +7,7 @@ import strawberry
 from strawberry import ID
 
 from consigne import models
+from consigne.engine import restore_hold
 from consigne.engine.auth import viewer as access
 from consigne.models import ids
 from consigne.models.values import EntryKind, Role
@@ -24,6 +25,7 @@ from consigne.schema.inputs import TaskFilter
 from consigne.schema.journal import Call, Delegation
 from consigne.schema.node import Node
 from consigne.schema.outcomes import FollowUp, Proposal, TaskOutcome
+from consigne.schema.restore_hold import RestoreHold
 from consigne.schema.tasks import Task
 from consigne.schema.waits import WAIT_TYPES, WaitConnection
 
@@ -89,6 +91,14 @@ class Query:
     @staticmethod
     async def transports(info: Info) -> list[str]:
         return await info.context.engine.transports() if _sees_catalog(info.context.viewer) else []
+
+    @resolved(RestoreHold | None, "Null unless a restored backup holds back some of the viewer's tasks or Goals.")
+    @staticmethod
+    async def restore_hold(info: Info) -> restore_hold.RestoreHold | None:
+        viewer = info.context.viewer
+        if not _sees_catalog(viewer):
+            return None
+        return await restore_hold.current(info.context.engine.db, None if viewer.role is Role.ADMIN else viewer.subject)
 
     @resolved(Viewer, "Whom the request's token stands for.")
     @staticmethod

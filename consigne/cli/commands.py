@@ -203,14 +203,18 @@ def restored(
         list[str] | None,
         Option(metavar="ID", help="You know that this task's tree did nothing more after the backup. Repeatable."),
     ] = None,
+    nothing_lost: Annotated[
+        bool, Option("--nothing-lost", help="The database was moved with all of its commits: lift the hold.")
+    ] = False,
 ) -> None:
-    """Make a restored backup safe to start from.
+    """Put a restored database on hold, or lift that hold.
 
-    Run it before any server or worker.
+    Processes recognise most restores by themselves. Run this with no option after one that they cannot see, such as a
+    disk snapshot, before any of them starts.
     """
     from consigne.cli import restoring
 
-    restoring.run(load_settings(db=db), release or [])
+    restoring.run(load_settings(db=db), release or [], nothing_lost=nothing_lost)
 
 
 @commands.command()

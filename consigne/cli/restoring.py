@@ -11,7 +11,9 @@ from consigne.models.db.opening import sqlite_path
 from consigne.settings import Settings
 
 
-def run(settings: Settings, released: list[str]) -> None:
+def run(settings: Settings, released: list[str], *, nothing_lost: bool) -> None:
+    if released and nothing_lost:
+        raise CommandError("Give --release for some trees, or --nothing-lost for the whole database, but not both.")
     try:
         # Opening would create it, and the operator would take the real one for safe.
         if (path := sqlite_path(settings.db)) and not path.exists():
@@ -20,8 +22,11 @@ def run(settings: Settings, released: list[str]) -> None:
             uvloop.run(backup.release(settings, [id.strip() for id in released]))
             typer.echo("Released. New effects there start without verification.")
             return
+        if nothing_lost:
+            trees, goals = uvloop.run(backup.lift(settings))
+            typer.echo(f"Recorded that nothing was lost. Trees freed: {trees}. Goals resumed: {goals}.")
+            return
         trees, goals = uvloop.run(backup.hold(settings))
     except (DatabaseError, Refusal) as error:
         raise CommandError(str(error)) from error
     typer.echo(f"Trees whose effects now wait for verification: {trees}. Goals on hold until resumed: {goals}.")
-    typer.echo("Servers and workers may start.")

@@ -14,9 +14,9 @@ from starlette.routing import Mount, Route, Router, WebSocketRoute
 from starlette.types import Receive, Scope, Send
 from starlette.websockets import WebSocket
 
+from consigne.engine import restore_hold
 from consigne.engine.auth.tokens import Unauthenticated
 from consigne.engine.errors import Refusal
-from consigne.models import Secret
 from consigne.models.db.database import DatabaseError, Unavailable
 from consigne.server import files, http, pages, wire
 from consigne.server.origins import OriginGuard
@@ -164,9 +164,10 @@ async def _metrics(service: Service, request: Request) -> Response:
 async def _health(service: Service, request: Request) -> Response:
     try:
         async with asyncio.timeout(_HEALTH_SECONDS):
-            await service.engine.db.select(Secret, limit=1)
+            await service.engine.heartbeat.require_commit()
+            held = {"restoreHold": True} if await restore_hold.current(service.engine.db) else {}
     except (DatabaseError, TimeoutError):
         raise Unavailable("The database is unavailable.") from None  # Without a token, no detail of it.
     if failing := service.engine.supervisor.failing:
-        return JSONResponse({"status": "failing", "loops": sorted(failing)}, status_code=503)
-    return JSONResponse({"status": "ok"})
+        return JSONResponse({"status": "failing", "loops": sorted(failing), **held}, status_code=503)
+    return JSONResponse({"status": "ok", **held})

@@ -26,6 +26,7 @@ class Service:
         self.metrics = Metrics(engine, lambda: self.api.subscribers)
         self._streams: set[Callable[[], None]] = set()
         self._draining: asyncio.Task[None] | None = None
+        engine.store.restore_listeners.insert(0, self._end_streams)  # Before their tasks look deleted.
 
     @classmethod
     @asynccontextmanager
@@ -50,13 +51,16 @@ class Service:
         """Ends the open streams and starts to hand work over. Requests under way can still finish."""
         if self._draining is None:
             self._draining = asyncio.create_task(self.engine.drain())
-            for end in list(self._streams):
-                end()
+            self._end_streams()
         return self._draining
+
+    def _end_streams(self) -> None:
+        for end in list(self._streams):
+            end()
 
     @contextmanager
     def stream(self, end: Callable[[], None]) -> Iterator[None]:
-        """Calls `end` when the server stops."""
+        """Calls `end` when the server stops, or finds that its database was restored."""
         self._streams.add(end)
         if self.stopping:
             end()

@@ -1,6 +1,7 @@
 """The heartbeat: renews this process's leases through the committer, and tells the others which agents it runs."""
 
 import asyncio
+import time
 from functools import partial
 
 from consigne.engine.background.supervisor import Supervisor
@@ -11,17 +12,38 @@ from consigne.engine.rules import attempts, registration
 from consigne.engine.storage.batch import Operation
 from consigne.engine.storage.store import Store
 from consigne.models import Tree, ids
+from consigne.models.db.database import RECONNECTED, to_the_end
+
+_RECENT_SECONDS = 1
 
 
 class Heartbeat:
     def __init__(self, store: Store, worker: Worker, supervisor: Supervisor) -> None:
         self._store, self._worker, self._supervisor = store, worker, supervisor
+        self._proof: asyncio.Task[None] | None = None
 
     def start(self) -> None:
         # Two loops, so that a slow read of the catalog never delays a renewal.
         self._supervisor.every(self._store.settings.heartbeat, "heartbeat", self._renew)
         self._supervisor.every(self._store.settings.heartbeat, "registration", self.announce)
-        self._supervisor.listeners.append(lambda: self._store.committer.submit(self._announcement()))
+        self._supervisor.listeners.append(self._announce_soon)
+        self._store.restore_listeners.append(self._announce_soon)
+        self._store.notice_listeners.append(self._heard)
+
+    def _announce_soon(self) -> None:
+        self._store.committer.submit(self._announcement())
+
+    def _heard(self, notices: list[str] | None) -> None:
+        if notices and RECONNECTED in notices:
+            self._announce_soon()  # After a failover, the other processes wait for this one to check its commits.
+
+    async def require_commit(self) -> None:
+        """Raises `DatabaseError` unless the database takes commits. Callers share one commit a second at most."""
+        committer = self._store.committer
+        if not (committer.available and time.monotonic() - committer.committed_at < _RECENT_SECONDS):
+            if self._proof is None or self._proof.done():
+                self._proof = asyncio.create_task(self.announce())
+            await to_the_end(self._proof)
 
     async def announce(self) -> None:
         await self._store.submit(self._announcement())

@@ -97,7 +97,8 @@ class Sweeper:
 
     async def tidy(self) -> None:
         store, now = self._store, self._store.clock.now()
-        await self._forget(Process, online_until__lt=now - 30 * _DAY, id__ne=store.committer.process.id)
+        long_ago = now - registration.FORGOTTEN_AFTER
+        await self._forget(Process, online_until__lt=long_ago, id__ne=store.committer.process.id)
         await self._forget(Tombstone, changed_at__lt=now - _DAY // 24)
         if store.settings.retention_days:
             for state in (TaskState.COMPLETED, TaskState.FAILED, TaskState.CANCELLED, TaskState.REPLACED):

@@ -9,6 +9,7 @@ from contextvars import copy_context
 from consigne.engine import tracing
 from consigne.engine.background.scheduler import Scheduler
 from consigne.engine.background.supervisor import Supervisor
+from consigne.engine.errors import LeaseLost
 from consigne.engine.replay import attempt
 from consigne.engine.replay.run import Run
 from consigne.engine.rules.attempts import Claim
@@ -41,6 +42,7 @@ class Worker:
         if self.agents:
             store.commit_listeners.append(self._committed)
             store.notice_listeners.append(self._heard)
+            store.restore_listeners.append(self._restored)
 
     @property
     def idle(self) -> bool:
@@ -157,6 +159,13 @@ class Worker:
                 self._parked.pop(task.id).close()
             elif run := self.running.get(task.id) or self._parked.get(task.id):
                 run.observe(task, changed.get(task.id, []))
+
+    def _restored(self) -> None:
+        """Runs in memory may have seen steps that the restored journals lack, so none of them may go on."""
+        for run in self.running.values():
+            run.lane.break_(LeaseLost("the database was restored from a backup"))
+        while self._parked:
+            self._parked.popitem()[1].close()
 
     def _heard(self, notices: list[str] | None) -> None:
         if self.running:

@@ -152,6 +152,7 @@ class Tails:
         self._suspicion = asyncio.Event()
         store.commit_listeners.append(self._committed)
         store.notice_listeners.append(self._noticed)
+        store.restore_listeners.append(self._restored)
 
     def __len__(self) -> int:
         return len(self._tails)
@@ -182,7 +183,7 @@ class Tails:
         if not tail.watchers[task_id]:
             del tail.watchers[task_id]
             tail.tasks.pop(task_id, None)
-        if not tail.watchers:
+        if not tail.watchers and self._tails.get(tail.id) is tail:
             del self._tails[tail.id]
             self._holding.pop(tail.id, None)
 
@@ -230,6 +231,12 @@ class Tails:
         known = sum(tail.tree.version for tail in tails if tail.tree)
         trees = await self.db.count_each(Tree, "version", id__in=[tail.id for tail in tails])
         return sum(trees.values()) != len(tails) or sum(version * count for version, count in trees.items()) != known
+
+    def _restored(self) -> None:
+        """Versions and event numbers have gone back, so every reader has to start again."""
+        for tail in self._tails.values():
+            tail.advance(None)
+        self._tails, self._holding, self._recent = {}, {}, {}
 
     def _noticed(self, notices: list[str] | None) -> None:
         if notices is None:

@@ -1,10 +1,19 @@
 """Starting from a backup: nothing that may have happened since it was taken runs again without a person's word."""
 
 from consigne.engine.auth.viewer import ADMIN
-from consigne.engine.rules import attempts, backup_holds, deliveries, goal_schedule, states
+from consigne.engine.rules import (
+    attempts,
+    backup_holds,
+    deliveries,
+    goal_schedule,
+    goals,
+    states,
+    unknown_calls,
+    verification,
+)
 from consigne.engine.storage.transaction import Transaction
-from consigne.models import Attempt, Delivery, Entry, Goal, Task
-from consigne.models.values import CallState, Effect, EntryKind, GoalState, TaskState
+from consigne.models import Attempt, Delivery, Entry, Goal, Lineage, Task, Tree
+from consigne.models.values import CallState, Effect, EntryKind, GoalState, TaskState, Verdict
 
 
 def may_have_acted(root: Task) -> bool:
@@ -12,10 +21,18 @@ def may_have_acted(root: Task) -> bool:
     return not root.finished or root.state is TaskState.FAILED or bool(root.contract.deliver_to)
 
 
-def hold_tree(tx: Transaction, id: str) -> None:
+def begin_hold(tx: Transaction, lineage: Lineage, evidence: str) -> None:
+    """Records a new hold, which has yet to reach any tree or Goal. Its time identifies it."""
+    lineage.restored_at = max(tx.now, lineage.restored_at + 2)
+    lineage.evidence, lineage.in_force, lineage.held_up_to = evidence, True, ""
+    lineage.trees = lineage.goals = 0
+
+
+def hold_tree(tx: Transaction, id: str, restored_at: int) -> None:
     """From now on the tree's effects go to verification before they start, as do those that were under way."""
     tree = tx.tree(id)
-    tree.restored_at = tx.now
+    # A tree that an earlier restore still holds gets a time of its own, so lifting this hold leaves it held.
+    tree.restored_at = restored_at if tree.restored_at is None else restored_at + 1
     for attempt in tx.find(Attempt, "running_in", tree.id):
         attempts.abandon(tx, attempt.id, "The database was restored from a backup.")
     tasks = states.subtree(tx, tx.one(Task, id))
@@ -31,11 +48,12 @@ def hold_tree(tx: Transaction, id: str) -> None:
             deliveries.follow(tx, send)
 
 
-def hold_goal(tx: Transaction, id: str) -> None:
+def hold_goal(tx: Transaction, id: str, restored_at: int) -> None:
     """The starts that look missed were probably made, so they are forgotten."""
     goal = tx.one(Goal, id)
     if goal.state is GoalState.ACTIVE:
-        goal.state = GoalState.PAUSED
+        goal.state, goal.restored_at = GoalState.PAUSED, restored_at
+        goal.state_reason = "The database was restored from a backup, so cycles since then may already have run."
     goal.ended_at = tx.now
     goal_schedule.schedule(tx, goal)
     goal_schedule.refresh(goal)
@@ -45,3 +63,26 @@ def release(tx: Transaction, id: str) -> None:
     """A person's word that the tree made no effect beyond those that are recorded or waiting for a verdict."""
     states.steerable(tx, ADMIN, id)
     tx.tree(id).restored_at = None
+
+
+def lift_tree(tx: Transaction, id: str, restored_at: int) -> None:
+    """Undoes the hold, since nothing was lost. The calls that it kept from starting need no verdict."""
+    tree = tx.get(Tree, id)
+    if tree is None or tree.restored_at != restored_at:
+        return
+    tree.restored_at = None
+    for entry in unknown_calls.unverified(tx, id):
+        if backup_holds.withheld_since(entry, restored_at):
+            note = "The call was held back after a restore in which nothing was lost, and never started."
+            verification.verify(tx, ADMIN, entry.id, Verdict.DID_NOT_HAPPEN, "null", note)
+
+
+def lift_goal(tx: Transaction, id: str, restored_at: int) -> None:
+    goal = tx.one(Goal, id)
+    if goal.restored_at == restored_at and goal.state is GoalState.PAUSED:
+        goals.resume(tx, ADMIN, id)
+
+
+def end_hold(tx: Transaction, restored_at: int) -> None:
+    if (lineage := tx.one(Lineage, Lineage.ID)).restored_at == restored_at:
+        lineage.in_force = False

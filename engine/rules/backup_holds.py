@@ -21,6 +21,11 @@ def withholds(tx: Transaction, entry: Entry) -> bool:
     return True
 
 
+def withheld_since(entry: Entry, restored_at: int) -> bool:
+    """Whether this UNKNOWN effect was first asked for under that hold, and has never been tried."""
+    return entry.tries == 0 and entry.started_at >= restored_at
+
+
 def doubt(tx: Transaction, entry: Entry) -> None:
     if tx.get(Clearance, id := _id(tx, entry)) is None:
         tx.add(Clearance(id=id, task_id=entry.task_id))

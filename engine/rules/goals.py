@@ -183,7 +183,7 @@ def close(tx: Transaction, viewer: Viewer, id: str) -> Goal:
 
 
 def _set_state(tx: Transaction, goal: Goal, state: GoalState, reason: str | None) -> Goal:
-    goal.state, goal.state_reason = state, reason
+    goal.state, goal.state_reason, goal.restored_at = state, reason, None
     goal_schedule.refresh(goal)
     start_due(tx, goal.id)
     return goal

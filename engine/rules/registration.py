@@ -4,6 +4,9 @@ from consigne.engine.clock import micros_of
 from consigne.engine.storage.transaction import Transaction
 from consigne.models import Agent, Process, Row, Transport
 
+FORGOTTEN_AFTER = micros_of(30 * 86_400)
+"""The row of a process that has been offline this long is erased."""
+
 
 def register(tx: Transaction, agents: list[Agent], transports: list[Transport]) -> None:
     tx.all(Agent, [agent.id for agent in agents])

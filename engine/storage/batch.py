@@ -76,6 +76,9 @@ class TreeCache:
             if scope := self.take(tree_id):
                 scope.clear()
 
+    def clear(self) -> None:
+        self.forget(list(self._scopes))
+
     def keep(self, tree_id: str, scope: Scope) -> None:
         root = scope.rows.get(ids.root_of(tree_id))
         if scope.rows.get(tree_id) is None or scope.weight > _TREE_WEIGHT or (root and root.finished):

@@ -4,8 +4,9 @@ import asyncio
 import logging
 import time
 from collections import defaultdict, deque
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import Literal
 
 from consigne.engine.catalog import Catalog
@@ -15,8 +16,18 @@ from consigne.engine.settings import MIB, EngineSettings
 from consigne.engine.storage.batch import Batch, GuessedBatch, Operation, TreeCache, WrongGuess
 from consigne.engine.storage.changes import Commit, gather
 from consigne.engine.storage.transaction import ERASED, Transaction
-from consigne.models import Process, Row, Tree, ids
-from consigne.models.db.database import Changes, Conflict, Contended, Database, DatabaseError, Guess, Unavailable
+from consigne.models import Process, Row, Tree
+from consigne.models.db.database import (
+    Changes,
+    Conflict,
+    Contended,
+    Continuity,
+    Database,
+    DatabaseError,
+    Discontinuity,
+    Guess,
+    Unavailable,
+)
 from consigne.models.db.row import Table, table_of
 
 log = logging.getLogger("consigne")
@@ -30,9 +41,26 @@ _LINGER_TICKS = 6
 _LINGER_SECONDS = 0.003
 
 
+@dataclass(slots=True)
+class Acknowledged:
+    """This process's latest commit. If the database no longer has it, commits were lost."""
+
+    commits: int
+    """The count that it stored in the process's row."""
+    at: int
+
+
 class Committer:
+    check_continuity: Callable[[], Awaitable[Continuity]]
+    """Runs before the first commit and after a `Discontinuity`. It has the writer to itself meanwhile."""
+
     def __init__(self, db: Database, clock: Clock, settings: EngineSettings, catalog: Catalog) -> None:
-        self.process = Process(id=ids.new("process"))
+        self.process = Process(id=db.process_id)
+        self.acknowledged: Acknowledged | None = None
+        """None while the process has no row."""
+        self.committed_at = 0.0
+        """The `time.monotonic` at which the latest commit began."""
+        self._continuity: Continuity | None = None
         self.available = True
         """False from when the database stops taking commits until it takes one again."""
         self.listeners: list[Callable[[Commit], None]] = []
@@ -72,6 +100,10 @@ class Committer:
             (self._urgent if operation.urgent else self._queue).append(operation)
             self._awaited = self._awaited or operation.future is not None
             self._wake.set()
+
+    def forget_commits(self) -> None:
+        """Stops expecting the database to have this process's commits so far."""
+        self.acknowledged = None
 
     def close(self) -> None:
         """Makes `run` return once nothing is waiting."""
@@ -125,10 +157,15 @@ class Committer:
     async def _attempt(self, operations: list[Operation], tries: int = _TRIES) -> list[Operation]:
         """Settles the operations, and returns those that have to go in a later batch."""
         try:
+            if self._continuity is None:
+                self._continuity = await self.check_continuity()
             if self._db.writer.guesses and len(operations) <= _GUESSED_OPERATIONS:
                 with suppress(WrongGuess):
                     return await self._transact(operations, guess=True)
             return await self._transact(operations, guess=False)
+        except Discontinuity:
+            self._continuity = None
+            return operations
         except Contended:
             # Someone sits on a lock, perhaps frozen. Pass over it for a while, so that other trees move.
             self._impatient_until = (now := time.monotonic()) + 1
@@ -184,13 +221,19 @@ class Committer:
             if tx.log:
                 if self.last_rule:
                     self.last_rule(tx)
+                has_row = self.acknowledged is not None or tx.loose.rows.get(self.process.id) is not None
                 changes, commit = self._gather(tx)
+                count, leaves = self.process.commits, (table_of(Process), self.process.id) in changes.erasures
                 changes.bulky = sum(operation.weight for operation in operations) > MIB // 4
                 self.crash_point("before")
                 if self._halted:
                     raise Unavailable("The engine has stopped.")
-                if not await self._commit(batch, changes, operations):
+                certain = await self._commit(batch, changes, operations)
+                if leaves:
+                    self.forget_commits()
+                if not certain:
                     return []
+                self._note_commit(Acknowledged(count, now) if has_row and not leaves else None, started)
                 if not self.available:
                     log.info("The database is back.")
                 committed = self.available = True
@@ -215,6 +258,11 @@ class Committer:
                     log.exception("A listener failed after a commit.")
         return batch.deferred
 
+    def _note_commit(self, acknowledged: Acknowledged | None, started: float) -> None:
+        self.acknowledged, self.committed_at = acknowledged, started
+        if self._db.heard:  # A standby that has this commit also has every earlier one.
+            self._db.heard = {process_id: at for process_id, at in self._db.heard.items() if at >= started}
+
     def _gather(self, tx: Transaction) -> tuple[Changes, Commit]:
         tx.advance_versions()
         # Only this process writes its row, so the last copy stands in for reading it.
@@ -225,6 +273,9 @@ class Committer:
 
         changes, commit = gather(tx, self._columns)
         changes.notices = [tree.id for tree in commit.of(Tree)] + self.notices(commit)
+        assert self._continuity
+        self._continuity.commits = self.acknowledged.commits if self.acknowledged else 0
+        changes.continuity = self._continuity
         return changes, commit
 
     async def _commit(self, batch: Batch, changes: Changes, operations: list[Operation]) -> bool:
@@ -232,9 +283,7 @@ class Committer:
         try:
             if not isinstance(batch, GuessedBatch):
                 await self._db.writer.commit(changes)
-            elif not await self._db.writer.commit_if(
-                changes, Guess(batch.versions, self.process.id, self.process.commits)
-            ):
+            elif not await self._db.writer.commit_if(changes, Guess(batch.versions, self.process.commits)):
                 raise WrongGuess
         except Unavailable as error:
             doubt = Unavailable(f"{error} The change may have been saved; an idempotency key makes a repeat safe.")
@@ -259,7 +308,8 @@ class Committer:
             try:
                 await writer.begin()
                 rows, _ = await writer.lock(Process, [self.process.id], wait=True)
-                if rows and rows[0].commits < doubted:
+                # A count below the acknowledged one is the evidence of lost commits, and has to stay.
+                if rows and (self.acknowledged.commits if self.acknowledged else 0) <= rows[0].commits < doubted:
                     await writer.commit(Changes(updates={table_of(Process): (("commits",), [self.process])}))
             except DatabaseError as error:
                 if time.monotonic() > patience:

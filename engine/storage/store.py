@@ -43,6 +43,8 @@ class Store:
 
         A notice only says where to look, and can be lost, so None also comes every second or so.
         """
+        self.restore_listeners: list[Callable[[], None]] = []
+        """Called when the database was restored under this process, so that what it has in memory may be ahead."""
 
     def submit(self, operation: Operation) -> asyncio.Future[Any]:
         """The future's result is the rule's, once durable. Cancelling it does not stop the operation."""

@@ -10,6 +10,7 @@ from typing import Any, ClassVar, TypeVar
 
 from tortoise.backends.base.client import BaseDBAsyncClient
 
+from consigne.models import ids
 from consigne.models.db.row import UNREADABLE, Row, Table, table_of
 from consigne.models.db.trimming import LEFT_OUT, Trim, trimmed
 
@@ -18,6 +19,8 @@ T = TypeVar("T")
 Record = Sequence[Any]
 
 AFTER_ANY_KEY = "~"
+RECONNECTED = "reconnected"
+"""A notice that the connection for notices was lost and made again, perhaps to another server."""
 _COMPARISONS = {"": "=", "ne": "<>", "gt": ">", "gte": ">=", "lt": "<", "lte": "<="}
 
 
@@ -41,6 +44,33 @@ class Conflict(DatabaseError):
     """The database refused a row."""
 
 
+class Discontinuity(DatabaseError):
+    """The database is not as a commit's `Continuity` describes it, so nothing was written."""
+
+
+@dataclass(frozen=True)
+class Location:
+    """Which copy of the tables a connection leads to. Restoring a backup changes it."""
+
+    identity: str
+    """Of the SQLite file; or of the PostgreSQL cluster, database and tables."""
+    timeline: str = ""
+    """PostgreSQL starts a new one at each promotion and point-in-time recovery."""
+    commits: int = 0
+    """How many commits a SQLite file must hold, according to the mark outside it."""
+
+
+@dataclass
+class Continuity:
+    """What must be true for a commit to go ahead, besides that the `Lineage` row matches the database's `Location`."""
+
+    restored_at: int
+    """The latest hold that the process knows of."""
+    process_id: str
+    commits: int = 0
+    """The process's stored count of commits is at least this."""
+
+
 @dataclass
 class Changes:
     """One transaction's writes."""
@@ -53,6 +83,7 @@ class Changes:
     notices: list[str] = field(default_factory=list)
     """Words for the other processes' listeners."""
     bulky: bool = False
+    continuity: Continuity | None = None
 
 
 @dataclass
@@ -61,7 +92,6 @@ class Guess:
 
     versions: dict[str, int]
     """Of trees, by id."""
-    process_id: str
     commits: int
     """The process's stored count of commits is still below this."""
 
@@ -276,7 +306,7 @@ class Writer(Reader):
 
     @abstractmethod
     async def commit(self, changes: Changes) -> None:
-        """Writes and commits. After `Unavailable`, the commit may or may not have taken effect."""
+        """Writes and commits, or raises `Discontinuity`. After `Unavailable`, it may or may not have taken effect."""
 
     async def evict(self, other: "Writer") -> None:
         """Ends the open transaction of another writer of this process, whose event loop is blocked, to free its locks.
@@ -291,6 +321,14 @@ class Writer(Reader):
     @abstractmethod
     async def execute(self, script: str) -> None:
         """Runs a statement of a migration."""
+
+    @abstractmethod
+    async def location(self, recorded_commits: int) -> Location:
+        """Needs a transaction. `recorded_commits` is the count in the `Lineage` row, or 0 if there is none."""
+
+    async def has_whole(self, models: Collection[type[Row]]) -> bool:
+        """False while a restore that is not atomic has yet to finish these tables."""
+        return True
 
     @abstractmethod
     async def has_table(self, name: str) -> bool: ...
@@ -311,10 +349,17 @@ class Database(Reader):
     failures: ClassVar[tuple[type[Exception], ...]]
     """What a queryset raises when the database is unavailable."""
 
+    process_id: str
+    """Of the engine that opened it."""
+    heard: dict[str, float]
+    """Other processes whose commits were announced to this one, by id, with the `time.monotonic` of the latest."""
     migrated: Sequence[str] = ()
     """The migrations that this process applied as it opened the database."""
     context: Context
     """Context variables in which Tortoise sees our connections, whatever a host application does with it."""
+
+    def __init__(self) -> None:
+        self.process_id, self.heard = ids.new("process"), {}
 
     async def query(self, queryset: Callable[[], Awaitable[T]]) -> T:
         """Builds and runs a Tortoise queryset, for searches and counts that may scan. Safe to cancel."""

@@ -1,6 +1,7 @@
 """PostgreSQL: connecting, reading and listening."""
 
 import asyncio
+import time
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
 from functools import partial
@@ -12,13 +13,16 @@ from tortoise.backends.base.client import BaseDBAsyncClient
 
 from consigne.database_url import PostgresUrl
 from consigne.models import ids
-from consigne.models.db.database import Database, DatabaseError, Record, to_the_end
+from consigne.models.db.database import RECONNECTED, Database, DatabaseError, Record, to_the_end
 from consigne.models.db.postgres_connection import check_server, connect, is_pooler
 from consigne.models.db.postgres_dialect import CHANNEL, CONNECT_SECONDS, FAILURES, Dialect
+from consigne.models.db.postgres_location import LocationSql
 from consigne.models.db.postgres_writer import PostgresWriter
 
 _POLL_SECONDS = 0.2
 _POOL_SIZE = 6
+_COMMITTER = "committer"
+"""A notification starts with its sender. One of this kind has the key of its process's id."""
 
 
 class Client(AsyncpgDBClient):
@@ -47,10 +51,11 @@ class Postgres(Dialect, Database):
     writer: PostgresWriter
 
     def __init__(self, url: PostgresUrl, *, listen_url: PostgresUrl | None, patience: float) -> None:
+        super().__init__()
         self._url = url
         self._listen_url = listen_url
         self._patience = patience
-        self._sender = ids.new("sender")
+        self._sender = ids.twin(_COMMITTER, self.process_id)
         self._pool = None
 
     def __str__(self) -> str:
@@ -59,6 +64,7 @@ class Postgres(Dialect, Database):
     def tortoise_connections(self) -> dict[str, Any]:
         credentials = {
             "connect": partial(_connect_for_pool, self._url),
+            "minsize": 0,  # With a floor, asyncpg logs a traceback for each try during an outage.
             # The writer keeps one connection, so reads need a second.
             "maxsize": max(2, min(self._url.connection_limit or _POOL_SIZE, _POOL_SIZE)),
             # A failover or a lost route leaves connections open and silent.
@@ -75,6 +81,7 @@ class Postgres(Dialect, Database):
         connection, cache = await connect(self._url), self._url.statement_cache
         try:
             await check_server(connection)
+            self._location = await LocationSql.for_server(connection)
             pooled = cache == 0 or await is_pooler(connection)
             if self._url.schema and await connection.fetchval("SELECT current_schema()") is None:
                 raise DatabaseError(f"there is no schema {self._url.schema} that this role may use. Create it first.")
@@ -83,13 +90,13 @@ class Postgres(Dialect, Database):
         self.client.extra["statement_cache_size"] = cache or (0 if pooled else 512)
         await self.client.create_connection(with_db=True)
         self._pool = self.client._pool
-        self.writer = PostgresWriter(self._pool, self._sender, self._patience, pooled=pooled)
+        self.writer = PostgresWriter(self._pool, self._sender, self._patience, self._location, pooled=pooled)
 
     @asynccontextmanager
     async def second_writer(self) -> AsyncIterator[PostgresWriter]:
         connect = partial(_connect_for_pool, self._url)
         pool = await asyncpg.create_pool(connect=connect, min_size=0, max_size=1, reset=_keep)
-        writer = PostgresWriter(pool, ids.new("sender"), self._patience, pooled=True)
+        writer = PostgresWriter(pool, ids.new("sender"), self._patience, self._location, pooled=True)
         try:
             yield writer
         finally:
@@ -112,17 +119,24 @@ class Postgres(Dialect, Database):
     async def listen(self, hear: Callable[[list[str] | None], None]) -> None:
         def notified(connection: object, pid: int, channel: str, payload: str) -> None:
             if not payload.startswith(self._sender):
-                hear(payload.split()[1:])
+                sender, *notices = payload.split() or [""]
+                if sender.startswith(_COMMITTER):
+                    self.heard[ids.twin("process", sender)] = time.monotonic()
+                hear(notices)
 
         while not (self._listen_url or self.writer.guesses):  # A pooler gives notifications to the wrong client.
             hear(None)
             await asyncio.sleep(_POLL_SECONDS)
+        was_connected = False
         while True:
             with suppress(*FAILURES):
                 connection = await connect(self._listen_url or self._url)
                 try:
                     await connection.add_listener(CHANNEL, notified)
                     hear(None)
+                    if was_connected:
+                        hear([RECONNECTED])
+                    was_connected = True
                     while not connection.is_closed():
                         await asyncio.sleep(0.5)
                 finally:

@@ -10,9 +10,10 @@ from typing import Any
 
 import asyncpg
 
-from consigne.models import Process, Tree
-from consigne.models.db.database import Changes, Guess, R, Record, Writer, listed, starts_with
+from consigne.models import Lineage, Process, Row, Tree
+from consigne.models.db.database import Changes, Discontinuity, Guess, Location, R, Record, Writer, listed, starts_with
 from consigne.models.db.postgres_dialect import CHANNEL, CONNECT_SECONDS, FAILURES, Dialect
+from consigne.models.db.postgres_location import UNFINISHED_TABLES, LocationSql
 from consigne.models.db.row import Table, table_of
 
 _NOTICE_BYTES = 7_900
@@ -22,32 +23,48 @@ _LONG_SECONDS = 3600
 _CLOCK_MICROS = 250_000
 
 
-_GUESS = f"""guess AS MATERIALIZED (SELECT (
+_GUESS = f"""(
     SELECT count(*) FROM (
-        SELECT FROM {table_of(Tree).name} t JOIN unnest($2::text[], $3::bigint[]) k(id, version) USING (id, version)
+        SELECT FROM {table_of(Tree).name} t JOIN unnest($5::text[], $6::bigint[]) k(id, version) USING (id, version)
         FOR UPDATE OF t SKIP LOCKED
     ) unchanged
-) = cardinality($2) AND EXISTS (
-    SELECT FROM {table_of(Process).name} WHERE id = $4 AND commits < $5 FOR UPDATE
-) AS holds)"""
+) = cardinality($5) AND EXISTS (
+    SELECT FROM {table_of(Process).name} WHERE id = $3 AND commits >= $4 AND commits < $7 FOR UPDATE
+)"""
+_OWN_COMMITS = f"($4::bigint = 0 OR EXISTS (SELECT FROM {table_of(Process).name} WHERE id = $3 AND commits >= $4))"
 
 
 @cache
-def _write(inserts: tuple[Table, ...], updates: tuple[tuple[Table, tuple[str, ...]], ...], guessed: bool) -> str:
-    """Its parameters are the notices, then the four of a guess if there is one, then each table's rows."""
-    holds, numbers = ("(SELECT holds FROM guess)", count(6)) if guessed else ("true", count(2))
+def _write(
+    inserts: tuple[Table, ...],
+    updates: tuple[tuple[Table, tuple[str, ...]], ...],
+    location: LocationSql | None,
+    guessed: bool,
+) -> str:
+    """The parameters: the notices, three for continuity if `location` is given, three for a guess, then the rows."""
+    steps, holds, numbers = [], "true", count(2)
+    if location:
+        steps.append(
+            f"conditions AS MATERIALIZED (SELECT EXISTS (SELECT FROM {table_of(Lineage).name} WHERE id = '{Lineage.ID}'"
+            f" AND restored_at = $2 AND identity = {location.identity} AND timeline = {location.timeline})"
+            f" AND {_GUESS if guessed else _OWN_COMMITS} AS holds)"
+        )
+        holds, numbers = "(SELECT holds FROM conditions)", count(8 if guessed else 5)
     parts = [f"INSERT INTO {t.name} SELECT * FROM unnest(${next(numbers)}::{t.name}[]) WHERE {holds}" for t in inserts]
     for table, columns in updates:
         assignments = ", ".join(f'"{column}" = u."{column}"' for column in columns)
         rows = f"unnest(${next(numbers)}::{table.name}[]) u"
         parts.append(f"UPDATE {table.name} t SET {assignments} FROM {rows} WHERE t.id = u.id AND {holds}")
-    steps = [_GUESS] * guessed + [f"w{number} AS ({part})" for number, part in enumerate(parts)]
+    steps += [f"w{number} AS ({part})" for number, part in enumerate(parts)]
     notify = f"SELECT count(pg_notify('{CHANNEL}', notice)) FROM unnest($1::text[]) notice WHERE {holds}"
     return f"WITH {', '.join(steps)} SELECT {holds}, ({notify})"
 
 
 class PostgresWriter(Dialect, Writer):
-    def __init__(self, pool: asyncpg.Pool, sender: str, patience: float, *, pooled: bool) -> None:
+    def __init__(
+        self, pool: asyncpg.Pool, sender: str, patience: float, location: LocationSql, *, pooled: bool
+    ) -> None:
+        self._location = location
         self.guesses = not pooled
         self._pool = pool
         self._sender = sender
@@ -131,20 +148,23 @@ class PostgresWriter(Dialect, Writer):
     async def _write(self, changes: Changes, *guess: Any) -> bool:
         inserts = sorted(changes.inserts.items(), key=lambda item: item[0].name)
         updates = sorted(changes.updates.items(), key=lambda item: item[0].name)
-        parameters: list[Any] = [self._payloads(changes.notices), *guess]
+        parameters: list[Any] = [self._payloads(changes.notices)]
+        if continuity := changes.continuity:
+            parameters += continuity.restored_at, continuity.process_id, continuity.commits, *guess
         parameters += [list(map(table.encode, rows)) for table, rows in inserts]
         parameters += [[table.encode(row, (*columns, "id")) for row in rows] for table, (columns, rows) in updates]
         shape = tuple(table for table, _ in inserts), tuple((table, columns) for table, (columns, _) in updates)
-        ((held, _),) = await self.fetch(_write(*shape, bool(guess)), parameters)
+        ((held, _),) = await self.fetch(_write(*shape, self._location if continuity else None, bool(guess)), parameters)
         return bool(held)
 
     async def commit_if(self, changes: Changes, guess: Guess) -> bool:
+        assert changes.continuity
         self._timeout, trees = None, guess.versions
-        return await self._write(changes, list(trees), list(trees.values()), guess.process_id, guess.commits)
+        return await self._write(changes, list(trees), list(trees.values()), guess.commits)
 
     async def commit(self, changes: Changes) -> None:
-        if changes.inserts or changes.updates:
-            await self._write(changes)
+        if (changes.inserts or changes.updates) and not await self._write(changes):
+            raise Discontinuity
         for table, prefix in changes.erasures:
             self._timeout = _LONG_SECONDS
             await self.fetch(f"DELETE FROM {table.name} WHERE {starts_with('id', '$1')}", (prefix,))
@@ -186,6 +206,14 @@ class PostgresWriter(Dialect, Writer):
             with suppress(*FAILURES):
                 connection.terminate()
                 await self._pool.release(connection)
+
+    async def location(self, recorded_commits: int) -> Location:
+        ((identity, timeline),) = await self.fetch(f"SELECT {self._location.identity}, {self._location.timeline}", ())
+        return Location(identity, timeline)
+
+    async def has_whole(self, models: Collection[type[Row]]) -> bool:
+        ((unfinished,),) = await self.fetch(UNFINISHED_TABLES, ([table_of(model).name for model in models],))
+        return not unfinished
 
     async def has_table(self, name: str) -> bool:
         sql = "SELECT 1 FROM pg_tables WHERE schemaname = current_schema() AND tablename = $1"

@@ -23,12 +23,16 @@ from tortoise.backends.base.client import BaseDBAsyncClient
 from tortoise.backends.sqlite.client import SqliteClient
 from tortoise.exceptions import OperationalError
 
+from consigne.models import Lineage
 from consigne.models.db.database import (
     Changes,
     Conflict,
     Contended,
+    Continuity,
     Database,
     DatabaseError,
+    Discontinuity,
+    Location,
     R,
     Reader,
     Record,
@@ -37,11 +41,13 @@ from consigne.models.db.database import (
     listed,
     starts_with,
 )
-from consigne.models.db.row import Table
+from consigne.models.db.row import Table, table_of
+from consigne.models.db.sqlite_mark import Mark, identity_of, refuse_foreign_log
 from consigne.models.db.trimming import Trim
 
 _POLL_SECONDS = 0.025
 _BUSY_SECONDS = 2.0
+_LINEAGE = table_of(Lineage).name
 WAL_BYTES = 16 << 20
 """The write-ahead log is checkpointed when its file grows past this, and is then cut back to it."""
 
@@ -149,6 +155,8 @@ class _Writer(_Dialect, Writer):
         self._threaded = connection
         self._path = path
         self._wal = f"{path}-wal"
+        self._inode = path.stat().st_ino
+        self._mark = Mark(path)
         self._direct = connection._conn
         self.idle = True
 
@@ -156,11 +164,19 @@ class _Writer(_Dialect, Writer):
         return time.time_ns() // 1000
 
     async def begin(self) -> int:
+        self._require_same_file()
         await self._lock_file()
         if self._wal_is_full():
             await self._checkpoint()
             await self._lock_file()
         return await self.now()
+
+    def _require_same_file(self) -> None:
+        """SQLite would go on writing to a file that has lost its name, and all of that would be lost."""
+        with suppress(OSError):
+            if os.stat(self._path).st_ino == self._inode:
+                return
+        raise Unavailable("The database file was replaced or removed while in use. Restart this process.")
 
     def _wal_is_full(self) -> bool:
         try:
@@ -206,6 +222,7 @@ class _Writer(_Dialect, Writer):
 
     async def commit(self, changes: Changes) -> None:
         try:
+            counted = self._count_commit(changes.continuity) if changes.continuity else None
             if changes.bulky or changes.erasures:
                 await self._threaded._execute(self._finish, changes)  # type: ignore[no-untyped-call]
             else:
@@ -214,6 +231,27 @@ class _Writer(_Dialect, Writer):
         except sqlite3.Error as error:
             raise _translated(error) from error
         self.idle = True
+        if counted:
+            self._mark.advance(*counted)
+
+    def _count_commit(self, continuity: Continuity) -> tuple[int, int]:
+        """Returns the mark and the new count. The mark covers every process's commits, this one's included."""
+        found = self._direct.execute(f"SELECT commits, restored_at FROM {_LINEAGE}").fetchall()
+        commits, restored_at = found[0] if found else (0, None)
+        mark = self._mark.read()
+        if mark is None or commits < mark or restored_at != continuity.restored_at:
+            raise Discontinuity
+        self._direct.execute(f"UPDATE {_LINEAGE} SET commits = commits + 1")
+        return mark, commits + 1
+
+    async def location(self, recorded_commits: int) -> Location:
+        try:
+            if (mark := self._mark.read()) is None:
+                # A database that has had a mark and lost it is a copy. A mark ahead of it keeps that evidence.
+                self._mark.create(mark := recorded_commits + 1 if recorded_commits else 0)
+            return Location(identity_of(self._path), commits=mark)
+        except OSError as error:
+            raise Unavailable(f"The database's mark cannot be read or written: {error}.") from error
 
     def _finish(self, changes: Changes) -> None:
         try:
@@ -260,6 +298,7 @@ class Sqlite(_Dialect, Database):
     writer: _Writer
 
     def __init__(self, path: Path) -> None:
+        super().__init__()
         self.path = path
         self._clients: list[BaseDBAsyncClient] = []
 
@@ -282,6 +321,7 @@ class Sqlite(_Dialect, Database):
         self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         if not self.path.exists():  # Closing a descriptor would drop this process's locks on a file in use.
             self.path.touch(mode=0o600)
+        refuse_foreign_log(self.path)
         for client in clients.values():
             self._clients.append(client)
             await client.create_connection(with_db=True)

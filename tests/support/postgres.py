@@ -48,10 +48,12 @@ class Postgres:
     """`with Postgres() as server:` runs one on a free loopback port. Keyword arguments are server settings.
 
     It skips fsync, which loses nothing unless the machine itself goes down; pass `fsync="on"` to measure speed.
+    With `standby_of`, it is a hot standby that streams from that server until `promote`.
     Every method blocks, so from a busy event loop call it through `asyncio.to_thread`.
     """
 
-    def __init__(self, **settings):
+    def __init__(self, *, standby_of=None, **settings):
+        self._primary = standby_of
         self.port = free_port()
         self.settings = {"fsync": "off", "max_connections": 200, "shared_buffers": "32MB", **settings}
         self._process = None
@@ -64,9 +66,12 @@ class Postgres:
         try:
             if owner := unprivileged():
                 os.chown(self.folder, owner["user"], owner["group"])
-            options = ["--auth=trust", "--username=postgres", "--encoding=UTF8", "--no-locale", "--no-sync"]
-            if self._spawn("initdb", *options).wait():
-                raise RuntimeError(f"initdb failed:\n{self.log}")
+            if self._primary:
+                options = ["-d", self._primary.url(), "--write-recovery-conf", "--checkpoint=fast", "--no-sync"]
+            else:
+                options = ["--auth=trust", "--username=postgres", "--encoding=UTF8", "--no-locale", "--no-sync"]
+            if self._spawn("pg_basebackup" if self._primary else "initdb", *options).wait():
+                raise RuntimeError(f"The data folder could not be made:\n{self.log}")
             self.start()
         except BaseException:
             self.__exit__()
@@ -105,6 +110,9 @@ class Postgres:
     def restart(self, *, crash=False):
         self.stop(crash=crash)
         self.start()
+
+    def promote(self):
+        self.execute("SELECT pg_promote()")
 
     def execute(self, statement, database="postgres"):
         """Runs one statement and returns its rows."""

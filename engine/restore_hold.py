@@ -1,0 +1,38 @@
+"""What a restored backup still holds back, for the log, `/healthz` and the API."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from consigne.models import Goal, Lineage, Task, Tree, ids
+from consigne.models.db.database import Database
+from consigne.models.values import GoalState, TaskState
+
+_UNFINISHED = (TaskState.QUEUED, TaskState.RUNNING, TaskState.WAITING, TaskState.PAUSED, TaskState.STOPPING)
+
+
+@dataclass(frozen=True)
+class RestoreHold:
+    detected_at: int
+    evidence: str
+    held_tasks: int
+    paused_goals: int
+
+
+async def current(db: Database, owner: str | None = None) -> RestoreHold | None:
+    """None unless an unfinished root task or a Goal is held. With an `owner`, only that subject's count."""
+    lineage = await db.get(Lineage, Lineage.ID)
+    if lineage is None or not lineage.restored_at:
+        return None
+    owned: dict[str, Any] = {"owner": owner} if owner else {}
+
+    def earlier_roots() -> Any:
+        before = ids.place(lineage.restored_at + 1, "")
+        roots = Task.filter(state__in=_UNFINISHED, place__lt=before, parent_id__isnull=True, **owned)
+        return roots.values_list("id", flat=True)
+
+    tree_ids = list(map(ids.tree_of, await db.query(earlier_roots)))
+    trees = await db.count_each(Tree, "restored_at", id__in=tree_ids, restored_at__ne=None)
+    goals = await db.count_each(Goal, "state", state=GoalState.PAUSED, restored_at__ne=None, **owned)
+    if not (trees or goals):
+        return None
+    return RestoreHold(lineage.restored_at, lineage.evidence or "", sum(trees.values()), sum(goals.values()))
