@@ -3,6 +3,7 @@
 Each returns once its change is durable. A refusal raises `Refusal`; a database that cannot be reached, `Unavailable`.
 """
 
+import asyncio
 from collections.abc import AsyncIterable, AsyncIterator, Sequence
 from typing import Any
 
@@ -34,6 +35,9 @@ from consigne.engine.storage.batch import Operation
 from consigne.engine.storage.store import Store
 from consigne.models import Account, Agent, Delivery, File, Goal, Task, Tree, ids
 from consigne.models.values import Contract, Destination, Verdict
+
+_LARGE_INPUT = 128 << 10
+"""In characters of JSON. The fingerprint of a larger input is made off the event loop."""
 
 
 class Engine:
@@ -207,10 +211,12 @@ class Engine:
 
     async def _draft(self, new: NewTask) -> validation.TaskDraft:
         await self._know(new.agent, new.contract)
-        draft = validation.task(new, self.store.catalog, self.settings)
+        draft = validation.task(new, self.store.catalog, self.settings, with_its_key=False)
         if agent := self.registry.agents.get(new.agent):
             agent.check_input(draft.input)
-        return draft
+        if new.idempotency_key is not None and len(draft.input or "") > _LARGE_INPUT:
+            return await asyncio.to_thread(validation.with_key, draft, new)
+        return validation.with_key(draft, new)
 
     async def _know(self, agent: str, contract: Contract | None) -> None:
         catalog = self.store.catalog

@@ -37,7 +37,7 @@ def _dumps(value: Any) -> str:
     texts: list[str] = []
 
     def set_aside(stored: JsonText) -> str:
-        texts.append(stored.text)
+        texts.append(stored.strict())
         return _PLACEHOLDER
 
     text = json.dumps(value, ensure_ascii=False, check_circular=False, separators=(",", ":"), default=set_aside)

@@ -29,22 +29,26 @@ _DECODER = json.JSONDecoder(parse_constant=lambda name: None)
 class JsonText:
     """JSON that goes into a reply as it is. Parsed, it could take thirty times the memory."""
 
-    __slots__ = ("text",)
+    __slots__ = ("_text",)
 
     def __init__(self, text: str) -> None:
-        self.text = text
+        self._text = text
 
     def __len__(self) -> int:
-        return len(self.text)
+        return len(self._text)
+
+    def strict(self) -> str:
+        """With null in place of NaN and the infinities, which JSON cannot carry."""
+        if "NaN" in self._text or "Infinity" in self._text:
+            return json.dumps(_DECODER.decode(self._text), ensure_ascii=False, separators=(",", ":"))
+        return self._text
 
 
 def decoded(stored: str | None) -> JsonText | bool | None:
-    """Stored JSON as a field's value, with null in place of NaN and the infinities, which JSON cannot carry."""
+    """Stored JSON as a field's value."""
     if stored is None:
         return None
     stored = shown(stored)
-    if "NaN" in stored or "Infinity" in stored:
-        stored = json.dumps(_DECODER.decode(stored), ensure_ascii=False, separators=(",", ":"))
     return _LITERALS[stored] if len(stored) <= len("false") and stored in _LITERALS else JsonText(stored)
 
 

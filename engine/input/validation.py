@@ -81,7 +81,9 @@ class AmendmentDraft:
     keyed: Keyed | None
 
 
-def task(new: NewTask, catalog: Catalog, settings: EngineSettings, *, has_files: bool = False) -> TaskDraft:
+def task(
+    new: NewTask, catalog: Catalog, settings: EngineSettings, *, has_files: bool = False, with_its_key: bool = True
+) -> TaskDraft:
     agent = catalog.agent(new.agent)
     if not new.request.strip() and new.input is None and not (new.files or has_files):
         raise invalid("request", "The request is empty.")
@@ -110,6 +112,11 @@ def task(new: NewTask, catalog: Catalog, settings: EngineSettings, *, has_files:
         limits=ceilings(new.limits, "limits"),
         priority=new.priority,
     )
+    return with_key(draft, new) if with_its_key else draft
+
+
+def with_key(draft: TaskDraft, new: NewTask) -> TaskDraft:
+    """Adds the idempotency key. Its fingerprint walks all of the input, which for megabytes takes seconds."""
     if new.idempotency_key is None:
         return draft
     return replace(

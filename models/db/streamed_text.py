@@ -27,8 +27,9 @@ class LatestRun(NamedTuple):
 
 async def latest_runs(db: Reader, streams: Sequence[Stream]) -> list[LatestRun]:
     chunks = _latest_chunks(streams)
-    measures = "MAX(number)", f"SUM({db._size('text')})", "MAX(CAST(done AS INTEGER))"
-    records = await _select(db, streams, ", ".join(f"(SELECT {measure} {chunks})" for measure in measures))
+    # The chunk that ends a run is its last, unless a tool's thread was still writing.
+    done = f"(SELECT 1 {chunks} AND done ORDER BY id DESC LIMIT 1)"
+    records = await _select(db, streams, f"{_latest_run(streams)}, (SELECT SUM({db._size('text')}) {chunks}), {done}")
     return [LatestRun(number or 1, size or 0, bool(done)) for _, number, size, done in records]
 
 
@@ -37,10 +38,17 @@ async def latest_texts(db: Reader, streams: Sequence[Stream]) -> list[str]:
 
 
 def _latest_chunks(streams: Sequence[Stream]) -> str:
+    return f"{_chunks(streams)} AND number = {_latest_run(streams)}"
+
+
+def _latest_run(streams: Sequence[Stream]) -> str:
+    return f"(SELECT number {_chunks(streams)} ORDER BY id DESC LIMIT 1)"
+
+
+def _chunks(streams: Sequence[Stream]) -> str:
     """A stream travels as one text: its last event's id, which has a fixed width, then its output's."""
     width = len(streams[0].last_event_id)
-    chunks = f"FROM {_EVENTS} WHERE series = substr(k.value, {width + 1}) AND id <= substr(k.value, 1, {width})"
-    return f"{chunks} AND number = (SELECT number {chunks} ORDER BY id DESC LIMIT 1)"
+    return f"FROM {_EVENTS} WHERE series = substr(k.value, {width + 1}) AND id <= substr(k.value, 1, {width})"
 
 
 async def _select(db: Reader, streams: Sequence[Stream], values: str) -> list[Record]:
