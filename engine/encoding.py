@@ -119,7 +119,17 @@ class Codec:
 
     def _with_care(self, given: Any) -> tuple[str, Details | None, Any]:
         given = mended(given)
-        value = self._convert(given, extra="forbid" if self._is_argument else None)
+        extra: Any = "forbid" if self._is_argument else None
+        try:
+            value = self._convert(given, extra)
+        except FieldError as error:  # Its JSON may still fit, as that of a UUID does a `str`.
+            try:
+                taken = Snapshot(given)
+                if taken.classes or taken.has_secrets:  # JSON would change those.
+                    raise error
+                value = self._load(f"[{dumps(given)}]", extra=extra)[0]
+            except ValueError:
+                raise error from None
         conversion.check_meaning_kept(given, value)
         with suppress(Exception):
             return self._as_plain_json(value)

@@ -44,6 +44,30 @@ _REQUIRED = "a value is required"
 _MAX_CHOICES = 20
 
 
+def narrow_union(schema: dict[str, Any], root: dict[str, Any]) -> None:
+    """Rewrites a union so that a value which fits no member is explained by the first member that it looks like.
+
+    Otherwise the validator lists every error of every member, which takes seconds for a long or deep value.
+    """
+    if not (members := schema.pop("anyOf", None)):
+        return
+    outlines = [_outline(member, root) for member in members]
+    explanation: dict[str, Any] = {"anyOf": outlines}
+    for member, outline in reversed(list(zip(members, outlines, strict=True))):
+        explanation = {"if": outline, "then": member, "else": explanation}
+    schema["allOf"] = [*schema.get("allOf", ()), {"if": {"anyOf": members}, "else": explanation}]
+
+
+def _outline(member: Any, root: dict[str, Any]) -> Any:
+    """What shows at a glance that a value is meant as this member: its kind, and the tags among its fields."""
+    if not isinstance(member, dict):
+        return member
+    member = root.get("$defs", {}).get(member.get("$ref", "").removeprefix("#/$defs/"), member)
+    fields = member.get("properties", {})
+    tags = {name: field for name, field in fields.items() if isinstance(field, dict) and "const" in field}
+    return {key: member[key] for key in ("type", "format", "enum", "const") if key in member} | {"properties": tags}
+
+
 def describe(error: Any) -> FieldError:
     """`error` is a `jsonschema_rs.ValidationError`."""
     keyword, facts = error.kind.name, error.kind.as_dict()

@@ -8,7 +8,7 @@ import importlib
 import json
 import operator
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from functools import cache, lru_cache, partial
@@ -21,7 +21,7 @@ from pydantic_core import SchemaError, SchemaValidator, core_schema
 
 from consigne.engine import encoding
 from consigne.engine.errors import invalid
-from consigne.engine.input.schema_messages import describe, describe_limit
+from consigne.engine.input.schema_messages import describe, describe_limit, narrow_union
 from consigne.engine.values.errors import FieldError
 
 _FORMATS: dict[str, Any] = {
@@ -79,12 +79,13 @@ def foreign_misfit(schema: dict[str, Any], value: Any) -> FieldError | None:
 
 
 def _first_error(schema: str, json_text: str, *, for_pydantic: bool) -> FieldError | None:
-    validator = _validator(schema, for_pydantic)
-    if validator is not None:
-        try:
-            validator.validate(_parse(json_text))
-        except _library().ValidationError as error:
-            return describe(error)
+    validator, value = _validator(schema, for_pydantic), _parse(json_text)
+    if validator is None or validator.is_valid(value):
+        return None
+    try:
+        (_validator(schema, for_pydantic, to_explain=True) or validator).validate(value)
+    except _library().ValidationError as error:
+        return describe(error)
     return None
 
 
@@ -98,12 +99,15 @@ def _library() -> Any:
 
 
 @lru_cache(maxsize=256)
-def _validator(schema: str, for_pydantic: bool) -> Any:
+def _validator(schema: str, for_pydantic: bool, to_explain: bool = False) -> Any:
     """None for a schema that cannot be used: a malformed one, or one that refers to another document."""
     library = _library()
+    document = _rewritten(_parse(schema), partial(_adapt, for_pydantic=for_pydantic))
+    if to_explain and isinstance(document, dict):
+        document = _rewritten(document, partial(narrow_union, root=document))
     try:
         return library.validator_for(
-            _adapted(_parse(schema), for_pydantic),
+            document,
             offline=True,
             pattern_options=library.RegexOptions(syntax="engine"),  # The engine and the syntax that Pydantic uses.
             validate_formats=for_pydantic,
@@ -114,27 +118,29 @@ def _validator(schema: str, for_pydantic: bool) -> Any:
         return None
 
 
-def _adapted(node: Any, for_pydantic: bool) -> Any:
+def _rewritten(node: Any, change: Callable[[dict[str, Any]], None]) -> Any:
+    """A copy of a schema, in which `change` has been applied to it and to every schema inside it."""
     if isinstance(node, list):
-        return [_adapted(item, for_pydantic) for item in node]
+        return [_rewritten(item, change) for item in node]
     if not isinstance(node, dict):
         return node
-    schema = dict(_adapted_keywords(node, for_pydantic))
+    schema = {}
+    for keyword, content in node.items():
+        if keyword in _NAMED_SCHEMAS and isinstance(content, dict):
+            schema[keyword] = {name: _rewritten(inner, change) for name, inner in content.items()}
+        else:
+            schema[keyword] = content if keyword in _DATA else _rewritten(content, change)
+    change(schema)
+    return schema
+
+
+def _adapt(schema: dict[str, Any], for_pydantic: bool) -> None:
     if isinstance(pattern := schema.get("pattern"), str) and not _is_linear(pattern):
         del schema["pattern"]
     if isinstance(reference := schema.get("$ref"), str) and "://" in reference:
         del schema["$ref"]
     if for_pydantic:
         _accept_what_pydantic_does(schema)
-    return schema
-
-
-def _adapted_keywords(schema: dict[str, Any], for_pydantic: bool) -> Iterator[tuple[str, Any]]:
-    for keyword, content in schema.items():
-        if keyword in _NAMED_SCHEMAS and isinstance(content, dict):
-            yield keyword, {name: _adapted(inner, for_pydantic) for name, inner in content.items()}
-        else:
-            yield keyword, content if keyword in _DATA else _adapted(content, for_pydantic)
 
 
 def _accept_what_pydantic_does(schema: dict[str, Any]) -> None:

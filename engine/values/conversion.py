@@ -8,7 +8,7 @@ from enum import Enum
 from typing import Any
 
 from pydantic import BaseModel
-from pydantic_core import SchemaValidator, core_schema
+from pydantic_core import SchemaValidator, core_schema, to_jsonable_python
 
 from consigne.engine.values.comparison import SECRETS
 from consigne.engine.values.errors import FieldError
@@ -81,6 +81,8 @@ def check_meaning_kept(given: Any, converted: Any) -> None:
     elif isinstance(given, Mapping) and isinstance(converted, Mapping):
         if given.keys() >= converted.keys():
             _check_parts((key, given[key], item) for key, item in converted.items())
+        elif list(given) == list(map(str, converted)):  # Keys that came from JSON are text.
+            _check_parts(zip(given, given.values(), converted.values(), strict=True))
         else:
             _check_items(list(given.items()), list(converted.items()))
     elif isinstance(given, _COLLECTIONS) and isinstance(converted, _COLLECTIONS):
@@ -122,7 +124,11 @@ def _same_meaning(given: Any, converted: Any) -> bool:
         return bool(given.value == converted)
     if isinstance(given, float):
         return isinstance(converted, Decimal) and converted == Decimal(str(given))
-    return isinstance(given, str) and not isinstance(converted, str | int | float | None)
+    if isinstance(converted, float):
+        return isinstance(given, Decimal) and given == Decimal(str(converted))
+    if isinstance(converted, str):
+        return not isinstance(given, bytes | bytearray) and to_jsonable_python(given, fallback=repr) == converted
+    return isinstance(given, str) and not isinstance(converted, int | None)
 
 
 def _changed(given: Any, converted: Any) -> FieldError:

@@ -73,6 +73,9 @@ def test_people_see_ordinary_json_with_every_field_that_the_tool_gets(annotation
         (date, "2030-01-31", date(2030, 1, 31)),
         (Colour, "red", Colour.RED),
         (str, Colour.RED, "red"),
+        (dict[str, str], {"on": date(2030, 1, 31)}, {"on": "2030-01-31"}),
+        (float, Decimal("1.1"), 1.1),
+        (dict[int, str], {"1": "a"}, {1: "a"}),
         (list[int], (1, 2), [1, 2]),
         (list[int], {1}, [1]),
         (list[int], iter([1, 2]), [1, 2]),
@@ -104,6 +107,7 @@ def loop():
     ("annotation", "given", "message"),
     [
         (dict[str, int], {"zip": "007"}, "zip: it is of the type str, where int is declared"),
+        (list[str], [b"a"], "0: it is of the type bytes, where str is declared"),
         (list[float], [2**60 + 1], "0: it is of the type int"),
         (list[Annotated[int, AfterValidator(lambda euros: euros * 100)]], [12], "0: a validator"),
         (set[Annotated[str, AfterValidator(str.lower)]], {"A"}, "a validator"),

@@ -99,6 +99,22 @@ def test_a_refusal_names_the_nested_field_and_says_what_it_needs(fields, field, 
     assert (caught.value.field, caught.value.message) == (f"input.{field}", f"It does not fit: {field}: {message}.")
 
 
+class Sum(BaseModel):
+    of: "Sum | Product | None"
+
+
+class Product(BaseModel):
+    of: "Sum | Product | None"
+
+
+def test_a_wrong_value_deep_inside_recursive_unions_is_found_without_trying_every_path():
+    value = 5
+    for _ in range(60):
+        value = {"of": value}
+
+    assert problem(Sum, value).path == ["of"] * 60
+
+
 def test_a_pattern_that_needs_backtracking_is_left_to_the_receiver_and_the_rest_is_checked():
     schema = {"properties": {"word": {"pattern": "^(?!a)"}, "count": {"type": "integer"}}}
 
