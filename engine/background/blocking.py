@@ -48,8 +48,8 @@ def find_blocker(loop: asyncio.AbstractEventLoop, thread_id: int, runs: Sequence
 
 
 def _is_the_applications(frame: FrameType) -> bool:
-    module = str(frame.f_globals.get("__name__"))
-    return not (module.startswith("consigne.") or frame.f_code.co_filename.startswith(_LIBRARIES))
+    package = str(frame.f_globals.get("__package__")).partition(".")[0]
+    return not (package == "consigne" or frame.f_code.co_filename.startswith(_LIBRARIES))
 
 
 def _context_of(task: asyncio.Task[object] | None) -> Context:

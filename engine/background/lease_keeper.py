@@ -177,11 +177,9 @@ def _about(blocker: Blocker) -> dict[str, str]:
 
 
 def _log_block(blocker: Blocker) -> None:
-    log.warning(
-        "%s is blocking the event loop, at %s. Nothing else runs in this process meanwhile."
-        " Blocking code belongs in a plain `def` tool, which runs in a thread.\n%s",
-        blocker.what,
-        blocker.place,
-        blocker.stack,
-        extra=_about(blocker),
-    )
+    if blocker.task_id:
+        advice = "Blocking code belongs in a plain `def` tool, which runs in a thread."
+    else:
+        advice = "If that line does not block, threads are holding the GIL or the machine is overloaded."
+    message = "%s is blocking the event loop, at %s. %s\n%s"
+    log.warning(message, blocker.what, blocker.place, advice, blocker.stack, extra=_about(blocker))

@@ -1,6 +1,7 @@
 """The threads of plain `def` tools."""
 
 import asyncio
+import sys
 import threading
 
 import pytest
@@ -108,3 +109,14 @@ async def test_while_threads_compute_only_other_tools_and_one_other_task_join_th
     assert sorted(running) == ["a", "a", "b"]
     release.set()
     await asyncio.gather(*calls)
+
+
+async def test_turns_at_the_gil_are_short_only_while_there_are_many_threads(release):
+    usual, waiting = sys.getswitchinterval(), threading.Barrier(11, timeout=30)
+    calls = [call("a", lambda: (waiting.wait(), release.wait())) for _ in range(10)]
+    await asyncio.to_thread(waiting.wait)
+    assert sys.getswitchinterval() < usual / 5
+    release.set()
+    await asyncio.gather(*calls)
+
+    assert sys.getswitchinterval() == pytest.approx(usual, rel=0.01)
