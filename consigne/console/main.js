@@ -1,5 +1,6 @@
 /** Starts the console: takes the token from a sign-in link, and shows the page that the address names. */
 
+import { accepts } from "./api/http.js";
 import { signIn, session, token, tokenInLink } from "./api/session.js";
 import { goalPage } from "./pages/goal.js";
 import { goalsPage } from "./pages/goals.js";
@@ -10,7 +11,7 @@ import { taskPage } from "./pages/task/page.js";
 import { tasksPage } from "./pages/tasks.js";
 import { openShell } from "./shell.js";
 import { empty } from "./ui/blocks.js";
-import { closeDialog } from "./ui/dialog.js";
+import { forgetDialog } from "./ui/dialog.js";
 import { h } from "./ui/dom.js";
 import { mount, redraw } from "./ui/screen.js";
 import { applyTheme } from "./ui/theme.js";
@@ -51,13 +52,29 @@ function startSession() {
   navigate();
 }
 
-function navigate() {
+/** Signs in with the token in the address. One that no longer works does not end a session that does. */
+function followSignInLink() {
   const linked = tokenInLink(location.hash);
-  if (linked) {
-    history.replaceState(null, "", "#/");
-    return signIn(linked);
+  if (!linked) return false;
+  history.replaceState(null, "", "#/");
+  if (!token() || linked === token()) signIn(linked);
+  else {
+    startSession();
+    switchTo(linked);
   }
-  closeDialog();
+  return true;
+}
+
+/** @param {string} linked */
+async function switchTo(linked) {
+  if (await accepts(linked).catch(() => false)) return signIn(linked);
+  if (token()) session.notice = "That sign-in link did not work, so you are still signed in as before.";
+  redraw();
+}
+
+function navigate() {
+  if (followSignInLink()) return;
+  forgetDialog();
   visiting.abort();
   visiting = new AbortController();
   visits += 1;
@@ -78,11 +95,11 @@ function arrive(main) {
 applyTheme();
 session.addEventListener("change", startSession);
 addEventListener("hashchange", navigate);
-if (tokenInLink(location.hash)) navigate();
-else startSession();
+history.scrollRestoration = "manual"; // Lists find their own place, once they have loaded.
+if (!followSignInLink()) startSession();
 mount(() => {
   const title = `${page.title()} · Consigne`;
   if (document.title !== title) document.title = title;
-  const main = h("main", { key: visits, tabindex: -1, mounted: arrive }, page.view());
+  const main = h("main", { key: visits, tabindex: -1, mounted: arrive }, shell?.banners(), page.view());
   return shell ? shell.view(main) : main;
 });

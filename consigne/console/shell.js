@@ -2,27 +2,36 @@
 
 import { query } from "./api/http.js";
 import { Live } from "./api/live.js";
-import { signOut } from "./api/session.js";
+import { session, signOut } from "./api/session.js";
 import { connect, connection } from "./api/socket.js";
 import { INBOX_CHANGED } from "./pages/inbox.js";
 import { INBOX_KINDS } from "./parts/wait-card.js";
 import { dialogView } from "./ui/dialog.js";
 import { h } from "./ui/dom.js";
+import { clearDrafts, draftsBelongTo } from "./ui/drafts.js";
 import { number, words } from "./ui/format.js";
 import { icon } from "./ui/icons.js";
+import { redrawing } from "./ui/screen.js";
 import { switchTheme } from "./ui/theme.js";
 
 /** @import { Child } from "./ui/dom.js" */
 
 const STATUS = `query Status($kinds: [WaitKind!]) {
-  viewer { subject role }
+  viewer { subject role taskId }
   waits(kinds: $kinds, first: 1) { totalCount }
 }`;
 
+/** Keys this close to typing are more of it, even if the field has been locked or has gone meanwhile. */
+const TYPING_MS = 1500;
+let typedAt = -Infinity;
+
 /** @param {KeyboardEvent} event */
 function shortcut(event) {
-  const typing = event.target instanceof Element && event.target.closest("input, textarea, select, dialog");
-  if (typing || event.ctrlKey || event.metaKey || event.altKey) return;
+  const inField = event.target instanceof Element && event.target.closest("input, textarea, select, dialog");
+  const typing = inField || event.timeStamp - typedAt < TYPING_MS;
+  if (event.key === "Escape" || event.key === "Tab") typedAt = -Infinity;
+  else if (typing) typedAt = event.timeStamp;
+  if (typing || event.ctrlKey || event.metaKey || event.altKey || document.querySelector("form[aria-busy]")) return;
   const target = document.querySelector(`[aria-keyshortcuts="${CSS.escape(event.key)}"]`);
   if (!(target instanceof HTMLElement)) return;
   event.preventDefault();
@@ -34,8 +43,18 @@ function shortcut(event) {
 export function openShell(signal) {
   connect(signal);
   addEventListener("keydown", shortcut, { signal });
+  addEventListener("pointerdown", () => (typedAt = -Infinity), { signal });
   const variables = { kinds: INBOX_KINDS };
-  const status = new Live(signal, () => query(STATUS, variables)).follow(INBOX_CHANGED, variables);
+  const status = new Live(signal, async () => {
+    const data = await query(STATUS, variables);
+    draftsBelongTo(data.viewer.subject);
+    return data;
+  }).follow(INBOX_CHANGED, variables);
+
+  function leave() {
+    clearDrafts();
+    signOut();
+  }
 
   /** @param {Child} main */
   function view(main) {
@@ -76,7 +95,7 @@ export function openShell(signal) {
             { onclick: switchTheme, "aria-label": "Switch between light and dark", title: "Light or dark" },
             icon("theme"),
           ),
-          h("button.tool", { onclick: () => signOut(), "aria-label": "Sign out", title: "Sign out" }, icon("leave")),
+          h("button.tool", { onclick: leave, "aria-label": "Sign out", title: "Sign out" }, icon("leave")),
         ),
       ),
       main,
@@ -85,5 +104,16 @@ export function openShell(signal) {
     ];
   }
 
-  return { view, canWrite: () => ["ADMIN", "MEMBER"].includes(status.data?.viewer.role ?? "") };
+  /** What concerns every page, shown at its top. */
+  const banners = () =>
+    session.notice &&
+    h(
+      "p.problem",
+      { role: "alert" },
+      session.notice,
+      h("button.tool", { "aria-label": "Dismiss", onclick: redrawing(() => (session.notice = "")) }, icon("close")),
+    );
+
+  const canWrite = () => ["ADMIN", "MEMBER"].includes(status.data?.viewer.role ?? "");
+  return { view, banners, status, canWrite, canCreate: () => canWrite() && !status.data?.viewer.taskId };
 }

@@ -4,9 +4,11 @@ To look at them: `consigne serve tests.browser.agents:app`.
 """
 
 import asyncio
+from datetime import date, datetime
+from decimal import Decimal
 from typing import Literal
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, field_validator
 
 from consigne import App, Context, Effect, FollowUp, Outcome, Rejected, current_call
 
@@ -98,6 +100,52 @@ async def traveller(ctx: Context) -> Outcome:
     """Books a trip, once its details are confirmed."""
     trip = await ctx.ask(f"{ctx.input.city} is full. Where else?", answer_type=Trip)
     return Outcome.prepared_decision(f"{trip.nights} nights in {trip.city}", data=trip.model_dump())
+
+
+class Guest(BaseModel):
+    name: str
+    age: int | None = Field(None, gt=0)
+    escort: "Guest | None" = None
+
+
+class Card(BaseModel):
+    method: Literal["card"]
+    last_digits: str
+
+
+class Transfer(BaseModel):
+    method: Literal["transfer"]
+    iban: str
+
+
+class Booking(BaseModel):
+    day: date
+    arrival: datetime
+    deposit: Decimal
+    voucher: str | None
+    guests: list[Guest]
+    payment: Card | Transfer
+    extras: dict[str, int] = {}
+
+    @field_validator("day")
+    @classmethod
+    def open_that_day(cls, day):
+        if day.weekday() == 0:
+            raise ValueError("We are closed on Mondays")
+        return day
+
+
+@app.agent()
+async def host(ctx: Context) -> Outcome:
+    """Asks for a value that has every kind of field, then waits for a typed signal."""
+    booking = await ctx.ask("What shall I book?", answer_type=Booking)
+    guest = await ctx.wait_for_signal("arrived", payload_type=Guest)
+    return Outcome.synthesis(f"{guest.name} has arrived", data=booking.model_dump(mode="json"))
+
+
+@app.agent(amendable=True)
+async def asker(ctx: Context) -> str:
+    return await ctx.ask("Which name goes on the door?")
 
 
 @app.agent()
@@ -204,3 +252,9 @@ async def echo(ctx: Context) -> Outcome:
     await ctx.ask(text, choices=[text, "No"])
     file = await ctx.write_file("<img src=x onerror=alert(1)>.html", text)
     return Outcome.deliverable(text, data={text: text}, files=[file], follow_ups=[FollowUp(text)])
+
+
+@app.agent()
+async def pair(ctx: Context) -> str:
+    """Asks two questions that look alike, at once."""
+    return " ".join(await asyncio.gather(*(ctx.ask(f"Pay invoice {n}?", choices=["Yes", "No"]) for n in (1, 2))))

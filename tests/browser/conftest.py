@@ -35,7 +35,7 @@ def site(tmp_path_factory):
 @pytest.fixture(scope="package")
 def server(tmp_path_factory, site):
     with Processes(tmp_path_factory.mktemp("serve")) as processes:
-        yield processes(APP, lease_seconds=1.5, origins=site)
+        yield processes(APP, lease_seconds=1.5, origins=site, max_file_bytes=1_000_000)
 
 
 @fixture
@@ -48,7 +48,7 @@ async def api(server):
 async def context():
     async with async_playwright() as playwright:
         browser = await playwright.chromium.launch(executable_path=CHROMIUM, args=FLAGS)
-        yield await browser.new_context(locale="en-GB", reduced_motion="reduce")
+        yield await browser.new_context(locale="en-GB", timezone_id="Europe/Paris", reduced_motion="reduce")
 
 
 @fixture(scope="package")
@@ -59,6 +59,7 @@ async def faults(context):
 @fixture
 async def page(context, faults):
     """A signed-out page. Tests take turns with one tab, as opening a tab costs more than most of them do."""
+    context.set_default_timeout(20_000)
     page = context.pages[0] if context.pages else await context.new_page()
     await page.set_viewport_size({"width": 1280, "height": 800})
     await page.emulate_media(color_scheme="light")
@@ -67,7 +68,7 @@ async def page(context, faults):
     await context.set_offline(False)
     for left in context.pages:
         await left.unroute_all()
-        await left.evaluate("location.protocol === 'http:' && localStorage.clear()")
+        await left.evaluate("location.protocol === 'http:' && (localStorage.clear(), sessionStorage.clear())")
         await left.goto("about:blank")
     assert faults == []
 

@@ -36,7 +36,7 @@ async def test_markup_from_users_and_agents_shows_as_text(server, api, page, vis
     await button(page, MARKUP).click()
     await expect(state(page)).to_have_text("Completed")
     await page.get_by_label("History").check()
-    await shows_as_text(page, page.get_by_role("article"), section(page, "Record"))
+    await shows_as_text(page, *await page.get_by_role("article").all(), section(page, "Record"))
     await expect(section(page, "Files")).to_contain_text("<img src=x onerror=alert(1)>.html")
 
     policy = (await api.http.get("/")).headers["content-security-policy"]

@@ -2,15 +2,11 @@
 
 from playwright.async_api import expect
 
-from tests.browser.tools import APP, IN_BROWSER, button, fill_in_task, section, state
+from tests.browser.tools import APP, IN_BROWSER, button, card, fill_in_task, section, state
 
 pytestmark = IN_BROWSER
 
 BIG = 2**64 + 1
-
-
-def card(page, title):
-    return page.get_by_role("article").filter(has=page.get_by_role("link", name=title, exact=True))
 
 
 async def test_typed_input_and_a_typed_answer_get_fields_that_keep_every_digit(api, page, visit):
@@ -42,18 +38,19 @@ async def test_the_inbox_verifies_a_call(api, page, visit):
     await waiting.get_by_label("Its result").fill("TX-9")
     await page.keyboard.press("Enter")
     await button(waiting, "It happened").click()
-    await expect(waiting).to_have_count(0)
+    await expect(waiting).to_contain_text("said that it happened and gave “TX-9”")
     assert (await api.finished(task, "outcome { summary }"))["outcome"]["summary"] == "Paid: TX-9"
 
 
 async def test_the_inbox_raises_a_budget_and_keeps_its_other_limits(api, page, visit):
     task = await api.create("spender", "Write the report", limits={"tokens": 1000, "cost": "2.000000001"})
     await visit("inbox")
-    await card(page, "Write the report").get_by_label("Token limit").fill("10000")
+    await expect(card(page, "Write the report")).to_contain_text("A token limit of at least 5,900")
+    await card(page, "Write the report").get_by_label("Token limit").fill("5900")
     await button(card(page, "Write the report"), "Raise the budget").click()
-    await expect(card(page, "Write the report")).to_contain_text("Is the draft good?")
+    await expect(card(page, "Write the report")).to_contain_text(["There is room", "Is the draft good?"])
     limits = (await api.task(task, "budget { limits { tokens cost } }"))["budget"]["limits"]
-    assert limits == {"tokens": 10000, "cost": "2.000000001"}
+    assert limits == {"tokens": 5900, "cost": "2.000000001"}
 
 
 async def test_enter_in_a_note_approves_nothing_and_the_note_goes_with_the_refusal(api, page, visit):
@@ -88,13 +85,12 @@ async def test_a_signal_is_sent_from_the_page_that_waits_for_it(api, page, visit
     await visit(f"tasks/{await api.create('waiter')}")
     for heading in ("Sleeping", "Waiting to try again"):
         await expect(page.get_by_role("heading", name=heading)).to_be_visible()
-    await button(page, "Send the signal…").click()
     await page.get_by_label("Payload").fill("{oops")
-    await button(page, "Send").click()
-    await expect(page.get_by_text("Payload is not valid JSON")).to_be_visible()
+    await button(page, "Send the signal").click()
+    await expect(page.get_by_text("This is not valid JSON")).to_be_visible()
     await page.get_by_label("Payload").fill('{"by": "Ada"}')
-    await button(page, "Send").click()
-    await expect(button(page, "Send the signal…")).to_have_count(0)
+    await button(page, "Send the signal").click()
+    await expect(page.get_by_text('sent the signal with {"by":"Ada"}')).to_be_visible()
 
 
 async def test_the_inbox_confirms_that_a_lost_worker_has_stopped(serve, page):

@@ -60,6 +60,22 @@ def button(scope, name):
     return scope.get_by_role("button", name=name, exact=True)
 
 
+def card(page, title):
+    """The inbox's cards for the task of that title."""
+    return page.get_by_role("article").filter(has=page.get_by_role("link", name=title, exact=True))
+
+
+def problem_of(control):
+    """The message beside a field."""
+    return control.locator("xpath=ancestor::div[contains(@class, 'field')][1]/p[@role='alert']")
+
+
+async def change(api, mutation, **arguments):
+    """Runs a mutation as someone in another tab would. Its arguments are GraphQL literals."""
+    passed = ", ".join(f"{name}: {value}" for name, value in arguments.items())
+    await api.mutate(f"mutation {{ {mutation}({passed}) {{ userErrors {{ code message }} }} }}")
+
+
 def section(page, name):
     return page.get_by_role("region", name=name, exact=True)
 

@@ -5,40 +5,65 @@ import { signOut, token } from "./session.js";
 
 const PATIENCE_MS = 60_000;
 
-export class Unreachable extends Error {}
+export class Unreachable extends Error {
+  message = "The server cannot be reached.";
+}
 
-/** @param {string} path @param {string} type @param {BodyInit} body */
-async function post(path, type, body) {
-  const sent = token();
-  const headers = { authorization: `Bearer ${encodeURI(sent ?? "")}`, "content-type": type };
-  const signal = body instanceof File ? null : AbortSignal.timeout(PATIENCE_MS);
-  const response = await fetch(path, { method: "POST", headers, body, signal }).catch(() => {
-    throw new Unreachable("The server cannot be reached.");
-  });
-  if (response.status === 401 && sent && sent === token()) signOut("That token is wrong, expired or revoked.");
-  const isJson = response.headers.get("content-type")?.includes("json");
-  const reply = isJson ? parseJson(await response.text()) : {};
+/** @param {string | null} secret */
+const bearer = (secret) => `Bearer ${encodeURI(secret ?? "")}`;
+
+/** @param {string | null} sent The request's token. @param {number} status @param {string | null} type @param {string} text */
+function replyOf(sent, status, type, text) {
+  if (status === 401 && sent && sent === token()) signOut("That token is wrong, expired or revoked.");
+  const reply = type?.includes("json") ? parseJson(text) : {};
   if (reply.errors?.length) throw new Error(reply.errors[0].message);
-  if (!response.ok) throw new Error(`The server replied ${response.status} ${response.statusText}.`);
+  if (status >= 300) throw new Error(`The server replied with status ${status}.`);
   return reply;
 }
 
-/** @param {string} document @param {object} [variables] @returns {Promise<import("schema").Query>} */
-export const query = async (document, variables) =>
-  (await post("graphql", "application/json", JSON.stringify({ query: document, variables }))).data;
+/** @param {string | null} secret @param {object} request */
+async function post(secret, request) {
+  try {
+    const response = await fetch("graphql", {
+      method: "POST",
+      headers: { authorization: bearer(secret), "content-type": "application/json" },
+      body: JSON.stringify(request),
+      signal: AbortSignal.timeout(PATIENCE_MS),
+    });
+    return { status: response.status, type: response.headers.get("content-type"), text: await response.text() };
+  } catch {
+    throw new Unreachable();
+  }
+}
 
-/** @type {WeakMap<File, string>} */
-const uploads = new WeakMap();
+/** @param {string} document @param {object} [variables] @returns {Promise<import("schema").Query>} */
+export async function query(document, variables) {
+  const sent = token();
+  const { status, type, text } = await post(sent, { query: document, variables });
+  return replyOf(sent, status, type, text).data;
+}
+
+/** Tries a token without signing in with it. @param {string} secret */
+export const accepts = async (secret) => (await post(secret, { query: "{ viewer { role } }" })).status === 200;
 
 /**
- * Uploads each file once, so that a form sent again carries the same input.
- * @param {File[]} files @returns {Promise<import("schema").FileInput[]>}
+ * Returns the upload's id. It uses XMLHttpRequest because `fetch` reports no progress.
+ * @param {File} file @param {AbortSignal} signal @param {(sentBytes: number) => void} progress @returns {Promise<string>}
  */
-export const upload = (files) =>
-  Promise.all(
-    files.map(async (file) => {
-      if (!uploads.has(file))
-        uploads.set(file, (await post("files", file.type || "application/octet-stream", file)).uploadId);
-      return { name: file.name, mediaType: file.type || null, uploadId: uploads.get(file) };
-    }),
-  );
+export async function upload(file, signal, progress) {
+  signal.throwIfAborted();
+  const sent = token();
+  const request = new XMLHttpRequest();
+  request.open("POST", "files");
+  request.setRequestHeader("authorization", bearer(sent));
+  request.setRequestHeader("content-type", file.type || "application/octet-stream");
+  request.upload.onprogress = ({ loaded }) => progress(loaded);
+  signal.addEventListener("abort", () => request.abort());
+  await new Promise((resolve) => {
+    request.onloadend = resolve;
+    request.send(file);
+  });
+  signal.throwIfAborted();
+  if (!request.status) throw new Unreachable();
+  return replyOf(sent, request.status, request.getResponseHeader("content-type"), request.responseText).uploadId;
+}

@@ -6,6 +6,7 @@ import { subscribe } from "./socket.js";
 
 const PAUSE_MS = 250;
 const RETRY_MS = 2000;
+const POLL_MS = 5000;
 const PAGE_SIZE = 200;
 
 /** @type {Set<Live<any>>} */
@@ -19,7 +20,8 @@ export class Live {
   data;
   /** @type {Error | undefined} */
   error;
-  #stale = false;
+  /** Those who asked for a load that has not started yet. @type {(() => void)[]} */
+  #asking = [];
   #loading = false;
 
   /** @param {AbortSignal} signal @param {() => Promise<T>} load */
@@ -35,13 +37,21 @@ export class Live {
     return this.error instanceof Unreachable;
   }
 
-  /** However often it is called, one query runs at a time, and the last one starts after the last call. */
-  async refresh() {
-    this.#stale = true;
-    if (this.#loading) return;
+  /**
+   * However often it is called, one query runs at a time, and the last one starts after the last call.
+   * @returns {Promise<void>} Resolves when a query that started after the call has ended.
+   */
+  refresh() {
+    return new Promise((resolve) => {
+      this.#asking.push(resolve);
+      if (!this.#loading) this.#loadWhileAsked();
+    });
+  }
+
+  async #loadWhileAsked() {
     this.#loading = true;
-    while (this.#stale && !this.signal.aborted) {
-      this.#stale = false;
+    while (this.#asking.length && !this.signal.aborted) {
+      const asked = this.#asking.splice(0);
       const started = performance.now();
       try {
         this.data = await this.load();
@@ -51,10 +61,19 @@ export class Live {
         setTimeout(() => this.error && this.refresh(), RETRY_MS);
       }
       redraw();
+      asked.forEach((resolve) => resolve());
       // Resting as long as the query took leaves a busy server at least half of its time.
       await new Promise((resolve) => setTimeout(resolve, Math.max(PAUSE_MS, performance.now() - started)));
     }
+    this.#asking.splice(0).forEach((resolve) => resolve());
     this.#loading = false;
+  }
+
+  /** Refreshes every few seconds while the tab is visible, for changes that no subscription tells of. */
+  poll() {
+    const timer = setInterval(() => document.hidden || this.refresh(), POLL_MS);
+    this.signal.addEventListener("abort", () => clearInterval(timer));
+    return this;
   }
 
   /** Refreshes at each message of a subscription. @param {string} query @param {object} [variables] */
@@ -92,10 +111,16 @@ export async function firstNodes(count, load) {
  * A live list that shows more of itself on request.
  * @template N
  * @param {AbortSignal} signal @param {Parameters<typeof firstNodes<N>>[1]} load
+ * @param {{ step?: number, first?: number, loaded?: (nodes: N[]) => Promise<void> }} [options]
+ *   How many more each request shows, how many it starts with, and a last step of each load.
  */
-export function liveList(signal, load, step = 50) {
-  let count = step;
-  const live = new Live(signal, () => firstNodes(count, load));
+export function liveList(signal, load, { step = 50, first = 0, loaded } = {}) {
+  let count = Math.max(first, step);
+  const live = new Live(signal, async () => {
+    const page = await firstNodes(count, load);
+    await loaded?.(page.nodes);
+    return page;
+  });
   const more = () => {
     count += step;
     live.refresh();

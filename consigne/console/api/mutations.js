@@ -1,5 +1,6 @@
 /** Every change that the console makes. */
 
+import { Problem } from "../ui/problems.js";
 import { query } from "./http.js";
 import { refreshAll } from "./live.js";
 
@@ -31,7 +32,7 @@ const ARGUMENTS = {
 };
 
 /**
- * Returns the payload, or throws the refusal. Either way, what is on screen is loaded again.
+ * Returns the payload, or throws the refusal as a `Problem`. Either way, what is on screen is loaded again.
  * @template {keyof typeof ARGUMENTS} Name
  * @param {Name} name
  * @param {Partial<Record<keyof (typeof ARGUMENTS)[Name], unknown>>} variables
@@ -42,12 +43,12 @@ export async function mutate(name, variables, selection = "") {
   const entries = Object.entries(ARGUMENTS[name]);
   const declared = entries.map(([argument, type]) => `$${argument}: ${type}`);
   const passed = entries.map(([argument]) => `${argument}: $${argument}`);
-  const document = `mutation (${declared}) { ${name}(${passed}) { ${selection} userErrors { message } } }`;
+  const document = `mutation (${declared}) { ${name}(${passed}) { ${selection} userErrors { code message field blockers } } }`;
   const data = /** @type {import("schema").Mutation} */ (/** @type {unknown} */ (await query(document, variables)));
   refreshAll();
-  if (data[name].userErrors.length) throw new Error(data[name].userErrors.map(({ message }) => message).join(" "));
-  return data[name];
+  const [refusal] = data[name].userErrors;
+  if (!refusal) return data[name];
+  // A form names its fields from inside the arguments that only wrap them.
+  const field = refusal.field?.join(".").replace(/^input\.(task\.)?/, "");
+  throw new Problem(refusal.message, { ...refusal, field });
 }
-
-/** One for each form, so that sending it again after a lost reply does not act twice. */
-export const newIdempotencyKey = () => crypto.getRandomValues(new Uint32Array(4)).join("-");

@@ -1,5 +1,6 @@
 /** Subscriptions over one graphql-transport-ws socket, which reconnects by itself. */
 
+import { clearUnreachable } from "../ui/problems.js";
 import { redraw } from "../ui/screen.js";
 import { query } from "./http.js";
 import { token } from "./session.js";
@@ -75,6 +76,7 @@ export function connect(signal, failures = 0) {
     heard = true;
     if (message.type === "connection_ack") {
       [send, failures, connection.lost] = [write, 0, false];
+      clearUnreachable();
       for (const id of subscriptions.keys()) start(id);
     } else if (message.type === "ping") write({ type: "pong" });
     else receive(message);

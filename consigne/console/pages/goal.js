@@ -4,28 +4,28 @@ import { query } from "../api/http.js";
 import { Live } from "../api/live.js";
 import { mutate } from "../api/mutations.js";
 import { CATALOGUE } from "../parts/agent-choice.js";
-import { AMOUNTS, amountsText, BUDGET, budgetSection, editLimits } from "../parts/budget.js";
+import { AMOUNTS, BUDGET, budgetSection, editLimits, limitsText } from "../parts/budget.js";
 import { CONTRACT, contractFacts } from "../parts/contract.js";
 import { openGoalForm } from "../parts/goal-form.js";
 import { liveTasks, taskRows, TASKS_CHANGED } from "../parts/task-list.js";
-import { empty, facts, heading, json, loaded, section } from "../ui/blocks.js";
+import { card, empty, facts, heading, json, loaded, prose, section } from "../ui/blocks.js";
 import { openDialog } from "../ui/dialog.js";
 import { h } from "../ui/dom.js";
-import { actionButton } from "../ui/form.js";
-import { relative } from "../ui/format.js";
-import { badge } from "../ui/status.js";
+import { actionButton, guardedButton } from "../ui/form.js";
+import { moment, relative, words } from "../ui/format.js";
+import { badge, toneOf } from "../ui/status.js";
 import { GOAL, schedule } from "./goals.js";
 
 /** @import { Goal, Query } from "schema" */
 
-const DETAIL = `query Goal($id: ID!) { ${CATALOGUE} goal(id: $id) { ${GOAL} input limits ${AMOUNTS} ${CONTRACT} ${BUDGET} } }`;
+const DETAIL = `query Goal($id: ID!) { ${CATALOGUE} goal(id: $id) { ${GOAL} revision cycles(first: 1) { nodes { finishedAt } } input limits ${AMOUNTS} ${CONTRACT} ${BUDGET} } }`;
 
-/** Usage moves the budget, and others can pause a Goal, without any cycle changing. */
-const POLL_MS = 5000;
-
-/** @param {Goal} goal @param {Query} catalogue */
-function controls(goal, catalogue) {
+/** @param {Goal} goal @param {Live<Query>} live */
+function controls(goal, live) {
   const { id } = goal;
+  const busy = goal.cycles.nodes.some(({ finishedAt }) => !finishedAt);
+  const refusal =
+    goal.state === "PAUSED" ? "The Goal is paused. Resume it first." : busy ? "A cycle is under way." : null;
   const close = () =>
     openDialog({
       title: "Close this Goal?",
@@ -35,11 +35,11 @@ function controls(goal, catalogue) {
       submit: () => mutate("goalClose", { id }),
     });
   return [
-    actionButton("Run a cycle now", () => mutate("goalRun", { id })),
+    guardedButton("Run a cycle now", () => mutate("goalRun", { id }), refusal),
     goal.state === "PAUSED"
       ? actionButton("Resume", () => mutate("goalResume", { id }), ".primary")
       : actionButton("Pause", () => mutate("goalPause", { id })),
-    h("button.button", { onclick: () => openGoalForm(catalogue, goal) }, "Edit"),
+    h("button.button", { onclick: () => openGoalForm(live, goal) }, "Edit"),
     h("button.button", { onclick: close }, "Close"),
   ];
 }
@@ -47,10 +47,9 @@ function controls(goal, catalogue) {
 /** @param {import("../main.js").Visit} visit @returns {import("../main.js").Page} */
 export function goalPage({ signal, id, shell }) {
   const filter = { goalId: id, rootsOnly: true };
-  const detail = new Live(signal, () => query(DETAIL, { id })).follow(TASKS_CHANGED, { filter });
+  // Usage moves the budget, and others can pause a Goal, without any cycle changing.
+  const detail = new Live(signal, () => query(DETAIL, { id })).follow(TASKS_CHANGED, { filter }).poll();
   const cycles = liveTasks(signal, filter);
-  const poll = setInterval(() => document.hidden || detail.refresh(), POLL_MS);
-  signal.addEventListener("abort", () => clearInterval(poll));
 
   /** @param {Query} data */
   function body(data) {
@@ -61,13 +60,23 @@ export function goalPage({ signal, id, shell }) {
     return [
       heading(
         [h("bdi", goal.objective), badge(goal.state)],
-        open && controls(goal, data),
+        open && controls(goal, detail),
         h("a", { href: "#/goals" }, "Goals"),
       ),
       h(
         ".split",
         h(
           ".sections",
+          goal.stateReason &&
+            card(
+              {
+                key: "reason",
+                tone: goal.state === "PAUSED" ? "attention" : toneOf(goal.state),
+                icon: "goal",
+                label: h("h2", words(goal.state)),
+              },
+              prose(goal.stateReason),
+            ),
           section(
             "Cycles",
             null,
@@ -83,7 +92,10 @@ export function goalPage({ signal, id, shell }) {
             null,
             facts({
               Runs: schedule(goal),
-              "Next cycle": goal.nextCycleAt && relative(goal.nextCycleAt),
+              "Next cycle": goal.nextCycleAt && [
+                relative(goal.nextCycleAt),
+                h("p.quiet.wrapping", moment(goal.nextCycleAt)),
+              ],
               "Most cycles": goal.maxCycles,
               Agent: goal.agent.name,
             }),
@@ -91,7 +103,7 @@ export function goalPage({ signal, id, shell }) {
           ),
           goal.budget
             ? budgetSection(goal.budget, setLimits)
-            : section("Limits of each cycle", setLimits, h("p", amountsText(goal.limits) || "None")),
+            : section("Limits of each cycle", setLimits, h("p", limitsText(goal.limits) || "None")),
           section("Contract", null, contractFacts(goal.contract)),
         ),
       ),

@@ -3,17 +3,18 @@
 import { query } from "../api/http.js";
 import { Live, liveList, PAGE } from "../api/live.js";
 import { CATALOGUE } from "../parts/agent-choice.js";
-import { openGoalForm } from "../parts/goal-form.js";
+import { goalPath, openGoalForm } from "../parts/goal-form.js";
 import { TASKS_CHANGED } from "../parts/task-list.js";
 import { empty, heading, loaded, showMore } from "../ui/blocks.js";
 import { h } from "../ui/dom.js";
 import { duration, plural, relative } from "../ui/format.js";
 import { icon } from "../ui/icons.js";
+import { keepPlace, rowsShownBefore } from "../ui/place.js";
 import { badge } from "../ui/status.js";
 
 /** @import { Goal } from "schema" */
 
-export const GOAL = "id objective state cron timezone everySeconds maxCycles nextCycleAt agent { name }";
+export const GOAL = "id objective state stateReason cron timezone everySeconds maxCycles nextCycleAt agent { name }";
 
 const GOALS = `query Goals($first: Int!, $after: String) {
   goals(first: $first, after: $after) { ${PAGE} nodes { ${GOAL} cycles(first: 1) { totalCount } } }
@@ -32,9 +33,9 @@ const row = (goal) =>
     { key: goal.id },
     h(
       "a.row",
-      { href: `#/goals/${goal.id}` },
+      { href: goalPath(goal) },
       badge(goal.state),
-      h(".subject", h("strong", h("bdi", goal.objective)), h("span.quiet", schedule(goal))),
+      h(".subject", h("strong", h("bdi", goal.objective)), h("span.quiet", goal.stateReason ?? schedule(goal))),
       h("span.tag", goal.agent.name),
       h("span.quiet.figure.roomy", plural(goal.cycles.totalCount, "cycle")),
       h("span.quiet.figure", goal.nextCycleAt && relative(goal.nextCycleAt)),
@@ -44,14 +45,15 @@ const row = (goal) =>
 /** @param {import("../main.js").Visit} visit @returns {import("../main.js").Page} */
 export function goalsPage({ signal, shell }) {
   const catalogue = new Live(signal, () => query(`{ ${CATALOGUE} }`));
-  const goals = liveList(signal, async (page) => (await query(GOALS, page)).goals);
-  goals.follow(TASKS_CHANGED, { filter: { rootsOnly: true } });
+  const goals = liveList(signal, async (page) => (await query(GOALS, page)).goals, { first: rowsShownBefore() });
+  goals.follow(TASKS_CHANGED, { filter: { rootsOnly: true } }).poll();
+  keepPlace(signal, () => goals.data?.nodes);
   const create = ({ data } = catalogue) =>
-    shell.canWrite() &&
+    shell.canCreate() &&
     data?.agents[0] &&
     h(
       "button.button.primary",
-      { onclick: () => openGoalForm(data), "aria-keyshortcuts": "n" },
+      { onclick: () => openGoalForm(catalogue), "aria-keyshortcuts": "n" },
       icon("plus"),
       "New Goal",
     );

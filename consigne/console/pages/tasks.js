@@ -2,11 +2,12 @@
 
 import { query } from "../api/http.js";
 import { Live } from "../api/live.js";
-import { liveTasks, taskRows } from "../parts/task-list.js";
+import { lastList, liveTasks, taskRows, tasksPath } from "../parts/task-list.js";
 import { empty, heading, loaded } from "../ui/blocks.js";
 import { h } from "../ui/dom.js";
 import { checkbox, input, select } from "../ui/form.js";
 import { icon } from "../ui/icons.js";
+import { keepPlace, rowsShownBefore } from "../ui/place.js";
 import { redraw } from "../ui/screen.js";
 
 /** @type {Record<string, [string, import("schema").TaskState[] | null]>} */
@@ -23,23 +24,31 @@ const TYPING_MS = 150;
 
 /** @param {import("../main.js").Visit} visit @returns {import("../main.js").Page} */
 export function tasksPage({ signal, search, shell }) {
+  if (!search.size) history.replaceState(null, "", "#/tasks"); // The list has one address, which its place is kept under.
   const agents = new Live(signal, async () => (await query("{ agents { name } }")).agents);
   let filtered = new AbortController();
   let timer = 0;
   const open = () =>
-    liveTasks(AbortSignal.any([signal, filtered.signal]), {
-      states: VIEWS[search.get("state") ?? ""]?.[1],
-      agent: search.get("agent"),
-      text: search.get("text")?.trim() || null,
-      rootsOnly: !search.has("children"),
-    });
+    liveTasks(
+      AbortSignal.any([signal, filtered.signal]),
+      {
+        states: VIEWS[search.get("state") ?? ""]?.[1],
+        agent: search.get("agent"),
+        text: search.get("text")?.trim() || null,
+        rootsOnly: !search.has("children"),
+      },
+      rowsShownBefore(),
+    );
   let tasks = open();
+  lastList.search = String(search);
+  keepPlace(signal, () => tasks.data?.nodes);
 
   /** @param {HTMLFormElement} form */
   function apply(form) {
     if (signal.aborted) return;
     search = new URLSearchParams(/** @type {string[][]} */ ([...new FormData(form)].filter(([, value]) => value)));
-    history.replaceState(null, "", search.size ? `#/tasks?${search}` : "#/tasks");
+    lastList.search = String(search);
+    history.replaceState(null, "", tasksPath());
     filtered.abort();
     filtered = new AbortController();
     tasks = Object.assign(open(), { data: tasks.data }); // The old rows stay until the new ones come.
@@ -92,7 +101,7 @@ export function tasksPage({ signal, search, shell }) {
     view: () => [
       heading(
         "Tasks",
-        shell.canWrite() &&
+        shell.canCreate() &&
           h("a.button.primary", { href: "#/new", "aria-keyshortcuts": "n" }, icon("plus"), "New task"),
       ),
       filters(),

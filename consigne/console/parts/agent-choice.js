@@ -1,28 +1,34 @@
 /** The choice of an agent, with the fields of its own input. */
 
+import { h } from "../ui/dom.js";
 import { field, select } from "../ui/form.js";
-import { redrawing } from "../ui/screen.js";
-import { schemaFields, schemaValue } from "./schema-fields.js";
+import { schemaFields } from "./schema-fields.js";
 
 /** @import { Agent } from "schema" */
 
 export const CATALOGUE = "agents { name description inputSchema online } transports";
 
-/** @param {Agent[]} agents At least one. @param {{ name: string, input: unknown }} [earlier] What to start from. */
-export function agentChoice(agents, earlier) {
-  let agent = agents.find(({ name }) => name === earlier?.name) ?? agents.find(({ online }) => online) ?? agents[0];
-  const onchange = redrawing(({ target }) => (agent = agents[target.selectedIndex]));
-  const kept = () => (agent.name === earlier?.name ? earlier.input : undefined);
+/**
+ * Call it at each drawing, and again to read the form.
+ * @param {import("../ui/drafts.js").Draft} draft @param {Agent[]} agents At least one.
+ * @param {{ name: string, input: unknown }} [earlier] What to start from.
+ */
+export function agentChoice(draft, agents, earlier) {
+  const named = (/** @type {string | undefined} */ wanted) => agents.find(({ name }) => name === wanted);
+  const first = draft.keep("agent", () => earlier?.name ?? (agents.find(({ online }) => online) ?? agents[0]).name);
+  const agent = named(draft.values.agent) ?? named(first) ?? agents[0];
+  const value = agent.name === earlier?.name ? earlier.input : undefined;
   const options = agents.map(({ name, online }) => [name, online ? name : `${name} (offline)`]);
+  const fields =
+    agent.inputSchema &&
+    schemaFields(draft, agent.inputSchema, { name: `input of ${agent.name}`, path: "input", label: "Input", value });
   return {
-    agentField: () =>
-      field(
-        "Agent",
-        select("agent", options, { value: agent.name, onchange }),
-        agent.online ? agent.description : "No worker runs this agent now. Its tasks stay queued until one does.",
-      ),
-    inputFields: () => agent.inputSchema && schemaFields("Input", agent.inputSchema, { value: kept(), required: true }),
-    input: (/** @type {FormData} */ data) =>
-      agent.inputSchema ? schemaValue(data, "Input", agent.inputSchema) : kept(),
+    agentField: field(
+      "Agent",
+      select("agent", options, { value: agent.name }),
+      agent.online ? agent.description : "No worker runs this agent now. Its tasks stay queued until one does.",
+    ),
+    inputFields: fields && h("div", { key: agent.name }, fields.view),
+    input: (/** @type {FormData} */ data) => (fields ? fields.read(data) : value),
   };
 }

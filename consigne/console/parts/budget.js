@@ -4,6 +4,7 @@ import { mutate } from "../api/mutations.js";
 import { section } from "../ui/blocks.js";
 import { openDialog } from "../ui/dialog.js";
 import { h } from "../ui/dom.js";
+import { draftOf } from "../ui/drafts.js";
 import { field, input, numberOf, textOf } from "../ui/form.js";
 import { duration, number } from "../ui/format.js";
 
@@ -19,15 +20,37 @@ const DIMENSIONS = [
   ["seconds", "Run time", duration],
 ];
 
-/** The amounts that are not zero, as one line. @param {Amounts | Limits} amounts */
-export const amountsText = (amounts) =>
+/** Every limit that is set, 0 included, as one line. @param {Limits} limits */
+export const limitsText = ({ tokens, cost, seconds }) =>
   [
-    amounts.tokens && `${number(amounts.tokens)} tokens`,
-    Number(amounts.cost) && `a cost of ${number(amounts.cost ?? 0)}`,
-    amounts.seconds && `${duration(amounts.seconds)} of run time`,
+    tokens !== null && `${number(tokens)} tokens`,
+    cost !== null && `a cost of ${number(cost)}`,
+    seconds !== null && `${duration(seconds)} of run time`,
   ]
     .filter(Boolean)
     .join(", ");
+
+/** The amounts that are not zero, as one line. @param {Amounts} amounts */
+export const amountsText = ({ tokens, cost, seconds }) =>
+  limitsText({
+    __typename: "Limits",
+    tokens: tokens || null,
+    cost: Number(cost) ? cost : null,
+    seconds: seconds || null,
+  });
+
+/** The limits that would let a waiting phase start now. @param {Budget} budget @param {Amounts} needed */
+export function enoughText({ recorded, reserved, remaining }, needed) {
+  const short = DIMENSIONS.filter(
+    ([key]) => remaining[key] !== null && (!Number(remaining[key]) || Number(needed[key]) > Number(remaining[key])),
+  );
+  const limits = short.map(([key]) => {
+    const least = Number(recorded[key]) + Number(reserved[key]) + Number(needed[key]);
+    const name = key === "tokens" ? "token" : key;
+    return `A ${name} limit ${Number(needed[key]) ? "of at least" : "above"} ${number(key === "seconds" ? Math.ceil(least) : least)}.`;
+  });
+  return limits.join(" ");
+}
 
 /** @param {Budget} budget */
 const bars = ({ limits, recorded, reserved, remaining }) =>
@@ -60,6 +83,7 @@ export const editLimits = (holder) =>
   openDialog({
     title: "Set the limits",
     intro: "Limits decide which new phases may start. A blank one is no limit.",
+    draft: draftOf(`limits ${holder.id}`),
     fields: () => limitFields(holder.limits),
     confirm: "Save limits",
     submit: (data) => setLimits(holder, data),
@@ -73,14 +97,18 @@ export function limitFields(limits) {
   const props = { type: "number", min: 0, placeholder: "No limit" };
   return h(
     ".columns",
-    field("Token limit", input("tokens", { ...props, value: limits?.tokens })),
-    field("Cost limit", input("cost", { ...props, step: "any", value: limits?.cost })),
-    field("Seconds limit", input("seconds", { ...props, step: "any", value: limits?.seconds })),
+    field("Token limit", input("limits.tokens", { ...props, max: 2 ** 53, value: limits?.tokens })),
+    field("Cost limit", input("limits.cost", { ...props, step: "any", value: limits?.cost })),
+    field("Seconds limit", input("limits.seconds", { ...props, step: "any", value: limits?.seconds })),
   );
 }
 
 /** Null if no limit was given. The cost stays text, to stay exact. @param {FormData} data */
 export function limitsValue(data) {
-  const limits = { tokens: numberOf(data, "tokens"), cost: textOf(data, "cost"), seconds: numberOf(data, "seconds") };
+  const limits = {
+    tokens: numberOf(data, "limits.tokens"),
+    cost: textOf(data, "limits.cost"),
+    seconds: numberOf(data, "limits.seconds"),
+  };
   return Object.values(limits).some((limit) => limit !== null) ? limits : null;
 }

@@ -2,7 +2,7 @@
 
 import { facts } from "../ui/blocks.js";
 import { h } from "../ui/dom.js";
-import { checkbox, field, input, linesOf, select, textarea, textOf } from "../ui/form.js";
+import { checkbox, field, fieldBox, input, linesOf, select, textarea, textOf } from "../ui/form.js";
 import { destination, words } from "../ui/format.js";
 
 /** @import { Contract } from "schema" */
@@ -12,22 +12,24 @@ export const CONTRACT = "contract { deliverable sources constraints approvals de
 const APPROVALS = { PLAN: "The plan", EFFECTS: "Each effect", DELIVERY: "Each delivery", OUTCOME: "The outcome" };
 
 /** @param {Contract} contract */
-export const contractFacts = (contract) =>
-  facts({
-    Deliverable: contract.deliverable,
-    Sources: contract.sources ? contract.sources.join(", ") || "None" : "Any",
-    Constraints: contract.constraints.map((constraint) => h("p", constraint)),
-    Approvals: contract.approvals.map(words).join(", ") || "None",
-    "Deliver to": contract.deliverTo.map((to) => h("p", destination(to))),
-  });
+export const contractEntries = (contract) => ({
+  Deliverable: contract.deliverable,
+  Sources: contract.sources ? contract.sources.join(", ") || "None" : "Any",
+  Constraints: contract.constraints.map((constraint) => h("p", constraint)),
+  Approvals: contract.approvals.map(words).join(", ") || "None",
+  "Deliver to": contract.deliverTo.map((to) => h("p", destination(to))),
+});
+
+/** @param {Contract} contract */
+export const contractFacts = (contract) => facts(contractEntries(contract));
 
 /** @param {string[]} transports @param {Contract} [contract] */
 export const contractFields = (transports, contract) => [
   field(
     "Deliverable",
-    input("deliverable", { value: contract?.deliverable, placeholder: "What should come out of it" }),
+    input("contract.deliverable", { value: contract?.deliverable, placeholder: "What should come out of it" }),
   ),
-  field("Constraints", textarea("constraints", { value: contract?.constraints.join("\n") }), "One per line."),
+  field("Constraints", textarea("contract.constraints", { value: contract?.constraints.join("\n") }), "One per line."),
   h(
     ".columns.conditional",
     field(
@@ -43,7 +45,7 @@ export const contractFields = (transports, contract) => [
     ),
     field(
       "Allowed sources",
-      textarea("sources", { value: contract?.sources?.join("\n"), rows: 1, placeholder: "One per line" }),
+      textarea("contract.sources", { value: contract?.sources?.join("\n"), rows: 1, placeholder: "One per line" }),
     ),
   ),
   h(
@@ -53,28 +55,31 @@ export const contractFields = (transports, contract) => [
       checkbox("approvals", label, { value, checked: contract?.approvals.some((kind) => kind === value) }),
     ),
   ),
-  transports.map((transport) => {
-    const chosen = contract?.deliverTo.filter((to) => to.transport === transport);
-    return h(
-      ".columns.conditional",
-      { key: transport },
-      checkbox("transports", `Deliver by ${transport}`, { value: transport, checked: Boolean(chosen?.length) }),
-      textarea(`to:${transport}`, {
-        rows: 1,
-        "aria-label": `Addresses for ${transport}`,
-        placeholder: "Addresses, if any",
-        value: chosen?.map(({ to }) => to).join("\n"),
-      }),
-    );
-  }),
+  fieldBox(
+    { "data-path": "contract.deliverTo" },
+    transports.map((transport) => {
+      const chosen = contract?.deliverTo.filter((to) => to.transport === transport);
+      return h(
+        ".columns.conditional",
+        { key: transport },
+        checkbox("transports", `Deliver by ${transport}`, { value: transport, checked: Boolean(chosen?.length) }),
+        textarea(`to:${transport}`, {
+          rows: 1,
+          "aria-label": `Addresses for ${transport}`,
+          placeholder: "Addresses, if any",
+          value: chosen?.map(({ to }) => to).join("\n"),
+        }),
+      );
+    }),
+  ),
 ];
 
 /** @param {FormData} data */
 export function contractValue(data) {
   return {
-    deliverable: textOf(data, "deliverable"),
-    constraints: linesOf(data, "constraints"),
-    sources: data.get("restricted") ? linesOf(data, "sources") : null,
+    deliverable: textOf(data, "contract.deliverable"),
+    constraints: linesOf(data, "contract.constraints"),
+    sources: data.get("restricted") ? linesOf(data, "contract.sources") : null,
     approvals: data.getAll("approvals"),
     deliverTo: data.getAll("transports").flatMap((transport) => {
       const addresses = linesOf(data, `to:${transport}`);

@@ -1,10 +1,9 @@
-/** Files: links to download them, and a field to choose them. */
+/** Links that download files. */
 
 import { query } from "../api/http.js";
 import { h } from "../ui/dom.js";
 import { bytes } from "../ui/format.js";
 import { icon } from "../ui/icons.js";
-import { redrawing } from "../ui/screen.js";
 
 /** @import { WorkingSetFile } from "schema" */
 
@@ -38,35 +37,3 @@ export function fileLink(file) {
 
 /** @param {WorkingSetFile[]} files */
 export const fileLinks = (files) => files.length > 0 && h(".chips", files.map(fileLink));
-
-/** Collects files over several choices or drops. */
-export function filePicker() {
-  /** @type {File[]} */
-  const files = [];
-  const onchange = redrawing(({ target }) => {
-    files.push(...target.files);
-    target.value = "";
-  });
-  const chosen = (/** @type {File} */ file, /** @type {number} */ index) =>
-    h(
-      "span.file",
-      icon("file"),
-      h("bdi", file.name),
-      h("small", bytes(file.size)),
-      h(
-        "button.tool",
-        { type: "button", "aria-label": `Remove ${file.name}`, onclick: redrawing(() => files.splice(index, 1)) },
-        icon("close"),
-      ),
-    );
-  const view = () => [
-    h(
-      "label.drop",
-      icon("plus"),
-      "Add files, or drop them here",
-      h("input", { type: "file", multiple: true, onchange }),
-    ),
-    files.length > 0 && h(".chips", files.map(chosen)),
-  ];
-  return { files, view };
-}

@@ -1,96 +1,240 @@
-/** Fields for a value that a JSON Schema describes. What has no simple field is typed as JSON; the server validates. */
+/** Fields for a value that a JSON Schema describes: objects, lists and unions, down to single controls. */
 
-import { parseJson } from "../api/json.js";
 import { h } from "../ui/dom.js";
+import { field, fieldBox, input, select } from "../ui/form.js";
 import { words } from "../ui/format.js";
-import { field, input, select, textarea, textOf } from "../ui/form.js";
+import { icon } from "../ui/icons.js";
+import { Problem } from "../ui/problems.js";
+import { redrawing } from "../ui/screen.js";
+import { singleField } from "./single-field.js";
 
-/** @typedef {Record<string, any>} Schema */
+/**
+ * @typedef {Record<string, any>} Schema
+ * @typedef {{ view: import("../ui/dom.js").Child, read: (data: FormData) => unknown }} Fields
+ *   `read` gives undefined for a value that was left out.
+ *
+ * @typedef {object} Part One value within the whole.
+ * @property {Schema} schema
+ * @property {string} name Names its controls. It stays the same when a row above it is removed.
+ * @property {string} path Where it is in the value that is sent, which is how a refusal names it.
+ * @property {string} label
+ * @property {any} value What it starts with.
+ * @property {boolean} required
+ * @property {boolean} [nullable]
+ *
+ * @typedef {{ root: Schema, draft: import("../ui/drafts.js").Draft }} Whole
+ */
 
-/** Follows a reference, and looks through "or null". @param {Schema} schema @param {Schema} root @returns {Schema} */
+/**
+ * Call it at each drawing, and again to read the form.
+ * @param {Whole["draft"]} draft Holds the rows of its lists.
+ * @param {Schema} schema
+ * @param {{ name: string, path?: string, label: string, value?: unknown, required?: boolean }} options
+ *   `path` is the argument's name in the mutation, if that is not `name`.
+ */
+export function schemaFields(draft, schema, { name, path = name, label, value, required = true }) {
+  const part = { schema, name, path, label, value: value ?? undefined, required };
+  return fieldsOf({ root: schema, draft }, part, true);
+}
+
+/** Follows references, and looks through "or null". @param {Schema} schema @param {Schema} root @returns {Schema} */
 function plain(schema, root) {
-  const { $ref, anyOf, ...own } = schema;
-  const options = anyOf?.filter((/** @type {Schema} */ option) => option.type !== "null");
-  if ($ref) return { ...root.$defs?.[$ref.split("/").pop()], title: undefined, ...own };
-  return options?.length === 1 ? { ...plain(options[0], root), ...own } : schema;
+  const { $ref, anyOf, oneOf, ...own } = schema;
+  if ($ref) return { ...plain(root.$defs?.[$ref.split("/").pop()] ?? {}, root), ...own };
+  /** @type {Schema[] | undefined} */
+  const all = anyOf ?? oneOf ?? (Array.isArray(own.type) ? own.type.map((type) => ({ type })) : undefined);
+  if (!all) return own;
+  const options = all.filter(({ type }) => type !== "null").map((option) => plain(option, root));
+  const nullable = options.length < all.length;
+  const types = options.map(({ type }) => type);
+  // Pydantic describes a Decimal as a number or a string. Only the string keeps every digit.
+  if (String(types) === "number,string") return { ...own, nullable, type: "string", format: "decimal" };
+  if (options.length === 1) return { ...options[0], ...own, type: types[0], nullable };
+  return { ...own, nullable, type: undefined, options };
 }
 
-/** One field for each property of an object, or else one for the whole value. @param {Schema} root @param {string} label */
-function parts(root, label) {
-  const schema = plain(root, root);
-  if (!schema.properties) return [{ property: null, name: label, label, schema, required: false }];
-  return Object.entries(schema.properties).map(([property, part]) => ({
-    property,
-    name: `${label}.${property}`,
-    label: part.title ?? words(property),
-    schema: plain(part, root),
-    required: Boolean(schema.required?.includes(property)),
-  }));
+/** @param {Whole} whole @param {Part} given @param {boolean} [outermost] @returns {Fields} */
+function fieldsOf(whole, given, outermost = false) {
+  const schema = plain(given.schema, whole.root);
+  const part = { ...given, schema, nullable: given.nullable ?? schema.nullable };
+  const fields = byShape(whole, part, outermost);
+  const blank = part.nullable && (part.required || part.value !== undefined) ? null : undefined;
+  return { view: fields.view, read: (data) => fields.read(data) ?? blank };
 }
 
-/** @param {Schema} schema @returns {unknown[] | undefined} */
-const choicesOf = (schema) => schema.enum ?? (schema.type === "boolean" ? [true, false] : undefined);
+/** @param {Whole} whole @param {Part} part @param {boolean} outermost @returns {Fields} */
+function byShape(whole, part, outermost) {
+  const { schema } = part;
+  if (schema.properties || schema.prefixItems || schema.options) {
+    if (part.nullable || !(part.required || outermost)) return optionalFields(whole, part);
+    return schema.options ? unionFields(whole, part) : recordFields(whole, part, outermost);
+  }
+  if (schema.type === "array") return listFields(whole, part);
+  if (schema.type === "object") return mapFields(whole, part);
+  return singleField(part);
+}
 
-/** @param {unknown} choice */
-const labelOf = (choice) => (choice === true ? "Yes" : choice === false ? "No" : String(choice));
+/** @param {Part} part @param {import("../ui/dom.js").Child[]} body */
+const group = ({ name, path, label, schema }, ...body) =>
+  fieldBox(
+    { key: name, class: "field group", "data-path": path, role: "group", "aria-label": label },
+    h("span.legend", label),
+    schema.description && h("small", schema.description),
+    body,
+  );
 
-/** @param {string} label @param {Schema} root @param {{ value?: any, required?: boolean }} [options] */
-export function schemaFields(label, root, { value: whole, required: needed = false } = {}) {
-  const fields = parts(root, label).map((part) => {
-    const { name, schema, property } = part;
-    const value = (property === null ? whole : whole?.[property]) ?? undefined;
-    const required = needed && (property === null || part.required);
-    const choices = choicesOf(schema);
-    const placeholder =
-      schema.default == null ? null : schema.type === "string" ? schema.default : JSON.stringify(schema.default);
-    let control;
-    if (choices) {
-      const options = choices.map((choice) => [JSON.stringify(choice), labelOf(choice)]);
-      control = select(
-        name,
-        [["", required ? "Choose…" : placeholder ? `Default (${labelOf(schema.default)})` : "Not set"], ...options],
-        {
-          required,
-          value: JSON.stringify(value),
-        },
-      );
-    } else if (schema.type === "string") {
-      control = textarea(name, { required, value, placeholder, rows: 1, "data-line": true });
-    } else if (schema.type === "integer" || schema.type === "number") {
-      control = input(name, {
-        required,
-        value: JSON.stringify(value),
-        placeholder,
-        type: "number",
-        step: schema.type === "integer" ? 1 : "any",
-      });
-    } else {
-      control = textarea(name, {
-        required,
-        value: JSON.stringify(value),
-        placeholder: placeholder ?? "JSON",
-        class: "code",
-        rows: 1,
-      });
-    }
-    return field(part.label, control, schema.description);
+/** An object with named properties, or a tuple. @param {Whole} whole @param {Part} part @param {boolean} outermost */
+function recordFields(whole, part, outermost) {
+  const { properties, prefixItems, required = [] } = part.schema;
+  const members = Object.entries(properties ?? prefixItems).map(([key, schema]) => {
+    const fields = fieldsOf(whole, {
+      schema,
+      name: `${part.name}.${key}`,
+      path: `${part.path}.${key}`,
+      label: schema.title ?? (properties ? words(key) : `${part.label} ${Number(key) + 1}`),
+      value: part.value?.[key],
+      required: !properties || required.includes(key),
+    });
+    return { key, ...fields };
   });
-  return h(".columns.wide", fields);
+  const columns = h(
+    ".columns.wide",
+    members.map(({ view }) => view),
+  );
+  /** @param {FormData} data */
+  function read(data) {
+    const entries = members.map(({ key, read }) => [key, read(data)]);
+    return properties ? { ...part.value, ...Object.fromEntries(entries) } : entries.map(([, value]) => value);
+  }
+  return { view: outermost ? fieldBox({ "data-path": part.path }, columns) : group(part, columns), read };
 }
 
-/** The value typed into `schemaFields`; undefined if it was left blank. @param {FormData} data @param {string} label @param {Schema} root */
-export function schemaValue(data, label, root) {
-  const entries = parts(root, label).map((part) => {
-    const text = textOf(data, part.name) ?? undefined;
-    if (text === undefined || (part.schema.type === "string" && !part.schema.enum)) return [part.property, text];
-    if (part.schema.type === "number" || part.schema.type === "integer") {
-      return [part.property, /^-?\d+$/.test(text) ? parseJson(String(BigInt(text))) : Number(text)];
-    }
-    try {
-      return [part.property, parseJson(text)];
-    } catch (error) {
-      throw new Error(`${part.label} is not valid JSON: ${/** @type {Error} */ (error).message}`);
-    }
+/**
+ * Rows that a person adds and removes. Each has a number, which for those that it starts with is their index.
+ * @param {Whole} whole @param {Part} part @param {number} count How many it starts with.
+ */
+function rowsOf({ draft }, part, count) {
+  const rows = draft.keep(`rows of ${part.name}`, () => ({ numbers: [...Array(count).keys()], next: count }));
+  /** @param {() => unknown} change */
+  const changing = (change) =>
+    redrawing(() => {
+      change();
+      draft.save();
+    });
+  return {
+    numbers: rows.numbers,
+    addButton: h(
+      "button.more",
+      { type: "button", onclick: changing(() => rows.numbers.push(rows.next++)) },
+      `Add ${part.schema.type === "array" || !(part.schema.properties || part.schema.options) ? "to " : ""}${part.label}`,
+    ),
+    /** @param {number} index @param {string} label @param {import("../ui/dom.js").Child} view */
+    row: (index, label, view) =>
+      h(
+        ".removable",
+        { key: rows.numbers[index] },
+        view,
+        h(
+          "button.tool",
+          { type: "button", "aria-label": `Remove ${label}`, onclick: changing(() => rows.numbers.splice(index, 1)) },
+          icon("close"),
+        ),
+      ),
+  };
+}
+
+/** A group that is drawn only once it is asked for, which also ends a type that contains itself. @param {Whole} whole @param {Part} part @returns {Fields} */
+function optionalFields(whole, part) {
+  const rows = rowsOf(whole, part, part.value == null ? 0 : 1);
+  if (!rows.numbers.length)
+    return { view: fieldBox({ key: part.name, class: "field whole-row" }, rows.addButton), read: () => undefined };
+  const { view, read } = fieldsOf(whole, { ...part, required: true, nullable: false });
+  return { view: rows.row(0, part.label, view), read };
+}
+
+/** What an empty list or map is sent as. @param {Part} part @param {unknown} empty */
+function whenEmpty({ required, nullable, value, schema }, empty) {
+  const start = value ?? schema.default;
+  return start != null || (required && !nullable) ? empty : undefined;
+}
+
+/** @param {Whole} whole @param {Part} part @returns {Fields} */
+function listFields(whole, part) {
+  const { items = {}, minItems = 0, maxItems = Infinity } = part.schema;
+  const start = part.value ?? part.schema.default ?? [];
+  const rows = rowsOf(whole, part, start.length || (part.required && !part.nullable ? minItems : 0));
+  const members = rows.numbers.map((number, index) => {
+    const label = `${part.label} ${index + 1}`;
+    const [name, path] = [`${part.name}.${number}`, `${part.path}.${index}`];
+    const { view, read } = fieldsOf(whole, { schema: items, name, path, label, value: start[number], required: true });
+    return { view: rows.row(index, label, view), read };
   });
-  return entries[0]?.[0] === null ? entries[0][1] : Object.fromEntries(entries);
+  return {
+    view: group(
+      part,
+      members.map(({ view }) => view),
+      members.length < maxItems && rows.addButton,
+    ),
+    read: (data) => (members.length ? members.map(({ read }) => read(data)) : whenEmpty(part, [])),
+  };
+}
+
+/** An object whose keys the person chooses. @param {Whole} whole @param {Part} part @returns {Fields} */
+function mapFields(whole, part) {
+  const { additionalProperties: values } = part.schema;
+  const start = Object.entries(part.value ?? part.schema.default ?? {});
+  const rows = rowsOf(whole, part, start.length);
+  const members = rows.numbers.map((number, index) => {
+    const [name, label] = [`${part.name}.#${number}`, `${part.label} ${index + 1}`];
+    const [key, value] = start[number] ?? [];
+    const path = `${part.path}.${whole.draft.values[`${name}.key`] ?? key}`;
+    const schema = typeof values === "object" ? values : {};
+    const { view, read } = fieldsOf(whole, { schema, name, path, label: `${label}: value`, value, required: true });
+    const keyField = field(`${label}: name`, input(`${name}.key`, { required: true, value: key }));
+    return { view: rows.row(index, label, h(".columns", keyField, view)), name, read };
+  });
+  /** @param {FormData} data */
+  function read(data) {
+    const entries = new Map();
+    for (const { name, read } of members) {
+      const key = data.get(`${name}.key`);
+      if (entries.has(key)) throw new Problem(`“${key}” is there twice.`, { field: `${name}.key` });
+      entries.set(key, read(data));
+    }
+    return entries.size ? Object.fromEntries(entries) : whenEmpty(part, {});
+  }
+  const views = members.map(({ view }) => view);
+  return { view: group(part, views, rows.addButton), read };
+}
+
+/** @type {Record<string, string>} */
+const TYPE_NAMES = { string: "Text", integer: "Whole number", boolean: "Yes or no", array: "List", object: "Group" };
+
+/** Whether a value looks like that option of a union. @param {any} value @param {Schema} option */
+function looksLike(value, { type, properties = {}, required = [] }) {
+  if (type === "array") return Array.isArray(value);
+  if (type === "integer") return Number.isInteger(value);
+  if (type !== "object") return typeof value === type;
+  const fixed = Object.entries(properties).filter(([, property]) => "const" in property);
+  return (
+    value?.constructor === Object &&
+    required.every((/** @type {string} */ key) => key in value) &&
+    fixed.every(([key, property]) => value[key] === property.const)
+  );
+}
+
+/** A choice of type, then that type's fields. @param {Whole} whole @param {Part} part @returns {Fields} */
+function unionFields(whole, part) {
+  /** @type {Schema[]} */
+  const options = part.schema.options;
+  const name = `${part.name}.#kind`;
+  const first = options.findIndex((option) => looksLike(part.value, option));
+  const chosen = Number(whole.draft.values[name] ?? Math.max(first, 0));
+  const labels = options.map(({ title, type }) => title ?? TYPE_NAMES[type] ?? words(type ?? "other"));
+  const value = chosen === first ? part.value : undefined;
+  const option = { ...part, schema: options[chosen], name: `${part.name}.#${chosen}`, label: labels[chosen], value };
+  const { view, read } = fieldsOf(whole, option, true);
+  const choices = labels.map((label, index) => [String(index), label]);
+  const kind = select(name, choices, { value: String(chosen), "aria-label": `Kind of ${part.label}` });
+  return { view: group(part, kind, h("div", { key: chosen }, view)), read };
 }

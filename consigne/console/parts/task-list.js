@@ -21,9 +21,16 @@ const TASKS = `query Tasks($filter: TaskFilter, $first: Int!, $after: String) {
 
 export const TASKS_CHANGED = "subscription ($filter: TaskFilter) { tasksChanged(filter: $filter) { taskId } }";
 
-/** @param {AbortSignal} signal @param {TaskFilter} filter */
-export const liveTasks = (signal, filter) =>
-  liveList(signal, async (page) => (await query(TASKS, { filter, ...page })).tasks).follow(TASKS_CHANGED, { filter });
+/** @param {AbortSignal} signal @param {TaskFilter} filter @param {number} [first] How many rows to start with. */
+export const liveTasks = (signal, filter, first) =>
+  liveList(signal, async (page) => (await query(TASKS, { filter, ...page })).tasks, { first }).follow(TASKS_CHANGED, {
+    filter,
+  });
+
+/** The task list's filters, as the person last left them. */
+export const lastList = { search: "" };
+
+export const tasksPath = () => (lastList.search ? `#/tasks?${lastList.search}` : "#/tasks");
 
 /** @param {{ id: string }} task */
 export const taskPath = ({ id }) => `#/tasks/${id}`;

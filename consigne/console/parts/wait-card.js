@@ -1,23 +1,28 @@
-/** An open wait: why the task stopped, what resumes it, and the control that does so. */
+/** A wait: why the task stopped, what resumes it and the control that does so; once it has closed, who decided what. */
 
 import { card, prose } from "../ui/blocks.js";
 import { h } from "../ui/dom.js";
+import { form } from "../ui/form.js";
 import { relative } from "../ui/format.js";
+import { icon } from "../ui/icons.js";
 import { AMOUNTS, BUDGET } from "./budget.js";
 import { FILE } from "./files.js";
 import { taskPath } from "./task-list.js";
-import { waitControl, waitDetail } from "./wait-controls.js";
+import { closingSentence, DECISION, waitDetail, waitLead } from "./wait-detail.js";
 
-/** @import { Wait, WaitKind } from "schema" */
+/** @import { WaitKind } from "schema" */
+/** @import { Child } from "../ui/dom.js" */
+/** @import { ShownWait } from "./wait-list.js" */
 
 /** The waits that a person ends. @type {WaitKind[]} */
 export const INBOX_KINDS = ["QUESTION", "APPROVAL", "VERIFICATION", "BUDGET", "PREDECESSOR"];
 
-export const WAIT = `fragment OpenWait on Wait {
-  __typename id kind reason resumesWhen since until viewerCanResolve taskTitle task { id }
-  ... on QuestionWait { question choices answerSchema addressee }
+export const WAIT = `fragment ShownWait on Wait {
+  __typename id kind state reason resumesWhen since until closedBy viewerCanResolve taskTitle
+  task { id finishedAt pause { requestedBy } }
+  ... on QuestionWait { question choices answerSchema addressee complaint }
   ... on ColleagueWait { delegation { child { id title } } }
-  ... on SignalWait { signal }
+  ... on SignalWait { signal payloadSchema }
   ... on ApprovalWait {
     approval
     proposedCall { tool arguments }
@@ -26,9 +31,10 @@ export const WAIT = `fragment OpenWait on Wait {
     delivery { file ${FILE} destination { transport to } }
     unreachedCalls { id tool arguments }
   }
-  ... on VerificationWait { finding call { id tool arguments resultSchema } }
+  ... on VerificationWait { finding call { id tool arguments resultSchema tryNumber } }
   ... on BudgetWait { needed ${AMOUNTS} task { ${BUDGET} } }
   ... on PredecessorWait { predecessor { id title } }
+  ${DECISION}
 }`;
 
 /** @type {Record<WaitKind, string>} */
@@ -44,25 +50,76 @@ const LABELS = {
   RETRY: "Waiting to try again",
 };
 
-/** @param {Wait} wait @param {boolean} [named] Whether to say which task it holds up. */
-export function waitCard(wait, named = false) {
-  const personal = INBOX_KINDS.includes(wait.kind);
-  const question = wait.kind === "QUESTION" ? /** @type {import("schema").QuestionWait} */ (wait) : null;
+/** @param {ShownWait["wait"]} wait */
+function title(wait) {
+  const label = LABELS[wait.kind];
+  if (wait.__typename === "VerificationWait") return `${label} Try ${wait.call.tryNumber}`;
+  return "addressee" in wait && wait.addressee ? `${label} for ${wait.addressee}` : label;
+}
+
+/** @param {ShownWait} shown A closed one. */
+function decision({ closed, sent, draft }) {
+  const unused = sent === "late" ? "Your reply was not used. " : !sent && draft.started && "Yours was not sent. ";
+  return h(
+    ".decision",
+    { role: "status", tabindex: 0, "data-lost": Boolean(unused) },
+    unused && h("strong", unused),
+    h("bdi", closed === "deleted" ? "Its task has been deleted." : closed && closingSentence(closed)),
+  );
+}
+
+/** A closed card keeps the height that it had, so that the cards below it stay where they are. */
+const heights = new ResizeObserver((entries) => {
+  for (const { target, borderBoxSize } of entries) {
+    if (!target.isConnected) heights.unobserve(target);
+    else if (!target.hasAttribute("data-closed"))
+      /** @type {HTMLElement} */ (target).style.setProperty("--open-height", `${borderBoxSize[0].blockSize}px`);
+  }
+});
+
+/**
+ * @param {ShownWait} shown
+ * @param {{ named?: boolean, selector?: Child, dismiss?: (event: Event) => void }} [options] `named`: say which task it holds up.
+ */
+export function waitCard(shown, { named = false, selector, dismiss } = {}) {
+  const { wait, closed, draft } = shown;
+  const urgent = !closed && INBOX_KINDS.includes(wait.kind);
+  const reply = shown.reply();
   const label = [
-    h("h2", LABELS[wait.kind], question?.addressee && ` for ${question.addressee}`),
+    selector,
+    h("h2", title(wait)),
     named && (wait.task ? h("a", { href: taskPath(wait.task) }, wait.taskTitle) : h("span", wait.taskTitle)),
     h("small", relative(wait.since)),
-  ];
-  return card(
-    { key: wait.id, tone: personal ? "attention" : "neutral", icon: personal ? "alert" : "clock", label },
-    h(".lead", prose(question?.question ?? wait.reason)),
-    waitDetail(wait),
     h(
-      "p.quiet",
-      h("strong", "Resumes when: "),
-      wait.resumesWhen,
-      wait.until && [" Time is up ", relative(wait.until), "."],
+      ".corner",
+      closed && h("button.tool", { "aria-label": "Dismiss", title: "Dismiss", onclick: dismiss }, icon("close")),
     ),
-    wait.viewerCanResolve && waitControl(wait),
+  ];
+  const props = {
+    "data-closed": Boolean(closed),
+    "data-typed": draft.started,
+    mounted: (/** @type {Element} */ element) => heights.observe(element),
+  };
+  const pause = wait.task?.pause;
+  return card(
+    {
+      key: shown.key,
+      tone: urgent ? "attention" : "neutral",
+      icon: closed ? "done" : urgent ? "alert" : "clock",
+      label,
+      props,
+    },
+    h(".lead", prose(waitLead(wait))),
+    waitDetail(wait),
+    !closed &&
+      h(
+        "p.quiet",
+        h("strong", "Resumes when: "),
+        wait.resumesWhen,
+        wait.until && [" Time is up ", relative(wait.until), "."],
+        pause && h("strong", ` ${pause.requestedBy} has paused the task, so it must also be resumed.`),
+      ),
+    reply && form((data) => shown.send(data), reply.fields, !closed && reply.buttons, { draft }),
+    closed && decision(shown),
   );
 }

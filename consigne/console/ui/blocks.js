@@ -20,11 +20,12 @@ export const section = (title, controls, ...body) =>
   h("section.section", { key: title, "aria-label": title }, h("header", h("h2", title), controls), body);
 
 /**
- * @param {{ key: string, tone: import("./status.js").Tone, icon: import("./icons.js").IconName, label: Child }} look
+ * @param {{ key: string, tone: import("./status.js").Tone, icon: import("./icons.js").IconName, label: Child,
+ *   props?: import("./dom.js").Props }} look
  * @param {Child[]} body
  */
-export const card = ({ key, tone, icon: name, label }, ...body) =>
-  h("article.card", { key, "data-tone": tone }, h("header", icon(name), label), body);
+export const card = ({ key, tone, icon: name, label, props }, ...body) =>
+  h("article.card", { key, "data-tone": tone, ...props }, h("header", icon(name), label), body);
 
 /** A list of names and values, without those that have no value. @param {Record<string, Child>} entries */
 export const facts = (entries) =>

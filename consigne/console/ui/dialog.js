@@ -1,17 +1,20 @@
 /** The one modal dialog. It holds a form, and closes once the form's change is accepted. */
 
 import { h } from "./dom.js";
-import { form } from "./form.js";
+import { discardButton, form } from "./form.js";
 import { redraw, redrawing } from "./screen.js";
+
+/** @import { Child } from "./dom.js" */
 
 /**
  * @typedef {object} Dialog
  * @property {string} title
  * @property {string} [intro]
- * @property {() => import("./dom.js").Child} [fields]
- * @property {string} confirm The label of the button that submits.
+ * @property {() => Child} [fields]
+ * @property {import("./drafts.js").Draft} [draft] Keeps what was typed when the dialog is closed.
+ * @property {string | (() => Child)} confirm The label of the button that submits, or else the buttons.
  * @property {boolean} [dangerous]
- * @property {(data: FormData) => Promise<unknown>} submit
+ * @property {import("./form.js").Submit} submit
  */
 
 /** @type {Dialog | null} */
@@ -20,6 +23,7 @@ let opened = 0;
 
 /** @param {Dialog} dialog */
 export function openDialog(dialog) {
+  dialog.draft?.reopen();
   current = dialog;
   opened += 1;
   redraw();
@@ -27,9 +31,13 @@ export function openDialog(dialog) {
 
 export const closeDialog = () => document.querySelector("dialog")?.close();
 
+/** For when the whole page goes, and with it the dialog's element. */
+export const forgetDialog = () => (current = null);
+
 export function dialogView() {
   if (!current) return null;
   const dialog = current;
+  const { draft, confirm } = dialog;
   return h(
     "dialog",
     {
@@ -40,9 +48,17 @@ export function dialogView() {
     },
     h("h2", dialog.title),
     dialog.intro && h("p.quiet", dialog.intro),
-    form((data) => dialog.submit(data).then(() => current === dialog && closeDialog()), dialog.fields?.(), [
-      h("button.button", { type: "button", onclick: closeDialog }, "Close"),
-      h(dialog.dangerous ? "button.button.danger" : "button.button.primary", dialog.confirm),
-    ]),
+    form(
+      (data, sending) => dialog.submit(data, sending).then(() => current === dialog && closeDialog()),
+      dialog.fields?.(),
+      [
+        draft && discardButton(draft),
+        h("button.button", { type: "button", onclick: closeDialog }, "Close"),
+        typeof confirm === "string"
+          ? h(dialog.dangerous ? "button.button.danger" : "button.button.primary", confirm)
+          : confirm(),
+      ],
+      { draft },
+    ),
   );
 }

@@ -79,6 +79,8 @@ function update(drawn, child) {
 function assign(element, name, value) {
   if (name === "key" || name === "mounted") return;
   if (name.startsWith("on")) Object.assign(element, { [name]: value });
+  else if (name === "checked" && !element.hasAttribute("name"))
+    Object.assign(element, { checked: Boolean(value) }); // A box that belongs to no form's data follows the page's state.
   else if (name === "style")
     Object.assign(element.style, value); // The policy forbids the attribute, not the CSSOM.
   else if (value == null || value === false) element.removeAttribute(name);

@@ -3,8 +3,11 @@
 import { h } from "./dom.js";
 
 const numbers = new Intl.NumberFormat(undefined, { maximumFractionDigits: 9 });
-const moments = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "medium" });
-const clocks = new Intl.DateTimeFormat(undefined, { timeStyle: "medium", hourCycle: "h23" });
+const moments = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "long" });
+const clocks = new Intl.DateTimeFormat(undefined, { timeStyle: "long", hourCycle: "h23" });
+
+/** The browser's time zone, such as "Europe/Paris". */
+export const ZONE = moments.resolvedOptions().timeZone;
 
 /** @param {number | string} value */
 export const number = (value) => numbers.format(/** @type {number} */ (value));
@@ -54,6 +57,9 @@ export function relative(at) {
 
 /** @param {string} at */
 export const clock = (at) => time(at, clocks.format(new Date(at)));
+
+/** The date, time and zone. @param {string} at */
+export const moment = (at) => time(at, moments.format(new Date(at)));
 
 /** @param {import("schema").Destination} destination */
 export const destination = ({ transport, to }) => (to ? `${transport} (${to})` : transport);

@@ -8,6 +8,9 @@ let view = () => null;
 let drawn = [];
 let scheduled = false;
 
+/** Dispatches "drawn" each time that the page has been brought up to date. */
+export const drawing = new EventTarget();
+
 /** @param {typeof view} root */
 export function mount(root) {
   view = root;
@@ -21,6 +24,7 @@ export function redraw() {
   requestAnimationFrame(() => {
     scheduled = false;
     drawn = patch(document.body, view(), drawn);
+    drawing.dispatchEvent(new Event("drawn"));
   });
 }
 

@@ -1,48 +1,46 @@
 /** The controls that steer a task. The server says which are allowed, and why the others are not. */
 
-import { upload } from "../../api/http.js";
-import { mutate, newIdempotencyKey } from "../../api/mutations.js";
-import { filePicker } from "../../parts/files.js";
-import { taskPath } from "../../parts/task-list.js";
+import { mutate } from "../../api/mutations.js";
+import { filePicker, uploadFiles } from "../../parts/file-picker.js";
+import { sendOnce, sharedEdit } from "../../parts/sending.js";
+import { taskPath, tasksPath } from "../../parts/task-list.js";
 import { openDialog } from "../../ui/dialog.js";
-import { h } from "../../ui/dom.js";
-import { field, form, input, textarea, textOf } from "../../ui/form.js";
+import { draftOf } from "../../ui/drafts.js";
+import { field, guardedButton, input, textarea, textOf } from "../../ui/form.js";
+import { amendedSince, amendmentsOf } from "./origin.js";
 
-/** @import { ActionKind, Task } from "schema" */
+/** @import { ActionKind, Query, Task } from "schema" */
+/** @import { Live } from "../../api/live.js" */
 
 /** @param {Task} task @param {ActionKind} kind */
 export const allows = (task, kind) => task.actions.some((action) => action.kind === kind && action.allowed);
 
-/**
- * A refused control stays focusable, so that a keyboard or a finger can bring up the reason.
- * @param {Task} task @param {ActionKind} kind @param {string} label @param {() => unknown} act @param {string} [look]
- */
-export function actionControl(task, kind, label, act, look = "") {
-  const refusal = task.actions.find((action) => action.kind === kind)?.refusal;
-  const id = `refusal-${kind}`;
-  const props = refusal ? { type: "button", "aria-disabled": true, "aria-describedby": id, tabindex: 0 } : {};
-  return h(
-    ".action",
-    { key: kind },
-    form(async () => act(), null, h(`button.button${look}`, props, label)),
-    refusal && h("span.reason", { id, role: "tooltip" }, refusal.message),
-  );
-}
+/** @param {Task} task @param {ActionKind} kind @param {string} label @param {() => unknown} act @param {string} [look] */
+export const actionControl = (task, kind, label, act, look) =>
+  guardedButton(label, act, task.actions.find((action) => action.kind === kind)?.refusal?.message, look);
 
-/** @param {Task} task */
-function amend({ id, revision: expectedRevision }) {
-  const picker = filePicker();
-  const idempotencyKey = newIdempotencyKey();
+/** @param {Task} task @param {Live<Query>} live */
+function amend(task, live) {
+  const draft = draftOf(`amend ${task.id}`);
+  const edit = sharedEdit(draft, live, () => amendmentsOf(live.data?.task ?? task));
   openDialog({
     title: "Amend the task",
     intro: "Refine the same deliverable. Work that still applies is kept. To ask for something else, replace the task.",
-    fields: () => [field("Amendment", textarea("text", { required: true, rows: 4 })), picker.view()],
+    draft,
+    fields: () => [
+      field("Amendment", textarea("text", { required: true, rows: 4 })),
+      filePicker(draft),
+      edit.changes(amendedSince),
+    ],
     confirm: "Send the amendment",
-    submit: async (data) =>
-      mutate("taskAmend", {
-        id,
-        input: { expectedRevision, text: data.get("text"), files: await upload(picker.files), idempotencyKey },
-      }),
+    async submit(data, sending) {
+      const fields = { text: data.get("text"), files: await uploadFiles(draft, sending) };
+      const send = (/** @type {string} */ idempotencyKey) =>
+        edit.send((expectedRevision) =>
+          mutate("taskAmend", { id: task.id, input: { ...fields, expectedRevision, idempotencyKey } }),
+        );
+      return sendOnce(draft, send, "amendment");
+    },
   });
 }
 
@@ -51,6 +49,7 @@ const cancel = ({ id }) =>
   openDialog({
     title: "Cancel this task?",
     intro: "It stops for good, with everything that it delegated. What it has already done is not undone.",
+    draft: draftOf(`cancel ${id}`),
     fields: () => field("Reason (optional)", input("reason")),
     confirm: "Cancel the task",
     dangerous: true,
@@ -64,17 +63,17 @@ const erase = ({ id }) =>
     intro: "Its whole tree, files and record are erased. This cannot be undone.",
     confirm: "Delete the task",
     dangerous: true,
-    submit: () => mutate("taskDelete", { id }).then(() => (location.hash = "#/")),
+    submit: () => mutate("taskDelete", { id }).then(() => (location.hash = tasksPath())),
   });
 
-/** @param {Task} task */
-export function toolbar(task) {
+/** @param {Task} task @param {Live<Query>} live */
+export function toolbar(task, live) {
   const { id } = task;
   return [
     task.pause && !task.finishedAt
       ? actionControl(task, "RESUME", "Resume", () => mutate("taskResume", { id }))
       : actionControl(task, "PAUSE", "Pause", () => mutate("taskPause", { id })),
-    actionControl(task, "AMEND", "Amend", () => amend(task)),
+    actionControl(task, "AMEND", "Amend", () => amend(task, live)),
     actionControl(task, "REPLACE", "Replace", () => (location.hash = `${taskPath(task)}/replace`)),
     actionControl(task, "RETRY", "Retry", () => mutate("taskRetry", { id })),
     actionControl(task, "CANCEL", "Cancel", () => cancel(task)),

@@ -2,10 +2,12 @@
 
 import { query } from "../../api/http.js";
 import { amountsText, AMOUNTS } from "../../parts/budget.js";
+import { closingSentence, DECISION } from "../../parts/wait-detail.js";
 import { h } from "../../ui/dom.js";
 import { clock, destination, words } from "../../ui/format.js";
 
 /** @import * as Api from "schema" */
+/** @import { AnyWait } from "../../parts/wait-detail.js" */
 /**
  * @typedef {Api.ProgressMessage | Api.OutputChunk | Api.StateChanged | Api.WaitOpened | Api.WaitClosed | Api.CallRecorded
  *   | Api.TaskDelegated | Api.TaskAmended | Api.PlanChanged | Api.FileAdded | Api.DeliveryChanged | Api.UsageRecorded} Event
@@ -19,13 +21,13 @@ const HISTORY = `query History($id: ID!, $first: Int!, $after: String) {
       nodes {
         __typename cursor at
         ... on ProgressMessage { text }
-        ... on StateChanged { state by }
+        ... on StateChanged { state by note }
         ... on WaitOpened { wait { reason } }
-        ... on WaitClosed { by wait { reason state } }
-        ... on CallRecorded { call { tool } }
+        ... on WaitClosed { wait { __typename reason state closedBy closedAt ${DECISION} } }
+        ... on CallRecorded { call { tool state startedAt tryNumber verification { at by verdict } } }
         ... on TaskDelegated { delegation { contribution delegate { name } } }
         ... on TaskAmended { amendment { author text } }
-        ... on PlanChanged { plan { version } }
+        ... on PlanChanged { plan { version author } }
         ... on FileAdded { file { name } }
         ... on DeliveryChanged { delivery { file { name } destination { transport to } } }
         ... on UsageRecorded { usage ${AMOUNTS} }
@@ -41,6 +43,22 @@ export async function loadHistory(id, page) {
   return events;
 }
 
+/** The wait is as it is now, and may have opened again since the event. @param {Api.WaitClosed} event */
+function waitClosed({ wait, at }) {
+  const closing = wait.closedAt === at ? closingSentence(/** @type {AnyWait} */ (wait)) : "The wait closed.";
+  return `${closing} (${wait.reason})`;
+}
+
+/** A call has an event for its start, its end and its verdict. The event's time tells which this is. @param {Api.CallRecorded} event */
+function callRecorded({ call, at }) {
+  const { verification, state } = call;
+  const name = call.tryNumber > 1 ? `${call.tool} (try ${call.tryNumber})` : call.tool;
+  if (at === call.startedAt) return `Called ${name}`;
+  if (at === verification?.at) return `Verified ${name}: ${words(verification.verdict).toLowerCase()}`;
+  if (verification || state === "UNKNOWN") return `${name} ended without a known result`;
+  return `${name} ${{ STARTED: "is being tried again", SUCCEEDED: "succeeded", REJECTED: "was rejected" }[state]}`;
+}
+
 /** @param {Event} event */
 function sentence(event) {
   switch (event.__typename) {
@@ -49,13 +67,13 @@ function sentence(event) {
     case "OutputChunk":
       return "Streamed text";
     case "StateChanged":
-      return words(event.state);
+      return event.note ?? words(event.state);
     case "WaitOpened":
       return `Began to wait: ${event.wait.reason}`;
     case "WaitClosed":
-      return `${words(event.wait.state)}: ${event.wait.reason}`;
+      return waitClosed(event);
     case "CallRecorded":
-      return `Recorded a call to ${event.call.tool}`;
+      return callRecorded(event);
     case "TaskDelegated":
       return `Delegated to ${event.delegation.delegate.name}: ${event.delegation.contribution}`;
     case "TaskAmended":

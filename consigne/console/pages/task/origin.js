@@ -4,13 +4,22 @@ import { fileLinks } from "../../parts/files.js";
 import { taskLink } from "../../parts/task-list.js";
 import { facts, folded, json, prose, section } from "../../ui/blocks.js";
 import { h } from "../../ui/dom.js";
-import { elapsed, plural, relative, words } from "../../ui/format.js";
+import { elapsed, moment, plural, relative, words } from "../../ui/format.js";
 
 /** @import { Task } from "schema" */
 /** @import { Child } from "../../ui/dom.js" */
 
 /** @param {Child} byline @param {Child[]} body */
 const quote = (byline, ...body) => h(".quote", h("small", byline), body);
+
+/** What an amendment or a replacement builds on. @param {Task} task */
+export const amendmentsOf = ({ revision, amendments }) => ({ version: revision, amendments });
+
+/** @param {ReturnType<typeof amendmentsOf>} before @param {ReturnType<typeof amendmentsOf>} after */
+export const amendedSince = (before, after) =>
+  after.amendments
+    .filter(({ revision }) => revision > before.version)
+    .map(({ author, text }) => quote(`Amended by ${author}`, prose(text)));
 
 /** @param {Task} task */
 export const requestSection = ({ origin, amendments, lateReplies }) =>
@@ -50,7 +59,7 @@ export const detailsSection = (task) =>
     facts({
       Agent: task.agent.name + (task.agent.online ? "" : " (offline)"),
       Owner: task.owner,
-      Created: relative(task.createdAt),
+      Created: h(".wrapping", moment(task.createdAt)),
       Took: task.finishedAt && elapsed(task.createdAt, task.finishedAt),
       Resumes: task.nextResumeAt && relative(task.nextResumeAt),
       Channel: task.origin.channel,

@@ -5,18 +5,19 @@ import { Live } from "../../api/live.js";
 import { BUDGET, budgetSection, editLimits } from "../../parts/budget.js";
 import { CONTRACT, contractFacts } from "../../parts/contract.js";
 import { FILE } from "../../parts/files.js";
-import { taskLink } from "../../parts/task-list.js";
+import { taskLink, tasksPath } from "../../parts/task-list.js";
 import { INBOX_KINDS, WAIT } from "../../parts/wait-card.js";
+import { WaitList } from "../../parts/wait-list.js";
 import { empty, heading, loaded, section } from "../../ui/blocks.js";
 import { h } from "../../ui/dom.js";
 import { badge } from "../../ui/status.js";
 import { actionControl, toolbar } from "./actions.js";
 import { Feed } from "./feed.js";
 import { detailsSection, requestSection } from "./origin.js";
-import { planSection } from "./plan.js";
+import { PLAN, planSection } from "./plan.js";
 import { progressSections } from "./progress.js";
 import { openRecord } from "./record.js";
-import { standing } from "./standing.js";
+import { SHOWN_WAITS, standing, waitsToReplyTo } from "./standing.js";
 import { openTree } from "./tree.js";
 import { openWorkingSet } from "./working-set.js";
 
@@ -24,51 +25,71 @@ import { openWorkingSet } from "./working-set.js";
 
 const DETAIL = `query Task($id: ID!, $kinds: [WaitKind!]) {
   task(id: $id) {
-    id title state owner priority revision cycle createdAt finishedAt nextResumeAt
+    id title state owner priority revision cycle createdAt finishedAt nextResumeAt stopReason
     agent { name online }
     origin { request context input channel conversationId messages { author text sentAt } files ${FILE} }
     amendments { revision text author createdAt appliedAt files ${FILE} }
-    plan { version author reason steps { key title state } }
-    waits { ...OpenWait }
+    plan ${PLAN} earlierPlans ${PLAN}
+    waits { ...ShownWait }
     pause { requestedBy requestedAt effectiveAt }
-    outcome { kind summary data files ${FILE} followUps { id request agent { name } task { id title } } }
+    outcome { kind summary data files ${FILE} followUps { id request accepted agent { name } task { id title } } }
     failure { code message }
     lateReplies { author content at }
     stopProof { kind by note }
     parent { id title } replaces { id title } replacedBy { id title } goal { id objective }
+    root { ${CONTRACT} }
     delegatedBy { contribution }
     actions { kind allowed refusal { message } }
     ${CONTRACT}
     ${BUDGET}
   }
-  tasks(filter: { rootId: $id, waitKinds: $kinds }, first: 5) { totalCount nodes { id waits { ...OpenWait } } }
+  tasks(filter: { rootId: $id, waitKinds: $kinds }, first: 5) { totalCount nodes { id waits { ...ShownWait } } }
 } ${WAIT}`;
 
 const TASK_CHANGED = "subscription ($id: ID!) { taskChanged(taskId: $id) { id } }";
+
+/** A finished task's event stream ends, but a send, a verdict or a follow-up can still come. */
+const LATE_CHANGES =
+  "subscription ($id: ID!) { taskChanged(taskId: $id) { cursor outcome { followUps { accepted } } } }";
 
 /** @param {import("../../main.js").Visit} visit @returns {import("../../main.js").Page} */
 export function taskPage({ signal, id, shell }) {
   const tree = openTree(signal, id);
   const workingSet = openWorkingSet(signal, id);
   const record = openRecord(signal, id);
+  const waits = new WaitList();
   const detail = new Live(signal, async () => {
     const data = await query(DETAIL, { id, kinds: INBOX_KINDS });
     if (data.task) feed.listen(); // A retry or a delivery can reopen a stream that had ended.
+    await waits.update(data.task ? waitsToReplyTo(data.task, data.tasks).slice(0, SHOWN_WAITS) : []);
+    if (data.task?.finishedAt) followLateChanges();
     return data;
   });
   const feed = new Feed(signal, id, () => [detail, tree, workingSet, record].forEach((part) => part.refresh()));
-  detail.follow(TASK_CHANGED, { id });
+  detail.follow(TASK_CHANGED, { id }).poll(); // Run time is counted without an event.
+
+  let followingLateChanges = false;
+  function followLateChanges() {
+    if (!followingLateChanges) detail.follow(LATE_CHANGES, { id });
+    followingLateChanges = true;
+  }
 
   /** @param {Query} data */
   function body({ task, tasks: held }) {
     if (!task) return empty("alert", "There is no such task", "It was deleted, or this token may not see it.");
     const { budget } = task;
     const trail = [
-      task.goal ? h("a", { href: `#/goals/${task.goal.id}` }, task.goal.objective) : h("a", { href: "#/" }, "Tasks"),
+      task.goal
+        ? h("a", { href: `#/goals/${task.goal.id}` }, task.goal.objective)
+        : h("a", { href: tasksPath() }, "Tasks"),
       taskLink(task.parent),
     ];
     return [
-      heading([h("bdi", task.title), h("span", { "aria-live": "polite" }, badge(task.state))], toolbar(task), trail),
+      heading(
+        [h("bdi", task.title), h("span", { "aria-live": "polite" }, badge(task.state))],
+        toolbar(task, detail),
+        trail,
+      ),
       h(
         ".split",
         h(
@@ -78,6 +99,7 @@ export function taskPage({ signal, id, shell }) {
             standing(
               task,
               held,
+              waits,
               feed.messages.findLast((message) => message.task.id === id),
               shell.canWrite(),
             ),
@@ -90,7 +112,7 @@ export function taskPage({ signal, id, shell }) {
         ),
         h(
           ".sections.aside",
-          planSection(task),
+          planSection(task, detail),
           budget &&
             budgetSection(
               budget,

@@ -13,7 +13,7 @@ import { historyRow, loadHistory } from "./history.js";
 /** @import { Attempt, Call } from "schema" */
 
 const CALLS = `query Calls($id: ID!, $first: Int!, $after: String) {
-  task(id: $id) { calls(first: $first, after: $after) { ${PAGE} nodes { id tool effect state startedAt endedAt } } }
+  task(id: $id) { calls(first: $first, after: $after) { ${PAGE} nodes { id tool effect state tryNumber startedAt endedAt } } }
 }`;
 
 const CALL = `query Call($id: ID!) { node(id: $id) { ... on Call { arguments result error verification { verdict by note } } } }`;
@@ -60,7 +60,13 @@ export function openRecord(signal, id) {
     const summary = h(
       "summary.line",
       badge(call.state),
-      h("p.grow", h("code", call.tool), " ", h("span.tag.roomy", words(call.effect))),
+      h(
+        "p.grow",
+        h("code", call.tool),
+        call.tryNumber > 1 && ` try ${call.tryNumber}`,
+        " ",
+        h("span.tag.roomy", words(call.effect)),
+      ),
       h("small.figure.roomy", clock(call.startedAt)),
       h("small.figure", (call.endedAt || call.state === "STARTED") && elapsed(call.startedAt, call.endedAt)),
       icon("chevron"),
@@ -80,7 +86,7 @@ export function openRecord(signal, id) {
   function open(name) {
     shown.abort();
     shown = new AbortController();
-    return { name, list: liveList(AbortSignal.any([signal, shown.signal]), tabs[name][0], 25) };
+    return { name, list: liveList(AbortSignal.any([signal, shown.signal]), tabs[name][0], { step: 25 }) };
   }
   let tab = open("Calls");
 

@@ -4,17 +4,19 @@ import { mutate } from "../../api/mutations.js";
 import { fileLinks } from "../../parts/files.js";
 import { taskLink } from "../../parts/task-list.js";
 import { INBOX_KINDS, waitCard } from "../../parts/wait-card.js";
-import { confirmStop } from "../../parts/wait-controls.js";
+import { ShownWait } from "../../parts/wait-list.js";
+import { confirmStop } from "../../parts/wait-replies.js";
 import { card, json, prose } from "../../ui/blocks.js";
 import { h } from "../../ui/dom.js";
-import { actionButton } from "../../ui/form.js";
+import { draftOf } from "../../ui/drafts.js";
+import { actionButton, form } from "../../ui/form.js";
 import { elapsed, number, relative, words } from "../../ui/format.js";
 import { allows } from "./actions.js";
 
-/** @import { Outcome, ProgressMessage, Task, TaskConnection } from "schema" */
+/** @import { Outcome, ProgressMessage, Task, TaskConnection, Wait } from "schema" */
 /** @import { Child } from "../../ui/dom.js" */
 
-const SHOWN_WAITS = 5;
+export const SHOWN_WAITS = 5;
 
 /**
  * @param {string} title @param {import("../../ui/status.js").Tone} tone @param {import("../../ui/icons.js").IconName} icon
@@ -25,13 +27,13 @@ const notice = (title, tone, icon, when, ...body) =>
 
 /** @param {Outcome} outcome @param {Child} when @param {boolean} canWrite */
 function outcomeCard({ kind, summary, data, files, followUps }, when, canWrite) {
-  const proposals = followUps.map(({ id, request, agent, task }) =>
+  const proposals = followUps.map(({ id, request, agent, accepted, task }) =>
     h(
       "li",
       { key: id },
       h("p", taskLink(task) ?? request, " ", h("span.tag", agent.name)),
-      task
-        ? h("small", "Started")
+      accepted
+        ? h("small", task ? "Started" : "Started, and since deleted")
         : canWrite && actionButton("Start", () => mutate("followUpAccept", { id }), ".small"),
     ),
   );
@@ -98,7 +100,7 @@ function stateCard(task, latest, canWrite) {
         "neutral",
         "struck",
         ended,
-        prose(task.failure?.message ?? "It was stopped before it finished."),
+        prose(task.stopReason ?? task.failure?.message ?? "It was stopped before it finished."),
       );
     case "REPLACED":
       return notice(
@@ -130,40 +132,60 @@ const pauseCard = (task) =>
     allows(task, "RESUME") && actionButton("Resume the task", () => mutate("taskResume", { id: task.id }), ".primary"),
   );
 
+/** @param {Task} task */
+function stopProofCard(task) {
+  const { stopProof } = task;
+  if (stopProof?.kind === "CONFIRMED_BY_PERSON")
+    return notice("Its stop is confirmed", "neutral", "done", null, prose(`${stopProof.by}: ${stopProof.note}`));
+  if (!allows(task, "CONFIRM_STOP")) return null;
+  const { send, fields, buttons } = confirmStop(task);
+  return notice(
+    "No proof that it stopped",
+    "attention",
+    "alert",
+    null,
+    h("p", "Its successor waits until its worker is known to have stopped."),
+    form(send, fields, buttons, { draft: draftOf(`stop ${task.id}`) }),
+  );
+}
+
+/** @param {Wait} wait */
+const takesReply = ({ kind }) => kind === "SIGNAL" || INBOX_KINDS.includes(kind);
+
 /**
- * @param {Task} task
- * @param {TaskConnection} held Tasks of its tree that wait for a person, if it is a root.
+ * The waits that a person can end from this page.
+ * @param {Task} task @param {TaskConnection} held Tasks of its tree that wait for a person, if it is a root.
+ */
+export function waitsToReplyTo(task, held) {
+  const below = held.nodes.filter(({ id }) => id !== task.id).flatMap(({ waits }) => waits);
+  const personal = [...task.waits, ...below].filter(({ kind }) => INBOX_KINDS.includes(kind));
+  return [...personal, ...task.waits.filter(({ kind }) => kind === "SIGNAL")];
+}
+
+/**
+ * The cards that take a reply come first, so that those which come and go never move them.
+ * @param {Task} task @param {TaskConnection} held @param {import("../../parts/wait-list.js").WaitList} list
  * @param {ProgressMessage | undefined} latest @param {boolean} canWrite
  */
-export function standing(task, held, latest, canWrite) {
+export function standing(task, held, list, latest, canWrite) {
   const colleagues = task.waits.filter(({ kind }) => kind === "COLLEAGUE");
-  const own = colleagues.length > 1 ? task.waits.filter(({ kind }) => kind !== "COLLEAGUE") : task.waits;
-  const below = held.nodes.filter(({ id }) => id !== task.id).flatMap(({ waits }) => waits);
-  const waits = [...own, ...below].filter((wait) => wait.task?.id === task.id || INBOX_KINDS.includes(wait.kind));
-  waits.sort((a, b) => Number(INBOX_KINDS.includes(b.kind)) - Number(INBOX_KINDS.includes(a.kind)));
-  // A card that comes and goes stands below the controls, which would otherwise jump under the pointer.
-  const passing = task.state === "RUNNING" || task.state === "QUEUED";
+  const passive = task.waits.filter(
+    (wait) => !takesReply(wait) && (wait.kind !== "COLLEAGUE" || colleagues.length === 1),
+  );
+  const unshown = waitsToReplyTo(task, held).length > list.open.length || held.totalCount > held.nodes.length;
   return [
-    !passing && stateCard(task, latest, canWrite),
+    list.view(({ wait }) => ({ named: wait.task?.id !== task.id })),
     pauseCard(task),
-    allows(task, "CONFIRM_STOP") &&
-      notice(
-        "No proof that it stopped",
-        "attention",
-        "alert",
-        null,
-        h("p", "Its successor waits until its worker is known to have stopped."),
-        confirmStop(task),
-      ),
-    waits.slice(0, SHOWN_WAITS).map((wait) => waitCard(wait, wait.task?.id !== task.id)),
-    (waits.length > SHOWN_WAITS || held.totalCount > held.nodes.length) &&
+    stopProofCard(task),
+    stateCard(task, latest, canWrite),
+    passive.slice(0, SHOWN_WAITS).map((wait) => waitCard(new ShownWait(wait))),
+    (unshown || passive.length > SHOWN_WAITS) &&
       h(
         "p.quiet",
         "More waits are open. Those that need a person are in the ",
         h("a", { href: "#/inbox" }, "inbox"),
         ".",
       ),
-    passing && stateCard(task, latest, canWrite),
     colleagues.length > 1 &&
       notice(
         `Waiting for ${number(colleagues.length)} colleagues`,

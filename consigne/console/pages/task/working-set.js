@@ -30,8 +30,7 @@ function row(file, task, canWrite) {
   const sent = file.deliveries
     .filter(({ state }) => state !== "FAILED")
     .map((delivery) => destination(delivery.destination));
-  const unsent =
-    canWrite && file.role !== "INPUT" ? task.contract.deliverTo.filter((to) => !sent.includes(destination(to))) : [];
+  const unsent = canWrite ? (task.root ?? task).contract.deliverTo.filter((to) => !sent.includes(destination(to))) : [];
   const send = (/** @type {Destination} */ to) =>
     actionButton(
       `Send by ${destination(to)}`,
@@ -61,7 +60,7 @@ function row(file, task, canWrite) {
 
 /** @param {AbortSignal} signal @param {string} id */
 export function openWorkingSet(signal, id) {
-  const files = liveList(signal, async (page) => (await query(FILES, { id, ...page })).task?.workingSet, 20);
+  const files = liveList(signal, async (page) => (await query(FILES, { id, ...page })).task?.workingSet, { step: 20 });
   /** @param {Task} task @param {boolean} canWrite */
   const view = (task, canWrite) =>
     (files.error || files.data?.nodes[0]) &&

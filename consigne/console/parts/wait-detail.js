@@ -1,0 +1,96 @@
+/** For each kind of wait: what a person needs to see to decide, and how it came to close. */
+
+import { facts, json, prose } from "../ui/blocks.js";
+import { h } from "../ui/dom.js";
+import { destination } from "../ui/format.js";
+import { amountsText, enoughText } from "./budget.js";
+import { fileLinks } from "./files.js";
+import { taskLink } from "./task-list.js";
+
+/** @import * as Api from "schema" */
+/**
+ * @typedef {Api.QuestionWait | Api.ApprovalWait | Api.VerificationWait | Api.BudgetWait | Api.SignalWait
+ *   | Api.ColleagueWait | Api.PredecessorWait | Api.TimerWait} AnyWait
+ */
+
+/** @param {Api.ProposedCall | Api.Call} call */
+export const callView = (call) => h(".proposal", h("code", call.tool), json(call.arguments));
+
+/** @param {AnyWait} wait */
+export const waitLead = (wait) => (wait.__typename === "QuestionWait" ? wait.question : wait.reason);
+
+/** @param {AnyWait} wait */
+export function waitDetail(wait) {
+  switch (wait.__typename) {
+    case "QuestionWait":
+      return wait.complaint && h("p.problem", `The agent could not use the last answer: ${wait.complaint}`);
+    case "ApprovalWait":
+      return [
+        wait.proposedCall && callView(wait.proposedCall),
+        wait.plan &&
+          h(
+            "ol.numbered",
+            wait.plan.steps.map((step) => h("li", step.title)),
+          ),
+        wait.outcome && [prose(wait.outcome.summary), json(wait.outcome.data), fileLinks(wait.outcome.files)],
+        wait.delivery && facts({ File: fileLinks([wait.delivery.file]), To: destination(wait.delivery.destination) }),
+        wait.unreachedCalls.length > 0 && [
+          h("h3", "Already done, and not reached by this run"),
+          wait.unreachedCalls.map(callView),
+        ],
+      ];
+    case "VerificationWait":
+      return [callView(wait.call), facts({ "The probe found": wait.finding })];
+    case "BudgetWait": {
+      const budget = wait.task?.budget;
+      return facts({
+        Needs: amountsText(wait.needed),
+        Used: budget && amountsText(budget.recorded),
+        Enough: budget && enoughText(budget, wait.needed),
+      });
+    }
+    case "ColleagueWait":
+      return h("p", taskLink(wait.delegation.child));
+    case "PredecessorWait":
+      return facts({ Predecessor: taskLink(wait.predecessor) });
+  }
+}
+
+/** @param {unknown} value */
+const quoted = (value) => (typeof value === "string" ? `“${value}”` : JSON.stringify(value));
+
+/** What `closingSentence` reads, besides `state` and `closedBy`. */
+export const DECISION = `
+  ... on QuestionWait { answer }
+  ... on SignalWait { payload }
+  ... on ApprovalWait { approved note }
+  ... on VerificationWait { call { result verification { verdict by note } } }`;
+
+/** Who decided what. @param {AnyWait} wait A closed one. */
+export function closingSentence(wait) {
+  if (wait.state === "EXPIRED") return "The time ran out before anyone replied.";
+  if (wait.state === "WITHDRAWN") return "Withdrawn: the task no longer needs this.";
+  const who = wait.closedBy ?? "Someone";
+  const noted = (/** @type {string | null | undefined} */ note) => (note ? `, with the note “${note}”.` : ".");
+  switch (wait.__typename) {
+    case "QuestionWait":
+      return `${who} answered ${quoted(wait.answer)}.`;
+    case "SignalWait":
+      return `${who} sent the signal${wait.payload === null ? "" : ` with ${quoted(wait.payload)}`}.`;
+    case "ApprovalWait":
+      return `${who} ${wait.approved ? "approved" : "declined"} it${noted(wait.note)}`;
+    case "VerificationWait": {
+      const { verification, result } = wait.call;
+      if (!verification) return "The call's result became known.";
+      const happened = `happened${result === null ? "" : ` and gave ${quoted(result)}`}`;
+      const verdict = verification.verdict === "HAPPENED" ? happened : "did not happen";
+      return `${verification.by} said that it ${verdict}${noted(verification.note)}`;
+    }
+    case "BudgetWait":
+      return "There is room in the budget now.";
+    case "PredecessorWait":
+      return `The predecessor has stopped${wait.closedBy ? `, says ${wait.closedBy}` : ""}.`;
+    default:
+      return "The wait is over.";
+  }
+}

@@ -1,0 +1,133 @@
+/** For each kind of wait: the fields and buttons with which a person ends it, and what they send. */
+
+import { mutate } from "../api/mutations.js";
+import { h } from "../ui/dom.js";
+import { field, input, textOf } from "../ui/form.js";
+import { limitFields, setLimits } from "./budget.js";
+import { schemaFields } from "./schema-fields.js";
+import { sendOnce } from "./sending.js";
+
+/** @import * as Api from "schema" */
+/** @import { Child } from "../ui/dom.js" */
+/** @import { Draft } from "../ui/drafts.js" */
+
+/**
+ * @typedef {object} Reply
+ * @property {Child} [fields]
+ * @property {Child} buttons
+ * @property {(data: FormData) => Promise<unknown>} send
+ * @property {unknown[]} [likeness] Waits with equal likenesses can be given one reply together.
+ */
+
+/**
+ * @param {import("./wait-detail.js").AnyWait} wait @param {Draft} draft
+ * @param {unknown} [refusedAnswer] What to start from, if the question is being asked again.
+ * @returns {Reply | undefined}
+ */
+export function waitReply(wait, draft, refusedAnswer) {
+  switch (wait.__typename) {
+    case "QuestionWait":
+      return answer(wait, draft, refusedAnswer);
+    case "ApprovalWait":
+      return decide(wait);
+    case "VerificationWait":
+      return verify(wait, draft);
+    case "BudgetWait":
+      return wait.task?.budget ? raise(wait.task.budget) : undefined;
+    case "SignalWait":
+      return signal(wait, draft);
+    case "PredecessorWait":
+      return confirmStop(wait.predecessor);
+  }
+}
+
+/** @param {Api.QuestionWait} wait @param {Draft} draft @param {unknown} value @returns {Reply} */
+function answer({ id: waitId, choices, answerSchema }, draft, value) {
+  const likeness = ["question", choices, answerSchema];
+  if (choices) {
+    return {
+      likeness,
+      buttons: choices.map((choice, value) => h("button.button.choice", { name: "choice", value }, choice)),
+      send: (data) => mutate("questionAnswer", { waitId, answer: choices[Number(data.get("choice"))] }),
+    };
+  }
+  const schema = answerSchema ?? { type: "string" };
+  const { view, read } = schemaFields(draft, schema, { name: "answer", label: "Your answer", value });
+  return {
+    likeness,
+    fields: view,
+    buttons: h("button.button.primary", "Answer"),
+    send: (data) => mutate("questionAnswer", { waitId, answer: read(data) ?? null }),
+  };
+}
+
+/** @param {Api.ApprovalWait} wait @returns {Reply} */
+const decide = ({ id: waitId, approval }) => ({
+  likeness: approval === "DIVERGENCE" ? undefined : ["approval"],
+  fields: input("note", { "aria-label": "Note", placeholder: "Add a note (optional)" }),
+  buttons: [
+    h("button.button.primary", { name: "decision", value: "yes" }, "Approve"),
+    h("button.button", { name: "decision", value: "no" }, "Decline"),
+  ],
+  send: (data) =>
+    mutate("approvalDecide", { waitId, approve: data.get("decision") === "yes", note: textOf(data, "note") }),
+});
+
+/** @param {Api.VerificationWait} wait @param {Draft} draft @returns {Reply} */
+function verify({ call, task }, draft) {
+  const result = schemaFields(draft, call.resultSchema ?? {}, { name: "result", label: "Its result, if it happened" });
+  const consequence = task?.finishedAt
+    ? "a file is sent again at once, and a call can be made again by a retry or a related task."
+    : `${call.tool} can run again at once, with the same arguments.`;
+  /** @param {FormData} data */
+  function send(data) {
+    const verdict = data.get("verdict");
+    const known = verdict === "HAPPENED" ? result.read(data) : undefined;
+    return mutate("callVerify", { callId: call.id, verdict, result: known, note: textOf(data, "note") });
+  }
+  return {
+    likeness: ["verification", call.tool, call.resultSchema],
+    fields: [
+      h(".columns.wide", result.view, field("How you know", input("note"))),
+      h("small", `Check before you answer. If you say that it did not happen, ${consequence}`),
+    ],
+    buttons: [
+      h("button.button", { name: "verdict", value: "HAPPENED" }, "It happened"),
+      h(
+        "button.button",
+        { name: "verdict", value: "DID_NOT_HAPPEN", formnovalidate: true },
+        "It did not happen: let it run again",
+      ),
+    ],
+    send,
+  };
+}
+
+/** @param {Api.Budget} budget @returns {Reply} */
+const raise = (budget) => ({
+  fields: limitFields(budget.limits),
+  buttons: h("button.button.primary", "Raise the budget"),
+  send: (data) => setLimits(budget, data),
+});
+
+/** @param {Api.SignalWait} wait @param {Draft} draft @returns {Reply} */
+function signal({ task, signal: name, payloadSchema }, draft) {
+  const { view, read } = schemaFields(draft, payloadSchema ?? {}, { name: "payload", label: "Payload" });
+  return {
+    fields: view,
+    buttons: h("button.button", "Send the signal"),
+    send: (data) =>
+      sendOnce(
+        draft,
+        (idempotencyKey) => mutate("taskSignal", { id: task?.id, name, payload: read(data), idempotencyKey }),
+        "signal",
+      ),
+  };
+}
+
+/** @param {{ id: string }} task @returns {Reply} */
+export const confirmStop = ({ id }) => ({
+  fields: field("How you know that its worker has stopped", input("note", { required: true })),
+  buttons: h("button.button.primary", "Confirm the stop"),
+  send: (data) => mutate("taskConfirmStop", { id, note: data.get("note") }),
+});
