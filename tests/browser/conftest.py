@@ -40,8 +40,14 @@ def server(tmp_path_factory, site):
 
 @fixture
 async def api(server):
+    """What a test leaves waiting on the shared server is cancelled, so that the next finds room in the inbox."""
     async with server.client() as client:
         yield client
+        left = await client.query(
+            "{ tasks(filter: {states: [WAITING], rootsOnly: true}, first: 100) { nodes { id } } }"
+        )
+        for task in left["tasks"]["nodes"]:
+            await client.query("mutation($id: ID!) { taskCancel(id: $id) { userErrors { code } } }", **task)
 
 
 @fixture(scope="package")

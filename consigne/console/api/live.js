@@ -12,7 +12,7 @@ const PAGE_SIZE = 200;
 /** @type {Set<Live<any>>} */
 const shown = new Set();
 
-export const refreshAll = () => shown.forEach((live) => live.refresh());
+export const refreshAll = () => Promise.all([...shown].map((live) => live.refresh()));
 
 /** @template T */
 export class Live {

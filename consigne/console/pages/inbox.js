@@ -40,7 +40,8 @@ function answerTogether(chosen) {
       for (const [index, shown] of chosen.entries()) {
         if (signal.aborted) throw new Problem(`Stopped after ${number(index)} of ${number(chosen.length)}.`);
         progress(`Sending ${number(index + 1)} of ${number(chosen.length)}`, index / chosen.length);
-        if (!shown.sent) await shown.send(data, draft).catch((error) => shown.sent || Promise.reject(error));
+        if (shown.sent === "accepted" || shown.sent === "late") continue;
+        await shown.send(data, draft).catch((error) => shown.sent === "late" || Promise.reject(error));
       }
     },
   });

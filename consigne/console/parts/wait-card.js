@@ -1,5 +1,6 @@
 /** A wait: why the task stopped, what resumes it and the control that does so; once it has closed, who decided what. */
 
+import { refreshAll } from "../api/live.js";
 import { card, prose } from "../ui/blocks.js";
 import { h } from "../ui/dom.js";
 import { form } from "../ui/form.js";
@@ -40,7 +41,7 @@ export const WAIT = `fragment ShownWait on Wait {
 /** @type {Record<WaitKind, string>} */
 const LABELS = {
   QUESTION: "Question",
-  APPROVAL: "Approval needed",
+  APPROVAL: "Approval",
   VERIFICATION: "Did this happen?",
   BUDGET: "Out of budget",
   PREDECESSOR: "Waiting for its predecessor to stop",
@@ -100,6 +101,8 @@ export function waitCard(shown, { named = false, selector, dismiss } = {}) {
     "data-typed": draft.started,
     mounted: (/** @type {Element} */ element) => heights.observe(element),
   };
+  // The form stays locked until the card shows what came of the reply.
+  const submit = (/** @type {FormData} */ data) => shown.send(data).then(refreshAll);
   const pause = wait.task?.pause;
   return card(
     {
@@ -119,7 +122,7 @@ export function waitCard(shown, { named = false, selector, dismiss } = {}) {
         wait.until && [" Time is up ", relative(wait.until), "."],
         pause && h("strong", ` ${pause.requestedBy} has paused the task, so it must also be resumed.`),
       ),
-    reply && form((data) => shown.send(data), reply.fields, !closed && reply.buttons, { draft }),
+    reply && form(submit, reply.fields, !closed && reply.buttons, { draft }),
     closed && decision(shown),
   );
 }

@@ -21,7 +21,7 @@ const keyOf = ({ id, since }) => `${id} ${since}`;
 export class ShownWait {
   /** The wait as it closed. @type {AnyWait | "deleted" | null} */
   closed = null;
-  /** What became of the reply from this page. @type {"accepted" | "late" | null} */
+  /** What became of the reply from this page. @type {"unconfirmed" | "accepted" | "late" | null} */
   sent = null;
 
   /** @param {Wait} wait @param {unknown} [refusedAnswer] */
@@ -42,11 +42,12 @@ export class ShownWait {
 
   /** @param {FormData} data */
   async send(data, draft = this.draft) {
+    this.sent = "unconfirmed";
     try {
       await this.reply(draft)?.send(data);
       this.sent = "accepted";
     } catch (error) {
-      if (error instanceof Problem && error.code === "WAIT_CLOSED") this.sent = "late";
+      if (error instanceof Problem) this.sent = error.code === "WAIT_CLOSED" ? "late" : null;
       throw error;
     }
   }
