@@ -1,6 +1,7 @@
 """Runs many operations' rules in one transaction, loading what they lack in as few statements as it can."""
 
 import asyncio
+import time
 from collections import OrderedDict, defaultdict
 from collections.abc import Callable, Iterable
 from contextlib import suppress
@@ -19,6 +20,8 @@ _SCOUTED_ROUNDS = 6
 _LEAST_PAGE = 32
 _TREE_WEIGHT = 32 << 20
 _CACHE_WEIGHT = 40 << 20
+_IDLE_SECONDS = 30
+"""A tree that is not written for this long probably waits for a person, and is cheap to read again then."""
 
 
 class Lane:
@@ -59,11 +62,12 @@ class TreeCache:
     """Trees as this process last committed them. One is used only if its version, read under the lock, still holds."""
 
     def __init__(self) -> None:
-        self._scopes: OrderedDict[str, tuple[Scope, int]] = OrderedDict()
+        self._scopes: OrderedDict[str, tuple[Scope, int, float]] = OrderedDict()
+        """Each with its weight and the time at which it was kept, oldest first."""
         self._weight = 0
 
     def take(self, tree_id: str, version: int | None = None) -> Scope | None:
-        scope, weight = self._scopes.pop(tree_id, (None, 0))
+        scope, weight, _ = self._scopes.pop(tree_id, (None, 0, 0))
         self._weight -= weight
         if scope and version not in (None, scope.rows[tree_id].version):
             scope.clear()
@@ -84,10 +88,11 @@ class TreeCache:
         if scope.rows.get(tree_id) is None or scope.weight > _TREE_WEIGHT or (root and root.finished):
             scope.clear()
             return
-        self._scopes[tree_id] = scope, scope.weight
+        now = time.monotonic()
+        self._scopes[tree_id] = scope, scope.weight, now
         self._weight += scope.weight
-        while self._weight > _CACHE_WEIGHT:
-            oldest, weight = self._scopes.popitem(last=False)[1]
+        while self._weight > _CACHE_WEIGHT or next(iter(self._scopes.values()))[2] < now - _IDLE_SECONDS:
+            oldest, weight, _ = self._scopes.popitem(last=False)[1]
             self._weight -= weight
             oldest.clear()
 

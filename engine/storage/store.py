@@ -61,6 +61,9 @@ class Store:
         operation = Operation(rule, arguments)
         tx = Transaction(self.clock.now(), self.settings, self.catalog)
         await Batch(tx, self.db, TreeCache()).run([operation])
+        for scope in tx.trees.values():
+            scope.clear()
+        tx.close()
         if operation.error:
             raise operation.error
         return operation.result  # type: ignore[no-any-return]

@@ -1,5 +1,6 @@
 """Bounds on what one operation may ask for. Each refusal names its setting."""
 
+import asyncio
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -20,9 +21,12 @@ from consigne.engine.errors import too_large
 from consigne.resolvers.executor.shape import Branch, Shape, Survey, remember
 from consigne.resolvers.reply_size import ReplyTooLarge
 from consigne.resolvers.settings import QuerySettings
-from consigne.schema.context import is_pending
+from consigne.schema.context import is_pending, ready
 from consigne.schema.errors import as_request_error, request_error
 from consigne.schema.scalars import JsonText
+
+_TURN_CHARACTERS = 500_000
+"""After building this much of a result, the executor lets other requests run."""
 
 
 @dataclass(slots=True)
@@ -81,6 +85,7 @@ class Executor(StrawberryGraphQLCoreExecutionContext):
     _objects = 0
     _characters = 0
     """No more than the bytes that the result will take once encoded."""
+    _turn_ends_at = _TURN_CHARACTERS
     _lists: dict[int, _List] | None = None
 
     def __init__(self, *arguments: Any, **options: Any) -> None:
@@ -106,9 +111,19 @@ class Executor(StrawberryGraphQLCoreExecutionContext):
             raise ReplyTooLarge(limit)
 
     def complete_list_value(self, kind: Any, details: Any, info: Any, path: Path, result: Any, position: Any) -> Any:
+        if self._characters > self._turn_ends_at and len(result) > 1:
+            return self._complete_list_later(kind, details, info, path, result, position)
         if len(result) > 1 and (first := getattr(next(iter(result)), "id", None)):
             self._check_cycle(path, (info.field_name, first, len(result)))
         return super().complete_list_value(kind, details, info, path, result, position)
+
+    async def _complete_list_later(self, *arguments: Any) -> Any:
+        while self._characters > (ended_at := self._turn_ends_at):
+            await asyncio.sleep(0)
+            self._grow(0)  # Another list may have passed the limit meanwhile.
+            if self._turn_ends_at == ended_at:  # The first list to wake starts the next turn for all.
+                self._turn_ends_at = self._characters + _TURN_CHARACTERS
+        return await ready(self.complete_list_value(*arguments))
 
     def _check_cycle(self, path: Path, content: tuple[str, str, int]) -> None:
         """A list met inside itself will be met inside each of its items, so the size is known before it is built."""

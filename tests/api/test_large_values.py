@@ -7,6 +7,7 @@ import pytest
 
 from consigne import App, Effect, Outcome, current_call
 from consigne.engine.live.subscriptions import Watch
+from consigne.resolvers.executor import limits
 from consigne.resolvers.replies import Failed
 from consigne.resolvers.streaming import Api, GraphQLRequest
 from consigne.testing import TestEngine
@@ -81,6 +82,16 @@ async def test_results_are_read_only_if_selected_and_only_if_they_fit_in_the_rep
     calls = (await graph.task(id, "calls(first: 3) { nodes { result } }"))["calls"]["nodes"]
     assert calls == [{"result": str(number) * SIZE} for number in range(3)]
     assert await refused(graph, id, "calls(first: 1) { nodes { a: result b: result c: result d: result } }")
+
+
+async def test_a_reply_that_is_built_in_many_turns_is_the_same(graph, monkeypatch):
+    for _ in range(3):
+        await graph.create("crawler")
+    query = "{ tasks { nodes { calls { nodes { arguments task { events { nodes { cursor } } } } } } } }"
+    at_once = await graph.query(query)
+    monkeypatch.setattr(limits, "_TURN_CHARACTERS", 100)
+    monkeypatch.setattr(limits.Executor, "_turn_ends_at", 100)
+    assert await graph.query(query) == at_once
 
 
 async def test_large_values_of_every_kind_arrive_whole(graph):
