@@ -6,9 +6,14 @@ import time
 from pathlib import Path
 
 from consigne import App, Effect
+from consigne.engine.background.timers import Sweeper
+from consigne.models.db.sqlite import Sqlite
 
 if Path("broken").exists():
     raise RuntimeError("a broken deployment")
+
+if os.environ.get("NO_POLLING"):
+    Sqlite.listen = Sweeper._poll = lambda *_: asyncio.sleep(0)
 
 app = App()
 
@@ -23,11 +28,6 @@ async def hold(name: str) -> int:
 
 
 @app.tool(effect=Effect.READ)
-def die() -> None:
-    os._exit(3)
-
-
-@app.tool(effect=Effect.READ)
 async def block(name: str) -> None:
     Path(f"{name}.pid").write_text(str(os.getpid()))
     time.sleep(600)
@@ -36,11 +36,6 @@ async def block(name: str) -> None:
 @app.agent()
 async def holder(ctx):
     return str(await ctx.call(hold, ctx.request))
-
-
-@app.agent()
-async def killer(ctx):
-    await ctx.call(die)
 
 
 @app.agent()

@@ -20,7 +20,8 @@ async def process_of(server, name):
 
 
 async def test_a_dead_workers_task_resumes_at_once_and_a_stop_waits_for_calls(serve, db_url):
-    server = serve(APP, db_url, args=["--workers", "1"], lease_seconds=600)
+    """With polling off, a worker hears of the second task only if the commit wakes it."""
+    server = serve(APP, db_url, args=["--workers", "1"], lease_seconds=600, env={"NO_POLLING": "1"})
     async with server.client() as api:
         task_id = await api.create("holder", "first")
         first = await process_of(server, "first")
