@@ -62,7 +62,10 @@ class Socket:
         patience = asyncio.get_running_loop().call_later(_INIT_SECONDS, self._expect_init)
         reading = asyncio.create_task(self._read())
         try:
-            with self._cleanup, self._service.stream(lambda: self._close(1012, "The server is stopping.")):
+            with (
+                self._cleanup,
+                self._service.stream(lambda: self._close(1012, "The server is stopping or its data was restored.")),
+            ):
                 close = await self._closing
         finally:
             patience.cancel()

@@ -31,13 +31,16 @@ class LocationSql:
     @classmethod
     async def for_server(cls, connection: Any) -> Self:
         """Leaves out the functions that this server withholds, as some hosted ones do."""
-        cluster, timeline = [await _if_allowed(connection, expression) for expression in (_CLUSTER, _TIMELINE)]
+        cluster = await _if_public(connection, _CLUSTER, "pg_control_system()")
+        timeline = await _if_public(connection, _TIMELINE, "pg_walfile_name(pg_lsn)", "pg_current_wal_lsn()")
         return cls(f"concat_ws(' ', {cluster}, {_TABLES})", timeline)
 
 
-async def _if_allowed(connection: Any, expression: str) -> str:
+async def _if_public(connection: Any, expression: str, *functions: str) -> str:
+    """The expression if every role may evaluate it. Two roles that saw different locations would both find a copy."""
+    public = " AND ".join(f"has_function_privilege('public', '{function}', 'execute')" for function in functions)
     try:
-        await connection.execute(f"SELECT {expression}")
+        allowed = await connection.fetchval(f"SELECT {public}") and await connection.fetchval(f"SELECT {expression}")
     except _WITHHELD:
-        return "''::text"
-    return expression
+        allowed = False
+    return expression if allowed else "''::text"

@@ -43,9 +43,9 @@ class Cluster:
         await asyncio.to_thread(self.standby.promote)
         self.lead_to(self.standby)
 
-    def lead_to(self, server, *, cut=True):
+    def lead_to(self, server):
         self.leader = server
-        for link in self._links if cut else ():
+        for link in self._links:
             link.close()
 
     async def _link(self, client_in, client_out):
@@ -93,7 +93,7 @@ async def test_a_failover_that_lost_nothing_holds_nothing_back_even_after_a_spel
     assert list(world.effects.values()) == [1]
 
 
-@pytest.mark.parametrize("witness", ["the payer", "an idle server"])
+@pytest.mark.parametrize("witness", ["the payer", "an idle server", "nobody"])
 async def test_a_lagging_standby_repeats_nothing_whoever_is_running(cluster, witness, monkeypatch):
     monkeypatch.setattr(restore_check, "_PATIENCE_SECONDS", 0.1)
     world = World()

@@ -8,6 +8,7 @@ import pytest
 import trustme
 
 from consigne import App, TaskState
+from consigne.models import Lineage
 from consigne.models.db import postgres_connection
 from consigne.models.db.database import DatabaseError
 from consigne.models.db.opening import open_database
@@ -81,12 +82,26 @@ async def test_a_role_that_cannot_change_tables_works_once_their_owner_has_migra
     postgres.execute(f"CREATE ROLE {name}_app LOGIN")
     postgres.execute("REVOKE CREATE ON SCHEMA public FROM PUBLIC", name)
     postgres.execute(f"ALTER DEFAULT PRIVILEGES GRANT SELECT, INSERT, UPDATE, DELETE ON TABLES TO {name}_app", name)
+    postgres.execute("REVOKE EXECUTE ON FUNCTION pg_control_system FROM PUBLIC", name)
     limited = url.replace("postgres@", f"{name}_app@")
     with pytest.raises(DatabaseError, match="Run `consigne migrate`"):
         await open_database(limited)
     done = subprocess.run([*CONSIGNE, "migrate", "--db", url], env=environment(), capture_output=True, text=True)
     assert "0001_initial" in done.stdout, done.stderr
     assert await runs_a_task(limited)
+    async with TestEngine(app, url) as engine:  # The owner may read more of the server, yet finds the same database.
+        assert [lineage.restored_at for lineage in await engine.db.select(Lineage)] == [0]
+
+
+async def test_a_connection_that_turns_read_only_is_replaced(postgres_url):
+    db = await open_database(postgres_url)
+    try:
+        await db.writer.execute("SET default_transaction_read_only = on")
+        with pytest.raises(DatabaseError, match="read-only transaction"):
+            await db.writer.execute("DELETE FROM consigne_secret")
+        await db.writer.execute("DELETE FROM consigne_secret")
+    finally:
+        await db.close()
 
 
 async def test_a_database_that_is_not_utf8_is_refused_by_name(postgres):

@@ -269,6 +269,7 @@ async def test_the_hold_shows_in_the_log_the_health_check_and_the_api_until_it_i
     async with TestEngine(world.app, tmp_path / "db") as engine:
         await engine.submit("scripted", input=["signal"])
         url = take_backup(str(tmp_path / "db")).restore_elsewhere()
+    taken = take_backup(url)
     server, shown = serve("tests.cli.agents:app", url), "{ restoreHold { evidence heldTasks pausedGoals detectedAt } }"
     assert "consigne restored --nothing-lost" in server.log
     async with server.client() as api:
@@ -280,13 +281,19 @@ async def test_the_hold_shows_in_the_log_the_health_check_and_the_api_until_it_i
         assert await api.query(shown) == {"restoreHold": None}
         assert "restoreHold" not in (await api.http.get("/healthz")).json()
 
+        # A restore under the running server ends its subscriptions, whose cursors may be ahead of the database.
+        async with api.socket() as socket:
+            await asyncio.to_thread(taken.restore_in_place)
+            await until(lambda: api.http.get("/healthz"), lambda health: "restoreHold" in health.json())
+            await asyncio.wait_for(socket.wait_closed(), 30)
+        assert socket.close_code == 1012
+
 
 @pytest.mark.parametrize("started_first", [False, True])
 async def test_after_a_deliberate_move_nothing_lost_lets_everything_go_on(db_url, back_up, started_first):
     world = World()
     async with TestEngine(world.app, db_url) as engine:
         task = await engine.submit("scripted", input=["signal", "pay", "upsert", "file"], contract=SENT)
-        await engine.signal_task(task.id, "other")
         goals = [await engine.create_goal(NewGoal("scripted", "Go", cron="@yearly")) for _ in range(2)]
         await engine.pause_goal(goals[1].id)
     moved = engine.settings.model_copy(update={"db": back_up()})

@@ -10,8 +10,8 @@ from consigne.models.db.database import listed
 from consigne.models.db.row import table_of
 
 FOLDER = Path(__file__).parent
-_EXPORTED = [getattr(models, name) for name in models.__all__]
-TABLES = [table_of(model) for model in _EXPORTED if isinstance(model, type) and not model._meta.abstract]
+TABLES = [table_of(model) for model in models.ALL_TABLES if model is not models.Lineage]
+"""With its `Lineage` row, a loaded sample would be recognised as a restored backup."""
 
 
 async def dump(db, now):
