@@ -75,10 +75,14 @@ class App:
         retries: int | None = None,
         probe: Callable[..., Any] | None = None,
         approval: bool = False,
+        key: Callable[..., Any] | None = None,
+        settles_in: Duration | None = None,
     ) -> ToolDecorator:
         """Declares a tool. A plain `def` runs in a thread.
 
-        A probe takes the tool's arguments and returns a `Verification`, or None if it cannot tell.
+        A probe takes the tool's arguments and returns a `Verification`, or None if it cannot tell. Its "did not
+        happen" counts only `settles_in` after the call ended. `key` takes the tool's arguments too, and returns what
+        identifies the action, so that nobody has to be asked whether two calls are the same.
         """
         _check_name(name, "tool")
 
@@ -92,6 +96,8 @@ class App:
                 retries=retries,
                 probe=probe,
                 approval=approval,
+                key=key,
+                settles_in=settles_in,
             )
             _add(self.registry.tools, "tool", tool.name, tool)
             return tool
@@ -152,7 +158,10 @@ class App:
     async def launch(self, settings: Settings, *, work: bool = True, clock: Clock | None = None) -> RunningEngine:
         """An engine that the caller has to stop. The app's own transports win over those that settings name."""
         transports = {transport.name: transport for transport in configured(settings)} | self.registry.transports
-        registry, notify = Registry(self.registry.agents, transports), notifications.sender(settings)
+        registry, notify = (
+            Registry(self.registry.agents, transports, self.registry.tools),
+            notifications.sender(settings),
+        )
         return await RunningEngine.start(registry, settings, work=work, clock=clock, notify=notify)
 
 

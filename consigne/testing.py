@@ -106,9 +106,12 @@ class TestEngine(Engine):
         running, commits = self.running, self.commits
 
         def idle() -> bool:
-            return running.worker.idle and running.courier.idle and self.store.committer.idle and not self._dead
+            parts = running.worker, running.courier, running.prober, self.store.committer
+            return all(part.idle for part in parts) and not self._dead
 
         if not idle() or await running.sweeper.sweep() or await running.courier.take_due():
+            return False
+        if await running.prober.take_due():
             return False
         return not await running.worker.claim_queued() and idle() and commits == self.commits
 
@@ -140,6 +143,7 @@ class TestEngine(Engine):
             self.store.committer.halt()
             self.running.worker.abort()
             self.running.courier.abort()
+            self.running.prober.abort()
 
     async def get(self, task_id: str) -> Task:
         if (task := await self.task(task_id)) is None:
@@ -164,15 +168,18 @@ class TestEngine(Engine):
     async def children(self, task_id: str) -> list[Task]:
         return await self.db.select(Task, parent_id=task_id, order="id")
 
-    async def reply(self, wait: Wait, value: Any = None, *, note: str | None = None) -> None:
+    async def reply(
+        self, wait: Wait, value: Any = None, *, note: str | None = None, same_as: str | None = None
+    ) -> None:
         """Closes a wait as a person would, and settles.
 
         The value is an answer, a signal's payload, whether to approve, or for a verification a `Verification`.
+        `same_as` says that the call in a REPEAT or DIVERGENCE approval is the earlier call with that id.
         """
         if wait.kind is WaitKind.QUESTION:
             await self.answer_question(wait.id, value)
         elif wait.kind is WaitKind.APPROVAL:
-            await self.decide_approval(wait.id, value is None or bool(value), note)
+            await self.decide_approval(wait.id, value is None or bool(value), note, same_as=same_as)
         elif wait.kind is WaitKind.SIGNAL:
             await self.signal_task(wait.task_id, wait.name or "", value)
         elif wait.kind is WaitKind.VERIFICATION:

@@ -57,6 +57,22 @@ class LeaseLost(Exception):
     """The attempt no longer has the right to write."""
 
 
+class Interrupted(Exception):
+    """The task was stopped, paused or amended, so its run may start nothing more."""
+
+
+class OverBudget(Exception):
+    """A call or a delegation outside any phase has to wait for admission."""
+
+
+class RunFault(BaseException):
+    """Agent code broke a rule of replay, and its task fails with this code. `except Exception` does not hide it."""
+
+    def __init__(self, code: str, message: str) -> None:
+        super().__init__(message)
+        self.code = code
+
+
 class Traceable(Exception):
     """An error that the journal hands to an agent."""
 
@@ -81,6 +97,10 @@ class Declined(Rejected):
     @property
     def note(self) -> str:
         return str(self)
+
+
+class AlreadyHappened(Rejected):
+    """A model's call was not made, because an earlier one that it thought had failed did happen."""
 
 
 class EffectUnknown(Traceable):

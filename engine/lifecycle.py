@@ -11,6 +11,7 @@ from consigne.engine.background.delivery_sender import Courier
 from consigne.engine.background.heartbeat import Heartbeat
 from consigne.engine.background.lease_keeper import LeaseKeeper
 from consigne.engine.background.notifier import Notifier, Notify
+from consigne.engine.background.prober import Prober
 from consigne.engine.background.supervisor import Supervisor
 from consigne.engine.background.timers import Sweeper
 from consigne.engine.background.unreadable import UnreadableRows
@@ -38,6 +39,7 @@ class RunningEngine(Engine):
     heartbeat: Heartbeat
     lease_keeper: LeaseKeeper
     courier: Courier
+    prober: Prober
     sweeper: Sweeper
     notifier: Notifier | None
     _committing: asyncio.Task[None]
@@ -60,6 +62,7 @@ class RunningEngine(Engine):
         supervisor = engine.supervisor = Supervisor()
         engine.worker = Worker(store, served)
         engine.courier = Courier(store, served)
+        engine.prober = Prober(store, served)
         engine.sweeper = Sweeper(store)
         engine.heartbeat = Heartbeat(store, engine.worker, supervisor)
         engine.lease_keeper = LeaseKeeper(store, engine.worker, engine.courier._sending)
@@ -81,6 +84,7 @@ class RunningEngine(Engine):
         if served.agents or served.transports:
             supervisor.start("lease keeper", engine.lease_keeper.run)
         engine.worker.start(supervisor)
+        engine.prober.start(supervisor)
         supervisor.start("deliveries", engine.courier.run)
         if engine.notifier:
             supervisor.start("notifications", engine.notifier.run)
@@ -108,6 +112,7 @@ class RunningEngine(Engine):
         self.store.committer.halt()
         self.worker.abort()
         self.courier.abort()
+        self.prober.abort()
         await self.supervisor.stop()
         await asyncio.wait([self._committing])
         await self.db.close()

@@ -12,7 +12,7 @@ from consigne.engine.auth.viewer import ADMIN, Viewer
 from consigne.engine.catalog import online_agents
 from consigne.engine.errors import ErrorCode, Refusal, not_found
 from consigne.engine.input import validation
-from consigne.engine.input.types import GoalChanges, Limits, NewAmendment, NewGoal, NewStep, NewTask
+from consigne.engine.input.types import GoalChanges, HeldCallAnswer, Limits, NewAmendment, NewGoal, NewStep, NewTask
 from consigne.engine.live.completion import Finishes
 from consigne.engine.rules import (
     actions,
@@ -140,18 +140,34 @@ class Engine:
         return _unless_late(await self.store.write(_checked(wait_id, "wait"), answers.answer, viewer, wait_id, value))
 
     async def decide_approval(
-        self, wait_id: str, approve: bool, note: str | None = None, *, viewer: Viewer = ADMIN
+        self,
+        wait_id: str,
+        approve: bool,
+        note: str | None = None,
+        *,
+        same_as: str | None = None,
+        viewer: Viewer = ADMIN,
     ) -> Task:
+        """With `same_as`, the proposed call is that earlier one: it takes its result, and does not run."""
         _checked(wait_id, "wait")
-        return _unless_late(await self.store.write(wait_id, answers.decide, viewer, wait_id, approve, note))
+        return _unless_late(await self.store.write(wait_id, answers.decide, viewer, wait_id, approve, note, same_as))
 
     async def verify_call(
-        self, call_id: str, verdict: Verdict, result: Any = None, note: str | None = None, *, viewer: Viewer = ADMIN
+        self,
+        call_id: str,
+        verdict: Verdict,
+        result: Any = None,
+        note: str | None = None,
+        *,
+        held_call: HeldCallAnswer | None = None,
+        viewer: Viewer = ADMIN,
     ) -> Task:
         value = validation.value(result, "result", self.settings, typed=True)
         _checked(call_id, "call")
         return _unless_late(
-            await self.store.write(call_id, verification.verify, viewer, call_id, Verdict(verdict), value, note)
+            await self.store.write(
+                call_id, verification.verify, viewer, call_id, Verdict(verdict), value, note, held_call
+            )
         )
 
     async def accept_follow_up(self, id: str, *, viewer: Viewer = ADMIN) -> Task:

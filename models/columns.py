@@ -13,6 +13,8 @@ from pydantic import TypeAdapter
 from tortoise import fields
 from tortoise.indexes import Index
 
+from consigne.models.slots import Slot
+
 
 def well_formed(text: str) -> str:
     """The text with U+FFFD in place of each half of a surrogate pair."""
@@ -85,6 +87,12 @@ def primary_key() -> Any:
 
 def key(*, null: bool = False, default: str | None = None) -> Any:
     return Key(null=null, default=default)
+
+
+def slot() -> Any:
+    column = Key(null=False)
+    column.decode_value = Slot
+    return column
 
 
 def link() -> Any:

@@ -3,27 +3,23 @@
 from tortoise.indexes import Index
 from tortoise.migrations.constraints import CheckConstraint
 
+from consigne.models import columns
 from consigne.models import values as v
 from consigne.models.columns import Sparse, choice, document, flag, integer, json_text, key, link, prose, real
 from consigne.models.db.row import TreeRow
-
-RERUN = "+"
-"""Ends the slot of a call that runs again because the one before it did not happen."""
-REDO = "!"
-"""Ends the slot of a step that takes the place of a superseded one."""
+from consigne.models.slots import Slot
 
 
-def first_slot(slot: str) -> str:
-    """The slot that a step had before any rerun or redo."""
-    return slot.rstrip(RERUN + REDO)
+def first_slot(slot: Slot) -> Slot:
+    return slot.first
 
 
 class Step(TreeRow):
     """Something that an agent awaits and a replay hands back."""
 
     task_id: str = key()
-    slot: str = key()
-    """How a replay recognises it: a fingerprint of its kind and arguments, then its occurrence."""
+    slot: Slot = columns.slot()
+    """How a replay recognises it."""
     turn: int | None = integer(null=True)
     """Its position in the order in which the agent saw results; null until it saw this one."""
     superseded: bool = flag()
@@ -37,6 +33,8 @@ class Entry(Step):
     """A call, a send, a delegation, or a note of something else that the agent read or did."""
 
     KIND = "call"
+    FIRST_SEND = 0xC00000
+    """Sends are numbered from here within their task, clear of the numbers that a run gives its entries."""
 
     kind: v.EntryKind = choice(v.EntryKind)
     name: str = prose()
@@ -48,6 +46,8 @@ class Entry(Step):
     error: str | None = prose(null=True)
     raised: str | None = key(null=True)
     """The class of the error that the agent gets. A verdict changes `state`, never an error that the agent saw."""
+    error_type: v.ErrorType | None = document(v.ErrorType, null=True)
+    """Set if the tool raised a subclass of the class in `raised`."""
     retry_after: float | None = real()
     key: str | None = key(null=True)
     subject_id: str | None = link()
@@ -64,13 +64,32 @@ class Entry(Step):
     set_aside: bool = flag()
     verification: v.StoredVerification | None = document(v.StoredVerification, null=True)
     running_in: str | None = link()
-    """The task, while a call is STARTED."""
+    """The task's id, while the call is STARTED. An effect keeps it until the agent gets its result."""
     doubted_in: str | None = link()
-    """The tree, from when a call becomes UNKNOWN until an agent has been told that it succeeded, or it did not."""
+    """The tree's id, while the effect is unseen: it may have happened, and no agent has been given its result."""
+    lineage: str | None = columns.key(null=True)
+    conversation: str | None = prose(null=True)
+    """With `lineage`, how related trees find the effect while it is unseen."""
+    unseen: v.Unseen | None = document(v.Unseen, null=True)
+    same_as_id: str | None = columns.key(null=True)
+    """The earlier call whose result this entry gives to the agent, or whose key it shares."""
+    action: str | None = link()
+    """Equal for the effects of one tree that have the same tool, and the same key or arguments."""
+    probe_agent: str | None = prose(null=True)
+    """The task's agent, if the tool has a probe: a worker for that agent can ask it."""
+    probe_due_at: int | None = integer(null=True)
 
     class Meta:
         table = "consigne_entry"
-        indexes = (Index(fields=("task_id", "id")), Sparse(fields=("running_in",)), Sparse(fields=("doubted_in",)))
+        indexes = (
+            Index(fields=("task_id", "id")),
+            Sparse(fields=("running_in",)),
+            Sparse(fields=("doubted_in",)),
+            Sparse(fields=("lineage",)),
+            Sparse(fields=("conversation",)),
+            Sparse(fields=("action",)),
+            Sparse(fields=("probe_due_at",)),
+        )
 
 
 class Wait(Step):
@@ -103,11 +122,14 @@ class Wait(Step):
     addressee: str | None = prose(null=True)
     answer_schema: str | None = json_text()
     approval: v.Approval | None = document(v.Approval, null=True)
+    """What is to be approved. In a verification: what will be, if the verdict is HAPPENED."""
     needed: v.Amounts | None = document(v.Amounts, null=True)
     answer: str | None = json_text()
     """An answer, a signal's payload, an approval's true or false, or how a child ended."""
     note: str | None = prose(null=True)
-    """An approver's note, or a probe's finding."""
+    """An approver's note, a probe's finding, or why the last answer to a question was refused."""
+    same_as_id: str | None = key(null=True)
+    """The earlier call that an approver said the proposed one is."""
 
     open_in: str | None = link()
     """The task, while OPEN."""
@@ -141,7 +163,7 @@ class Wait(Step):
     @property
     def detached(self) -> bool:
         """It is about a delivery, and neither stops nor resumes the task."""
-        return self.slot.startswith("delivery_")
+        return self.slot.is_about_delivery
 
 
 class Signal(TreeRow):

@@ -29,6 +29,8 @@ class Tree(Account):
     """The successor's tree, if it took over this budget."""
     restored_at: int | None = integer(null=True)
     """The tree comes from a backup, so its effects are verified before they start."""
+    gave_up_at: int | None = integer(null=True)
+    """When a task in the tree last gave up on a child. Until one does, nobody looks for lost children's effects."""
 
     class Meta:
         table = "consigne_tree"
@@ -52,6 +54,8 @@ class Task(TreeRow):
     goal_id: str | None = key(null=True)
     cycle: int | None = integer(null=True)
     replaces_id: str | None = key(null=True)
+    lineage: str | None = key(null=True)
+    """For a root in a chain of replacements or follow-ups: the first tree of the chain, or its Goal."""
     created_at: int = integer()
 
     state: v.TaskState = choice(v.TaskState)
@@ -93,6 +97,8 @@ class Task(TreeRow):
     stop_reason: str | None = prose(null=True)
     collateral: bool = flag()
     """Cancelled by an ancestor's failure, so reopened by a retry."""
+    given_up_at: int | None = integer(null=True)
+    """For a child: when it failed or was cancelled, or its parent stopped waiting for it."""
     stop_proof: v.StopProof | None = document(v.StopProof, null=True)
     replaced_by_id: str | None = key(null=True)
     outcome: v.StoredOutcome | None = document(v.StoredOutcome, null=True)

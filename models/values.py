@@ -84,6 +84,7 @@ class ApprovalKind(_Named):
     DELIVERY = auto()
     OUTCOME = auto()
     DIVERGENCE = auto()
+    REPEAT = auto()
 
 
 class OutcomeKind(_Named):
@@ -261,3 +262,42 @@ class Approval:
     arguments: str | None = None
     outcome: StoredOutcome | None = None
     unreached_ids: tuple[str, ...] = ()
+    """For DIVERGENCE and REPEAT: the earlier effects that are shown beside the proposed call."""
+    result_schema: str | None = None
+    """What an earlier call's result must fit, for the proposed call to take it."""
+    is_delegation: bool = False
+    slot: str | None = None
+    """In a verification's held call: the slot that its approval will have."""
+
+
+@dataclass(frozen=True)
+class Unseen:
+    """What has happened to an effect since no agent could be given its result."""
+
+    since: int
+    branch_cancelled: bool = False
+    new_if_different: tuple[tuple[str, ...], ...] = ()
+    """A person said that a call which differs in all the arguments of one of these lists is another action."""
+    held_task_ids: tuple[str, ...] = ()
+    """The tasks of other trees that have waited for it."""
+
+
+@dataclass(frozen=True)
+class Finding:
+    """What a probe found after that many tries of a call: a verdict, or else a text for a person."""
+
+    tries: int
+    text: str | None = None
+    verdict: Verdict | None = None
+    result: str | None = None
+    conclusive_at: int | None = None
+    """From then on, finding no trace means that the call did not happen."""
+
+
+@dataclass(frozen=True)
+class ErrorType:
+    """A tool's own subclass of `Rejected` or `EffectUnknown`, with the instance's attributes as JSON."""
+
+    module: str
+    name: str
+    attributes: dict[str, str]

@@ -8,6 +8,7 @@ import strawberry
 from strawberry import ID
 
 from consigne.engine.errors import ErrorCode, Refusal
+from consigne.engine.input.types import HeldCallAnswer
 from consigne.models import Account, Row
 from consigne.resolvers import decoding
 from consigne.resolvers.context import Info
@@ -149,9 +150,15 @@ class Mutation:
     @_mutation(TaskPayload, "Approves or refuses. The first decision wins.")
     @staticmethod
     def approval_decide(
-        info: Info, wait_id: ID, approve: bool, note: Annotated[str | None, _about("What the agent is told.")] = None
+        info: Info,
+        wait_id: ID,
+        approve: bool,
+        note: Annotated[str | None, _about("What the agent is told.")] = None,
+        same_as: Annotated[
+            ID | None, _about("The proposed call is this earlier one, and takes its result without running.")
+        ] = None,
     ) -> Awaitable[Row]:
-        return info.context.engine.decide_approval(wait_id, approve, note, viewer=info.context.viewer)
+        return info.context.engine.decide_approval(wait_id, approve, note, same_as=same_as, viewer=info.context.viewer)
 
     @_mutation(TaskPayload, "Says whether an UNKNOWN call or send took effect.")
     @staticmethod
@@ -161,8 +168,14 @@ class Mutation:
         verdict: Verdict,
         result: Annotated[JSON | None, _about("With HAPPENED: the result, which has to fit `resultSchema`.")] = None,
         note: Annotated[str | None, _about("How you know.")] = None,
+        held_call: Annotated[
+            inputs.HeldCallInput | None, _about("With HAPPENED: what becomes of the held call.")
+        ] = None,
     ) -> Awaitable[Row]:
-        return info.context.engine.verify_call(call_id, verdict, result, note, viewer=info.context.viewer)
+        answer = HeldCallAnswer(held_call.wait_id, held_call.answer) if held_call else None
+        return info.context.engine.verify_call(
+            call_id, verdict, result, note, held_call=answer, viewer=info.context.viewer
+        )
 
     @_mutation(TaskPayload, "Makes one root task of a follow-up, however often it is sent. Returns the new task.")
     @staticmethod

@@ -6,6 +6,7 @@ from typing import Any
 import strawberry
 
 from consigne.engine.errors import ErrorCode
+from consigne.engine.input.types import RepeatAnswer
 from consigne.engine.rules.actions import ActionKind
 from consigne.models.values import (
     ApprovalKind,
@@ -27,8 +28,8 @@ from consigne.models.values import (
 
 __all__ = [
     "ActionKind", "ApprovalKind", "AttemptState", "BudgetScope", "CallState", "DeliveryState", "Effect", "ErrorCode",
-    "FileRole", "GoalState", "OutcomeKind", "PlanStepState", "Role", "StopProofKind", "TaskState", "Verdict",
-    "WaitKind", "WaitState",
+    "FileRole", "GoalState", "OutcomeKind", "PlanStepState", "RepeatAnswer", "Role", "StopProofKind", "TaskState",
+    "Verdict", "WaitKind", "WaitState",
 ]  # fmt: skip
 
 
@@ -58,12 +59,20 @@ _publish(
 )
 _publish(
     ApprovalKind,
-    "A moment that needs a person's yes. DIVERGENCE is always on; a contract need not name it.",
+    "A moment that needs a person's yes. DIVERGENCE and REPEAT are always on; a contract need not name them.",
     PLAN="Each version of the plan that the agent writes.",
     EFFECTS="Each IDEMPOTENT or EXTERNAL call, with its exact arguments.",
     DELIVERY="Each send of a file.",
     OUTCOME="The result, before the task completes.",
     DIVERGENCE="A new effect, when a replay no longer reaches effects that already happened.",
+    REPEAT="A new effect that may repeat an earlier one, whose result the agent never got.",
+)
+_publish(
+    RepeatAnswer,
+    "What becomes of a call that may repeat an earlier one.",
+    NEW_ACTION="It is another action, so it runs.",
+    SAME_ACTION="It is the earlier action, so it takes that result and does not run.",
+    REFUSE="It does not run, and the agent gets `Declined`.",
 )
 _publish(
     PlanStepState,

@@ -6,7 +6,7 @@ from decimal import Decimal
 import strawberry
 from strawberry import ID, Maybe
 
-from consigne.schema.enums import ApprovalKind, Role, TaskState, WaitKind
+from consigne.schema.enums import ApprovalKind, RepeatAnswer, Role, TaskState, WaitKind
 from consigne.schema.fields import plain
 from consigne.schema.scalars import JSON, BigInt
 
@@ -140,6 +140,12 @@ class GoalUpdateInput:
     timezone: Maybe[str | None] = plain("The IANA time zone of `cron`.")
     every_seconds: Maybe[float | None] = plain("The time from one cycle's end to the next one's start.")
     max_cycles: Maybe[int | None] = plain("The number of cycles after which it closes.")
+
+
+@strawberry.input(description="The answer to the REPEAT approval that would otherwise follow a verdict of HAPPENED.")
+class HeldCallInput:
+    wait_id: ID = plain("The verification that shows the held call.")
+    answer: RepeatAnswer = plain("What becomes of the held call.")
 
 
 @strawberry.input(description="A new token: no stronger, wider or longer-lived than the one that mints it.")

@@ -4,7 +4,6 @@ import strawberry
 
 from consigne import models
 from consigne.models import ids
-from consigne.models.journal import RERUN
 from consigne.schema.agents import Agent
 from consigne.schema.connections import connection
 from consigne.schema.enums import AttemptState, CallState, Effect, Verdict
@@ -44,7 +43,7 @@ class Call(Node):
     arguments: JSON = derived("The arguments, by name.", lambda call: decoded(call.arguments) or {})
     try_number: int = derived(
         "Counts from 1. It goes up when the call is made again because an earlier try did not happen.",
-        lambda call: 1 + call.slot.count(RERUN),
+        lambda call: 1 + call.slot.reruns,
     )
     result: JSON | None = stored_json("What the tool returned.", "result")
     result_schema: JSON | None = stored_json("What callVerify's result must look like.", "result_schema")

@@ -10,7 +10,7 @@ from consigne import models
 from consigne.engine.errors import ErrorCode
 from consigne.engine.rules import actions as rules
 from consigne.models import ids
-from consigne.models.values import EntryKind
+from consigne.models.values import CallState, EntryKind
 from consigne.schema import history
 from consigne.schema.agents import Agent
 from consigne.schema.budgets import Budget, account_of
@@ -23,7 +23,7 @@ from consigne.schema.events import ProgressMessage, TaskEventConnection
 from consigne.schema.fields import derived, named_agent, plain, related, related_list, resolved
 from consigne.schema.files import FileConnection, working_set
 from consigne.schema.goals import Goal
-from consigne.schema.journal import Attempt, AttemptConnection, CallConnection, Delegation, DelegationConnection
+from consigne.schema.journal import Attempt, AttemptConnection, Call, CallConnection, Delegation, DelegationConnection
 from consigne.schema.node import Node
 from consigne.schema.outcomes import Failure, LateReply, Outcome, StopProof, TaskOutcome
 from consigne.schema.refusals import Action
@@ -133,6 +133,18 @@ class Task(Node):
     @staticmethod
     def calls(task: TaskRow, info: Info, first: First = PAGE, after: After = None) -> Awaitable[Page]:
         return page_under(info, task, models.Entry, "task_id", first, after, kind=EntryKind.CALL)
+
+    @resolved(
+        list[Call], "The UNKNOWN calls and sends of this task and its descendants. A finished task can have some."
+    )
+    @staticmethod
+    async def unverified_calls(task: TaskRow, info: Info) -> list[models.Entry]:
+        in_tree = await ready(
+            loaders(info).under(models.Entry, "doubted_in", ids.tree_of(task.id), state=CallState.UNKNOWN)
+        )
+        makers = await loaders(info).many(models.Task, {call.task_id for call in in_tree})
+        below = {maker.id for maker in makers if maker.path.startswith(task.path)}
+        return [call for call in in_tree if call.task_id in below]
 
     @resolved(DelegationConnection, "The delegations that it made, oldest first.")
     @staticmethod

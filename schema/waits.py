@@ -19,7 +19,7 @@ from consigne.schema.node import Node
 from consigne.schema.outcomes import Outcome, TaskOutcome
 from consigne.schema.scalars import JSON, Moment, decoded
 
-_ABOUT_A_CALL = (ApprovalKind.EFFECTS, ApprovalKind.DIVERGENCE)
+_ABOUT_A_CALL = (ApprovalKind.EFFECTS, ApprovalKind.DIVERGENCE, ApprovalKind.REPEAT)
 
 
 def _subject(wait: models.Wait) -> str | None:
@@ -66,7 +66,9 @@ class ColleagueWait(Wait):
     delegation: Delegation = required("The delegation that made the child.", models.Task, _subject)
 
 
-@strawberry.type(description="A wait for the time in `until`. Kinds DEADLINE and RETRY.")
+@strawberry.type(
+    description="A wait for the time in `until` or, without one, for an earlier call to end. Kinds DEADLINE and RETRY."
+)
 class TimerWait(Wait):
     pass
 
@@ -90,8 +92,8 @@ class ApprovalWait(Wait):
     approved: bool | None = stored_json("The decision, once made.", "answer")
     note: str | None = plain("The note given with the decision.")
     proposed_call: ProposedCall | None = derived(
-        "For EFFECTS and DIVERGENCE: the call.",
-        lambda wait: wait.approval if wait.approval.kind in _ABOUT_A_CALL else None,
+        "For EFFECTS, DIVERGENCE and REPEAT: the call. Null for a DIVERGENCE about the task's completion.",
+        lambda wait: wait.approval if wait.approval.kind in _ABOUT_A_CALL and wait.approval.tool else None,
     )
     plan: Plan | None = related("For PLAN: the plan.", models.Plan, _subject)
     outcome: Outcome | None = derived(
@@ -100,9 +102,17 @@ class ApprovalWait(Wait):
     )
     delivery: Delivery | None = related("For DELIVERY: the delivery.", models.Delivery, _subject)
     unreached_calls: list[Call] = related_list(
-        "For DIVERGENCE: the earlier effects that this run has not reached. A yes sets them aside.",
+        "For DIVERGENCE: the earlier effects that this run has not reached, which a yes sets aside."
+        " For REPEAT: those that the proposed call may repeat.",
         models.Entry,
         lambda wait: wait.approval.unreached_ids,
+    )
+    accepts_same_as: bool = derived(
+        "Whether `approvalDecide` may name one of `unreachedCalls` in `sameAs`.",
+        lambda wait: bool(wait.approval.unreached_ids and wait.approval.tool and not wait.approval.is_delegation),
+    )
+    same_as: Call | None = related(
+        "The earlier call whose result the proposed one took.", models.Entry, lambda wait: wait.same_as_id
     )
 
 
@@ -110,6 +120,10 @@ class ApprovalWait(Wait):
 class VerificationWait(Wait):
     call: Call = required("The UNKNOWN call.", models.Entry, _subject)
     note: str | None = plain("What the tool's probe found, if anything.", name="finding")
+    held_call: ProposedCall | None = derived(
+        "A later call that will need a REPEAT approval if this one HAPPENED. `callVerify` can answer both at once.",
+        lambda wait: wait.approval,
+    )
 
 
 @strawberry.type(description="A phase does not fit in the budget. It starts by itself once there is room.")

@@ -7,6 +7,7 @@ from typing import Any
 
 from consigne import Context, Effect, EffectUnknown
 from consigne.ai.prices import Price
+from consigne.engine.clock import Duration
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,8 @@ class Handling:
     retries: int | None = None
     probe: Any = None
     approval: bool = False
+    key: Any = None
+    settles_in: Duration | None = None
 
     def options(self, name: str) -> dict[str, Any]:
         return {**vars(self), "name": name, "source": self.source or name}

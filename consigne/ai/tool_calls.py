@@ -21,7 +21,7 @@ from referencing import Registry
 from consigne import Declined, DelegationFailed, Effect, EffectUnknown, Rejected, WaitExpired, current_call
 from consigne.ai import units
 from consigne.ai.conversation import Conversation
-from consigne.engine.errors import TimedOut
+from consigne.engine.errors import AlreadyHappened, TimedOut
 
 _Work = Callable[[Any], Awaitable[Any]]
 _PLAIN: dict[str, Any] = {"kind": "tool_return", "content_file_digests": []}
@@ -47,6 +47,8 @@ async def execute(
         return await run()
     except Declined as refusal:
         raise ToolFailed(f"Rejected, nothing happened. A person declined it: {refusal}") from refusal
+    except AlreadyHappened as earlier:
+        raise ToolFailed(str(earlier)) from earlier
     except Rejected as rejection:
         if str(rejection).startswith(_CORRECT):
             raise ModelRetry(str(rejection).removeprefix(_CORRECT)) from rejection
@@ -86,7 +88,7 @@ async def call(
                     raise Rejected(f"The MCP server cannot be reached: {error}", retry_after=1) from error
             return _stored(await _metered(work, params), remote)
 
-    stored = await units.call(conversation.ctx, body, arguments, **options)
+    stored = await units.call(conversation.ctx, body, arguments, chosen_by_model=True, **options)
     if isinstance(stored, dict) and stored.keys() == {_ENVELOPE}:
         return stored[_ENVELOPE]
     return {**_PLAIN, "result": stored}

@@ -6,13 +6,13 @@ _WAIT = """
 fragment wait on Wait {
   id kind state reason resumesWhen viewerCanResolve
   ... on QuestionWait { question choices answerSchema }
-  ... on VerificationWait { finding call { id tool arguments error resultSchema } }
+  ... on VerificationWait { finding heldCall { tool arguments } call { id tool arguments error resultSchema } }
   ... on ApprovalWait {
     proposedCall { tool arguments }
     plan { steps { title } }
     outcome { summary data files { name size } }
     delivery { file { name } destination { transport to } }
-    unreachedCalls { tool arguments }
+    approval acceptsSameAs unreachedCalls { id tool arguments state }
   }
 }"""
 
@@ -44,6 +44,7 @@ query ($id: ID!) {
     agent { name online }
     waits { id kind reason resumesWhen }
     failure { code message }
+    unverifiedCalls { id tool arguments }
     replacedBy { id }
     outcome {
       kind summary data
@@ -68,11 +69,11 @@ CREATE = f"mutation ($input: TaskCreateInput!) {{ taskCreate(input: $input) {{ t
 ANSWER = f"mutation ($id: ID!, $answer: JSON!) {{ questionAnswer(waitId: $id, answer: $answer) {{ {_REFUSAL} }} }}"
 
 DECIDE = f"""
-mutation ($id: ID!, $approve: Boolean!, $note: String) {{
-  approvalDecide(waitId: $id, approve: $approve, note: $note) {{ {_REFUSAL} }}
+mutation ($id: ID!, $approve: Boolean!, $note: String, $sameAs: ID) {{
+  approvalDecide(waitId: $id, approve: $approve, note: $note, sameAs: $sameAs) {{ {_REFUSAL} }}
 }}"""
 
 VERIFY = f"""
-mutation ($id: ID!, $verdict: Verdict!, $result: JSON) {{
-  callVerify(callId: $id, verdict: $verdict, result: $result) {{ {_REFUSAL} }}
+mutation ($id: ID!, $verdict: Verdict!, $result: JSON, $heldCall: HeldCallInput) {{
+  callVerify(callId: $id, verdict: $verdict, result: $result, heldCall: $heldCall) {{ {_REFUSAL} }}
 }}"""

@@ -39,7 +39,13 @@ async def _approval(terminal: Terminal, wait: Json) -> tuple[str, Json]:
     terminal.say(f"? {wait['reason']}", fg="yellow", bold=True)
     for line in _at_stake(wait):
         terminal.say(f"  {line}")
-    approve = await _yes(terminal, "Approve?")
+    if wait["acceptsSameAs"]:
+        answer, earlier = await _new_or_same(terminal, wait["unreachedCalls"])
+        if earlier:
+            return documents.DECIDE, {"id": wait["id"], "approve": True, "sameAs": earlier["id"]}
+        approve = answer == "NEW_ACTION"
+    else:
+        approve = await _yes(terminal, "Approve?")
     note = None if approve else await terminal.read("Why not? (optional)") or None
     return documents.DECIDE, {"id": wait["id"], "approve": approve, "note": note}
 
@@ -47,24 +53,41 @@ async def _approval(terminal: Terminal, wait: Json) -> tuple[str, Json]:
 async def _verification(terminal: Terminal, wait: Json) -> tuple[str, Json]:
     call = wait["call"]
     terminal.say(f"? {wait['reason']}", fg="yellow", bold=True)
-    for line in filter(None, (_call(call), call["error"], wait["finding"])):
+    for line in filter(None, (describe_call(call), call["error"], wait["finding"])):
         terminal.say(f"  {line}")
     if not await _yes(terminal, "Did it happen? If not, it may run again."):
         return documents.VERIFY, {"id": call["id"], "verdict": "DID_NOT_HAPPEN"}
     schema = call["resultSchema"]
     returns = schema is not None and schema.get("type") != "null"
     result = await _value(terminal, "Its result", schema) if returns else None
-    return documents.VERIFY, {"id": call["id"], "verdict": "HAPPENED", "result": result}
+    verdict = {"id": call["id"], "verdict": "HAPPENED", "result": result}
+    if held := wait["heldCall"]:
+        terminal.say(f"? The agent has since asked for {describe_call(held)}", fg="yellow", bold=True)
+        answer, _ = await _new_or_same(terminal, [call])
+        verdict["heldCall"] = {"waitId": wait["id"], "answer": answer}
+    return documents.VERIFY, verdict
+
+
+async def _new_or_same(terminal: Terminal, earlier_calls: list[Json]) -> tuple[str, Json | None]:
+    """The answer about a call that may repeat an earlier one, and that one if it is the same action."""
+    answers: dict[str, tuple[str, Json | None]] = {"It is a new action: run it": ("NEW_ACTION", None)}
+    for number, call in enumerate(earlier_calls, 1):
+        which = f"earlier call {number}" if earlier_calls[1:] else "the earlier call"
+        answers[f"It is the same action as {which}: take that result"] = "SAME_ACTION", call
+    answers["Refuse it"] = "REFUSE", None
+    return answers[await _choice(terminal, list(answers))]
 
 
 _PROMPTS = {"QUESTION": _question, "APPROVAL": _approval, "VERIFICATION": _verification}
 
 
 def _at_stake(wait: Json) -> Iterator[str]:
-    for call in wait["unreachedCalls"]:
-        yield f"Already made: {_call(call)}"
+    earlier = wait["unreachedCalls"]
+    for number, call in enumerate(earlier, 1):
+        made = "Already made" if call["state"] == "SUCCEEDED" else "Perhaps already made"
+        yield f"{made}{f' ({number})' if earlier[1:] else ''}: {describe_call(call)}"
     if wait["proposedCall"]:
-        yield _call(wait["proposedCall"])
+        yield ("Now asked for: " if earlier else "") + describe_call(wait["proposedCall"])
     if wait["plan"]:
         yield from (f"{number}. {step['title']}" for number, step in enumerate(wait["plan"]["steps"], 1))
     if outcome := wait["outcome"]:
@@ -84,7 +107,7 @@ def destination(delivery: Json) -> str:
     return ":".join(filter(None, (delivery["destination"]["transport"], delivery["destination"]["to"])))
 
 
-def _call(call: Json) -> str:
+def describe_call(call: Json) -> str:
     return f"{call['tool']} {json.dumps(call['arguments'], ensure_ascii=False)}"
 
 

@@ -9,7 +9,7 @@ import typer
 
 from consigne.cli.api import Json
 from consigne.cli.exits import Exit
-from consigne.cli.prompts import destination, explanation
+from consigne.cli.prompts import describe_call, destination, explanation
 from consigne.cli.text import inert, one_line
 
 _EXITS = {"COMPLETED": Exit.COMPLETED, "FAILED": Exit.FAILED, "CANCELLED": Exit.STOPPED, "REPLACED": Exit.STOPPED}
@@ -49,6 +49,8 @@ def print_task(task: Json) -> None:
                 line(f"  to {destination(delivery)}: {delivery['state'].lower()} {delivery['error'] or ''}".rstrip())
         for follow_up in outcome["followUps"]:
             line(f"Proposed follow-up, for {follow_up['agent']['name']}: {follow_up['request']}")
+    for call in task["unverifiedCalls"]:
+        line(f"Not known to have happened: {describe_call(call)}")
     for wait in task["waits"]:
         line(explanation(wait))
 

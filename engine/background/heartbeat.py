@@ -66,4 +66,4 @@ def _renewed(run: Run, attempt_id: str, future: asyncio.Future[int]) -> None:
         if error is None:
             run.lease_until = max(run.lease_until, future.result())
         elif isinstance(error, LeaseLost):
-            run.lane.break_(error)
+            run.lose_lease(error)

@@ -12,7 +12,7 @@ from consigne.engine.background.supervisor import Supervisor
 from consigne.engine.errors import LeaseLost
 from consigne.engine.replay import attempt
 from consigne.engine.replay.run import Run
-from consigne.engine.rules.attempts import Claim
+from consigne.engine.rules.leases import Claim
 from consigne.engine.sdk.definitions import Registry
 from consigne.engine.storage.changes import Commit
 from consigne.engine.storage.store import Store
@@ -131,21 +131,21 @@ class Worker:
         self._note_extension(run)
         try:
             with tracing.span("attempt", task.agent, task.id, claim.lease.attempt_id):
-                await attempt.attend(run, claim, self.leaving)
+                calls_returned = await attempt.attend(run, claim, self.leaving)
         finally:
             del self.running[task.id]
             if self._attempts.get(task.id) is asyncio.current_task():
                 del self._attempts[task.id]
             self._scheduler.release(claim)
-        self._put_away(run)
+        self._put_away(run, calls_returned)
 
-    def _put_away(self, run: Run) -> None:
-        if run.unacknowledged:
+    def _put_away(self, run: Run, calls_returned: bool) -> None:
+        if not calls_returned:
             run.close()
             waiter = asyncio.Task(attempt.acknowledge(run))
             self._afterwards[waiter] = run
             waiter.add_done_callback(self._afterwards.pop)
-        elif not run.gate.closed:
+        elif not run.discarded:
             self._parked[run.task.id] = run
             if len(self._parked) > self._store.settings.max_suspended_runs:
                 self._parked.popitem(last=False)[1].close()
@@ -163,7 +163,7 @@ class Worker:
     def _restored(self) -> None:
         """Runs in memory may have seen steps that the restored journals lack, so none of them may go on."""
         for run in self.running.values():
-            run.lane.break_(LeaseLost("the database was restored from a backup"))
+            run.lose_lease(LeaseLost("the database was restored from a backup"))
         while self._parked:
             self._parked.popitem()[1].close()
 

@@ -1,60 +1,111 @@
-"""A call, from `ctx.call` to its result: read it back from the journal, or clear it, run it and record it."""
+"""A call, from `ctx.call` to its result: read it back from the journal, or check it, run it and record it."""
 
 import asyncio
+from collections.abc import Awaitable, Callable, Coroutine
+from functools import partial
 from typing import Any
 
 from consigne.engine import encoding
-from consigne.engine.calls.execution import Execution
-from consigne.engine.calls.probe import misfit, verified
+from consigne.engine.calls import clearance, tries
+from consigne.engine.calls.clearance import Clearance, NotMade
+from consigne.engine.calls.verification import misfit, verified
 from consigne.engine.clock import micros_of
-from consigne.engine.errors import Declined, EffectUnknown, LeaseLost, Rejected, rejection, too_large
+from consigne.engine.errors import EffectUnknown, OverBudget, Rejected, RunFault, rejection, too_large
 from consigne.engine.input import validation
-from consigne.engine.replay import checks
-from consigne.engine.replay.entries import hand_over, record_at_once
+from consigne.engine.input.proposals import Obstructed
+from consigne.engine.replay import checks, notes
+from consigne.engine.replay.loop import Reason
 from consigne.engine.replay.run import Run
-from consigne.engine.rules import calls, waits
-from consigne.engine.rules.budgets import OverBudget
-from consigne.engine.rules.leases import Interrupted
 from consigne.engine.sdk.definitions import Tool
+from consigne.engine.sdk.noticed import describe
 from consigne.models import Entry, ids
-from consigne.models.db.database import DatabaseError
-from consigne.models.journal import REDO, RERUN, first_slot
-from consigne.models.values import Approval, ApprovalKind, CallState, Effect, EntryKind
+from consigne.models.slots import Slot
+from consigne.models.values import CallState, Effect, EntryKind
 
 _LONG_DELAY = 2.0
 """Seconds. A longer pause between tries is a wait, which holds no worker."""
 
 
-class Call(Execution):
-    def __init__(self, run: Run, tool: Tool[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
-        super().__init__(run, tool)
+class Call:
+    def __init__(
+        self,
+        run: Run,
+        tool: Tool[..., Any],
+        args: tuple[Any, ...],
+        kwargs: dict[str, Any],
+        *,
+        fingerprint: str | None = None,
+    ) -> None:
+        self._run, self._tool = run, tool
         self._problem: str | None = None
+        """Why the arguments are refused."""
+        self._effect_id: str | None = None
+        """Set once the effect may have started."""
+        self._stoppable = False
+        """A try of the effect is queued but has not committed its intent, so cancelling the branch still stops it."""
+        if probe := tool.as_probe():
+            run.agent.probes[tool.name] = probe
         try:
             self._named = tool.signature.name(args, kwargs)
         except TypeError as error:
             self._named, self._problem = {"args": args, "kwargs": kwargs}, f"Bad arguments for {tool.name}: {error}."
-        if tool.key is None:
-            self._fingerprint = encoding.fingerprint(tool.name, self._named)
-        else:
-            self._fingerprint = calls.KEYED + encoding.fingerprint(tool.name, tool.key)
-        self._slot = run.journal.next_slot(self._fingerprint)
+        self._slot = run.journal.next_slot(fingerprint or self._fingerprint())
+
+    def _fingerprint(self) -> str:
+        tool, journal = self._tool, self._run.journal
+        if tool.key is not None:
+            return Slot.keyed_fingerprint(encoding.fingerprint(tool.name, tool.key))
+        by_arguments = encoding.fingerprint(tool.name, self._named)
+        # The journal may hold the call from before the tool was given a key.
+        if tool.key_of is None or self._problem or journal.has_unreached(by_arguments):
+            return by_arguments
+        try:
+            args, kwargs = tool.signature.spread(self._named, defaults=True)
+            key = tool.key_of(*args, **kwargs)
+        except Exception as error:
+            self._problem = f"The key function of {tool.name} failed: {type(error).__name__}: {error}."
+            return by_arguments
+        return by_arguments if key is None else Slot.keyed_fingerprint(encoding.fingerprint(tool.name, key))
 
     async def result(self) -> Any:
-        run, codec = self._run, self._tool.signature.result
-        entry = self._reach_reruns()
+        run, entry = self._run, self._reach_reruns()
         try:
             if entry and entry.turn is not None:
-                return codec.decode(await hand_over(run, entry))
-            if self._tool.key is None:
-                return codec.decode(await hand_over(run, await self._settled()))
-            async with run.locks[self._fingerprint]:
-                entry = await self._settled()
-                if entry.state is CallState.SUCCEEDED:
-                    run.journal.keyed[self._fingerprint] = entry.result
-                return codec.decode(await hand_over(run, entry))
+                return await self._hand_over(entry)
+            if not self._slot.is_keyed:
+                return await self._hand_over(await self._conclude())
+            async with run.locks[self._slot.fingerprint]:
+                return await self._hand_over(await self._conclude())
         except asyncio.CancelledError:
-            run.journal.abandoned.add(self._slot)
+            self._abandon(entry)
             raise
+
+    async def _hand_over(self, entry: Entry) -> Any:
+        journal = self._run.journal
+        try:
+            result = await notes.hand_over(self._run, entry)
+        except EffectUnknown:
+            if self._slot.is_keyed:
+                journal.keyed_in_doubt[self._slot.fingerprint].append(entry.id)
+            raise
+        if self._slot.is_keyed:
+            journal.keyed[self._slot.fingerprint] = entry
+        try:
+            return self._tool.signature.result.decode(result)
+        except ValueError as error:
+            # Not an `Exception`: a retry loop would take it for a failure of the call, and repeat the effect.
+            message = f"The recorded result of {self._tool.name} (call {entry.id}) no longer fits its type: {error}."
+            self._run.fail(RunFault("RESULT_MISMATCH", message))
+
+    def _abandon(self, recorded: Entry | None) -> None:
+        """The branch was cancelled. If the effect may have happened, a later call must not take it for undone."""
+        run = self._run
+        if recorded and recorded.effect is not Effect.READ and recorded.turn is None:
+            self._effect_id = self._effect_id or recorded.id
+        if self._effect_id and not run.discarded:
+            run.writer.abandon_effect(self._effect_id)
+            if self._slot.is_keyed:
+                run.journal.keyed_in_doubt[self._slot.fingerprint].append(self._effect_id)
 
     def _reach_reruns(self) -> Entry | None:
         """The entry that stands for this call, past those that are known not to have happened."""
@@ -65,9 +116,9 @@ class Call(Execution):
                 return entry
             if entry.raised not in (None, EffectUnknown.__name__) and not entry.verification:
                 return entry
-            self._slot += RERUN
+            self._slot = self._slot.rerun
 
-    async def _settled(self) -> Entry:
+    async def _conclude(self) -> Entry:
         """The call's entry, with the result or the error that the agent is to get."""
         run, tool = self._run, self._tool
         while True:
@@ -77,6 +128,8 @@ class Call(Execution):
             elif entry.turn is not None or entry.state is CallState.REJECTED:
                 return entry
             elif entry.state is CallState.SUCCEEDED:
+                if entry.verification:
+                    await run.read_in_full(entry)
                 if not entry.verification or misfit(tool, entry) is None:
                     return entry
                 entry = await verified(run, tool, entry.id)
@@ -85,74 +138,37 @@ class Call(Execution):
             elif entry.state is CallState.UNKNOWN and (entry.escaped or Effect.EXTERNAL in (entry.effect, tool.effect)):
                 entry = await verified(run, tool, entry.id)
             elif entry.effect is Effect.READ and tool.effect is not Effect.READ:
-                self._slot += RERUN  # The tool was declared otherwise when this began, and it left no trace.
+                self._slot = self._slot.rerun  # The tool was a READ when this began, so that try left no trace.
                 continue
             else:
                 entry = await self._next_try(entry)
+            assert entry, "a task that holds a lease cannot be deleted"
             run.journal.entries[self._slot] = entry
 
     async def _first_try(self) -> Entry:
         run, tool, settings = self._run, self._tool, self._run.store.settings
-        await run.catch_up()
-        if tool.key is not None:
-            await self._await_namesake()
-        if self._fingerprint in run.journal.keyed:
-            return record_at_once(
-                run, self._slot, EntryKind.NOTE, tool.name, result=run.journal.keyed[self._fingerprint]
-            )
-        if run.journal.calls >= settings.max_calls:
-            await asyncio.sleep(0)
-            raise rejection(too_large("Another call in this task would exceed", "max_calls", settings.max_calls))
-        arguments, named = self._encode()
-        sources = run.task.contract.sources
-        if sources is not None and tool.source is not None and tool.source not in sources:
-            self._problem = f"The contract does not allow the source {tool.source!r}."
-        if self._problem:
-            return self._reject(Rejected, encoding.text(self._problem), arguments)
-        acts = tool.effect is not Effect.READ
-        if acts and not self._takes_over():
-            note = await checks.divergence(run, self._slot, tool.name, arguments)
-            if note is not None:
-                return self._reject(Declined, note, arguments)
-        key = ids.digest(run.task.id + first_slot(self._slot))
-        entry = run.journal.new_entry(
-            self._slot,
-            EntryKind.CALL,
-            tool.name,
-            0,
-            effect=tool.effect,
-            state=CallState.STARTED,
-            arguments=arguments,
-            key=key,
-        )
-        asks = tool.approval or (acts and ApprovalKind.EFFECTS in run.task.contract.approvals)
-        if asks and (note := await self._approval(entry)) is not None:
-            run.journal.calls -= 1
-            return self._reject(Declined, note, arguments)
-        if acts:
-            entry.result_schema = tool.signature.result.schema
-        elif run.limits and not checks.in_phase():
-            await checks.admission(run, self._slot)
-        self._stored = False
-        return await self._try(entry, named)
-
-    def _reject(self, kind: type[Rejected], error: str, arguments: str) -> Entry:
-        columns = {"effect": self._tool.effect, "arguments": arguments, "raised": kind.__name__, "error": error}
-        return record_at_once(self._run, self._slot, EntryKind.CALL, self._tool.name, **columns)
-
-    def _takes_over(self) -> bool:
-        """Whether the call takes the place of an effect that was cleared to run, and so is on the recorded path."""
-        before = self._run.journal.entries.get(self._slot[:-1]) if self._slot[-1] in (RERUN, REDO) else None
-        return bool(before and before.key and before.effect is not Effect.READ)
-
-    async def _await_namesake(self) -> None:
-        """An earlier call with this key goes on even if its branch was cancelled, and its result is this one's."""
-        run = self._run
-        if work := run.keyed_work.get(self._fingerprint):
-            with run.gate.working:
-                await asyncio.wait([work])
-            if not (work.cancelled() or work.exception()) and (entry := work.result()[0]).state is CallState.SUCCEEDED:
-                run.journal.keyed[self._fingerprint] = entry.result
+        run.unawaited.add(self, describe(tool))
+        try:
+            await run.catch_up()
+            if self._slot.is_keyed and (earlier := run.journal.keyed.get(self._slot.fingerprint)):
+                await run.read_in_full(earlier)
+                return notes.record(
+                    run, self._slot, EntryKind.NOTE, tool.name, result=earlier.result, same_as_id=earlier.id
+                )
+            if run.journal.calls >= settings.max_calls:
+                await asyncio.sleep(0)
+                raise rejection(too_large("Another call in this task would exceed", "max_calls", settings.max_calls))
+            run.journal.calls += 1
+            arguments, named = self._encode()
+            try:
+                return await self._check_and_run(arguments, named)
+            except NotMade as refusal:
+                error = {"raised": refusal.kind.__name__, "error": refusal.message, "same_as_id": refusal.same_as_id}
+                return notes.record(
+                    run, self._slot, EntryKind.CALL, tool.name, effect=tool.effect, arguments=arguments, **error
+                )
+        finally:
+            run.unawaited.remove(self)
 
     def _encode(self) -> tuple[str, dict[str, Any]]:
         limit = self._run.store.settings.max_value_bytes
@@ -166,60 +182,82 @@ class Call(Execution):
             self._problem = f"Bad arguments for {self._tool.name}: {str(error)[:2000]}."
         return encoding.dumps({name: repr(value)[:200] for name, value in self._named.items()}), {}
 
-    async def _approval(self, entry: Entry) -> str | None:
-        """Returns a refusal. An approval covers these exact arguments, for one run that takes effect."""
-        while entry.effect is not Effect.READ:
+    async def _check_and_run(self, arguments: str, named: dict[str, Any]) -> Entry:
+        run, tool = self._run, self._tool
+        sources = run.task.contract.sources
+        if sources is not None and tool.source is not None and tool.source not in sources:
+            raise NotMade(Rejected, encoding.text(f"The contract does not allow the source {tool.source!r}."))
+        if self._problem:
+            raise NotMade(Rejected, encoding.text(self._problem))
+        entry = run.journal.new_entry(
+            self._slot,
+            EntryKind.CALL,
+            tool.name,
+            run.store.clock.now(),
+            effect=tool.effect,
+            state=CallState.STARTED,
+            arguments=arguments,
+            key=ids.digest(run.task.id + self._slot.first),
+        )
+        if tool.effect is not Effect.READ:
+            return await self._start_effect(entry, named)
+        if tool.approval:
+            await clearance.approve(run, entry, self._named)
+        if run.limits and not checks.in_phase():
+            await checks.admission(run, self._slot)
+        return await self._try(tries.read(run, tool, entry, named, stored=False), read=True)
+
+    async def _start_effect(self, entry: Entry, named: dict[str, Any]) -> Entry:
+        run, tool = self._run, self._tool
+        entry.result_schema = tool.signature.result.schema
+        entry.probe_agent = run.task.agent if tool.probe else None
+        obstacles = Clearance(run, tool, entry, self._named)
+        await obstacles.check_path()
+        while True:
+            proposal = await obstacles.proposal()
+            entry.started_at = run.store.clock.now()
             try:
-                earlier = await self._run.commit(calls.precedent, entry, self._run.journal.abandoned)
-            except calls.Held as held:
-                await verified(self._run, self._tool, held.entry.id)
-                continue
-            if earlier and earlier.state is CallState.SUCCEEDED:
-                return None  # Nothing will run: the call gets that one's result.
-            break
-        slot = f"approve:{self._slot.replace(RERUN, '')}:{encoding.fingerprint(self._named)}"
-        asked = Approval(ApprovalKind.EFFECTS, entry.name, entry.arguments)
-        return checks.refusal_in(await checks.approval(self._run, slot, asked))
+                return await self._try_effect(entry.id, partial(run.writer.begin_effect, proposal), named)
+            except (Obstructed, OverBudget) as refusal:
+                self._effect_id = None
+                run.unawaited.add(self, describe(tool))
+                await (obstacles.overcome(refusal) if isinstance(refusal, Obstructed) else obstacles.await_budget())
 
     async def _next_try(self, entry: Entry) -> Entry:
-        slot = f"retry:{self._slot}:{entry.tries}"
-        if slot in self._run.journal.waits:
-            await self._run.wait(slot, waits.sleep, 0, 0, entry.error)
-        await self._run.catch_up()
-        return await self._try(entry.copy(), self._tool.signature.encode(encoding.loads(entry.arguments))[1])
+        run, tool, pause = self._run, self._tool, self._slot.retry_pause(entry.tries)
+        if pause in run.journal.waits:
+            await run.wait(pause, lambda slot: run.writer.sleep(slot, 0, retry=entry.error))
+        await run.catch_up()
+        await run.read_in_full(entry)
+        named = tool.signature.decode(entry.arguments or "{}")
+        if entry.effect is Effect.READ:
+            return await self._try(tries.read(run, tool, entry.copy(), named, stored=True), read=True)
+        return await self._try_effect(entry.id, partial(run.writer.try_effect_again, entry.id), named)
 
-    async def _try(self, entry: Entry, named: dict[str, Any]) -> Entry:
+    async def _try_effect(self, id: str, commit_intent: Callable[[], Awaitable[Entry]], named: dict[str, Any]) -> Entry:
+        def begin() -> Awaitable[Entry]:
+            self._effect_id, self._stoppable = id, False
+            self._run.unawaited.remove(self)
+            return commit_intent()
+
+        self._stoppable = True
+        return await self._try(tries.act(self._run, self._tool, begin, named), read=False)
+
+    async def _try(self, work: Coroutine[Any, Any, tries.Ended], *, read: bool) -> Entry:
         """One try, and the pause after it if another is to follow."""
-        run, read = self._run, entry.effect is Effect.READ
-        admitted = checks.in_phase()
-        while True:
-            if run.parked:
-                await run.flush()
-            await run.check_open()
-            entry.started_at = entry.started_at or run.store.clock.now()
-            ended: asyncio.Future[tuple[Entry, float | None]] = asyncio.get_running_loop().create_future()
-            work = run.track(self._execute(entry, named, admitted, ended), interruptible=read)
-            if self._tool.key is not None:
-                run.keyed_work[self._fingerprint] = work
-            try:
-                with run.gate.working:
-                    entry, delay = await ended
-                break
-            except asyncio.CancelledError:
-                if read and not run.gate.closed:
-                    work.cancel()
-                raise
-            except calls.Held as held:
-                self._checked = (await verified(run, self._tool, held.entry.id)).id
-            except OverBudget:
-                await checks.admission(run, self._slot)
-                admitted = True
-            except (Interrupted, LeaseLost, DatabaseError) as error:
-                run.give_way(error)
+        run = self._run
+        running = run.track(work, interruptible=read)
+        try:
+            entry, delay = await run.loop.await_host(running)
+        except asyncio.CancelledError:
+            # A discarded run's READ goes on, since a replay can use its result.
+            if self._stoppable or (read and not run.discarded):
+                running.cancel()
+            raise
         if delay is not None and delay > _LONG_DELAY:
             reason = f"{entry.name} is to be tried again: {entry.error}"
-            await run.wait(f"retry:{self._slot}:{entry.tries}", waits.sleep, micros_of(delay), 0, reason)
+            pause = self._slot.retry_pause(entry.tries)
+            await run.wait(pause, lambda slot: run.writer.sleep(slot, micros_of(delay), retry=reason))
         elif delay is not None:
-            with run.gate.working:
-                await asyncio.sleep(delay)
+            await run.sleep_briefly(delay, Reason.WORK)
         return entry

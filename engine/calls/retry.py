@@ -9,6 +9,7 @@ from consigne.engine.clock import seconds_of
 from consigne.engine.encoding import Codec
 from consigne.engine.errors import EffectUnknown, Rejected, TimedOut
 from consigne.engine.input import validation
+from consigne.engine.replay import recorded_errors
 from consigne.engine.sdk.definitions import DEFAULT_RETRIES
 from consigne.models import Entry
 from consigne.models.values import CallState, Effect
@@ -25,12 +26,11 @@ def describe(error: BaseException) -> str:
 
 def succeed(entry: Entry, value: Any, codec: Codec, limit: int, now: int) -> None:
     """Puts a result in the entry. If it cannot be stored, the entry says so, and the tool is not tried again."""
-    entry.ended_at = now
+    entry.ended_at, entry.error_type = now, None
     try:
         encoded = codec.encode(value)
         if validation.size_of(encoded) > limit:
             raise ValueError(f"its bytes exceed the limit of {limit:,} (CONSIGNE_MAX_VALUE_BYTES)")
-        codec.decode(encoded)
     except Exception as error:
         entry.error, entry.returned = (
             encoding.text(f"it returned, but its result cannot be stored: {error}"[:_ERROR_LENGTH]),
@@ -54,6 +54,8 @@ def fail(entry: Entry, error: Exception, retries: int | None, now: int) -> float
     again = entry.effect is not Effect.EXTERNAL and (own is None or asked is not None)
     again = again and entry.tries <= (DEFAULT_RETRIES if retries is None else retries)
     entry.error, entry.retry_after = describe(error), asked
+    declared = own or (error if isinstance(error, EffectUnknown) and error.step_id is None else None)
+    entry.error_type = recorded_errors.type_of(declared) if declared else None
     entry.ended_at = None if isinstance(error, TimedOut) and entry.effect is not Effect.READ else now
     if entry.effect is Effect.READ or (own and not entry.doubted_in):
         entry.state, entry.raised = (CallState.STARTED, None) if again else (CallState.REJECTED, Rejected.__name__)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from decimal import Decimal
+from enum import StrEnum
 from typing import Any, TypedDict
 
 from consigne.models.values import Contract
@@ -70,6 +71,20 @@ class NewAmendment:
     deliverable: str | None = None
     files: Sequence[NewFile] = ()
     idempotency_key: str | None = None
+
+
+class RepeatAnswer(StrEnum):
+    NEW_ACTION = "NEW_ACTION"
+    SAME_ACTION = "SAME_ACTION"
+    REFUSE = "REFUSE"
+
+
+@dataclass(frozen=True)
+class HeldCallAnswer:
+    """With a verdict of HAPPENED: what becomes of the call that a verification shows as held."""
+
+    wait_id: str
+    answer: RepeatAnswer
 
 
 @dataclass(frozen=True)

@@ -1,93 +1,140 @@
 """A run's view of its task's journal: what earlier runs recorded, and how far this one has come."""
 
 import asyncio
-from collections import Counter
+from collections import Counter, defaultdict
+from itertools import islice
 from typing import TypeVar
 
-from consigne.engine.rules.calls import KEYED
-from consigne.engine.rules.deliveries import FIRST_SEND
+from consigne.engine.settings import MIB
 from consigne.models import Entry, Event, Phase, Step, Wait, ids
 from consigne.models.db.database import Reader
-from consigne.models.journal import REDO
+from consigne.models.db.trimming import Trim, unread
+from consigne.models.slots import Slot
 from consigne.models.values import CallState, Effect, EntryKind, WaitKind, WaitState
 
 S = TypeVar("S", bound=Step)
 
 _PAGE = 1000
+_LARGE_BYTES = 4096
+"""A larger value stays in the database until the replay comes to it."""
+_READ_AHEAD_BYTES = 2 * MIB
 
 
 class Journal:
     def __init__(self, task_id: str) -> None:
         self.task_id = task_id
-        self.entries: dict[str, Entry] = {}
-        self.waits: dict[str, Wait] = {}
-        self.phases: dict[str, Phase] = {}
-        self.keyed: dict[str, str | None] = {}
-        """The results of the calls with a key that have succeeded, by fingerprint."""
-        self.unreached: dict[str, Entry] = {}
+        self.entries: dict[Slot, Entry] = {}
+        self.waits: dict[Slot, Wait] = {}
+        self.phases: dict[Slot, Phase] = {}
+        self.unreached: dict[Slot, Entry] = {}
         """Recorded effects and delegations that this run has not come to."""
-        self.unreached_waits: dict[str, Wait] = {}
-        self.abandoned: set[str] = set()
-        """The slots of the calls whose branches were cancelled in this run."""
+        self.unreached_waits: dict[Slot, Wait] = {}
+        self.keyed: dict[str, Entry] = {}
+        """The calls with a key that have succeeded, by fingerprint."""
+        self.keyed_in_doubt: defaultdict[str, list[str]] = defaultdict(list)
+        """The ids of the calls with a key whose result the agent did not get, by fingerprint."""
+        self.informed_of: set[str] = set()
+        """The ids of other tasks' calls whose result this agent has been given."""
+        self.first_retried_id: str | None = None
+        """The earliest entry that `taskRetry` had done again."""
         self.unseen_turns = 0
         """Recorded results that the agent saw in an earlier run and has not been handed in this one."""
+        self.replaying = False
+        """An earlier run has already been through the code that is running."""
+        self.last_seen_id: str | None = None
         self.calls = 0
         self.delegated = False
+        self._large_results: dict[str, Entry] = {}
         self._marks: dict[str, int] = {}
         self._occurrences: Counter[str] = Counter()
         self._position = self._turn = 0
 
     async def load(self, db: Reader) -> None:
-        after, end = "", ids.numbered(Entry.KIND, self.task_id, FIRST_SEND)
-        while page := await db.select(Entry, task_id=self.task_id, id__gt=after, id__lt=end, order="id", limit=_PAGE):
-            for entry in page:
-                self._take_in(entry)
-            after = page[-1].id
-            self._position = int(after[-6:], 16)
+        """If it fails, it can be called again."""
+        entries: list[Entry] = []
+        end, trim = (
+            ids.numbered(Entry.KIND, self.task_id, Entry.FIRST_SEND),
+            Trim(_LARGE_BYTES, ("arguments", "result")),
+        )
+        while True:
+            after = entries[-1].id if entries else ""
+            page = await db.select(
+                Entry, task_id=self.task_id, id__gt=after, id__lt=end, order="id", limit=_PAGE, trim=trim
+            )
+            entries += page
             if len(page) < _PAGE:
                 break
             await asyncio.sleep(0)
-        stored = {wait.slot: wait for wait in await db.select(Wait, task_id=self.task_id)}
-        self.waits = stored | self.waits  # News of a wait's closing can overtake that read, and comes only once.
-        self.unreached_waits = {slot: wait for slot, wait in self.waits.items() if _is_withdrawable(wait)}
-        self.phases = {phase.slot: phase for phase in await db.select(Phase, task_id=self.task_id)}
+        waits = await db.select(Wait, task_id=self.task_id, trim=Trim(_LARGE_BYTES, ("answer",)))
+        phases = await db.select(Phase, task_id=self.task_id)
         self._marks = await db.count_each(Event, "mark", series__in=[self.task_id, ids.twin("usage", self.task_id)])
-        steps: list[Step] = [*self.entries.values(), *self.waits.values(), *self.phases.values()]
+        for entry in entries:
+            self._take_in(entry)
+        self._position = int(entries[-1].id[-6:], 16) if entries else 0
+        # News of a wait's closing can overtake that read, and comes only once.
+        self.waits = {wait.slot: wait for wait in waits} | self.waits
+        self.unreached_waits = {slot: wait for slot, wait in self.waits.items() if _is_withdrawable(wait)}
+        self.phases = {phase.slot: phase for phase in phases}
+        steps: list[Step] = [*entries, *self.waits.values(), *phases]
         turns = [step.turn for step in steps if step.turn is not None]
-        self._turn, self.unseen_turns = max(turns, default=0), len(turns)
+        self._turn, self.unseen_turns, self.replaying = max(turns, default=0), len(turns), bool(steps)
 
     def _take_in(self, entry: Entry) -> None:
         self.entries[entry.slot] = entry
         self.calls += entry.kind is EntryKind.CALL
         self.delegated |= entry.kind is EntryKind.DELEGATION
-        if entry.slot.startswith(KEYED) and entry.state is CallState.SUCCEEDED:
-            self.keyed[entry.slot.partition("#")[0]] = entry.result
+        if entry.slot.is_keyed and entry.state is CallState.SUCCEEDED:
+            self.keyed[entry.slot.fingerprint] = entry
+        if entry.superseded and entry.turn is not None:
+            self.first_retried_id = self.first_retried_id or entry.id
+        if "result" in unread(entry):
+            self._large_results[entry.id] = entry
         counts = entry.effect is not Effect.READ or entry.kind is EntryKind.DELEGATION
         if counts and entry.state is not CallState.REJECTED and not entry.set_aside:
             self.unreached[entry.slot] = entry
 
-    def next_slot(self, fingerprint: str) -> str:
+    async def read_in_full(self, db: Reader, step: Step) -> None:
+        """Reads the step's large values, and in the same statement some of the results that come next."""
+        ahead, room = [], _READ_AHEAD_BYTES
+        if self._large_results.pop(step.id, None):
+            for entry in islice(self._large_results.values(), _PAGE):
+                if (room := room - unread(entry).get("result", 0)) < 0:
+                    break
+                ahead.append(entry)
+            for entry in ahead:
+                del self._large_results[entry.id]
+        for column in unread(step):
+            if column != "arguments" or step.turn is None:  # Only a call that may run again needs its arguments.
+                await db.read_rest([step, *ahead] if column == "result" else [step], column)
+
+    def lacks_values_of(self, step: Step) -> bool:
+        return any(column != "arguments" or step.turn is None for column in unread(step))
+
+    def next_slot(self, fingerprint: str) -> Slot:
         self._occurrences[fingerprint] += 1
-        return f"{fingerprint}#{self._occurrences[fingerprint]}"
+        return Slot.numbered(fingerprint, self._occurrences[fingerprint])
+
+    def has_unreached(self, fingerprint: str) -> bool:
+        """Whether the next step with that fingerprint would be one that is recorded."""
+        return Slot.numbered(fingerprint, self._occurrences[fingerprint] + 1) in self.entries
 
     def next_turn(self) -> int:
         self._turn += 1
         return self._turn
 
-    def new_entry(self, slot: str, kind: EntryKind, name: str, now: int, **columns: object) -> Entry:
+    def new_entry(self, slot: Slot, kind: EntryKind, name: str, now: int, **columns: object) -> Entry:
         self._position += 1
-        self.calls += kind is EntryKind.CALL
         id = ids.numbered(Entry.KIND, self.task_id, self._position)
         return Entry(id=id, task_id=self.task_id, slot=slot, kind=kind, name=name, started_at=now, **columns)
 
-    def reach(self, steps: dict[str, S], slot: str) -> tuple[str, S | None]:
+    def reach(self, steps: dict[Slot, S], slot: Slot) -> tuple[Slot, S | None]:
         """The step recorded for a slot, past any that were superseded, and the slot that it has or will have."""
         while (step := steps.get(slot)) is not None:
             self.unreached.pop(slot, None)
             self.unreached_waits.pop(slot, None)
             if not step.superseded:
                 break
-            slot += REDO
+            slot = slot.redo
         return slot, step
 
     def is_repeat(self, mark: str) -> bool:

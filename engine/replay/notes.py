@@ -1,59 +1,85 @@
-"""Notes: the journal's record of whatever else an agent reads or does through its context."""
+"""Journal entries on their way to the agent, and notes: the record of whatever else it reads or does through `ctx`."""
 
 import asyncio
-import inspect
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from typing import Any
 
 from consigne.engine import encoding
 from consigne.engine.errors import Refusal, rejection
 from consigne.engine.input import validation
-from consigne.engine.replay.entries import hand_over, record_at_once
-from consigne.engine.replay.run import Run
-from consigne.engine.rules import calls
-from consigne.engine.sdk.current_call import running_call
-from consigne.engine.storage.batch import Operation
-from consigne.models import Entry
+from consigne.engine.replay import recorded_errors
+from consigne.engine.replay.run import Run, RunState
+from consigne.models import Entry, ids
+from consigne.models.slots import Slot
 from consigne.models.values import CallState, EntryKind
+
+Change = Callable[[Entry], Awaitable[Entry]]
+"""A method of the attempt's writer that makes a change and stores its result in the note that it is given."""
 
 
 async def enter(run: Run) -> None:
     """Starts every operation of a context. After a run is discarded or has returned, its code can start nothing."""
-    if run.gate.closed or run.returned:
+    if run.state is not RunState.RUNNING:
         await asyncio.sleep(0)
         raise asyncio.CancelledError
-    if run.agent.resumable and running_call.get():
-        raise RuntimeError("A tool cannot use the agent's context. Use current_call() for progress, text and usage.")
+    if run.loop.fault:
+        raise run.loop.fault
+    if run.agent.resumable and not run.loop.is_current():
+        raise RuntimeError(
+            "Only agent code can use the agent's context. In a tool, use current_call() for progress, text and usage."
+        )
 
 
-def reach(run: Run, name: str, arguments: Any) -> tuple[str, Entry | None]:
+async def hand_over(run: Run, entry: Entry) -> str | None:
+    """Gives the agent an entry's result in its turn, or raises its error."""
+    raised = entry.raised if entry.turn is not None or entry.state is not CallState.SUCCEEDED else None
+    await run.see(entry, raised)
+    run.journal.entries.pop(entry.slot, None)
+    if entry.same_as_id and not entry.tries and ids.task_of(entry.same_as_id) != entry.task_id:
+        run.journal.informed_of.add(entry.same_as_id)
+    if raised is not None:
+        raise recorded_errors.rebuild(entry, raised)
+    # Only now, so that the large results of parallel branches are not all in memory at once.
+    await run.read_in_full(entry)
+    return entry.result
+
+
+def record(run: Run, slot: Slot, kind: EntryKind, name: str, **columns: Any) -> Entry:
+    """Journals something for which nothing has to run."""
+    now = run.store.clock.now()
+    state = CallState.REJECTED if columns.get("raised") else CallState.SUCCEEDED
+    entry = run.journal.new_entry(slot, kind, name, now, state=state, ended_at=now, **columns)
+    run.writer.record(entry, new=True)
+    return entry
+
+
+def reach(run: Run, name: str, arguments: Any) -> tuple[Slot, Entry | None]:
     journal = run.journal
     return journal.reach(journal.entries, journal.next_slot(encoding.fingerprint("note", name, arguments)))
 
 
-async def reading(run: Run, name: str, arguments: Any, compute: Callable[[], Any]) -> str | None:
-    """The JSON of what `compute` gives, or gave in an earlier run."""
+async def reading(
+    run: Run, name: str, arguments: Any, compute: Callable[[], Awaitable[Any]], *, same_as_id: str | None = None
+) -> str | None:
+    """The JSON of what `compute` gives, or gave in an earlier run. `same_as_id` is a call whose result that holds."""
     slot, entry = reach(run, name, arguments)
     if entry is None:
         await run.catch_up()
-        value = compute()
-        result = validation.value(await value if inspect.isawaitable(value) else value, "value", run.store.settings)
-        entry = record_at_once(run, slot, EntryKind.NOTE, name, result=result)
+        result = validation.value(await compute(), "value", run.store.settings)
+        entry = record(run, slot, EntryKind.NOTE, name, result=result, same_as_id=same_as_id)
     return await hand_over(run, entry)
 
 
-async def applied(run: Run, name: str, arguments: Any, action: Callable[..., Any], *parameters: Any) -> str | None:
-    """The JSON of what a rule returns. The rule is applied once, however often the agent is replayed."""
+async def applied(run: Run, name: str, arguments: Any, change: Change) -> str | None:
+    """The JSON of what the change returns. It is made once, however often the agent is replayed."""
     slot, entry = reach(run, name, arguments)
-    return await hand_over(run, entry or await apply(run, slot, name, action, parameters))
+    return await hand_over(run, entry or await apply(run, slot, name, change))
 
 
-async def apply(
-    run: Run, slot: str, name: str, action: Callable[..., Any], parameters: tuple[Any, ...], weight: int = 0
-) -> Entry:
+async def apply(run: Run, slot: Slot, name: str, change: Change) -> Entry:
     await run.catch_up()
-    entry = run.journal.new_entry(slot, EntryKind.NOTE, name, run.store.clock.now(), state=CallState.SUCCEEDED)
+    note = run.journal.new_entry(slot, EntryKind.NOTE, name, run.store.clock.now(), state=CallState.SUCCEEDED)
     try:
-        return await run.settle(Operation(calls.note, (entry, action, *parameters), weight=weight))  # type: ignore[no-any-return]
+        return await change(note)
     except Refusal as refusal:
         raise rejection(refusal) from None

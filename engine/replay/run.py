@@ -2,42 +2,57 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Callable, Coroutine
+from collections.abc import Awaitable, Callable, Coroutine
 from contextvars import ContextVar
-from typing import Any, Concatenate, NoReturn, ParamSpec, TypeVar
+from enum import Enum, auto
+from typing import Any, NoReturn, TypeVar
 
 from consigne.engine.clock import micros_of
-from consigne.engine.errors import LeaseLost
-from consigne.engine.replay import gate
+from consigne.engine.errors import LeaseLost, RunFault
+from consigne.engine.replay.attempt_writer import AttemptWriter
 from consigne.engine.replay.journal import Journal
-from consigne.engine.rules import budgets, calls, signals, waits
-from consigne.engine.rules.attempts import Claim
-from consigne.engine.rules.leases import Interrupted, Lease, interrupts, prove
+from consigne.engine.replay.loop import Reason, RunLoop, Turn
+from consigne.engine.replay.open_waits import OpenWaits
+from consigne.engine.replay.unawaited import UnawaitedSteps
+from consigne.engine.rules.leases import Claim, Lease
 from consigne.engine.sdk.definitions import AgentDefinition
 from consigne.engine.sdk.files import Shelf
-from consigne.engine.settings import MIB
-from consigne.engine.storage.batch import Lane, Operation
 from consigne.engine.storage.store import Store
-from consigne.engine.storage.transaction import Transaction
-from consigne.models import Step, Task, Tree, Wait, ids
+from consigne.models import Entry, Step, Task, Wait, ids
 from consigne.models.db.database import DatabaseError
+from consigne.models.slots import Slot
 from consigne.models.values import WaitKind, WaitState
 
-P = ParamSpec("P")
 T = TypeVar("T")
-LeasedRule = Callable[Concatenate[Transaction, Lease, P], T]
 
 current_phase: ContextVar[str | None] = ContextVar("consigne_phase", default=None)
 """The outermost phase that is open around this code."""
 
-_BACKLOG_WRITES = 1500
-_BACKLOG_BYTES = 32 * MIB
-_STEPS_PER_BREATH = 256
+_RESULTS_BETWEEN_YIELDS = 64
+
+
+class RunState(Enum):
+    RUNNING = auto()
+    RETURNED = auto()
+    """The agent's function has returned. The run still has to join its children and get its outcome approved."""
+    RAISED = auto()
+    """The agent's function has raised. Its waits stay as they are, for a retry or a verdict to find."""
+    PARKED = auto()
+    """Between attempts, in memory."""
+    DISCARDED = auto()
+    """Its branches are cancelled and can start nothing. Calls in flight go on, and are recorded."""
+
+
+class Interruption(Enum):
+    """Why the attempt has to end before the agent does."""
+
+    YIELD = auto()
+    """For a pause or an amendment: calls in flight may take their time."""
+    STOP = auto()
+    """The task is ending: calls in flight have only the grace period."""
 
 
 class Run:
-    """What agent code needs from the engine: ordered writes under the lease, waits, and its turn."""
-
     def __init__(self, store: Store, agent: AgentDefinition, claim: Claim) -> None:
         self.store = store
         self.agent = agent
@@ -46,7 +61,9 @@ class Run:
         self.shelf = Shelf(store.db, [ids.tree_of(claim.task.id)])
         self.attention = asyncio.Event()
         """Set whenever the attempt may have something to decide."""
-        self.gate = gate.Gate(self.attention.set)
+        self.loop = RunLoop(claim.task.id, self.attention.set)  # type: ignore[abstract]
+        self.waits = OpenWaits(self.journal, claim.task.wakes)
+        self.unawaited = UnawaitedSteps()
         self.main: asyncio.Task[Any] | None = None
         self.in_flight: dict[asyncio.Future[Any], bool] = {}
         """Tools that are running or being recorded, and whether each may be interrupted."""
@@ -54,240 +71,193 @@ class Run:
         """Threads that go on after their call timed out or was cancelled."""
         self.open_phases: set[str] = set()
         self.locks: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
-        self.keyed_work: dict[str, asyncio.Task[Any]] = {}
-        """The latest try of each call with a key, by fingerprint."""
-        self.wakes = claim.task.wakes
-        self.behind = self.interrupted = self.stopping = self.returned = self.raised = self.parked = False
-        self.unacknowledged = False
-        """The attempt ended without the worker's word that its calls had returned."""
-        self._locks = ((Tree, ids.tree_of(claim.task.id)),)
-        self._held: list[Operation] = []
-        self._awaiting: dict[str, list[asyncio.Future[Wait]]] = {}
-        self._closed_meanwhile: list[Wait] = []
-        self._steps = 0
-        self.attach(claim)
+        self._state = self._state_before_parking = RunState.RUNNING
+        self._interruption: Interruption | None = None
+        self._results_handed = 0
+        self._begin_attempt(claim)
 
-    # Leases
+    # The run's life
+
+    @property
+    def state(self) -> RunState:
+        return self._state
+
+    @property
+    def interruption(self) -> Interruption | None:
+        return self._interruption
+
+    @property
+    def parked(self) -> bool:
+        return self._state is RunState.PARKED
+
+    @property
+    def discarded(self) -> bool:
+        return self._state is RunState.DISCARDED
+
+    @property
+    def lease(self) -> Lease:
+        return self.writer.lease
+
+    def _begin_attempt(self, claim: Claim) -> None:
+        self.writer = AttemptWriter(self.store, claim.lease, self.loop, self.attention, self._give_way)
+        self.limits, self.relation_keys = claim.limits, claim.relation_keys
+        self.lease_until = claim.task.changed_at + micros_of(self.store.settings.lease_seconds)
+        self.span: Any = None
 
     def attach(self, claim: Claim) -> None:
-        self.lease, self.limits, self.lane = claim.lease, claim.limits, Lane(self.attention.set)
-        self.lease_until = claim.task.changed_at + micros_of(self.store.settings.lease_seconds)
-        self.behind = claim.task.wakes > self.wakes
-        self.span: Any = None
-        self.parked = False
+        """Goes on in a new attempt, from where it was parked."""
+        self._begin_attempt(claim)
+        self.waits.expect(claim.task.wakes)
         for phase_id in self.open_phases:
-            self.post(budgets.resume, phase_id)
+            self.writer.resume_phase(phase_id)
         self.unpark()
 
     def park(self) -> None:
-        self.parked = self.gate.frozen = True
+        self._state_before_parking, self._state = self._state, RunState.PARKED
+        self.loop.freeze()
 
     def unpark(self) -> None:
-        self.parked = self.gate.frozen = False
-        held, self._held = self._held, []
-        for operation in held:
-            self.submit(operation)
-        closed, self._closed_meanwhile = self._closed_meanwhile, []
-        for wait in closed:
-            self._wake_branches(wait)
-        self.gate.stir()
-        self.attention.set()
+        if self.parked:
+            self._state = self._state_before_parking
+            self.loop.thaw()
 
-    def rouse(self) -> None:
-        """Asks for a new attempt, because a parked run was not at rest after all: it was awaiting something foreign."""
-        self.store.committer.submit(Operation(waits.rouse, (self.task.id,), self._locks, persistent=True))
-
-    @property
-    def broken(self) -> BaseException | None:
-        """Why the attempt can write no more."""
-        return self.lane.broken
+    def agent_ended(self, *, raised: bool) -> None:
+        if self._state is RunState.RUNNING:
+            self._state = RunState.RAISED if raised else RunState.RETURNED
 
     def close(self) -> None:
-        """Discards the agent's branches. Calls in flight go on and are recorded."""
-        self.gate.close()
-        for operation in self._held:
-            if operation.future:
-                operation.future.cancel()
+        self._state = RunState.DISCARDED
+        self.loop.discard()
+
+    def _give_way(self, interrupted: bool) -> None:
+        if interrupted:
+            self.interrupt()
+        if self.agent.resumable:
+            self.close()
+
+    def interrupt(self, *, stop: bool = False) -> None:
+        self._interruption = Interruption.STOP if stop else self._interruption or Interruption.YIELD
+        self.attention.set()
+
+    def lose_lease(self, error: BaseException) -> None:
+        self.writer.break_off(error)
+
+    def fail(self, fault: RunFault) -> NoReturn:
+        """Fails the task, even if agent code catches the fault."""
+        self.loop.fail(fault)
 
     def observe(self, task: Task, changed: list[Wait]) -> None:
         """Takes in a snapshot of the task, and those of its waits that changed with it."""
         if task.attempt_id == self.lease.attempt_id:
-            if interrupts(task, self.lease):
-                self.interrupted, self.stopping = True, self.stopping or task.stop is not None
-                self.attention.set()
+            if self.writer.is_interrupted_by(task):
+                self.interrupt(stop=task.stop is not None)
         elif task.attempts >= self.lease.number and not self.parked:
-            self.lane.break_(LeaseLost("the attempt has ended"))
-        if task.wakes > self.wakes:
-            closed = [wait for wait in changed if (wait.wake or 0) > self.wakes]
-            if self.wakes + len(closed) == task.wakes:
-                self.learn(closed, task.wakes)
-            else:
-                self.behind = True
-                self.attention.set()
-
-    def learn(self, closed: list[Wait], wakes: int) -> None:
-        for wait in sorted(closed, key=lambda wait: wait.wake or 0):
-            known = self.journal.waits.get(wait.slot)
-            if (wait.wake or 0) > self.wakes and (known is None or known.wake != wait.wake):
-                self.journal.waits[wait.slot] = wait = wait.copy()
-                if self.parked:
-                    self._closed_meanwhile.append(wait)
-                else:
-                    self._wake_branches(wait)
-        self.wakes = max(self.wakes, wakes)
-
-    # Writes
-
-    def submit(self, operation: Operation) -> None:
-        if self.parked:
-            if not self._held:
-                self.rouse()
-            self._held.append(operation)
-            return
-        operation.arguments = (self.lease, *operation.arguments)
-        operation.locks, operation.lane = self._locks, self.lane
-        self.store.committer.submit(operation)
-
-    def post(self, rule: LeasedRule[P, Any], *arguments: P.args, **_: P.kwargs) -> None:
-        """Commits in the background, in order."""
-        self.submit(Operation(rule, arguments))
-
-    def send(self, operation: Operation) -> asyncio.Future[Any]:
-        future = operation.future = asyncio.get_running_loop().create_future()
-        self.submit(operation)
-        return future
-
-    async def commit(self, rule: LeasedRule[P, T], *arguments: P.args, **_: P.kwargs) -> T:
-        """Commits and waits for it. If the attempt may not go on, the calling branch is cancelled."""
-        return await self.settle(Operation(rule, arguments))  # type: ignore[no-any-return]
-
-    async def settle(self, operation: Operation) -> Any:
-        await self.check_open()
-        try:
-            with self.gate.working:
-                return await self.send(operation)
-        except (Interrupted, LeaseLost, DatabaseError) as error:
-            self.give_way(error)
-
-    def give_way(self, error: Exception) -> NoReturn:
-        if isinstance(error, Interrupted):
-            self.interrupted = True
+            self.lose_lease(LeaseLost("the attempt has ended"))
+        self.waits.observe(task.wakes, changed)
+        if self.waits.behind:
             self.attention.set()
-        else:
-            self.lane.break_(error)
-        if self.agent.resumable:
-            self.close()
-        raise asyncio.CancelledError from None
 
-    async def check_open(self) -> None:
-        if self.gate.closed:
-            await asyncio.sleep(0)
-            raise asyncio.CancelledError
-
-    async def read(self, reading: Coroutine[Any, Any, T]) -> T:
-        """Awaits a read of the database. No other branch gets a result meanwhile, so its timing changes nothing."""
-        try:
-            with self.gate.holding:
-                return await gate.outside(reading)
-        except DatabaseError as error:
-            self.give_way(error)
-
-    @property
-    def backlogged(self) -> bool:
-        return self.lane.pending > _BACKLOG_WRITES or self.lane.weight > _BACKLOG_BYTES
-
-    async def flush(self) -> None:
-        await self.commit(prove)
+    # Work on the host loop
 
     def track(self, work: Coroutine[Any, Any, T], *, interruptible: bool) -> asyncio.Task[T]:
-        task = gate.outside(work)
+        """Starts work that the attempt waits for before it ends, even if the run is discarded."""
+        task = self.loop.on_host(work)
         self.in_flight[task] = interruptible
         task.add_done_callback(self._landed)
         return task
 
     def _landed(self, task: asyncio.Future[Any]) -> None:
         del self.in_flight[task]
-        if not task.cancelled():
-            task.exception()  # Its branch gets the error, if it is still there.
-        if self.gate.closed or self.gate.waiting.count or not self.agent.resumable:
+        if self.discarded or not self.loop.count_awaiting(Reason.WORK):
             self.attention.set()
+
+    async def read(self, reading: Coroutine[Any, Any, T]) -> T:
+        """Awaits a read of the database. No other branch gets a result meanwhile, so its timing changes nothing."""
+        try:
+            return await self.loop.pause_for(reading)
+        except DatabaseError as error:
+            self.writer.give_way(error)
+
+    async def read_in_full(self, step: Step) -> None:
+        """Fetches the large values that the journal left in the database."""
+        if self.journal.lacks_values_of(step):
+            await self.read(self.journal.read_in_full(self.store.db, step))
+
+    async def sleep_briefly(self, seconds: float, reason: Reason) -> None:
+        """Sleeps on the host's clock, with no record."""
+        elapsed = self.loop.host.create_future()
+        timer = self.loop.host.call_later(seconds, lambda: None if elapsed.done() else elapsed.set_result(None))
+        try:
+            await self.loop.await_host(elapsed, reason)
+        finally:
+            timer.cancel()
 
     # Turns
 
     async def turn(self, number: int) -> None:
-        self._steps += 1
-        if self.backlogged:
-            with self.gate.holding:
-                await self.flush()
-        if not self.gate.is_clear():
-            await self.gate.turn(number)
-        elif self._steps % _STEPS_PER_BREATH == 0:
-            await asyncio.sleep(0)  # A long replay must not hold the event loop.
-        await self.check_open()
+        self._results_handed += 1
+        if self.writer.backlogged:
+            await self.loop.pause_for(self.writer.flush())
+        if not self.loop.is_clear():
+            await self.loop.turn(number)
+        elif self._results_handed % _RESULTS_BETWEEN_YIELDS == 0:
+            await asyncio.sleep(0)  # A long replay must not hold the host loop.
+        if self._state is RunState.DISCARDED:
+            raise asyncio.CancelledError
 
     async def catch_up(self) -> None:
         """New work lets the other branches get their recorded results first: one of them may cancel it."""
-        if self.journal.unseen_turns > 0 and not self.gate.is_clear():
-            await self.gate.turn(gate.NEW_WORK)
-        await self.check_open()
+        if self.journal.unseen_turns > 0 and not self.loop.is_clear():
+            await self.loop.turn(Turn.NEW_WORK)
 
     async def see(self, step: Step, raised: str | None = None) -> None:
         """Waits until it is this result's turn to reach the agent, and journals that it has."""
         if step.turn is not None:
             await self.turn(step.turn)
             self.journal.unseen_turns -= 1
-            return
-        await self.turn(gate.CLOSED_WAIT + (step.wake or 0) if isinstance(step, Wait) else gate.NEW_RESULT)
-        self.post(calls.see, type(step), step.id, self.journal.next_turn(), raised)
+        else:
+            await self.turn(Turn.CLOSED_WAIT + (step.wake or 0) if isinstance(step, Wait) else Turn.NEW_RESULT)
+            self.writer.see(step, self.journal.next_turn(), raised)
+        self.journal.replaying, self.journal.last_seen_id = step.turn is not None, step.id
+        ended_at = step.closed_at if isinstance(step, Wait) else step.ended_at if isinstance(step, Entry) else None
+        if ended_at and raised is None:  # The end of a call that raised can still change.
+            self.loop.advance_time((ended_at - self.task.created_at) / 1e6)
 
     # Waits
 
-    async def wait(self, slot: str, rule: Callable[..., Any], *arguments: Any, afresh: bool = False) -> Any:
-        """The slot's wait, once it has closed. `rule` opens it; if that returns anything else, so does this."""
+    async def wait(self, slot: Slot, open_wait: Callable[[Slot], Awaitable[T]], *, afresh: bool = False) -> T:
+        """The slot's wait, once it has closed. If `open_wait` returns anything but a wait, so does this.
+
+        With `afresh`, a wait that the journal shows as closed is put to `open_wait` again.
+        """
         slot, wait = self.journal.reach(self.journal.waits, slot)
-        if wait and wait.closed_at is not None and wait.state is not WaitState.WITHDRAWN and not afresh:
-            return wait
         try:
-            if wait is None or wait.state is not WaitState.OPEN or afresh:
+            if wait is None or wait.state is WaitState.WITHDRAWN or afresh:
                 await self.catch_up()
-                wakes = self.wakes
-                opened = await self.commit(rule, slot, *arguments)
+                wakes = self.waits.wakes
+                opened = await open_wait(slot)
                 if not isinstance(opened, Wait):
                     return opened
                 wait = self.journal.waits.get(slot)
                 if wait is None or (wait.wake or 0) <= wakes:  # Unless its closing has overtaken this reply.
                     wait = self.journal.waits[slot] = opened
-            return wait if wait.closed_at is not None else await self._closing(slot)
+            if wait.closed_at is None:
+                with self.waits.closing(slot, self.loop.host) as closing:
+                    wait = await self.loop.await_host(closing, Reason.WAIT)
+            await self.read_in_full(wait)
         except asyncio.CancelledError:
             self.withdraw(slot)
             raise
+        return wait  # type: ignore[return-value]
 
-    async def _closing(self, slot: str) -> Wait:
-        future = asyncio.get_running_loop().create_future()
-        futures = self._awaiting.setdefault(slot, [])
-        futures.append(future)
-        try:
-            with self.gate.waiting:
-                return await future  # type: ignore[no-any-return]
-        finally:
-            futures.remove(future)
-            if not futures:
-                del self._awaiting[slot]
-
-    def _wake_branches(self, wait: Wait) -> None:
-        for future in self._awaiting.get(wait.slot, ()):
-            if not future.done():
-                future.set_result(wait)
-                self.gate.stir()
-
-    def withdraw(self, *slots: str) -> None:
+    def withdraw(self, *slots: Slot) -> None:
         """For waits that no branch awaits any more. Discarding a run withdraws nothing: the next may need them."""
-        slots = tuple(slot for slot in slots if slot not in self._awaiting)
-        if self.gate.closed or self.raised or not slots:
+        slots = tuple(slot for slot in slots if not self.waits.is_awaited(slot))
+        if self._state in (RunState.DISCARDED, RunState.RAISED) or not slots:
             return
         for slot in slots:
             self.journal.unreached_waits.pop(slot, None)
             wait = self.journal.waits.get(slot)
             if wait and (wait.closed_at is None or wait.kind is WaitKind.SIGNAL):
                 del self.journal.waits[slot]
-        self.post(signals.withdraw, [waits.wait_id(self.task.id, slot) for slot in slots])
+        self.writer.withdraw(slots)

@@ -3,10 +3,11 @@
 from consigne.engine import encoding
 from consigne.engine.auth.viewer import Viewer
 from consigne.engine.errors import ErrorCode, Refusal, invalid, not_found
-from consigne.engine.rules import amendments, deliveries, endings, waits
+from consigne.engine.input import schemas
+from consigne.engine.rules import amendments, deliveries, endings, repeats, waits
 from consigne.engine.storage.transaction import Transaction
-from consigne.models import Task, Wait
-from consigne.models.values import ApprovalKind, Failure, WaitKind, WaitState
+from consigne.models import Entry, Task, Wait
+from consigne.models.values import Approval, ApprovalKind, CallState, Failure, WaitKind, WaitState
 
 
 def answer(tx: Transaction, viewer: Viewer, id: str, given: str) -> Task | Refusal:
@@ -16,11 +17,12 @@ def answer(tx: Transaction, viewer: Viewer, id: str, given: str) -> Task | Refus
     choice = _choice(encoding.loads(given), choices) if choices else None
     given = given if choice is None else encoding.dumps(choice)
     if wait.state is not WaitState.OPEN:
-        return _late(tx, viewer, task, wait, given, given)
+        agrees = encoding.fingerprint(encoding.loads(given)) == encoding.fingerprint(encoding.loads(wait.answer))
+        return _late(tx, viewer, task, wait, agrees, given)
     if choices and choice is None:
         raise invalid("answer", f"The answer must be one of: {', '.join(choices)}.")
-    if not choices and (problem := encoding.mismatch(wait.answer_schema, given)):
-        raise invalid("answer", f"The answer does not fit the question: {problem}.")
+    if not choices:
+        schemas.check(wait.answer_schema, given, "answer", "The answer does not fit the question")
     waits.close(tx, wait, WaitState.RESOLVED, viewer.subject, given)
     return task
 
@@ -32,17 +34,24 @@ def _choice(given: object, choices: tuple[str, ...]) -> str | None:
     return given if given in choices else alike[0] if len(alike) == 1 else None
 
 
-def decide(tx: Transaction, viewer: Viewer, id: str, approve: bool, note: str | None) -> Task | Refusal:
+def decide(
+    tx: Transaction, viewer: Viewer, id: str, approve: bool, note: str | None, same_as_id: str | None = None
+) -> Task | Refusal:
+    """With `same_as_id`, the proposed call does not run: it is that earlier call, and takes its result."""
     task, wait = _reach(tx, viewer, id, WaitKind.APPROVAL)
     assert wait.approval
     note = note and encoding.text(note)
     if wait.state is not WaitState.OPEN:
-        return _late(
-            tx, viewer, task, wait, encoding.dumps(approve), encoding.dumps({"approve": approve, "note": note})
-        )
-    wait.note = note
+        decision = {"approve": approve, "note": note} | ({"sameAs": same_as_id} if same_as_id else {})
+        agrees = wait.answer == encoding.dumps(approve) and wait.same_as_id == same_as_id
+        return _late(tx, viewer, task, wait, agrees, encoding.dumps(decision))
+    if same_as_id is not None:
+        _check_same_action(tx, wait.approval, approve, same_as_id)
+    wait.note, wait.same_as_id = note, same_as_id
     waits.close(tx, wait, WaitState.RESOLVED, viewer.subject, encoding.dumps(approve))
-    if wait.approval.kind is ApprovalKind.DELIVERY:
+    if wait.approval.kind is ApprovalKind.REPEAT and approve and same_as_id is None:
+        _declare_new_action(tx, viewer, task, wait.approval)
+    elif wait.approval.kind is ApprovalKind.DELIVERY:
         deliveries.decided(tx, wait.subject_id or "", approve, note)
     elif wait.approval.kind is ApprovalKind.OUTCOME and not approve:
         try:
@@ -52,6 +61,33 @@ def decide(tx: Transaction, viewer: Viewer, id: str, approve: bool, note: str | 
         else:
             amendments.accept(tx, task, note or "The outcome was refused.", (), viewer.subject)
     return task
+
+
+def _check_same_action(tx: Transaction, approval: Approval, approve: bool, earlier_id: str) -> None:
+    if not approve:
+        raise invalid("sameAs", "With sameAs the call takes an earlier result, so approve must be true.")
+    if approval.is_delegation or approval.tool is None:
+        raise invalid("sameAs", "Only a call of a tool can take an earlier call's result.")
+    if earlier_id not in approval.unreached_ids or (earlier := tx.get(Entry, earlier_id)) is None:
+        raise invalid("sameAs", "sameAs must be one of the earlier calls that this approval shows.")
+    if earlier.state is CallState.SUCCEEDED and earlier.name != approval.tool:
+        problem = f"That call's result does not fit what {approval.tool} returns"
+        schemas.check(approval.result_schema, earlier.result, "sameAs", problem)
+
+
+def _declare_new_action(tx: Transaction, viewer: Viewer, task: Task, approval: Approval) -> None:
+    """One yes also answers the tree's other open questions that it covers, such as those of a thousand children."""
+    for earlier in tx.all(Entry, approval.unreached_ids):
+        repeats.declare_new(tx, earlier, approval.arguments)
+    others = [wait for wait in tx.find(Wait, "open_for", waits.repeat_questions_in(task)) if viewer.resolves(wait)]
+    tx.all(Task, [other.task_id for other in others])
+    for other in others:
+        assert other.approval
+        if all(
+            repeats.is_declared_new(earlier, repeats.differences_between(earlier.arguments, other.approval.arguments))
+            for earlier in tx.all(Entry, other.approval.unreached_ids)
+        ):
+            waits.close(tx, other, WaitState.RESOLVED, viewer.subject, encoding.dumps(True))
 
 
 def _reach(tx: Transaction, viewer: Viewer, id: str, kind: WaitKind) -> tuple[Task, Wait]:
@@ -67,10 +103,23 @@ def _reach(tx: Transaction, viewer: Viewer, id: str, kind: WaitKind) -> tuple[Ta
     return tx.one(Task, wait.task_id), wait
 
 
-def _late(tx: Transaction, viewer: Viewer, task: Task, wait: Wait, reply: str, content: str) -> Task | Refusal:
-    if wait.state is WaitState.RESOLVED and encoding.fingerprint(encoding.loads(reply)) == encoding.fingerprint(
-        encoding.loads(wait.answer)
-    ):
+def _late(tx: Transaction, viewer: Viewer, task: Task, wait: Wait, agrees: bool, content: str) -> Task | Refusal:
+    """A reply that agrees with the first is a harmless repeat. Any other is kept aside, and refused."""
+    if wait.state is WaitState.RESOLVED and agrees:
         return task
     waits.keep_late(tx, task, viewer.subject, content)
-    return Refusal(ErrorCode.WAIT_CLOSED, f"The wait is already {wait.state}. This reply is kept, and changes nothing.")
+    reply = "decision" if wait.approval else "answer"
+    return Refusal(ErrorCode.WAIT_CLOSED, f"{_how_it_closed(wait)}, so your {reply} was not used.")
+
+
+def _how_it_closed(wait: Wait) -> str:
+    if wait.state is WaitState.EXPIRED:
+        return "The time to answer had run out"
+    if wait.state is WaitState.WITHDRAWN:
+        return "The task no longer waits for this"
+    if wait.same_as_id:
+        return f"{wait.closed_by} already said that it is the same action as an earlier call"
+    given = encoding.loads(wait.answer)
+    if wait.approval:
+        return f"{wait.closed_by} already {'approved' if given else 'refused'} it"
+    return f"{wait.closed_by} already answered “{(given if isinstance(given, str) else encoding.dumps(given))[:200]}”"

@@ -1,17 +1,27 @@
 """Attempts: claiming a task, keeping its lease, and each way of giving it up."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from consigne.engine.catalog import agent_id
 from consigne.engine.clock import micros_of
-from consigne.engine.rules import budgets, deliveries, endings, files, states, steering, unknown_calls
-from consigne.engine.rules.leases import Interrupted, Lease, prove, prove_going
+from consigne.engine.errors import Interrupted
+from consigne.engine.rules import (
+    budgets,
+    call_states,
+    deliveries,
+    endings,
+    files,
+    relations,
+    states,
+    steering,
+    unknown_calls,
+)
+from consigne.engine.rules.leases import Claim, Lease, prove, prove_going
 from consigne.engine.storage.transaction import Transaction
 from consigne.models import Agent, Amendment, Attempt, Entry, Origin, Task, Wait, ids
 from consigne.models.values import (
     AttemptState,
     CallState,
-    Ceilings,
     Effect,
     Failure,
     FileRole,
@@ -22,15 +32,6 @@ from consigne.models.values import (
 )
 
 CRASH_LOOP = 5
-
-
-@dataclass(frozen=True, slots=True)
-class Claim:
-    lease: Lease
-    task: Task
-    origin: Origin | None
-    """Given with the first attempt."""
-    limits: Ceilings | None
 
 
 def claim(tx: Transaction, id: str, worker: str, resumable: bool, capped: bool) -> Claim | None:
@@ -63,7 +64,8 @@ def claim(tx: Transaction, id: str, worker: str, resumable: bool, capped: bool) 
     states.refresh(tx, task)
     origin = tx.one(Origin, ids.twin(Origin.KIND, id)).copy() if task.attempts == 1 else None
     lease = Lease(id, attempt.id, task.attempts, task.revision, resumable)
-    return Claim(lease, task.copy(), origin, budgets.account_of(tx, id).limits)
+    relation_keys = relations.keys_of(tx.one(Task, task.root_id))
+    return Claim(lease, task.copy(), origin, budgets.account_of(tx, id).limits, relation_keys)
 
 
 def heartbeat(tx: Transaction, lease: Lease) -> int:
@@ -85,11 +87,15 @@ def suspend(tx: Transaction, lease: Lease, wakes: int, returned: bool) -> bool:
     return True
 
 
-def hand_back(tx: Transaction, lease: Lease, returned: bool) -> None:
-    """Ends the attempt for a stop, a pause, an amendment or a shutdown. `returned`: none of its calls still runs."""
+def hand_back(tx: Transaction, lease: Lease, escaped_ids: tuple[str, ...], returned: bool) -> None:
+    """Ends the attempt for a stop, a pause, an amendment, a shutdown or an uncaught `EffectUnknown`.
+
+    The next attempt verifies the escaped calls in place, by their probes first. `returned`: no call still runs.
+    """
     task = prove(tx, lease)
     task.ready = True
-    _end(tx, task, AttemptState.STOPPED if task.stop else AttemptState.SUSPENDED, returned=returned)
+    state = AttemptState.STOPPED if task.stop else AttemptState.SUSPENDED
+    _end(tx, task, state, returned=returned, verified_next=() if task.pauses else escaped_ids)
     endings.settle(tx, task)
 
 
@@ -154,16 +160,26 @@ def _prove_stop(tx: Transaction, task: Task, attempt: Attempt) -> None:
         task.stop_proof = StopProof(StopProofKind.WORKER_ACKNOWLEDGED, tx.now, attempt.worker)
 
 
-def _end(tx: Transaction, task: Task, state: AttemptState, error: str | None = None, *, returned: bool = True) -> None:
+def _end(
+    tx: Transaction,
+    task: Task,
+    state: AttemptState,
+    error: str | None = None,
+    *,
+    returned: bool = True,
+    verified_next: tuple[str, ...] = (),
+) -> None:
     attempt = tx.one(Attempt, task.attempt_id or "")
     abandoned = state is AttemptState.ABANDONED
     if not abandoned:  # A lost worker's time counts up to its last heartbeat.
         budgets.meter(tx, task)
     budgets.release(tx, task)
     for entry in tx.find(Entry, "running_in", task.id):
-        if entry.effect is not Effect.READ and entry.ended_at is None and entry.subject_id is None:
-            entry.error = "its worker stopped in the middle of the call"
-            unknown_calls.set_state(tx, entry, CallState.UNKNOWN)
+        if entry.state is CallState.SUCCEEDED:
+            unknown_calls.mark_unseen(tx, entry)
+        elif entry.effect is not Effect.READ and entry.ended_at is None and entry.subject_id is None:
+            call_states.lose_worker(tx, entry)
+    unknown_calls.ask_about_all(tx, task, except_ids=verified_next)
     if attempt.capped:
         tx.one(Agent, agent_id(task.agent)).running -= 1
     attempt.state, attempt.error, attempt.ended_at = state, error, tx.now

@@ -3,21 +3,17 @@
 from operator import add, sub
 
 from consigne.engine.auth.viewer import Viewer
-from consigne.engine.errors import ErrorCode, Refusal
+from consigne.engine.errors import ErrorCode, OverBudget, Refusal
 from consigne.engine.rules import states, waits
 from consigne.engine.rules.leases import Lease, prove, prove_going
 from consigne.engine.storage.transaction import Transaction
 from consigne.models import Account, Attempt, Goal, Phase, Task, Tree, Wait, ids
+from consigne.models.slots import Slot
 from consigne.models.values import Amounts, Ceilings, EventKind, TaskState, WaitKind, WaitState
 
 NOTHING = Amounts()
-WAIT_PREFIX = "budget:"
 _FIRST_PAGE = 8
 _NAMES = ("token", "cost", "time")
-
-
-class OverBudget(Exception):
-    """A call or a delegation outside any phase has to wait for admission."""
 
 
 def account_of(tx: Transaction, id: str) -> Account:
@@ -43,14 +39,14 @@ def must_have_room(tx: Transaction, task: Task) -> None:
             raise OverBudget
 
 
-def admit(tx: Transaction, lease: Lease, wait_slot: str, name: str | None, needed: Amounts) -> Wait | Phase | None:
+def admit(tx: Transaction, lease: Lease, wait_slot: Slot, name: str | None, needed: Amounts) -> Wait | Phase | None:
     """Starts a phase, or without a name admits one call. Returns a wait if there is no room."""
-    task, slot = prove_going(tx, lease), wait_slot.removeprefix(WAIT_PREFIX)
+    task, slot = prove_going(tx, lease), wait_slot.admitted_step
     phase_id = None if name is None else ids.named(Phase.KIND, task.id, slot)
     if phase_id and (granted := tx.get(Phase, phase_id)):
         resume(tx, lease, phase_id)
         return granted
-    if (asked := tx.get(Wait, waits.wait_id(task.id, WAIT_PREFIX + slot))) and asked.state is not WaitState.WITHDRAWN:
+    if (asked := tx.get(Wait, waits.wait_id(task.id, wait_slot))) and asked.state is not WaitState.WITHDRAWN:
         if asked.state is not WaitState.OPEN or asked.needed == needed:
             return asked
         waits.close(tx, asked, WaitState.WITHDRAWN)  # An amendment or new code has changed the reservation.
@@ -60,7 +56,7 @@ def admit(tx: Transaction, lease: Lease, wait_slot: str, name: str | None, neede
     return _start(tx, task.id, phase_id, slot, needed) if phase_id else None
 
 
-def wait_for_room(tx: Transaction, task: Task, slot: str, needed: Amounts, **fields: object) -> Wait | None:
+def wait_for_room(tx: Transaction, task: Task, slot: Slot, needed: Amounts, **fields: object) -> Wait | None:
     if not (short := _short(account_of(tx, task.id), needed)):
         return None
     tree = tx.tree(task.id)
@@ -69,7 +65,7 @@ def wait_for_room(tx: Transaction, task: Task, slot: str, needed: Amounts, **fie
     return waits.open_wait(
         tx,
         task,
-        WAIT_PREFIX + slot,
+        slot.budget_wait,
         WaitKind.BUDGET,
         f"The {' and '.join(short)} budget has no room for {what}.",
         "Another phase releases enough, or a person raises the limits.",
@@ -79,7 +75,7 @@ def wait_for_room(tx: Transaction, task: Task, slot: str, needed: Amounts, **fie
     )
 
 
-def _start(tx: Transaction, task_id: str, id: str, slot: str, needed: Amounts) -> Phase:
+def _start(tx: Transaction, task_id: str, id: str, slot: Slot, needed: Amounts) -> Phase:
     phase = tx.add(Phase(id=id, task_id=task_id, slot=slot, unspent=needed))
     _hold(tx, phase, needed)
     return phase
@@ -136,7 +132,7 @@ def admit_waiting(tx: Transaction, id: str) -> None:
         for wait, task in zip(page, tx.all(Task, [wait.task_id for wait in page]), strict=True):
             if not (task.pauses or task.stop or _short(account, needed := wait.needed or NOTHING)):
                 if wait.subject_id:
-                    _start(tx, task.id, wait.subject_id, wait.slot.removeprefix(WAIT_PREFIX), needed)
+                    _start(tx, task.id, wait.subject_id, wait.slot.admitted_step, needed)
                 waits.close(tx, wait, WaitState.RESOLVED)
         if len(line) < count:
             tree.least_needed = _least(*(wait.needed for wait in line if wait.open_for))

@@ -8,7 +8,7 @@ from consigne.engine.auth.viewer import Viewer
 from consigne.engine.errors import not_found
 from consigne.engine.input import validation
 from consigne.engine.input.validation import FileDraft, TaskDraft
-from consigne.engine.rules import files, idempotency, plans, states
+from consigne.engine.rules import files, idempotency, plans, relations, states
 from consigne.engine.storage.transaction import Transaction
 from consigne.models import Acceptance, File, Origin, Task, Tree, ids
 from consigne.models.values import StoredOutcome
@@ -95,7 +95,9 @@ def accept_follow_up(tx: Transaction, viewer: Viewer, id: str) -> Task:
         files=tuple(FileDraft(f.name, f.media_type, "id", file_id=f.id) for f in tx.all(File, outcome.file_ids)),
         limits=tx.tree(id).limits,
     )
-    task = add_root(tx, viewer, proposer.owner, draft)
+    first = tx.one(Task, proposer.root_id)
+    first.lineage = relations.lineage_of(first)
+    task = add_root(tx, viewer, proposer.owner, draft, lineage=first.lineage)
     tx.add(Acceptance(id=id, new_task_id=task.id))
     states.refresh(tx, task, viewer.subject)
     return task

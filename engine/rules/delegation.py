@@ -4,10 +4,11 @@ from dataclasses import replace
 
 from consigne.engine.errors import too_large
 from consigne.engine.input.validation import TaskDraft
-from consigne.engine.rules import budgets, creation, endings, files, states, waits
-from consigne.engine.rules.leases import Lease, prove_going
+from consigne.engine.rules import budgets, creation, endings, files, relations, states, waits
+from consigne.engine.rules.leases import Lease, prove, prove_going
 from consigne.engine.storage.transaction import Transaction
 from consigne.models import Entry, Task, Wait, ids
+from consigne.models.slots import Slot
 from consigne.models.values import ApprovalKind, Contract, EventKind, TaskState, WaitKind, WaitState
 
 
@@ -61,7 +62,7 @@ def _inherit(parent: Contract, own: Contract) -> Contract:
     )
 
 
-def await_child(tx: Transaction, lease: Lease, slot: str, child_id: str, timeout: int | None) -> Wait:
+def await_child(tx: Transaction, lease: Lease, slot: Slot, child_id: str, timeout: int | None) -> Wait:
     parent, child = prove_going(tx, lease, records=True), tx.one(Task, child_id)
     wait = waits.open_wait(
         tx,
@@ -74,9 +75,17 @@ def await_child(tx: Transaction, lease: Lease, slot: str, child_id: str, timeout
         open_for=child_id,
         until=waits.deadline(tx, timeout),
     )
+    if not child.stop:
+        child.given_up_at = None
     if child.finished and wait.open_in:
         waits.close(tx, wait, WaitState.RESOLVED, child.agent, endings.report(child))
     return wait
+
+
+def give_up(tx: Transaction, lease: Lease, child_id: str) -> None:
+    """The child has finished, but the branch that awaited it was cancelled before it got the outcome."""
+    prove(tx, lease)
+    relations.give_up_on(tx, tx.one(Task, child_id))
 
 
 def cancel_children(tx: Transaction, parent: Task, child_ids: list[str], reason: str) -> None:

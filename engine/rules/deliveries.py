@@ -7,9 +7,10 @@ from consigne.engine.auth.viewer import Viewer
 from consigne.engine.clock import micros_of
 from consigne.engine.errors import ErrorCode, Refusal, invalid, not_found
 from consigne.engine.input import validation
-from consigne.engine.rules import backup_holds, unknown_calls, waits
+from consigne.engine.rules import backup_holds, call_states, unknown_calls, waits
 from consigne.engine.storage.transaction import Transaction
 from consigne.models import Delivery, Entry, File, Task, ids
+from consigne.models.slots import Slot
 from consigne.models.values import (
     Approval,
     ApprovalKind,
@@ -21,8 +22,6 @@ from consigne.models.values import (
     EventKind,
 )
 
-FIRST_SEND = 0xC00000
-"""Sends are numbered from here within their task, clear of the numbers that a run gives its entries."""
 _LOST_TRIES = 5
 """An IDEMPOTENT send whose worker is lost this many times is left to a person."""
 
@@ -79,7 +78,7 @@ def _request(tx: Transaction, file: File, destination: Destination) -> Delivery:
     _set_state(tx, delivery, DeliveryState.PENDING)
     if ApprovalKind.DELIVERY in tx.one(Task, ids.root_of(id)).contract.approvals:
         approval = Approval(ApprovalKind.DELIVERY, tool=destination.transport)
-        waits.open_approval(tx, tx.one(Task, file.task_id), f"{id}:{delivery.requests}", approval, id)
+        waits.open_approval(tx, tx.one(Task, file.task_id), Slot.delivery_approval(id, delivery.requests), approval, id)
     else:
         delivery.due = destination.transport
     return delivery
@@ -110,9 +109,9 @@ def begin_send(tx: Transaction, id: str, effect: Effect) -> Send | None:
     if entry is None or entry.state is not CallState.UNKNOWN:
         task.sends += 1
         entry = Entry(
-            id=ids.numbered(Entry.KIND, task.id, FIRST_SEND + task.sends),
+            id=ids.numbered(Entry.KIND, task.id, Entry.FIRST_SEND + task.sends),
             task_id=task.id,
-            slot=id,
+            slot=Slot(id),
             kind=EntryKind.SEND,
             name=delivery.destination.transport,
             effect=effect,
@@ -125,11 +124,12 @@ def begin_send(tx: Transaction, id: str, effect: Effect) -> Send | None:
         tx.add(entry)
     delivery.due, delivery.call_id = None, entry.id
     # The transport may have been declared IDEMPOTENT when a send fell into doubt, and not be so now.
-    if (entry.state is CallState.UNKNOWN and effect is Effect.EXTERNAL) or backup_holds.withholds(tx, entry):
+    if (entry.state is CallState.UNKNOWN and Effect.EXTERNAL in (effect, entry.effect)) or backup_holds.withholds(
+        tx, entry
+    ):
         follow(tx, entry)
         return None
-    entry.tries += 1
-    unknown_calls.set_state(tx, entry, CallState.STARTED)
+    call_states.start_try(tx, entry)
     delivery.lease_expires_at = tx.now + micros_of(tx.settings.lease_seconds)
     return Send(delivery.copy(), file.copy(), entry.copy())
 
@@ -144,41 +144,26 @@ def lapse(tx: Transaction, id: str) -> None:
     if (delivery := tx.get(Delivery, id)) is None or (delivery.lease_expires_at or tx.now + 1) > tx.now:
         return
     entry = tx.one(Entry, delivery.call_id or "")
-    entry.error = "its worker stopped in the middle of the send"
-    unknown_calls.set_state(tx, entry, CallState.UNKNOWN)
+    call_states.lose_worker(tx, entry)
     if entry.effect is Effect.EXTERNAL or entry.tries >= _LOST_TRIES:
         follow(tx, entry)
     else:
         delivery.due, delivery.lease_expires_at = delivery.destination.transport, None
 
 
-def end_send(tx: Transaction, given: Entry, worker: str) -> None:
-    if (entry := tx.get(Entry, given.id)) is None:
-        return
-    own = entry.state is CallState.STARTED and entry.tries == given.tries
-    sure = given.state is CallState.SUCCEEDED or (given.state is CallState.REJECTED and given.effect is Effect.EXTERNAL)
-    if own or (entry.state is CallState.UNKNOWN and sure):
-        entry.result, entry.error, entry.ended_at = given.result, given.error, given.ended_at
-        unknown_calls.set_state(tx, entry, given.state)
-        follow(tx, entry, worker)
-    elif entry.state is not CallState.UNKNOWN:
-        late = {
-            "call": entry.id,
-            "transport": entry.name,
-            "receipt": encoding.loads(given.result),
-            "error": given.error,
-        }
-        waits.keep_late(tx, tx.one(Task, entry.task_id), worker, encoding.dumps(late))
+def end_send(tx: Transaction, report: Entry, worker: str) -> None:
+    if (entry := tx.get(Entry, report.id)) and call_states.end_try(tx, entry, report, worker):
+        follow(tx, entry)
 
 
-def follow(tx: Transaction, entry: Entry, by: str | None = None) -> None:
+def follow(tx: Transaction, entry: Entry) -> None:
     """Brings a delivery in line with how its send ended. A person's word that it did not arrive sends it again."""
     delivery = tx.one(Delivery, entry.subject_id or "")
     if entry.state is CallState.UNKNOWN:
         _set_state(tx, delivery, DeliveryState.UNKNOWN, entry.error)
         unknown_calls.ask_verification(tx, tx.one(Task, entry.task_id), entry)
         return
-    entry.doubted_in = None
+    unknown_calls.mark_seen(entry)
     if entry.state is CallState.SUCCEEDED:
         delivery.receipt = encoding.loads(entry.result)
         _set_state(tx, delivery, DeliveryState.SENT)
@@ -187,4 +172,3 @@ def follow(tx: Transaction, entry: Entry, by: str | None = None) -> None:
         delivery.due = delivery.destination.transport
     else:
         _set_state(tx, delivery, DeliveryState.FAILED, entry.error)
-    unknown_calls.settled(tx, entry, by)

@@ -1,7 +1,7 @@
 """How tasks finish. A task finishes only after its children, so a finished task has a finished subtree."""
 
 from consigne.engine import encoding
-from consigne.engine.rules import budgets, goal_schedule, states, unknown_calls, waits
+from consigne.engine.rules import budgets, goal_schedule, relations, states, unknown_calls, waits
 from consigne.engine.storage.transaction import Transaction
 from consigne.models import Entry, Task, Wait
 from consigne.models.values import CallState, Failure, TaskState, WaitKind, WaitState
@@ -21,6 +21,8 @@ def stop(tx: Transaction, task: Task, state: TaskState, by: str | None, reason: 
             each.stop = state if each is task else TaskState.CANCELLED
             each.collateral = each is not task and state is TaskState.FAILED
             each.stopped_by, each.stop_reason = by, reason
+            if each.parent_id and each is task:
+                relations.give_up_on(tx, each)
             if not (each.attempt_id or each.live_children):
                 each.finished_at = tx.now  # Ahead of `finish`, so that it never shows as STOPPING.
     ending = [each for each in tasks if each.finished]
@@ -60,10 +62,7 @@ def finish(tx: Transaction, task: Task) -> None:
         if entry.subject_id is None:  # A READ that was interrupted, or a call between two tries. A send goes on.
             entry.error, entry.superseded, entry.ended_at = "The task ended first.", not entry.doubted_in, tx.now
             unknown_calls.set_state(tx, entry, CallState.UNKNOWN if entry.doubted_in else CallState.REJECTED)
-    if task.stop:
-        for entry in unknown_calls.unverified(tx, task.id):
-            if entry.task_id == task.id:
-                unknown_calls.ask_verification(tx, task, entry)
+    unknown_calls.ask_about_all(tx, task)
     states.refresh(tx, task, task.stopped_by)
     if task.parent_id:
         parent = tx.one(Task, task.parent_id)

@@ -15,6 +15,7 @@ from consigne.engine.input.validation import TaskDraft
 from consigne.engine.rules import budgets, creation, endings, goal_schedule, idempotency, states
 from consigne.engine.storage.transaction import Transaction
 from consigne.models import Goal, Task
+from consigne.models.slots import Slot
 from consigne.models.values import Ceilings, GoalState, Role, TaskState
 
 
@@ -127,7 +128,7 @@ def _start(tx: Transaction, goal: Goal, by: str | None) -> None:
     task = creation.add_root(tx, owner, goal.owner, draft, goal.previous_outcome, goal_id=goal.id, cycle=goal.cycles)
     tree = tx.tree(task.id)
     tree.goal_id, tree.shares_budget, goal.cycle_id = goal.id, goal.shares_budget, task.id
-    budgets.wait_for_room(tx, task, "cycle", budgets.NOTHING, holds=True)
+    budgets.wait_for_room(tx, task, Slot("cycle"), budgets.NOTHING, holds=True)
     states.refresh(tx, task, by)
     goal_schedule.schedule(tx, goal)
     goal_schedule.refresh(goal)

@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass
 
-from consigne.engine.errors import LeaseLost
+from consigne.engine.errors import Interrupted, LeaseLost
 from consigne.engine.storage.transaction import Transaction
-from consigne.models import Attempt, Task
+from consigne.models import Attempt, Origin, Task
+from consigne.models.values import Ceilings
 
 
 @dataclass(frozen=True, slots=True)
@@ -16,12 +17,21 @@ class Lease:
     resumable: bool
 
 
-class Interrupted(Exception):
-    """The task was stopped, paused or amended, so its run may start nothing more."""
+@dataclass(frozen=True, slots=True)
+class Claim:
+    """A task that a worker has taken, with what its attempt needs in order to start."""
+
+    lease: Lease
+    task: Task
+    origin: Origin | None
+    """Given with the first attempt."""
+    limits: Ceilings | None
+    relation_keys: dict[str, str]
+    """How to find the unseen effects of related trees: see `relations.keys_of`."""
 
 
 def prove(tx: Transaction, lease: Lease, *, records: bool = False) -> Task:
-    """`records` says that the write is news, which clears the count of crashes."""
+    """Pass `records=True` when the write adds to the journal. It resets the crash-loop counter."""
     task = tx.get(Task, lease.task_id)
     if task is None or task.attempt_id != lease.attempt_id:
         raise LeaseLost("the attempt has ended")

@@ -4,9 +4,10 @@ from consigne.engine.auth.viewer import Viewer
 from consigne.engine.encoding import fingerprint
 from consigne.engine.errors import ErrorCode, Refusal, invalid
 from consigne.engine.input.validation import Keyed, TaskDraft
-from consigne.engine.rules import amendments, creation, endings, idempotency, states, unknown_calls, waits
+from consigne.engine.rules import amendments, creation, endings, idempotency, relations, states, unknown_calls, waits
 from consigne.engine.storage.transaction import Transaction
 from consigne.models import Task, Wait
+from consigne.models.slots import Slot
 from consigne.models.values import StopProof, StopProofKind, TaskState, WaitKind
 
 
@@ -42,7 +43,7 @@ def replace(tx: Transaction, viewer: Viewer, id: str, expected_revision: int, dr
     check_replace(tx, viewer, old)
     amendments.check_revision(old, expected_revision)
     try:
-        new = creation.add_root(tx, viewer, old.owner, draft, replaces_id=id)
+        new = creation.add_root(tx, viewer, old.owner, draft, replaces_id=id, lineage=relations.lineage_of(old))
     except Refusal as refusal:
         refusal.field = refusal.field and f"task.{refusal.field}"
         raise
@@ -59,7 +60,7 @@ def replace(tx: Transaction, viewer: Viewer, id: str, expected_revision: int, dr
             waits.open_wait(
                 tx,
                 new,
-                unknown_calls.predecessor_slot(predecessor.id),
+                Slot.predecessor(predecessor.id),
                 WaitKind.PREDECESSOR,
                 f"The task that this replaces, “{predecessor.title}”, may still be at work.",
                 "Its worker, or else a person, confirms that it has stopped, and its unknown calls are verified.",

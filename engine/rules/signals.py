@@ -2,12 +2,13 @@
 
 from consigne.engine import encoding
 from consigne.engine.auth.viewer import Viewer
-from consigne.engine.errors import invalid, not_found
-from consigne.engine.input import validation
+from consigne.engine.errors import not_found
+from consigne.engine.input import schemas, validation
 from consigne.engine.rules import idempotency, states, waits
 from consigne.engine.rules.leases import Lease, prove, prove_going
 from consigne.engine.storage.transaction import Transaction
 from consigne.models import Signal, Task, Wait, ids
+from consigne.models.slots import Slot
 from consigne.models.values import Role, WaitKind, WaitState
 
 
@@ -26,8 +27,8 @@ def send(tx: Transaction, viewer: Viewer, id: str, name: str, payload: str, key:
         return task
     states.must_be_unfinished(task)
     channel = _channel(id, name)
-    if (waiting := _first_waiting(tx, channel)) and (problem := encoding.mismatch(waiting.answer_schema, payload)):
-        raise invalid("payload", f"The payload does not fit what the task waits for: {problem}.")
+    if waiting := _first_waiting(tx, channel):
+        schemas.check(waiting.answer_schema, payload, "payload", "The payload does not fit what the task waits for")
     task.signals += 1
     tx.add(
         Signal(id=ids.numbered(Signal.KIND, id, task.signals), payload=payload, by=viewer.subject, queued_for=channel)
@@ -37,7 +38,7 @@ def send(tx: Transaction, viewer: Viewer, id: str, name: str, payload: str, key:
     return task
 
 
-def wait_for(tx: Transaction, lease: Lease, slot: str, name: str, schema: str | None, timeout: int | None) -> Wait:
+def wait_for(tx: Transaction, lease: Lease, slot: Slot, name: str, schema: str | None, timeout: int | None) -> Wait:
     task = prove_going(tx, lease, records=True)
     wait = waits.open_wait(
         tx,

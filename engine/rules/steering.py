@@ -113,7 +113,7 @@ def retry(tx: Transaction, viewer: Viewer, id: str) -> Task:
         else:
             entry.superseded = True
     for task in reopened.values():
-        task.finished_at = task.stop = task.failure = task.stopped_by = task.stop_reason = None
+        task.finished_at = task.stop = task.failure = task.stopped_by = task.stop_reason = task.given_up_at = None
         task.retries += 1
         task.collateral, task.crashes, task.ready = False, 0, True
         states.refresh(tx, task, viewer.subject)

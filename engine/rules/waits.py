@@ -3,36 +3,37 @@
 from typing import Any
 
 from consigne.engine.clock import LATEST, spoken
-from consigne.engine.rules import states
+from consigne.engine.rules import relations, states
 from consigne.engine.rules.leases import Lease, prove_going
 from consigne.engine.storage.transaction import Transaction
 from consigne.models import LateReply, Task, Wait, ids
+from consigne.models.slots import Slot
 from consigne.models.values import Approval, ApprovalKind, EventKind, Question, WaitKind, WaitState
 
-_RECURRING = (WaitKind.VERIFICATION, WaitKind.COLLEAGUE)
-"""Their cause can return after they were resolved: a verdict is found wanting, or a failed child is retried."""
 _APPROVALS = {
     ApprovalKind.PLAN: "The agent's plan needs approval.",
     ApprovalKind.EFFECTS: "A call to {tool} needs approval.",
     ApprovalKind.DELIVERY: "Sending a file through {tool} needs approval.",
     ApprovalKind.OUTCOME: "The result needs approval.",
     ApprovalKind.DIVERGENCE: "The agent wants to use {tool}, but no longer reaches effects that it made earlier.",
+    ApprovalKind.REPEAT: "The agent wants to use {tool}, which may repeat an earlier call that did happen.",
 }
+_COMPLETION_OFF_PATH = "The agent wants to finish, but no longer reaches effects that it made before the retry."
 
 
-def wait_id(task_id: str, slot: str) -> str:
+def wait_id(task_id: str, slot: Slot) -> str:
     return ids.named(Wait.KIND, task_id, slot)
 
 
 def open_wait(
-    tx: Transaction, task: Task, slot: str, kind: WaitKind, reason: str, resumes_when: str, **fields: Any
+    tx: Transaction, task: Task, slot: Slot, kind: WaitKind, reason: str, resumes_when: str, **fields: Any
 ) -> Wait:
     """Opens the task's wait of that slot. One that was withdrawn opens again, with the deadline that it had."""
     id = wait_id(task.id, slot)
     wait = tx.get(Wait, id)
     if wait and wait.state is WaitState.WITHDRAWN:
         fields["until"] = wait.until
-    elif wait and not (wait.state is WaitState.RESOLVED and kind in _RECURRING):
+    elif wait and not (wait.state is WaitState.RESOLVED and _can_recur(wait)):
         return wait
     if (until := fields.get("until")) is not None and kind not in (WaitKind.DEADLINE, WaitKind.RETRY):
         resumes_when = f"{resumes_when[:-1]}, or the time runs out at {spoken(until)}."
@@ -51,12 +52,28 @@ def open_wait(
     return wait
 
 
+def _can_recur(wait: Wait) -> bool:
+    """Whether its cause can come back: a verdict is found wanting, a failed child is retried, a call runs again."""
+    return wait.kind in (WaitKind.VERIFICATION, WaitKind.COLLEAGUE, WaitKind.RETRY) and wait.subject_id is not None
+
+
+def update(tx: Transaction, wait: Wait, **fields: Any) -> None:
+    """Changes what an open wait shows about its call, and lets open pages know."""
+    if any(getattr(wait, column) != value for column, value in fields.items()):
+        for column, value in (fields | {"changed_at": tx.now}).items():
+            setattr(wait, column, value)
+        task = tx.one(Task, wait.task_id)
+        states.refresh(tx, task, announce=True)
+
+
 def close(tx: Transaction, wait: Wait, state: WaitState, by: str | None = None, answer: str | None = None) -> None:
     task = tx.one(Task, wait.task_id)
     wait.state, wait.closed_by, wait.answer = state, by, answer
     wait.closed_at = wait.changed_at = tx.now
     wait.open_in = wait.open_for = wait.place = wait.due_at = None
     task.holds -= wait.holds
+    if wait.kind is WaitKind.COLLEAGUE and state is not WaitState.RESOLVED and not task.stop:
+        relations.give_up_on(tx, tx.one(Task, wait.subject_id or ""))
     if not wait.detached:
         task.open_waits -= 1
         if state is not WaitState.WITHDRAWN:
@@ -69,13 +86,6 @@ def close(tx: Transaction, wait: Wait, state: WaitState, by: str | None = None, 
 def wake(task: Task) -> None:
     task.wakes += 1
     task.ready = True
-
-
-def rouse(tx: Transaction, id: str) -> None:
-    """A suspended run turns out to have something to do."""
-    if task := tx.get(Task, id):
-        task.ready = True
-        states.refresh(tx, task)
 
 
 def lapse(tx: Transaction, id: str) -> None:
@@ -97,7 +107,7 @@ def keep_late(tx: Transaction, task: Task, author: str, content: str | None) -> 
 def ask(
     tx: Transaction,
     lease: Lease,
-    slot: str,
+    slot: Slot,
     question: Question,
     schema: str | None,
     addressee: str | None,
@@ -117,11 +127,12 @@ def ask(
         question=question,
         answer_schema=schema,
         addressee=addressee,
+        note=complaint,
         until=deadline(tx, timeout),
     )
 
 
-def sleep(tx: Transaction, lease: Lease, slot: str, duration: int | None, until: int, retry: str | None) -> Wait:
+def sleep(tx: Transaction, lease: Lease, slot: Slot, duration: int | None, until: int, retry: str | None) -> Wait:
     """For a duration, or else until a time. `retry` is the error of the call that is to be tried again then."""
     task = prove_going(tx, lease, records=True)
     until = deadline(tx, duration) or min(max(until, 0), LATEST)
@@ -131,8 +142,11 @@ def sleep(tx: Transaction, lease: Lease, slot: str, duration: int | None, until:
     return wait
 
 
-def open_approval(tx: Transaction, task: Task, slot: str, approval: Approval, subject_id: str | None) -> Wait:
+def open_approval(tx: Transaction, task: Task, slot: Slot, approval: Approval, subject_id: str | None) -> Wait:
     reason = _APPROVALS[approval.kind].format(tool=approval.tool)
+    if approval.kind is ApprovalKind.DIVERGENCE and approval.tool is None:
+        reason = _COMPLETION_OFF_PATH
+    repeats = approval.kind is ApprovalKind.REPEAT
     return open_wait(
         tx,
         task,
@@ -141,9 +155,15 @@ def open_approval(tx: Transaction, task: Task, slot: str, approval: Approval, su
         reason,
         "A person approves or refuses.",
         approval=approval,
+        open_for=repeat_questions_in(task) if repeats else None,
         subject_id=subject_id,
     )
 
 
-def seek_approval(tx: Transaction, lease: Lease, slot: str, approval: Approval, subject_id: str | None) -> Wait:
+def repeat_questions_in(task: Task) -> str:
+    """The `open_for` of all the REPEAT approvals in the task's tree."""
+    return f"{ids.tree_of(task.id)}:repeat"
+
+
+def seek_approval(tx: Transaction, lease: Lease, slot: Slot, approval: Approval, subject_id: str | None) -> Wait:
     return open_approval(tx, prove_going(tx, lease, records=True), slot, approval, subject_id)

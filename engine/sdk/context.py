@@ -1,41 +1,43 @@
 """The agent's context: everything that it awaits."""
 
 import asyncio
-from collections.abc import Callable, Iterator, Sequence
+import logging
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import (
     AbstractAsyncContextManager,
-    AbstractContextManager,
     contextmanager,
 )
 from datetime import datetime
 from decimal import Decimal
-from functools import cached_property
-from typing import Any, ParamSpec, TypeVar, overload
+from functools import cached_property, partial
+from typing import Any, ParamSpec, TypeVar, TypeVarTuple, overload
 
 from consigne.engine import encoding
 from consigne.engine.calls.call import Call
-from consigne.engine.calls.probe import verified
+from consigne.engine.calls.verification import verified
 from consigne.engine.clock import Duration, from_datetime, micros_of, seconds_of, to_datetime
 from consigne.engine.errors import EffectUnknown, Refusal, rejection
 from consigne.engine.input import validation
 from consigne.engine.input.types import Message, NewStep, NewTask
 from consigne.engine.replay import notes
-from consigne.engine.replay.run import Run
-from consigne.engine.rules.plans import mark as mark_plan_step
-from consigne.engine.sdk import children, file_writing, phases, plans, reports, waits
+from consigne.engine.replay.loop import Turn
+from consigne.engine.replay.run import Run, RunState, current_phase
+from consigne.engine.sdk import children, file_writing, host_io, phases, plans, reports, waits
+from consigne.engine.sdk.agent_log import AgentLog
 from consigne.engine.sdk.children import Child
 from consigne.engine.sdk.definitions import Tool, Verification
 from consigne.engine.sdk.files import File
+from consigne.engine.sdk.noticed import describe, noticed_if_never_awaited
 from consigne.engine.sdk.plans import Plan
 from consigne.engine.sdk.task_input import Briefing
-from consigne.engine.storage.batch import Operation
 from consigne.models import ids
 from consigne.models.values import CallState, Contract, PlanStepState, Question
 
 P = ParamSpec("P")
 T = TypeVar("T")
+Ts = TypeVarTuple("Ts")
 
-_REPORTS_PER_BREATH = 128
+_REPORTS_BETWEEN_YIELDS = 128
 
 
 @contextmanager
@@ -51,7 +53,7 @@ def _micros(timeout: Duration | None) -> int | None:
 
 
 class Context:
-    """Agent code is replayed, so it awaits only this (and `gather` or `TaskGroup` over it).
+    """Agent code is replayed, so it awaits only this and asyncio's own tools, such as `gather` and `timeout`.
 
     I/O, clocks and chance belong in tools.
     """
@@ -95,9 +97,10 @@ class Context:
 
     # Calls
 
+    @noticed_if_never_awaited
     async def call(self, tool: Tool[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
         """Raises `Rejected` if nothing happened, and `EffectUnknown` if something may have."""
-        await notes.enter(self._run)
+        await self._enter_step(tool)
         if not isinstance(tool, Tool):
             raise TypeError(f"ctx.call takes a function decorated with @app.tool(); got {tool!r}.")
         try:
@@ -106,62 +109,96 @@ class Context:
             self._unknown[error.step_id or ""] = tool
             raise
 
+    def _enter_step(self, subject: object) -> Awaitable[None]:
+        if self._run.state is RunState.RETURNED:
+            self._run.unawaited.add(object(), describe(subject))
+        return notes.enter(self._run)
+
     async def verify(self, error: EffectUnknown) -> Verification:
         """Asks the tool's probe, or else a person, whether the call took effect."""
-        await notes.enter(self._run)
-        call_id = error.step_id or ""
+        run, call_id = self._run, error.step_id or ""
+        await notes.enter(run)
         if (tool := self._unknown.get(call_id)) is None:
             raise TypeError("ctx.verify takes an EffectUnknown that ctx.call raised in this task.")
 
         async def verdict() -> tuple[bool, str | None]:
-            entry = await verified(self._run, tool, call_id)
+            entry = await verified(run, tool, call_id)
+            assert entry
             return entry.state is CallState.SUCCEEDED, entry.result
 
-        happened, result = encoding.loads(await notes.reading(self._run, "verify", call_id, verdict))
+        happened, result = encoding.loads(await notes.reading(run, "verify", call_id, verdict, same_as_id=call_id))
         return Verification(happened, tool.signature.result.decode(result) if happened else None)
 
     # Recorded readings
 
     async def now(self) -> datetime:
         await notes.enter(self._run)
-        return to_datetime(encoding.loads(await notes.reading(self._run, "now", (), self._run.store.clock.now)))
+        clock = partial(host_io.compute, self._run, self._run.store.clock.now)
+        return to_datetime(encoding.loads(await notes.reading(self._run, "now", (), clock)))
 
     async def remember(self, name: str, compute: Callable[[], Any]) -> Any:
         """What `compute()` gives the first time that the agent comes here, as JSON values. It must have no effect."""
-        await notes.enter(self._run)
+        run = self._run
+        await notes.enter(run)
         with _as_rejection():
-            return encoding.loads(await notes.reading(self._run, "remember", name, compute))
+            return encoding.loads(await notes.reading(run, "remember", name, partial(host_io.compute, run, compute)))
 
-    def busy(self) -> AbstractContextManager[None]:
-        """Around something foreign that agent code must await. The run neither suspends nor gets results meanwhile."""
-        return self._run.gate.holding
+    # What is not recorded
+
+    @overload
+    async def unrecorded(self, function: Callable[[*Ts], Awaitable[T]], *args: *Ts) -> T: ...
+
+    @overload
+    async def unrecorded(self, function: Callable[[*Ts], T], *args: *Ts) -> T: ...
+
+    async def unrecorded(self, function: Callable[[*Ts], Any], *args: *Ts) -> Any:
+        """Runs I/O that is harmless to repeat, such as loading a tokenizer. Every replay runs it again.
+
+        No other branch gets a result meanwhile.
+        """
+        await notes.enter(self._run)
+        return await host_io.unrecorded(self._run, function, args)
+
+    @property
+    def replaying(self) -> bool:
+        """Whether an earlier run has already been here. Use it for metrics, never to decide what to do."""
+        return self._run.journal.replaying
+
+    @cached_property
+    def log(self) -> logging.LoggerAdapter[logging.Logger]:
+        """The logger `consigne.agent`, with the task's id. It is silent during a replay."""
+        return AgentLog(self._run.journal)
 
     # Reports
 
     async def progress(self, text: str, fraction: float | None = None) -> None:
-        await notes.enter(self._run)
+        run = self._run
+        await notes.enter(run)
         mark = ids.digest(f"{fraction} {text}")
         try:
-            await self._report(mark, reports.progress_write(self._run, text, fraction, mark))
+            text, fraction = reports.checked_progress(run, text, fraction)
         except Refusal as refusal:
             raise rejection(refusal) from None
+        if not run.journal.is_repeat(mark):
+            run.writer.report_progress(text, fraction, mark)
+        await self._after_report(len(text))
 
     async def record_usage(self, tokens: int = 0, cost: Decimal | float | str = 0) -> None:
-        await notes.enter(self._run)
+        run = self._run
+        await notes.enter(run)
         mark = ids.digest(f"usage {tokens} {cost}")
-        try:
-            await self._report(mark, reports.usage_write(tokens, cost, mark))
-        except Refusal as refusal:
-            raise rejection(refusal) from None
+        with _as_rejection():
+            usage = validation.amounts(tokens, cost)
+        if not run.journal.is_repeat(mark):
+            run.writer.record_usage(usage, current_phase.get() or None, mark)
+        await self._after_report(0)
 
-    async def _report(self, mark: str, operation: Operation) -> None:
-        if not self._run.journal.is_repeat(mark):
-            self._run.submit(operation)
+    async def _after_report(self, length: int) -> None:
         # Pausing by count, and ahead of any result, gives other branches the same chances in every run.
-        self._reports += 1 + (operation.weight >> 16)
-        if self._reports >= _REPORTS_PER_BREATH:
+        self._reports += 1 + (length >> 16)
+        if self._reports >= _REPORTS_BETWEEN_YIELDS:
             self._reports = 0
-            await self._run.turn(-1)
+            await self._run.turn(Turn.FIRST)
             await asyncio.sleep(0)
 
     # Waits
@@ -234,6 +271,7 @@ class Context:
         if not self._run.agent.resumable:
             raise RuntimeError(f"An agent with resumable=False cannot {verb}.")
 
+    @noticed_if_never_awaited
     async def delegate(
         self,
         agent: str | Callable[..., Any],
@@ -245,6 +283,7 @@ class Context:
         contract: Contract | None = None,
     ) -> Child:
         """Starts a child task. `contribution` says what is expected of it; it defaults to the request."""
+        await self._enter_step(agent)
         await self._enter_wait("delegate")
         name = agent if isinstance(agent, str) else getattr(agent, "agent_name", None)
         if name is None:
@@ -274,8 +313,10 @@ class Context:
     async def mark_step(self, key: str, state: PlanStepState | str = PlanStepState.DONE) -> None:
         """`key` is a step's key or its title."""
         await notes.enter(self._run)
-        key, state = encoding.text(key), PlanStepState(state.upper())
-        await notes.applied(self._run, "mark_step", (key, state), mark_plan_step, key, state)
+        key, reached = encoding.text(key), PlanStepState(state.upper())
+        await notes.applied(
+            self._run, "mark_step", (key, reached), lambda note: self._run.writer.mark_plan_step(note, key, reached)
+        )
 
     # Files
 

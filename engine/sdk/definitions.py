@@ -1,6 +1,7 @@
 """Tools, agents and transports, as users declare them."""
 
 import copy
+import math
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -10,7 +11,7 @@ from consigne.engine.catalog import agent_id, transport_id
 from consigne.engine.clock import Duration, seconds_of
 from consigne.engine.encoding import Codec
 from consigne.engine.errors import invalid
-from consigne.engine.sdk.signature import Signature
+from consigne.engine.sdk.signature import Signature, doc_of, name_of
 from consigne.models import Agent, Transport
 from consigne.models.values import Effect
 
@@ -20,6 +21,7 @@ R = TypeVar("R")
 OWN_NAME: Any = object()
 """The default `source` of a tool."""
 DEFAULT_RETRIES = 3
+_SETTINGS = {"name", "effect", "timeout", "retries", "probe", "approval", "key", "settles_in", "chosen_by_model"}
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,16 @@ class Verification:
 
     happened: bool
     result: Any = None
+
+
+@dataclass(frozen=True)
+class Probe:
+    """What it takes to ask whether a call of one tool happened."""
+
+    function: Callable[..., Any]
+    signature: Signature
+    timeout: Duration | None
+    settles_in: Duration | None
 
 
 class Tool(Generic[P, R]):
@@ -44,22 +56,36 @@ class Tool(Generic[P, R]):
         retries: int | None = None,
         probe: Callable[..., Any] | None = None,
         approval: bool = False,
+        key: Callable[..., Any] | None = None,
+        settles_in: Duration | None = None,
     ) -> None:
+        if key is not None and not callable(key):
+            raise TypeError("A tool's key= is a function of its arguments. For one call's key, use tool.options(key=).")
+        if settles_in is not None and not 0 <= seconds_of(settles_in) < math.inf:
+            raise ValueError(f"settles_in is a duration of zero or more; got {settles_in!r}.")
         self.function: Callable[..., Any] = function
         self.signature = Signature(function)
-        self.name = name or function.__name__
+        self.name = name or name_of(function)
         self.effect = Effect(effect)
         self._source = source
         self.timeout = timeout
         self.retries = retries
         self.probe = probe
         self.approval = approval
+        self.settles_in = settles_in
+        self.key_of = key
+        """Gives a call's key from its arguments."""
         self.key: str | None = None
-        self.__doc__ = function.__doc__
+        """The key that `options` gave to this copy of the tool."""
+        self.chosen_by_model = False
+        self.__doc__ = doc_of(function)
 
     @property
     def source(self) -> str | None:
         return self.name if self._source is OWN_NAME else self._source
+
+    def as_probe(self) -> Probe | None:
+        return Probe(self.probe, self.signature, self.timeout, self.settles_in) if self.probe else None
 
     def options(self, *, key: str | None = None, timeout: Duration | None = None) -> Self:
         """Stands in for the tool. A key means once in this task, whatever the arguments."""
@@ -70,9 +96,10 @@ class Tool(Generic[P, R]):
 
     def bound(self, function: Callable[..., Any], *, source: str | None = OWN_NAME, **settings: Any) -> Self:
         """A cheap copy with the same signature, another body, and any of the constructor's other settings."""
-        if unknown := settings.keys() - {"name", "effect", "timeout", "retries", "probe", "approval"}:
+        if unknown := settings.keys() - _SETTINGS:
             raise TypeError(f"A tool has no setting named {unknown.pop()!r}.")
         tool = copy.copy(self)
+        tool.key_of = settings.pop("key", self.key_of)
         tool.__dict__.update(settings, function=function)
         if source is not OWN_NAME:
             tool._source = source
@@ -91,6 +118,8 @@ class AgentDefinition:
     resumable: bool = True
     amendable: bool = False
     concurrency: int | None = None
+    probes: dict[str, Probe] = field(default_factory=dict, compare=False)
+    """The probes of the tools that its runs have called in this process, by the tool's name."""
 
     @cached_property
     def _input(self) -> Codec:

@@ -7,20 +7,15 @@ from collections.abc import AsyncIterable, AsyncIterator, Iterable
 from dataclasses import replace
 from typing import IO
 
-from consigne import models
 from consigne.engine import encoding
 from consigne.engine.errors import too_large
 from consigne.engine.input import validation
 from consigne.engine.input.types import NewFile
-from consigne.engine.input.validation import FileDraft
 from consigne.engine.replay import notes
-from consigne.engine.replay.entries import hand_over
 from consigne.engine.replay.run import Run
-from consigne.engine.rules import files
-from consigne.engine.rules.blobs import CHUNK_BYTES
 from consigne.engine.sdk.files import File
 from consigne.engine.storage import blobs
-from consigne.engine.storage.transaction import Transaction
+from consigne.engine.storage.blobs import CHUNK_BYTES
 
 Content = str | bytes | bytearray | memoryview | IO[bytes] | Iterable[bytes] | AsyncIterable[bytes]
 
@@ -31,14 +26,13 @@ async def write(run: Run, name: str, given: Content, media_type: str | None, der
     draft = validation.file(NewFile(name, "" if isinstance(given, str) else b"", media_type), settings, "file")
     with tempfile.SpooledTemporaryFile(CHUNK_BYTES) as spool:
         checksum, size = hashlib.sha256(), 0
-        with run.gate.holding:
-            async for part in _parts(given):
-                if (size := size + len(part)) > settings.max_file_bytes:
-                    raise too_large("The file's bytes exceed", "max_file_bytes", settings.max_file_bytes)
-                checksum.update(part)
-                spool.write(part)
-                if size // CHUNK_BYTES != (size - len(part)) // CHUNK_BYTES:
-                    await asyncio.sleep(0)
+        async for part in _parts(given):
+            if (size := size + len(part)) > settings.max_file_bytes:
+                raise too_large("The file's bytes exceed", "max_file_bytes", settings.max_file_bytes)
+            checksum.update(part)
+            spool.write(part)
+            if size // CHUNK_BYTES != (size - len(part)) // CHUNK_BYTES:
+                await asyncio.sleep(0)
         draft = replace(draft, sha256=checksum.hexdigest())
         slot, entry = notes.reach(run, "write_file", (draft.name, draft.sha256))
         if entry is None:
@@ -48,12 +42,10 @@ async def write(run: Run, name: str, given: Content, media_type: str | None, der
             else:
                 blob = await run.read(blobs.store(run.store, _parts(spool), owner=None))
                 draft = replace(draft, content=None, upload_id=blob.id)
-            entry = await notes.apply(run, slot, "write_file", _add, (draft, derived_from), len(draft.content or b""))
-    return encoding.codec(File).decode(await hand_over(run, entry))  # type: ignore[no-any-return]
-
-
-def _add(tx: Transaction, task: models.Task, draft: FileDraft, derived_from: tuple[str, ...]) -> File:
-    return File.of(files.write(tx, task, draft, derived_from))
+            entry = await notes.apply(
+                run, slot, "write_file", lambda note: run.writer.write_file(note, draft, derived_from)
+            )
+    return encoding.codec(File).decode(await notes.hand_over(run, entry))  # type: ignore[no-any-return]
 
 
 async def _parts(given: Content) -> AsyncIterator[bytes]:

@@ -2,13 +2,12 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Iterable
-from contextlib import nullcontext
 from contextvars import ContextVar
 from dataclasses import dataclass
 
 from consigne import models
 from consigne.engine.errors import rejection
-from consigne.engine.replay import gate
+from consigne.engine.replay.loop import RunLoop
 from consigne.engine.storage import blobs
 from consigne.models import ids
 from consigne.models.db.database import Reader, Unavailable
@@ -74,10 +73,12 @@ class Shelf:
 
     async def chunk(self, id: str, number: int) -> bytes:
         """Empty past the end."""
-        if asyncio.get_running_loop() is not self._loop:  # A tool in a thread, under `asyncio.run`.
-            return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(self._read(id, number), self._loop))
-        with branches.holding if (branches := gate.current()) else nullcontext():
-            return await gate.outside(self._read(id, number))
+        loop, reading = asyncio.get_running_loop(), self._read(id, number)
+        if isinstance(loop, RunLoop):
+            return await loop.pause_for(reading)
+        if loop is not self._loop:  # A tool in a thread, under `asyncio.run`.
+            return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(reading, self._loop))
+        return await reading
 
     async def _read(self, id: str, number: int) -> bytes:
         while True:

@@ -8,9 +8,8 @@ from typing import TypeVar
 from consigne.engine import encoding
 from consigne.engine.errors import EffectUnknown
 from consigne.engine.replay import notes
-from consigne.engine.replay.run import Run, current_phase
-from consigne.engine.rules import budgets
-from consigne.models import Phase
+from consigne.engine.replay.run import Run, RunState, current_phase
+from consigne.models import Phase, Wait
 from consigne.models.values import Amounts
 
 T = TypeVar("T")
@@ -36,16 +35,17 @@ async def phase(run: Run, name: str, needed: Amounts) -> AsyncIterator[None]:
         yield
         return
     slot = run.journal.next_slot(encoding.fingerprint("phase", name))
-    row = run.journal.phases.pop(slot, None)
-    if row and row.ended:
-        await run.see(row)
+    recorded = run.journal.phases.pop(slot, None)
+    if recorded and recorded.ended:
+        await run.see(recorded)
         with _setting(_in_ended_phase, True):
             yield
         return
-    if row:
-        run.post(budgets.resume, row.id)
+    if recorded:
+        run.writer.resume_phase(recorded.id)
+    row: Phase | Wait | None = recorded
     while not isinstance(row, Phase):
-        row = await run.wait(budgets.WAIT_PREFIX + slot, budgets.admit, name, needed, afresh=True)
+        row = await run.wait(slot.budget_wait, lambda slot: run.writer.admit(slot, name, needed), afresh=True)
     run.open_phases.add(row.id)
     for_good = True
     try:
@@ -54,9 +54,9 @@ async def phase(run: Run, name: str, needed: Amounts) -> AsyncIterator[None]:
             yield
     except BaseException as error:
         # After the verdict, a replay comes back into the block.
-        for_good = not (run.raised or BaseExceptionGroup("", [error]).subgroup(EffectUnknown))
+        for_good = not (run.state is RunState.RAISED or BaseExceptionGroup("", [error]).subgroup(EffectUnknown))
         raise
     finally:
         run.open_phases.discard(row.id)
-        if not run.gate.closed:
-            run.post(budgets.end_phase, row.id, for_good)
+        if not run.discarded:
+            run.writer.end_phase(row.id, for_good=for_good)

@@ -3,28 +3,22 @@
 import asyncio
 import math
 import threading
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Callable
 from decimal import Decimal
+from functools import partial
 
 from consigne.engine.input import validation
 from consigne.engine.replay.run import Run, current_phase
-from consigne.engine.rules import budgets, progress
 from consigne.engine.sdk.current_call import CurrentCall, Ready
-from consigne.engine.storage.batch import Operation
 from consigne.models import Entry, Output, ids
-from consigne.models.journal import first_slot
 
-_WRITES_PER_BREATH = 64
+_WRITES_BETWEEN_YIELDS = 64
+_LONG_TEXT = 1 << 16
 
 
-def progress_write(run: Run, text: object, fraction: float | None, mark: str | None) -> Operation:
-    text = validation.prose(str(text), "message", run.store.settings)
+def checked_progress(run: Run, text: object, fraction: float | None) -> tuple[str, float | None]:
     fraction = None if fraction is None or math.isnan(fraction) else min(max(float(fraction), 0.0), 1.0)
-    return Operation(progress.report, (text, fraction, mark), weight=len(text))
-
-
-def usage_write(tokens: int, cost: Decimal | float | str, mark: str | None) -> Operation:
-    return Operation(budgets.record_usage, (validation.amounts(tokens, cost), current_phase.get() or None, mark))
+    return validation.prose(str(text), "message", run.store.settings), fraction
 
 
 class ToolCall(CurrentCall):
@@ -33,49 +27,52 @@ class ToolCall(CurrentCall):
     def __init__(self, run: Run, entry: Entry) -> None:
         self.key = entry.key or ""
         self.task_id = entry.task_id
-        self._run, self._lane, self._entry = run, run.lane, entry
-        self._loop, self._thread = asyncio.get_running_loop(), threading.get_ident()
+        self._run, self._writer, self._entry = run, run.writer, entry
+        self._thread = threading.get_ident()
         self._output: tuple[str, str] | None = None
         self._writes = 0
         self._over = False
 
     def progress(self, text: str, fraction: float | None = None) -> Awaitable[None]:
-        return self._write(progress_write(self._run, text, fraction, None))
+        text, fraction = checked_progress(self._run, text, fraction)
+        return self._write(partial(self._writer.report_progress, text, fraction, None), len(text))
 
     def stream(self, text: str) -> Awaitable[None]:
         """Adds to the call's output. If the call runs again, its output starts again."""
         if self._over or not text:
             return Ready()
         if self._output is None:
-            output_id = ids.named(Output.KIND, self.task_id, first_slot(self._entry.slot))
-            self._output = output_id, f"{self._run.lease.number}:{self._entry.id}:{self._entry.tries}"
+            output_id = ids.named(Output.KIND, self.task_id, self._entry.slot.first)
+            self._output = output_id, f"{self._writer.lease.number}:{self._entry.id}:{self._entry.tries}"
         text = validation.prose(text, "text", self._run.store.settings)
-        return self._write(Operation(progress.stream, (*self._output, text, False), weight=len(text)))
+        return self._write(partial(self._writer.stream, *self._output, text, False), len(text))
 
     def record_usage(self, tokens: int = 0, cost: Decimal | float | str = 0) -> Awaitable[None]:
-        return self._write(usage_write(tokens, cost, None))
+        usage = validation.amounts(tokens, cost)
+        return self._write(partial(self._writer.record_usage, usage, current_phase.get() or None, None))
 
     def finish(self) -> None:
         self._over = True
         if self._output:
-            self._submit(Operation(progress.stream, (*self._output, "", True)))
+            self._submit(partial(self._writer.stream, *self._output, "", True))
 
-    def _write(self, operation: Operation) -> Awaitable[None]:
+    def _write(self, write: Callable[[], None], length: int = 0) -> Awaitable[None]:
         self._writes += 1
-        pause = self._writes % _WRITES_PER_BREATH == 0 or operation.weight > 1 << 16
+        pause = self._writes % _WRITES_BETWEEN_YIELDS == 0 or length > _LONG_TEXT
         if threading.get_ident() == self._thread:
-            self._submit(operation)
-            return Ready(self._breathe if pause else None)
-        self._loop.call_soon_threadsafe(self._submit, operation)
+            self._submit(write)
+            return Ready(self._let_writes_commit if pause else None)
+        host = self._run.loop.host
+        host.call_soon_threadsafe(self._submit, write)
         if pause:
-            asyncio.run_coroutine_threadsafe(self._breathe(), self._loop).result()
+            asyncio.run_coroutine_threadsafe(self._let_writes_commit(), host).result()
         return Ready()
 
-    def _submit(self, operation: Operation) -> None:
-        if self._run.lane is self._lane and not self._run.parked:  # A thread can outlive its attempt.
-            self._run.submit(operation)
+    def _submit(self, write: Callable[[], None]) -> None:
+        if self._run.writer is self._writer and not self._run.parked:  # A thread can outlive its attempt.
+            write()
 
-    async def _breathe(self) -> None:
+    async def _let_writes_commit(self) -> None:
         await asyncio.sleep(0)
-        while self._run.backlogged:
+        while self._writer.backlogged:
             await asyncio.sleep(0.001)

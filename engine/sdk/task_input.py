@@ -46,12 +46,10 @@ class Briefing:
 
 
 async def load(run: Run, origin: Origin | None) -> Briefing:
-    """Also loads the journal. A first attempt with no files and no history reads nothing."""
+    """A first attempt with no files and no history reads nothing."""
     db, task, shelf = run.store.db, run.task, run.shelf
     origin = origin or await db.get(Origin, ids.twin(Origin.KIND, task.id))
     assert origin
-    if run.lease.number > 1:
-        await run.journal.load(db)
     briefing = Briefing(origin, await shelf.load(origin.file_ids or ()))
     predecessor: Task | None = task
     while predecessor and predecessor.replaces_id:
@@ -64,6 +62,7 @@ async def load(run: Run, origin: Origin | None) -> Briefing:
         answered = [
             w for w in run.journal.waits.values() if w.kind is WaitKind.QUESTION and w.state is WaitState.RESOLVED
         ]
+        await db.read_rest(answered, "answer")
         answered.sort(key=lambda wait: wait.wake or 0)
         since = 0
         for row in await db.select(models.Amendment, task_id=task.id, revision__lte=task.revision, order="id"):
@@ -79,4 +78,4 @@ async def load(run: Run, origin: Origin | None) -> Briefing:
 def _exchange(wait: Wait) -> tuple[str, str]:
     assert wait.question and wait.answer
     answer = encoding.loads(wait.answer)
-    return wait.question.text, answer if isinstance(answer, str) else wait.answer
+    return wait.question.text, answer if isinstance(answer, str) else encoding.shown(wait.answer)

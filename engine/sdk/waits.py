@@ -1,14 +1,15 @@
 """The waits that an agent asks for: questions, timers and signals."""
 
 import asyncio
+from collections.abc import Awaitable
+from functools import partial
 from typing import Any
 
 from consigne.engine import encoding
 from consigne.engine.errors import Rejected, WaitExpired
 from consigne.engine.replay.run import Run
-from consigne.engine.rules import signals, waits
 from consigne.models import Wait
-from consigne.models.journal import RERUN
+from consigne.models.slots import Slot
 from consigne.models.values import Question, WaitKind, WaitState
 
 
@@ -31,12 +32,16 @@ async def ask(run: Run, question: Question, answer_type: Any, addressee: str | N
     schema = encoding.dumps({"type": "string", "enum": question.choices}) if question.choices else codec.schema
     slot = run.journal.next_slot(encoding.fingerprint("ask", question, addressee, timeout))
     complaint = None
+
+    def open_question(slot: Slot, complaint: str | None) -> Awaitable[Wait]:
+        return run.writer.ask(slot, question, schema, addressee, timeout, complaint)
+
     while True:
-        wait: Wait = await run.wait(slot, waits.ask, question, schema, addressee, timeout, complaint)
+        wait: Wait = await run.wait(slot, partial(open_question, complaint=complaint))
         try:
             answer = None if wait.state is WaitState.EXPIRED else codec.decode(wait.answer)
         except ValueError as error:  # A validator that JSON Schema cannot express: ask again.
-            slot, complaint = wait.slot + RERUN, str(error)
+            slot, complaint = wait.slot.rerun, str(error)
         else:
             await see_wait(run, wait)
             return answer
@@ -44,7 +49,7 @@ async def ask(run: Run, question: Question, answer_type: Any, addressee: str | N
 
 async def sleep(run: Run, duration: int | None, until: int) -> None:
     slot = run.journal.next_slot(encoding.fingerprint("sleep", duration, until))
-    await see_wait(run, await run.wait(slot, waits.sleep, duration, until, None))
+    await see_wait(run, await run.wait(slot, lambda slot: run.writer.sleep(slot, duration, until)))
 
 
 async def signal(run: Run, name: str, payload_type: Any, timeout: int | None) -> Any:
@@ -56,7 +61,7 @@ async def signal(run: Run, name: str, payload_type: Any, timeout: int | None) ->
         run.withdraw(
             *(w.slot for w in journal.unreached_waits.values() if w.kind is WaitKind.SIGNAL and w.name == name)
         )
-    wait: Wait = await run.wait(slot, signals.wait_for, name, codec.schema, timeout)
+    wait: Wait = await run.wait(slot, lambda slot: run.writer.wait_for_signal(slot, name, codec.schema, timeout))
     await see_wait(run, wait)
     try:
         return codec.decode(wait.answer)

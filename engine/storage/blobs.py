@@ -12,6 +12,8 @@ from consigne.engine.storage.store import Store
 from consigne.models import Blob, Chunk, File, ids
 from consigne.models.db.database import DatabaseError, Reader, Unavailable
 
+CHUNK_BYTES = blobs.CHUNK_BYTES
+
 
 async def store(store: Store, parts: AsyncIterable[bytes], *, owner: str | None, media_type: str | None = None) -> Blob:
     """The blob is erased in due course unless a file comes to use it."""

@@ -1,7 +1,7 @@
 from tortoise import fields, migrations
 from tortoise.migrations import operations as ops
 
-from consigne.models.columns import Key
+from consigne.models.columns import Key, Sparse
 
 
 class Migration(migrations.Migration):
@@ -32,6 +32,62 @@ class Migration(migrations.Migration):
             bases=["Row"],
         ),
         ops.AddField(
+            model_name="Entry",
+            name="action",
+            field=Key(null=True),
+        ),
+        ops.AddField(
+            model_name="Entry",
+            name="conversation",
+            field=Key(null=True),
+        ),
+        ops.AddField(
+            model_name="Entry",
+            name="error_type",
+            field=Key(null=True),
+        ),
+        ops.AddField(
+            model_name="Entry",
+            name="lineage",
+            field=Key(null=True),
+        ),
+        ops.AddField(
+            model_name="Entry",
+            name="probe_agent",
+            field=Key(null=True),
+        ),
+        ops.AddField(
+            model_name="Entry",
+            name="probe_due_at",
+            field=fields.BigIntField(null=True),
+        ),
+        ops.AddField(
+            model_name="Entry",
+            name="same_as_id",
+            field=Key(null=True),
+        ),
+        ops.AddField(
+            model_name="Entry",
+            name="unseen",
+            field=Key(null=True),
+        ),
+        ops.AddIndex(
+            model_name="Entry",
+            index=Sparse(fields=["lineage"]),
+        ),
+        ops.AddIndex(
+            model_name="Entry",
+            index=Sparse(fields=["conversation"]),
+        ),
+        ops.AddIndex(
+            model_name="Entry",
+            index=Sparse(fields=["action"]),
+        ),
+        ops.AddIndex(
+            model_name="Entry",
+            index=Sparse(fields=["probe_due_at"]),
+        ),
+        ops.AddField(
             model_name="Goal",
             name="restored_at",
             field=fields.BigIntField(null=True),
@@ -45,5 +101,25 @@ class Migration(migrations.Migration):
             model_name="Goal",
             name="updates",
             field=fields.BigIntField(null=True),
+        ),
+        ops.AddField(
+            model_name="Task",
+            name="given_up_at",
+            field=fields.BigIntField(null=True),
+        ),
+        ops.AddField(
+            model_name="Task",
+            name="lineage",
+            field=Key(null=True),
+        ),
+        ops.AddField(
+            model_name="Tree",
+            name="gave_up_at",
+            field=fields.BigIntField(null=True),
+        ),
+        ops.AddField(
+            model_name="Wait",
+            name="same_as_id",
+            field=Key(null=True),
         ),
     ]

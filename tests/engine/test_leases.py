@@ -187,7 +187,7 @@ async def test_five_crashes_with_nothing_new_recorded_fail_the_task(app, start, 
     async def doomed(ctx):
         if advances:
             await ctx.write_file("note.txt", str(latch.entered))
-        await latch
+        await ctx.unrecorded(lambda: latch)
         return "survived"
 
     engine = await start()

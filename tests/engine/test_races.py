@@ -67,7 +67,7 @@ async def test_an_answer_that_comes_while_the_journal_is_being_read(app, start):
 
     async def overtaken(model, **where):
         rows = await select(model, **where)
-        if model is Wait and where == {"task_id": task.id}:
+        if model is Wait and where.keys() == {"task_id", "trim"}:
             engine.db.select = select
             await engine.answer_question(asked["B?"].id, "b")
         return rows
@@ -98,7 +98,7 @@ async def test_an_answer_and_the_timeout(app, engines):
         if order != "timeout, not yet swept":
             await worker.settle()
         if order != "answer":
-            with refused("WAIT_CLOSED", "EXPIRED"):
+            with refused("WAIT_CLOSED", "had run out"):
                 await server.answer_question(wait.id, "red")
         await server.resume_task(task.id)
         await worker.settle()

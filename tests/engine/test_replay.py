@@ -63,7 +63,7 @@ async def test_a_replay_sees_the_same_values_and_errors_and_repeats_nothing(app,
     assert await summary(engine, task) == "done"
     assert runs[0] == runs[1] and runs[0][0] == quote and runs[0][1] != runs[0][2]
     assert ran == ["typed", "a", "a", "refuse", "break"]
-    assert [len(await events(engine, task, kind)) for kind in counted] == [3, 2, 1, 1, 1]
+    assert [len(await events(engine, task, kind)) for kind in counted] == [3, 2, 1, 1, 2]
     assert len(await engine.db.select(File, task_id=task.id)) == 1
 
 

@@ -15,7 +15,6 @@ from tests.engine.watching import (
     respond,
     state,
     summary,
-    until,
 )
 
 
@@ -131,9 +130,11 @@ async def test_an_inner_call_left_in_doubt_is_verified_in_place_when_it_runs_aga
 
     engine = await start()
     task = await engine.submit("wrapper")
-    (whole,) = await engine.waits(task.id)
-    await engine.verify_call(whole.subject_id, "DID_NOT_HAPPEN")
-    (inner,) = await until(lambda: engine.waits(task.id))
-    await engine.reply(inner, Verification(True, "Sent"))
+    whole, inner = await engine.calls(task.id)
+    assert len(await engine.waits(task.id)) == 2
+    await engine.verify_call(whole.id, "DID_NOT_HAPPEN")
+    await reaches(engine, task, "RUNNING")
+    await engine.verify_call(inner.id, "HAPPENED", "Sent")
+    await engine.settle()
 
     assert (await summary(engine, task), sent) == ("Sent", [1])

@@ -95,9 +95,9 @@ async def test_did_not_happen_allows_one_run_and_no_more(app, start):
 @pytest.mark.parametrize(
     ("again", "verdict", "result", "runs"),
     [
-        ("a", Verification(True, "by hand"), "by hand, by hand", ["a"]),
+        ("a", Verification(True, "by hand"), "by hand, sent a", ["a", "a"]),
         ("a", NO, "sent a, sent a", ["a", "a", "a"]),
-        ("b", Verification(True, "by hand"), "sent b, sent b", ["a", "b", "b"]),
+        ("b", NO, "sent b, sent b", ["a", "b", "b"]),
     ],
 )
 async def test_a_new_call_of_the_tool_is_held_until_the_verdict(app, start_both, again, verdict, result, runs):
@@ -174,6 +174,8 @@ async def test_a_finished_childs_unknown_call_holds_the_tool_in_its_tree_alone(a
     task = await engine.submit("parent")
     assert await summary(engine, await engine.submit("careless", "elsewhere")) == "sent elsewhere"
     await respond(engine, task, "VERIFICATION", Verification(True, "the child's"))
+    question = await wait_of(engine, task, "APPROVAL")
+    await engine.reply(question, same_as=question.approval.unreached_ids[0])
 
     assert (await summary(engine, task), post.runs) == ("the child's", ["a", "elsewhere"])
 
@@ -239,7 +241,7 @@ async def test_the_probe_is_asked_first_with_the_calls_arguments_and_key(app, st
             raise finding
         return finding
 
-    sender(app, post := Post(app, probe=probe))
+    sender(app, post := Post(app, probe=probe, settles_in=0))
     engine, results = await start(), []
     for finding in findings:  # noqa: B007
         post.runs.clear()
@@ -253,7 +255,7 @@ async def test_the_probe_is_asked_first_with_the_calls_arguments_and_key(app, st
 
 
 async def test_a_tool_that_keeps_failing_goes_to_a_person_whatever_its_probe_says(app, start):
-    sender(app, post := Post(app, failures=50, probe=lambda text: NO))
+    sender(app, post := Post(app, failures=50, probe=lambda text: NO, settles_in=0))
     engine = await start()
     task = await engine.submit("sender")
 
@@ -268,7 +270,7 @@ async def test_a_probes_no_does_not_count_while_the_run_may_still_be_going(app, 
     async def probe():
         return NO
 
-    @app.tool(probe=probe, timeout=0.01 if end == "timeout" else None)
+    @app.tool(probe=probe, settles_in=0, timeout=0.01 if end == "timeout" else None)
     async def send() -> None:
         await latch
 

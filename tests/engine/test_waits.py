@@ -124,7 +124,7 @@ async def test_cancelling_a_branch_withdraws_its_wait(app, start_both):
     question = await wait_of(engine, task, "QUESTION")
     await engine.advance(10)
     assert await kinds(engine, task) == ["SIGNAL"]
-    with refused("WAIT_CLOSED", "WITHDRAWN"):
+    with refused("WAIT_CLOSED", "no longer waits"):
         await engine.answer_question(question.id, "yes")
     await respond(engine, task, "SIGNAL", "over")
 

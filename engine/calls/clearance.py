@@ -1,0 +1,163 @@
+"""Gets a new effect past all that stands in its way: earlier effects that it might repeat, approvals and the budget.
+
+The rules decide, in the commit of the effect's intent. Each time that they say "not yet", this finds out what they
+need, or asks a person, and the call is proposed again.
+"""
+
+from contextlib import nullcontext
+from dataclasses import replace
+from typing import Any
+
+from consigne.engine import encoding
+from consigne.engine.calls.verification import verified
+from consigne.engine.errors import AlreadyHappened, Declined, Rejected
+from consigne.engine.input.proposals import Obstacle, Obstructed, Proposal
+from consigne.engine.replay import checks, divergence, notes
+from consigne.engine.replay.run import Run
+from consigne.engine.sdk.definitions import Tool
+from consigne.models import Entry, Wait
+from consigne.models.db.trimming import Trim
+from consigne.models.values import Approval, ApprovalKind, CallState, Effect, EntryKind, WaitState
+
+_SHOWN_TO_MODEL = 2000
+"""Characters of an earlier call's arguments, and of its result."""
+
+
+class NotMade(Exception):
+    """The call ends with this error, without running."""
+
+    def __init__(self, kind: type[Rejected], message: str, same_as_id: str | None = None) -> None:
+        self.kind, self.message, self.same_as_id = kind, message, same_as_id
+
+
+class Clearance:
+    def __init__(self, run: Run, tool: Tool[..., Any], entry: Entry, named: dict[str, Any]) -> None:
+        self._run, self._tool, self._slot, self._named = run, tool, entry.slot, named
+        self._holds = self._questions = 0
+        self._proposal = Proposal(
+            entry,
+            made_at=entry.started_at,
+            admitted=checks.in_phase(),
+            approved=not (tool.approval or ApprovalKind.EFFECTS in run.task.contract.approvals),
+            chosen_by_model=tool.chosen_by_model,
+            key_is_the_tools=tool.key is None,
+            binding_ids=tuple(run.journal.keyed_in_doubt.get(entry.slot.fingerprint, ())),
+        )
+
+    async def check_path(self) -> None:
+        """Raises `NotMade` if the run has left effects behind and a person refuses the call."""
+        run = self._run
+        if run.lease.number == 1 or self._reruns_an_unseen_try():
+            return
+        if decision := await divergence.check(run, self._slot, self._question(ApprovalKind.DIVERGENCE)):
+            self._follow(decision)
+            if decision.same_as_id:
+                await divergence.set_aside(run, [decision.same_as_id])
+
+    async def proposal(self) -> Proposal:
+        """The call as it stands, after the holds and answers that the journal has for it. Raises `NotMade`."""
+        run, proposal = self._run, self._proposal
+        while note := run.journal.entries.get(self._slot.hold_note(self._holds + 1)):
+            await run.read_in_full(note)
+            self._note_hold(note)
+        while (asked := run.journal.waits.get(self._slot.repeat_approval(self._questions + 1))) and asked.approval:
+            if asked.state is not WaitState.RESOLVED:
+                break  # The rules say whether the question still stands.
+            self._questions += 1
+            self._follow(asked)
+        if run.relation_keys:
+            proposal.related_ids = await run.read(self._unseen_in_related_trees())
+        return replace(proposal, dismissed_ids=(*proposal.dismissed_ids, *run.journal.informed_of))
+
+    async def overcome(self, obstructed: Obstructed) -> None:
+        """Returns when the call is worth proposing again. Raises `NotMade`."""
+        match obstructed.obstacle:
+            case Obstacle.UNSETTLED:
+                await self._await_earlier(obstructed)
+            case Obstacle.REPEAT:
+                await self._ask_whether_repeat(obstructed.earlier)
+            case Obstacle.TELL_MODEL:
+                raise _already_happened(obstructed.earlier[0])
+            case Obstacle.APPROVAL:
+                await approve(self._run, self._proposal.entry, self._named)
+                self._proposal.approved = True
+
+    async def await_budget(self) -> None:
+        await checks.admission(self._run, self._slot)
+        self._proposal.admitted = True
+
+    def _reruns_an_unseen_try(self) -> bool:
+        """Whether the call takes the place of an effect whose error the agent never saw, so nothing came of it."""
+        previous = self._slot.previous
+        before = self._run.journal.entries.get(previous) if previous else None
+        return bool(before and before.key and before.effect is not Effect.READ and not before.raised)
+
+    async def _await_earlier(self, obstructed: Obstructed) -> None:
+        run, proposal, first = self._run, self._proposal, obstructed.earlier[0]
+        # Another task's agent may read the verdict first. This task must still not take the effect for a new one.
+        binding = [e.id for e in obstructed.earlier if e.task_id != run.task.id and e.id not in proposal.binding_ids]
+        if binding or not self._holds:
+            slot = self._slot.hold_note(self._holds + 1)
+            self._note_hold(notes.record(run, slot, EntryKind.NOTE, "held", result=encoding.dumps(binding)))
+        held_call = None
+        if obstructed.question_follows:
+            slot = self._slot.repeat_approval(self._questions + 1)
+            held_call = replace(self._question(ApprovalKind.REPEAT), unreached_ids=(first.id,), slot=slot)
+        await verified(run, self._tool, first.id, held_call)
+        proposal.checked_ids += (first.id,)
+
+    def _note_hold(self, note: Entry) -> None:
+        self._holds += 1
+        self._proposal.made_at = min(self._proposal.made_at, note.started_at)
+        self._proposal.binding_ids += tuple(encoding.loads(note.result))
+
+    async def _ask_whether_repeat(self, earlier: list[Entry]) -> None:
+        """One question at a time for each tool, since its answer may settle the other calls too."""
+        run = self._run
+        slot, lock = self._slot.repeat_approval(self._questions + 1), run.locks[f"repeat {self._tool.name}"]
+        asked_before = (wait := run.journal.waits.get(slot)) is not None and wait.state is WaitState.OPEN
+        if lock.locked() and not asked_before:
+            async with lock:
+                return
+        question = replace(self._question(ApprovalKind.REPEAT), unreached_ids=tuple(entry.id for entry in earlier))
+        async with nullcontext() if lock.locked() else lock:
+            await checks.approval(run, slot, question)
+
+    def _follow(self, decision: Wait) -> None:
+        """Applies one of the three answers to a REPEAT or a DIVERGENCE approval."""
+        assert decision.approval
+        if (note := checks.refusal_in(decision)) is not None:
+            raise NotMade(Declined, note)
+        if decision.same_as_id:
+            self._proposal.same_as_id = decision.same_as_id
+        else:
+            self._proposal.dismissed_ids += decision.approval.unreached_ids
+
+    def _question(self, kind: ApprovalKind) -> Approval:
+        entry = self._proposal.entry
+        return Approval(kind, entry.name, entry.arguments, result_schema=entry.result_schema)
+
+    async def _unseen_in_related_trees(self) -> tuple[str, ...]:
+        found: list[Entry] = []
+        for column, key in self._run.relation_keys.items():
+            where: dict[str, Any] = {column: key, "name": self._tool.name}
+            found += await self._run.store.db.select(Entry, trim=Trim(0), **where)
+        return tuple({entry.id for entry in found})
+
+
+async def approve(run: Run, entry: Entry, named: dict[str, Any]) -> None:
+    """Raises `NotMade` if a person refuses. A yes covers these exact arguments, for one run that takes effect."""
+    slot = entry.slot.effect_approval(encoding.fingerprint(named))
+    decision = await checks.approval(run, slot, Approval(ApprovalKind.EFFECTS, entry.name, entry.arguments))
+    if (note := checks.refusal_in(decision)) is not None:
+        raise NotMade(Declined, note)
+
+
+def _already_happened(earlier: Entry) -> NotMade:
+    assert earlier.state is CallState.SUCCEEDED
+    arguments, result = (encoding.dumps(encoding.loads(each)) for each in (earlier.arguments, earlier.result))
+    message = (
+        f"The earlier call of {earlier.name} with {arguments[:_SHOWN_TO_MODEL]} did happen. "
+        f"Its result: {result[:_SHOWN_TO_MODEL]}. This call was not made. Make it again only if it is another action."
+    )
+    return NotMade(AlreadyHappened, message, earlier.id)

@@ -1,0 +1,305 @@
+"""All that an attempt writes. No other replay code knows of operations, lanes or rules.
+
+The writes commit in order, and if one fails the later ones are void. There are two kinds. A plain method commits in
+the background. An async one returns once its write is durable; if the attempt may not go on, it cancels its caller.
+"""
+
+import asyncio
+import weakref
+from collections.abc import Callable, Sequence
+from dataclasses import asdict
+from typing import Any, Concatenate, NoReturn, ParamSpec, TypeVar
+
+from consigne.engine.errors import Interrupted, LeaseLost
+from consigne.engine.input.proposals import Proposal
+from consigne.engine.input.types import NewStep
+from consigne.engine.input.validation import FileDraft, TaskDraft
+from consigne.engine.replay.loop import RunLoop
+from consigne.engine.rules import (
+    attempts,
+    budgets,
+    calls,
+    delegation,
+    files,
+    plans,
+    progress,
+    signals,
+    verification,
+    waits,
+)
+from consigne.engine.rules.leases import Lease, interrupts, prove
+from consigne.engine.settings import MIB
+from consigne.engine.storage.batch import Lane, Operation
+from consigne.engine.storage.store import Store
+from consigne.engine.storage.transaction import Transaction
+from consigne.models import Entry, Phase, Step, Task, Tree, Wait, ids
+from consigne.models.db.database import DatabaseError
+from consigne.models.slots import Slot
+from consigne.models.values import (
+    Amounts,
+    Approval,
+    Ceilings,
+    Failure,
+    Finding,
+    PlanStepState,
+    Question,
+    StoredOutcome,
+)
+
+P = ParamSpec("P")
+T = TypeVar("T")
+LeasedRule = Callable[Concatenate[Transaction, Lease, P], T]
+
+_BACKLOG_WRITES = 1500
+_BACKLOG_BYTES = 32 * MIB
+
+
+class AttemptWriter:
+    def __init__(
+        self, store: Store, lease: Lease, loop: RunLoop, attention: asyncio.Event, give_way: Callable[[bool], None]
+    ) -> None:
+        """`give_way` is the run's method for when a write is refused: its argument is True for an interruption."""
+        self.lease = lease
+        self._store, self._loop = store, loop
+        self._lane = Lane(attention.set)
+        self._locks = ((Tree, ids.tree_of(lease.task_id)),)
+        self._give_way = weakref.WeakMethod(give_way)  # No cycle, so a run's memory is freed as soon as it ends.
+
+    @property
+    def broken(self) -> BaseException | None:
+        """Why the attempt can write no more."""
+        return self._lane.broken
+
+    @property
+    def backlogged(self) -> bool:
+        return self._lane.pending > _BACKLOG_WRITES or self._lane.weight > _BACKLOG_BYTES
+
+    def break_off(self, error: BaseException) -> None:
+        self._lane.break_(error)
+
+    def is_interrupted_by(self, task: Task) -> bool:
+        return interrupts(task, self.lease)
+
+    def give_way(self, error: Exception) -> NoReturn:
+        """Cancels the calling branch, and lets the attempt wind down."""
+        if not isinstance(error, Interrupted):
+            self.break_off(error)
+        if give_way := self._give_way():
+            give_way(isinstance(error, Interrupted))
+        raise asyncio.CancelledError from None
+
+    async def flush(self) -> None:
+        await self._commit(0, prove)
+
+    # The journal
+
+    def record(self, entry: Entry, *, new: bool) -> None:
+        self._post(_weight_of(entry), calls.record, entry.copy(), new)
+
+    def see(self, step: Step, turn: int, raised: str | None) -> None:
+        self._post(0, calls.see, type(step), step.id, turn, raised)
+
+    def escape(self, call_ids: list[str]) -> None:
+        self._post(0, calls.escape, call_ids)
+
+    async def set_aside(self, entry_ids: list[str]) -> None:
+        await self._commit(0, calls.set_aside, entry_ids)
+
+    # Effects
+
+    async def begin_effect(self, proposal: Proposal) -> Entry:
+        return await self._commit(_weight_of(proposal.entry), calls.begin, proposal)
+
+    async def try_effect_again(self, call_id: str) -> Entry:
+        return await self._commit(0, calls.try_again, call_id)
+
+    async def end_effect(self, report: Entry) -> Entry:
+        ended: Entry | None = await self._await(self._ending(report))
+        if ended is None or self.broken:
+            self.give_way(LeaseLost("the attempt has ended"))
+        return ended
+
+    def end_effect_late(self, report: Entry) -> None:
+        """For a thread that outlived its timeout, and perhaps the attempt."""
+        self._store.committer.submit(self._ending(report))
+
+    def abandon_effect(self, call_id: str) -> None:
+        self._post(0, calls.abandon, call_id)
+
+    async def latest(self, call_id: str) -> Entry | None:
+        return await self._commit(0, verification.latest, call_id)
+
+    async def record_finding(self, call_id: str, finding: Finding) -> None:
+        await self._commit(0, _record_finding, call_id, finding)
+
+    async def reopen_verification(self, call_id: str) -> None:
+        await self._commit(0, verification.reopen, call_id)
+
+    # Waits. Each method that opens one returns it.
+
+    async def hold(self, call_id: str, finding: str | None, held_call: Approval | None) -> Wait | None:
+        return await self._commit(0, verification.hold, call_id, finding, held_call)
+
+    async def ask(
+        self,
+        slot: Slot,
+        question: Question,
+        schema: str | None,
+        addressee: str | None,
+        timeout: int | None,
+        complaint: str | None,
+    ) -> Wait:
+        return await self._commit(0, waits.ask, slot, question, schema, addressee, timeout, complaint)
+
+    async def sleep(self, slot: Slot, duration: int | None, until: int = 0, retry: str | None = None) -> Wait:
+        return await self._commit(0, waits.sleep, slot, duration, until, retry)
+
+    async def wait_for_signal(self, slot: Slot, name: str, schema: str | None, timeout: int | None) -> Wait:
+        return await self._commit(0, signals.wait_for, slot, name, schema, timeout)
+
+    async def seek_approval(self, slot: Slot, asked: Approval, subject_id: str | None = None) -> Wait:
+        return await self._commit(0, waits.seek_approval, slot, asked, subject_id)
+
+    async def await_child(self, slot: Slot, child_id: str, timeout: int | None) -> Wait:
+        return await self._commit(0, delegation.await_child, slot, child_id, timeout)
+
+    def withdraw(self, slots: Sequence[Slot]) -> None:
+        self._post(0, signals.withdraw, [waits.wait_id(self.lease.task_id, slot) for slot in slots])
+
+    # Children
+
+    async def delegate(
+        self, entry: Entry, draft: TaskDraft, contribution: str, file_ids: tuple[str, ...], *, admitted: bool
+    ) -> Entry:
+        return await self._commit(draft.weight, delegation.delegate, entry, draft, contribution, file_ids, admitted)
+
+    async def unfinished_children(self, unwanted_ids: list[str]) -> list[str]:
+        return await self._commit(0, delegation.unfinished_children, unwanted_ids)
+
+    def give_up_on(self, child_id: str) -> None:
+        self._post(0, delegation.give_up, child_id)
+
+    async def descendants(self, child_ids: list[str]) -> list[str]:
+        return await self._store.inspect(delegation.descendants, child_ids)
+
+    # Changes that are made once. Each stores what it returns in the note that it is given.
+
+    async def cancel_child(self, note: Entry, child_id: str) -> Entry:
+        return await self._commit(
+            0, calls.note, note, delegation.cancel_children, [child_id], "Its parent cancelled it."
+        )
+
+    async def read_plan(self, note: Entry) -> Entry:
+        return await self._commit(0, calls.note, note, _read_plan)
+
+    async def write_plan(self, note: Entry, steps: tuple[NewStep, ...], reason: str | None) -> Entry:
+        return await self._commit(0, calls.note, note, _write_plan, steps, reason)
+
+    async def mark_plan_step(self, note: Entry, key: str, state: PlanStepState) -> Entry:
+        return await self._commit(0, calls.note, note, plans.mark, key, state)
+
+    async def write_file(self, note: Entry, draft: FileDraft, derived_from: tuple[str, ...]) -> Entry:
+        return await self._commit(len(draft.content or b""), calls.note, note, _write_file, draft, derived_from)
+
+    # Reports and the budget. A report's `mark` lets a replay skip it.
+
+    def report_progress(self, text: str, fraction: float | None, mark: str | None) -> None:
+        self._post(len(text), progress.report, text, fraction, mark)
+
+    def stream(self, output_id: str, writer: str, text: str, done: bool) -> None:
+        self._post(len(text), progress.stream, output_id, writer, text, done)
+
+    def record_usage(self, usage: Amounts, phase_id: str | None, mark: str | None) -> None:
+        self._post(0, budgets.record_usage, usage, phase_id, mark)
+
+    async def admit(self, slot: Slot, phase_name: str | None, needed: Amounts) -> Wait | Phase | None:
+        return await self._commit(0, budgets.admit, slot, phase_name, needed)
+
+    def resume_phase(self, phase_id: str) -> None:
+        self._post(0, budgets.resume, phase_id)
+
+    def end_phase(self, phase_id: str, *, for_good: bool) -> None:
+        self._post(0, budgets.end_phase, phase_id, for_good)
+
+    async def limits(self) -> Ceilings | None:
+        return await self._store.inspect(_limits, self.lease.task_id)
+
+    # The end of the attempt. These raise a refusal as it is. `returned`: none of the attempt's calls still runs.
+
+    async def suspend(self, wakes: int, *, returned: bool) -> bool:
+        return bool(await self._send(Operation(attempts.suspend, (self.lease, wakes, returned))))
+
+    async def hand_back(self, escaped_ids: Sequence[str], *, returned: bool) -> None:
+        await self._send(Operation(attempts.hand_back, (self.lease, tuple(escaped_ids), returned)))
+
+    async def complete(self, outcome: StoredOutcome, *, returned: bool) -> None:
+        await self._send(Operation(attempts.complete, (self.lease, outcome, returned)))
+
+    async def fail(self, failure: Failure, *, returned: bool) -> None:
+        await self._send(Operation(attempts.fail, (self.lease, failure, returned)))
+
+    def abandon(self, reason: str) -> None:
+        self._store.committer.submit(Operation(attempts.abandon, (self.lease.attempt_id, reason), persistent=True))
+
+    def acknowledge(self) -> None:
+        self._store.committer.submit(Operation(attempts.acknowledge, (self.lease,), persistent=True))
+
+    # The two ways to write. `weight` is about how many bytes the write takes.
+
+    def _post(self, weight: int, rule: LeasedRule[P, Any], *arguments: P.args, **_: P.kwargs) -> None:
+        operation = Operation(rule, (self.lease, *arguments), self._locks, None, self._lane, weight)
+        self._store.committer.submit(operation)
+
+    async def _commit(self, weight: int, rule: LeasedRule[P, T], *arguments: P.args, **_: P.kwargs) -> T:
+        return await self._await(Operation(rule, (self.lease, *arguments), weight=weight))  # type: ignore[no-any-return]
+
+    async def _await(self, operation: Operation) -> Any:
+        try:
+            return await self._loop.await_host(self._send(operation))
+        except (Interrupted, LeaseLost, DatabaseError) as error:
+            self.give_way(error)
+
+    def _send(self, operation: Operation) -> asyncio.Future[Any]:
+        operation.locks, operation.lane = self._locks, self._lane
+        future = operation.future = self._loop.host.create_future()
+        self._store.committer.submit(operation)
+        return future
+
+    def _ending(self, report: Entry) -> Operation:
+        arguments = self.lease, report, self._store.name
+        return Operation(calls.end, arguments, self._locks, weight=len(report.result or ""), persistent=True)
+
+
+def _weight_of(entry: Entry) -> int:
+    return len(entry.arguments or "") + len(entry.result or "")
+
+
+def _record_finding(tx: Transaction, lease: Lease, call_id: str, finding: Finding) -> None:
+    prove(tx, lease, records=finding.verdict is not None)
+    verification.record_finding(tx, call_id, finding)
+
+
+def _limits(tx: Transaction, task_id: str) -> Ceilings | None:
+    return budgets.account_of(tx, task_id).limits
+
+
+def _read_plan(tx: Transaction, task: Task) -> dict[str, Any] | None:
+    plan = plans.current(tx, task)
+    if plan is None:
+        return None
+    return {
+        "version": plan.version,
+        "steps": list(map(asdict, plan.steps)),
+        "author": plan.author,
+        "reason": plan.reason,
+    }
+
+
+def _write_plan(tx: Transaction, task: Task, steps: tuple[NewStep, ...], reason: str | None) -> dict[str, Any] | None:
+    plans.write(tx, task, steps, task.agent, reason)
+    return _read_plan(tx, task)
+
+
+def _write_file(tx: Transaction, task: Task, draft: FileDraft, derived_from: tuple[str, ...]) -> dict[str, Any]:
+    file = files.write(tx, task, draft, derived_from)
+    return {name: getattr(file, name) for name in ("id", "task_id", "name", "version", "media_type", "size", "sha256")}

@@ -1,0 +1,72 @@
+"""Turns the exception that ended an agent into its task's failure."""
+
+from collections.abc import Iterator
+
+from consigne.engine.calls import retry
+from consigne.engine.errors import EffectUnknown, RunFault, Traceable
+from consigne.models.values import Failure
+
+_ERRORS_SHOWN = 5
+_LONGEST_CHAIN = 50
+
+
+def failure_of(error: BaseException, last_step_id: str | None) -> Failure:
+    """`last_step_id` is the step whose result or error the agent got last."""
+    leaves = list(_leaves(error))
+    escaped = tuple(dict.fromkeys(id for leaf in leaves if (id := _step_behind(leaf, last_step_id))))
+    if fault := next((leaf for leaf in leaves if isinstance(leaf, RunFault)), None):
+        return Failure(fault.code, str(fault), escaped)
+    return Failure("AGENT_ERROR", summary(error), escaped)
+
+
+def deadlock(unhandled: list[BaseException]) -> BaseException:
+    """What ends a run that can never go on. `unhandled` are the errors that killed its branches unnoticed."""
+    message = "The agent waits for something that nothing will complete: no call, wait or timer is open."
+    if not unhandled:
+        return RunFault("DEADLOCK", f"{message} Agent code cannot await a thread, or an event that a tool sets.")
+    cause = BaseExceptionGroup("Branches of the agent failed.", unhandled)
+    if unknown_effects_in(cause):
+        return cause
+    fault = RunFault("DEADLOCK", f"{message} One of its branches had ended with {summary(cause)}")
+    fault.__cause__ = unhandled[0]
+    return fault
+
+
+def unknown_effects_in(error: BaseException) -> list[str]:
+    """The ids of the calls whose `EffectUnknown` the agent did not catch."""
+    return [leaf.step_id for leaf in _leaves(error) if isinstance(leaf, EffectUnknown) and leaf.step_id]
+
+
+def summary(error: BaseException) -> str:
+    return "; ".join(map(_one_line, list(_leaves(error))[:_ERRORS_SHOWN]))
+
+
+def _one_line(error: BaseException) -> str:
+    if isinstance(error, SystemExit):
+        return f"The agent called sys.exit({error.code!r})."
+    text = retry.describe(error)
+    return text if text.startswith(type(error).__name__) else f"{type(error).__name__}: {text}"
+
+
+def _leaves(error: BaseException) -> Iterator[BaseException]:
+    if isinstance(error, BaseExceptionGroup):
+        for member in error.exceptions:
+            yield from _leaves(member)
+    else:
+        yield error
+
+
+def _step_behind(error: BaseException, last_step_id: str | None) -> str | None:
+    """The step that `taskRetry` does again: the one whose error this is, or was raised from.
+
+    An exception that only arose inside an `except` block counts if the agent did nothing else there. If it went on to
+    a fallback, it had handled the step's error.
+    """
+    cause, deliberate = error, True
+    for _ in range(_LONGEST_CHAIN):
+        if isinstance(cause, Traceable) and cause.step_id:
+            return cause.step_id if deliberate or cause.step_id == last_step_id else None
+        if (earlier := cause.__cause__ or cause.__context__) is None:
+            break
+        cause, deliberate = earlier, deliberate and earlier is cause.__cause__
+    return None

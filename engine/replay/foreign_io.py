@@ -1,0 +1,114 @@
+"""Refuses network and subprocess I/O in agent code, which every replay would repeat.
+
+Async I/O is refused by the run's loop, and blocking I/O by an audit hook. Sending on a connection that is already open
+raises no audit event, so the methods that do so are wrapped.
+"""
+
+import inspect
+import socket
+import ssl
+import sys
+import sysconfig
+from asyncio import StreamWriter, _get_running_loop
+from collections.abc import Iterator
+from functools import cache, wraps
+from types import FrameType
+from typing import Any
+
+from consigne.engine.errors import RunFault
+
+LOOP_METHODS = (
+    *("getaddrinfo", "getnameinfo", "create_connection", "create_unix_connection", "create_datagram_endpoint"),
+    *("create_server", "create_unix_server", "connect_accepted_socket", "start_tls", "sendfile"),
+    *("sock_connect", "sock_accept", "sock_sendall", "sock_sendto", "sock_sendfile", "sock_recv", "sock_recv_into"),
+    *("add_reader", "add_writer", "connect_read_pipe", "connect_write_pipe", "subprocess_exec", "subprocess_shell"),
+)
+_AUDIT_EVENTS = frozenset(
+    (
+        *("socket.connect", "socket.getaddrinfo", "socket.gethostbyname", "socket.sendto", "socket.sendmsg"),
+        *("subprocess.Popen", "os.system", "os.posix_spawn", "os.spawn", "os.exec", "os.fork"),
+    )
+)
+_SENDING_METHODS = (
+    (socket.socket, "send"),
+    (socket.socket, "sendall"),
+    (ssl.SSLSocket, "send"),
+    (ssl.SSLSocket, "write"),
+    (StreamWriter, "write"),
+)
+_HTTP_LIBRARIES = ("httpx", "httpx2")
+_HARMLESS_MODULES = (
+    *("logging.", "loguru._handler.", "importlib._bootstrap.", "platform.", "asyncio.selector_events."),
+    *("opentelemetry.sdk.", "opentelemetry.exporter.", "sentry_sdk.client.", "ddtrace.internal.", "pydevd.", "bdb."),
+)
+"""I/O under these is logging, tracing, an import, a debugger, or waking the host loop."""
+_LIBRARY_FOLDERS = tuple({sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")})
+_LOOP_MODULE = __name__.rpartition(".")[0] + ".loop"
+
+
+def watch() -> None:
+    """Installs the guards that are missing. Outside agent code they let everything through."""
+    _watch_standard_library()
+    for name in _HTTP_LIBRARIES:
+        if library := sys.modules.get(name):
+            _guard(library.AsyncHTTPTransport, "handle_async_request")
+
+
+def fault(action: str) -> RunFault:
+    return RunFault(
+        "FOREIGN_IO",
+        f"Agent code does I/O of its own ({action}) at {_line_of_agent_code()}, and every replay would repeat it. "
+        "Move it into a tool, use ctx.unrecorded if it is harmless to repeat, or declare the agent resumable=False.",
+    )
+
+
+@cache
+def _watch_standard_library() -> None:
+    sys.addaudithook(_audit)
+    for owner, method in _SENDING_METHODS:
+        _guard(owner, method)
+
+
+def _audit(event: str, _: Any) -> None:
+    if event in _AUDIT_EVENTS:
+        _check(event)
+
+
+@cache
+def _guard(owner: type, name: str) -> None:
+    original, action = getattr(owner, name), f"{owner.__name__}.{name}"
+
+    def guarded(*args: Any, **kwargs: Any) -> Any:
+        _check(action)
+        return original(*args, **kwargs)
+
+    async def guarded_async(*args: Any, **kwargs: Any) -> Any:
+        return await guarded(*args, **kwargs)
+
+    setattr(owner, name, wraps(original)(guarded_async if inspect.iscoroutinefunction(original) else guarded))
+
+
+def _check(action: str) -> None:
+    refuse = getattr(_get_running_loop(), "refuse_io", None)
+    if refuse and not any(f"{_module_of(frame)}.".startswith(_HARMLESS_MODULES) for frame in _frames_of_branch()):
+        refuse(action)
+
+
+def _frames_of_branch() -> Iterator[FrameType]:
+    """From the innermost frame out to the one that steps the run's loop."""
+    frame: FrameType | None = sys._getframe()
+    while frame and not (frame.f_code.co_name == "_advance" and _module_of(frame) == _LOOP_MODULE):
+        yield frame
+        frame = frame.f_back
+
+
+def _module_of(frame: FrameType) -> str:
+    return str(frame.f_globals.get("__name__"))
+
+
+def _line_of_agent_code() -> str:
+    """The innermost line that is not a library's or, if all are, the outermost that is not ours or asyncio's."""
+    frames = [frame for frame in _frames_of_branch() if not _module_of(frame).startswith(("consigne.", "asyncio."))]
+    own = [frame for frame in frames if not frame.f_code.co_filename.startswith((*_LIBRARY_FOLDERS, "<frozen"))]
+    frame = next(iter(own or reversed(frames)), None)
+    return f"{frame.f_code.co_filename}:{frame.f_lineno}, in {frame.f_code.co_name}" if frame else "an unknown line"

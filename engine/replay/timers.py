@@ -1,0 +1,48 @@
+"""The timers behind `asyncio.sleep`, `timeout` and `wait_for` in agent code.
+
+A timer that fires is journalled, and one that is soon cancelled leaves no trace. A short one runs in the worker's
+memory. A long one is a DEADLINE wait, which holds no worker.
+"""
+
+from consigne.engine import encoding
+from consigne.engine.clock import micros_of
+from consigne.engine.replay import notes
+from consigne.engine.replay.loop import Reason, Turn
+from consigne.engine.replay.run import Run
+from consigne.models.values import EntryKind
+
+LONG_SECONDS = 1.0
+
+
+async def elapse(run: Run, seconds: float) -> None:
+    """Returns when it is the timer's turn to fire."""
+    journal, until = run.journal, run.store.clock.now() + micros_of(seconds)
+    slot = journal.next_slot(encoding.fingerprint("timer", _recognisable_length(seconds)))
+    entry = journal.entries.get(slot)
+    if entry is None and slot not in journal.waits:
+        await run.catch_up()
+        if seconds < LONG_SECONDS:
+            await run.sleep_briefly(seconds, Reason.TIMER)
+            entry = notes.record(run, slot, EntryKind.NOTE, "timer")
+        else:
+            await _worth_recording(run)
+    if entry:
+        await notes.hand_over(run, entry)
+    else:
+        await run.see(await run.wait(slot, lambda slot: run.writer.sleep(slot, None, until)))
+
+
+def _recognisable_length(seconds: float) -> int | None:
+    """The length in milliseconds. None if it is not a whole number of them: jitter differs in each replay."""
+    milliseconds = min(seconds * 1000, 1e15)
+    return round(milliseconds) if abs(milliseconds - round(milliseconds)) < 1e-5 else None
+
+
+async def _worth_recording(run: Run) -> None:
+    """Returns when the run has nothing else to do, or has been busy for a while. Most timeouts end before that."""
+    idle = run.loop.turn(Turn.IDLE)
+    patience = run.loop.host.call_later(LONG_SECONDS, run.loop.release, idle)
+    try:
+        await idle
+    finally:
+        patience.cancel()

@@ -1,0 +1,66 @@
+"""The state machine of calls and sends.
+
+STARTED ──> SUCCEEDED | REJECTED | UNKNOWN      when a try ends, or its worker is lost
+UNKNOWN ──> SUCCEEDED | REJECTED                by a verdict, or a result that comes late
+UNKNOWN ──> STARTED                             only if the effect is IDEMPOTENT
+"""
+
+from consigne.engine import encoding
+from consigne.engine.rules import unknown_calls, waits
+from consigne.engine.storage.transaction import Transaction
+from consigne.models import Entry, Task
+from consigne.models.values import CallState, Effect
+
+_REPORTED = ("result", "error", "raised", "error_type", "retry_after", "ended_at", "returned", "tries", "attempt")
+"""The columns that a worker fills in when a try ends."""
+
+
+def start_try(tx: Transaction, entry: Entry, attempt: int = 0) -> None:
+    """Commits the intent to run. Whatever happens next, the effect is never assumed not to have happened."""
+    assert entry.effect is not Effect.EXTERNAL or not entry.tries, "an EXTERNAL effect runs once"
+    entry.tries += 1
+    entry.attempt, entry.ended_at, entry.escaped = attempt, None, False
+    unknown_calls.set_state(tx, entry, CallState.STARTED)
+
+
+def lose_worker(tx: Transaction, entry: Entry) -> None:
+    entry.error = f"its worker stopped in the middle of the {entry.kind.lower()}"
+    unknown_calls.set_state(tx, entry, CallState.UNKNOWN)
+
+
+def copy_report(tx: Transaction, entry: Entry, report: Entry) -> None:
+    for column in _REPORTED:
+        setattr(entry, column, getattr(report, column))
+    unknown_calls.set_state(tx, entry, report.state)
+
+
+def end_try(tx: Transaction, entry: Entry, report: Entry, worker: str) -> bool:
+    """Records how a try ended, and returns whether that decided the entry's state.
+
+    It needs no lease. A worker that was thought lost, or a thread that outlived its timeout, can still prove what
+    became of an UNKNOWN effect. If someone has given a verdict meanwhile, the report is kept as a late reply.
+    """
+    on_time = entry.state is CallState.STARTED and (entry.attempt, entry.tries) == (report.attempt, report.tries)
+    # The rejection of one try of an IDEMPOTENT effect says nothing about its other tries.
+    conclusive = report.state is CallState.SUCCEEDED or (
+        report.state is CallState.REJECTED and entry.effect is Effect.EXTERNAL
+    )
+    was_unseen = entry.doubted_in is not None
+    if on_time:
+        copy_report(tx, entry, report)
+    elif entry.state is not CallState.UNKNOWN:
+        late = {"call": entry.id, "tool": entry.name, "result": encoding.loads(report.result), "error": report.error}
+        waits.keep_late(tx, tx.one(Task, entry.task_id), worker, encoding.dumps(late))
+        return False
+    elif conclusive:
+        entry.result, entry.ended_at = report.result, report.ended_at
+        if entry.turn is None:  # An error that the agent has seen never changes.
+            entry.error, entry.raised, entry.error_type = report.error, report.raised, report.error_type
+        unknown_calls.set_state(tx, entry, report.state)
+    else:
+        if entry.tries == report.tries:
+            entry.ended_at, entry.returned = report.ended_at, report.returned
+        return False
+    if was_unseen and entry.state in (CallState.SUCCEEDED, CallState.REJECTED):
+        unknown_calls.mark_known(tx, entry, worker)
+    return True

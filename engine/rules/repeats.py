@@ -1,0 +1,180 @@
+"""Whether a new call repeats an earlier effect. If the engine cannot tell, it neither runs the call nor skips it."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from consigne.engine import encoding
+from consigne.engine.input.proposals import Obstacle, Obstructed, Proposal
+from consigne.engine.rules import relations, unknown_calls
+from consigne.engine.storage.transaction import Transaction
+from consigne.models import Entry, Task, ids
+from consigne.models.values import CallState, Effect, EntryKind
+
+RETRY_WINDOW = 3600 * 1_000_000
+"""An identical call in the same task counts as a retry if it is made within this long of the failure."""
+
+
+def earlier_action(tx: Transaction, task: Task, proposal: Proposal) -> Entry | None:
+    """The earlier call that is the same action as the proposed one, or None if the action is new.
+
+    The one returned has SUCCEEDED, or is an UNKNOWN IDEMPOTENT call that is safe to repeat under its key.
+    Raises `Obstructed` if something has to be found out, or somebody asked, first.
+    """
+    chosen = tx.get(Entry, proposal.same_as_id) if proposal.same_as_id else None
+    chosen = chosen if chosen and _may_have_happened(chosen) else None
+    if not (precedents := [chosen] if chosen else _precedents(tx, task, proposal)):
+        return None
+    same = [earlier for earlier in precedents if earlier is chosen or _is_same_action(earlier, proposal)]
+    unsettled = [earlier for earlier in precedents if earlier.state is not CallState.SUCCEEDED]
+    if unsettled and all(earlier in same and _can_share_key(earlier, proposal.entry) for earlier in unsettled):
+        return unsettled[-1]
+    if unsettled:
+        first = unsettled[0]
+        question_follows = first not in same and _obstacle_if_happened(first, proposal) is Obstacle.REPEAT
+        raise Obstructed(Obstacle.UNSETTLED, unsettled, question_follows=question_follows)
+    if same:
+        if same[0].verification and same[0].id not in proposal.checked_ids:
+            raise Obstructed(Obstacle.UNSETTLED, same[:1])  # The run checks the verdict against the tool's type.
+        return same[0]
+    for obstacle in (Obstacle.TELL_MODEL, Obstacle.REPEAT):
+        if unclear := [earlier for earlier in precedents if _obstacle_if_happened(earlier, proposal) is obstacle]:
+            raise Obstructed(obstacle, unclear)
+    return None
+
+
+def _precedents(tx: Transaction, task: Task, proposal: Proposal) -> list[Entry]:
+    """The earlier calls of the same tool that have a bearing on this one, oldest first."""
+    call, tree = proposal.entry, tx.tree(task.id)
+    unseen = [*tx.find(Entry, "doubted_in", tree.id), *tx.all(Entry, proposal.related_ids)]
+    twins = tx.find(Entry, "action", action_of(call)) if tree.gave_up_at is not None else []
+    if not (unseen or twins or proposal.binding_ids):
+        return []
+
+    def relevant(entries: list[Entry]) -> Iterator[tuple[Entry, Task]]:
+        found = [
+            earlier
+            for earlier in entries
+            if earlier.name == call.name
+            and earlier.kind is not EntryKind.SEND
+            and earlier.id not in proposal.dismissed_ids
+            and _may_have_happened(earlier)
+        ]
+        return zip(found, tx.all(Task, [earlier.task_id for earlier in found]), strict=True)
+
+    bearing = [earlier for earlier, _ in relevant(tx.all(Entry, proposal.binding_ids))]
+    bearing += [
+        earlier
+        for earlier, maker in relevant(unseen)
+        if earlier.doubted_in and maker.owner == task.owner and _unseen_effect_bears(tx, earlier, maker, task, call)
+    ]
+    # The parent of a lost child knows nothing of its effects, seen or not, and may have the same work done again.
+    bearing += [
+        earlier
+        for earlier, maker in relevant(twins)
+        if _looks_the_same(earlier, call)
+        and (relations.is_lost_to(tx, maker, task) or relations.is_lost_to(tx, task, maker))
+    ]
+    return sorted({earlier.id: earlier for earlier in bearing}.values(), key=lambda earlier: earlier.id)
+
+
+def action_of(call: Entry) -> str:
+    """A key shared by the calls of one tree that have the same tool, and the same key or arguments."""
+    return f"{ids.tree_of(call.id)}:{call.slot.fingerprint}"
+
+
+def _may_have_happened(earlier: Entry) -> bool:
+    rejected_so_far = earlier.state is CallState.STARTED and earlier.ended_at is not None
+    return earlier.state is not CallState.REJECTED and not rejected_so_far
+
+
+def _unseen_effect_bears(tx: Transaction, earlier: Entry, maker: Task, task: Task, call: Entry) -> bool:
+    if maker is not task:
+        return _looks_the_same(earlier, call) or maker.finished or relations.is_lost_to(tx, maker, task)
+    if _is_left_by_its_branch(earlier):
+        return True
+    # A parallel branch is about to get this one's result, so the new call is not a retry of it.
+    return earlier.state is CallState.UNKNOWN and not unknown_calls.is_being_tried_again(earlier)
+
+
+def _is_left_by_its_branch(earlier: Entry) -> bool:
+    """Whether the branch that made the call has gone on with an error, was cancelled, or no longer exists."""
+    return earlier.turn is not None or earlier.set_aside or unknown_calls.history_of(earlier).branch_cancelled
+
+
+def _looks_the_same(earlier: Entry, call: Entry) -> bool:
+    return (call.slot.is_keyed and earlier.slot.fingerprint == call.slot.fingerprint) or not differences(earlier, call)
+
+
+def _is_same_action(earlier: Entry, proposal: Proposal) -> bool:
+    call = proposal.entry
+    same_task = earlier.task_id == call.task_id
+    if same_task and not _is_left_by_its_branch(earlier):
+        return False
+    if call.slot.is_keyed and earlier.slot.is_keyed:
+        # A key from `options(key=)` names an action only within its task, so elsewhere the arguments must agree too.
+        key_decides = same_task or proposal.key_is_the_tools or not differences(earlier, call)
+        return key_decides and earlier.slot.fingerprint == call.slot.fingerprint
+    soon_after = proposal.made_at - unknown_calls.history_of(earlier).since <= RETRY_WINDOW
+    return same_task and soon_after and not differences(earlier, call)
+
+
+def _can_share_key(earlier: Entry, call: Entry) -> bool:
+    return earlier.state is CallState.UNKNOWN and earlier.effect is call.effect is Effect.IDEMPOTENT
+
+
+def _obstacle_if_happened(earlier: Entry, proposal: Proposal) -> Obstacle | None:
+    """What keeps the proposed call from running, if `earlier` happened and is not known to be the same action."""
+    call = proposal.entry
+    if earlier.task_id == call.task_id and not _is_left_by_its_branch(earlier):
+        return None
+    if call.slot.is_keyed and earlier.slot.is_keyed and earlier.slot.fingerprint != call.slot.fingerprint:
+        return None
+    if not (different := differences(earlier, call)):
+        return Obstacle.REPEAT
+    if is_declared_new(earlier, different):
+        return None
+    return Obstacle.TELL_MODEL if proposal.chosen_by_model else Obstacle.REPEAT
+
+
+def is_declared_new(earlier: Entry, different: set[str]) -> bool:
+    """Whether a person has already said that a call which differs in these arguments is another action.
+
+    A yes to a call for another invoice covers the calls for all other invoices. It does not cover a call for the same
+    invoice with another time stamp, which is closer to the earlier one than anything that the person has seen.
+    """
+    return any(different.issuperset(names) for names in unknown_calls.history_of(earlier).new_if_different)
+
+
+def declare_new(tx: Transaction, earlier: Entry, arguments: str | None) -> None:
+    """Records a person's word that a call with these arguments does not repeat `earlier`."""
+    if different := differences_between(earlier.arguments, arguments):
+        history = unknown_calls.history_of(earlier)
+        earlier.unseen = replace(history, new_if_different=(*history.new_if_different, tuple(sorted(different))))
+    elif earlier.doubted_in and tx.one(Task, ids.root_of(earlier.id)).finished:
+        # Otherwise one lost reply would make every later cycle of a Goal ask the same question.
+        note_result_given(tx, earlier, to_task_id=None)
+
+
+def note_result_given(tx: Transaction, earlier: Entry, to_task_id: str | None) -> None:
+    """The effect stays unseen if its own task has not had the result and could still try it again."""
+    own = earlier.task_id == to_task_id
+    if earlier.state is CallState.SUCCEEDED and (own or not relations.may_act_again(tx, tx.one(Task, earlier.task_id))):
+        unknown_calls.mark_seen(earlier)
+
+
+def differences(earlier: Entry, call: Entry) -> set[str]:
+    return differences_between(earlier.arguments, call.arguments)
+
+
+def differences_between(first: str | None, second: str | None) -> set[str]:
+    """The dotted names of the arguments, or of their fields, whose values differ."""
+    return set() if first == second else set(_differing(encoding.loads(first), encoding.loads(second), ""))
+
+
+def _differing(first: Any, second: Any, name: str) -> Iterator[str]:
+    if isinstance(first, dict) and isinstance(second, dict):
+        for key in first.keys() | second.keys():
+            yield from _differing(first.get(key, ...), second.get(key, ...), f"{name}.{key}")
+    elif first != second:
+        yield name

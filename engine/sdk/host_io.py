@@ -1,0 +1,37 @@
+"""The two ways for agent code to do I/O outside a tool: `ctx.unrecorded` and `ctx.remember`."""
+
+import asyncio
+import inspect
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+from consigne.engine.calls.invoke import invoke
+from consigne.engine.replay.run import Run
+from consigne.engine.sdk.current_call import CurrentCall, running_call
+
+
+async def unrecorded(run: Run, function: Callable[..., Any], args: tuple[Any, ...]) -> Any:
+    """Runs the function as a READ tool would run, a plain one in a thread, but with no record and no retry."""
+
+    async def work() -> Any:
+        running_call.set(CurrentCall("", run.task.id))
+        return await invoke(function, args, {}, run.store.settings.tool_timeout_seconds, lambda thread: None)
+
+    return await run.loop.pause_for(work())
+
+
+async def compute(run: Run, function: Callable[[], Any]) -> Any:
+    """Calls the function at once, since most are as cheap as `uuid4`. What it returns is awaited on the host loop."""
+    loop = asyncio.get_running_loop()
+    asyncio._set_running_loop(run.loop.host)  # I/O is refused only while the run's own loop is the running one.
+    try:
+        value = function()
+    finally:
+        asyncio._set_running_loop(loop)
+    return (
+        await run.loop.await_host(run.track(_await(value), interruptible=True)) if inspect.isawaitable(value) else value
+    )
+
+
+async def _await(value: Awaitable[Any]) -> Any:
+    return await value
