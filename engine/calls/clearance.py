@@ -47,7 +47,9 @@ class Clearance:
     async def check_path(self) -> None:
         """Raises `NotMade` if the run has left effects behind and a person refuses the call."""
         run = self._run
-        if run.lease.number == 1 or self._reruns_an_unseen_try():
+        # An agent that is one call reaches its own earlier calls only once it runs again.
+        is_whole_agent = not run.agent.resumable and self._tool.name == run.agent.name
+        if run.lease.number == 1 or is_whole_agent or self._reruns_an_unseen_try():
             return
         if decision := await divergence.check(run, self._slot, self._question(ApprovalKind.DIVERGENCE)):
             self._follow(decision)

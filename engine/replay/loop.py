@@ -56,7 +56,9 @@ _SLICE_SECONDS = 0.002
 _PATIENT_ROUNDS = 2000
 """A branch that polls with `sleep(0)` never comes to rest, so after this many rounds it gets a result anyway."""
 _ROUNDS_TO_DIE = 1000
-"""A discarded branch that catches this many cancellations is left to the garbage collector."""
+"""A discarded branch that catches this many cancellations is never run again."""
+_undead: list[asyncio.Task[Any]] = []
+"""Those branches. Collecting one would throw `GeneratorExit` into code that has caught everything so far."""
 
 
 class RunLoop(asyncio.AbstractEventLoop):
@@ -255,6 +257,7 @@ class RunLoop(asyncio.AbstractEventLoop):
 
     def _cancel_survivors(self) -> None:
         if self._rounds > _ROUNDS_TO_DIE + 10 * len(self.branches):
+            _undead.extend(self.branches)
             self._ready.clear()
             self.branches.clear()
         elif not self._ready:

@@ -62,11 +62,11 @@ class Harness:
         )
 
     def holding(self, call):
-        async def held(*args, **kwargs):
+        async def held(ctx, *args, **kwargs):
             if self.calls_left == 0:
                 self.held.set()
-                await asyncio.Future()
-            result = await call(*args, **kwargs)
+                await ctx.unrecorded(asyncio.Event().wait)
+            result = await call(ctx, *args, **kwargs)
             if self.calls_left:
                 self.calls_left -= 1
             return result
