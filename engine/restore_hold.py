@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
+from tortoise.expressions import Q
+
 from consigne.models import Goal, Lineage, Task, Tree, ids
 from consigne.models.db.database import Database
 from consigne.models.values import GoalState, TaskState
@@ -25,12 +27,12 @@ async def current(db: Database, owner: str | None = None) -> RestoreHold | None:
         return None
     owned: dict[str, Any] = {"owner": owner} if owner else {}
 
-    def earlier_roots() -> Any:
-        before = ids.place(lineage.restored_at + 1, "")
-        roots = Task.filter(state__in=_UNFINISHED, place__lt=before, parent_id__isnull=True, **owned)
+    def roots_that_may_be_held() -> Any:
+        earlier_or_successor = Q(created_at__lte=lineage.restored_at) | Q(replaces_id__isnull=False)
+        roots = Task.filter(earlier_or_successor, state__in=_UNFINISHED, parent_id__isnull=True, **owned)
         return roots.values_list("id", flat=True)
 
-    tree_ids = list(map(ids.tree_of, await db.query(earlier_roots)))
+    tree_ids = list(map(ids.tree_of, await db.query(roots_that_may_be_held)))
     trees = await db.count_each(Tree, "restored_at", id__in=tree_ids, restored_at__ne=None)
     goals = await db.count_each(Goal, "state", state=GoalState.PAUSED, restored_at__ne=None, **owned)
     if not (trees or goals):

@@ -47,6 +47,8 @@ def replace(tx: Transaction, viewer: Viewer, id: str, expected_revision: int, dr
     except Refusal as refusal:
         refusal.field = refusal.field and f"task.{refusal.field}"
         raise
+    # After a restore, the old task may have made effects that its journal lacks, and the new one would redo them.
+    tx.tree(new.id).restored_at = tx.tree(id).restored_at
     if draft.limits is None:
         old_tree, new_tree = tx.tree(id), tx.tree(new.id)
         old_tree.heir_id, new_tree.limits, new_tree.recorded = new_tree.id, old_tree.limits, old_tree.recorded

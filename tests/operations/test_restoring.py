@@ -375,6 +375,18 @@ async def test_an_effect_that_never_happened_runs_after_one_verdict_and_a_releas
     assert list(world.effects.values()) == [1] * 4
 
 
+async def test_a_task_that_replaces_a_held_one_is_held_too(tmp_path, take_backup):
+    world = World()
+    async with TestEngine(world.app, tmp_path / "db") as engine:
+        task = await engine.submit("scripted", input=["sleep", "pay"])
+    async with TestEngine(world.app, take_backup(str(tmp_path / "db")).restore_elsewhere()) as engine:
+        successor = await engine.replace_task(task.id, 1, NewTask("scripted", "Pay now", input=["pay"]))
+        await engine.settle()
+        assert [wait.kind for wait in await engine.waits(successor.id)] == [WaitKind.VERIFICATION]
+        assert (await restore_hold.current(engine.db)).held_tasks == 1
+    assert not world.effects
+
+
 def test_the_command_refuses_a_database_that_does_not_exist(tmp_path):
     done = restored(str(tmp_path / "mistyped.db"))
     assert done.returncode != 0
