@@ -10,10 +10,6 @@ from consigne.models.db.row import TreeRow
 from consigne.models.slots import Slot
 
 
-def first_slot(slot: Slot) -> Slot:
-    return slot.first
-
-
 class Step(TreeRow):
     """Something that an agent awaits and a replay hands back."""
 

@@ -3,14 +3,12 @@
 from consigne.engine.rules import unknown_calls
 from consigne.engine.storage.transaction import Transaction
 from consigne.models import Clearance, Entry, ids
-from consigne.models.journal import first_slot
 from consigne.models.values import CallState
 
 
 def _id(tx: Transaction, entry: Entry) -> str:
     """The same for each rerun of a call: those follow a verdict, and only add marks to the end of its slot."""
-    call = first_slot(entry.slot)
-    return ids.named(Clearance.KIND, entry.task_id, f"{tx.tree(entry.id).restored_at}:{call}")
+    return ids.named(Clearance.KIND, entry.task_id, f"{tx.tree(entry.id).restored_at}:{entry.slot.first}")
 
 
 def withholds(tx: Transaction, entry: Entry) -> bool:
