@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from types import FrameType
 
 from consigne.engine.calls.invoke import invocation
+from consigne.engine.replay.loop import RunLoop
 from consigne.engine.replay.run import Run
 from consigne.engine.sdk.current_call import running_call
 
@@ -58,6 +59,9 @@ def _context_of(task: asyncio.Task[object] | None) -> Context:
 
 
 def _run_in(frames: list[FrameType], runs: Sequence[Run]) -> Run | None:
-    by_identity = {id(run): run for run in runs}
-    found = (by_identity.get(id(frame.f_locals.get("run"))) for frame in frames if not _is_the_applications(frame))
-    return next(filter(None, found), None)
+    """The run whose own loop is being stepped."""
+    for frame in frames:
+        if frame.f_code is RunLoop._step.__code__:
+            task_id = frame.f_locals["self"].task_id
+            return next((run for run in runs if run.task.id == task_id), None)
+    return None

@@ -2,12 +2,14 @@
 
 import asyncio
 import logging
+from collections import Counter
+from collections.abc import Collection
 from contextlib import suppress
 from functools import partial
 from typing import Any
 
 from consigne.engine import encoding, tracing
-from consigne.engine.calls import retry
+from consigne.engine.calls import retry, threads
 from consigne.engine.calls.invoke import invoke
 from consigne.engine.catalog import Catalog
 from consigne.engine.errors import Refusal, Rejected
@@ -23,11 +25,13 @@ from consigne.engine.storage.changes import Commit
 from consigne.engine.storage.store import WORK, Store
 from consigne.models import Delivery, Entry, Tree, ids
 from consigne.models.db.database import DatabaseError
+from consigne.models.db.row import unreadable_columns
 from consigne.models.values import CallState, Effect
 
 log = logging.getLogger("consigne")
 
 _SENDS_AT_ONCE = 16
+"""For each transport, so that one which hangs delays no other."""
 _RECEIPT_LENGTH = 4000
 _LONGEST_PAUSE = 60.0
 """Seconds between tries. A transport that asks for more is left to a person's next request."""
@@ -41,6 +45,8 @@ class Courier:
         """What this worker's operator allows, whatever other processes have registered."""
         self._own.transports = {name: transport.row() for name, transport in self._transports.items()}
         self._sending: dict[str, asyncio.Task[None]] = {}
+        self._busy: Counter[str] = Counter()
+        """How many of those sends each transport has."""
         self._look = asyncio.Event()
         self._leaving = False
         store.commit_listeners.append(self._committed)
@@ -49,6 +55,11 @@ class Courier:
     @property
     def idle(self) -> bool:
         return not self._sending
+
+    @property
+    def delivery_ids(self) -> Collection[str]:
+        """A live view of the deliveries that this process is sending."""
+        return self._sending.keys()
 
     def _committed(self, commit: Commit) -> None:
         if any(delivery.due for delivery in commit.of(Delivery)):
@@ -63,13 +74,20 @@ class Courier:
 
     async def take_due(self) -> bool:
         """Says whether it found a delivery to send."""
-        if not self._transports or len(self._sending) >= _SENDS_AT_ONCE:
+        with_room = [name for name in self._transports if self._busy[name] < _SENDS_AT_ONCE]
+        if not with_room:
             return False
-        due = await self._store.db.select(Delivery, due__in=self._transports, limit=_SENDS_AT_ONCE)
-        for delivery in due:
-            if delivery.id not in self._sending and len(self._sending) < _SENDS_AT_ONCE and not self._leaving:
-                self._sending[delivery.id] = asyncio.create_task(self._carry(delivery))
-        return bool(due)
+        found = False
+        by_transport = await self._store.db.select_each(Delivery, "due", with_room, order="id", limit=_SENDS_AT_ONCE)
+        for name, due in by_transport.items():
+            for delivery in due:
+                if unreadable_columns(delivery):
+                    continue
+                found = True
+                if delivery.id not in self._sending and self._busy[name] < _SENDS_AT_ONCE and not self._leaving:
+                    self._busy[name] += 1
+                    self._sending[delivery.id] = asyncio.create_task(self._carry(delivery))
+        return found
 
     async def drain(self) -> None:
         self._leaving = True
@@ -82,12 +100,14 @@ class Courier:
             task.cancel()
 
     async def _carry(self, delivery: Delivery) -> None:
-        store, effect = self._store, self._transports[delivery.destination.transport].effect
+        store, transport = self._store, self._transports[delivery.destination.transport]
         renewing = asyncio.create_task(self._renew(delivery.id))
         try:
-            if send := await store.write(delivery.id, deliveries.begin_send, delivery.id, effect):
-                await self._send(send)
-                await self._record(send.entry)
+            # The thread comes first, so that a send which only waits for one is never UNKNOWN.
+            async with threads.reserved(transport.function, delivery.task_id):
+                if send := await store.write(delivery.id, deliveries.begin_send, delivery.id, transport.effect):
+                    await self._send(send)
+                    await self._record(send.entry)
         except Exception as error:
             if not isinstance(error, DatabaseError):  # The committer reports an outage.
                 log.exception("A delivery could not be attended to.", extra={"task_id": delivery.task_id})
@@ -95,6 +115,7 @@ class Courier:
         finally:
             renewing.cancel()
             del self._sending[delivery.id]
+            self._busy[transport.name] -= 1
             self._look.set()
 
     async def _renew(self, id: str) -> None:
@@ -115,7 +136,9 @@ class Courier:
         timeout = timeout_of(transport.timeout, store.settings.tool_timeout_seconds)
         while True:
             try:
-                self._check(send, first=tried.tries == entry.tries)
+                if tried.tries == entry.tries and not await self._holds_lease(send):
+                    raise Rejected("The worker was frozen before the send began.")
+                self._check_destination(send)
                 with tracing.span("send", transport.name, entry.task_id, entry.id):
                     arguments = File.of(send.file), destination.to
                     receipt = await invoke(transport.function, arguments, {}, timeout, partial(self._straggle, entry))
@@ -132,9 +155,17 @@ class Courier:
                 self._succeed(entry, receipt)
             return
 
-    def _check(self, send: Send, *, first: bool) -> None:
-        if first and self._store.clock.now() >= (send.delivery.lease_expires_at or 0):
-            raise Rejected("The worker was frozen before the send began.")
+    async def _holds_lease(self, send: Send) -> bool:
+        store = self._store
+        if store.clock.now() < (send.delivery.lease_expires_at or 0):
+            return True
+        with suppress(DatabaseError):  # The lease may have been renewed while the event loop was blocked.
+            delivery, entry = await store.db.get(Delivery, send.delivery.id), await store.db.get(Entry, send.entry.id)
+            if delivery and entry and (entry.state, entry.tries) == (CallState.STARTED, send.entry.tries):
+                return store.clock.now() < (delivery.lease_expires_at or 0)
+        return False
+
+    def _check_destination(self, send: Send) -> None:
         try:  # The operator may have narrowed the addresses since the task was made.
             validation.check_destination(send.delivery.destination, self._own, "destination")
         except Refusal as refusal:

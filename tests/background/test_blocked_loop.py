@@ -58,7 +58,7 @@ async def states_of(engine, task):
     return [attempt.state for attempt in await attempts(engine, task)]
 
 
-@pytest.mark.parametrize("where", ["tool", "tool's subtask", "agent"])
+@pytest.mark.parametrize("where", ["tool", "tool's subtask", "agent", "agent's branch"])
 async def test_a_blocked_loop_costs_no_lease_and_the_log_names_the_code(app, start, caplog, where):
     add_payer(app, latch := Latch())
     lines = []
@@ -76,7 +76,10 @@ async def test_a_blocked_loop_costs_no_lease_and_the_log_names_the_code(app, sta
     @app.agent()
     async def reporter(ctx):
         await ctx.ask("Now?")
-        await (blocking() if where == "agent" else ctx.call(report))
+        if where == "agent's branch":
+            await asyncio.gather(blocking())
+        else:
+            await (blocking() if where == "agent" else ctx.call(report))
         return "done"
 
     engine = await start(lease_seconds=LEASE)
@@ -92,7 +95,7 @@ async def test_a_blocked_loop_costs_no_lease_and_the_log_names_the_code(app, sta
     assert await states_of(engine, task) == ["SUSPENDED", "COMPLETED"]
     assert await states_of(engine, neighbour) == ["COMPLETED"]
     assert await call_states(engine, neighbour) == ["SUCCEEDED"] * 2
-    who = "The agent reporter" if where == "agent" else "The tool report"
+    who = "The agent reporter" if where.startswith("agent") else "The tool report"
     wanted = [f"{who} is blocking the event loop, at {__file__}, line {line}." for line in (lines[0] - 1, lines[0])]
     assert any(record.getMessage().startswith(tuple(wanted)) for record in blocks_logged(caplog))
 
@@ -135,6 +138,27 @@ async def test_a_send_keeps_its_lease_while_its_transport_blocks_the_loop(app, s
     await engine.submit("writer", contract=Contract(deliver_to=(Destination("slow"),)))
 
     assert [len(leased) for leased in seen] == [1]
+    assert [delivery.state for delivery in await engine.db.select(Delivery)] == ["SENT"]
+
+
+async def test_a_send_goes_ahead_if_the_loop_was_blocked_just_after_its_intent(app, start):
+    @app.transport()
+    async def post(file, to):
+        return "sent"
+
+    @app.agent()
+    async def writer(ctx):
+        return Outcome.deliverable("written", files=[await ctx.write_file("a.txt", "a")])
+
+    def block_once(commit):
+        if any(delivery.lease_expires_at for delivery in commit.of(Delivery)) and not blocked:
+            blocked.append(block_past_the_lease(engine))
+
+    engine, blocked = await start(lease_seconds=LEASE), []
+    engine.store.commit_listeners.append(block_once)
+    await engine.submit("writer", contract=Contract(deliver_to=(Destination("post"),)))
+
+    assert blocked
     assert [delivery.state for delivery in await engine.db.select(Delivery)] == ["SENT"]
 
 

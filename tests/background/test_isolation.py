@@ -21,10 +21,14 @@ async def test_only_the_tasks_that_kill_the_process_fail(app, start, killers):
         await latch
         return "survived"
 
-    @app.agent()
-    async def killer(ctx):
+    @app.tool(effect=Effect.READ)
+    async def kill() -> None:
         killing.append(True)
         await asyncio.Event().wait()
+
+    @app.agent()
+    async def killer(ctx):
+        await ctx.call(kill)
 
     @app.agent()
     async def neighbour(ctx):

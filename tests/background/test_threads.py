@@ -6,12 +6,13 @@ import threading
 
 import pytest
 
-from consigne import Effect
+from consigne import Contract, Destination, Effect, Outcome
 from consigne.engine.calls import threads
 from consigne.engine.calls.invoke import invoke
 from consigne.engine.errors import TimedOut
 from consigne.engine.sdk.current_call import CurrentCall, running_call
-from tests.engine.watching import begin, reaches, until
+from consigne.models import Delivery
+from tests.engine.watching import Latch, begin, call_states, reaches, until
 
 
 def call(task_id, function, *args, timeout=60):
@@ -50,6 +51,64 @@ async def test_one_task_gets_a_quarter_of_the_threads_and_another_is_not_kept_wa
     assert sorted(running) == [0, 1, 2]
     release.set()
     await reaches(engine, task, "COMPLETED")
+
+
+async def test_a_crash_leaves_no_doubt_about_an_effect_that_was_waiting_for_a_thread(app, start, release):
+    paid = []
+
+    @app.tool()
+    def pay() -> None:
+        paid.append(True)
+
+    @app.agent()
+    async def payer(ctx):
+        await ctx.call(pay)
+        return "paid"
+
+    engine = await start(max_tool_threads=1)
+    occupant = call("another task", release.wait)
+    task = await begin(engine, "payer")
+    await until(lambda: task.id in threads.pool()._waiting)
+    assert await call_states(engine, task) == []
+    await engine.crash()
+    release.set()
+    await occupant
+    await engine.settle()
+
+    assert (await call_states(engine, task), paid) == (["SUCCEEDED"], [True])
+
+
+async def test_hung_sends_of_one_transport_delay_no_other(app, start):
+    latch = Latch()
+
+    @app.transport()
+    async def hung(file, to):
+        await latch
+
+    @app.transport()
+    def working(file, to):
+        return "sent"
+
+    @app.agent()
+    async def writer(ctx):
+        return Outcome.deliverable("written", files=[await ctx.write_file(f"{n}.txt", "a") for n in range(20)])
+
+    async def sent():
+        return [delivery.destination.transport for delivery in await engine.db.select(Delivery, state="SENT")]
+
+    async def all_working_sent():
+        return len(await sent()) == 20
+
+    engine = await start()
+    await begin(engine, "writer", contract=Contract(deliver_to=(Destination("hung"),)))
+    await latch.reached(16)
+    await begin(engine, "writer", contract=Contract(deliver_to=(Destination("working"),)))
+    await until(all_working_sent)
+    assert (set(await sent()), latch.entered) == ({"working"}, 16)
+    latch.open()
+    await engine.settle()
+
+    assert len(await sent()) == 40
 
 
 async def test_calls_that_wait_for_io_all_overlap():
