@@ -14,6 +14,7 @@ from consigne.engine.calls.invoke import invocation
 from consigne.engine.replay.loop import RunLoop
 from consigne.engine.replay.run import Run
 from consigne.engine.sdk.current_call import running_call
+from consigne.engine.sdk.reports import ToolCall
 
 _LIBRARIES = ("<frozen ", *(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")))
 _STACK_DEPTH = 12
@@ -42,7 +43,8 @@ def find_blocker(loop: asyncio.AbstractEventLoop, thread_id: int, runs: Sequence
     variables = _context_of(asyncio.current_task(loop))
     if (invoked := variables.get(invocation)) and (call := variables.get(running_call)):
         name = getattr(invoked.function, "__name__", type(invoked.function).__name__)
-        return Blocker(f"The tool {name}", place, stack, call.task_id, invoked.timeout)
+        what = f"The tool {call.tool_name}" if isinstance(call, ToolCall) else f"The transport or probe {name}"
+        return Blocker(what, place, stack, call.task_id, invoked.timeout)
     if run := _run_in(frames, runs):
         return Blocker(f"The agent {run.agent.name}", place, stack, run.task.id)
     return Blocker("Code outside any tool or agent", place, stack)
