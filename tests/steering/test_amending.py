@@ -152,7 +152,7 @@ async def test_waits_reached_again_stay_others_are_withdrawn_and_answers_stay_in
         before = {wait.question.text: wait for wait in await engine.waits(task.id) if wait.question}
         await amend(engine, task, "Matt\r\nfinish \0 🎨", files=[NewFile("a.txt", "second")])
         assert [wait.id for wait in await engine.waits(task.id)] == [before["Kept?"].id]
-        with pytest.raises(Refusal, match="WITHDRAWN"):
+        with pytest.raises(Refusal, match="no longer waits"):
             await engine.reply(before["Dropped?"], "Yes")
         await engine.reply(before["Kept?"], "Yes")
         outcome = await engine.outcome(task.id)
