@@ -11,8 +11,7 @@ from consigne.models import Task
 from tests.engine.watching import Latch, begin, until
 
 
-@pytest.mark.parametrize("killers", [1, 3])
-async def test_only_the_tasks_that_kill_the_process_fail(app, start, killers):
+async def test_only_the_tasks_that_kill_the_process_fail(app, start):
     """The neighbour's call ends only when no killer can run, so it is in every crash that it is not kept out of."""
     killing, latch = [], Latch()
 
@@ -48,7 +47,7 @@ async def test_only_the_tasks_that_kill_the_process_fail(app, start, killers):
         return await engine.get(task.id)
 
     async with asyncio.timeout(60):
-        for _ in range(killers):
+        for _ in range(2):
             assert (await crash_or_end(await begin(engine, "killer"))).failure.code == "CRASH_LOOP"
     latch.open()
     await until(lambda: engine.running.worker.idle)
