@@ -9,8 +9,8 @@ from consigne.models.values import EventKind
 from consigne.schema.budgets import Amounts
 from consigne.schema.connections import connection
 from consigne.schema.contracts import Amendment, Plan
-from consigne.schema.enums import TaskState
-from consigne.schema.fields import plain, required
+from consigne.schema.enums import CallState, DeliveryState, TaskState
+from consigne.schema.fields import derived, plain, required
 from consigne.schema.files import Delivery, WorkingSetFile
 from consigne.schema.forward import ForwardTask
 from consigne.schema.journal import Call, Delegation
@@ -77,6 +77,10 @@ class WaitClosed(TaskEvent):
 @strawberry.type(description="A call started, ended or was verified.")
 class CallRecorded(TaskEvent):
     call: Call = required("The call.", models.Entry, _subject)
+    call_state: CallState | None = derived(
+        "The state that the call took. Null in events stored by 0.1.0.",
+        lambda event: event.text and CallState(event.text),
+    )
 
 
 @strawberry.type(description="A task made a child.")
@@ -92,6 +96,7 @@ class TaskAmended(TaskEvent):
 @strawberry.type(description="The plan has a new version, or a step was ticked.")
 class PlanChanged(TaskEvent):
     plan: Plan = required("That version of the plan.", models.Plan, _subject)
+    text: str | None = plain("Which step was ticked. Null for a new version.", name="note")
 
 
 @strawberry.type(description="A file joined the working set.")
@@ -102,6 +107,10 @@ class FileAdded(TaskEvent):
 @strawberry.type(description="A delivery was asked for, or changed state.")
 class DeliveryChanged(TaskEvent):
     delivery: Delivery = required("The delivery.", models.Delivery, _subject)
+    delivery_state: DeliveryState | None = derived(
+        "The state that the delivery took. Null in events stored by 0.1.0.",
+        lambda event: event.text and DeliveryState(event.text),
+    )
 
 
 @strawberry.type(description="Usage was counted against the budget.")

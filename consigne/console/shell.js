@@ -6,10 +6,11 @@ import { session, signOut } from "./api/session.js";
 import { connect, connection } from "./api/socket.js";
 import { INBOX_CHANGED } from "./pages/inbox.js";
 import { INBOX_KINDS } from "./parts/wait-card.js";
+import { card } from "./ui/blocks.js";
 import { dialogView } from "./ui/dialog.js";
 import { h } from "./ui/dom.js";
 import { clearDrafts, draftsBelongTo } from "./ui/drafts.js";
-import { number, words } from "./ui/format.js";
+import { moment, number, plural, words } from "./ui/format.js";
 import { icon } from "./ui/icons.js";
 import { redrawing } from "./ui/screen.js";
 import { switchTheme } from "./ui/theme.js";
@@ -18,6 +19,7 @@ import { switchTheme } from "./ui/theme.js";
 
 const STATUS = `query Status($kinds: [WaitKind!]) {
   viewer { subject role taskId }
+  restoreHold { detectedAt evidence heldTasks pausedGoals }
   waits(kinds: $kinds, first: 1) { totalCount }
 }`;
 
@@ -39,6 +41,29 @@ function shortcut(event) {
   target.click();
 }
 
+/** @param {import("schema").RestoreHold} hold */
+const restoreBanner = ({ detectedAt, evidence, heldTasks, pausedGoals }) =>
+  card(
+    {
+      key: "restored",
+      tone: "attention",
+      icon: "alert",
+      label: [h("h2", "This database was restored"), h("small", moment(detectedAt))],
+    },
+    h(
+      "p",
+      `${evidence} Work done after the backup may be missing from it.`,
+      heldTasks > 0 && ` A person is asked before each effect of ${plural(heldTasks, "earlier task")}.`,
+      pausedGoals > 0 && ` It has paused ${plural(pausedGoals, "Goal")}.`,
+    ),
+    h(
+      "p.quiet",
+      "If nothing was lost, an operator can lift this with ",
+      h("code", "consigne restored --nothing-lost"),
+      ".",
+    ),
+  );
+
 /** @param {AbortSignal} signal Aborts at sign-out. */
 export function openShell(signal) {
   connect(signal);
@@ -49,7 +74,9 @@ export function openShell(signal) {
     const data = await query(STATUS, variables);
     draftsBelongTo(data.viewer.subject);
     return data;
-  }).follow(INBOX_CHANGED, variables);
+  })
+    .follow(INBOX_CHANGED, variables)
+    .poll();
 
   function leave() {
     clearDrafts();
@@ -105,14 +132,16 @@ export function openShell(signal) {
   }
 
   /** What concerns every page, shown at its top. */
-  const banners = () =>
+  const banners = () => [
+    status.data?.restoreHold && restoreBanner(status.data.restoreHold),
     session.notice &&
-    h(
-      "p.problem",
-      { role: "alert" },
-      session.notice,
-      h("button.tool", { "aria-label": "Dismiss", onclick: redrawing(() => (session.notice = "")) }, icon("close")),
-    );
+      h(
+        "p.problem",
+        { role: "alert" },
+        session.notice,
+        h("button.tool", { "aria-label": "Dismiss", onclick: redrawing(() => (session.notice = "")) }, icon("close")),
+      ),
+  ];
 
   const canWrite = () => ["ADMIN", "MEMBER"].includes(status.data?.viewer.role ?? "");
   return { view, banners, status, canWrite, canCreate: () => canWrite() && !status.data?.viewer.taskId };

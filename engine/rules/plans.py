@@ -71,4 +71,4 @@ def mark(tx: Transaction, task: Task, key: str, state: PlanStepState) -> None:
     step = next((s for s in plan.steps if s.key == key), None) or next((s for s in plan.steps if s.title == key), None)
     if step and step.state not in (state, PlanStepState.DONE):
         plan.steps = tuple(replace(s, state=state) if s is step else s for s in plan.steps)
-        tx.emit(task, EventKind.PLAN_CHANGED, subject_id=plan.id)
+        tx.emit(task, EventKind.PLAN_CHANGED, subject_id=plan.id, text=f"The step “{step.title}” is {state.lower()}")

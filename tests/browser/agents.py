@@ -10,7 +10,7 @@ from typing import Literal
 
 from pydantic import BaseModel, Field, field_validator
 
-from consigne import App, Context, Effect, FollowUp, Outcome, Rejected, current_call
+from consigne import App, Context, Effect, EffectUnknown, FollowUp, Outcome, Rejected, current_call
 
 app = App()
 
@@ -258,3 +258,23 @@ async def echo(ctx: Context) -> Outcome:
 async def pair(ctx: Context) -> str:
     """Asks two questions that look alike, at once."""
     return " ".join(await asyncio.gather(*(ctx.ask(f"Pay invoice {n}?", choices=["Yes", "No"]) for n in (1, 2))))
+
+
+@app.tool()
+async def refund(order: str, reason: str) -> str:
+    if reason == "Broken":
+        raise TimeoutError("The bank did not answer")
+    return "R-2"
+
+
+@app.agent()
+async def rewording(ctx: Context) -> str:
+    """Tries a refund again in other words, after a question if its request says so."""
+    try:
+        return await ctx.call(refund, "A-17", "Broken")
+    except EffectUnknown:
+        if ctx.request == "Give up":
+            return "Gave up"
+        if ctx.request == "Ask first":
+            await ctx.ask("Try again?")
+        return await ctx.call(refund, "A-17", "Arrived broken")

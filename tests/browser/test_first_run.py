@@ -68,6 +68,8 @@ async def test_a_viewer_gets_no_controls_and_is_signed_out_when_its_token_is_rev
     await expect(page.get_by_text("Go on after 20?")).to_be_visible()
     await expect(button(page, "Answer")).to_have_count(0)
     await expect(button(page, "Cancel")).to_be_disabled()
+    await page.goto(f"{server.url}/#/new")
+    await expect(page.get_by_text("This token cannot start tasks")).to_be_visible()
 
     await api.mutate("mutation($id: ID!) { tokenRevoke(id: $id) { userErrors { code } } }", id=minted["id"])
     await expect(page.get_by_text("wrong, expired or revoked")).to_be_visible()

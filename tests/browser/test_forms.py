@@ -116,11 +116,11 @@ async def test_a_wrong_value_is_explained_beside_its_field_even_in_a_folded_sect
     await expect(problem_of(files)).to_contain_text("1,000,000")
 
 
-async def test_a_typed_value_has_real_controls(api, page, visit):
+async def test_a_typed_value_has_real_controls_and_comes_back_filled_in_when_the_agent_refuses_it(api, page, visit):
     task = await api.create("host")
     await visit(f"tasks/{task}")
     asked = page.locator(".card:not([data-closed])")
-    await asked.get_by_label("Day").fill("2030-01-08")
+    await asked.get_by_label("Day").fill("2030-01-07")
     await asked.get_by_label("Arrival").fill("2030-01-08T18:30")
     await asked.get_by_label("Deposit").fill("1234567890123456.78")
     for _ in range(2):
@@ -135,10 +135,13 @@ async def test_a_typed_value_has_real_controls(api, page, visit):
     await asked.get_by_label("Extras 1: value").fill("02")
     assert await serious_violations(page) == []
     await button(asked, "Answer").click()
-    await expect(asked.get_by_role("alert")).to_be_visible()
+    await expect(problem_of(asked.get_by_label("Age", exact=True))).to_be_visible()
     await asked.get_by_label("Age", exact=True).fill("36")
     await button(asked, "Answer").click()
 
+    await expect(asked).to_contain_text("We are closed on Mondays")
+    await asked.get_by_label("Day").fill("2030-01-08")
+    await button(asked, "Answer").click()
     await expect(asked).to_contain_text("Waiting for a signal")
     await asked.get_by_label("Name").fill("Ada")
     await button(asked, "Send the signal").click()

@@ -25,14 +25,14 @@ export const WAIT = `fragment ShownWait on Wait {
   ... on ColleagueWait { delegation { child { id title } } }
   ... on SignalWait { signal payloadSchema }
   ... on ApprovalWait {
-    approval
+    approval acceptsSameAs
     proposedCall { tool arguments }
     plan { steps { key title } }
     outcome { summary data files ${FILE} }
     delivery { file ${FILE} destination { transport to } }
-    unreachedCalls { id tool arguments }
+    unreachedCalls { id tool arguments state result startedAt task { id title } }
   }
-  ... on VerificationWait { finding call { id tool arguments resultSchema tryNumber } }
+  ... on VerificationWait { finding heldCall { tool arguments } call { id tool arguments resultSchema tryNumber } }
   ... on BudgetWait { needed ${AMOUNTS} task { ${BUDGET} } }
   ... on PredecessorWait { predecessor { id title } }
   ${DECISION}
@@ -55,6 +55,7 @@ const LABELS = {
 function title(wait) {
   const label = LABELS[wait.kind];
   if (wait.__typename === "VerificationWait") return `${label} Try ${wait.call.tryNumber}`;
+  if (wait.__typename === "ApprovalWait" && wait.approval === "REPEAT") return "Is this a repeat?";
   return "addressee" in wait && wait.addressee ? `${label} for ${wait.addressee}` : label;
 }
 

@@ -1,8 +1,9 @@
 /** For each kind of wait: what a person needs to see to decide, and how it came to close. */
 
+import { sameJson } from "../api/json.js";
 import { facts, json, prose } from "../ui/blocks.js";
 import { h } from "../ui/dom.js";
-import { destination } from "../ui/format.js";
+import { destination, moment, words } from "../ui/format.js";
 import { amountsText, enoughText } from "./budget.js";
 import { fileLinks } from "./files.js";
 import { taskLink } from "./task-list.js";
@@ -16,6 +17,40 @@ import { taskLink } from "./task-list.js";
 /** @param {Api.ProposedCall | Api.Call} call */
 export const callView = (call) => h(".proposal", h("code", call.tool), json(call.arguments));
 
+/** @param {Api.Call} earlier @param {Api.ProposedCall} proposed */
+function differences(earlier, proposed) {
+  if (earlier.tool !== proposed.tool) return null;
+  const names = Object.keys({ ...earlier.arguments, ...proposed.arguments });
+  const differing = names.filter((name) => !sameJson(earlier.arguments[name], proposed.arguments[name]));
+  return h(
+    "small",
+    differing.length ? `The two calls differ in: ${differing.join(", ")}.` : "The two calls have the same arguments.",
+  );
+}
+
+/** The earlier calls, then the one that may repeat them. @param {Api.ApprovalWait} wait */
+function comparison({ approval, unreachedCalls, proposedCall, task }) {
+  const title = approval === "REPEAT" ? "Already done" : "Already done, and not reached by this run";
+  const earlier = unreachedCalls.map((call, index) =>
+    h(
+      ".proposal",
+      unreachedCalls.length > 1 && h("strong", `Call ${index + 1}`),
+      callView(call),
+      facts({
+        Result: call.state === "SUCCEEDED" ? json(call.result) : words(call.state),
+        When: h(".wrapping", moment(call.startedAt)),
+        By: call.task.id !== task?.id && taskLink(call.task),
+      }),
+      proposedCall && differences(call, proposedCall),
+    ),
+  );
+  return h(
+    ".columns.wide",
+    h(".stack", h("h3", title), earlier),
+    proposedCall && h(".stack", h("h3", "Proposed now"), callView(proposedCall)),
+  );
+}
+
 /** @param {AnyWait} wait */
 export const waitLead = (wait) => (wait.__typename === "QuestionWait" ? wait.question : wait.reason);
 
@@ -26,7 +61,7 @@ export function waitDetail(wait) {
       return wait.complaint && h("p.problem", `The agent could not use the last answer: ${wait.complaint}`);
     case "ApprovalWait":
       return [
-        wait.proposedCall && callView(wait.proposedCall),
+        wait.unreachedCalls.length > 0 ? comparison(wait) : wait.proposedCall && callView(wait.proposedCall),
         wait.plan &&
           h(
             "ol.numbered",
@@ -34,13 +69,17 @@ export function waitDetail(wait) {
           ),
         wait.outcome && [prose(wait.outcome.summary), json(wait.outcome.data), fileLinks(wait.outcome.files)],
         wait.delivery && facts({ File: fileLinks([wait.delivery.file]), To: destination(wait.delivery.destination) }),
-        wait.unreachedCalls.length > 0 && [
-          h("h3", "Already done, and not reached by this run"),
-          wait.unreachedCalls.map(callView),
-        ],
       ];
     case "VerificationWait":
-      return [callView(wait.call), facts({ "The probe found": wait.finding })];
+      return [
+        callView(wait.call),
+        facts({ "The probe found": wait.finding }),
+        wait.heldCall && [
+          h("h3", "Held back until you answer"),
+          callView(wait.heldCall),
+          differences(wait.call, wait.heldCall),
+        ],
+      ];
     case "BudgetWait": {
       const budget = wait.task?.budget;
       return facts({
@@ -63,7 +102,7 @@ const quoted = (value) => (typeof value === "string" ? `“${value}”` : JSON.s
 export const DECISION = `
   ... on QuestionWait { answer }
   ... on SignalWait { payload }
-  ... on ApprovalWait { approved note }
+  ... on ApprovalWait { approved note sameAs { id } }
   ... on VerificationWait { call { result verification { verdict by note } } }`;
 
 /** Who decided what. @param {AnyWait} wait A closed one. */
@@ -78,6 +117,7 @@ export function closingSentence(wait) {
     case "SignalWait":
       return `${who} sent the signal${wait.payload === null ? "" : ` with ${quoted(wait.payload)}`}.`;
     case "ApprovalWait":
+      if (wait.sameAs) return `${who} said that it is the same action, so it did not run again${noted(wait.note)}`;
       return `${who} ${wait.approved ? "approved" : "declined"} it${noted(wait.note)}`;
     case "VerificationWait": {
       const { verification, result } = wait.call;

@@ -2,7 +2,7 @@
 
 import { mutate } from "../api/mutations.js";
 import { h } from "../ui/dom.js";
-import { field, input, textOf } from "../ui/form.js";
+import { field, input, select, textOf } from "../ui/form.js";
 import { limitFields, setLimits } from "./budget.js";
 import { schemaFields } from "./schema-fields.js";
 import { sendOnce } from "./sending.js";
@@ -18,6 +18,13 @@ import { sendOnce } from "./sending.js";
  * @property {(data: FormData) => Promise<unknown>} send
  * @property {unknown[]} [likeness] Waits with equal likenesses can be given one reply together.
  */
+
+/** @type {Record<Api.RepeatAnswer, string>} */
+const REPEAT_ANSWERS = {
+  NEW_ACTION: "New action: run it",
+  SAME_ACTION: "Same action: take the earlier result",
+  REFUSE: "Refuse it",
+};
 
 /**
  * @param {import("./wait-detail.js").AnyWait} wait @param {Draft} draft
@@ -62,33 +69,60 @@ function answer({ id: waitId, choices, answerSchema }, draft, value) {
 }
 
 /** @param {Api.ApprovalWait} wait @returns {Reply} */
-const decide = ({ id: waitId, approval }) => ({
-  likeness: approval === "DIVERGENCE" ? undefined : ["approval"],
-  fields: input("note", { "aria-label": "Note", placeholder: "Add a note (optional)" }),
-  buttons: [
-    h("button.button.primary", { name: "decision", value: "yes" }, "Approve"),
-    h("button.button", { name: "decision", value: "no" }, "Decline"),
-  ],
-  send: (data) =>
-    mutate("approvalDecide", { waitId, approve: data.get("decision") === "yes", note: textOf(data, "note") }),
-});
+function decide({ id: waitId, unreachedCalls, acceptsSameAs, proposedCall }) {
+  const mayRepeat = unreachedCalls.length > 0;
+  /** @param {string} value @param {string} label */
+  const choice = (value, label, look = "") => h(`button.button${look}`, { name: "decision", value }, label);
+  const sameAs = (/** @type {Api.Call} */ { id }, /** @type {number} */ index) =>
+    choice(id, unreachedCalls.length > 1 ? `Same as call ${index + 1}: take its result` : REPEAT_ANSWERS.SAME_ACTION);
+  /** @param {FormData} data */
+  function send(data) {
+    const decision = data.get("decision");
+    const sameAs = unreachedCalls.find(({ id }) => id === decision)?.id;
+    return mutate("approvalDecide", { waitId, approve: decision !== "no", sameAs, note: textOf(data, "note") });
+  }
+  return {
+    likeness: mayRepeat ? undefined : ["approval"],
+    fields: input("note", { "aria-label": "Note", placeholder: "Add a note (optional)" }),
+    // No answer about a possible repeat is the usual one, so none of them stands out.
+    buttons:
+      mayRepeat && proposedCall
+        ? [
+            choice("yes", REPEAT_ANSWERS.NEW_ACTION),
+            acceptsSameAs && unreachedCalls.map(sameAs),
+            choice("no", REPEAT_ANSWERS.REFUSE),
+          ]
+        : [choice("yes", "Approve", ".primary"), choice("no", "Decline")],
+    send,
+  };
+}
 
 /** @param {Api.VerificationWait} wait @param {Draft} draft @returns {Reply} */
-function verify({ call, task }, draft) {
+function verify({ id: waitId, call, heldCall, task }, draft) {
   const result = schemaFields(draft, call.resultSchema ?? {}, { name: "result", label: "Its result, if it happened" });
-  const consequence = task?.finishedAt
-    ? "a file is sent again at once, and a call can be made again by a retry or a related task."
-    : `${call.tool} can run again at once, with the same arguments.`;
+  const consequence = heldCall
+    ? "the held call runs at once."
+    : task?.finishedAt
+      ? "a file is sent again at once, and a call can be made again by a retry or a related task."
+      : `${call.tool} can run again at once, with the same arguments.`;
   /** @param {FormData} data */
   function send(data) {
     const verdict = data.get("verdict");
-    const known = verdict === "HAPPENED" ? result.read(data) : undefined;
-    return mutate("callVerify", { callId: call.id, verdict, result: known, note: textOf(data, "note") });
+    const known = verdict === "HAPPENED" && {
+      result: result.read(data),
+      heldCall: heldCall && { waitId, answer: data.get("heldCall") },
+    };
+    return mutate("callVerify", { callId: call.id, verdict, ...known, note: textOf(data, "note") });
   }
   return {
-    likeness: ["verification", call.tool, call.resultSchema],
+    likeness: heldCall ? undefined : ["verification", call.tool, call.resultSchema],
     fields: [
       h(".columns.wide", result.view, field("How you know", input("note"))),
+      heldCall &&
+        field(
+          "If it happened, what is the held call?",
+          select("heldCall", [["", "Choose…"], ...Object.entries(REPEAT_ANSWERS)], { required: true }),
+        ),
       h("small", `Check before you answer. If you say that it did not happen, ${consequence}`),
     ],
     buttons: [

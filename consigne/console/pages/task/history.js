@@ -24,12 +24,12 @@ const HISTORY = `query History($id: ID!, $first: Int!, $after: String) {
         ... on StateChanged { state by note }
         ... on WaitOpened { wait { reason } }
         ... on WaitClosed { wait { __typename reason state closedBy closedAt ${DECISION} } }
-        ... on CallRecorded { call { tool state startedAt tryNumber verification { at by verdict } } }
+        ... on CallRecorded { callState call { tool tryNumber } }
         ... on TaskDelegated { delegation { contribution delegate { name } } }
         ... on TaskAmended { amendment { author text } }
-        ... on PlanChanged { plan { version author } }
+        ... on PlanChanged { note plan { version author } }
         ... on FileAdded { file { name } }
-        ... on DeliveryChanged { delivery { file { name } destination { transport to } } }
+        ... on DeliveryChanged { deliveryState delivery { file { name } destination { transport to } } }
         ... on UsageRecorded { usage ${AMOUNTS} }
       }
     }
@@ -49,14 +49,18 @@ function waitClosed({ wait, at }) {
   return `${closing} (${wait.reason})`;
 }
 
-/** A call has an event for its start, its end and its verdict. The event's time tells which this is. @param {Api.CallRecorded} event */
-function callRecorded({ call, at }) {
-  const { verification, state } = call;
+/** @type {Record<Api.CallState, string>} */
+const CALL_NEWS = {
+  STARTED: "started",
+  SUCCEEDED: "succeeded",
+  REJECTED: "did not happen",
+  UNKNOWN: "may or may not have happened",
+};
+
+/** @param {Api.CallRecorded} event */
+function callRecorded({ call, callState }) {
   const name = call.tryNumber > 1 ? `${call.tool} (try ${call.tryNumber})` : call.tool;
-  if (at === call.startedAt) return `Called ${name}`;
-  if (at === verification?.at) return `Verified ${name}: ${words(verification.verdict).toLowerCase()}`;
-  if (verification || state === "UNKNOWN") return `${name} ended without a known result`;
-  return `${name} ${{ STARTED: "is being tried again", SUCCEEDED: "succeeded", REJECTED: "was rejected" }[state]}`;
+  return callState ? `${name} ${CALL_NEWS[callState]}` : `Recorded a call to ${name}`;
 }
 
 /** @param {Event} event */
@@ -79,11 +83,11 @@ function sentence(event) {
     case "TaskAmended":
       return `Amended by ${event.amendment.author}: ${event.amendment.text}`;
     case "PlanChanged":
-      return `Updated the plan (version ${event.plan.version})`;
+      return event.note ?? `Version ${event.plan.version} of the plan, by ${event.plan.author}`;
     case "FileAdded":
       return `Added ${event.file.name}`;
     case "DeliveryChanged":
-      return `The delivery of ${event.delivery.file.name} by ${destination(event.delivery.destination)} changed`;
+      return `The delivery of ${event.delivery.file.name} by ${destination(event.delivery.destination)}: ${words(event.deliveryState ?? "changed")}`;
     case "UsageRecorded":
       return `Used ${amountsText(event.usage) || "nothing"}`;
   }

@@ -34,6 +34,7 @@ const DETAIL = `query Task($id: ID!, $kinds: [WaitKind!]) {
     pause { requestedBy requestedAt effectiveAt }
     outcome { kind summary data files ${FILE} followUps { id request accepted agent { name } task { id title } } }
     failure { code message }
+    unverifiedCalls { id tool arguments task { id title } }
     lateReplies { author content at }
     stopProof { kind by note }
     parent { id title } replaces { id title } replacedBy { id title } goal { id objective }

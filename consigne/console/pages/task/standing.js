@@ -4,13 +4,14 @@ import { mutate } from "../../api/mutations.js";
 import { fileLinks } from "../../parts/files.js";
 import { taskLink } from "../../parts/task-list.js";
 import { INBOX_KINDS, waitCard } from "../../parts/wait-card.js";
+import { callView } from "../../parts/wait-detail.js";
 import { ShownWait } from "../../parts/wait-list.js";
 import { confirmStop } from "../../parts/wait-replies.js";
 import { card, json, prose } from "../../ui/blocks.js";
 import { h } from "../../ui/dom.js";
 import { draftOf } from "../../ui/drafts.js";
 import { actionButton, form } from "../../ui/form.js";
-import { elapsed, number, relative, words } from "../../ui/format.js";
+import { elapsed, number, plural, relative, words } from "../../ui/format.js";
 import { allows } from "./actions.js";
 
 /** @import { Outcome, ProgressMessage, Task, TaskConnection, Wait } from "schema" */
@@ -149,6 +150,30 @@ function stopProofCard(task) {
   );
 }
 
+/** An outcome must not look certain while an effect behind it is not. @param {Task} task */
+const unverifiedCard = ({ id, unverifiedCalls: calls }) =>
+  calls.length > 0 &&
+  notice(
+    `${plural(calls.length, "call")} may or may not have happened`,
+    "attention",
+    "alert",
+    null,
+    h(
+      "ul.stack",
+      calls
+        .slice(0, SHOWN_WAITS)
+        .map((call) =>
+          h("li", { key: call.id }, callView(call), call.task.id !== id && h("small", "By ", taskLink(call.task))),
+        ),
+    ),
+    h(
+      "p.quiet",
+      "This stays in doubt until someone checks. Each question is in the ",
+      h("a", { href: "#/inbox" }, "inbox"),
+      ".",
+    ),
+  );
+
 /** @param {Wait} wait */
 const takesReply = ({ kind }) => kind === "SIGNAL" || INBOX_KINDS.includes(kind);
 
@@ -172,11 +197,13 @@ export function standing(task, held, list, latest, canWrite) {
   const passive = task.waits.filter(
     (wait) => !takesReply(wait) && (wait.kind !== "COLLEAGUE" || colleagues.length === 1),
   );
+  const asked = list.open.map(({ wait }) => "call" in wait && wait.call.id);
   const unshown = waitsToReplyTo(task, held).length > list.open.length || held.totalCount > held.nodes.length;
   return [
     list.view(({ wait }) => ({ named: wait.task?.id !== task.id })),
     pauseCard(task),
     stopProofCard(task),
+    (task.finishedAt || task.unverifiedCalls.some(({ id }) => !asked.includes(id))) && unverifiedCard(task),
     stateCard(task, latest, canWrite),
     passive.slice(0, SHOWN_WAITS).map((wait) => waitCard(new ShownWait(wait))),
     (unshown || passive.length > SHOWN_WAITS) &&
