@@ -76,7 +76,7 @@ export function openShell(signal) {
     return data;
   })
     .follow(INBOX_CHANGED, variables)
-    .poll();
+    .poll(30_000);
 
   function leave() {
     clearDrafts();

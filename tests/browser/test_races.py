@@ -45,12 +45,13 @@ async def test_whoever_loses_a_race_is_told_who_won_and_it_stays_on_the_page(api
         "Raced approval": "declined it, with the note “Too dear”",
         "Raced verdict": "said that it happened and gave “TX-1”",
     }
-    for round in range(3):  # Each round waits for the inbox to load again.
+    for pause_ms in (0, 2000):
+        await page.wait_for_timeout(pause_ms)
         for title, decision in told.items():
             await expect(card(page, title).get_by_role("status")).to_contain_text("Your reply was not used")
             await expect(card(page, title).get_by_role("status")).to_contain_text(decision)
-        later = await api.create("asker", f"Later {round}")
-        await expect(card(page, f"Later {round}")).to_be_visible()
+        later = await api.create("asker", f"Later {pause_ms}")
+        await expect(card(page, f"Later {pause_ms}")).to_be_visible()
         await change(api, "taskCancel", id=json.dumps(later))
     assert await serious_violations(page) == []
     await button(card(page, "Raced question"), "Dismiss").click()

@@ -2,10 +2,12 @@
 
 import asyncio
 import json
+import subprocess
 
 from playwright.async_api import expect
 
 from tests.browser.tools import APP, IN_BROWSER, button, change, problem_of, section, state
+from tests.support.processes import CONSIGNE, environment
 
 pytestmark = IN_BROWSER
 
@@ -86,7 +88,7 @@ async def test_coming_back_to_the_list_finds_its_filter_and_its_place(api, page,
         await expect(page.get_by_label("Search")).to_have_value("yak")
 
 
-async def test_a_page_on_one_server_follows_another_on_postgresql(serve, postgres_url, page):
+async def test_a_page_on_one_server_follows_another_on_postgresql_and_tells_of_a_restore(serve, postgres_url, page):
     first = serve(APP, postgres_url, wait=False)
     second = serve(APP, postgres_url, args=["--no-worker"])
     first.wait_until_ready()
@@ -97,3 +99,9 @@ async def test_a_page_on_one_server_follows_another_on_postgresql(serve, postgre
         await page.get_by_label("Your answer").fill("Mine")
         await api.answer((await api.wait(task, "QUESTION"))["id"], "Theirs")
         await expect(page.get_by_text("Yours was not sent. admin answered “Theirs”.")).to_be_visible()
+
+        await api.wait(await api.create("asker"), "QUESTION")
+        restored = [*CONSIGNE, "restored", "--db", postgres_url]
+        await asyncio.to_thread(subprocess.run, restored, env=environment(), check=True)
+        await page.reload()
+        await expect(page.get_by_text("before each effect of 1 earlier task")).to_be_visible()

@@ -70,8 +70,8 @@ export class Live {
   }
 
   /** Refreshes every few seconds while the tab is visible, for changes that no subscription tells of. */
-  poll() {
-    const timer = setInterval(() => document.hidden || this.refresh(), POLL_MS);
+  poll(everyMs = POLL_MS) {
+    const timer = setInterval(() => document.hidden || this.refresh(), everyMs);
     this.signal.addEventListener("abort", () => clearInterval(timer));
     return this;
   }

@@ -56,7 +56,8 @@ export function goalPage({ signal, id, shell }) {
     const { goal } = data;
     if (!goal) return empty("alert", "There is no such Goal", "The link is wrong, or this token may not see it.");
     const open = shell.canWrite() && (goal.state === "ACTIVE" || goal.state === "PAUSED");
-    const setLimits = open && h("button.button.small", { onclick: () => editLimits(goal) }, "Set limits");
+    const setLimits =
+      open && h("button.button.small", { onclick: () => editLimits(goal, () => detail.data?.goal) }, "Set limits");
     return [
       heading(
         [h("bdi", goal.objective), badge(goal.state)],

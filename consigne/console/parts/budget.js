@@ -78,13 +78,16 @@ const bars = ({ limits, recorded, reserved, remaining }) =>
 export const budgetSection = (budget, control) =>
   section(budget.scope === "GOAL" ? "Shared budget" : "Budget", control, bars(budget));
 
-/** @param {{ id: string, limits: Limits }} holder A budget or a Goal. */
-export const editLimits = (holder) =>
+/**
+ * A limit that the person does not touch follows `latest`, so that saving does not undo someone else's change to it.
+ * @param {{ id: string, limits: Limits }} holder A budget or a Goal. @param {() => { limits: Limits } | null | undefined} latest
+ */
+export const editLimits = (holder, latest) =>
   openDialog({
     title: "Set the limits",
     intro: "Limits decide which new phases may start. A blank one is no limit.",
     draft: draftOf(`limits ${holder.id}`),
-    fields: () => limitFields(holder.limits),
+    fields: () => limitFields((latest() ?? holder).limits),
     confirm: "Save limits",
     submit: (data) => setLimits(holder, data),
   });

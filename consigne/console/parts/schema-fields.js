@@ -114,11 +114,14 @@ function recordFields(whole, part, outermost) {
  * @param {Whole} whole @param {Part} part @param {number} count How many it starts with.
  */
 function rowsOf({ draft }, part, count) {
-  const rows = draft.keep(`rows of ${part.name}`, () => ({ numbers: [...Array(count).keys()], next: count }));
+  /** Rows that the person has not changed follow the value. @type {Record<string, { numbers: number[], next: number }>} */
+  const changed = draft.keep("changed rows", () => ({}));
+  const rows = changed[part.name] ?? { numbers: [...Array(count).keys()], next: count };
   /** @param {() => unknown} change */
   const changing = (change) =>
     redrawing(() => {
       change();
+      changed[part.name] = rows;
       draft.save();
     });
   return {

@@ -22,11 +22,11 @@ const inputWith = (fixed) => (name, props) => input(name, { ...props, ...fixed }
 /** @param {string} text */
 const trimmed = (text) => text.trim();
 
-/** A moment as the wall clock here shows it. @param {string} moment */
+/** A moment as the wall clock here shows it, in the short form that the control gives back. @param {string} moment */
 function localTime(moment) {
   const date = new Date(moment);
   if (Number.isNaN(date.getTime())) return "";
-  return new Date(date.getTime() - date.getTimezoneOffset() * 60_000).toISOString().slice(0, 19);
+  return new Date(date.getTime() - date.getTimezoneOffset() * 60_000).toISOString().slice(0, 19).replace(/:00$/, "");
 }
 
 /** Adds this zone's offset, so that the agent gets both the moment and the hour that was typed. @param {string} text */

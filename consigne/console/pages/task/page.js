@@ -102,7 +102,7 @@ export function taskPage({ signal, id, shell }) {
               held,
               waits,
               feed.messages.findLast((message) => message.task.id === id),
-              shell.canWrite(),
+              shell.canCreate(),
             ),
           ),
           requestSection(task),
@@ -117,7 +117,13 @@ export function taskPage({ signal, id, shell }) {
           budget &&
             budgetSection(
               budget,
-              actionControl(task, "SET_BUDGET", "Set limits", () => editLimits(budget), ".small"),
+              actionControl(
+                task,
+                "SET_BUDGET",
+                "Set limits",
+                () => editLimits(budget, () => detail.data?.task?.budget),
+                ".small",
+              ),
             ),
           detailsSection(task),
           section("Contract", null, contractFacts(task.contract)),

@@ -26,8 +26,8 @@ export const SHOWN_WAITS = 5;
 const notice = (title, tone, icon, when, ...body) =>
   card({ key: title, tone, icon, label: [h("h2", title), h("small", when)] }, body);
 
-/** @param {Outcome} outcome @param {Child} when @param {boolean} canWrite */
-function outcomeCard({ kind, summary, data, files, followUps }, when, canWrite) {
+/** @param {Outcome} outcome @param {Child} when @param {boolean} canCreate */
+function outcomeCard({ kind, summary, data, files, followUps }, when, canCreate) {
   const proposals = followUps.map(({ id, request, agent, accepted, task }) =>
     h(
       "li",
@@ -35,7 +35,7 @@ function outcomeCard({ kind, summary, data, files, followUps }, when, canWrite) 
       h("p", taskLink(task) ?? request, " ", h("span.tag", agent.name)),
       accepted
         ? h("small", task ? "Started" : "Started, and since deleted")
-        : canWrite && actionButton("Start", () => mutate("followUpAccept", { id }), ".small"),
+        : canCreate && actionButton("Start", () => mutate("followUpAccept", { id }), ".small"),
     ),
   );
   const impossible = kind === "IMPOSSIBILITY";
@@ -51,8 +51,8 @@ function outcomeCard({ kind, summary, data, files, followUps }, when, canWrite) 
   );
 }
 
-/** @param {Task} task @param {ProgressMessage | undefined} latest @param {boolean} canWrite */
-function stateCard(task, latest, canWrite) {
+/** @param {Task} task @param {ProgressMessage | undefined} latest @param {boolean} canCreate */
+function stateCard(task, latest, canCreate) {
   const ended = task.finishedAt && relative(task.finishedAt);
   switch (task.state) {
     case "QUEUED":
@@ -112,7 +112,7 @@ function stateCard(task, latest, canWrite) {
         h("p", "The work goes on in ", taskLink(task.replacedBy) ?? "another task", "."),
       );
     case "COMPLETED":
-      return task.outcome && outcomeCard(task.outcome, ended, canWrite);
+      return task.outcome && outcomeCard(task.outcome, ended, canCreate);
   }
 }
 
@@ -190,9 +190,9 @@ export function waitsToReplyTo(task, held) {
 /**
  * The cards that take a reply come first, so that those which come and go never move them.
  * @param {Task} task @param {TaskConnection} held @param {import("../../parts/wait-list.js").WaitList} list
- * @param {ProgressMessage | undefined} latest @param {boolean} canWrite
+ * @param {ProgressMessage | undefined} latest @param {boolean} canCreate
  */
-export function standing(task, held, list, latest, canWrite) {
+export function standing(task, held, list, latest, canCreate) {
   const colleagues = task.waits.filter(({ kind }) => kind === "COLLEAGUE");
   const passive = task.waits.filter(
     (wait) => !takesReply(wait) && (wait.kind !== "COLLEAGUE" || colleagues.length === 1),
@@ -204,7 +204,7 @@ export function standing(task, held, list, latest, canWrite) {
     pauseCard(task),
     stopProofCard(task),
     (task.finishedAt || task.unverifiedCalls.some(({ id }) => !asked.includes(id))) && unverifiedCard(task),
-    stateCard(task, latest, canWrite),
+    stateCard(task, latest, canCreate),
     passive.slice(0, SHOWN_WAITS).map((wait) => waitCard(new ShownWait(wait))),
     (unshown || passive.length > SHOWN_WAITS) &&
       h(
