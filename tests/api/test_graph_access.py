@@ -97,6 +97,7 @@ async def test_the_walk_gets_a_value_from_every_field(world):
         *("ApprovalWait_approved", "ApprovalWait_note", "UserError_field"),
         *("SignalWait_payloadSchema", "SignalWait_payload", "QuestionWait_complaint", "StateChanged_note"),
         "Goal_stateReason",
+        "PlanChanged_note",
     }
     assert {field for field in walked - filled if not shared.search(field)} <= empty_here
 

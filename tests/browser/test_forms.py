@@ -127,6 +127,7 @@ async def test_a_typed_value_has_real_controls_and_comes_back_filled_in_when_the
         await button(asked, "Add to Guests").click()
     await asked.get_by_label("Name").nth(1).fill("Ada")
     await button(asked, "Remove Guests 1").click()
+    await expect(asked.get_by_label("Name")).to_have_count(1)
     await asked.get_by_label("Age", exact=True).fill("0")
     await asked.get_by_label("Kind of Payment").select_option("Transfer")
     await asked.get_by_label("Iban").fill("FR76")
