@@ -89,6 +89,6 @@ def confirm_stop(tx: Transaction, viewer: Viewer, id: str, note: str) -> Task:
     if not note.strip():
         raise invalid("note", "Say how you know that the worker has stopped.")
     task.stop_proof = StopProof(StopProofKind.CONFIRMED_BY_PERSON, tx.now, viewer.subject, note)
-    states.refresh(tx, task, viewer.subject, announce=True)
+    states.refresh(tx, task, viewer.subject, announce=True, note="Confirmed that its worker has stopped")
     unknown_calls.release_successor(tx, task, viewer.subject)
     return task

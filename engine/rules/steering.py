@@ -6,7 +6,7 @@ from consigne.engine.errors import EffectUnknown, ErrorCode, Refusal
 from consigne.engine.rules import budgets, endings, states
 from consigne.engine.storage.transaction import Transaction
 from consigne.models import Attempt, Entry, Task, Wait, ids
-from consigne.models.values import Pause, TaskState
+from consigne.models.values import Pause, TaskState, WaitKind, WaitState
 
 
 def _own_pause(task: Task) -> bool:
@@ -28,7 +28,7 @@ def pause(tx: Transaction, viewer: Viewer, id: str) -> Task:
         each.pauses = (*(each.pauses or ()), Pause(id, viewer.subject, tx.now))
         if each.paused_at is None and each.path not in busy:
             each.paused_at = tx.now
-        states.refresh(tx, each, viewer.subject, announce=True)
+        states.refresh(tx, each, viewer.subject, announce=True, note="Asked for a pause")
     budgets.release(tx, *(each for each in tasks if not each.attempt_id))
     return task
 
@@ -46,7 +46,7 @@ def note_quiet(tx: Transaction, task: Task) -> None:
     while each and each.pauses and each.path not in busy:
         each.paused_at = each.paused_at or tx.now
         if each is not task:
-            states.refresh(tx, each, announce=True)
+            states.refresh(tx, each, announce=True, note="The pause took effect")
         each = tx.one(Task, each.parent_id) if each.parent_id else None
 
 
@@ -65,7 +65,7 @@ def resume(tx: Transaction, viewer: Viewer, id: str) -> Task:
         each.pauses = tuple(pause for pause in each.pauses or () if pause.task_id != id) or None
         if not each.pauses:
             each.paused_at = None
-        states.refresh(tx, each, viewer.subject, announce=True)
+        states.refresh(tx, each, viewer.subject, announce=True, note="Lifted the pause")
     budgets.admit_waiting(tx, id)
     return task
 
@@ -90,6 +90,22 @@ def check_retry(tx: Transaction, viewer: Viewer, task: Task) -> None:
         raise Refusal(ErrorCode.INVALID_STATE, "A Goal's cycle cannot be retried: run the Goal again.")
     if not _may_reopen(task):
         raise Refusal(ErrorCode.INVALID_STATE, "The task's outcome was refused, which is final.")
+    if child := _final_cause(tx, task):
+        message = f"It failed because “{child.title}” was cancelled or refused, which a retry cannot undo."
+        raise Refusal(ErrorCode.INVALID_STATE, message, blockers=[child.id])
+
+
+def _final_cause(tx: Transaction, root: Task) -> Task | None:
+    """A descendant whose end made the root fail, and which a retry would not reopen. The root would only fail again."""
+    failed = [root]
+    while failed:
+        escaped = [step_id for task in failed if task.failure for step_id in task.failure.escaped]
+        waits = tx.all(Wait, [step_id for step_id in escaped if ids.kind_of(step_id) == Wait.KIND])
+        ended = [wait for wait in waits if wait.kind is WaitKind.COLLEAGUE and wait.state is WaitState.RESOLVED]
+        failed = tx.all(Task, [wait.subject_id for wait in ended if wait.subject_id])
+        if final := next((child for child in failed if not _may_reopen(child)), None):
+            return final
+    return None
 
 
 def _may_reopen(task: Task) -> bool:

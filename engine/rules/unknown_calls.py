@@ -38,7 +38,7 @@ def set_state(tx: Transaction, entry: Entry, state: CallState) -> None:
         mark_unseen(tx, entry)
     elif state is CallState.REJECTED and entry.doubted_in:
         mark_seen(entry)
-    tx.emit(tx.one(Task, entry.task_id), EventKind.CALL_RECORDED, subject_id=entry.id)
+    tx.emit(tx.one(Task, entry.task_id), EventKind.CALL_RECORDED, subject_id=entry.id, text=state.value)
 
 
 def mark_unseen(tx: Transaction, entry: Entry) -> None:

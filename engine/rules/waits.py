@@ -63,7 +63,7 @@ def update(tx: Transaction, wait: Wait, **fields: Any) -> None:
         for column, value in (fields | {"changed_at": tx.now}).items():
             setattr(wait, column, value)
         task = tx.one(Task, wait.task_id)
-        states.refresh(tx, task, announce=True)
+        states.refresh(tx, task, announce=True, note="More is known about a call that is in doubt")
 
 
 def close(tx: Transaction, wait: Wait, state: WaitState, by: str | None = None, answer: str | None = None) -> None:

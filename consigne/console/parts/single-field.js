@@ -50,7 +50,7 @@ const FORMATS = {
     parse: withOffset,
     hint: `In ${ZONE} time.`,
   },
-  decimal: { control: inputWith({ inputmode: "decimal" }), show: numberText, parse: trimmed },
+  decimal: { control: inputWith({ inputmode: "decimal" }), show: numberText, parse: trimmed, hint: "Such as 1200.50." },
   duration: { control: inputWith({}), parse: trimmed, hint: "Such as 01:30:00, or P3D for three days." },
   email: { control: inputWith({ inputmode: "email" }), parse: trimmed },
   uri: { control: inputWith({ type: "url" }) },

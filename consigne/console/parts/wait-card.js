@@ -118,7 +118,7 @@ export function waitCard(shown, { named = false, selector, dismiss } = {}) {
     !closed &&
       h(
         "p.quiet",
-        h("strong", "Resumes when: "),
+        h("strong", wait.task?.finishedAt ? "Closes when: " : "Resumes when: "),
         wait.resumesWhen,
         wait.until && [" Time is up ", relative(wait.until), "."],
         pause && h("strong", ` ${pause.requestedBy} has paused the task, so it must also be resumed.`),

@@ -150,8 +150,11 @@ function stopProofCard(task) {
   );
 }
 
-/** An outcome must not look certain while an effect behind it is not. @param {Task} task */
-const unverifiedCard = ({ id, unverifiedCalls: calls }) =>
+/**
+ * An outcome must not look certain while an effect behind it is not.
+ * @param {Task} task @param {Task["unverifiedCalls"]} cardless Those that no card above shows.
+ */
+const unverifiedCard = ({ id, unverifiedCalls: calls }, cardless) =>
   calls.length > 0 &&
   notice(
     `${plural(calls.length, "call")} may or may not have happened`,
@@ -160,7 +163,7 @@ const unverifiedCard = ({ id, unverifiedCalls: calls }) =>
     null,
     h(
       "ul.stack",
-      calls
+      cardless
         .slice(0, SHOWN_WAITS)
         .map((call) =>
           h("li", { key: call.id }, callView(call), call.task.id !== id && h("small", "By ", taskLink(call.task))),
@@ -198,12 +201,13 @@ export function standing(task, held, list, latest, canCreate) {
     (wait) => !takesReply(wait) && (wait.kind !== "COLLEAGUE" || colleagues.length === 1),
   );
   const asked = list.open.map(({ wait }) => "call" in wait && wait.call.id);
+  const cardless = task.unverifiedCalls.filter(({ id }) => !asked.includes(id));
   const unshown = waitsToReplyTo(task, held).length > list.open.length || held.totalCount > held.nodes.length;
   return [
     list.view(({ wait }) => ({ named: wait.task?.id !== task.id })),
     pauseCard(task),
     stopProofCard(task),
-    (task.finishedAt || task.unverifiedCalls.some(({ id }) => !asked.includes(id))) && unverifiedCard(task),
+    (task.finishedAt || cardless.length > 0) && unverifiedCard(task, cardless),
     stateCard(task, latest, canCreate),
     passive.slice(0, SHOWN_WAITS).map((wait) => waitCard(new ShownWait(wait))),
     (unshown || passive.length > SHOWN_WAITS) &&
