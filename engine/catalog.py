@@ -33,3 +33,8 @@ class Catalog:
 async def online_agents(db: Reader, now: int) -> set[str]:
     """The names of the agents that have a live worker."""
     return {name for process in await db.select(Process, online_until__gt=now) for name in process.agents}
+
+
+async def online_transports(db: Reader, now: int) -> set[str]:
+    """The names of the transports that a live worker has."""
+    return {name for process in await db.select(Process, online_until__gt=now) for name in process.transports or ()}

@@ -64,7 +64,7 @@ class RunningEngine(Engine):
         engine.courier = Courier(store, served)
         engine.prober = Prober(store, served)
         engine.sweeper = Sweeper(store)
-        engine.heartbeat = Heartbeat(store, engine.worker, supervisor)
+        engine.heartbeat = Heartbeat(store, engine.worker, supervisor, tuple(served.transports))
         engine.lease_keeper = LeaseKeeper(store, engine.worker, engine.courier._sending)
         UnreadableRows(store)
         engine.notifier = Notifier(store, notify) if notify else None

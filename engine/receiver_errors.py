@@ -1,5 +1,6 @@
 """What the receiver of a file or a notification can say about further tries."""
 
+from consigne.engine.clock import seconds_of
 from consigne.engine.errors import EffectUnknown, Rejected
 
 
@@ -8,11 +9,15 @@ class Gone(Rejected):
 
 
 class Unconfirmed(EffectUnknown):
-    """The receiver answered with an error that does not tell whether it acted."""
+    """The receiver may have acted: it did not answer, or its error does not tell."""
 
-    retry_after: float | None = None
+    retry_after: float = 0
     """The seconds that it asked for before another try."""
 
 
 def requested_pause(error: BaseException) -> float | None:
-    return error.retry_after if isinstance(error, Rejected | Unconfirmed) else None
+    """The least seconds before another try, or None if the error does not ask for one."""
+    # A `Rejected` from the engine is about another step, and says nothing of this send.
+    if isinstance(error, Rejected | Unconfirmed) and error.retry_after is not None and error.step_id is None:
+        return max(seconds_of(error.retry_after), 0)
+    return None

@@ -45,6 +45,7 @@ class Process(Row):
     KIND = "process"
 
     agents: tuple[str, ...] = document(tuple[str, ...], default=())
+    transports: tuple[str, ...] | None = document(tuple[str, ...], null=True)
     online_until: int = integer()
     commits: int = integer()
     """Moves with each of its commits, so it can tell whether one whose acknowledgement was lost took effect."""

@@ -79,6 +79,10 @@ class Delivery(TreeRow):
     requests: int = integer()
     due: str | None = prose(null=True)
     """The transport, while the delivery waits for a worker."""
+    retry_at: int | None = integer(null=True)
+    """When it is due again, after a send that may succeed later."""
+    retries: int | None = integer(null=True)
+    """How often it has been put off so since it was last requested."""
     lease_expires_at: int | None = integer(null=True)
     unsettled_in: str | None = link()
     """The tree, while PENDING or UNKNOWN."""
@@ -89,5 +93,6 @@ class Delivery(TreeRow):
             Index(fields=("file_id", "id")),
             Sparse(fields=("due", "id")),
             Sparse(fields=("lease_expires_at",)),
+            Sparse(fields=("retry_at",)),
             Sparse(fields=("unsettled_in",)),
         )

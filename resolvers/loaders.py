@@ -7,7 +7,7 @@ from typing import Any
 from strawberry.dataloader import DataLoader
 
 from consigne.engine.auth.viewer import Viewer
-from consigne.engine.catalog import agent_id, online_agents
+from consigne.engine.catalog import agent_id, online_agents, online_transports
 from consigne.engine.errors import ErrorCode
 from consigne.engine.rules.actions import Action
 from consigne.engine.service import Engine
@@ -106,7 +106,10 @@ class Loaders:
         return self._engine.store.catalog.agents.get(name) or self._loader(self._read_agents).load(name)
 
     def online(self, name: str) -> Awaitable[bool]:
-        return self._loader(self._read_online).load(name)
+        return self._loader(self._read_online, online_agents).load(name)
+
+    def transport_online(self, name: str) -> Awaitable[bool]:
+        return self._loader(self._read_online, online_transports).load(name)
 
     def actions(self, task: Task) -> Awaitable[list[Action]]:
         return self._loader(self._read_actions).load(task)
@@ -208,8 +211,8 @@ class Loaders:
         # A follow-up can name an agent that no worker has registered yet.
         return [catalog.agents.get(name) or Agent(id=agent_id(name), name=name) for name in names]
 
-    async def _read_online(self, names: list[str]) -> list[bool]:
-        online = await online_agents(self._db, self._engine.clock.now())
+    async def _read_online(self, names: list[str], read: Callable[..., Awaitable[set[str]]]) -> list[bool]:
+        online = await read(self._db, self._engine.clock.now())
         return [name in online for name in names]
 
     async def _read_actions(self, tasks: list[Task]) -> list[list[Action]]:

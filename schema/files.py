@@ -28,8 +28,16 @@ class Delivery(Node):
     destination: Destination = plain("Where it goes.")
     state: DeliveryState = plain("What is known of it.")
     receipt: str | None = plain("What the transport gave as proof.")
-    error: str | None = plain("Why it is FAILED or UNKNOWN.")
+    retry_at: Moment | None = plain("When it is tried again, after a send that may succeed later.", name="nextTryAt")
     call: Call | None = related("The send, for callVerify.", models.Entry, lambda delivery: delivery.call_id)
+
+    @resolved(str | None, "Why it is FAILED or UNKNOWN. While it is PENDING: why it is delayed, if it is.")
+    @staticmethod
+    async def error(delivery: Parent[models.Delivery], info: Info) -> str | None:
+        transport = delivery.destination.transport
+        if (delivery.due or delivery.retry_at) and not await loaders(info).transport_online(transport):
+            return f"No running worker has the transport {transport!r}. The file is sent once one has it."
+        return delivery.error
 
 
 @strawberry.type(description="An immutable file. New content under the same name is a new version.")

@@ -30,6 +30,7 @@ subscription ($id: ID!, $after: String) {
       ... on WaitClosed { wait { id } }
       ... on TaskDelegated { delegation { delegate { name } contribution } }
       ... on TaskAmended { amendment { text } }
+      ... on DeliveryChanged { delivery { state error file { name } destination { transport to } } }
       ... on PlanChanged { plan { id steps { title } } }
     }
   }
@@ -49,7 +50,10 @@ query ($id: ID!) {
     outcome {
       kind summary data
       followUps { id request agent { name } }
-      files { id name mediaType size sha256 url deliveries { state error destination { transport to } } }
+      files {
+        id name mediaType size sha256 url
+        deliveries { state error nextTryAt destination { transport to } }
+      }
     }
   }
 }"""

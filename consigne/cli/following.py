@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+from datetime import UTC, datetime, timedelta
 
 from consigne.cli import documents, prompts
 from consigne.cli.api import Api, Json, Outage, Unreachable
@@ -9,12 +10,20 @@ from consigne.cli.exits import CommandError
 from consigne.cli.terminal import Terminal
 
 _STATES = {"PAUSED": "Paused.", "STOPPING": "Stopping."}
+_DELIVERY_PATIENCE = timedelta(seconds=30)
+"""The command ends without a delivery whose next try is further off."""
 
 
 async def fetch_task(api: Api, task_id: str) -> Json:
     if (task := (await api.query(documents.TASK, id=task_id))["task"]) is None:
         raise CommandError(f"There is no task {task_id}. `consigne tasks` lists them.")
     return dict(task)
+
+
+def _is_long_delayed(delivery: Json) -> bool:
+    if delivery["nextTryAt"] is None:
+        return delivery["error"] is not None  # No worker has its transport.
+    return datetime.fromisoformat(delivery["nextTryAt"]) > datetime.now(UTC) + _DELIVERY_PATIENCE
 
 
 class Follower:
@@ -28,10 +37,12 @@ class Follower:
         self._to_ask: asyncio.Queue[Json] = asyncio.Queue()
         self._closed: dict[str, asyncio.Future[None]] = {}
         """For each wait in `_to_ask` that is still open, a future that is done once it closes."""
+        self._delays_shown: set[str] = set()
+        self._delivery_news = asyncio.Event()
 
     async def follow(self) -> Json:
         """The task once it is finished, or once it needs a reply that nobody is left to give."""
-        jobs = asyncio.create_task(self._read_events()), asyncio.create_task(self._ask())
+        jobs = [asyncio.create_task(job()) for job in (self._read_events, self._ask, self._watch_deliveries)]
         try:
             done, _ = await asyncio.wait(jobs, return_when=asyncio.FIRST_COMPLETED)
             return done.pop().result()
@@ -49,6 +60,8 @@ class Follower:
             for event in data["taskEvents"]["events"]:
                 self._show(event)
             self._cursor = data["taskEvents"]["cursor"]
+            if data["taskEvents"]["live"] and self._delays_shown:
+                self._delivery_news.set()
 
         while True:
             try:
@@ -58,6 +71,18 @@ class Follower:
                     return task
             except Unreachable as error:
                 await outage.endure(error)
+
+    async def _watch_deliveries(self) -> Json:
+        """Returns the task once nothing is left but deliveries that are delayed for long."""
+        while True:
+            await self._delivery_news.wait()
+            self._delivery_news.clear()
+            with contextlib.suppress(Unreachable):
+                task = await fetch_task(self._api, self._task_id)
+                files = task["outcome"]["files"] if task["outcome"] and not task["waits"] else []
+                pending = [each for file in files for each in file["deliveries"] if each["state"] == "PENDING"]
+                if pending and all(map(_is_long_delayed, pending)):
+                    return task
 
     def _show(self, event: Json) -> None:
         say = self._terminal.say
@@ -85,6 +110,11 @@ class Follower:
                 self._plans.add(event["plan"]["id"])
                 steps = (f"\n{number}. {step['title']}" for number, step in enumerate(event["plan"]["steps"], 1))
                 say(f"Plan:{''.join(steps)}", fg="cyan")
+            case "DeliveryChanged" if (delivery := event["delivery"])["state"] == "PENDING" and delivery["error"]:
+                text = f"{delivery['file']['name']} to {prompts.destination(delivery)} is delayed. {delivery['error']}"
+                if text not in self._delays_shown:
+                    self._delays_shown.add(text)
+                    say(f"      {text}", fg="yellow")
             case "WaitOpened" if event["wait"]["state"] == "OPEN":
                 self._meet(event["wait"])
             case "WaitClosed" if closed := self._closed.pop(event["wait"]["id"], None):

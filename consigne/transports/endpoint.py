@@ -15,7 +15,7 @@ from typing import Any
 
 import httpx
 
-from consigne.engine.errors import EffectUnknown, Rejected
+from consigne.engine.errors import Rejected
 from consigne.engine.receiver_errors import Gone, Unconfirmed
 
 Body = Callable[[], AsyncIterator[bytes]]
@@ -69,7 +69,7 @@ class Endpoint:
             retry_after = None if "CERTIFICATE_VERIFY_FAILED" in str(error) else 0
             raise Rejected(f"The receiver cannot be reached: {_cause(error)}.", retry_after) from None
         except httpx.HTTPError as error:
-            raise EffectUnknown(f"the receiver did not answer ({_cause(error)})") from None
+            raise Unconfirmed(f"the receiver did not answer ({_cause(error)})") from None
         finally:
             _posting.reset(token)
         if not httpx.codes.is_success(status):
@@ -102,7 +102,7 @@ def _failure(status: int, pause: float | None) -> Exception:
     if status in _NOT_ACTED_ON:
         return Rejected(f"{answer} Redirects are not followed." if httpx.codes.is_redirect(status) else answer)
     unknown = Unconfirmed(f"the receiver answered HTTP {status}")
-    unknown.retry_after = pause
+    unknown.retry_after = pause or 0
     return unknown
 
 

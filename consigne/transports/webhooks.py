@@ -3,10 +3,12 @@
 import asyncio
 import base64
 from collections.abc import AsyncIterator, Sequence
-from datetime import UTC, datetime
+from datetime import datetime
 from functools import partial
 from os import PathLike
+from typing import cast
 
+from consigne.engine.background.delivery_sender import CurrentSend
 from consigne.engine.sdk.current_call import current_call
 from consigne.engine.sdk.definitions import TransportDefinition
 from consigne.engine.sdk.files import File
@@ -33,8 +35,9 @@ def webhook(
     endpoint = Endpoint(url, secret, timeout=timeout, ca_file=ca_file)
 
     async def send(file: File, to: str | None) -> str:
-        message_id = f"msg_{current_call().key}"
-        status = await endpoint.post(message_id, partial(_body, file, to, datetime.now(UTC)))
+        call = cast(CurrentSend, current_call())
+        message_id = f"msg_{call.key}"
+        status = await endpoint.post(message_id, partial(_body, file, to, call.file_stored_at))
         return f"{message_id}: HTTP {status}"
 
     return TransportDefinition(name, send, Effect.IDEMPOTENT if idempotent else Effect.EXTERNAL, recipients)

@@ -18,7 +18,8 @@ _RECENT_SECONDS = 1
 
 
 class Heartbeat:
-    def __init__(self, store: Store, worker: Worker, supervisor: Supervisor) -> None:
+    def __init__(self, store: Store, worker: Worker, supervisor: Supervisor, transports: tuple[str, ...]) -> None:
+        self._transports = transports
         self._store, self._worker, self._supervisor = store, worker, supervisor
         self._proof: asyncio.Task[None] | None = None
 
@@ -52,7 +53,9 @@ class Heartbeat:
     def _announcement(self) -> Operation:
         """A process that is leaving, or one of whose loops is down, offers no agent."""
         agents = () if self._worker.leaving.is_set() or self._supervisor.failing else tuple(self._worker.agents)
-        return Operation(registration.announce, (self._store.committer.process.id, agents), urgent=True)
+        return Operation(
+            registration.announce, (self._store.committer.process.id, agents, self._transports), urgent=True
+        )
 
     async def _renew(self) -> None:
         for run in self._worker.running.values():

@@ -8,7 +8,7 @@ from typing import Any
 from consigne.engine.background.supervisor import Supervisor
 from consigne.engine.clock import micros_of
 from consigne.engine.errors import Refusal
-from consigne.engine.rules import attempts, blobs, deletion, deliveries, goals, registration, waits
+from consigne.engine.rules import attempts, blobs, deletion, deliveries, delivery_retries, goals, registration, waits
 from consigne.engine.storage.batch import Operation
 from consigne.engine.storage.changes import Commit
 from consigne.engine.storage.store import CATALOG, Store
@@ -19,6 +19,7 @@ from consigne.models.values import TaskState
 _DUE: tuple[tuple[type[Row], str, Callable[..., None], int], ...] = (
     (Attempt, "lease_expires_at", attempts.abandon, 500),
     (Delivery, "lease_expires_at", deliveries.lapse, 500),
+    (Delivery, "retry_at", delivery_retries.resume, 500),
     (Wait, "due_at", waits.lapse, 500),
     (Goal, "due_at", goals.start_due, 100),
     (Blob, "expires_at", blobs.expire, 4),

@@ -20,8 +20,9 @@ def register(tx: Transaction, agents: list[Agent], transports: list[Transport]) 
                     setattr(stored, column, value)
 
 
-def announce(tx: Transaction, id: str, agents: tuple[str, ...]) -> None:
+def announce(tx: Transaction, id: str, agents: tuple[str, ...], transports: tuple[str, ...] = ()) -> None:
     process = tx.get(Process, id) or tx.add(Process(id=id))
+    process.transports = transports
     process.agents, process.online_until = agents, tx.now + micros_of(tx.settings.lease_seconds)
 
 

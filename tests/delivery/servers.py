@@ -51,13 +51,13 @@ class MailServer:
 
 
 class Receiver(ThreadingHTTPServer):
-    """`replies` are used up in turn: a status, "hang" or "drop". After them comes 200."""
+    """`replies` are used up in turn: a status, "hang" or "drop". After them comes 200. `headers` go with each."""
 
     def __init__(self, tls):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.socket = tls.wrap_socket(self.socket, server_side=True)
         self.url = f"https://127.0.0.1:{self.server_port}/hook/the-secret-path"
-        self.requests, self.replies = [], []
+        self.requests, self.replies, self.headers = [], [], {}
         self.closing = threading.Event()
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
 
@@ -74,9 +74,10 @@ class _Handler(BaseHTTPRequestHandler):
         if reply == "hang":
             self.server.closing.wait()
         elif reply != "drop":
-            self.send_response(reply)
+            self.send_response_only(reply)
             self.send_header("Location", "/elsewhere")
-            self.send_header("Retry-After", "0")
+            for name, value in self.server.headers.items():
+                self.send_header(name, value)
             self.send_header("Content-Length", "0")
             self.end_headers()
 

@@ -62,7 +62,6 @@ async def test_a_refusal_is_a_failure_and_silence_after_the_message_is_a_doubt(a
     async with TestEngine(app, db_url) as engine:
         for transport, mail.on_recipient, mail.on_data, state in [
             ("email", "550 No such user", "250 OK", "FAILED"),
-            ("email", "250 OK", "451 Try later", "FAILED"),
             ("email", "250 OK", "554 Spam", "FAILED"),
             ("email", "250 OK", "251 Odd", "UNKNOWN"),
             ("email", "250 OK", "drop", "UNKNOWN"),
@@ -70,7 +69,7 @@ async def test_a_refusal_is_a_failure_and_silence_after_the_message_is_a_doubt(a
         ]:
             task = await send(engine, transport, TO)
             assert (task.state, (await delivery(engine, task)).state) == ("COMPLETED", state)
-        assert len({message["Message-ID"] for message in mail.received}) == len(mail.received) == 5
+        assert len({message["Message-ID"] for message in mail.received}) == len(mail.received) == 4
 
 
 async def test_a_message_that_is_sent_again_keeps_its_message_id(engine, mail, tls):

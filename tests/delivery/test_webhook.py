@@ -47,25 +47,15 @@ async def test_only_what_surely_was_not_acted_on_fails_and_no_secret_is_told(app
     app.add_transport(webhook(f"http://127.0.0.1:{free_port()}/the-secret-path", SECRET, name="down"))
     async with TestEngine(app, db_url) as engine:
         for transport, replies, state in [
-            ("down", [], "FAILED"),
+            ("down", [], "PENDING"),
             ("untrusted", [], "FAILED"),
-            *(("webhook", [status], "FAILED") for status in (307, 401, 410, 429, 503)),
-            *(("webhook", [reply], "UNKNOWN") for reply in (302, 409, 500, 504, "drop")),
+            *(("webhook", [status], "FAILED") for status in (307, 401, 410)),
+            *(("webhook", [reply], "UNKNOWN") for reply in (302, 409, 500, 503, "drop")),
             ("hasty", ["hang"], "UNKNOWN"),
+            ("webhook", [429], "PENDING"),
         ]:
             receiver.requests, receiver.replies = [], list(replies)
             ended = await delivery(engine, await send(engine, transport))
             assert (ended.state, len(receiver.requests)) == (state, len(replies)), ended.error
             assert "the-secret-path" not in ended.error + caplog.text
             assert SECRET[6:] not in ended.error + caplog.text
-
-
-async def test_an_idempotent_receiver_is_tried_again_under_the_same_id(app, db_url, receiver, ca_file):
-    app.add_transport(webhook(receiver.url, SECRET, ca_file=ca_file, idempotent=True))
-    receiver.replies = ["drop", 429]
-    async with TestEngine(app, db_url) as engine:
-        assert (await delivery(engine, await send(engine, "webhook"))).state == "SENT"
-        assert len(receiver.requests) == 3
-        assert len({headers["webhook-id"] for headers, _ in receiver.requests}) == 1
-        receiver.replies = [500, 400]  # The second reply says nothing about the first try.
-        assert (await delivery(engine, await send(engine, "webhook"))).state == "UNKNOWN"
