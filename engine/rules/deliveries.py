@@ -75,6 +75,7 @@ def _request(tx: Transaction, file: File, destination: Destination) -> Delivery:
     elif delivery.state is not DeliveryState.FAILED:
         return delivery
     delivery.requests += 1
+    delivery.retries = None
     _set_state(tx, delivery, DeliveryState.PENDING)
     if ApprovalKind.DELIVERY in tx.one(Task, ids.root_of(id)).contract.approvals:
         approval = Approval(ApprovalKind.DELIVERY, tool=destination.transport)
@@ -96,6 +97,7 @@ def _set_state(tx: Transaction, delivery: Delivery, state: DeliveryState, error:
     tree = tx.tree(delivery.id)
     tree.pending_deliveries += (state is DeliveryState.PENDING) - (delivery.state is DeliveryState.PENDING)
     delivery.state, delivery.error, delivery.due, delivery.lease_expires_at = state, error, None, None
+    delivery.retry_at = None
     delivery.unsettled_in = tree.id if state in (DeliveryState.PENDING, DeliveryState.UNKNOWN) else None
     tx.emit(tx.one(Task, delivery.task_id), EventKind.DELIVERY_CHANGED, subject_id=delivery.id)
 
@@ -151,9 +153,18 @@ def lapse(tx: Transaction, id: str) -> None:
         delivery.due, delivery.lease_expires_at = delivery.destination.transport, None
 
 
-def end_send(tx: Transaction, report: Entry, worker: str) -> None:
-    if (entry := tx.get(Entry, report.id)) and call_states.end_try(tx, entry, report, worker):
+def end_send(tx: Transaction, report: Entry, worker: str, pause: float | None = None) -> None:
+    """With a `pause`, in seconds, the delivery is then tried again: it surely was not sent, or may be sent twice."""
+    if (entry := tx.get(Entry, report.id)) is None or not call_states.end_try(tx, entry, report, worker):
+        return
+    if pause is None:
         follow(tx, entry)
+        return
+    if entry.state is CallState.REJECTED:
+        unknown_calls.mark_seen(entry)
+    delivery = tx.one(Delivery, entry.subject_id or "")
+    _set_state(tx, delivery, DeliveryState.PENDING, entry.error)
+    delivery.retry_at, delivery.retries = tx.now + micros_of(pause), (delivery.retries or 0) + 1
 
 
 def follow(tx: Transaction, entry: Entry) -> None:

@@ -46,12 +46,11 @@ async def test_a_webhook_waits_as_asked_across_a_crash_and_repeats_the_same_mess
 
 async def test_a_refusal_after_a_try_in_doubt_is_left_to_a_person(app, receiver, ca_file):
     app.add_transport(webhook(receiver.url, SECRET, ca_file=ca_file, idempotent=True))
-    receiver.replies = ["drop", 429, 400]
+    receiver.replies = ["drop", 429, 500, 500, 400]
     async with TestEngine(app) as engine:
         task = await send(engine, "webhook")
-        for _ in range(2):
-            assert (await delivery(engine, task)).state == "PENDING"
-            await engine.advance(20)
+        assert ((await delivery(engine, task)).state, len(receiver.requests)) == ("PENDING", 4)
+        await engine.advance(200)
         assert (await delivery(engine, task)).state == "UNKNOWN"
         assert [wait.kind for wait in await engine.waits(task.id)] == ["VERIFICATION"]
 
