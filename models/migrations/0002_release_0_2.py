@@ -32,6 +32,20 @@ class Migration(migrations.Migration):
             bases=["Row"],
         ),
         ops.AddField(
+            model_name="Delivery",
+            name="retries",
+            field=fields.BigIntField(null=True),
+        ),
+        ops.AddField(
+            model_name="Delivery",
+            name="retry_at",
+            field=fields.BigIntField(null=True),
+        ),
+        ops.AddIndex(
+            model_name="Delivery",
+            index=Sparse(fields=["retry_at"]),
+        ),
+        ops.AddField(
             model_name="Entry",
             name="action",
             field=Key(null=True),
@@ -101,6 +115,11 @@ class Migration(migrations.Migration):
             model_name="Goal",
             name="updates",
             field=fields.BigIntField(null=True),
+        ),
+        ops.AddField(
+            model_name="Process",
+            name="transports",
+            field=Key(null=True),
         ),
         ops.AddField(
             model_name="Task",
