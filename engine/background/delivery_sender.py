@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import random
 from collections import Counter
 from collections.abc import Collection
 from contextlib import suppress
@@ -12,9 +13,11 @@ from consigne.engine import encoding, tracing
 from consigne.engine.calls import retry, threads
 from consigne.engine.calls.invoke import invoke
 from consigne.engine.catalog import Catalog
+from consigne.engine.clock import micros_of, to_datetime
 from consigne.engine.errors import Refusal, Rejected
 from consigne.engine.input import validation
-from consigne.engine.rules import deliveries
+from consigne.engine.receiver_errors import requested_pause
+from consigne.engine.rules import deliveries, delivery_retries
 from consigne.engine.rules.deliveries import Send
 from consigne.engine.sdk import files
 from consigne.engine.sdk.current_call import CurrentCall, running_call
@@ -33,8 +36,16 @@ log = logging.getLogger("consigne")
 _SENDS_AT_ONCE = 16
 """For each transport, so that one which hangs delays no other."""
 _RECEIPT_LENGTH = 4000
-_LONGEST_PAUSE = 60.0
-"""Seconds between tries. A transport that asks for more is left to a person's next request."""
+_BRIEF_PAUSE = 2.0
+"""Seconds. The sender sits out a pause this short, and leaves a longer one to the timers."""
+_CLOCK_SLACK = 0.1
+"""Seconds by which the end of that sleep may come before the stored time, which is by the database's clock."""
+
+
+class CurrentSend(CurrentCall):
+    def __init__(self, send: Send) -> None:
+        super().__init__(send.entry.key or "", send.entry.task_id)
+        self.file_stored_at = to_datetime(send.file.created_at)
 
 
 class Courier:
@@ -106,8 +117,11 @@ class Courier:
             # The thread comes first, so that a send which only waits for one is never UNKNOWN.
             async with threads.reserved(transport.function, delivery.task_id):
                 if send := await store.write(delivery.id, deliveries.begin_send, delivery.id, transport.effect):
-                    await self._send(send)
-                    await self._record(send.entry)
+                    pause = await self._send(send)
+                    await self._record(send.entry, pause)
+            if send and pause is not None and pause <= _BRIEF_PAUSE and not self._leaving:
+                await asyncio.sleep(pause)
+                await store.write(delivery.id, delivery_retries.resume, delivery.id, micros_of(_CLOCK_SLACK))
         except Exception as error:
             if not isinstance(error, DatabaseError):  # The committer reports an outage.
                 log.exception("A delivery could not be attended to.", extra={"task_id": delivery.task_id})
@@ -123,37 +137,43 @@ class Courier:
             await asyncio.sleep(self._store.settings.heartbeat)
             self._store.committer.submit(Operation(deliveries.renew, (id,), ((Tree, ids.tree_of(id)),), urgent=True))
 
-    def _record(self, entry: Entry) -> asyncio.Future[Any]:
+    def _record(self, entry: Entry, pause: float | None = None) -> asyncio.Future[Any]:
         locks = ((Tree, ids.tree_of(entry.id)),)
-        return self._store.submit(Operation(deliveries.end_send, (entry, self._store.name), locks, persistent=True))
+        return self._store.submit(
+            Operation(deliveries.end_send, (entry, self._store.name, pause), locks, persistent=True)
+        )
 
-    async def _send(self, send: Send) -> None:
-        """Leaves how it ended in the entry."""
+    async def _send(self, send: Send) -> float | None:
+        """Makes one try, and leaves how it ended in the entry. Returns the seconds before another, if there is one."""
         store, entry, destination = self._store, send.entry, send.delivery.destination
-        transport, tried = self._transports[destination.transport], send.entry.copy()
+        transport = self._transports[destination.transport]
         files.current.set(Shelf(store.db, [send.file.tree_id]))
-        running_call.set(CurrentCall(entry.key or "", entry.task_id))
+        running_call.set(CurrentSend(send))
         timeout = timeout_of(transport.timeout, store.settings.tool_timeout_seconds)
-        while True:
-            try:
-                if tried.tries == entry.tries and not await self._holds_lease(send):
-                    raise Rejected("The worker was frozen before the send began.")
-                self._check_destination(send)
-                with tracing.span("send", transport.name, entry.task_id, entry.id):
-                    arguments = File.of(send.file), destination.to
-                    receipt = await invoke(transport.function, arguments, {}, timeout, partial(self._straggle, entry))
-            except Exception as error:
-                delay = retry.fail(tried, error, transport.retries, store.clock.now())
-                if delay is not None and delay <= _LONGEST_PAUSE and not self._leaving:
-                    tried.tries += 1
-                    tried.doubted_in = send.file.tree_id if tried.state is CallState.UNKNOWN else None
-                    await asyncio.sleep(delay)
-                    continue
-                entry.state = CallState.UNKNOWN if tried.state is CallState.UNKNOWN else CallState.REJECTED
-                entry.error, entry.ended_at = tried.error, tried.ended_at
-            else:
-                self._succeed(entry, receipt)
-            return
+        try:
+            if not await self._holds_lease(send):
+                raise Rejected("The worker was frozen before the send began.")
+            self._check_destination(send)
+            with tracing.span("send", transport.name, entry.task_id, entry.id):
+                arguments = File.of(send.file), destination.to
+                receipt = await invoke(transport.function, arguments, {}, timeout, partial(self._straggle, entry))
+        except Exception as error:
+            return self._fail(send, error, transport.retries)
+        self._succeed(entry, receipt)
+        return None
+
+    def _fail(self, send: Send, error: Exception, retries: int | None) -> float | None:
+        """An IDEMPOTENT send first gets the quick retries of any call. The long schedule is for errors that ask for it."""
+        entry, judged, requested = send.entry, send.entry.copy(), requested_pause(error)
+        judged.tries = (send.delivery.retries or 0) + 1  # Each try after a sure failure is an entry of its own.
+        quick = retry.fail(judged, error, retries, self._store.clock.now())
+        entry.state = CallState.UNKNOWN if judged.state is CallState.UNKNOWN else CallState.REJECTED
+        entry.error, entry.ended_at = judged.error, judged.ended_at
+        if quick is not None:
+            return max(quick, requested or 0)
+        if requested is None or (entry.state is CallState.UNKNOWN and entry.effect is Effect.EXTERNAL):
+            return None
+        return delivery_retries.pause_before_retry(send.delivery, requested, retries, random.uniform(1, 1.2))
 
     async def _holds_lease(self, send: Send) -> bool:
         store = self._store

@@ -17,7 +17,8 @@ def pause_before_retry(delivery: Delivery, requested: float, retries: int | None
     return max(requested, min(_FIRST_PAUSE * 3.0 ** min(made, 20), _LONGEST_PAUSE) * jitter)
 
 
-def resume(tx: Transaction, id: str) -> None:
+def resume(tx: Transaction, id: str, slack: int = 0) -> None:
+    """Makes the delivery due if its time has come, or is at most `slack` microseconds away."""
     delivery = tx.get(Delivery, id)
-    if delivery and delivery.retry_at is not None and delivery.retry_at <= tx.now:
+    if delivery and delivery.retry_at is not None and delivery.retry_at <= tx.now + slack:
         delivery.due, delivery.retry_at, delivery.error = delivery.destination.transport, None, None
