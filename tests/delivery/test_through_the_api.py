@@ -16,12 +16,14 @@ async def reaches(api, task_id, state):
     return file, delivery
 
 
-async def test_mail_goes_out_once_through_an_outage_and_a_kill(serve, db_url, mail, mail_settings, tls):
+async def test_mail_goes_out_once_through_a_refusal_and_a_kill(serve, db_url, mail, mail_settings, tls):
+    mail.on_recipient = "550 No such user"
+    mail.start(tls_context=tls)
     server = serve("tests.delivery.agents:app", db_url, lease_seconds=2, **mail_settings)
     async with server.client() as api:
         task = await api.create("writer", contract=CONTRACT)
         file, failed = await reaches(api, task, "FAILED")
-        mail.start(tls_context=tls)
+        mail.on_recipient = "250 OK"
         replies = await asyncio.gather(*(api.mutate(DELIVER, id=file["id"]) for _ in range(5)))
         assert {reply["delivery"]["id"] for reply in replies} == {failed["id"]}
         await reaches(api, task, "SENT")
