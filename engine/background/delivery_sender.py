@@ -163,7 +163,7 @@ class Courier:
         return None
 
     def _fail(self, send: Send, error: Exception, retries: int | None) -> float | None:
-        """An IDEMPOTENT send first gets the quick retries of any call. The long schedule is for errors that ask for it."""
+        """An IDEMPOTENT send first gets the quick retries of any call. An error may ask for later tries."""
         entry, judged, requested = send.entry, send.entry.copy(), requested_pause(error)
         judged.tries = (send.delivery.retries or 0) + 1  # Each try after a sure failure is an entry of its own.
         quick = retry.fail(judged, error, retries, self._store.clock.now())
