@@ -47,9 +47,17 @@ class App:
         resumable: bool = True,
         amendable: bool = False,
         concurrency: int | None = None,
+        version: str | None = None,
     ) -> Callable[[A], A]:
-        """Declares an agent. Its docstring is its description; `concurrency` holds across workers."""
+        """Declares an agent. Its docstring is its description; `concurrency` holds across workers.
+
+        An app can hold several versions of one name. New tasks get the one declared last, and stay on it.
+        """
         _check_name(name, "agent")
+        if version is not None:
+            if not isinstance(version, str):
+                raise TypeError(f'An agent\'s version is a string, such as "2"; got {version!r}.')
+            version = validation.label(version, "agent's version")
         if concurrency is not None and concurrency < 1:
             raise ValueError(f"An agent's concurrency is at least 1; got {concurrency}.")
 
@@ -57,9 +65,16 @@ class App:
             _check_async(function)
             given = name or function.__name__
             definition = AgentDefinition(
-                given, function, inspect.getdoc(function), input_type, resumable, amendable, concurrency
+                given,
+                function,
+                inspect.getdoc(function),
+                input_type,
+                resumable,
+                amendable,
+                concurrency,
+                version=version,
             )
-            _add(self.registry.agents, "agent", given, definition)
+            self.registry.add_agent(definition)
             vars(function)["agent_name"] = given  # For `ctx.delegate`.
             return function
 
@@ -77,12 +92,18 @@ class App:
         approval: bool = False,
         key: Callable[..., Any] | None = None,
         settles_in: Duration | None = None,
+        formerly: Sequence[str] = (),
+        rate: str | None = None,
+        concurrency: int | None = None,
     ) -> ToolDecorator:
         """Declares a tool. A plain `def` runs in a thread.
 
         A probe takes the tool's arguments and returns a `Verification`, or None if it cannot tell. Its "did not
         happen" counts only `settles_in` after the call ended. `key` takes the tool's arguments too, and returns what
         identifies the action, so that nobody has to be asked whether two calls are the same.
+
+        `formerly` lists the names under which tasks may have recorded its calls. `rate`, such as "5/s", and
+        `concurrency` hold across all workers.
         """
         _check_name(name, "tool")
 
@@ -98,7 +119,11 @@ class App:
                 approval=approval,
                 key=key,
                 settles_in=settles_in,
+                formerly=formerly,
+                rate=rate,
+                concurrency=concurrency,
             )
+            self.registry.check_former_names(tool)
             _add(self.registry.tools, "tool", tool.name, tool)
             return tool
 

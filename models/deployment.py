@@ -1,10 +1,19 @@
 """Rows that belong to no tree: what is deployed, who may call it, and what must outlive a task."""
 
+from typing import NamedTuple
+
 from tortoise.indexes import Index
 
 from consigne.models import values as v
 from consigne.models.columns import choice, document, flag, integer, json_text, key, prose
 from consigne.models.db.row import LockRow, Row
+
+
+class AgentVersion(NamedTuple):
+    name: str | None
+    """None for the agent as it was declared with no version."""
+    resumable: bool
+    amendable: bool
 
 
 class Agent(LockRow):
@@ -20,6 +29,10 @@ class Agent(LockRow):
     concurrency: int | None = integer(null=True)
     running: int = integer()
     """Its capped attempts."""
+    version: str | None = prose(null=True)
+    """The version that new tasks get. The columns above describe that one."""
+    versions: tuple[AgentVersion, ...] | None = document(tuple[AgentVersion, ...], null=True)
+    """The versions that workers have registered, in the order in which they first did."""
 
     class Meta:
         table = "consigne_agent"
@@ -46,12 +59,42 @@ class Process(Row):
 
     agents: tuple[str, ...] = document(tuple[str, ...], default=())
     transports: tuple[str, ...] | None = document(tuple[str, ...], null=True)
+    versions: dict[str, tuple[str | None, ...]] | None = document(dict[str, tuple[str | None, ...]], null=True)
+    """For each of its agents that has versions: those that it runs, in the order in which they were declared."""
     online_until: int = integer()
     commits: int = integer()
     """Moves with each of its commits, so it can tell whether one whose acknowledgement was lost took effect."""
 
     class Meta:
         table = "consigne_process"
+
+
+class Permit(NamedTuple):
+    """One call's share of a throttle."""
+
+    since: int
+    attempt_id: str | None = None
+    """None while it is kept for a task that has been woken and has yet to run."""
+    started: bool = False
+    """Until the call is known to have started, it counts against the rate at every moment."""
+
+
+class Throttle(LockRow):
+    """The rate and concurrency limit of a tool or a model, and what all workers are using of it."""
+
+    KIND = "throttle"
+
+    concurrency: int | None = integer(null=True)
+    calls: int | None = integer(null=True)
+    period: int = integer()
+    permits: dict[str, Permit] = document(dict[str, Permit])
+    starts: tuple[tuple[int, int], ...] = document(tuple[tuple[int, int], ...], default=())
+    """The calls that started within the last period, in groups: when each group's last one started, and how many."""
+    waiting: int = integer()
+    """Goes up with each wait that opens for it, and back to 0 once none is open."""
+
+    class Meta:
+        table = "consigne_throttle"
 
 
 class Token(Row):

@@ -74,6 +74,8 @@ class Entry(Step):
     probe_agent: str | None = prose(null=True)
     """The task's agent, if the tool has a probe: a worker for that agent can ask it."""
     probe_due_at: int | None = integer(null=True)
+    copied_from_id: str | None = columns.key(null=True)
+    """In a fork: the entry of another task that this is a copy of. Nothing ran for the copy."""
 
     class Meta:
         table = "consigne_entry"
@@ -126,6 +128,8 @@ class Wait(Step):
     """An approver's note, a probe's finding, or why the last answer to a question was refused."""
     same_as_id: str | None = key(null=True)
     """The earlier call that an approver said the proposed one is."""
+    unused_since: int | None = integer(null=True)
+    """For a question with an answer: when the agent was found to go on without asking it."""
 
     open_in: str | None = link()
     """The task, while OPEN."""

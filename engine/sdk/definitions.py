@@ -3,7 +3,7 @@
 import copy
 import math
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Generic, ParamSpec, Self, TypeVar
 
@@ -11,8 +11,10 @@ from consigne.engine.catalog import agent_id, transport_id
 from consigne.engine.clock import Duration, seconds_of
 from consigne.engine.encoding import Codec
 from consigne.engine.errors import invalid
+from consigne.engine.input.call_limits import CallLimit
 from consigne.engine.sdk.signature import Signature, doc_of, name_of
 from consigne.models import Agent, Transport
+from consigne.models.deployment import AgentVersion
 from consigne.models.values import Effect
 
 P = ParamSpec("P")
@@ -22,6 +24,7 @@ OWN_NAME: Any = object()
 """The default `source` of a tool."""
 DEFAULT_RETRIES = 3
 _SETTINGS = {"name", "effect", "timeout", "retries", "probe", "approval", "key", "settles_in", "chosen_by_model"}
+_SETTINGS |= {"formerly", "limit"}
 
 
 @dataclass(frozen=True)
@@ -58,6 +61,9 @@ class Tool(Generic[P, R]):
         approval: bool = False,
         key: Callable[..., Any] | None = None,
         settles_in: Duration | None = None,
+        formerly: Sequence[str] = (),
+        rate: str | None = None,
+        concurrency: int | None = None,
     ) -> None:
         if key is not None and not callable(key):
             raise TypeError("A tool's key= is a function of its arguments. For one call's key, use tool.options(key=).")
@@ -66,6 +72,10 @@ class Tool(Generic[P, R]):
         self.function: Callable[..., Any] = function
         self.signature = Signature(function)
         self.name = name or name_of(function)
+        self.formerly = (formerly,) if isinstance(formerly, str) else tuple(formerly)
+        if not all(isinstance(former, str) for former in self.formerly):
+            raise TypeError(f"formerly= lists a tool's earlier names, as strings; got {formerly!r}.")
+        self.limit = CallLimit.of(self.name, rate, concurrency)
         self.effect = Effect(effect)
         self._source = source
         self.timeout = timeout
@@ -83,6 +93,17 @@ class Tool(Generic[P, R]):
     @property
     def source(self) -> str | None:
         return self.name if self._source is OWN_NAME else self._source
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """Every name under which a journal may hold its calls, the present one first."""
+        return self.name, *self.formerly
+
+    def is_allowed_by(self, sources: Sequence[str] | None) -> bool:
+        """Whether a contract's sources allow it. They may name it as it was called when the task was created."""
+        if sources is None or self._source is None:
+            return True
+        return any(name in sources for name in self.names) if self._source is OWN_NAME else self._source in sources
 
     def as_probe(self) -> Probe | None:
         return Probe(self.probe, self.signature, self.timeout, self.settles_in) if self.probe else None
@@ -120,6 +141,16 @@ class AgentDefinition:
     concurrency: int | None = None
     probes: dict[str, Probe] = field(default_factory=dict, compare=False)
     """The probes of the tools that its runs have called in this process, by the tool's name."""
+    version: str | None = None
+    earlier: tuple["AgentDefinition", ...] = ()
+    """The app's other versions of this agent, in the order in which they were declared."""
+
+    @property
+    def versions(self) -> tuple["AgentDefinition", ...]:
+        return *self.earlier, self
+
+    def at_version(self, version: str | None) -> "AgentDefinition | None":
+        return self if version == self.version else next((e for e in self.earlier if e.version == version), None)
 
     @cached_property
     def _input(self) -> Codec:
@@ -149,6 +180,8 @@ class AgentDefinition:
             resumable=self.resumable,
             amendable=self.amendable,
             concurrency=self.concurrency,
+            version=self.version,
+            versions=tuple(AgentVersion(each.version, each.resumable, each.amendable) for each in self.versions),
         )
 
 
@@ -176,6 +209,26 @@ class Registry:
     agents: dict[str, AgentDefinition] = field(default_factory=dict)
     transports: dict[str, TransportDefinition] = field(default_factory=dict)
     tools: dict[str, Tool[..., Any]] = field(default_factory=dict)
+
+    def add_agent(self, agent: AgentDefinition) -> None:
+        if known := self.agents.get(agent.name):
+            if known.at_version(agent.version):
+                which = "" if agent.version is None else f" at version {agent.version!r}"
+                raise ValueError(
+                    f"This app already has an agent named {agent.name!r}{which}. "
+                    "Give one of them another `name=` or `version=`."
+                )
+            agent = replace(agent, earlier=known.versions, probes=known.probes)
+        self.agents[agent.name] = agent
+
+    def check_former_names(self, tool: Tool[..., Any]) -> None:
+        """A recorded call must belong to one tool only."""
+        for other in self.tools.values():
+            if other.name != tool.name and (shared := set(other.names).intersection(tool.names)):
+                raise ValueError(
+                    f"The tools {other.name!r} and {tool.name!r} both claim the name {min(shared)!r}. "
+                    "Take it out of `formerly=`, or remove the old tool."
+                )
 
     def rows(self) -> tuple[list[Agent], list[Transport]]:
         return [agent.row() for agent in self.agents.values()], [each.row() for each in self.transports.values()]

@@ -32,6 +32,16 @@ class Migration(migrations.Migration):
             bases=["Row"],
         ),
         ops.AddField(
+            model_name="Agent",
+            name="version",
+            field=Key(null=True),
+        ),
+        ops.AddField(
+            model_name="Agent",
+            name="versions",
+            field=Key(null=True),
+        ),
+        ops.AddField(
             model_name="Delivery",
             name="retries",
             field=fields.BigIntField(null=True),
@@ -53,6 +63,11 @@ class Migration(migrations.Migration):
         ops.AddField(
             model_name="Entry",
             name="conversation",
+            field=Key(null=True),
+        ),
+        ops.AddField(
+            model_name="Entry",
+            name="copied_from_id",
             field=Key(null=True),
         ),
         ops.AddField(
@@ -122,6 +137,11 @@ class Migration(migrations.Migration):
             field=Key(null=True),
         ),
         ops.AddField(
+            model_name="Process",
+            name="versions",
+            field=Key(null=True),
+        ),
+        ops.AddField(
             model_name="Task",
             name="given_up_at",
             field=fields.BigIntField(null=True),
@@ -140,5 +160,10 @@ class Migration(migrations.Migration):
             model_name="Wait",
             name="same_as_id",
             field=Key(null=True),
+        ),
+        ops.AddField(
+            model_name="Wait",
+            name="unused_since",
+            field=fields.BigIntField(null=True),
         ),
     ]
