@@ -5,8 +5,11 @@ from consigne.models.db.row import LockRow, Row, TreeRow
 from consigne.models.deployment import Agent, IdempotencyKey, Process, Secret, Token, Tombstone, Transport
 from consigne.models.files import Blob, Chunk, Delivery, File
 from consigne.models.journal import Entry, Event, Output, Signal, Step, Wait
+from consigne.models.labels import Label
 from consigne.models.operations import Clearance, Lineage, Notification
+from consigne.models.prompts import Prompt
 from consigne.models.tasks import Acceptance, Amendment, Attempt, LateReply, Origin, Plan, Task, Tree
+from consigne.models.usage import Usage
 
 TREE_TABLES = [model for model in (*TreeRow.__subclasses__(), *Step.__subclasses__()) if not model._meta.abstract]
 
@@ -33,6 +36,7 @@ __all__ = [
     "File",
     "Goal",
     "IdempotencyKey",
+    "Label",
     "LateReply",
     "Lineage",
     "LockRow",
@@ -42,6 +46,7 @@ __all__ = [
     "Phase",
     "Plan",
     "Process",
+    "Prompt",
     "Row",
     "Secret",
     "Signal",
@@ -52,5 +57,6 @@ __all__ = [
     "Transport",
     "Tree",
     "TreeRow",
+    "Usage",
     "Wait",
 ]  # fmt: skip

@@ -44,6 +44,7 @@ class Goal(Account):
     objective: str = prose()
     input: str | None = json_text()
     contract: v.Contract = document(v.Contract)
+    labels: tuple[str, ...] | None = document(tuple[str, ...], null=True)
     cron: str | None = prose(null=True)
     timezone: str = prose()
     every_seconds: float | None = real()

@@ -51,6 +51,7 @@ class Task(TreeRow):
     conversation_id: str | None = prose(null=True)
     contract: v.Contract = document(v.Contract)
     priority: int = integer()
+    labels: tuple[str, ...] | None = document(tuple[str, ...], null=True)
     goal_id: str | None = key(null=True)
     cycle: int | None = integer(null=True)
     replaces_id: str | None = key(null=True)
@@ -144,7 +145,7 @@ class Origin(TreeRow):
     file_ids: tuple[str, ...] | None = document(tuple[str, ...], null=True)
     previous_outcome: v.StoredOutcome | None = document(v.StoredOutcome, null=True)
     search: str = prose()
-    """The title and the request, case-folded."""
+    """The words of the title and the request, as `words.searchable` gives them."""
 
     class Meta:
         table = "consigne_origin"

@@ -214,6 +214,7 @@ class Failure:
     message: str
     escaped: tuple[str, ...] = ()
     """The journal entries and waits whose exceptions ended the run: what a retry does again."""
+    traceback: str | None = None
 
 
 @dataclass(frozen=True)

@@ -62,6 +62,7 @@ class NewTask:
     limits: Limits | None = None
     priority: int = 0
     idempotency_key: str | None = None
+    labels: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -100,6 +101,7 @@ class NewGoal:
     limits: Limits | None = None
     share_budget: bool = True
     idempotency_key: str | None = None
+    labels: Sequence[str] = ()
 
 
 class GoalChanges(TypedDict, total=False):

@@ -15,13 +15,14 @@ from consigne.engine.catalog import Catalog
 from consigne.engine.clock import from_datetime
 from consigne.engine.encoding import text
 from consigne.engine.errors import ErrorCode, Refusal, invalid, too_large
-from consigne.engine.input import schemas
+from consigne.engine.input import labels, schemas
 from consigne.engine.input.types import Limits, NewAmendment, NewFile, NewStep, NewTask
 from consigne.engine.settings import EngineSettings
 from consigne.models.values import Amounts, ApprovalKind, Ceilings, Contract, Destination, StoredMessage
 
 _LABEL_LENGTH = 500
 _TITLE_LENGTH = 80
+_NEWER_FIELDS = {"labels"}
 _PLAN_STEPS = 1000
 _MOST = {"tokens": 2**53, "cost": 10**9, "seconds": 10**12}
 _MAIL_DOMAIN = re.compile(r"@[\w-]+(?:\.[\w-]+)+$")
@@ -65,6 +66,7 @@ class TaskDraft:
     limits: Ceilings | None = None
     priority: int = 0
     keyed: Keyed | None = None
+    labels: tuple[str, ...] = ()
 
     @property
     def weight(self) -> int:
@@ -111,6 +113,7 @@ def task(
         plan=steps(new.plan, "plan"),
         limits=ceilings(new.limits, "limits"),
         priority=new.priority,
+        labels=labels.checked(new.labels) if new.labels else (),
     )
     return with_key(draft, new) if with_its_key else draft
 
@@ -119,9 +122,13 @@ def with_key(draft: TaskDraft, new: NewTask) -> TaskDraft:
     """Adds the idempotency key. Its fingerprint walks all of the input, which for megabytes takes seconds."""
     if new.idempotency_key is None:
         return draft
-    return replace(
-        draft, keyed=keyed(new.idempotency_key, replace(draft, input=None, files=()), new.input, _named(draft.files))
-    )
+    rest = fields_to_fingerprint(replace(draft, input=None, files=()))
+    return replace(draft, keyed=keyed(new.idempotency_key, rest, new.input, _named(draft.files)))
+
+
+def fields_to_fingerprint(given: object) -> dict[str, Any]:
+    """A field that 0.1.0 lacked counts only when it is set, so the keys that release stored still match."""
+    return {name: value for name, value in vars(given).items() if value or name not in _NEWER_FIELDS}
 
 
 def amendment(new: NewAmendment, task_id: str, settings: EngineSettings) -> AmendmentDraft:

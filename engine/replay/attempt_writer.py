@@ -23,6 +23,7 @@ from consigne.engine.rules import (
     files,
     plans,
     progress,
+    prompts,
     signals,
     verification,
     waits,
@@ -209,8 +210,13 @@ class AttemptWriter:
     def stream(self, output_id: str, writer: str, text: str, done: bool) -> None:
         self._post(len(text), progress.stream, output_id, writer, text, done)
 
-    def record_usage(self, usage: Amounts, phase_id: str | None, mark: str | None) -> None:
-        self._post(0, budgets.record_usage, usage, phase_id, mark)
+    def record_usage(
+        self, usage: Amounts, phase_id: str | None, mark: str | None, model: str | None, estimated: bool
+    ) -> None:
+        self._post(0, budgets.record_usage, usage, phase_id, mark, model, estimated)
+
+    def record_prompt(self, call_id: str, messages: str) -> None:
+        self._post(len(messages), prompts.record, call_id, messages)
 
     async def admit(self, slot: Slot, phase_name: str | None, needed: Amounts) -> Wait | Phase | None:
         return await self._commit(0, budgets.admit, slot, phase_name, needed)

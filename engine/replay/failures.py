@@ -1,13 +1,16 @@
 """Turns the exception that ended an agent into its task's failure."""
 
+import traceback
 from collections.abc import Iterator
 
+from consigne.engine import encoding
 from consigne.engine.calls import retry
 from consigne.engine.errors import EffectUnknown, RunFault, Traceable
 from consigne.models.values import Failure
 
 _ERRORS_SHOWN = 5
 _LONGEST_CHAIN = 50
+_TRACEBACK_LENGTH = 16_000
 
 
 def failure_of(error: BaseException, last_step_id: str | None) -> Failure:
@@ -15,8 +18,17 @@ def failure_of(error: BaseException, last_step_id: str | None) -> Failure:
     leaves = list(_leaves(error))
     escaped = tuple(dict.fromkeys(id for leaf in leaves if (id := _step_behind(leaf, last_step_id))))
     if fault := next((leaf for leaf in leaves if isinstance(leaf, RunFault)), None):
-        return Failure(fault.code, str(fault), escaped)
-    return Failure("AGENT_ERROR", summary(error), escaped)
+        return Failure(fault.code, str(fault), escaped, _traceback_of(error))
+    return Failure("AGENT_ERROR", summary(error), escaped, _traceback_of(error))
+
+
+def _traceback_of(error: BaseException) -> str:
+    """A long one keeps its start, which has the first cause, and its end, which has the last."""
+    text = encoding.text("".join(traceback.format_exception(error)))
+    if len(text) <= _TRACEBACK_LENGTH:
+        return text
+    half = _TRACEBACK_LENGTH // 2
+    return f"{text[:half]}\n[{len(text) - 2 * half:,} characters left out]\n{text[-half:]}"
 
 
 def deadlock(unhandled: list[BaseException]) -> BaseException:

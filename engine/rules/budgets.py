@@ -5,6 +5,7 @@ from operator import add, sub
 from consigne.engine.auth.viewer import Viewer
 from consigne.engine.errors import ErrorCode, OverBudget, Refusal
 from consigne.engine.rules import states, waits
+from consigne.engine.rules import usage as totals
 from consigne.engine.rules.leases import Lease, prove, prove_going
 from consigne.engine.storage.transaction import Transaction
 from consigne.models import Account, Attempt, Goal, Phase, Task, Tree, Wait, ids
@@ -158,10 +159,19 @@ def meter(tx: Transaction, task: Task) -> None:
         attempt.metered_at = tx.now
 
 
-def record_usage(tx: Transaction, lease: Lease, usage: Amounts, phase_id: str | None, mark: str | None) -> None:
+def record_usage(
+    tx: Transaction,
+    lease: Lease,
+    usage: Amounts,
+    phase_id: str | None,
+    mark: str | None,
+    model: str | None = None,
+    estimated: bool = False,
+) -> None:
     """`mark` is set for usage that agent code records, and that a replay must therefore skip."""
     task = prove(tx, lease, records=mark is not None)
     _spend(tx, task, usage)
+    totals.count(tx, totals.Spender.of(task, tx.now), usage, model, estimated=estimated)
     if phase_id:
         _draw(tx, tx.one(Phase, phase_id), usage)
     tx.emit(task, EventKind.USAGE_RECORDED, usage=usage, mark=mark, series=mark and ids.twin("usage", task.id))

@@ -10,8 +10,9 @@ from consigne.engine.input import validation
 from consigne.engine.input.validation import FileDraft, TaskDraft
 from consigne.engine.rules import files, idempotency, plans, relations, states
 from consigne.engine.storage.transaction import Transaction
-from consigne.models import Acceptance, File, Origin, Task, Tree, ids
+from consigne.models import Acceptance, File, Label, Origin, Task, Tree, ids
 from consigne.models.values import StoredOutcome
+from consigne.models.words import searchable
 
 
 def create(tx: Transaction, viewer: Viewer, draft: TaskDraft) -> Task:
@@ -45,12 +46,15 @@ def add_task(tx: Transaction, id: str, draft: TaskDraft, **columns: Any) -> Task
         conversation_id=draft.conversation_id,
         contract=draft.contract,
         priority=draft.priority,
+        labels=draft.labels or None,
         created_at=tx.now,
         ready=True,
         revision=1,
         applied_revision=1,
         **columns,
     )
+    for number, label in enumerate(draft.labels):
+        tx.add(Label(id=ids.numbered(Label.KIND, id, number), label=label, place=task.place))
     return tx.add(task)
 
 
@@ -68,7 +72,7 @@ def add_origin(
         messages=draft.messages or None,
         file_ids=tuple(file_ids) or None,
         previous_outcome=previous,
-        search=searched.casefold(),
+        search=searchable(searched),
     )
     tx.add(origin)
 
@@ -94,6 +98,7 @@ def accept_follow_up(tx: Transaction, viewer: Viewer, id: str) -> Task:
         conversation_id=proposer.conversation_id,
         files=tuple(FileDraft(f.name, f.media_type, "id", file_id=f.id) for f in tx.all(File, outcome.file_ids)),
         limits=tx.tree(id).limits,
+        labels=proposer.labels or (),
     )
     first = tx.one(Task, proposer.root_id)
     first.lineage = relations.lineage_of(first)

@@ -31,7 +31,8 @@ def delegate(
     id = ids.numbered(Task.KIND, tree.id, tree.tasks)
     tree.tasks += 1
     parent.live_children += 1
-    draft = replace(draft, contract=_inherit(parent.contract, draft.contract), priority=parent.priority)
+    contract = _inherit(parent.contract, draft.contract)
+    draft = replace(draft, contract=contract, priority=parent.priority, labels=parent.labels or ())
     child = creation.add_task(
         tx,
         id,

@@ -1,7 +1,7 @@
 """How tasks finish. A task finishes only after its children, so a finished task has a finished subtree."""
 
 from consigne.engine import encoding
-from consigne.engine.rules import budgets, goal_schedule, relations, states, unknown_calls, waits
+from consigne.engine.rules import budgets, goal_schedule, relations, states, unknown_calls, usage, waits
 from consigne.engine.storage.transaction import Transaction
 from consigne.models import Entry, Task, Wait
 from consigne.models.values import CallState, Failure, TaskState, WaitKind, WaitState
@@ -38,6 +38,8 @@ def stop(tx: Transaction, task: Task, state: TaskState, by: str | None, reason: 
 
 def fail(tx: Transaction, task: Task, failure: Failure, by: str | None = None) -> None:
     task.failure = failure
+    if not task.stop:
+        usage.count(tx, usage.Spender.of(task, tx.now), budgets.NOTHING, failures=1)
     stop(tx, task, TaskState.FAILED, by)
 
 

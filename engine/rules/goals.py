@@ -9,7 +9,7 @@ from cronsim import CronSimError
 
 from consigne.engine.auth.viewer import Viewer
 from consigne.engine.errors import ErrorCode, Refusal, invalid, not_found
-from consigne.engine.input import validation
+from consigne.engine.input import labels, validation
 from consigne.engine.input.types import GoalChanges, NewGoal
 from consigne.engine.input.validation import TaskDraft
 from consigne.engine.rules import budgets, creation, endings, goal_schedule, idempotency, states
@@ -20,7 +20,9 @@ from consigne.models.values import Ceilings, GoalState, Role, TaskState
 
 
 def create(tx: Transaction, viewer: Viewer, new: NewGoal, id: str) -> Goal:
-    keyed = validation.keyed(new.idempotency_key, replace(new, limits=None), validation.ceilings(new.limits, "limits"))
+    own_labels = labels.checked(new.labels or ())
+    rest = validation.fields_to_fingerprint(replace(new, limits=None, labels=own_labels))
+    keyed = validation.keyed(new.idempotency_key, rest, validation.ceilings(new.limits, "limits"))
     if first := idempotency.earlier(tx, viewer, "goal", keyed):
         return tx.one(Goal, first)
     goal = Goal(
@@ -29,6 +31,7 @@ def create(tx: Transaction, viewer: Viewer, new: NewGoal, id: str) -> Goal:
         agent=tx.catalog.agent(new.agent).name,
         limits=validation.ceilings(new.limits, "limits"),
         shares_budget=new.share_budget,
+        labels=own_labels or None,
         state=GoalState.ACTIVE,
         created_at=tx.now,
     )
@@ -121,7 +124,13 @@ def start_due(tx: Transaction, id: str) -> None:
 def _start(tx: Transaction, goal: Goal, by: str | None) -> None:
     limits = None if goal.shares_budget else goal.limits
     draft = TaskDraft(
-        goal.agent, goal.objective, validation.title_of(goal.objective), goal.contract, input=goal.input, limits=limits
+        goal.agent,
+        goal.objective,
+        validation.title_of(goal.objective),
+        goal.contract,
+        input=goal.input,
+        limits=limits,
+        labels=goal.labels or (),
     )
     goal.cycles += 1
     owner = Viewer(goal.owner, Role.MEMBER)

@@ -1,8 +1,11 @@
 """Replacement. The successor starts only once every predecessor is proved stopped and all their calls are known."""
 
+import dataclasses
+
 from consigne.engine.auth.viewer import Viewer
 from consigne.engine.encoding import fingerprint
 from consigne.engine.errors import ErrorCode, Refusal, invalid
+from consigne.engine.input import labels
 from consigne.engine.input.validation import Keyed, TaskDraft
 from consigne.engine.rules import amendments, creation, endings, idempotency, relations, states, unknown_calls, waits
 from consigne.engine.storage.transaction import Transaction
@@ -42,6 +45,7 @@ def replace(tx: Transaction, viewer: Viewer, id: str, expected_revision: int, dr
         return idempotency.task_made(tx, viewer, first)
     check_replace(tx, viewer, old)
     amendments.check_revision(old, expected_revision)
+    draft = dataclasses.replace(draft, labels=labels.checked(list({*(old.labels or ()), *draft.labels}), "task.labels"))
     try:
         new = creation.add_root(tx, viewer, old.owner, draft, replaces_id=id, lineage=relations.lineage_of(old))
     except Refusal as refusal:

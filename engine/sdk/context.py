@@ -183,14 +183,17 @@ class Context:
             run.writer.report_progress(text, fraction, mark)
         await self._after_report(len(text))
 
-    async def record_usage(self, tokens: int = 0, cost: Decimal | float | str = 0) -> None:
+    async def record_usage(
+        self, tokens: int = 0, cost: Decimal | float | str = 0, *, model: str | None = None, estimated: bool = False
+    ) -> None:
         run = self._run
         await notes.enter(run)
         mark = ids.digest(f"usage {tokens} {cost}")
         with _as_rejection():
             usage = validation.amounts(tokens, cost)
+            model = validation.label(model, "model") if model else None
         if not run.journal.is_repeat(mark):
-            run.writer.record_usage(usage, current_phase.get() or None, mark)
+            run.writer.record_usage(usage, current_phase.get() or None, mark, model, estimated)
         await self._after_report(0)
 
     async def _after_report(self, length: int) -> None:

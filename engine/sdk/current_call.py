@@ -1,9 +1,16 @@
 """The call that is running, as its tool sees it."""
 
-from collections.abc import Awaitable, Callable, Generator
+from collections.abc import Awaitable, Callable, Generator, Sequence
 from contextvars import ContextVar
 from decimal import Decimal
-from typing import Any
+from typing import Any, NotRequired, TypedDict
+
+
+class PromptMessage(TypedDict):
+    role: str
+    """One of system, user, assistant and tool."""
+    text: str
+    tool: NotRequired[str | None]
 
 
 class Ready:
@@ -26,13 +33,20 @@ class CurrentCall:
         self.task_id = task_id
 
     def progress(self, text: str, fraction: float | None = None) -> Awaitable[None]:
-        """A send has no attempt to report on, so for a transport this and the next two do nothing."""
+        """A send has no attempt to report on, so for a transport this and the other reports do nothing."""
         return Ready()
 
     def stream(self, text: str) -> Awaitable[None]:
         return Ready()
 
-    def record_usage(self, tokens: int = 0, cost: Decimal | float | str = 0) -> Awaitable[None]:
+    def record_usage(
+        self, tokens: int = 0, cost: Decimal | float | str = 0, *, model: str | None = None, estimated: bool = False
+    ) -> Awaitable[None]:
+        """Pass `estimated=True` if the provider reported no usage, so that you had to estimate it."""
+        return Ready()
+
+    def record_prompt(self, messages: Sequence[PromptMessage]) -> Awaitable[None]:
+        """Keeps, for admins, the messages that this model call added to its conversation."""
         return Ready()
 
 

@@ -3,13 +3,14 @@
 import asyncio
 import math
 import threading
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from decimal import Decimal
 from functools import partial
 
+from consigne.engine import encoding
 from consigne.engine.input import validation
 from consigne.engine.replay.run import Run, current_phase
-from consigne.engine.sdk.current_call import CurrentCall, Ready
+from consigne.engine.sdk.current_call import CurrentCall, PromptMessage, Ready
 from consigne.models import Entry, Output, ids
 
 _WRITES_BETWEEN_YIELDS = 64
@@ -47,9 +48,20 @@ class ToolCall(CurrentCall):
         text = validation.prose(text, "text", self._run.store.settings)
         return self._write(partial(self._writer.stream, *self._output, text, False), len(text))
 
-    def record_usage(self, tokens: int = 0, cost: Decimal | float | str = 0) -> Awaitable[None]:
+    def record_usage(
+        self, tokens: int = 0, cost: Decimal | float | str = 0, *, model: str | None = None, estimated: bool = False
+    ) -> Awaitable[None]:
         usage = validation.amounts(tokens, cost)
-        return self._write(partial(self._writer.record_usage, usage, current_phase.get() or None, None))
+        model = validation.label(model, "model") if model else None
+        return self._write(
+            partial(self._writer.record_usage, usage, current_phase.get() or None, None, model, estimated)
+        )
+
+    def record_prompt(self, messages: Sequence[PromptMessage]) -> Awaitable[None]:
+        stored = encoding.dumps(
+            [{"role": str(m["role"]), "text": str(m["text"]), "tool": m.get("tool")} for m in messages]
+        )
+        return self._write(partial(self._writer.record_prompt, self._entry.id, stored), len(stored))
 
     def finish(self) -> None:
         self._over = True

@@ -110,6 +110,9 @@ async def _apply(database: Database, name: str) -> None:
     async with nullcontext() if database.shared else losing_nothing(writer, name, scripts):
         for script in scripts:
             await writer.execute(script)
+    # Tortoise's operations cannot run our Python in this transaction, or SQL that differs between the databases.
+    if finish := getattr(importlib.import_module(f"{migrations.__name__}.{name}"), "finish", None):
+        await finish(database)
     await writer.execute(f"INSERT INTO {_LEDGER} VALUES ('{name}')")
 
 

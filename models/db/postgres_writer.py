@@ -50,7 +50,10 @@ def _write(
             f" AND {_GUESS if guessed else _OWN_COMMITS} AS holds)"
         )
         holds, numbers = "(SELECT holds FROM conditions)", count(8 if guessed else 5)
-    parts = [f"INSERT INTO {t.name} SELECT * FROM unnest(${next(numbers)}::{t.name}[]) WHERE {holds}" for t in inserts]
+    parts = [
+        f"INSERT INTO {t.name} SELECT * FROM unnest(${next(numbers)}::{t.name}[]) WHERE {holds}{t.on_conflict}"
+        for t in inserts
+    ]
     for table, columns in updates:
         assignments = ", ".join(f'"{column}" = u."{column}"' for column in columns)
         rows = f"unnest(${next(numbers)}::{table.name}[]) u"

@@ -26,6 +26,8 @@ class Table:
         self.name = model._meta.db_table
         self.columns = tuple(declared)
         self.defaults = {name: field.default for name, field in declared.items()}
+        sums = ", ".join(f"{column} = {self.name}.{column} + excluded.{column}" for column in model.SUMMED)
+        self.on_conflict = f" ON CONFLICT (id) DO UPDATE SET {sums}" if sums else ""
         self.links = frozenset(name for name, field in keys.items() if field.linked)
         self.unbounded = tuple(name for name, field in keys.items() if field.unbounded)
         self.encoders = {name: field.encode_value for name, field in keys.items() if field.encode_value}
@@ -82,6 +84,8 @@ class Row(Model):
 
     KIND: ClassVar[str]
     """How this table's ids start."""
+    SUMMED: ClassVar[tuple[str, ...]] = ()
+    """If there are any, inserting a row whose id is taken adds to these columns of the stored row."""
 
     id: str = columns.primary_key()
 

@@ -15,7 +15,7 @@ from contextlib import asynccontextmanager, closing, suppress
 from functools import cache
 from operator import itemgetter
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import aiosqlite
 from pydantic_core import to_json
@@ -23,7 +23,8 @@ from tortoise.backends.base.client import BaseDBAsyncClient
 from tortoise.backends.sqlite.client import SqliteClient
 from tortoise.exceptions import OperationalError
 
-from consigne.models import Lineage
+from consigne.models import Lineage, Origin
+from consigne.models.db import word_index
 from consigne.models.db.database import (
     Changes,
     Conflict,
@@ -134,7 +135,8 @@ class _Dialect(Reader):
 @cache
 def _insert(table: Table) -> tuple[str, Callable[[Any], Any]]:
     marks = ", ".join("?" * len(table.columns))
-    return f"INSERT INTO {table.name} ({listed(table.columns)}) VALUES ({marks})", itemgetter(*table.columns)
+    sql = f"INSERT INTO {table.name} ({listed(table.columns)}) VALUES ({marks}){table.on_conflict}"
+    return sql, itemgetter(*table.columns)
 
 
 @cache
@@ -264,12 +266,16 @@ class _Writer(_Dialect, Writer):
         for table, rows in changes.inserts.items():
             sql, ordered = _insert(table)
             self._direct.executemany(sql, map(ordered, map(table.encode, rows)))
+            if table.model is Origin:
+                word_index.add(self._direct, cast(list[Origin], rows))
         for table, (columns, rows) in changes.updates.items():
             sql, ordered = _update(table, columns)
             needed = (*columns, "id")
             self._direct.executemany(sql, [ordered(table.encode(row, needed)) for row in rows])
         for table, prefix in changes.erasures:
             self._direct.execute(f"DELETE FROM {table.name} WHERE {starts_with('id', '?1')}", (prefix,))
+            if table.model is Origin:
+                word_index.erase(self._direct, prefix)
 
     async def rollback(self) -> None:
         with suppress(sqlite3.Error):

@@ -11,6 +11,16 @@ class Migration(migrations.Migration):
 
     operations = [
         ops.CreateModel(
+            name="Label",
+            fields=[
+                ("id", Key(primary_key=True)),
+                ("label", Key(null=False)),
+                ("place", Key(null=False)),
+            ],
+            options={"table": "consigne_label", "app": "consigne", "pk_attr": "id"},
+            bases=["TreeRow"],
+        ),
+        ops.CreateModel(
             name="Lineage",
             fields=[
                 ("id", Key(primary_key=True)),
@@ -29,6 +39,34 @@ class Migration(migrations.Migration):
                 ("goals", fields.BigIntField(default=0)),
             ],
             options={"table": "consigne_lineage", "app": "consigne", "pk_attr": "id"},
+            bases=["Row"],
+        ),
+        ops.CreateModel(
+            name="Prompt",
+            fields=[
+                ("id", Key(primary_key=True)),
+                ("messages", Key(null=False)),
+            ],
+            options={"table": "consigne_prompt", "app": "consigne", "pk_attr": "id"},
+            bases=["TreeRow"],
+        ),
+        ops.CreateModel(
+            name="Usage",
+            fields=[
+                ("id", Key(primary_key=True)),
+                ("detail", fields.BigIntField(default=0)),
+                ("day", fields.BigIntField(default=0)),
+                ("agent", Key(null=False)),
+                ("model", Key(null=True)),
+                ("owner", Key(null=True)),
+                ("label", Key(null=True)),
+                ("tokens", fields.BigIntField(default=0)),
+                ("estimated_tokens", fields.BigIntField(default=0)),
+                ("nanos", fields.BigIntField(default=0)),
+                ("micros", fields.BigIntField(default=0)),
+                ("failures", fields.BigIntField(default=0)),
+            ],
+            options={"table": "consigne_usage", "app": "consigne", "pk_attr": "id"},
             bases=["Row"],
         ),
         ops.AddField(
@@ -118,6 +156,11 @@ class Migration(migrations.Migration):
         ),
         ops.AddField(
             model_name="Goal",
+            name="labels",
+            field=Key(null=True),
+        ),
+        ops.AddField(
+            model_name="Goal",
             name="restored_at",
             field=fields.BigIntField(null=True),
         ),
@@ -145,6 +188,11 @@ class Migration(migrations.Migration):
             model_name="Task",
             name="given_up_at",
             field=fields.BigIntField(null=True),
+        ),
+        ops.AddField(
+            model_name="Task",
+            name="labels",
+            field=Key(null=True),
         ),
         ops.AddField(
             model_name="Task",

@@ -43,7 +43,7 @@ async def test_old_finished_trees_go_in_small_batches_and_leave_only_their_keys(
         assert sum(erased) == 46
         assert max(erased) < 46
         left = {table.model.KIND for table in TABLES if await engine.db.select(table.model)}
-        assert left == {"agent", "transport", "process", "key"}
+        assert left == {"agent", "transport", "process", "key", "total"}
         with pytest.raises(Refusal):
             await engine.create_task(new)
 

@@ -1,0 +1,48 @@
+"""Adds the time that this process's attempts run to the daily totals.
+
+Every task runs for some time, and a write for each would slow all short tasks. So the time is summed in memory and
+written every few seconds. Tokens and cost are not handled here: they commit with the report that states them.
+"""
+
+from collections import Counter
+
+from consigne.engine.rules import usage
+from consigne.engine.rules.usage import Spender
+from consigne.engine.storage.batch import Operation
+from consigne.engine.storage.changes import Commit
+from consigne.engine.storage.store import Store
+from consigne.models import Attempt, Task
+from consigne.models.values import AttemptState
+
+SAVE_SECONDS = 5
+
+
+class RunningTime:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._unsaved: Counter[Spender] = Counter()
+        self._running: dict[str, tuple[Task, int]] = {}
+        """For each running attempt, its task and the moment up to which its time is counted."""
+        store.commit_listeners.append(self._committed)
+
+    def _committed(self, commit: Commit) -> None:
+        if not (attempts := commit.of(Attempt)):
+            return
+        tasks = {task.id: task for task in commit.of(Task)}
+        for attempt in attempts:
+            if attempt.id in self._running:
+                task, counted = self._running.pop(attempt.id)
+            elif attempt.worker == self._store.name and attempt.abandoned_at is None and attempt.task_id in tasks:
+                task, counted = tasks[attempt.task_id], attempt.started_at
+            else:
+                continue
+            if attempt.metered_at > counted:
+                spender = Spender.of(task, attempt.metered_at)
+                self._unsaved[spender] += attempt.metered_at - counted
+            if attempt.state is AttemptState.RUNNING:
+                self._running[attempt.id] = task, attempt.metered_at
+
+    async def save(self) -> None:
+        if self._unsaved and self._store.committer.available:
+            unsaved, self._unsaved = self._unsaved, Counter()
+            await self._store.submit(Operation(usage.count_running_time, (unsaved,)))
