@@ -1,11 +1,17 @@
-"""Who may see and steer what. What a viewer may not see looks like what does not exist."""
+"""Who is calling, and how they stand to a task. What a viewer may not see looks like what does not exist."""
 
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import KW_ONLY, dataclass, field
+from datetime import datetime
 from typing import Protocol
 
-from consigne.engine.errors import ErrorCode, Refusal
-from consigne.models import Goal, Wait, ids
+from consigne.engine.auth.permissions import WHO_MAY, Permission, Relation
+from consigne.engine.errors import ErrorCode, Refusal, not_found
+from consigne.models import Agent, File, Goal, Task, Wait, ids
 from consigne.models.values import Role, WaitKind
+
+GROUP = "group:"
+"""An addressee is a subject, or this prefix and a group's name."""
 
 
 class Owned(Protocol):
@@ -19,52 +25,99 @@ class Owned(Protocol):
 @dataclass(frozen=True, slots=True)
 class Viewer:
     subject: str
-    role: Role
+    role: Role = Role.REQUESTER
     task_id: str | None = None
     """Confines the viewer to this task and its descendants."""
     task_path: str = ""
+    _: KW_ONLY
+    groups: Collection[str] = ()
+    expires_at: datetime | None = field(default=None, compare=False)
+    """For `@app.authenticate`: when the sign-in ends, and with it the viewer's subscriptions and download links."""
 
-    def reaches(self, row: Owned) -> bool:
-        if self.task_id and (
-            ids.tree_of(row.id) != ids.tree_of(self.task_id) or not row.path.startswith(self.task_path)
-        ):
-            return False
-        return self.role is Role.ADMIN or row.owner == self.subject or self.task_id is not None
+    def __post_init__(self) -> None:
+        if not isinstance(self.subject, str) or not self.subject.strip():
+            raise ValueError(f"A viewer's subject is a name or an id, as a string; got {self.subject!r}.")
+        if isinstance(self.groups, str) or not all(isinstance(group, str) for group in self.groups):
+            raise ValueError(f"A viewer's groups are a list of names; got {self.groups!r}.")
+        object.__setattr__(self, "role", Role(self.role))
+        object.__setattr__(self, "groups", tuple(sorted({group.removeprefix(GROUP) for group in self.groups})))
+
+    def may(self, permission: Permission, row: Owned | None = None) -> bool:
+        """Without a row: whether the role has the permission for what is its own."""
+        allowed = WHO_MAY[permission]
+        if self.role in allowed and (row is None or self.owns(row)):
+            return True
+        return row is not None and not allowed.isdisjoint(self._relations_to(row))
+
+    def must(self, permission: Permission, row: Owned | None = None, *, what: str = "task") -> None:
+        """Raises FORBIDDEN, or NOT_FOUND for a row that the viewer has nothing to do with."""
+        if self.may(permission, row):
+            return
+        if row is not None and not self.owns(row) and not self._relations_to(row):
+            raise not_found(what)
+        who = f"A {self.role} token" if row is None or self.owns(row) else "A reviewer"
+        raise Refusal(ErrorCode.FORBIDDEN, f"{who} may not {permission.value}.")
 
     def sees(self, row: Owned) -> bool:
-        return self.role is not Role.SIGNALLER and self.reaches(row)
+        return self.may(Permission.READ, row)
 
-    @property
-    def writes(self) -> bool:
-        return self.role in (Role.ADMIN, Role.MEMBER)
-
-    def is_addressee(self, wait: Wait) -> bool:
-        return wait.addressee == self.subject and self.task_id is None and self.writes
-
-    def sees_wait(self, wait: Wait) -> bool:
-        return self.sees(wait) or self.is_addressee(wait)
-
-    def resolves(self, wait: Wait) -> bool:
-        """Whether a mutation by this viewer can close the wait."""
-        if wait.closed_at is not None or wait.kind in (WaitKind.COLLEAGUE, WaitKind.DEADLINE, WaitKind.RETRY):
-            return False
-        if wait.kind is WaitKind.PREDECESSOR or (wait.kind is WaitKind.BUDGET and self.task_path):
-            return self.writes and self.task_id is None and self.sees(wait)
-        return (self.writes and self.sees(wait)) or self.is_addressee(wait)
+    def lists(self, row: Owned) -> bool:
+        """Whether the task is among the viewer's `tasks`. One that it only reviews is not."""
+        return self.owns(row) and self.may(Permission.READ)
 
     def sees_goal(self, goal: Goal) -> bool:
-        if self.task_id or self.role is Role.SIGNALLER:
+        if self.task_id or not self.may(Permission.READ_CALLS):
             return False
         return self.role is Role.ADMIN or goal.owner == self.subject
 
-    def must_write(self) -> None:
-        if not self.writes:
-            raise Refusal(ErrorCode.FORBIDDEN, f"A {self.role} token cannot do this.")
+    def owns(self, row: Owned) -> bool:
+        """Whether the viewer's role applies to the row."""
+        return self._confinement_covers(row) if self.task_id else self.role is Role.ADMIN or row.owner == self.subject
 
-    def must_create(self) -> None:
-        self.must_write()
+    @property
+    def addresses(self) -> list[str]:
+        """The addressees that name this viewer."""
+        own = [] if self.subject.startswith(GROUP) else [self.subject]
+        return own + [GROUP + group for group in self.groups]
+
+    def may_start(self, agent: Agent) -> bool:
+        if self.task_id or not self.may(Permission.START):
+            return False
+        if self.role is Role.ADMIN:
+            return True
+        if agent.callers is None:
+            return self.role is Role.MEMBER
+        return self.role in agent.callers.roles or any(address in agent.callers.names for address in self.addresses)
+
+    def must_create(self, permission: Permission = Permission.START) -> None:
+        self.must(permission)
         if self.task_id:
             raise Refusal(ErrorCode.FORBIDDEN, "A token confined to a task cannot do this.")
+
+    def _confinement_covers(self, row: Owned) -> bool:
+        return self.task_id is None or (
+            ids.tree_of(row.id) == ids.tree_of(self.task_id) and row.path.startswith(self.task_path)
+        )
+
+    def _relations_to(self, row: Owned) -> list[Relation]:
+        """Only a MEMBER reviews. A REQUESTER can be the addressee of a question, and of nothing else."""
+        named: list[tuple[Relation, str | None]] = []
+        if isinstance(row, Wait):
+            if self.role is Role.MEMBER or (self.role is Role.REQUESTER and row.kind is WaitKind.QUESTION):
+                named.append((Relation.ADDRESSEE, row.addressee))
+        elif self.role is Role.MEMBER and isinstance(row, Task | File):
+            named += [(Relation.APPROVER, addressee) for addressee in row.shown_to or ()]
+            if isinstance(row, Task):
+                named.append((Relation.REVIEWER, row.reviewers))
+        return [relation for relation, addressee in named if addressee and self._is(addressee, row)]
+
+    def _is(self, addressee: str, row: Owned) -> bool:
+        """Nobody reviews their own task through a group."""
+        if not self._confinement_covers(row):
+            return False
+        if addressee.startswith(GROUP):
+            return row.owner != self.subject and addressee.removeprefix(GROUP) in self.groups
+        return addressee == self.subject
 
 
 ADMIN = Viewer("admin", Role.ADMIN)

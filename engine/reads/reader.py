@@ -1,0 +1,135 @@
+"""One viewer's reads, for code that does not go through GraphQL: the embedded engine, and other protocols."""
+
+from collections.abc import AsyncGenerator, AsyncIterator, Iterable
+from contextlib import aclosing
+from functools import partial
+from typing import Any, TypeVar
+
+from tortoise.expressions import Q
+
+from consigne.engine.auth.permissions import Permission
+from consigne.engine.auth.viewer import Viewer
+from consigne.engine.errors import invalid, not_found
+from consigne.engine.live.subscriptions import Watch
+from consigne.engine.reads import redaction, visibility
+from consigne.engine.rules import actions
+from consigne.engine.storage import blobs
+from consigne.engine.storage.store import Store
+from consigne.models import Agent, Entry, Event, File, Row, Task, Wait, ids
+from consigne.models.values import EntryKind, EventKind
+
+R = TypeVar("R", bound=Row)
+
+
+class Reads:
+    """Every row that it returns is one that the viewer sees, without what the viewer may not read.
+
+    A lookup gives None for what the viewer may not see. A list under such a task raises NOT_FOUND.
+    """
+
+    def __init__(self, store: Store, viewer: Viewer) -> None:
+        self.viewer = viewer
+        self._store, self._db = store, store.db
+
+    async def agents(self) -> list[Agent]:
+        """The agents that the viewer may start, by name."""
+        await self._store.catalog.refresh(self._db)
+        return [agent for _, agent in sorted(self._store.catalog.agents.items()) if self.viewer.may_start(agent)]
+
+    async def get(self, model: type[R], id: str) -> R | None:
+        """Any row that belongs to a task, or a Goal."""
+        row = await self._db.get(model, id) if ids.kind_of(id) == model.KIND else None
+        return next(iter(await self._shown([row])), None) if row is not None else None
+
+    async def task(self, id: str) -> Task | None:
+        """With its `outcome` or `failure`."""
+        return await self.get(Task, id)
+
+    async def waits(self, task_id: str, *, descendants: bool = False) -> list[Wait]:
+        """The open waits, oldest first."""
+        task = await self._required(task_id)
+        if not (descendants and task.live_children):
+            return await self._shown(await self._db.select(Wait, open_in=task.id, order="place"))
+        waits = await self._open_waits([visibility.in_tree(Wait, task.id)], None)
+        return await self._shown(wait for wait in waits if wait.path.startswith(task.path))
+
+    async def inbox(self, limit: int = 100) -> list[Wait]:
+        """The oldest open waits of the viewer's tasks, and of those that are put to it."""
+        return await self._shown(await self._open_waits(visibility.inbox(self.viewer), limit))
+
+    async def can_resolve(self, wait: Wait) -> bool:
+        """Whether a mutation by this viewer can close the wait."""
+        if (known := actions.resolves_at_sight(self.viewer, wait)) is not None:
+            return known
+        return (await self._store.inspect(actions.resolves, self.viewer, [wait.id]))[0]
+
+    async def calls(self, task_id: str) -> list[Entry]:
+        task = await self._required(task_id)
+        return await self._shown(await self._db.select(Entry, task_id=task.id, kind=EntryKind.CALL, order="id"))
+
+    async def files(self, task_id: str) -> list[File]:
+        """The files of the task and its descendants, oldest first."""
+        task = await self._required(task_id)
+        files = await self._db.select(File, tree_id=ids.tree_of(task.id), order="id")
+        return await self._shown(file for file in files if file.path.startswith(task.path))
+
+    async def content(self, file_id: str) -> AsyncIterator[bytes]:
+        if (file := await self.get(File, file_id)) is None:
+            raise not_found("file")
+        return blobs.stream(self._db, file)
+
+    async def events(self, watch: Watch, task_id: str, after: str | None = None) -> AsyncGenerator[Event]:
+        """The events of the task and its descendants after that event's id, stored and then live, to the task's end.
+
+        An event holds no call's values. Pass its `subject_id` to `get` for the wait or the call that it tells of.
+        """
+        task = await self._required(task_id)
+        if after is not None and (ids.kind_of(after) != Event.KIND or ids.tree_of(after) != ids.tree_of(task.id)):
+            raise invalid("after", "That is not the id of one of this task's events.")
+        number = 0 if after is None else int(after.removeprefix(ids.twin(Event.KIND, ids.tree_of(after))), 16)
+        async with aclosing(watch.pages(self.viewer, task.id, number, descendants=True)) as pages:
+            async for page in pages:
+                for event in await page.events(self._db):
+                    yield event
+
+    async def progress(self, watch: Watch, task_id: str, after: str | None = None) -> AsyncGenerator[Event]:
+        """As `events`, but only the progress messages."""
+        async with aclosing(self.events(watch, task_id, after)) as events:
+            async for event in events:
+                if event.kind is EventKind.PROGRESS:
+                    yield event
+
+    async def _required(self, task_id: str) -> Task:
+        if (task := await self.task(task_id)) is None:
+            raise not_found("task")
+        return task
+
+    async def _open_waits(self, conditions: list[Q], limit: int | None) -> list[Wait]:
+        def oldest(condition: Q) -> Any:
+            found = Wait.filter(condition, place__gt="").order_by("place")
+            return (found if limit is None else found.limit(limit)).values_list("place", "id")
+
+        places = sorted([each for condition in conditions for each in await self._db.query(partial(oldest, condition))])
+        waits = {wait.id: wait for wait in await self._db.select(Wait, id__in=[id for _, id in places[:limit]])}
+        return [waits[id] for _, id in places[:limit] if id in waits]
+
+    async def _shown(self, rows: Iterable[R]) -> list[R]:
+        known: dict[str, Any] = {}
+
+        async def if_seen(model: type[Row], id: str) -> Any:
+            if id not in known:
+                known[id] = await self.get(model, id)
+            return known[id]
+
+        shown = []
+        for row in rows:
+            seen = visibility.check(self.viewer, row)
+            if not (seen if isinstance(seen, bool) else await if_seen(*seen) is not None):
+                continue
+            if redaction.may_apply(self.viewer, row):
+                row = redaction.applied(self.viewer, row, await if_seen(Task, redaction.task_of(row)))
+            elif isinstance(row, Task) and row.failure and not self.viewer.may(Permission.READ_INTERNALS):
+                row = row.copy()
+                row.failure = redaction.failure_of(self.viewer, row)
+            shown.append(row)
+        return shown

@@ -1,0 +1,94 @@
+"""What is taken out of a row before a viewer gets it.
+
+A viewer without READ_CALLS gets no call's arguments, result or error, wherever they are quoted. One without
+READ_EXCEPTIONS gets the type of a tool's unexpected exception in place of its text. Nothing here reads a column that
+can be large, except `failure_of`, so it works on trimmed rows.
+"""
+
+
+from typing import Any, TypeVar
+
+from consigne.engine.auth.permissions import Permission, to_close
+from consigne.engine.auth.viewer import Viewer
+from consigne.models import Attempt, Delivery, Entry, LateReply, Row, Task, Wait, ids
+from consigne.models.values import Approval, ApprovalKind, Failure, WaitKind
+
+R = TypeVar("R", bound=Row)
+
+_FAILED = "The agent could not finish this task."
+_UNDER_REVIEW = {
+    "under_review": True,
+    "reason": "A review is under way.",
+    "resumes_when": "A reviewer decides.",
+    **dict.fromkeys(("question", "answer_schema", "answer", "approval", "note", "addressee")),
+    **dict.fromkeys(("subject_id", "same_as_id", "changed_arguments")),
+}
+_CALL_VALUES: dict[type[Row], dict[str, Any]] = {
+    Entry: dict.fromkeys(
+        ("arguments", "proposed_arguments", "result", "result_schema", "error", "error_type", "verification")
+    ),
+    Delivery: dict.fromkeys(("receipt", "error")),
+    Attempt: {"error": None},
+    LateReply: {"content": None},
+}
+
+
+def may_apply(viewer: Viewer, row: Row) -> bool:
+    """A quick test that needs no other row. If it is false, the viewer gets the row as it is."""
+    if not viewer.may(Permission.READ_CALLS):
+        return type(row) is Wait or type(row) in _CALL_VALUES
+    return row.__dict__.get("redacted") is not None and not viewer.may(Permission.READ_EXCEPTIONS)
+
+
+def applied(viewer: Viewer, row: R, task: Task | None) -> R:
+    """The row, or a copy with less in it. `task` is the row's task, if the viewer sees that."""
+    if not may_apply(viewer, row):
+        return row
+    if not viewer.may(Permission.READ_CALLS):
+        return _with(row, _hidden_in(viewer, row) if isinstance(row, Wait) else _CALL_VALUES[type(row)])
+    if task is not None and viewer.may(Permission.READ_EXCEPTIONS, task):
+        return row
+    return _with(row, row.__dict__["redacted"])
+
+
+def failure_of(viewer: Viewer, task: Task) -> Failure | None:
+    failure = task.failure
+    if failure is None or viewer.may(Permission.READ_INTERNALS):
+        return failure
+    if viewer.may(Permission.READ_EXCEPTIONS, task):
+        return Failure(failure.code, failure.message)
+    if viewer.may(Permission.READ_CALLS):
+        return Failure(failure.code, failure.redacted_message or failure.message)
+    return Failure(failure.code, _FAILED)
+
+
+def is_under_review(wait: Wait) -> bool:
+    """Whether this is a copy that tells only that someone else is deciding."""
+    return "under_review" in wait.__dict__
+
+
+def _hidden_in(viewer: Viewer, wait: Wait) -> dict[str, Any]:
+    if wait.kind is WaitKind.RETRY:
+        return {"reason": "A step is to be tried again."}
+    if wait.kind is WaitKind.SIGNAL:
+        return {"answer": None}
+    if wait.kind not in (WaitKind.QUESTION, WaitKind.APPROVAL, WaitKind.VERIFICATION):
+        return {}
+    if not viewer.may(to_close(wait), wait):
+        return _UNDER_REVIEW
+
+    if wait.asked_by_owner is ApprovalKind.EFFECTS:
+        approval = Approval(ApprovalKind.EFFECTS, wait.name)
+        return {"approval": approval, "answer_schema": None, "changed_arguments": None}
+    return {}
+
+
+def _with(row: R, values: dict[str, Any]) -> R:
+    shown = row.copy()
+    shown.__dict__.update(values)
+    return shown
+
+
+def task_of(row: Row) -> str:
+    """The id of the task that `applied` needs for this row."""
+    return row.task_id if isinstance(row, Delivery) else ids.task_of(row.id)

@@ -1,0 +1,52 @@
+"""Which stored rows a viewer sees: one at a time, and as conditions for a list."""
+
+from typing import Any
+
+from tortoise.expressions import Q
+
+from consigne.engine.auth.permissions import Permission
+from consigne.engine.auth.viewer import Viewer
+from consigne.models import Delivery, File, Goal, Row, Task, Wait, ids
+from consigne.models.db.database import AFTER_ANY_KEY
+from consigne.models.values import Role, WaitKind
+
+Guard = tuple[type[Row], str]
+"""The model and the id of another row. Whoever sees that row sees this one."""
+
+
+def check(viewer: Viewer, row: Row) -> bool | Guard:
+    """Whether the viewer sees the row, or else the row that decides it."""
+    if isinstance(row, Task):
+        return viewer.sees(row)
+    if isinstance(row, Goal):
+        return viewer.sees_goal(row)
+    if isinstance(row, Wait | File):
+        return viewer.sees(row) or (viewer.role is Role.MEMBER and (Task, row.task_id))  # It may review the task.
+    return (File, row.file_id) if isinstance(row, Delivery) else (Task, ids.task_of(row.id))
+
+
+def own(viewer: Viewer, model: type[Row]) -> list[Q]:
+    """The condition for the viewer's own tasks, waits or Goals. There is none for a viewer that has no such list."""
+    if not viewer.may(Permission.READ_CALLS if model is Goal else Permission.READ):
+        return []
+    if viewer.task_id:
+        return [] if model is Goal else [in_tree(model, viewer.task_id) & _starting("path", viewer.task_path)]
+    return [Q() if viewer.role is Role.ADMIN else Q(owner=viewer.subject)]
+
+
+def inbox(viewer: Viewer) -> list[Q]:
+    """Conditions that do not overlap, for the viewer's own waits and those that are put to it."""
+    conditions = own(viewer, Wait)
+    if viewer.task_id is None and viewer.role in (Role.MEMBER, Role.REQUESTER):
+        kind: dict[str, Any] = {"kind": WaitKind.QUESTION.value} if viewer.role is Role.REQUESTER else {}
+        conditions.append(Q(addressee__in=viewer.addresses, owner__not=viewer.subject, **kind))
+    return conditions
+
+
+def in_tree(model: type[Row], id: str) -> Q:
+    return _starting("id", ids.twin(model.KIND, ids.tree_of(id)))
+
+
+def _starting(column: str, prefix: str) -> Q:
+    bounds: dict[str, Any] = {f"{column}__gte": prefix, f"{column}__lt": prefix + AFTER_ANY_KEY}
+    return Q(**bounds)
