@@ -1,24 +1,25 @@
 """Tokens: who is calling, and for how long. Only hashes are stored."""
 
 import asyncio
-import hashlib
 import hmac
-import secrets
 import time
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import timedelta
 
+from consigne.engine.auth import minting
 from consigne.engine.auth.download_links import Links
+from consigne.engine.auth.minting import Minted
+from consigne.engine.auth.permissions import Permission
 from consigne.engine.auth.viewer import ADMIN, Viewer
 from consigne.engine.clock import micros_of
-from consigne.engine.errors import invalid, not_found
+from consigne.engine.errors import ErrorCode, Refusal
 from consigne.engine.rules import tokens
 from consigne.engine.rules.tokens import Grant
 from consigne.engine.storage.changes import Commit
 from consigne.engine.storage.store import TOKENS, Store
-from consigne.models import Task, Token, ids
+from consigne.models import Token
 from consigne.models.db.database import DatabaseError
 from consigne.models.values import Role
 
@@ -33,13 +34,6 @@ _REVOKED = "The token was revoked."
 
 class Unauthenticated(Exception):
     """There is no valid token. The message says why, and never holds the token."""
-
-
-@dataclass(frozen=True)
-class Minted:
-    id: str
-    token: str
-    expires_at: int
 
 
 class Tokens:
@@ -59,13 +53,13 @@ class Tokens:
     @classmethod
     async def open(cls, store: Store, admin_token: str, *, sole: bool = True, link_seconds: int = 900) -> "Tokens":
         """Makes every server accept the admin token. If it is to be the `sole` one, revokes those before it."""
-        admin_hash = _hash(admin_token)
+        admin_hash = minting.hash_of(admin_token)
         earlier = await store.db.select(Token, expires_at=None, revoked_at=None) if sole else []
         await store.write(None, tokens.enrol_admin, admin_hash, [token.id for token in earlier])
         return cls(store, await Links.open(store, link_seconds), admin_hash)
 
     async def authenticate(self, token: str) -> Grant:
-        secret_hash = _hash(token)
+        secret_hash = minting.hash_of(token)
         if hmac.compare_digest(secret_hash, self._admin_hash):
             return self._admin
         cache = self._cache  # If a revocation replaces it during the read, what was read is not kept.
@@ -81,6 +75,15 @@ class Tokens:
         if grant.expires_at is not None and grant.expires_at <= self.store.clock.now():
             raise Unauthenticated(_EXPIRED)
         return grant
+
+    async def linked_file(self, signed: str) -> str | None:
+        """The id of a download link's file. None if it is forged or expired, or its token has been revoked."""
+        if (link := self.links.read(signed)) is None:
+            return None
+        if link.token_id is None or link.token_id in self._admin.lineage:
+            return link.file_id
+        token = await self.store.db.get(Token, link.token_id)
+        return None if token is None or await self._revoked([tokens.grant_of(token)]) else link.file_id
 
     @contextmanager
     def watching(self, grant: Grant, end: Callable[[str], None]) -> Iterator[None]:
@@ -110,7 +113,7 @@ class Tokens:
             self._cache = {}
             started = time.monotonic()
             with suppress(DatabaseError):
-                revoked = await self._revoked({*self._watched.values()})
+                revoked = await self._revoked({grant for grant in self._watched.values() if grant.lineage})
                 self._end(revoked.__contains__)
             await asyncio.sleep(min(0.05 + 20 * (time.monotonic() - started), _TRUST_SECONDS))
 
@@ -158,31 +161,25 @@ class Access:
     def viewer(self) -> Viewer:
         return self.grant.viewer
 
+    @property
+    def audience(self) -> Hashable:
+        """Equal for requests that are shown the same, download links included."""
+        return self.grant, self.prefix
+
     def link(self, file_id: str) -> str:
         """A short-lived path that downloads this file alone. Only for a file that the viewer sees."""
-        return f"{self.prefix}/files/{self.tokens.links.sign(file_id)}"
+        return f"{self.prefix}/files/{self.tokens.links.sign(file_id, self.grant)}"
 
-    async def mint(self, subject: str, role: Role, task_id: str | None = None, seconds: float = 3600) -> Minted:
+    async def mint(
+        self, subject: str, role: Role, task_id: str | None = None, seconds: float = 3600, groups: Sequence[str] = ()
+    ) -> Minted:
         """The new token expires with this one at the latest, and is revoked with it."""
-        self.viewer.must_write()
-        if seconds <= 0:
-            raise invalid("expiresInSeconds", "A token has to last at least a second.")
-        if task_id is not None and ids.kind_of(task_id) != Task.KIND:
-            raise not_found("task", "taskId")
-        token = f"consigne_{secrets.token_hex(24)}"
-        row = await self.tokens.store.write(
-            task_id, tokens.mint, self.grant, _hash(token), subject, Role(role), task_id, micros_of(seconds)
-        )
-        assert row.expires_at is not None
-        return Minted(row.id, token, row.expires_at)
+        self.viewer.must(Permission.MINT)
+        if not self.grant.lineage:
+            message = "A user of your own sign-in cannot mint a token, because it would outlive their session."
+            raise Refusal(ErrorCode.FORBIDDEN, message)
+        return await minting.mint(self.tokens.store, self.grant, subject, role, groups, task_id, seconds)
 
     async def revoke(self, id: str) -> str:
         """Also revokes every token that descends from it."""
-        self.viewer.must_write()
-        if ids.kind_of(id) != Token.KIND:
-            raise not_found("token", "id")
-        return await self.tokens.store.write(None, tokens.revoke, self.grant, id)
-
-
-def _hash(token: str) -> str:
-    return hashlib.sha256(token.strip().encode("utf-8", "surrogatepass")).hexdigest()
+        return await minting.revoke(self.tokens.store, self.grant, id)
