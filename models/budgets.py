@@ -12,6 +12,8 @@ class Account(LockRow):
     """A row that holds a budget: a tree or a Goal."""
 
     limits: v.Ceilings | None = document(v.Ceilings, null=True)
+    ceiling: v.Ceilings | None = document(v.Ceilings, null=True)
+    """The limits that the agent, an admin or a reviewer set. The owner's own limits stay within them."""
     recorded: v.Amounts = document(v.Amounts, default=v.Amounts())
     reserved: v.Amounts = document(v.Amounts, default=v.Amounts())
 

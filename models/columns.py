@@ -127,6 +127,13 @@ def document(shape: Any, *, null: bool = False, default: Any = None) -> Any:
     return column
 
 
+def small_document(shape: Any) -> Any:
+    """A document that access checks use, so it is read even when a row's large values are left out."""
+    column = document(shape, null=True)
+    column.unbounded = False
+    return column
+
+
 def integer(*, null: bool = False) -> Any:
     return fields.BigIntField(null=True) if null else fields.BigIntField(default=0)
 

@@ -26,6 +26,10 @@ class Agent(LockRow):
     input_schema: str | None = json_text()
     resumable: bool = flag()
     amendable: bool = flag()
+    reviewers: str | None = prose(null=True)
+    callers: v.Callers | None = document(v.Callers, null=True)
+    """Null: members."""
+    limits: v.Ceilings | None = document(v.Ceilings, null=True)
     concurrency: int | None = integer(null=True)
     running: int = integer()
     """Its capped attempts."""
@@ -103,6 +107,7 @@ class Token(Row):
     secret_hash: str = key()
     subject: str = prose()
     role: v.Role = choice(v.Role)
+    group_names: tuple[str, ...] | None = document(tuple[str, ...], null=True)
     task_id: str | None = key(null=True)
     task_path: str = key(default="")
     issuer_ids: tuple[str, ...] = document(tuple[str, ...], default=())

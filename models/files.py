@@ -2,6 +2,7 @@
 
 from tortoise.indexes import Index
 
+from consigne.models import columns
 from consigne.models import values as v
 from consigne.models.columns import Sparse, binary, choice, document, integer, key, link, prose
 from consigne.models.db.row import LockRow, Row, TreeRow
@@ -46,6 +47,8 @@ class File(TreeRow):
     task_id: str = key()
     path: str = key(default="")
     owner: str = prose()
+    shown_to: tuple[str, ...] | None = columns.small_document(tuple[str, ...])
+    """The reviewers of the child tasks that it was given to."""
     name: str = prose()
     version: int = integer()
     role: v.FileRole = choice(v.FileRole)
@@ -74,6 +77,8 @@ class Delivery(TreeRow):
     state: v.DeliveryState = choice(v.DeliveryState)
     receipt: str | None = prose(null=True)
     error: str | None = prose(null=True)
+    redacted: dict[str, str] | None = columns.small_document(dict[str, str])
+    """Set if a column quotes a tool's unexpected exception: what that column reads without the exception's text."""
     call_id: str | None = key(null=True)
     """The latest send."""
     requests: int = integer()

@@ -37,9 +37,13 @@ class Entry(Step):
     effect: v.Effect = choice(v.Effect, default=v.Effect.READ)
     state: v.CallState = choice(v.CallState)
     arguments: str | None = json_text()
+    proposed_arguments: str | None = json_text()
+    """What the agent asked for, if a person approved the call with other arguments."""
     result: str | None = json_text()
     result_schema: str | None = json_text()
     error: str | None = prose(null=True)
+    redacted: dict[str, str] | None = columns.small_document(dict[str, str])
+    """Set if a column quotes a tool's unexpected exception: what that column reads without the exception's text."""
     raised: str | None = key(null=True)
     """The class of the error that the agent gets. A verdict changes `state`, never an error that the agent saw."""
     error_type: v.ErrorType | None = document(v.ErrorType, null=True)
@@ -101,6 +105,8 @@ class Wait(Step):
     path: str = key(default="")
     task_title: str = prose()
     reason: str = prose()
+    redacted: dict[str, str] | None = columns.small_document(dict[str, str])
+    """Set if a column quotes a tool's unexpected exception: what that column reads without the exception's text."""
     resumes_when: str = prose()
     since: int = integer()
     until: int | None = integer(null=True)
@@ -115,9 +121,14 @@ class Wait(Step):
     subject_id: str | None = key(null=True)
     """The child, call, predecessor, plan or delivery that it is about; the signal that closed it."""
     name: str | None = prose(null=True)
-    """A signal's or a phase's."""
+    """A signal's, a phase's, or that of the tool whose call the owner is to approve."""
     question: v.Question | None = document(v.Question, null=True)
     addressee: str | None = prose(null=True)
+    """A subject, or `group:NAME`. Only they and admins can close the wait."""
+    asked_by_owner: v.ApprovalKind | None = choice(v.ApprovalKind, null=True)
+    """The approval's kind, if the owner's own contract asked for it. Any other approval is a review."""
+    changed_arguments: str | None = json_text()
+    """The arguments with which a person approved the call, if they are not the proposed ones."""
     answer_schema: str | None = json_text()
     approval: v.Approval | None = document(v.Approval, null=True)
     """What is to be approved. In a verification: what will be, if the verdict is HAPPENED."""

@@ -3,6 +3,7 @@
 from tortoise.indexes import Index
 from tortoise.migrations.constraints import CheckConstraint
 
+from consigne.models import columns
 from consigne.models import values as v
 from consigne.models.budgets import Account
 from consigne.models.columns import Sparse, choice, document, flag, integer, json_text, key, link, prose
@@ -45,6 +46,12 @@ class Task(TreeRow):
     """Empty for a root. A task's descendants are the tasks of its tree whose path starts with its own."""
     place: str = key()
     owner: str = prose()
+    reviewers: str | None = prose(null=True)
+    """The addressee of its verifications, and of its approvals that name nobody else."""
+    shown_to: tuple[str, ...] | None = columns.small_document(tuple[str, ...])
+    """The other addressees to whom an approval or a verification has been put. They may read the task."""
+    effects_reviewed: int | None = integer(null=True)
+    """1 if agent code, and not only the owner's contract, asked for its effects to be approved."""
     agent: str = prose()
     title: str = prose()
     contribution: str | None = prose(null=True)
@@ -166,6 +173,8 @@ class Attempt(TreeRow):
     ended_at: int | None = integer(null=True)
     abandoned_at: int | None = integer(null=True)
     error: str | None = prose(null=True)
+    redacted: dict[str, str] | None = columns.small_document(dict[str, str])
+    """Set if a column quotes a tool's unexpected exception: what that column reads without the exception's text."""
     metered_at: int = integer()
     """Running time up to here is in the budget."""
     recorded: bool = flag()
@@ -241,6 +250,8 @@ class LateReply(TreeRow):
     task_id: str = key()
     author: str = prose()
     content: str | None = json_text()
+    redacted: dict[str, str] | None = columns.small_document(dict[str, str])
+    """Set if a column quotes a tool's unexpected exception: what that column reads without the exception's text."""
     at: int = integer()
 
     class Meta:

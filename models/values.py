@@ -130,6 +130,7 @@ class GoalState(_Named):
 class Role(_Named):
     ADMIN = auto()
     MEMBER = auto()
+    REQUESTER = auto()
     VIEWER = auto()
     SIGNALLER = auto()
 
@@ -163,6 +164,15 @@ class Ceilings(NamedTuple):
     tokens: int | None = None
     nanos: int | None = None
     micros: int | None = None
+
+
+@dataclass(frozen=True)
+class Callers:
+    """Who may start an agent, beside admins."""
+
+    roles: tuple[Role, ...] = ()
+    names: tuple[str, ...] = ()
+    """Subjects, and groups as `group:NAME`."""
 
 
 @dataclass(frozen=True)
@@ -214,6 +224,8 @@ class Failure:
     message: str
     escaped: tuple[str, ...] = ()
     """The journal entries and waits whose exceptions ended the run: what a retry does again."""
+    redacted_message: str | None = None
+    """Set if `message` quotes a tool's unexpected exception. It names only that exception's type."""
     traceback: str | None = None
 
 

@@ -196,7 +196,8 @@ _publish(
     Role,
     "What a token may do.",
     ADMIN="Everything.",
-    MEMBER="Create tasks, see and steer its subject's, and answer questions addressed to it.",
+    MEMBER="Create tasks, see and steer its subject's, and decide what is put to it or to its groups.",
+    REQUESTER="An end user: start the agents that list it, and follow its own tasks without their calls' values.",
     VIEWER="Read its subject's tasks.",
     SIGNALLER="Signal its subject's tasks, without seeing them.",
 )

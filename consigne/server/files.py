@@ -31,9 +31,9 @@ async def upload(service: Service, request: Request) -> Response:
 
 
 async def download(service: Service, request: Request) -> Response:
-    file_id = service.tokens.links.file_of(request.path_params["signed"])
+    file_id = await service.tokens.linked_file(request.path_params["signed"])
     if file_id is None or (file := await service.engine.db.get(File, file_id)) is None:
-        raise Refusal(ErrorCode.NOT_FOUND, "The link is not valid, or has expired. Ask for the file's `url` again.")
+        raise Refusal(ErrorCode.NOT_FOUND, "The link is not valid, or no longer works. Ask for the file's `url` again.")
     plain_name = re.sub(r"[^\w .()+-]", "_", file.name, flags=re.ASCII)
     headers = {
         "content-type": file.media_type if _FIT_FOR_A_HEADER.fullmatch(file.media_type) else "application/octet-stream",

@@ -5,7 +5,6 @@ READ_EXCEPTIONS gets the type of a tool's unexpected exception in place of its t
 can be large, except `failure_of`, so it works on trimmed rows.
 """
 
-
 from typing import Any, TypeVar
 
 from consigne.engine.auth.permissions import Permission, to_close

@@ -4,11 +4,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from enum import StrEnum
 
+from consigne.engine.auth.permissions import Permission, to_close, to_verify
 from consigne.engine.auth.viewer import Viewer
 from consigne.engine.errors import Refusal
-from consigne.engine.rules import amendments, budgets, deletion, replacement, states, steering
+from consigne.engine.rules import amendments, budgets, ceilings, deletion, replacement, states, steering
 from consigne.engine.storage.transaction import Transaction
 from consigne.models import Delivery, Entry, Task, Wait, ids
+from consigne.models.values import Role, WaitKind
 
 
 class ActionKind(StrEnum):
@@ -30,17 +32,17 @@ class Action:
     refusal: Refusal | None
 
 
-_CHECKS: dict[ActionKind, Callable[[Transaction, Viewer, Task], None]] = {
-    ActionKind.AMEND: amendments.check_amend,
-    ActionKind.REPLACE: replacement.check_replace,
-    ActionKind.PAUSE: steering.check_pause,
-    ActionKind.RESUME: steering.check_resume,
-    ActionKind.CANCEL: steering.check_cancel,
-    ActionKind.RETRY: steering.check_retry,
-    ActionKind.EDIT_PLAN: lambda tx, viewer, task: states.must_be_going(task),
-    ActionKind.SET_BUDGET: budgets.check_set_limits,
-    ActionKind.CONFIRM_STOP: replacement.check_confirm_stop,
-    ActionKind.DELETE: deletion.check_delete,
+_CHECKS: dict[ActionKind, tuple[Permission, Callable[[Transaction, Viewer, Task], None]]] = {
+    ActionKind.AMEND: (Permission.STEER, amendments.check_amend),
+    ActionKind.REPLACE: (Permission.MANAGE, replacement.check_replace),
+    ActionKind.PAUSE: (Permission.STEER, steering.check_pause),
+    ActionKind.RESUME: (Permission.STEER, steering.check_resume),
+    ActionKind.CANCEL: (Permission.STEER, steering.check_cancel),
+    ActionKind.RETRY: (Permission.MANAGE, steering.check_retry),
+    ActionKind.EDIT_PLAN: (Permission.MANAGE, lambda tx, viewer, task: states.must_be_going(task)),
+    ActionKind.SET_BUDGET: (Permission.SET_LIMITS, budgets.check_set_limits),
+    ActionKind.CONFIRM_STOP: (Permission.MANAGE, replacement.check_confirm_stop),
+    ActionKind.DELETE: (Permission.MANAGE, deletion.check_delete),
 }
 
 
@@ -56,7 +58,38 @@ def of_tasks(tx: Transaction, viewer: Viewer, task_ids: list[str]) -> list[list[
 
 def _refusal(tx: Transaction, viewer: Viewer, id: str, kind: ActionKind) -> Refusal | None:
     try:
-        _CHECKS[kind](tx, viewer, states.steerable(tx, viewer, id))
+        permission, check = _CHECKS[kind]
+        check(tx, viewer, states.steerable(tx, viewer, id, permission))
     except Refusal as refusal:
         return refusal.with_traceback(None)
     return None
+
+
+def resolves_at_sight(viewer: Viewer, wait: Wait) -> bool | None:
+    """Whether a mutation by this viewer can close the wait. None if that takes other rows: ask `resolves`."""
+    if wait.closed_at is not None or wait.kind in (WaitKind.COLLEAGUE, WaitKind.DEADLINE, WaitKind.RETRY):
+        return False
+    if wait.kind in (WaitKind.BUDGET, WaitKind.PREDECESSOR, WaitKind.VERIFICATION):
+        return True if viewer.role is Role.ADMIN and viewer.task_id is None else None
+    return viewer.may(to_close(wait), wait)
+
+
+def resolves(tx: Transaction, viewer: Viewer, wait_ids: list[str]) -> list[bool]:
+    """For waits that a mutation on another task or on the budget closes: whether the viewer may make it."""
+    waits = {wait.id: wait for wait in tx.all(Wait, wait_ids)}
+    deciding = {id: _deciding_task_id(wait) for id, wait in waits.items()}
+    tasks = {task.id: task for task in tx.all(Task, set(deciding.values()))}
+    return [deciding.get(id) in tasks and _resolves(tx, viewer, waits[id], tasks[deciding[id]]) for id in wait_ids]
+
+
+def _deciding_task_id(wait: Wait) -> str:
+    return ids.root_of(wait.id) if wait.kind is WaitKind.BUDGET else ids.task_of(wait.subject_id or wait.id)
+
+
+def _resolves(tx: Transaction, viewer: Viewer, wait: Wait, task: Task) -> bool:
+    if wait.kind is WaitKind.BUDGET:
+        if _refusal(tx, viewer, task.id, ActionKind.SET_BUDGET):
+            return False
+        account = budgets.account_of(tx, task.id)
+        return viewer.may(Permission.LIFT_LIMITS, task) or ceilings.leaves_room(account, wait.needed)
+    return viewer.may(to_verify(task) if wait.kind is WaitKind.VERIFICATION else Permission.MANAGE, task)

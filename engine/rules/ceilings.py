@@ -29,7 +29,7 @@ def change(account: Account, limits: Ceilings | None, *, may_lift: bool) -> None
         account.ceiling = limits or NO_LIMITS
     for (name, unit), own, most in zip(_DIMENSIONS, limits or NO_LIMITS, account.ceiling or NO_LIMITS, strict=True):
         if most is not None and (own is None or own > most):
-            message = f"Only an admin or a reviewer can lift the limit on {name}. Give {Decimal(most) / unit:f} or less."
+            message = f"Only an admin or a reviewer can lift the limit on {name} above {Decimal(most) / unit:f}."
             raise Refusal(ErrorCode.FORBIDDEN, message, field=f"limits.{name}")
     account.limits = limits
 

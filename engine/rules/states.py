@@ -2,6 +2,7 @@
 
 from functools import lru_cache
 
+from consigne.engine.auth.permissions import Permission
 from consigne.engine.auth.viewer import Viewer
 from consigne.engine.catalog import agent_id
 from consigne.engine.errors import ErrorCode, Refusal, not_found
@@ -64,11 +65,13 @@ def queue_of(agent: str, owner: str) -> str:
     return f"{agent_id(agent)}:{ids.digest(owner)}"
 
 
-def steerable(tx: Transaction, viewer: Viewer, id: str) -> Task:
-    task = tx.get(Task, id)
-    if task is None or not viewer.reaches(task):
+def steerable(tx: Transaction, viewer: Viewer, id: str, permission: Permission = Permission.MANAGE) -> Task:
+    """The task, if the viewer has that permission on it."""
+    if (task := tx.get(Task, id)) is None:
         raise not_found("task")
-    viewer.must_write()
+    viewer.must(permission, task)
+    if task.parent_id and not viewer.may(Permission.MANAGE):
+        raise Refusal(ErrorCode.FORBIDDEN, "The agent delegated this task. Steer the task that you started instead.")
     return task
 
 

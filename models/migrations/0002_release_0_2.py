@@ -71,12 +71,37 @@ class Migration(migrations.Migration):
         ),
         ops.AddField(
             model_name="Agent",
+            name="callers",
+            field=Key(null=True),
+        ),
+        ops.AddField(
+            model_name="Agent",
+            name="limits",
+            field=Key(null=True),
+        ),
+        ops.AddField(
+            model_name="Agent",
+            name="reviewers",
+            field=Key(null=True),
+        ),
+        ops.AddField(
+            model_name="Agent",
             name="version",
             field=Key(null=True),
         ),
         ops.AddField(
             model_name="Agent",
             name="versions",
+            field=Key(null=True),
+        ),
+        ops.AddField(
+            model_name="Attempt",
+            name="redacted",
+            field=Key(null=True),
+        ),
+        ops.AddField(
+            model_name="Delivery",
+            name="redacted",
             field=Key(null=True),
         ),
         ops.AddField(
@@ -130,6 +155,16 @@ class Migration(migrations.Migration):
         ),
         ops.AddField(
             model_name="Entry",
+            name="proposed_arguments",
+            field=Key(null=True),
+        ),
+        ops.AddField(
+            model_name="Entry",
+            name="redacted",
+            field=Key(null=True),
+        ),
+        ops.AddField(
+            model_name="Entry",
             name="same_as_id",
             field=Key(null=True),
         ),
@@ -155,6 +190,16 @@ class Migration(migrations.Migration):
             index=Sparse(fields=["probe_due_at"]),
         ),
         ops.AddField(
+            model_name="File",
+            name="shown_to",
+            field=Key(null=True),
+        ),
+        ops.AddField(
+            model_name="Goal",
+            name="ceiling",
+            field=Key(null=True),
+        ),
+        ops.AddField(
             model_name="Goal",
             name="labels",
             field=Key(null=True),
@@ -175,6 +220,11 @@ class Migration(migrations.Migration):
             field=fields.BigIntField(null=True),
         ),
         ops.AddField(
+            model_name="LateReply",
+            name="redacted",
+            field=Key(null=True),
+        ),
+        ops.AddField(
             model_name="Process",
             name="transports",
             field=Key(null=True),
@@ -183,6 +233,11 @@ class Migration(migrations.Migration):
             model_name="Process",
             name="versions",
             field=Key(null=True),
+        ),
+        ops.AddField(
+            model_name="Task",
+            name="effects_reviewed",
+            field=fields.BigIntField(null=True),
         ),
         ops.AddField(
             model_name="Task",
@@ -200,9 +255,44 @@ class Migration(migrations.Migration):
             field=Key(null=True),
         ),
         ops.AddField(
+            model_name="Task",
+            name="reviewers",
+            field=Key(null=True),
+        ),
+        ops.AddField(
+            model_name="Task",
+            name="shown_to",
+            field=Key(null=True),
+        ),
+        ops.AddField(
+            model_name="Token",
+            name="group_names",
+            field=Key(null=True),
+        ),
+        ops.AddField(
+            model_name="Tree",
+            name="ceiling",
+            field=Key(null=True),
+        ),
+        ops.AddField(
             model_name="Tree",
             name="gave_up_at",
             field=fields.BigIntField(null=True),
+        ),
+        ops.AddField(
+            model_name="Wait",
+            name="asked_by_owner",
+            field=Key(null=True),
+        ),
+        ops.AddField(
+            model_name="Wait",
+            name="changed_arguments",
+            field=Key(null=True),
+        ),
+        ops.AddField(
+            model_name="Wait",
+            name="redacted",
+            field=Key(null=True),
         ),
         ops.AddField(
             model_name="Wait",
