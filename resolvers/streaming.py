@@ -37,6 +37,7 @@ class GraphQLRequest:
     query: str
     variables: dict[str, Any]
     operation_name: str | None = None
+    extensions: dict[str, Any] | None = None
 
 
 class Api:
@@ -65,12 +66,13 @@ class Api:
 
 
 class Operation:
-    __slots__ = ("_api", "_context", "_document", "_plan", "_variables", "kind")
+    __slots__ = ("_api", "_context", "_document", "_plan", "_variables", "kind", "writes")
 
     def __init__(
         self, api: Api, document: Document, plan: PlannedExecutor, variables: VariableValues, access: Access
     ) -> None:
         self.kind = document.operation.operation
+        self.writes = document.writes
         self._api = api
         self._document = document
         self._plan = plan

@@ -1,6 +1,6 @@
 """The subscriptions. Each yields `News`, which streaming.py executes; their root value is the process's `Watch`."""
 
-from collections.abc import AsyncGenerator, Callable, Sequence
+from collections.abc import AsyncGenerator, Callable, Hashable, Sequence
 from contextlib import aclosing
 from dataclasses import replace
 from functools import partial
@@ -11,12 +11,13 @@ import strawberry
 from strawberry import ID, Parent
 
 from consigne import models
+from consigne.engine.errors import Refusal, invalid
 from consigne.engine.live.subscriptions import Page, Watch
 from consigne.engine.live.tree_events import weight_of
 from consigne.models import ids
 from consigne.models.db.database import Database
 from consigne.models.values import EventKind
-from consigne.resolvers import listing
+from consigne.resolvers import decoding, listing
 from consigne.resolvers.context import Info, RequestContext
 from consigne.resolvers.executor.sharing import News
 from consigne.schema.context import ready
@@ -24,7 +25,9 @@ from consigne.schema.cursors import checked_id, event_number
 from consigne.schema.enums import WaitKind
 from consigne.schema.events import ProgressMessage, TaskEventBatch
 from consigne.schema.fields import without_null_defaults
-from consigne.schema.inputs import TaskFilter
+from consigne.schema.inputs import TaskCreateInput, TaskFilter
+from consigne.schema.payloads import Reply, TaskPayload
+from consigne.schema.refusals import UserError
 from consigne.schema.tasks import Task, TaskChange
 from consigne.schema.waits import Wait
 
@@ -36,6 +39,10 @@ Descendants = Annotated[bool, strawberry.argument(description="Whether to includ
 _BATCH_WEIGHT = 600_000
 """Keeps a batch of long texts near the size of message that clients accept by default."""
 _TEXT_WEIGHT = 3
+_NEEDS_KEY = (
+    "`taskRun` needs an idempotency key, such as a new UUID. Clients subscribe again after a lost connection,"
+    " and without a key that would create a second task."
+)
 
 
 def _subscription(graphql_type: Any, description: str) -> Callable[[T], T]:
@@ -95,8 +102,30 @@ class Subscription:
         async with aclosing(watch.snapshots(context.viewer, id)) as snapshots:
             async for tail, tree, task in snapshots:
                 key = (id, tree.version) if tail.watchers[id] > 1 else None
-                standing = task.state, task.revision, task.plan_version, task.open_waits, len(task.pauses or ())
-                yield News(current, (tree, task), key, tree.version, standing)
+                yield News(current, (tree, task), key, tree.version, _standing(task))
+
+    @_subscription(
+        TaskPayload,
+        "Creates a task as `taskCreate` does, then follows it as `taskChanged` does, and completes once it is finished."
+        " The input needs an `idempotencyKey`, so that subscribing again follows the same task."
+        " A refusal is one message with `userErrors`.",
+    )
+    @staticmethod
+    async def task_run(watch: Parent[Watch], info: Info, input: TaskCreateInput) -> AsyncGenerator[News, None]:
+        context = info.context
+        try:
+            if not input.idempotency_key:
+                raise invalid("idempotencyKey", _NEEDS_KEY)
+            created = await context.engine.create_task(decoding.task(input), viewer=context.viewer)
+        except Refusal as refusal:
+            yield News(partial(ready, [Reply(user_errors=[UserError.of(refusal, in_input=True)])]))
+            return
+        payloads = partial(ready, [Reply(created.id)])
+        async with aclosing(watch.snapshots(context.viewer, created.id)) as snapshots:
+            async for _, tree, task in snapshots:
+                yield News(payloads, (tree, task), standing=_standing(task))
+                if task.finished:
+                    return
 
     @_subscription(
         list[TaskChange],
@@ -133,6 +162,11 @@ class Subscription:
         async with aclosing(watch.waits.changes(wanted)) as changes:
             async for waits in changes:
                 yield News(partial(current, waits), split=_single_items)
+
+
+def _standing(task: models.Task) -> Hashable:
+    """A change in any of these is told even if it changes no selected field."""
+    return task.state, task.revision, task.plan_version, task.open_waits, len(task.pauses or ())
 
 
 def _pages(watch: Watch, info: Info, task_id: str, after: str | None, descendants: bool) -> AsyncGenerator[Page]:

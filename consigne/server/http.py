@@ -1,9 +1,11 @@
 """GraphQL over HTTP, and over SSE in its "distinct connections" mode."""
 
 import asyncio
+import re
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any
+from functools import lru_cache
+from typing import Any, NamedTuple
 
 from graphql import OperationType
 from starlette.requests import Request
@@ -16,49 +18,72 @@ from consigne.resolvers.streaming import Operation
 from consigne.server import large_requests, pages, wire
 from consigne.server.service import Service
 
+_JSON = "application/json"
+_GRAPHQL_RESPONSE = "application/graphql-response+json"
+_BODY_TYPES = (_JSON, "application/x-www-form-urlencoded")
+"""The body is JSON either way: `curl -d` labels it with the second."""
+_REFUSED = re.compile(r"\bq=0(\.0*)?\s*(;|$)")
 _KEEP_ALIVE_SECONDS = 12
 _LAST_WORDS_SECONDS = 1
 _COMPLETE = "event: complete\ndata:\n\n"
 
 
 async def graphql(service: Service, request: Request) -> Response:
-    if request.method != "POST" and "query" not in request.query_params:
+    accept = _accepted(request.headers.get("accept", ""))
+    if request.method != "POST" and not (accept.names_json or request.query_params.keys() & {"query", "extensions"}):
         return pages.graphiql()
     access = await service.access(request)
+    if request.method == "POST" and not request.headers.get("content-type", "").lower().startswith(_BODY_TYPES):
+        return wire.failure(415, "INVALID_INPUT", f"Send the request with the header `Content-Type: {_JSON}`.")
     chunks = wire.body_of(request, "the request", "max_body_bytes", service.settings.max_body_bytes)
     body = b"".join([chunk async for chunk in chunks]) if request.method == "POST" else b""
 
     def prepare() -> Operation:
-        asked = wire.graphql_request(_payload(service, request, body))
+        asked = wire.graphql_request(_payload(service, request, body), service.persisted_queries)
         return service.api.prepare(asked, access, cached=len(body) < large_requests.LARGE)
 
-    accept = request.headers.get("accept", "")
-    may_stream = "text/event-stream" in accept
-    must_stream = may_stream and "json" not in accept
     try:
         operation = await large_requests.parsed(len(body), prepare)
+        if request.method != "POST" and operation.writes:
+            message = "A mutation, or a subscription that creates a task, has to be sent by POST."
+            return wire.failure(405, "INVALID_INPUT", message, {"allow": "POST"})
+        if operation.kind is OperationType.SUBSCRIPTION:
+            if not accept.names_stream:
+                raise wire.malformed("A subscription needs a WebSocket, or the header `Accept: text/event-stream`.")
+            return _EventStream(service, access, operation)
+        result, status = await operation.execute(), 200
     except Failed as failed:
-        return _one_event(failed.result) if must_stream else _json(failed.result)
-    if operation.kind is OperationType.SUBSCRIPTION:
-        if not may_stream:
-            raise wire.malformed("A subscription needs a WebSocket, or the header `Accept: text/event-stream`.")
-        return _EventStream(service, access, operation)
-    if operation.kind is OperationType.MUTATION and request.method != "POST":
-        return wire.failure(405, "INVALID_INPUT", "A mutation has to be sent by POST.", {"allow": "POST"})
-    result = await operation.execute()
-    return _one_event(result) if must_stream else _json(result)
+        result, status = failed.result, 400 if accept.media_type == _GRAPHQL_RESPONSE else 200
+    if accept.names_stream and not accept.names_json:
+        return _one_event(result)
+    return Response(result, status, {"cache-control": "no-store"}, accept.media_type)
+
+
+class _Accepted(NamedTuple):
+    """What an Accept header asks for."""
+
+    media_type: str
+    """For a result in JSON. A client that names `application/json` gets that, and so HTTP 200 with any result."""
+    names_json: bool
+    names_stream: bool
+
+
+@lru_cache(maxsize=64)
+def _accepted(header: str) -> _Accepted:
+    ranges = (part.partition(";") for part in header.lower().split(","))
+    names = {name.strip() for name, _, parameters in ranges if not _REFUSED.search(parameters)}
+    media_type = _GRAPHQL_RESPONSE if _GRAPHQL_RESPONSE in names and _JSON not in names else _JSON
+    return _Accepted(media_type, media_type in names, "text/event-stream" in names)
 
 
 def _payload(service: Service, request: Request, body: bytes) -> Any:
-    settings = service.settings
+    depth = service.settings.max_json_depth
     if request.method == "POST":
-        return wire.parse_json(body, "The body", settings.max_json_depth)
-    variables = wire.parse_json(request.query_params.get("variables") or "{}", "`variables`", settings.max_json_depth)
-    return {**request.query_params, "variables": variables}
-
-
-def _json(result: str) -> Response:
-    return Response(result, headers={"cache-control": "no-store"}, media_type="application/json")
+        return wire.parse_json(body, "The body", depth)
+    payload: dict[str, Any] = dict(request.query_params)
+    for name in ("variables", "extensions"):
+        payload[name] = wire.parse_json(payload.get(name) or "null", f"`{name}`", depth)
+    return payload
 
 
 def _next(result: str) -> str:

@@ -13,6 +13,7 @@ from consigne.engine.live.subscriptions import Watch
 from consigne.metrics import Metrics
 from consigne.models.db.opening import sqlite_path
 from consigne.resolvers.streaming import Api
+from consigne.server.persisted_queries import PersistedQueries
 from consigne.settings import Settings
 
 
@@ -23,6 +24,7 @@ class Service:
         self.tokens = tokens
         self.watch = Watch(engine.store)
         self.api = Api(engine, settings, self.watch)
+        self.persisted_queries = PersistedQueries()
         self.metrics = Metrics(engine, lambda: self.api.subscribers)
         self._streams: set[Callable[[], None]] = set()
         self._draining: asyncio.Task[None] | None = None

@@ -146,7 +146,10 @@ class Socket:
             raise _Close(4409, f"Subscriber for {id} already exists")
         head = f'{{"id":{json.dumps(id)},"type":'
         try:
-            request, cached = wire.graphql_request(payload), size < large_requests.LARGE
+            request, cached = (
+                wire.graphql_request(payload, self._service.persisted_queries),
+                size < large_requests.LARGE,
+            )
             prepare = partial(self._service.api.prepare, request, self._access, cached=cached)
             operation = await large_requests.parsed(size, prepare)
             subscribes = operation.kind is OperationType.SUBSCRIPTION

@@ -10,6 +10,7 @@ from starlette.responses import Response
 from consigne.engine.errors import ErrorCode, Refusal, too_large
 from consigne.resolvers.replies import encode_error
 from consigne.resolvers.streaming import GraphQLRequest
+from consigne.server.persisted_queries import PersistedQueries
 
 _STATUSES = {ErrorCode.NOT_FOUND: 404, ErrorCode.FORBIDDEN: 403, ErrorCode.TOO_LARGE: 413}
 
@@ -68,14 +69,19 @@ def _deeper(value: Any, depth: int) -> bool:
     return bool(level)
 
 
-def graphql_request(payload: Any) -> GraphQLRequest:
+def graphql_request(payload: Any, persisted: PersistedQueries) -> GraphQLRequest:
+    """Raises a `Refusal` if the payload is no request, and `Failed` if it names an unknown persisted query."""
     if not isinstance(payload, dict):
         raise malformed('A GraphQL request is a JSON object, such as {"query": "{ viewer { subject } }"}.')
     query, variables, name = payload.get("query"), payload.get("variables"), payload.get("operationName")
+    if (extensions := payload.get("extensions")) is not None and not isinstance(extensions, dict):
+        raise malformed("The request's `extensions` must be an object.")
+    if extensions and "persistedQuery" in extensions and (query is None or isinstance(query, str)):
+        query = persisted.resolve(extensions["persistedQuery"], query)
     if not isinstance(query, str):
         raise malformed("The request needs a `query`, as a string.")
     if variables is not None and not isinstance(variables, dict):
         raise malformed("The request's `variables` must be an object.")
     if name is not None and not isinstance(name, str):
         raise malformed("The request's `operationName` must be a string.")
-    return GraphQLRequest(query, variables or {}, name or None)
+    return GraphQLRequest(query, variables or {}, name or None, extensions)

@@ -77,9 +77,12 @@ class Watch:
         tail = await self.tails.join(task_id, events=True)
         try:
             tree, task = _seen(tail, task_id, viewer)
+            if after > tree.events:  # The cursor may come from another server, whose notice is still on its way.
+                await self.tails.refresh([tail])
+                tree, task = _seen(tail, task_id, viewer)
             if after > tree.events:
                 raise invalid("after", "The cursor lies beyond the task's last event.")
-            end, started = None, False
+            end, started, finished_before = None, False, task.finished
             while end is None or after < end:
                 tree, task = _seen(tail, task_id, viewer)
                 if after < tree.events or not started:
@@ -90,15 +93,18 @@ class Watch:
                     await asyncio.sleep(0)  # A long catch-up that never has to wait must let others run.
                 # The rest of a tree can outpace the reader of a finished descendant for ever.
                 if end is None and task.finished and (after == tree.events or task.path):
-                    end = await patiently(partial(self._end_of, tail, task))
+                    end = await patiently(partial(self._end_of, tail, task, finished_before))
                 if tail.tree is tree and after == tree.events and end != after and not tail.gone:
                     await tail.changed()
         finally:
             self.tails.leave(tail, task_id, events=True)
 
-    async def _end_of(self, tail: Tail, task: Task) -> int | None:
+    async def _end_of(self, tail: Tail, task: Task, finished_before: bool) -> int | None:
         """For a finished task, a number that its events do not pass; None while a delivery of its files is pending."""
-        await self.tails.refresh([tail])  # The tree's row can be older than the task's.
+        # Unless the reader has just seen this process commit both rows, the tree's row can be older than the task's,
+        # and another server may have retried the task or asked for a delivery since.
+        if finished_before or not any(row is task for row in tail.committed):
+            await self.tails.confirm(tail)
         assert tail.tree
         if tail.tree.pending_deliveries:
             if not task.path or await self._delivering(tail, task):

@@ -6,7 +6,7 @@ a stalled one costs no memory and delays nobody.
 
 import asyncio
 import time
-from collections import Counter
+from collections import Counter, OrderedDict
 from collections.abc import Collection
 from contextlib import suppress
 from typing import Any
@@ -16,7 +16,7 @@ from tortoise.functions import Length
 from consigne.engine.storage.changes import Commit
 from consigne.engine.storage.store import Store
 from consigne.models import Event, Task, Tombstone, Tree, ids
-from consigne.models.db.database import Database, DatabaseError
+from consigne.models.db.database import Database, DatabaseError, to_the_end
 from consigne.models.values import TaskState
 
 _PAGE_EVENTS = 512
@@ -26,6 +26,8 @@ _UNMEASURED_EVENTS = 4
 _EVENT_BYTES = 1000
 _TAIL_BYTES = 2 << 20
 _RECENT_ROOTS = 4096
+_NEW_TREES = 512
+_NEW_TREE_BYTES = 32_000
 _NEVER_MISLEADING = (TaskState.QUEUED, TaskState.RUNNING, TaskState.COMPLETED)
 """States that may be shown a moment late. Any other could be one that the reader has just ended on another server."""
 
@@ -46,6 +48,8 @@ class Tail:
         """Each is at least as recent as `tree`."""
         self.watchers: Counter[str] = Counter()
         self.event_readers = 0
+        self.committed: Collection[Task] = ()
+        """The tasks that changed with `tree`, if it came from a commit of this process while the tail existed."""
         self._events: list[Event] = []
         self._first = 0
         self._weight = 0
@@ -111,7 +115,7 @@ class Tail:
 
     def advance(self, tree: Tree | None, tasks: Collection[Task] = ()) -> None:
         """None: the tree was deleted."""
-        self.tree, self.gone = tree or self.tree, tree is None
+        self.tree, self.gone, self.committed = tree or self.tree, tree is None, ()
         changed: set[str | None] = {None}
         for task in tasks:
             known = self.tasks.get(task.id)
@@ -144,6 +148,11 @@ class Tails:
         self._tails: dict[str, Tail] = {}
         self._recent: dict[str, tuple[Tree, Task]] = {}
         """Trees with their roots as this process has just committed them: whoever creates a task soon watches it."""
+        self._first_events: OrderedDict[str, list[Event]] = OrderedDict()
+        """By tree, all the events of the newest small trees, so that their first reader needs no statement."""
+        self._unconfirmed: set[Tail] = set()
+        self._confirming: asyncio.Task[None] | None = None
+        """The read that will take the `_unconfirmed` tails, until it starts."""
         self._holding: dict[str, Tail] = {}
         """The tails that were given events since memory was last freed."""
         self._held = 0
@@ -168,10 +177,12 @@ class Tails:
                     tail.tasks[task_id] = recent[1]
         tail.watchers[task_id] += 1
         tail.event_readers += events
+        if events and tail.event_readers == 1 and (first_events := self._first_events.get(tree_id)):
+            self._hold(tail, first_events, len(first_events))
         task = tail.tasks.get(task_id)
-        if events or task is None or task.state not in _NEVER_MISLEADING:
+        if task is None or task.state not in _NEVER_MISLEADING:
             try:
-                await self.refresh([tail])
+                await self.confirm(tail)
             except BaseException:
                 self.leave(tail, task_id, events=events)
                 raise
@@ -186,6 +197,19 @@ class Tails:
         if not tail.watchers and self._tails.get(tail.id) is tail:
             del self._tails[tail.id]
             self._holding.pop(tail.id, None)
+
+    async def confirm(self, tail: Tail) -> None:
+        """Refreshes the tail, in one statement with all the others that ask during this turn of the event loop."""
+        if not self.db.shared:  # SQLite answers at once, with no round trip to share.
+            return await self.refresh([tail])
+        self._unconfirmed.add(tail)
+        if self._confirming is None:
+            self._confirming = asyncio.create_task(self._confirm_all())
+        return await to_the_end(self._confirming)
+
+    async def _confirm_all(self) -> None:
+        tails, self._unconfirmed, self._confirming = self._unconfirmed, set(), None
+        await self.refresh(tails)
 
     async def refresh(self, tails: Collection[Tail]) -> None:
         """Brings the tails up to the latest commit. Trees are read before tasks, so a task is never the older."""
@@ -237,6 +261,7 @@ class Tails:
         for tail in self._tails.values():
             tail.advance(None)
         self._tails, self._holding, self._recent = {}, {}, {}
+        self._first_events.clear()
 
     def _noticed(self, notices: list[str] | None) -> None:
         if notices is None:
@@ -258,24 +283,27 @@ class Tails:
         for task in commit.of(Task):
             tasks.setdefault(ids.tree_of(task.id), []).append(task)
         events: dict[str, list[Event]] = {}
-        if any(tail.event_readers for tree in commit.of(Tree) if (tail := self._tails.get(tree.id))):
-            for event in commit.of(Event):
-                events.setdefault(ids.tree_of(event.id), []).append(event)
+        for event in commit.of(Event):
+            events.setdefault(ids.tree_of(event.id), []).append(event)
         if len(self._recent) > _RECENT_ROOTS:
             self._recent.clear()
         for tree in commit.of(Tree):
             changed = tasks.get(tree.id, ())
             self._remember(tree, changed)
+            if tree.id in events:
+                self._remember_events(tree, events[tree.id])
             if (tail := self._tails.get(tree.id)) is None:
                 continue
             if tail.event_readers and tree.id in events:
                 self._hold(tail, events[tree.id], tree.events)
             if tail.tree and tail.tree.version + 1 == tree.version:
                 tail.advance(tree, changed)
+                tail.committed = [task for task in changed if task.id in tail.watchers]
             elif tail.tree is None or tail.tree.version < tree.version:  # Another process's commit lies between.
                 self._suspect(tree.id)
         for tombstone in commit.of(Tombstone):
             self._recent.pop(tree_id := ids.tree_of(tombstone.id), None)
+            self._first_events.pop(tree_id, None)
             if tail := self._tails.get(tree_id):
                 tail.advance(None)
 
@@ -288,6 +316,13 @@ class Tails:
                 root = task
         if root is not None:
             self._recent[tree.id] = tree, root
+
+    def _remember_events(self, tree: Tree, added: list[Event]) -> None:
+        events = self._first_events.pop(tree.id, []) + added
+        if len(events) == tree.events and sum(map(weight_of, events)) <= _NEW_TREE_BYTES:
+            self._first_events[tree.id] = events
+            if len(self._first_events) > _NEW_TREES:
+                self._first_events.popitem(last=False)
 
     def _hold(self, tail: Tail, events: list[Event], last: int) -> None:
         """Bounds all tails together, by emptying them each time that they have taken in as much as 16 can hold."""

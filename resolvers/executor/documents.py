@@ -5,6 +5,7 @@ from array import array
 from bisect import bisect_right
 from collections import OrderedDict
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import count
@@ -16,10 +17,14 @@ from graphql import (
     FragmentDefinitionNode,
     GraphQLError,
     GraphQLSchema,
+    GraphQLSyntaxError,
+    Lexer,
     OperationDefinitionNode,
+    OperationType,
     OverlappingFieldsCanBeMergedRule,
     Source,
     SourceLocation,
+    TokenKind,
     ValidationContext,
     VariableNode,
     Visitor,
@@ -29,6 +34,7 @@ from graphql import (
     visit,
 )
 from graphql.execution.collect_fields import FragmentDetails
+from graphql.validation.validate import ValidationAbortedError
 from strawberry.schema.schema import validate_document
 
 from consigne.engine.errors import ErrorCode, Refusal, too_large
@@ -46,6 +52,12 @@ _LONGEST_KEPT = 50_000
 _TOKENS_PER_FIELD = 25
 _COMPARISONS_PER_FIELD = 25
 _FIXED_OBJECTS = frozenset({"taskProgress", "taskEvents", "events", "usage"})
+_WRITING_SUBSCRIPTIONS = frozenset({"taskRun"})
+_VALIDATION_ERRORS = 100
+"""graphql-core reports this many, and then one more to say that it stopped."""
+_DEEP_NESTING = 100
+"""Brackets within brackets. The parser runs out of stack somewhere beyond this, and no accepted query comes near."""
+_NESTING = {TokenKind.BRACE_L: 1, TokenKind.BRACKET_L: 1, TokenKind.BRACE_R: -1, TokenKind.BRACKET_R: -1}
 
 _serials = count()
 _Key = tuple[str, str | None]
@@ -62,6 +74,8 @@ class Document:
     serial: int
     list_holders: tuple[ListHolder, ...]
     plan: PlannedExecutor | None = None
+    writes: bool = False
+    """It is a mutation, or a subscription that changes something, so it must not run by GET."""
     conditional: bool = False
     """Directives decide which fields are selected, so each request needs a plan of its own."""
     inner_variables: tuple[str, ...] = ()
@@ -126,7 +140,7 @@ class Documents:
         node = self._parse(query)
         check_query(self._schema, node, name, variables, self._settings)
         if errors := validate_document(self._schema, node, self._rules):
-            if errors[-1].message == "Validation aborted.":
+            if isinstance(errors[-1], ValidationAbortedError) and len(errors) <= _VALIDATION_ERRORS:
                 what = "Name each field once, or give it aliases: the query repeats fields or fragments too often for"
                 raise too_large(what, "max_query_fields", self._settings.max_query_fields)
             raise Failed(encode_errors(errors))
@@ -139,6 +153,9 @@ class Documents:
         contents = _Contents(self._schema)
         for part in (operation.selection_set, *fragments):
             visit(part, contents)
+        document.writes = operation.operation is OperationType.MUTATION or (
+            operation.operation is OperationType.SUBSCRIPTION and bool(contents.objects & _WRITING_SUBSCRIPTIONS)
+        )
         document.conditional = contents.conditional
         document.inner_variables = tuple(contents.variables)
         document.timeless = contents.objects <= _FIXED_OBJECTS
@@ -148,13 +165,26 @@ class Documents:
         fields, depth = self._settings.max_query_fields, self._settings.max_query_depth
         try:
             return parse(_IndexedSource(query), max_tokens=_TOKENS_PER_FIELD * fields)
-        except GraphQLError as error:
-            if "nested too deeply" in error.message:
+        except GraphQLSyntaxError as error:
+            tokens, nesting = _extent(query[: error.positions[0]] if error.positions else "")
+            if nesting > _DEEP_NESTING:
                 raise too_large("The query is nested deeper than", "max_query_depth", depth) from None
-            if "Parsing aborted" in error.message:
+            if tokens >= _TOKENS_PER_FIELD * fields:
                 what = "Pass long inputs as variables: the query's text is too long for"
                 raise too_large(what, "max_query_fields", fields) from None
             raise
+
+
+def _extent(text: str) -> tuple[int, int]:
+    """The tokens and the open brackets in the text before a syntax error, which tell whether a limit caused it."""
+    lexer, nesting, tokens = Lexer(Source(text)), 0, 0
+    token = lexer.token
+    with suppress(GraphQLSyntaxError):
+        while (kind := lexer.advance().kind) is not TokenKind.EOF:
+            nesting += _NESTING.get(kind, 0)
+    while token.next and token.next.kind is not TokenKind.EOF:  # Unlike `advance`, this counts comments too.
+        token, tokens = token.next, tokens + 1
+    return tokens, nesting
 
 
 def _validation_rules(budget: int) -> tuple[Any, ...]:

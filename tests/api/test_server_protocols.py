@@ -15,6 +15,7 @@ from tests.support.client import until
 
 VIEWER = "{ viewer { role } }"
 ADMIN = {"data": {"viewer": {"role": "ADMIN"}}}
+JSON = {"Content-Type": "application/json"}
 LISTED = "https://app.example.com"
 LIMIT = 300_000
 
@@ -60,14 +61,14 @@ def nested(depth):
     ids=lambda value: str(value)[:24],
 )
 async def test_a_request_that_cannot_be_read_is_refused_with_its_cause(api, body, status, cause):
-    response = await api.http.post("/graphql", content=body)
+    response = await api.http.post("/graphql", content=body, headers=JSON)
     assert response.status_code == status
     assert cause in response.json()["errors"][0]["message"]
 
 
 async def test_a_request_at_the_limits_or_saved_with_a_byte_order_mark_is_served(api):
     for body in (nested(100), nested(3).ljust(LIMIT), "\ufeff" + nested(3)):
-        assert (await api.http.post("/graphql", content=body)).json() == ADMIN
+        assert (await api.http.post("/graphql", content=body, headers=JSON)).json() == ADMIN
 
 
 async def test_a_body_of_undeclared_length_is_cut_off_at_the_limit(api):
@@ -76,7 +77,7 @@ async def test_a_body_of_undeclared_length_is_cut_off_at_the_limit(api):
             yield b" " * 10_000
 
     for path, setting in [("/graphql", "MAX_BODY_BYTES"), ("/files", "MAX_FILE_BYTES")]:
-        response = await api.http.post(path, content=chunks())
+        response = await api.http.post(path, content=chunks(), headers=JSON)
         assert (response.status_code, setting in response.text) == (413, True)
     assert await api.upload(b"x" * LIMIT)
 
