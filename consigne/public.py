@@ -1,6 +1,7 @@
 """The names that users import from `consigne`."""
 
 from consigne.app import App
+from consigne.client import BlockingClient, Client
 from consigne.engine.auth.viewer import Viewer
 from consigne.engine.errors import Declined, DelegationFailed, EffectUnknown, ErrorCode, Refusal, Rejected, WaitExpired
 from consigne.engine.input.types import Limits, Message, NewAmendment, NewFile, NewGoal, NewStep, NewTask
@@ -34,8 +35,10 @@ __all__ = [
     "Amendment",
     "App",
     "ApprovalKind",
+    "BlockingClient",
     "CallState",
     "Child",
+    "Client",
     "Context",
     "Contract",
     "Declined",

@@ -9,8 +9,9 @@ from strawberry import ID
 
 from consigne.engine.errors import ErrorCode, Refusal
 from consigne.engine.input.types import HeldCallAnswer
+from consigne.engine.storage.receipts import AlreadyDone
 from consigne.models import Account, Row
-from consigne.resolvers import decoding
+from consigne.resolvers import decoding, idempotency
 from consigne.resolvers.context import Info
 from consigne.schema import inputs
 from consigne.schema.enums import Verdict
@@ -33,12 +34,16 @@ _TARGETS = {"id": "id", "task_id": "taskId", "wait_id": "waitId", "call_id": "ca
 """The arguments that say what a mutation acts on, with their names in the API."""
 
 
-def _mutation(payload: type, description: str) -> Callable[[F], F]:
-    """Makes a field of a function that returns a row or a Reply, or raises a Refusal."""
+def _mutation(payload: type, description: str, *, keyed: bool = True) -> Callable[[F], F]:
+    """Makes a field of a function that returns a row or a Reply, or raises a Refusal.
+
+    If it is to be `keyed` and has no idempotency key of its own, it gets one, which covers each of its `Store.write`s.
+    """
 
     def decorate(method: Any) -> Any:
         operation: Callable[..., Awaitable[Row | Reply]] = method.__func__
         target = next((name for name in _TARGETS if name in operation.__annotations__), None)
+        adds_key = keyed and not idempotency.has_own_key(operation)
 
         @wraps(operation)
         async def resolve(info: Info, **arguments: Any) -> Reply:
@@ -46,8 +51,14 @@ def _mutation(payload: type, description: str) -> Callable[[F], F]:
             info.context.reset()
             if target:
                 arguments[target] = arguments[target].strip()
+            key = arguments.pop(idempotency.KEY, None) if adds_key else None
             try:
-                result = await operation(info, **arguments)
+                with idempotency.once_for(info.context.viewer, operation.__name__, key, arguments):
+                    result = await operation(info, **arguments)
+            except AlreadyDone as done:
+                id = done.result_id
+                account = await info.context.engine.db.get(Account, id) if id and payload is BudgetPayload else None
+                return Reply(id, account=account)
             except Refusal as refusal:
                 if target and refusal.code is ErrorCode.NOT_FOUND and not refusal.field:
                     refusal = Refusal(refusal.code, refusal.message, field=_TARGETS[target])
@@ -57,6 +68,8 @@ def _mutation(payload: type, description: str) -> Callable[[F], F]:
             info.context.prime([result])
             return Reply(result.id, account=result if isinstance(result, Account) else None)
 
+        if adds_key:
+            idempotency.add_key_argument(resolve)
         return resolved(payload, description)(staticmethod(resolve))
 
     return decorate
@@ -229,7 +242,7 @@ class Mutation:
     def goal_close(info: Info, id: ID) -> Awaitable[Row]:
         return info.context.engine.close_goal(id, viewer=info.context.viewer)
 
-    @_mutation(TokenPayload, "Mints a token, which is revoked with the one that minted it.")
+    @_mutation(TokenPayload, "Mints a token, which is revoked with the one that minted it.", keyed=False)
     @staticmethod
     async def token_create(info: Info, input: inputs.TokenCreateInput) -> Reply:
         task_id = input.task_id and input.task_id.strip()

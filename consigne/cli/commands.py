@@ -173,7 +173,7 @@ def tasks(
     from consigne.cli import client
     from consigne.cli.connecting import Target
 
-    conditions = {"states": client.states(states or []), "agent": agent, "text": search, "rootsOnly": not children}
+    conditions = {"states": client.states(states or []), "agent": agent, "text": search, "roots_only": not children}
     client.tasks(Target(url, token, Setup(db=db)), conditions, limit, as_json=as_json)
 
 

@@ -1,15 +1,31 @@
-"""Chooses what a terminal command talks to."""
+"""Chooses what a terminal command talks to, and runs the command there."""
 
+import asyncio
 import os
 import shlex
-from contextlib import AbstractAsyncContextManager, aclosing
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from dataclasses import dataclass
-from urllib.parse import urlsplit
 
-from consigne.cli.api import Api
 from consigne.cli.discovery import local_server, local_servers
-from consigne.cli.exits import CommandError
+from consigne.cli.exits import CommandError, Exit
 from consigne.cli.loading import Setup, load_settings
+from consigne.cli.signals import on_first_signal
+from consigne.cli.terminal import Terminal
+from consigne.client import Client, ClientError, Refusal, Unauthenticated
+from consigne.client.connection import base_url
+
+_RETRY_SECONDS = 300
+
+
+@dataclass(frozen=True)
+class Session:
+    """What a command works with."""
+
+    client: Client
+    terminal: Terminal
+    url: str | None
+    """The server's. None if the engine is in this process, and so lives only as long as the command."""
 
 
 @dataclass(frozen=True)
@@ -18,11 +34,33 @@ class Target:
     token: str | None
     setup: Setup
 
-    def connect(self, *, work: bool, create: bool) -> AbstractAsyncContextManager[Api]:
+    def execute(
+        self, command: Callable[[Session], Awaitable[Exit]], *, work: bool = False, create: bool = False
+    ) -> Exit:
+        """Runs the command until it returns or is interrupted. The client's errors become `CommandError`.
+
+        An engine in this process runs tasks only if it is to `work`, and makes a SQLite file only if it is to `create`.
+        """
+
+        async def connected() -> Exit:
+            if task := asyncio.current_task():
+                on_first_signal(task.cancel)
+            async with self._connect(work, create) as session:
+                return await command(session)
+
+        try:
+            return asyncio.run(connected())
+        except asyncio.CancelledError:
+            return Exit.INTERRUPTED
+        except Unauthenticated as error:
+            raise CommandError(f"{error} Give a valid one with --token.") from error
+        except (ClientError, Refusal) as error:
+            raise CommandError(str(error)) from error
+
+    def _connect(self, work: bool, create: bool) -> AbstractAsyncContextManager[Session]:
         """The server at `url`; else the one started in this folder; else an engine in this process.
 
-        Options that say what to run, or on which database, always mean an engine in this process. That one runs
-        tasks only if it is to `work`, and makes a SQLite file only if it is to `create`.
+        Options that say what to run, or on which database, always mean an engine in this process.
         """
         if self.setup != Setup():
             if self.url:
@@ -42,23 +80,28 @@ class Target:
         ]
         return shlex.join(["consigne", "watch", task_id, *given])
 
-    def _remote(self, url: str) -> AbstractAsyncContextManager[Api]:
-        from consigne.cli.remote import Remote
-
+    @asynccontextmanager
+    async def _remote(self, url: str) -> AsyncIterator[Session]:
         servers = {server.url: server for server in local_servers()}
         local = servers.get(url.replace("//localhost:", "//127.0.0.1:"))
         token = (self.token or os.environ.get("CONSIGNE_TOKEN") or (local.token() if local else "")).strip()
         if not token:
             raise CommandError(f"The server at {url} needs a token. Give it with --token or CONSIGNE_TOKEN.")
-        if not (token.isascii() and token.isprintable()):
-            raise CommandError("That is not a token: it holds characters other than printable ASCII.")
-        direct = bool(local) or urlsplit(url).hostname in ("localhost", "127.0.0.1", "::1")
-        return aclosing(Remote(url, token, direct=direct))
+        terminal = Terminal()
+        try:
+            client = Client(url, token, retry_for=0, on_outage=terminal.warn, trust_env=not local)
+        except ValueError as error:
+            raise CommandError(str(error)) from error
+        async with client:
+            await client.viewer()  # A server that was never there is an error, not an outage to sit out.
+            client.retry_for = _RETRY_SECONDS
+            yield Session(client, terminal, url)
 
-    def _embedded(self, work: bool, create: bool) -> AbstractAsyncContextManager[Api]:
+    @asynccontextmanager
+    async def _embedded(self, work: bool, create: bool) -> AsyncIterator[Session]:
         from consigne import logs
         from consigne.app import App
-        from consigne.cli.embedded import Embedded
+        from consigne.cli.embedded import private_server
         from consigne.models.db.database import DatabaseError
         from consigne.models.db.opening import sqlite_path
 
@@ -70,16 +113,15 @@ class Target:
         if path and not create and not path.exists():
             raise CommandError(f"No server runs in this folder, and there is no database at {path}. Try --url or --db.")
         logs.configure(settings, quiet=True)
-        return Embedded.start(self.setup.load_app() if work or create else App(), settings, work=work)
+        app, terminal = self.setup.load_app() if work or create else App(), Terminal()
+        async with private_server(
+            app, settings, work=work, retry_for=_RETRY_SECONDS, on_outage=terminal.warn
+        ) as client:
+            yield Session(client, terminal, None)
 
 
 def _base_url(text: str) -> str:
-    """Takes an address as people paste it: with no scheme, with /graphql, or as the link that `serve` prints."""
     try:
-        parts = urlsplit(text.strip() if "://" in text else f"http://{text.strip()}")
-        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-    except ValueError:
-        usable = False
-    if not usable:
-        raise CommandError("--url is not an address such as http://127.0.0.1:8000.")
-    return f"{parts.scheme}://{parts.netloc}{parts.path.rstrip('/').removesuffix('/graphql')}"
+        return base_url(text)
+    except ValueError as error:
+        raise CommandError("--url is not an address such as http://127.0.0.1:8000.") from error

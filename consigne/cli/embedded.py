@@ -1,76 +1,53 @@
-"""The API of an engine in this process. It opens no port, and leaves the database's tokens as they are."""
+"""A server in the command's own process, for when no other runs.
 
-import json
-from collections.abc import AsyncIterator, Callable, Sequence
-from contextlib import asynccontextmanager
+It listens on a Unix socket in a private folder, so it opens no port. Its token exists only in memory, and the
+database's tokens stay as they are: whoever can open the database is its admin already.
+"""
+
+import asyncio
+import secrets
+import socket
+import tempfile
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
 from typing import Any
 
 from consigne.app import App
-from consigne.cli.api import Api, Json, data_of
 from consigne.cli.exits import CommandError
-from consigne.engine.auth.download_links import Links
-from consigne.engine.auth.tokens import Access, Tokens
-from consigne.engine.auth.viewer import ADMIN
-from consigne.engine.errors import Refusal
-from consigne.engine.live.subscriptions import Watch
-from consigne.engine.rules.tokens import Grant
-from consigne.engine.service import Engine
-from consigne.models import File
+from consigne.client import Client
 from consigne.models.db.database import DatabaseError
-from consigne.resolvers import streaming
-from consigne.resolvers.replies import Failed
+from consigne.server.running import serve
 from consigne.settings import Settings
 
 
-class Embedded(Api):
-    def __init__(self, engine: Engine, api: streaming.Api, access: Access) -> None:
-        self._engine = engine
-        self._api = api
-        self._access = access
-
-    @classmethod
-    @asynccontextmanager
-    async def start(cls, app: App, settings: Settings, *, work: bool) -> AsyncIterator["Embedded"]:
+@asynccontextmanager
+async def private_server(app: App, settings: Settings, *, work: bool, **client_options: Any) -> AsyncIterator[Client]:
+    """Runs the server, and gives its client. On leaving, the calls in flight are recorded first."""
+    token = secrets.token_hex(24)
+    with tempfile.TemporaryDirectory(prefix="consigne-") as folder, socket.socket(socket.AF_UNIX) as listener:
+        listener.bind(path := f"{folder}/api")
+        ready: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+        server = asyncio.create_task(
+            serve(
+                app,
+                settings,
+                listener,
+                work=work,
+                ready=lambda: ready.set_result(None),
+                signals=False,
+                private_token=token,
+            )
+        )
         try:
-            async with app.running(settings, work=work) as engine:
-                # Whoever can open the database is its admin already, so no token is enrolled.
-                tokens = Tokens(
-                    engine.store, await Links.open(engine.store, settings.link_seconds), admin_hash="0" * 64
-                )
-                watch = Watch(engine.store)
-                for name, loop in watch.loops().items():
-                    engine.supervisor.start(name, loop)
-                yield cls(engine, streaming.Api(engine, settings, watch), Access(tokens, Grant(ADMIN, (), None)))
-        except DatabaseError as error:
-            raise CommandError(str(error)) from error
-
-    async def query(self, document: str, **variables: Any) -> Json:
-        try:
-            result = await self._prepare(document, variables).execute()
-        except Failed as failed:
-            result = failed.result
-        return data_of(json.loads(result))
-
-    async def subscribe(self, document: str, receive: Callable[[Json], None], **variables: Any) -> None:
-        async def tell(results: Sequence[str]) -> None:
-            for result in results:
-                receive(data_of(json.loads(result)))
-
-        try:
-            await self._prepare(document, variables).stream(tell)
-        except Failed as failed:
-            await tell([failed.result])
-
-    async def upload(self, chunks: AsyncIterator[bytes]) -> str:
-        try:
-            return await self._engine.upload(chunks)
-        except Refusal as refusal:
-            raise CommandError(refusal.message) from refusal
-
-    async def download(self, file: Json) -> AsyncIterator[bytes]:
-        if row := await self._engine.db.get(File, file["id"]):
-            async for chunk in self._engine.stream_file(row):
-                yield chunk
-
-    def _prepare(self, document: str, variables: Json) -> streaming.Operation:
-        return self._api.prepare(streaming.GraphQLRequest(document, variables, None), self._access)
+            await asyncio.wait((ready, server), return_when=asyncio.FIRST_COMPLETED)
+            if server.done():
+                raise CommandError("The engine stopped as it started.")
+            async with Client("localhost", token, unix_socket=path, **client_options) as client:
+                yield client
+        finally:
+            server.cancel()
+            try:
+                with suppress(asyncio.CancelledError):
+                    await server
+            except DatabaseError as error:
+                raise CommandError(str(error)) from error

@@ -1,76 +1,90 @@
 """Puts a task's questions, approvals and verifications to the person at the terminal. No prompt has a default."""
 
 import json
-from collections.abc import Iterator
+import math
+from collections.abc import Iterator, Sequence
 from typing import Any
 
-from consigne.cli import documents
-from consigne.cli.api import Api, Json, Refused
 from consigne.cli.terminal import Terminal
+from consigne.client import Client, ErrorCode, Refusal
+from consigne.client.inputs import Json
+from consigne.client.results import (
+    ApprovalWait,
+    Call,
+    DeliveryStatus,
+    ProposedCall,
+    QuestionWait,
+    VerificationWait,
+    Wait,
+)
 
 
-def is_for_a_person(wait: Json) -> bool:
-    return bool(wait["viewerCanResolve"]) and wait["kind"] in _PROMPTS
+def is_for_a_person(wait: Wait) -> bool:
+    return wait.viewer_can_resolve and isinstance(wait, QuestionWait | ApprovalWait | VerificationWait)
 
 
-async def resolve(api: Api, terminal: Terminal, wait: Json) -> None:
+async def resolve(client: Client, terminal: Terminal, wait: Wait) -> None:
     """Asks until the server takes the reply or the wait proves closed. Raises `EOFError` if the input ends first."""
     while True:
-        document, variables = await _PROMPTS[wait["kind"]](terminal, wait)
         try:
-            await api.mutate(document, terminal.warn, **variables)
+            match wait:
+                case QuestionWait():
+                    await _answer(client, terminal, wait)
+                case ApprovalWait():
+                    await _decide(client, terminal, wait)
+                case VerificationWait():
+                    await _verify(client, terminal, wait)
             return
-        except Refused as refusal:
-            terminal.warn(str(refusal))
-            if refusal.code not in ("INVALID_INPUT", "TOO_LARGE"):
+        except Refusal as refusal:
+            terminal.warn(refusal.message)
+            if refusal.code not in (ErrorCode.INVALID_INPUT, ErrorCode.TOO_LARGE):
                 return
 
 
-async def _question(terminal: Terminal, wait: Json) -> tuple[str, Json]:
-    terminal.say(f"? {wait['question']}", fg="yellow", bold=True)
-    if choices := wait["choices"]:
-        answer = await _choice(terminal, choices)
+async def _answer(client: Client, terminal: Terminal, wait: QuestionWait) -> None:
+    terminal.say(f"? {wait.question}", fg="yellow", bold=True)
+    if wait.choices:
+        answer = await _choice(terminal, wait.choices)
     else:
-        answer = await _value(terminal, "Answer", wait["answerSchema"] or {"type": "string"})
-    return documents.ANSWER, {"id": wait["id"], "answer": answer}
+        answer = await _value(terminal, "Answer", wait.answer_schema or {"type": "string"})
+    await client.answer_question(wait.id, answer)
 
 
-async def _approval(terminal: Terminal, wait: Json) -> tuple[str, Json]:
-    terminal.say(f"? {wait['reason']}", fg="yellow", bold=True)
+async def _decide(client: Client, terminal: Terminal, wait: ApprovalWait) -> None:
+    terminal.say(f"? {wait.reason}", fg="yellow", bold=True)
     for line in _at_stake(wait):
         terminal.say(f"  {line}")
-    if wait["acceptsSameAs"]:
-        answer, earlier = await _new_or_same(terminal, wait["unreachedCalls"])
-        if earlier:
-            return documents.DECIDE, {"id": wait["id"], "approve": True, "sameAs": earlier["id"]}
-        approve = answer == "NEW_ACTION"
+    if wait.accepts_same_as:
+        answer, earlier = await _new_or_same(terminal, wait.unreached_calls)
+        approve = answer != "REFUSE"
     else:
-        approve = await _yes(terminal, "Approve?")
+        approve, earlier = await _yes(terminal, "Approve?"), None
     note = None if approve else await terminal.read("Why not? (optional)") or None
-    return documents.DECIDE, {"id": wait["id"], "approve": approve, "note": note}
+    await client.decide_approval(wait.id, approve, note, same_as=earlier.id if earlier else None)
 
 
-async def _verification(terminal: Terminal, wait: Json) -> tuple[str, Json]:
-    call = wait["call"]
-    terminal.say(f"? {wait['reason']}", fg="yellow", bold=True)
-    for line in filter(None, (describe_call(call), call["error"], wait["finding"])):
+async def _verify(client: Client, terminal: Terminal, wait: VerificationWait) -> None:
+    call = wait.call
+    terminal.say(f"? {wait.reason}", fg="yellow", bold=True)
+    for line in filter(None, (describe_call(call), call.error, wait.finding)):
         terminal.say(f"  {line}")
     if not await _yes(terminal, "Did it happen? If not, it may run again."):
-        return documents.VERIFY, {"id": call["id"], "verdict": "DID_NOT_HAPPEN"}
-    schema = call["resultSchema"]
+        await client.verify_call(call.id, "DID_NOT_HAPPEN")
+        return
+    schema = call.result_schema
     returns = schema is not None and schema.get("type") != "null"
     result = await _value(terminal, "Its result", schema) if returns else None
-    verdict = {"id": call["id"], "verdict": "HAPPENED", "result": result}
-    if held := wait["heldCall"]:
-        terminal.say(f"? The agent has since asked for {describe_call(held)}", fg="yellow", bold=True)
+    held_call = None
+    if wait.held_call:
+        terminal.say(f"? The agent has since asked for {describe_call(wait.held_call)}", fg="yellow", bold=True)
         answer, _ = await _new_or_same(terminal, [call])
-        verdict["heldCall"] = {"waitId": wait["id"], "answer": answer}
-    return documents.VERIFY, verdict
+        held_call = {"wait_id": wait.id, "answer": answer}
+    await client.verify_call(call.id, "HAPPENED", result, held_call=held_call)
 
 
-async def _new_or_same(terminal: Terminal, earlier_calls: list[Json]) -> tuple[str, Json | None]:
+async def _new_or_same(terminal: Terminal, earlier_calls: Sequence[Call]) -> tuple[str, Call | None]:
     """The answer about a call that may repeat an earlier one, and that one if it is the same action."""
-    answers: dict[str, tuple[str, Json | None]] = {"It is a new action: run it": ("NEW_ACTION", None)}
+    answers: dict[str, tuple[str, Call | None]] = {"It is a new action: run it": ("NEW_ACTION", None)}
     for number, call in enumerate(earlier_calls, 1):
         which = f"earlier call {number}" if earlier_calls[1:] else "the earlier call"
         answers[f"It is the same action as {which}: take that result"] = "SAME_ACTION", call
@@ -78,37 +92,34 @@ async def _new_or_same(terminal: Terminal, earlier_calls: list[Json]) -> tuple[s
     return answers[await _choice(terminal, list(answers))]
 
 
-_PROMPTS = {"QUESTION": _question, "APPROVAL": _approval, "VERIFICATION": _verification}
-
-
-def _at_stake(wait: Json) -> Iterator[str]:
-    earlier = wait["unreachedCalls"]
+def _at_stake(wait: ApprovalWait) -> Iterator[str]:
+    earlier = wait.unreached_calls
     for number, call in enumerate(earlier, 1):
-        made = "Already made" if call["state"] == "SUCCEEDED" else "Perhaps already made"
+        made = "Already made" if call.state == "SUCCEEDED" else "Perhaps already made"
         yield f"{made}{f' ({number})' if earlier[1:] else ''}: {describe_call(call)}"
-    if wait["proposedCall"]:
-        yield ("Now asked for: " if earlier else "") + describe_call(wait["proposedCall"])
-    if wait["plan"]:
-        yield from (f"{number}. {step['title']}" for number, step in enumerate(wait["plan"]["steps"], 1))
-    if outcome := wait["outcome"]:
-        yield outcome["summary"]
-        if outcome["data"] is not None:
-            yield json.dumps(outcome["data"], ensure_ascii=False)
-        yield from (f"{file['name']} ({file['size']:,} bytes)" for file in outcome["files"])
-    if delivery := wait["delivery"]:
-        yield f"{delivery['file']['name']} to {destination(delivery)}"
+    if wait.proposed_call:
+        yield ("Now asked for: " if earlier else "") + describe_call(wait.proposed_call)
+    if wait.plan:
+        yield from (f"{number}. {step.title}" for number, step in enumerate(wait.plan.steps, 1))
+    if outcome := wait.outcome:
+        yield outcome.summary
+        if outcome.data is not None:
+            yield json.dumps(outcome.data, ensure_ascii=False)
+        yield from (f"{file.name} ({file.size:,} bytes)" for file in outcome.files)
+    if delivery := wait.delivery:
+        yield f"{delivery.file.name} to {destination(delivery)}"
 
 
-def explanation(wait: Json) -> str:
-    return f"{wait['reason']} Resumes when: {wait['resumesWhen']}"
+def explanation(wait: Wait) -> str:
+    return f"{wait.reason} Resumes when: {wait.resumes_when}"
 
 
-def destination(delivery: Json) -> str:
-    return ":".join(filter(None, (delivery["destination"]["transport"], delivery["destination"]["to"])))
+def destination(delivery: DeliveryStatus) -> str:
+    return ":".join(filter(None, (delivery.destination.transport, delivery.destination.to)))
 
 
-def describe_call(call: Json) -> str:
-    return f"{call['tool']} {json.dumps(call['arguments'], ensure_ascii=False)}"
+def describe_call(call: ProposedCall) -> str:
+    return f"{call.tool} {json.dumps(call.arguments, ensure_ascii=False)}"
 
 
 async def _choice(terminal: Terminal, choices: list[str]) -> str:
@@ -142,6 +153,11 @@ async def _value(terminal: Terminal, prompt: str, schema: Json) -> Any:
     while not (line := await terminal.read(f"{prompt}:" if kind == "string" else f"{prompt} ({kind or 'JSON'}):")):
         pass
     try:
-        return line if kind == "string" else json.loads(line, parse_constant=str)
+        return line if kind == "string" else json.loads(line, parse_constant=str, parse_float=_finite)
     except ValueError:
         return line
+
+
+def _finite(number: str) -> float | str:
+    """A number too large for a float stays text, which the server then refuses by name."""
+    return value if math.isfinite(value := float(number)) else number

@@ -82,10 +82,10 @@ class Server:
                 yield
 
     @asynccontextmanager
-    async def running(self) -> AsyncIterator[Service]:
+    async def running(self, private_token: str | None = None) -> AsyncIterator[Service]:
         async with (
             self._app.running(self._settings, work=self._work) as engine,
-            Service.over(engine, self._settings) as service,
+            Service.over(engine, self._settings, private_token) as service,
         ):
             self.service = service
             try:

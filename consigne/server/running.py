@@ -83,10 +83,12 @@ async def serve(
     ready: Callable[[], None] = lambda: None,
     signals: bool = True,
     workers: Workers | None = None,
+    private_token: str | None = None,
 ) -> None:
     """Serves on a bound socket until SIGTERM, SIGINT or cancellation, then stops gracefully.
 
     A second signal ends the process at once. With `signals` false, they are left to the caller.
+    A `private_token` stands in for the admin token, and is stored nowhere.
     """
     asgi = create_app(app, settings, work)
     config = uvicorn.Config(
@@ -108,7 +110,7 @@ async def serve(
         access_log=False,
     )
     server = _Uvicorn(config, ready)
-    async with asgi.running() as service, workers.running(service.engine) if workers else nullcontext():
+    async with asgi.running(private_token) as service, workers.running(service.engine) if workers else nullcontext():
 
         def stop() -> None:
             server.should_exit = True

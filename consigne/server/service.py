@@ -7,6 +7,8 @@ from contextlib import asynccontextmanager, contextmanager
 from starlette.requests import HTTPConnection
 
 from consigne.credentials import ensure_token
+from consigne.engine.auth import minting
+from consigne.engine.auth.download_links import Links
 from consigne.engine.auth.tokens import Access, Tokens, Unauthenticated
 from consigne.engine.lifecycle import RunningEngine
 from consigne.engine.live.subscriptions import Watch
@@ -32,11 +34,18 @@ class Service:
 
     @classmethod
     @asynccontextmanager
-    async def over(cls, engine: RunningEngine, settings: Settings) -> AsyncIterator["Service"]:
-        admin_token = settings.token.get_secret_value() if settings.token else ensure_token(settings.db)
-        # Servers on one PostgreSQL each have a token file of their own, and must not revoke each other's.
-        sole = bool(settings.token or sqlite_path(settings.db))
-        tokens = await Tokens.open(engine.store, admin_token, sole=sole, link_seconds=settings.link_seconds)
+    async def over(
+        cls, engine: RunningEngine, settings: Settings, private_token: str | None = None
+    ) -> AsyncIterator["Service"]:
+        """With a `private_token`, that is this process's admin token, and the stored tokens stay as they are."""
+        if private_token:
+            links = await Links.open(engine.store, settings.link_seconds)
+            tokens = Tokens(engine.store, links, minting.hash_of(private_token))
+        else:
+            admin_token = settings.token.get_secret_value() if settings.token else ensure_token(settings.db)
+            # Servers on one PostgreSQL each have a token file of their own, and must not revoke each other's.
+            sole = bool(settings.token or sqlite_path(settings.db))
+            tokens = await Tokens.open(engine.store, admin_token, sole=sole, link_seconds=settings.link_seconds)
         service = cls(engine, settings, tokens)
         loops = {"token revocations": tokens.run, "token expiry": tokens.tidy, **service.watch.loops()}
         started = [engine.supervisor.start(name, loop) for name, loop in loops.items()]

@@ -12,6 +12,7 @@ from consigne.engine.settings import EngineSettings
 from consigne.engine.storage.batch import Batch, Operation, TreeCache
 from consigne.engine.storage.changes import Commit
 from consigne.engine.storage.committer import Committer
+from consigne.engine.storage.receipts import with_receipt
 from consigne.engine.storage.transaction import Transaction
 from consigne.models import Agent, Delivery, Task, Token, Tombstone, Transport, Tree, ids
 from consigne.models.db.database import Database
@@ -54,7 +55,8 @@ class Store:
 
     def write(self, near: str | None, rule: Rule[P, T], *arguments: P.args, **_: P.kwargs) -> asyncio.Future[T]:
         """Commits a rule. `near` is any id in the tree that it works on, if it has one."""
-        return self.submit(Operation(rule, arguments, ((Tree, ids.tree_of(near)),) if near else ()))
+        locks = ((Tree, ids.tree_of(near)),) if near else ()
+        return self.submit(Operation(with_receipt(rule, near), arguments, locks))
 
     async def inspect(self, rule: Rule[P, T], *arguments: P.args, **_: P.kwargs) -> T:
         """Runs a rule on the latest commit, without locks, and discards whatever it changes."""

@@ -1,0 +1,81 @@
+"""Makes any request safe to repeat, by committing a receipt together with each write that the request makes.
+
+Operations that create something have idempotency keys of their own, in `rules/idempotency.py`.
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
+from typing import Any
+
+from consigne.engine.encoding import fingerprint
+from consigne.engine.errors import ErrorCode, Refusal
+from consigne.engine.storage.transaction import Transaction
+from consigne.models import IdempotencyKey, Row
+
+_NO_RESULT = ""
+_REFUSED = "refused"
+"""In place of a result's id: the rule kept a late reply, and returned a refusal."""
+
+
+class AlreadyDone(Refusal):
+    """An earlier request with the same key made this write, so the repeat changed nothing. Report it as a success."""
+
+    def __init__(self, result_id: str) -> None:
+        super().__init__(ErrorCode.INVALID_STATE, "An earlier request with this idempotency key already did this.")
+        self.result_id = result_id or None
+
+
+@dataclass
+class KeyedRequest:
+    subject: str
+    operation: str
+    key: str
+    input_digest: str
+    is_under_way: bool = True
+    """A task that the request started inherits its context, and may write after the request has ended."""
+
+
+_current: ContextVar[KeyedRequest | None] = ContextVar("keyed_request", default=None)
+
+
+@contextmanager
+def at_most_once(request: KeyedRequest) -> Iterator[None]:
+    """Within it, a `Store.write` raises `AlreadyDone` if the same request has made that write before."""
+    token = _current.set(request)
+    try:
+        yield
+    finally:
+        request.is_under_way = False
+        _current.reset(token)
+
+
+def with_receipt(rule: Callable[..., Any], target: str | None) -> Callable[..., Any]:
+    """The rule itself, unless a keyed request is under way. A request has one receipt for each rule and target."""
+    if (request := _current.get()) is None or not request.is_under_way:
+        return rule
+    id = f"key_{fingerprint(request.subject, request.operation, request.key, rule.__name__, target)}"
+
+    def once(tx: Transaction, *arguments: Any) -> Any:
+        receipt, start = tx.get(IdempotencyKey, id), len(tx.log)
+        if receipt is None:
+            result = rule(tx, *arguments)
+            tx.add(IdempotencyKey(id=id, input_digest=request.input_digest, result_id=_id_of(result)))
+            return result
+        if receipt.input_digest != request.input_digest:
+            message = "This idempotency key was already used with other input."
+            raise Refusal(ErrorCode.IDEMPOTENCY_CONFLICT, message, field="idempotencyKey")
+        if receipt.result_id != _REFUSED:
+            raise AlreadyDone(receipt.result_id)
+        refusal = rule(tx, *arguments)  # It words the same refusal again, but must not keep the reply twice.
+        tx.undo(start)
+        return refusal
+
+    return once
+
+
+def _id_of(result: object) -> str:
+    if isinstance(result, Refusal):
+        return _REFUSED
+    return result.id if isinstance(result, Row) else result if isinstance(result, str) else _NO_RESULT
