@@ -4,6 +4,7 @@ import strawberry
 
 from consigne import models
 from consigne.models import ids
+from consigne.models.values import EntryKind
 from consigne.schema.agents import Agent
 from consigne.schema.connections import connection
 from consigne.schema.enums import AttemptState, CallState, Effect, Verdict
@@ -38,12 +39,19 @@ class Verification:
 class Call(Node):
     task: ForwardTask = required("The task that made it.", models.Task, lambda call: call.task_id)
     name: str = plain("The tool's or transport's name.", name="tool")
+    is_send: bool = derived(
+        "Whether it sends a file through a transport, for a delivery.", lambda call: call.kind is EntryKind.SEND
+    )
     effect: Effect = plain("What the tool does to the outside world.")
     state: CallState = plain("What is known of it.")
     arguments: JSON = derived("The arguments, by name.", lambda call: decoded(call.arguments) or {})
     try_number: int = derived(
         "Counts from 1. It goes up when the call is made again because an earlier try did not happen.",
         lambda call: 1 + call.slot.reruns,
+    )
+    lacks_only_result: bool = derived(
+        "Whether it is UNKNOWN only for want of a usable result. It did happen, so DID_NOT_HAPPEN is refused.",
+        lambda call: call.returned and call.state is CallState.UNKNOWN,
     )
     result: JSON | None = stored_json("What the tool returned.", "result")
     result_schema: JSON | None = stored_json("What callVerify's result must look like.", "result_schema")

@@ -119,7 +119,9 @@ class ApprovalWait(Wait):
 @strawberry.type(description="A call may or may not have taken effect. `callVerify` says which.")
 class VerificationWait(Wait):
     call: Call = required("The UNKNOWN call.", models.Entry, _subject)
-    note: str | None = plain("What the tool's probe found, if anything.", name="finding")
+    note: str | None = plain(
+        "What the tool's probe found, or why the result that a person gave could not be used.", name="finding"
+    )
     held_call: ProposedCall | None = derived(
         "A later call that will need a REPEAT approval if this one HAPPENED. `callVerify` can answer both at once.",
         lambda wait: wait.approval,

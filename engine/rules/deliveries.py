@@ -99,7 +99,7 @@ def _set_state(tx: Transaction, delivery: Delivery, state: DeliveryState, error:
     delivery.state, delivery.error, delivery.due, delivery.lease_expires_at = state, error, None, None
     delivery.retry_at = None
     delivery.unsettled_in = tree.id if state in (DeliveryState.PENDING, DeliveryState.UNKNOWN) else None
-    tx.emit(tx.one(Task, delivery.task_id), EventKind.DELIVERY_CHANGED, subject_id=delivery.id)
+    tx.emit(tx.one(Task, delivery.task_id), EventKind.DELIVERY_CHANGED, subject_id=delivery.id, text=state.value)
 
 
 def begin_send(tx: Transaction, id: str, effect: Effect) -> Send | None:
@@ -113,7 +113,7 @@ def begin_send(tx: Transaction, id: str, effect: Effect) -> Send | None:
         entry = Entry(
             id=ids.numbered(Entry.KIND, task.id, Entry.FIRST_SEND + task.sends),
             task_id=task.id,
-            slot=Slot(id),
+            slot=entry.slot.rerun if entry else Slot(id),
             kind=EntryKind.SEND,
             name=delivery.destination.transport,
             effect=effect,

@@ -22,6 +22,11 @@ async def archive(file, to):
     return f"stored as {file.name}"
 
 
+@app.transport(name="courier")
+async def courier(file, to):
+    raise TimeoutError("The courier did not answer")
+
+
 @app.tool(effect=Effect.READ, source="catalogue")
 async def look_up(supplier: str, seconds: float = 0) -> int:
     await asyncio.sleep(seconds)
@@ -264,7 +269,7 @@ async def pair(ctx: Context) -> str:
 async def refund(order: str, reason: str) -> str:
     if reason == "Broken":
         raise TimeoutError("The bank did not answer")
-    return "R-2"
+    return "R-1" if reason == "Late" else "R-2"
 
 
 @app.agent()
@@ -278,3 +283,35 @@ async def rewording(ctx: Context) -> str:
         if ctx.request == "Ask first":
             await ctx.ask("Try again?")
         return await ctx.call(refund, "A-17", "Arrived broken")
+
+
+@app.agent()
+async def compensator(ctx: Context) -> str:
+    """Refunds when a step fails. After a retry the step works, so the run no longer reaches that refund."""
+    try:
+        await ctx.call(read_ledger, ctx.task_id)
+    except Rejected:
+        await ctx.call(refund, "A-17", "Late")
+        raise
+    return "Skipped" if ctx.request == "Skip it" else await ctx.call(refund, "A-17", "Delivered late")
+
+
+class Receipt(BaseModel):
+    number: str
+
+    @field_validator("number")
+    @classmethod
+    def starts_with_r(cls, number):
+        if not number.startswith("R"):
+            raise ValueError("A receipt's number starts with R")
+        return number
+
+
+@app.tool()
+async def pay_rent() -> Receipt:
+    raise TimeoutError("The bank did not answer")
+
+
+@app.agent()
+async def tenant(ctx: Context) -> str:
+    return (await ctx.call(pay_rent)).number

@@ -1,6 +1,7 @@
-"""One Chromium tab and one server for the whole package."""
+"""One browser tab and one server for the whole package."""
 
 import functools
+import os
 import shutil
 import threading
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
@@ -9,7 +10,7 @@ import pytest
 import pytest_asyncio
 from playwright.async_api import async_playwright, expect
 
-from tests.browser.tools import APP, CHROMIUM, FLAGS, collect_faults, recipe, run_npm_tool
+from tests.browser.tools import APP, collect_faults, open_browser, recipe, run_npm_tool
 from tests.support.processes import ROOT, Processes
 
 fixture = functools.partial(pytest_asyncio.fixture, loop_scope="session")
@@ -53,8 +54,7 @@ async def api(server):
 @fixture(scope="package")
 async def context():
     async with async_playwright() as playwright:
-        browser = await playwright.chromium.launch(executable_path=CHROMIUM, args=FLAGS)
-        yield await browser.new_context(locale="en-GB", timezone_id="Europe/Paris", reduced_motion="reduce")
+        yield await open_browser(playwright)
 
 
 @fixture(scope="package")
@@ -67,8 +67,7 @@ async def page(context, faults):
     """A signed-out page. Tests take turns with one tab, as opening a tab costs more than most of them do."""
     context.set_default_timeout(20_000)
     page = context.pages[0] if context.pages else await context.new_page()
-    await page.set_viewport_size({"width": 1280, "height": 800})
-    await page.emulate_media(color_scheme="light")
+    await page.set_viewport_size({"width": int(os.environ.get("TEST_WIDTH", "1280")), "height": 800})
     faults.clear()
     yield page
     await context.set_offline(False)

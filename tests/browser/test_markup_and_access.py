@@ -46,7 +46,8 @@ async def test_markup_from_users_and_agents_shows_as_text(server, api, page, vis
 
 @pytest.mark.parametrize(("scheme", "width"), [("light", 1280), ("dark", 375)])
 async def test_no_view_has_a_serious_accessibility_violation_or_scrolls_sideways(scheme, width, api, page, visit):
-    await page.emulate_media(color_scheme=scheme)
+    if scheme == "dark":
+        await button(page, "Switch between light and dark").click()
     await page.set_viewport_size({"width": width, "height": 800})
     task = await api.create("buyer", "Buy desks " + "x" * 200, limits={"tokens": 50_000})
     await api.wait(await api.create("payer"), "VERIFICATION")
@@ -62,7 +63,8 @@ async def test_no_view_has_a_serious_accessibility_violation_or_scrolls_sideways
 
     await check("Reconcile")
     views = {"inbox": "It happened", "goals": "after each cycle", f"goals/{goal}": "Failed", "new": "Start task"}
-    for path, ready in {**views, f"tasks/{task}": "Succeeded"}.items():
+    views |= {"nowhere": "no such page", f"tasks/{task}/replace": "This stops", f"tasks/{task}": "Succeeded"}
+    for path, ready in views.items():
         await visit(path)
         await check(ready)
     await button(page, "Edit plan").click()

@@ -107,6 +107,17 @@ async def test_each_try_of_a_call_has_its_own_numbered_card(api, page, visit):
     assert (await api.finished(task, "calls { totalCount }"))["calls"]["totalCount"] == 2
 
 
+async def test_each_try_of_a_send_has_its_own_numbered_card_too(api, page, visit):
+    contract = {"deliverTo": [{"transport": "courier"}]}
+    await visit(f"tasks/{await api.create('quoter', files=[{'name': 'a.txt', 'text': 'A'}], contract=contract)}")
+    await button(page, "Send by courier").click()
+    await button(page, "It did not happen: send it again").click()
+    await expect(page.get_by_role("heading", name="Did this happen?")).to_contain_text(["Try 1", "Try 2"])
+    await button(page, "It happened").click()
+    await page.get_by_label("History").check()
+    await expect(section(page, "Record").get_by_text("The delivery of a.txt")).to_contain_text(["Sent", "Unknown"])
+
+
 async def test_an_amendment_a_plan_and_a_replacement_show_the_other_change_and_then_go_through(api, page, visit):
     task = await api.create("asker", "Name the door", priority=7, plan=[{"title": "Ask"}])
     id = json.dumps(task)
@@ -174,20 +185,25 @@ async def test_two_edits_of_a_goal_are_both_kept(api, page, visit):
     await expect(section(page, "Contract")).to_contain_text("Effects")
 
 
-async def test_waits_that_take_the_same_reply_are_answered_together(serve, page):
-    server = serve("tests.browser.agents:app")
-    async with server.client() as api:
-        for title in "ABC":
-            await api.wait(await api.create("quoter", title, contract=APPROVED_OUTCOME), "APPROVAL")
-        await api.create("asker", "Unlike")
-        await page.goto(f"{server.url}/#token={server.token}")
-        await page.get_by_role("link", name="Inbox").click()
-        await page.get_by_label("Select A").check()
-        await expect(page.get_by_label("Select Unlike")).to_be_disabled()
-        await button(page, "Select all 3 alike").click()
-        await page.get_by_label("Select B").uncheck()
-        await button(page, "Answer together…").click()
-        await expect(page.get_by_role("dialog").get_by_role("listitem")).to_contain_text(["A quotes", "C quotes"])
-        await button(page.get_by_role("dialog"), "Approve").click()
-        await expect(page.get_by_text("approved it")).to_have_count(2)
-        await expect(button(card(page, "B"), "Approve")).to_be_visible()
+async def test_waits_that_take_the_same_reply_are_answered_together_and_a_lost_race_is_reported(api, page, visit):
+    tasks = [await api.create("quoter", title, contract=APPROVED_OUTCOME) for title in "ABCD"]
+    waits = [await api.wait(task, "APPROVAL") for task in tasks]
+    await api.create("asker", "Unlike")
+    await visit("inbox")
+    await page.get_by_label("Select A", exact=True).check()
+    await expect(page.get_by_label("Select Unlike")).to_be_disabled()
+    await button(page, "Select all 4 alike").click()
+    await page.get_by_label("Select B", exact=True).uncheck()
+    await button(page, "Answer together…").click()
+    dialog = page.get_by_role("dialog")
+    await expect(dialog.get_by_role("listitem")).to_have_count(3)
+    await change(api, "approvalDecide", waitId=json.dumps(waits[2]["id"]), approve="false")
+    await expect(dialog.get_by_role("listitem").filter(has_text="C quotes")).to_contain_text("declined it")
+    assert await serious_violations(page) == []
+    await button(dialog, "Approve").click()
+
+    await expect(dialog).to_contain_text("Your reply was used for 2 of 3 waits")
+    await expect(dialog.get_by_role("listitem")).to_contain_text(["admin declined it"])
+    await button(dialog, "Close").click()
+    await expect(page.get_by_text("approved it")).to_have_count(2)
+    await expect(button(card(page, "B"), "Approve")).to_be_visible()

@@ -1,7 +1,9 @@
 """Effects that are in doubt, and calls that may repeat them."""
 
+import asyncio
 import json
 
+import pytest
 from playwright.async_api import expect
 
 from tests.browser.tools import IN_BROWSER, button, card, change, problem_of, serious_violations, state
@@ -14,19 +16,59 @@ async def say_that_it_happened(api, task):
     await change(api, "callVerify", callId=json.dumps(call["id"]), verdict="HAPPENED", result='"R-1"')
 
 
-async def test_a_possible_repeat_shows_both_calls_and_takes_three_answers(api, page, visit):
+async def repeat(api, title):
+    task = await api.create("rewording", "Ask first", title=title)
+    await say_that_it_happened(api, task)
+    await api.answer((await api.wait(task, "QUESTION"))["id"], "Yes")
+    return task
+
+
+async def divergence(api, title, request="Go"):
+    task = await api.create("compensator", request, title=title)
+    await api.finished(task)
+    await change(api, "taskRetry", id=json.dumps(task))
+    return task
+
+
+@pytest.mark.parametrize(
+    ("start", "earlier", "proposed"), [(repeat, "Broken", "Arrived broken"), (divergence, "Late", "Delivered late")]
+)
+async def test_a_possible_repeat_shows_both_calls_and_takes_three_answers(start, earlier, proposed, api, page, visit):
+    answers = {
+        "New action: run it": ("said that it is a new action", {"summary": "R-2"}),
+        "Same action: take the earlier result": ("so it did not run again", {"summary": "R-1"}),
+        "Refuse it": ("refused it", None),
+    }
+    tasks = await asyncio.gather(*(start(api, answer) for answer in answers))
     await visit("inbox")
-    answers = {"New action: run it": "R-2", "Same action: take the earlier result": "R-1", "Refuse it": None}
-    for answer, summary in answers.items():
-        task = await api.create("rewording", "Ask first", title=answer)
-        await say_that_it_happened(api, task)
-        await api.answer((await api.wait(task, "QUESTION"))["id"], "Yes")
-        asked = card(page, answer).filter(has_text="Is this a repeat?")
-        await expect(asked.locator(".json")).to_contain_text(['"Broken"', "R-1", '"Arrived broken"'])
+    await expect(page.get_by_role("heading", name="Is this a repeat?")).to_have_count(3)
+    for task, (answer, (decision, outcome)) in zip(tasks, answers.items(), strict=True):
+        asked = card(page, answer)
+        await expect(asked.locator(".json")).to_contain_text([f'"{earlier}"', "R-1", f'"{proposed}"'])
         await expect(asked).to_contain_text("differ in: reason")
         await button(asked, answer).click()
-        assert (await api.finished(task, "outcome { summary }"))["outcome"] == (summary and {"summary": summary})
-    await expect(page.get_by_text("it is the same action, so it did not run again")).to_be_visible()
+        await expect(asked.get_by_role("status")).to_contain_text(decision)
+        assert (await api.finished(task, "outcome { summary }"))["outcome"] == outcome
+
+
+async def test_a_task_that_would_finish_without_its_earlier_calls_shows_them(api, page, visit):
+    await visit(f"tasks/{await divergence(api, 'Skips', 'Skip it')}")
+    await expect(page.get_by_role("article").filter(has_text="Finish despite these calls?")).to_contain_text('"Late"')
+    await button(page, "Approve").click()
+    await expect(state(page)).to_have_text("Completed")
+
+
+async def test_a_result_that_the_tool_refuses_is_asked_for_again_with_the_reason(api, page, visit):
+    await visit(f"tasks/{await api.create('tenant')}")
+    asked = page.locator(".card:not([data-closed])")
+    await asked.get_by_label("Number").fill("7")
+    await button(asked, "It happened").click()
+    await expect(asked).to_contain_text("starts with R")
+    await expect(asked.get_by_role("button")).to_have_text(["Record the result"])
+    await expect(page.get_by_text("Withdrawn")).to_have_count(0)
+    await asked.get_by_label("Number").fill("R7")
+    await button(asked, "Record the result").click()
+    await expect(state(page)).to_have_text("Completed")
 
 
 async def test_a_verification_asks_about_its_held_call_too(api, page, visit):
@@ -49,6 +91,8 @@ async def test_a_completed_task_shows_its_doubt_until_someone_verifies_it(api, p
     await visit(f"tasks/{task}")
     await expect(state(page)).to_have_text("Completed")
     await expect(page.get_by_text("1 call may or may not have happened")).to_be_visible()
-    await say_that_it_happened(api, task)
+    await expect(button(page, "It did not happen")).to_be_visible()
+    await page.get_by_label("Its result").fill("R-1")
+    await button(page, "It happened").click()
     await expect(page.get_by_text("said that it happened")).to_be_visible()
     await expect(page.get_by_text("1 call may or may not have happened")).to_be_hidden()

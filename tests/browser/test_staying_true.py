@@ -6,7 +6,7 @@ import subprocess
 
 from playwright.async_api import expect
 
-from tests.browser.tools import APP, IN_BROWSER, button, change, problem_of, section, state
+from tests.browser.tools import APP, IN_BROWSER, button, change, problem_of, section, serious_violations, state
 from tests.support.processes import CONSIGNE, environment
 
 pytestmark = IN_BROWSER
@@ -105,3 +105,4 @@ async def test_a_page_on_one_server_follows_another_on_postgresql_and_tells_of_a
         await asyncio.to_thread(subprocess.run, restored, env=environment(), check=True)
         await page.reload()
         await expect(page.get_by_text("before each effect of 1 earlier task")).to_be_visible()
+        assert await serious_violations(page) == []

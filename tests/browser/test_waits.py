@@ -46,9 +46,10 @@ async def test_the_inbox_raises_a_budget_and_keeps_its_other_limits(api, page, v
     task = await api.create("spender", "Write the report", limits={"tokens": 1000, "cost": "2.000000001"})
     await visit("inbox")
     await expect(card(page, "Write the report")).to_contain_text("A token limit of at least 5,900")
-    await card(page, "Write the report").get_by_label("Token limit").fill("5900")
-    await button(card(page, "Write the report"), "Raise the budget").click()
-    await expect(card(page, "Write the report")).to_contain_text(["There is room", "Is the draft good?"])
+    for limit, told in (("5899", ["still waiting for room"]), ("5900", ["There is room", "Is the draft good?"])):
+        await card(page, "Write the report").get_by_label("Token limit").fill(limit)
+        await button(card(page, "Write the report"), "Raise the budget").click()
+        await expect(card(page, "Write the report")).to_contain_text(told)
     limits = (await api.task(task, "budget { limits { tokens cost } }"))["budget"]["limits"]
     assert limits == {"tokens": 5900, "cost": "2.000000001"}
 

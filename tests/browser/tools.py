@@ -1,5 +1,6 @@
-"""Chromium, the npm packages, and the checks that every page must pass."""
+"""The browser, the npm packages, and the checks that every page must pass."""
 
+import os
 import re
 import shutil
 import subprocess
@@ -12,14 +13,31 @@ from tests.support.processes import ROOT
 APP = "tests.browser.agents:app"
 MODULES = ROOT / "node_modules"
 CHROMIUM = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
-FLAGS = ["--disable-gpu", "--disable-quic", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
+FIREFOX = os.environ.get("TEST_FIREFOX")
+"""The path of a Firefox to test in, in place of Chromium."""
 
 IN_BROWSER = [
-    pytest.mark.skipif(not CHROMIUM, reason="There is no chromium on PATH."),
+    pytest.mark.skipif(not (FIREFOX or CHROMIUM), reason="There is no chromium on PATH."),
     pytest.mark.skipif(not MODULES.is_dir(), reason="The npm packages are missing: run `npm ci`."),
     pytest.mark.asyncio(loop_scope="session"),
     pytest.mark.xdist_group("browser"),
 ]
+
+
+async def open_browser(playwright):
+    """A context in a browser that can look up no host name, and so reaches only the tests' own servers."""
+    place = {"locale": "en-GB", "timezone_id": "Europe/Paris"}
+    if not FIREFOX:
+        flags = ["--disable-gpu", "--disable-quic", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
+        browser = await playwright.chromium.launch(executable_path=CHROMIUM, args=flags)
+        return await browser.new_context(**place, reduced_motion="reduce")
+    # Playwright drives a stock Firefox over WebDriver BiDi, where media features cannot be emulated.
+    preferences = {"network.dns.disabled": True, "ui.prefersReducedMotion": 1}
+    browser = await playwright.firefox.launch(
+        channel="moz-firefox", executable_path=FIREFOX, firefox_user_prefs=preferences
+    )
+    media = dict.fromkeys(("color_scheme", "reduced_motion", "forced_colors", "contrast"), "null")
+    return await browser.new_context(**place, **media)
 
 
 def run_npm_tool(name, *arguments, **options):

@@ -3,15 +3,12 @@
 import { query } from "../api/http.js";
 import { sameJson } from "../api/json.js";
 import { liveList, PAGE } from "../api/live.js";
+import { answerTogether, likenessOf } from "../parts/answer-together.js";
 import { INBOX_KINDS, WAIT } from "../parts/wait-card.js";
-import { waitDetail, waitLead } from "../parts/wait-detail.js";
 import { WaitList } from "../parts/wait-list.js";
-import { empty, heading, loaded, prose, showMore } from "../ui/blocks.js";
-import { openDialog } from "../ui/dialog.js";
+import { empty, heading, loaded, showMore } from "../ui/blocks.js";
 import { h } from "../ui/dom.js";
-import { draftOf } from "../ui/drafts.js";
-import { number, plural } from "../ui/format.js";
-import { Problem } from "../ui/problems.js";
+import { number } from "../ui/format.js";
 import { redrawing } from "../ui/screen.js";
 
 /** @import { ShownWait } from "../parts/wait-list.js" */
@@ -21,31 +18,6 @@ const INBOX = `query Inbox($kinds: [WaitKind!], $first: Int!, $after: String) {
 } ${WAIT}`;
 
 export const INBOX_CHANGED = "subscription ($kinds: [WaitKind!]) { waitsChanged(kinds: $kinds) { id } }";
-
-/** @param {ShownWait} shown */
-const likenessOf = (shown) => shown.reply()?.likeness;
-
-/** Shows all that the reply will decide. A wait that someone else closes first says so on its card. @param {ShownWait[]} chosen */
-function answerTogether(chosen) {
-  const draft = draftOf(`together ${JSON.stringify(likenessOf(chosen[0]))}`);
-  const summary = (/** @type {ShownWait} */ { wait }) =>
-    h("li.stack", h("strong", h("bdi", wait.taskTitle)), prose(waitLead(wait)), waitDetail(wait));
-  openDialog({
-    title: `Answer ${plural(chosen.length, "wait")} together`,
-    intro: "Each of these gets the same reply.",
-    draft,
-    fields: () => [h("ul.rows.padded", chosen.map(summary)), chosen[0].reply(draft)?.fields],
-    confirm: () => chosen[0].reply(draft)?.buttons,
-    async submit(data, { signal, progress }) {
-      for (const [index, shown] of chosen.entries()) {
-        if (signal.aborted) throw new Problem(`Stopped after ${number(index)} of ${number(chosen.length)}.`);
-        progress(`Sending ${number(index + 1)} of ${number(chosen.length)}`, index / chosen.length);
-        if (shown.sent === "accepted" || shown.sent === "late") continue;
-        await shown.send(data, draft).catch((error) => shown.sent === "late" || Promise.reject(error));
-      }
-    },
-  });
-}
 
 /** @param {import("../main.js").Visit} visit @returns {import("../main.js").Page} */
 export function inboxPage({ signal }) {

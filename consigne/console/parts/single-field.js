@@ -50,7 +50,8 @@ const FORMATS = {
     parse: withOffset,
     hint: `In ${ZONE} time.`,
   },
-  decimal: { control: inputWith({ inputmode: "decimal" }), show: numberText, parse: trimmed, hint: "Such as 1200.50." },
+  // A phone's decimal keypad has no minus sign, and in many countries no point.
+  decimal: { control: inputWith({}), show: numberText, parse: trimmed, hint: "Such as 1200.50." },
   duration: { control: inputWith({}), parse: trimmed, hint: "Such as 01:30:00, or P3D for three days." },
   email: { control: inputWith({ inputmode: "email" }), parse: trimmed },
   uri: { control: inputWith({ type: "url" }) },

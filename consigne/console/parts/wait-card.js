@@ -25,14 +25,17 @@ export const WAIT = `fragment ShownWait on Wait {
   ... on ColleagueWait { delegation { child { id title } } }
   ... on SignalWait { signal payloadSchema }
   ... on ApprovalWait {
-    approval acceptsSameAs
+    acceptsSameAs
     proposedCall { tool arguments }
     plan { steps { key title } }
     outcome { summary data files ${FILE} }
     delivery { file ${FILE} destination { transport to } }
     unreachedCalls { id tool arguments state result startedAt task { id title } }
   }
-  ... on VerificationWait { finding heldCall { tool arguments } call { id tool arguments resultSchema tryNumber } }
+  ... on VerificationWait {
+    finding heldCall { tool arguments }
+    call { id tool arguments resultSchema tryNumber isSend lacksOnlyResult }
+  }
   ... on BudgetWait { needed ${AMOUNTS} task { ${BUDGET} } }
   ... on PredecessorWait { predecessor { id title } }
   ${DECISION}
@@ -54,19 +57,26 @@ const LABELS = {
 /** @param {ShownWait["wait"]} wait */
 function title(wait) {
   const label = LABELS[wait.kind];
-  if (wait.__typename === "VerificationWait") return `${label} Try ${wait.call.tryNumber}`;
-  if (wait.__typename === "ApprovalWait" && wait.approval === "REPEAT") return "Is this a repeat?";
+  if (wait.__typename === "VerificationWait")
+    return wait.call.lacksOnlyResult ? "What was its result?" : `${label} Try ${wait.call.tryNumber}`;
+  if (wait.__typename === "ApprovalWait" && wait.unreachedCalls.length > 0)
+    return wait.proposedCall ? "Is this a repeat?" : "Finish despite these calls?";
   return "addressee" in wait && wait.addressee ? `${label} for ${wait.addressee}` : label;
 }
 
-/** @param {ShownWait} shown A closed one. */
-function decision({ closed, sent, draft }) {
+const ENDINGS = {
+  deleted: "Its task has been deleted.",
+  reopened: "This was closed, and has since been asked again on a new card.",
+};
+
+/** Who decided what, and whether the person's own reply was used. @param {ShownWait} shown A closed one. */
+export function decision({ closed, sent, draft }) {
   const unused = sent === "late" ? "Your reply was not used. " : !sent && draft.started && "Yours was not sent. ";
   return h(
     ".decision",
     { role: "status", tabindex: 0, "data-lost": Boolean(unused) },
     unused && h("strong", unused),
-    h("bdi", closed === "deleted" ? "Its task has been deleted." : closed && closingSentence(closed)),
+    h("bdi", typeof closed === "string" ? ENDINGS[closed] : closed && closingSentence(closed)),
   );
 }
 
@@ -102,8 +112,13 @@ export function waitCard(shown, { named = false, selector, dismiss } = {}) {
     "data-typed": draft.started,
     mounted: (/** @type {Element} */ element) => heights.observe(element),
   };
-  // The form stays locked until the card shows what came of the reply.
-  const submit = (/** @type {FormData} */ data) => shown.send(data).then(refreshAll);
+  /** The form stays locked until the card shows what came of the reply. @param {FormData} data */
+  async function submit(data) {
+    await shown.send(data);
+    await refreshAll();
+    shown.outlastedReply = !shown.closed;
+  }
+  const stillShort = !closed && shown.outlastedReply && wait.kind === "BUDGET";
   const pause = wait.task?.pause;
   return card(
     {
@@ -124,6 +139,7 @@ export function waitCard(shown, { named = false, selector, dismiss } = {}) {
         pause && h("strong", ` ${pause.requestedBy} has paused the task, so it must also be resumed.`),
       ),
     reply && form(submit, reply.fields, !closed && reply.buttons, { draft }),
+    stillShort && h("p.problem", { role: "status" }, "The limits were saved, but the task is still waiting for room."),
     closed && decision(shown),
   );
 }

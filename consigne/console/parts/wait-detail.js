@@ -73,7 +73,8 @@ export function waitDetail(wait) {
     case "VerificationWait":
       return [
         callView(wait.call),
-        facts({ "The probe found": wait.finding }),
+        wait.finding &&
+          (wait.call.lacksOnlyResult ? h("p.problem", wait.finding) : facts({ "The probe found": wait.finding })),
         wait.heldCall && [
           h("h3", "Held back until you answer"),
           callView(wait.heldCall),
@@ -102,7 +103,7 @@ const quoted = (value) => (typeof value === "string" ? `“${value}”` : JSON.s
 export const DECISION = `
   ... on QuestionWait { answer }
   ... on SignalWait { payload }
-  ... on ApprovalWait { approved note sameAs { id } }
+  ... on ApprovalWait { approval approved note sameAs { id } proposedCall { tool } }
   ... on VerificationWait { call { result verification { verdict by note } } }`;
 
 /** Who decided what. @param {AnyWait} wait A closed one. */
@@ -118,6 +119,8 @@ export function closingSentence(wait) {
       return `${who} sent the signal${wait.payload === null ? "" : ` with ${quoted(wait.payload)}`}.`;
     case "ApprovalWait":
       if (wait.sameAs) return `${who} said that it is the same action, so it did not run again${noted(wait.note)}`;
+      if (wait.proposedCall && (wait.approval === "REPEAT" || wait.approval === "DIVERGENCE"))
+        return `${who} ${wait.approved ? "said that it is a new action" : "refused it"}${noted(wait.note)}`;
       return `${who} ${wait.approved ? "approved" : "declined"} it${noted(wait.note)}`;
     case "VerificationWait": {
       const { verification, result } = wait.call;

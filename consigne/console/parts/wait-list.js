@@ -15,14 +15,19 @@ import { waitReply } from "./wait-replies.js";
 
 const WAITS_PER_QUERY = 10;
 
+/** The refusals which say that the wait has closed, or that its task has been deleted. @type {unknown[]} */
+const TOO_LATE = ["WAIT_CLOSED", "NOT_FOUND"];
+
 /** A wait can close and then open again under the same id. @param {Wait} wait */
 const keyOf = ({ id, since }) => `${id} ${since}`;
 
 export class ShownWait {
-  /** The wait as it closed. @type {AnyWait | "deleted" | null} */
+  /** The wait as it closed. @type {AnyWait | "deleted" | "reopened" | null} */
   closed = null;
   /** What became of the reply from this page. @type {"unconfirmed" | "accepted" | "late" | null} */
   sent = null;
+  /** Whether the wait was still open after the reply from this page had been accepted. */
+  outlastedReply = false;
 
   /** @param {Wait} wait @param {unknown} [refusedAnswer] */
   constructor(wait, refusedAnswer) {
@@ -47,7 +52,7 @@ export class ShownWait {
       await this.reply(draft)?.send(data);
       this.sent = "accepted";
     } catch (error) {
-      if (error instanceof Problem) this.sent = error.code === "WAIT_CLOSED" ? "late" : null;
+      if (error instanceof Problem) this.sent = TOO_LATE.includes(error.code) ? "late" : null;
       throw error;
     }
   }
@@ -56,7 +61,7 @@ export class ShownWait {
   update(latest) {
     const wait = /** @type {AnyWait | null} */ (latest);
     if (!wait) this.closed = "deleted";
-    else if (keyOf(wait) !== this.key) this.closed = { ...this.wait, state: "WITHDRAWN" };
+    else if (keyOf(wait) !== this.key) this.closed = "reopened";
     else if (wait.state === "OPEN") this.wait = wait;
     else this.closed = wait;
   }

@@ -97,14 +97,21 @@ function decide({ id: waitId, unreachedCalls, acceptsSameAs, proposedCall }) {
   };
 }
 
+/** What saying "it did not happen" sets off: in brief for the button, then in full. @param {Api.VerificationWait} wait */
+function ifItDidNotHappen({ call, heldCall, task }) {
+  if (call.isSend) return [": send it again", "the file is sent again at once."];
+  if (heldCall) return [": run the held call", "the held call runs at once."];
+  if (task?.finishedAt) return ["", "this task stays finished, but a retry or a related task can make the call again."];
+  return [": let it run again", `${call.tool} can run again at once, with the same arguments.`];
+}
+
 /** @param {Api.VerificationWait} wait @param {Draft} draft @returns {Reply} */
-function verify({ id: waitId, call, heldCall, task }, draft) {
-  const result = schemaFields(draft, call.resultSchema ?? {}, { name: "result", label: "Its result, if it happened" });
-  const consequence = heldCall
-    ? "the held call runs at once."
-    : task?.finishedAt
-      ? "a file is sent again at once, and a call can be made again by a retry or a related task."
-      : `${call.tool} can run again at once, with the same arguments.`;
+function verify(wait, draft) {
+  const { id: waitId, call, heldCall } = wait;
+  const inDoubt = !call.lacksOnlyResult;
+  const label = inDoubt ? "Its result, if it happened" : "Its result";
+  const result = schemaFields(draft, call.resultSchema ?? {}, { name: "result", label });
+  const [inBrief, inFull] = ifItDidNotHappen(wait);
   /** @param {FormData} data */
   function send(data) {
     const verdict = data.get("verdict");
@@ -115,7 +122,7 @@ function verify({ id: waitId, call, heldCall, task }, draft) {
     return mutate("callVerify", { callId: call.id, verdict, ...known, note: textOf(data, "note") });
   }
   return {
-    likeness: heldCall ? undefined : ["verification", call.tool, call.resultSchema],
+    likeness: heldCall ? undefined : ["verification", call.tool, call.resultSchema, inDoubt, inFull],
     fields: [
       h(".columns.wide", result.view, field("How you know", input("note"))),
       heldCall &&
@@ -123,15 +130,16 @@ function verify({ id: waitId, call, heldCall, task }, draft) {
           "If it happened, what is the held call?",
           select("heldCall", [["", "Choose…"], ...Object.entries(REPEAT_ANSWERS)], { required: true }),
         ),
-      h("small", `Check before you answer. If you say that it did not happen, ${consequence}`),
+      inDoubt && h("small", `Check before you answer. If you say that it did not happen, ${inFull}`),
     ],
     buttons: [
-      h("button.button", { name: "verdict", value: "HAPPENED" }, "It happened"),
-      h(
-        "button.button",
-        { name: "verdict", value: "DID_NOT_HAPPEN", formnovalidate: true },
-        "It did not happen: let it run again",
-      ),
+      h("button.button", { name: "verdict", value: "HAPPENED" }, inDoubt ? "It happened" : "Record the result"),
+      inDoubt &&
+        h(
+          "button.button",
+          { name: "verdict", value: "DID_NOT_HAPPEN", formnovalidate: true },
+          `It did not happen${inBrief}`,
+        ),
     ],
     send,
   };

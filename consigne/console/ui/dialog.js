@@ -12,9 +12,9 @@ import { redraw, redrawing } from "./screen.js";
  * @property {string} [intro]
  * @property {() => Child} [fields]
  * @property {import("./drafts.js").Draft} [draft] Keeps what was typed when the dialog is closed.
- * @property {string | (() => Child)} confirm The label of the button that submits, or else the buttons.
+ * @property {string | (() => Child)} [confirm] The label of the button that submits, or else the buttons.
  * @property {boolean} [dangerous]
- * @property {import("./form.js").Submit} submit
+ * @property {import("./form.js").Submit} [submit] Without it, the dialog only informs.
  */
 
 /** @type {Dialog | null} */
@@ -49,14 +49,14 @@ export function dialogView() {
     h("h2", dialog.title),
     dialog.intro && h("p.quiet", dialog.intro),
     form(
-      (data, sending) => dialog.submit(data, sending).then(() => current === dialog && closeDialog()),
+      async (data, sending) => dialog.submit?.(data, sending).then(() => current === dialog && closeDialog()),
       dialog.fields?.(),
       [
         draft && discardButton(draft),
         h("button.button", { type: "button", onclick: closeDialog }, "Close"),
         typeof confirm === "string"
           ? h(dialog.dangerous ? "button.button.danger" : "button.button.primary", confirm)
-          : confirm(),
+          : confirm?.(),
       ],
       { draft },
     ),

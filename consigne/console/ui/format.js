@@ -4,6 +4,7 @@ import { h } from "./dom.js";
 
 const numbers = new Intl.NumberFormat(undefined, { maximumFractionDigits: 9 });
 const moments = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "long" });
+const days = new Intl.DateTimeFormat(undefined, { day: "numeric", month: "short" });
 const clocks = new Intl.DateTimeFormat(undefined, { timeStyle: "long", hourCycle: "h23" });
 
 /** The browser's time zone, such as "Europe/Paris". */
@@ -55,8 +56,12 @@ export function relative(at) {
   return time(at, seconds > -60 ? "just now" : `${duration(-seconds, true)} ago`);
 }
 
-/** @param {string} at */
-export const clock = (at) => time(at, clocks.format(new Date(at)));
+/** The time and zone, with the day too unless it is today. @param {string} at */
+export function clock(at) {
+  const date = new Date(at);
+  const day = date.toDateString() === new Date().toDateString() ? "" : `${days.format(date)}, `;
+  return time(at, day + clocks.format(date));
+}
 
 /** The date, time and zone. @param {string} at */
 export const moment = (at) => time(at, moments.format(new Date(at)));
