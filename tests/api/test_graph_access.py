@@ -96,7 +96,7 @@ async def test_the_walk_gets_a_value_from_every_field(world):
         *("StopProof_note", "Attempt_leaseExpiresAt", "VerificationWait_finding", "ApprovalWait_unreachedCalls"),
         *("ApprovalWait_approved", "ApprovalWait_note", "UserError_field"),
         *("SignalWait_payloadSchema", "SignalWait_payload", "QuestionWait_complaint", "StateChanged_note"),
-        *("Goal_stateReason", "PlanChanged_note", "DeliveryChanged_deliveryState", "VerificationWait_heldCall"),
+        *("Goal_stateReason", "PlanChanged_note", "Delivery_nextTryAt", "VerificationWait_heldCall"),
         *("ApprovalWait_sameAs", "Query_restoreHold", "RestoreHold_detectedAt", "RestoreHold_evidence"),
         *("RestoreHold_heldTasks", "RestoreHold_pausedGoals"),
     }
