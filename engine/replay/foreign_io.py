@@ -35,8 +35,16 @@ _SENDING_METHODS = (
     (ssl.SSLSocket, "send"),
     (ssl.SSLSocket, "write"),
     (StreamWriter, "write"),
+    (StreamWriter, "writelines"),
 )
-_HTTP_LIBRARIES = ("httpx", "httpx2")
+_ASYNCPG_METHODS = ("execute", "executemany", "fetch", "fetchrow", "fetchval", "fetchmany", "prepare")
+_LIBRARY_METHODS = {
+    "httpx": [("AsyncHTTPTransport", "handle_async_request")],
+    "httpx2": [("AsyncHTTPTransport", "handle_async_request")],
+    "asyncpg": [("Connection", method) for method in _ASYNCPG_METHODS],
+    "psycopg": [("Connection", "wait"), ("AsyncConnection", "wait")],
+}
+"""These clients send through the host loop's transports or from C, where the guards above do not reach."""
 _HARMLESS_MODULES = (
     *("logging.", "loguru._handler.", "importlib._bootstrap.", "platform.", "asyncio.selector_events."),
     *("opentelemetry.sdk.", "opentelemetry.exporter.", "sentry_sdk.client.", "ddtrace.internal.", "pydevd.", "bdb."),
@@ -49,9 +57,9 @@ _LOOP_MODULE = __name__.rpartition(".")[0] + ".loop"
 def watch() -> None:
     """Installs the guards that are missing. Outside agent code they let everything through."""
     _watch_standard_library()
-    for name in _HTTP_LIBRARIES:
-        if library := sys.modules.get(name):
-            _guard(library.AsyncHTTPTransport, "handle_async_request")
+    for name in _LIBRARY_METHODS:
+        if name in sys.modules:
+            _watch_library(name)
 
 
 def fault(action: str) -> RunFault:
@@ -69,12 +77,17 @@ def _watch_standard_library() -> None:
         _guard(owner, method)
 
 
+@cache
+def _watch_library(name: str) -> None:
+    for owner, method in _LIBRARY_METHODS[name]:
+        _guard(getattr(sys.modules[name], owner), method)
+
+
 def _audit(event: str, _: Any) -> None:
     if event in _AUDIT_EVENTS:
         _check(event)
 
 
-@cache
 def _guard(owner: type, name: str) -> None:
     original, action = getattr(owner, name), f"{owner.__name__}.{name}"
 

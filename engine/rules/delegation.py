@@ -76,7 +76,8 @@ def await_child(tx: Transaction, lease: Lease, slot: Slot, child_id: str, timeou
         open_for=child_id,
         until=waits.deadline(tx, timeout),
     )
-    if not child.stop:
+    # A parent that is only waiting for its last children before it finishes will not look at their outcomes.
+    if wait.open_in and not child.stop and slot != Slot.last_child(child_id):
         child.given_up_at = None
     if child.finished and wait.open_in:
         waits.close(tx, wait, WaitState.RESOLVED, child.agent, endings.report(child))

@@ -123,13 +123,16 @@ def retry(tx: Transaction, viewer: Viewer, id: str) -> Task:
     escaped = [step_id for task in reopened.values() if task.failure for step_id in task.failure.escaped]
     for wait in tx.all(Wait, [step_id for step_id in escaped if ids.kind_of(step_id) == Wait.KIND]):
         wait.superseded = True
+        # Only a child whose failure ended its parent is awaited again. Any other that was given up on stays lost.
+        if wait.kind is WaitKind.COLLEAGUE and wait.subject_id in reopened:
+            reopened[wait.subject_id].given_up_at = None
     for entry in tx.all(Entry, [step_id for step_id in escaped if ids.kind_of(step_id) == Entry.KIND]):
         if entry.raised == EffectUnknown.__name__:
             entry.turn, entry.escaped = None, True
         else:
             entry.superseded = True
     for task in reopened.values():
-        task.finished_at = task.stop = task.failure = task.stopped_by = task.stop_reason = task.given_up_at = None
+        task.finished_at = task.stop = task.failure = task.stopped_by = task.stop_reason = None
         task.retries += 1
         task.collateral, task.crashes, task.ready = False, 0, True
         states.refresh(tx, task, viewer.subject)

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from consigne.models import Attempt, Entry, Event, Lineage, Task, ids
 from consigne.models.db.opening import open_database
 from consigne.models.values import AttemptState, EventKind, TaskState
-from tests.chaos.agents import payments_of
+from tests.chaos.agents import payments_of, tasks_of
 from tests.chaos.cluster import Cluster
 from tests.chaos.ledger import Ledger
 from tests.chaos.users import Users
@@ -86,6 +86,7 @@ async def _pace(order, count, cluster, faults):
 
 def _failures(seen, ledger, users):
     due = {tag for number in users.orders for tag in payments_of(number)}
+    tasks_due = sum(map(tasks_of, users.orders))
     events = seen.grouped(Event, lambda event: ids.root_of(event.id))
     messages = Counter((event.task_id, event.text) for event in seen[Event] if event.kind is EventKind.PROGRESS)
     outcomes = {number: getattr(seen.rows.get(id), "outcome", None) for number, id in users.orders.items()}
@@ -94,7 +95,7 @@ def _failures(seen, ledger, users):
         "effects lost": sorted(due - set(+ledger.paid)),
         "idempotent calls without exactly one key": [n for n in users.orders if len(ledger.keys[f"order-{n}"]) != 1],
         "tasks stuck or failed": [(t.id, t.state, t.failure) for t in seen[Task] if t.state is not TaskState.COMPLETED],
-        "tasks lost or made twice": [len(seen[Task]), len(due)] * (len(seen[Task]) != len(due)),
+        "tasks lost or made twice": [len(seen[Task]), tasks_due] * (len(seen[Task]) != tasks_due),
         "wrong outcomes": [n for n, made in outcomes.items() if not made or made.summary.split() != payments_of(n)],
         "messages repeated": [message for message, count in messages.items() if count > 1],
         "streams with a gap or a repeat": [

@@ -13,7 +13,11 @@ from tests.support.client import GraphQLErrors
 _CREATE = """mutation($input: TaskCreateInput!) { taskCreate(input: $input) { task { id } userErrors { message } } }"""
 _EVENTS = """subscription($id: ID!, $after: String) { taskEvents(taskId: $id, after: $after) { events { cursor } } }"""
 _DOUBTS = """{ waits(kinds: [VERIFICATION], first: 500) {
-    nodes { id ... on VerificationWait { call { id arguments } } } } }"""
+    nodes { id ... on VerificationWait { call { id tool arguments } } } } }"""
+_REPEATS = """{ waits(kinds: [APPROVAL], first: 500) {
+    nodes { id ... on ApprovalWait { proposedCall { arguments } unreachedCalls { id arguments state } } } } }"""
+_DECIDE = """mutation($id: ID!, $sameAs: ID) {
+    approvalDecide(waitId: $id, approve: true, sameAs: $sameAs) { userErrors { message } } }"""
 _VERIFY = """mutation($id: ID!, $verdict: Verdict!, $result: JSON) {
     callVerify(callId: $id, verdict: $verdict, result: $result) { userErrors { message } } }"""
 _OUTAGES = (OSError, httpx.TransportError, websockets.WebSocketException)
@@ -75,11 +79,20 @@ class Users:
             for wait in waits:
                 tag, since = wait["call"]["arguments"]["tag"], first_seen.setdefault(wait["id"], now)
                 asleep = any(stopped < since for stopped in cluster.frozen.values())
-                if ledger.paid[tag]:
+                if wait["call"]["tool"] == "pay_by_card":
+                    verdicts.append(self._verify(wait, "DID_NOT_HAPPEN", None))
+                elif ledger.paid[tag]:
                     verdicts.append(self._verify(wait, "HAPPENED", tag))
                 elif not (asleep or ledger.paying[tag] & living) and now > since + 0.5:
                     verdicts.append(self._verify(wait, "DID_NOT_HAPPEN", None))
-            await asyncio.gather(*verdicts, asyncio.sleep(0.3))
+            repeats = (await self.ask(_REPEATS))["waits"]["nodes"]
+            await asyncio.gather(*verdicts, *map(self._say_whether_same, repeats), asyncio.sleep(0.3))
+
+    async def _say_whether_same(self, wait):
+        tag = wait["proposedCall"]["arguments"]["tag"]
+        same = [call["id"] for call in wait["unreachedCalls"] if call["arguments"]["tag"] == tag]
+        await self.ask(_DECIDE, id=wait["id"], sameAs=next(iter(same), None))
+        self.counts["possible repeats answered"] += 1
 
     async def _verify(self, wait, verdict, result):
         # A refusal means that the worker woke up and settled the call first.

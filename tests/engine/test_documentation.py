@@ -3,12 +3,13 @@
 import re
 import sys
 from pathlib import Path
-from types import ModuleType
+from types import ModuleType, SimpleNamespace
 
 import pytest
 
-from consigne import NewFile
+from consigne import NewFile, Verification
 from tests.engine.watching import respond, summary
+from tests.support.pages import names_of
 
 
 def examples(page):
@@ -39,6 +40,37 @@ async def test_the_example_agents_do_what_they_say(shop, start):
 
     task = await engine.submit("counter", files=[NewFile("a.txt", "one two")])
     assert await engine.read_file(task.outcome.file_ids[0]) == b"a.txt: 2"
+
+
+async def test_the_examples_of_each_rule_on_effects_do_what_they_say(start):
+    page = SimpleNamespace(**names_of("replay.md"))
+    page.lost_replies.update("12345")
+    engine = await start(page.app)
+
+    task = await engine.submit("payer", "1")
+    await engine.advance(30)
+    await respond(engine, task, "VERIFICATION", Verification(True, "Receipt 1"))
+    assert await summary(engine, task) == "Receipt 1"
+
+    task = await engine.submit("optimist", "2")
+    assert (task.state, [wait.kind for wait in await engine.waits(task.id)]) == ("COMPLETED", ["VERIFICATION"])
+
+    task = await engine.submit("cashier", "3")
+    await engine.advance(601)
+    assert (await summary(engine, task), len(page.charges)) == ("Charged 3", 1)
+
+    task = await engine.submit("reworder", "4")
+    await respond(engine, task, "VERIFICATION", Verification(True, "Receipt 3"))
+    await respond(engine, task, "APPROVAL", False)
+    assert await summary(engine, task) == "Left as it was"
+
+    task = await engine.submit("seller", "5")
+    await engine.retry_task(task.id)
+    await engine.settle()
+    assert [wait.approval.kind for wait in await engine.waits(task.id)] == ["DIVERGENCE"]
+
+    assert await summary(engine, await engine.submit("refunder", "6")) == "Refunded 6"
+    assert page.ledger == ["1", "2", "4", "5 deposit", "refund 5", "refund 6"]
 
 
 async def test_the_embedded_example_runs(shop, tmp_path, monkeypatch, capsys):
