@@ -1,6 +1,7 @@
 """The tables, their migrations, and the one place where SQLite and PostgreSQL differ."""
 
 from consigne.models.budgets import Account, Goal, Phase
+from consigne.models.conversations import Conversation
 from consigne.models.db.row import LockRow, Row, TreeRow
 from consigne.models.deployment import Agent, IdempotencyKey, Process, Secret, Token, Tombstone, Transport
 from consigne.models.files import Blob, Chunk, Delivery, File
@@ -30,6 +31,7 @@ __all__ = [
     "Blob",
     "Chunk",
     "Clearance",
+    "Conversation",
     "Delivery",
     "Entry",
     "Event",

@@ -142,8 +142,8 @@ def real() -> Any:
     return fields.FloatField(null=True)
 
 
-def flag() -> Any:
-    return fields.BooleanField(default=False)
+def flag(*, null: bool = False) -> Any:
+    return fields.BooleanField(null=True) if null else fields.BooleanField(default=False)
 
 
 def binary() -> Any:

@@ -67,5 +67,10 @@ def place(at: int, id: str) -> str:
     return f"{at:014x}{id.partition('_')[2]}"
 
 
+def task_at(place: str) -> str:
+    """The id of the task that has this place."""
+    return f"task_{place[14:]}"
+
+
 def digest(text: str) -> str:
     return hashlib.blake2b(text.encode("utf-8", "surrogatepass"), digest_size=16).hexdigest()

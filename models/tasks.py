@@ -32,6 +32,8 @@ class Tree(Account):
     """The tree comes from a backup, so its effects are verified before they start."""
     gave_up_at: int | None = integer(null=True)
     """When a task in the tree last gave up on a child. Until one does, nobody looks for lost children's effects."""
+    finished_turn_of: str | None = key(null=True)
+    """The conversation, while the root is a finished turn of it."""
 
     class Meta:
         table = "consigne_tree"
@@ -112,6 +114,14 @@ class Task(TreeRow):
     outcome: v.StoredOutcome | None = document(v.StoredOutcome, null=True)
     failure: v.Failure | None = document(v.Failure, null=True)
 
+    in_chat: bool | None = flag(null=True)
+    """True if `messageSend` started it, or the task that it replaces or follows up. Models then get the history."""
+    turn_version: int | None = integer(null=True)
+    """For a turn of a conversation: the conversation's version when it last changed, or `UNFINISHED`."""
+    turn_endings: tuple[v.TurnEnding, ...] | None = document(tuple[v.TurnEnding, ...], null=True)
+    history_version: int | None = integer(null=True)
+    """The conversation's version when this task first read its history."""
+
     class Meta:
         table = "consigne_task"
         indexes = (
@@ -123,6 +133,8 @@ class Task(TreeRow):
             Sparse(fields=("parent_id", "id")),
             Sparse(fields=("queue", "rank")),
             Sparse(fields=("conversation_id", "place")),
+            Sparse(fields=("conversation_id", "owner", "place")),
+            Sparse(fields=("conversation_id", "owner", "turn_version")),
             Sparse(fields=("goal_id", "place")),
         )
         constraints = (

@@ -246,6 +246,18 @@ class StopProof:
 
 
 @dataclass(frozen=True)
+class TurnEnding:
+    """How a turn stood when it finished. A retry changes the task, but not what later turns were told of it."""
+
+    version: int
+    """The conversation's."""
+    state: TaskState
+    revision: int
+    attempts: int
+    failure: Failure | None
+
+
+@dataclass(frozen=True)
 class StoredVerification:
     verdict: Verdict
     by: str

@@ -2,7 +2,7 @@
 
 import re
 
-from consigne.models import ids
+from consigne.models import Conversation, ids
 from consigne.schema.errors import request_error
 
 _PLACE = re.compile(rf"[0-9a-f]{{{ids.TREE_KEY + 14},128}}")
@@ -44,6 +44,19 @@ def place_cursor(cursor: str) -> str:
     if not _PLACE.fullmatch(cursor):
         raise _malformed(cursor)
     return cursor
+
+
+def conversation_cursor(row_id: str, version: int) -> str:
+    return f"{Conversation.KIND}_{ids.digest(row_id)}{version:014x}"
+
+
+def conversation_version(cursor: str, row_id: str) -> int:
+    """The version of that conversation which the cursor stands for."""
+    if ids.kind_of(cursor) != Conversation.KIND or len(cursor) != len(start := conversation_cursor(row_id, 0)):
+        raise _malformed(cursor)
+    if cursor[:-14] != start[:-14]:
+        raise request_error("The cursor belongs to another conversation.")
+    return int(cursor[-14:], 16)
 
 
 def _number(cursor: str, digits: int) -> int:

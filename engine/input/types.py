@@ -66,6 +66,18 @@ class NewTask:
 
 
 @dataclass(frozen=True)
+class NewMessage:
+    """A message in a conversation. It starts a task."""
+
+    conversation_id: str
+    agent: str
+    text: str
+    files: Sequence[NewFile] = ()
+    input: Any = None
+    idempotency_key: str | None = None
+
+
+@dataclass(frozen=True)
 class NewAmendment:
     expected_revision: int
     text: str

@@ -8,17 +8,17 @@ from consigne.engine.auth.viewer import Viewer
 from consigne.engine.errors import not_found
 from consigne.engine.input import validation
 from consigne.engine.input.validation import FileDraft, TaskDraft
-from consigne.engine.rules import files, idempotency, plans, relations, states
+from consigne.engine.rules import conversations, files, idempotency, plans, relations, states
 from consigne.engine.storage.transaction import Transaction
 from consigne.models import Acceptance, File, Label, Origin, Task, Tree, ids
 from consigne.models.values import StoredOutcome
 from consigne.models.words import searchable
 
 
-def create(tx: Transaction, viewer: Viewer, draft: TaskDraft) -> Task:
+def create(tx: Transaction, viewer: Viewer, draft: TaskDraft, in_chat: bool | None = None) -> Task:
     if first := idempotency.earlier(tx, viewer, "create", draft.keyed):
         return idempotency.task_made(tx, viewer, first)
-    task = add_root(tx, viewer, viewer.subject, draft)
+    task = add_root(tx, viewer, viewer.subject, draft, in_chat=in_chat)
     idempotency.remember(tx, viewer, "create", draft.keyed, task.id)
     states.refresh(tx, task, viewer.subject)
     return task
@@ -53,6 +53,8 @@ def add_task(tx: Transaction, id: str, draft: TaskDraft, **columns: Any) -> Task
         applied_revision=1,
         **columns,
     )
+    if draft.conversation_id is not None:
+        conversations.add_turn(tx, task)
     for number, label in enumerate(draft.labels):
         tx.add(Label(id=ids.numbered(Label.KIND, id, number), label=label, place=task.place))
     return tx.add(task)
@@ -102,7 +104,7 @@ def accept_follow_up(tx: Transaction, viewer: Viewer, id: str) -> Task:
     )
     first = tx.one(Task, proposer.root_id)
     first.lineage = relations.lineage_of(first)
-    task = add_root(tx, viewer, proposer.owner, draft, lineage=first.lineage)
+    task = add_root(tx, viewer, proposer.owner, draft, in_chat=proposer.in_chat, lineage=first.lineage)
     tx.add(Acceptance(id=id, new_task_id=task.id))
     states.refresh(tx, task, viewer.subject)
     return task

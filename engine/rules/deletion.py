@@ -2,7 +2,7 @@
 
 from consigne.engine.auth.viewer import ADMIN, Viewer
 from consigne.engine.errors import ErrorCode, Refusal
-from consigne.engine.rules import states, unknown_calls
+from consigne.engine.rules import conversations, states, unknown_calls
 from consigne.engine.storage.transaction import Transaction
 from consigne.models import TREE_TABLES, Blob, Delivery, File, Task, Tombstone, Tree, ids
 
@@ -17,6 +17,8 @@ def check_delete(tx: Transaction, viewer: Viewer, task: Task) -> None:
         raise Refusal(ErrorCode.UNVERIFIED_EFFECT, message, blockers=[entry.id for entry in unknown])
     if pending := tx.find(Delivery, "unsettled_in", ids.tree_of(task.id)):
         raise Refusal(ErrorCode.INVALID_STATE, "A delivery is pending.", blockers=[delivery.id for delivery in pending])
+    if task.conversation_id is not None:
+        conversations.check_delete(tx, task)
     # A proof of stop reaches the last successor through every task between them.
     link: Task | None = task if task.replaced_by_id else None
     while link:
@@ -44,6 +46,8 @@ def delete(tx: Transaction, viewer: Viewer, id: str) -> str:
         blob.files -= 1
         if not blob.files:
             blob.expires_at = tx.now
+    if root.conversation_id is not None:
+        conversations.remove_turn(tx, root)
     for model in TREE_TABLES:
         tx.erase(model, ids.twin(model.KIND, tree_id))
     tx.erase(Tree, tree_id)

@@ -46,11 +46,14 @@ def replace(tx: Transaction, viewer: Viewer, id: str, expected_revision: int, dr
     check_replace(tx, viewer, old)
     amendments.check_revision(old, expected_revision)
     draft = dataclasses.replace(draft, labels=labels.checked(list({*(old.labels or ()), *draft.labels}), "task.labels"))
+    if old.in_chat and draft.conversation_id is None:
+        draft = dataclasses.replace(draft, conversation_id=old.conversation_id)
     try:
         new = creation.add_root(tx, viewer, old.owner, draft, replaces_id=id, lineage=relations.lineage_of(old))
     except Refusal as refusal:
         refusal.field = refusal.field and f"task.{refusal.field}"
         raise
+    new.in_chat = old.in_chat
     # After a restore, the old task may have made effects that its journal lacks, and the new one would redo them.
     tx.tree(new.id).restored_at = tx.tree(id).restored_at
     if draft.limits is None:

@@ -6,11 +6,13 @@ from consigne.engine.auth.permissions import Permission
 from consigne.engine.auth.viewer import Viewer
 from consigne.engine.catalog import agent_id
 from consigne.engine.errors import ErrorCode, Refusal, not_found
+from consigne.engine.rules import conversations
 from consigne.engine.storage.transaction import Transaction
 from consigne.models import Task, ids
 from consigne.models.values import EventKind
 from consigne.models.values import TaskState as S
 
+_FINISHED = {S.COMPLETED, S.FAILED, S.CANCELLED, S.REPLACED}
 _ENDINGS = {S.STOPPING, S.FAILED, S.CANCELLED, S.REPLACED}
 _TRANSITIONS: dict[S | None, set[S]] = {
     None: {S.QUEUED, S.WAITING},
@@ -49,7 +51,11 @@ def refresh(
     task.changed_at = tx.now
     if state is not task.state:
         assert state in _TRANSITIONS[task.state], f"a {task.state} task cannot become {state}"
-        task.state = state
+        retried, task.state = task.state in _FINISHED, state
+        if task.conversation_id is not None and state in _FINISHED:
+            conversations.note_ending(tx, task)
+        elif task.conversation_id is not None and retried:
+            conversations.note_retry(tx, task)
         queued = state is S.QUEUED
         task.queue = queue_of(task.agent, task.owner) if queued else None
         task.rank = f"{2**31 - task.priority:09x}{task.place}" if queued else None

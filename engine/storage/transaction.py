@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 
 from consigne.engine.catalog import Catalog
 from consigne.engine.settings import EngineSettings
-from consigne.models import TREE_TABLES, Event, LockRow, Row, Task, Tree, ids
+from consigne.models import TREE_TABLES, Conversation, Event, LockRow, Row, Task, Tree, ids
 from consigne.models.db.row import table_of
 from consigne.models.values import EventKind
 
@@ -167,6 +167,8 @@ class Transaction:
         scope = self.trees[tree_id]
         tree = scope.rows[tree_id]
         tree.events += 1
+        if tree.finished_turn_of:  # A conversation's readers follow only the trees of its unfinished turns.
+            self.one(Conversation, tree.finished_turn_of).note_change(self.one(Task, task.root_id), self.now)
         event = Event(
             id=ids.event(tree_id, tree.events), task_id=task.id, path=task.path, kind=kind, at=self.now, **fields
         )

@@ -1,4 +1,5 @@
 from tortoise import fields, migrations
+from tortoise.indexes import Index
 from tortoise.migrations import operations as ops
 
 from consigne.models.columns import Key, Sparse
@@ -10,6 +11,28 @@ class Migration(migrations.Migration):
     initial = False
 
     operations = [
+        ops.CreateModel(
+            name="Conversation",
+            fields=[
+                ("id", Key(primary_key=True)),
+                ("owner", Key(null=False)),
+                ("name", Key(null=False)),
+                ("turns", fields.BigIntField(default=0)),
+                ("created_at", fields.BigIntField(default=0)),
+                ("place", Key(null=False)),
+                ("last_message_at", fields.BigIntField(default=0)),
+                ("version", fields.BigIntField(default=0)),
+                ("deleted_version", fields.BigIntField(default=0)),
+                ("readers", Key(null=False)),
+            ],
+            options={
+                "table": "consigne_conversation",
+                "app": "consigne",
+                "indexes": [Index(fields=["owner", "place"])],
+                "pk_attr": "id",
+            },
+            bases=["LockRow"],
+        ),
         ops.CreateModel(
             name="Label",
             fields=[
@@ -246,6 +269,16 @@ class Migration(migrations.Migration):
         ),
         ops.AddField(
             model_name="Task",
+            name="history_version",
+            field=fields.BigIntField(null=True),
+        ),
+        ops.AddField(
+            model_name="Task",
+            name="in_chat",
+            field=fields.BooleanField(null=True),
+        ),
+        ops.AddField(
+            model_name="Task",
             name="labels",
             field=Key(null=True),
         ),
@@ -265,6 +298,24 @@ class Migration(migrations.Migration):
             field=Key(null=True),
         ),
         ops.AddField(
+            model_name="Task",
+            name="turn_endings",
+            field=Key(null=True),
+        ),
+        ops.AddField(
+            model_name="Task",
+            name="turn_version",
+            field=fields.BigIntField(null=True),
+        ),
+        ops.AddIndex(
+            model_name="Task",
+            index=Sparse(fields=["conversation_id", "owner", "place"]),
+        ),
+        ops.AddIndex(
+            model_name="Task",
+            index=Sparse(fields=["conversation_id", "owner", "turn_version"]),
+        ),
+        ops.AddField(
             model_name="Token",
             name="group_names",
             field=Key(null=True),
@@ -272,6 +323,11 @@ class Migration(migrations.Migration):
         ops.AddField(
             model_name="Tree",
             name="ceiling",
+            field=Key(null=True),
+        ),
+        ops.AddField(
+            model_name="Tree",
+            name="finished_turn_of",
             field=Key(null=True),
         ),
         ops.AddField(

@@ -1,0 +1,73 @@
+"""Keeps a conversation in step with its turns. Nothing here stops, amends or answers a task."""
+
+from typing import NamedTuple
+
+from consigne.engine.errors import ErrorCode, Refusal
+from consigne.engine.storage.transaction import Transaction
+from consigne.models import Conversation, Task, ids
+from consigne.models.values import TurnEnding
+
+
+class HistoryCut(NamedTuple):
+    """Fixes a history: the turns placed before `place` that had ended by `version`."""
+
+    place: str
+    version: int
+
+
+def add_turn(tx: Transaction, root: Task) -> None:
+    """Places a new root task after every other turn, whatever the clock says."""
+    id = _id(root)
+    conversation = tx.get(Conversation, id) or tx.add(
+        Conversation(id=id, owner=root.owner, name=root.conversation_id, created_at=tx.now)
+    )
+    conversation.note_change(root, tx.now)
+    conversation.turns += 1
+    conversation.last_message_at = tx.now
+    conversation.place = root.place = ids.place(conversation.version, root.id)
+
+
+def note_ending(tx: Transaction, turn: Task) -> None:
+    conversation = tx.one(Conversation, _id(turn))
+    conversation.note_change(turn, tx.now)
+    conversation.readers = tuple(place for place in conversation.readers if place != turn.place)
+    ending = TurnEnding(conversation.version, turn.state, turn.revision, turn.attempts, turn.failure)
+    turn.turn_endings = (*(turn.turn_endings or ()), ending)
+    tx.tree(turn.id).finished_turn_of = conversation.id
+
+
+def note_retry(tx: Transaction, turn: Task) -> None:
+    conversation = tx.one(Conversation, _id(turn))
+    conversation.note_change(turn, tx.now)
+    if turn.history_version is not None:
+        conversation.readers += (turn.place,)
+    tx.tree(turn.id).finished_turn_of = None
+
+
+def read_history(tx: Transaction, turn: Task) -> HistoryCut:
+    """The first reading fixes the history for good."""
+    if turn.history_version is None:
+        conversation = tx.one(Conversation, _id(turn))
+        conversation.readers += (turn.place,)
+        turn.history_version = conversation.version
+    return HistoryCut(turn.place, turn.history_version)
+
+
+def check_delete(tx: Transaction, turn: Task) -> None:
+    """A replay must be given the same history, so a turn stays while an unfinished one has it in its own."""
+    if later := [place for place in tx.one(Conversation, _id(turn)).readers if place > turn.place]:
+        message = "A later task of the conversation has read this one. Wait for that task to finish, or cancel it."
+        raise Refusal(ErrorCode.INVALID_STATE, message, blockers=[ids.task_at(place) for place in later])
+
+
+def remove_turn(tx: Transaction, turn: Task) -> None:
+    conversation = tx.one(Conversation, _id(turn))
+    conversation.turns -= 1
+    conversation.deleted_version = conversation.advance(tx.now)
+    if not conversation.turns:
+        tx.erase(Conversation, conversation.id)
+
+
+def _id(turn: Task) -> str:
+    assert turn.conversation_id is not None
+    return Conversation.id_of(turn.owner, turn.conversation_id)
