@@ -55,8 +55,10 @@ class Viewer:
             return
         if row is not None and not self.owns(row) and not self._relations_to(row):
             raise not_found(what)
-        who = f"A {self.role} token" if row is None or self.owns(row) else "A reviewer"
-        raise Refusal(ErrorCode.FORBIDDEN, f"{who} may not {permission.value}.")
+        raise self.forbidden(permission)
+
+    def forbidden(self, permission: Permission) -> Refusal:
+        return Refusal(ErrorCode.FORBIDDEN, f"This {self.role} token may not {permission.value}.")
 
     def sees(self, row: Owned) -> bool:
         return self.may(Permission.READ, row)

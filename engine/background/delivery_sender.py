@@ -168,7 +168,7 @@ class Courier:
         judged.tries = (send.delivery.retries or 0) + 1  # Each try after a sure failure is an entry of its own.
         quick = retry.fail(judged, error, retries, self._store.clock.now())
         entry.state = CallState.UNKNOWN if judged.state is CallState.UNKNOWN else CallState.REJECTED
-        entry.error, entry.ended_at = judged.error, judged.ended_at
+        entry.error, entry.redacted, entry.ended_at = judged.error, judged.redacted, judged.ended_at
         if quick is not None:
             return max(quick, requested or 0)
         if requested is None or (entry.state is CallState.UNKNOWN and entry.effect is Effect.EXTERNAL):

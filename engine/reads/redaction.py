@@ -47,7 +47,8 @@ def applied(viewer: Viewer, row: R, task: Task | None) -> R:
         return _with(row, _hidden_in(viewer, row) if isinstance(row, Wait) else _CALL_VALUES[type(row)])
     if task is not None and viewer.may(Permission.READ_EXCEPTIONS, task):
         return row
-    return _with(row, row.__dict__["redacted"])
+    held = row.__dict__
+    return _with(row, {column: text for column, text in held["redacted"].items() if held.get(column, "") is not None})
 
 
 def failure_of(viewer: Viewer, task: Task) -> Failure | None:

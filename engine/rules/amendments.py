@@ -2,6 +2,7 @@
 
 import unicodedata
 
+from consigne.engine.auth.permissions import Permission
 from consigne.engine.auth.viewer import Viewer
 from consigne.engine.errors import ErrorCode, Refusal
 from consigne.engine.input.validation import AmendmentDraft
@@ -27,7 +28,7 @@ def check_revision(task: Task, expected: int) -> None:
 
 
 def amend(tx: Transaction, viewer: Viewer, id: str, draft: AmendmentDraft) -> Task:
-    task = states.steerable(tx, viewer, id)
+    task = states.steerable(tx, viewer, id, Permission.STEER)
     if idempotency.earlier(tx, viewer, "amend", draft.keyed):
         return task
     check_amend(tx, viewer, task)

@@ -1,6 +1,7 @@
 """People's replies to questions and approvals. The first valid one wins; a different later one is kept aside."""
 
 from consigne.engine import encoding
+from consigne.engine.auth.permissions import Permission, to_close
 from consigne.engine.auth.viewer import Viewer
 from consigne.engine.errors import ErrorCode, Refusal, invalid, not_found
 from consigne.engine.input import schemas
@@ -35,19 +36,32 @@ def _choice(given: object, choices: tuple[str, ...]) -> str | None:
 
 
 def decide(
-    tx: Transaction, viewer: Viewer, id: str, approve: bool, note: str | None, same_as_id: str | None = None
+    tx: Transaction,
+    viewer: Viewer,
+    id: str,
+    approve: bool,
+    note: str | None,
+    same_as_id: str | None = None,
+    arguments: str | None = None,
 ) -> Task | Refusal:
-    """With `same_as_id`, the proposed call does not run: it is that earlier call, and takes its result."""
+    """With `same_as_id`, the proposed call does not run: it is that earlier call, and takes its result.
+
+    With `arguments`, it runs with those in place of the proposed ones.
+    """
     task, wait = _reach(tx, viewer, id, WaitKind.APPROVAL)
     assert wait.approval
     note = note and encoding.text(note)
+    if arguments is not None:
+        arguments = _changed_arguments(viewer, wait, approve, arguments)
     if wait.state is not WaitState.OPEN:
         decision = {"approve": approve, "note": note} | ({"sameAs": same_as_id} if same_as_id else {})
+        decision |= {"arguments": encoding.loads(arguments)} if arguments else {}
         agrees = wait.answer == encoding.dumps(approve) and wait.same_as_id == same_as_id
+        agrees = agrees and encoding.loads(wait.changed_arguments) == encoding.loads(arguments)
         return _late(tx, viewer, task, wait, agrees, encoding.dumps(decision))
     if same_as_id is not None:
         _check_same_action(tx, wait.approval, approve, same_as_id)
-    wait.note, wait.same_as_id = note, same_as_id
+    wait.note, wait.same_as_id, wait.changed_arguments = note, same_as_id, arguments
     waits.close(tx, wait, WaitState.RESOLVED, viewer.subject, encoding.dumps(approve))
     if wait.approval.kind is ApprovalKind.REPEAT and approve and same_as_id is None:
         _declare_new_action(tx, viewer, task, wait.approval)
@@ -61,6 +75,20 @@ def decide(
         else:
             amendments.accept(tx, task, note or "The outcome was refused.", (), viewer.subject)
     return task
+
+
+def _changed_arguments(viewer: Viewer, wait: Wait, approve: bool, arguments: str) -> str | None:
+    """None if they are the proposed ones after all."""
+    assert wait.approval
+    viewer.must(Permission.CHANGE_ARGUMENTS, wait)
+    if not approve:
+        raise invalid("arguments", "Other arguments go with an approval, so approve must be true.")
+    if wait.answer_schema is None:
+        raise invalid("arguments", "This approval takes no other arguments. Approve it as it is, or refuse it.")
+    if encoding.loads(arguments) == encoding.loads(wait.approval.arguments):
+        return None
+    schemas.check(wait.answer_schema, arguments, "arguments", f"The arguments do not fit {wait.approval.tool}")
+    return arguments
 
 
 def _check_same_action(tx: Transaction, approval: Approval, approve: bool, earlier_id: str) -> None:
@@ -79,7 +107,8 @@ def _declare_new_action(tx: Transaction, viewer: Viewer, task: Task, approval: A
     """One yes also answers the tree's other open questions that it covers, such as those of a thousand children."""
     for earlier in tx.all(Entry, approval.unreached_ids):
         repeats.declare_new(tx, earlier, approval.arguments)
-    others = [wait for wait in tx.find(Wait, "open_for", waits.repeat_questions_in(task)) if viewer.resolves(wait)]
+    asked = tx.find(Wait, "open_for", waits.repeat_questions_in(task))
+    others = [wait for wait in asked if viewer.may(to_close(wait), wait)]
     tx.all(Task, [other.task_id for other in others])
     for other in others:
         assert other.approval
@@ -92,9 +121,10 @@ def _declare_new_action(tx: Transaction, viewer: Viewer, task: Task, approval: A
 
 def _reach(tx: Transaction, viewer: Viewer, id: str, kind: WaitKind) -> tuple[Task, Wait]:
     wait = tx.get(Wait, id)
-    if wait is None or not viewer.sees_wait(wait):
+    if wait is None or not (viewer.sees(wait) or viewer.sees(tx.one(Task, wait.task_id))):
         raise not_found("wait")
-    viewer.must_write()
+    if not viewer.may(permission := to_close(wait), wait):
+        raise viewer.forbidden(permission)
     if wait.kind is not kind:
         raise invalid(
             "waitId", f"That wait is of the kind {wait.kind}, not {kind}. It closes when: {wait.resumes_when}"
@@ -120,6 +150,8 @@ def _how_it_closed(wait: Wait) -> str:
     if wait.same_as_id:
         return f"{wait.closed_by} already said that it is the same action as an earlier call"
     given = encoding.loads(wait.answer)
+    if wait.changed_arguments:
+        return f"{wait.closed_by} already approved it with other arguments"
     if wait.approval:
         return f"{wait.closed_by} already {'approved' if given else 'refused'} it"
     return f"{wait.closed_by} already answered “{(given if isinstance(given, str) else encoding.dumps(given))[:200]}”"

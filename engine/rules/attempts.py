@@ -118,6 +118,8 @@ def complete(tx: Transaction, lease: Lease, outcome: StoredOutcome, returned: bo
 
 def fail(tx: Transaction, lease: Lease, failure: Failure, returned: bool) -> None:
     task = _ending(tx, lease)
+    if failure.redacted_message:
+        tx.one(Attempt, lease.attempt_id).redacted = {"error": failure.redacted_message}
     _end(tx, task, AttemptState.FAILED, failure.message, returned=returned)
     endings.fail(tx, task, failure)
 

@@ -5,13 +5,24 @@ UNKNOWN ──> SUCCEEDED | REJECTED                by a verdict, or a result th
 UNKNOWN ──> STARTED                             only if the effect is IDEMPOTENT
 """
 
-from consigne.engine import encoding
+from consigne.engine import encoding, error_text
 from consigne.engine.rules import unknown_calls, waits
 from consigne.engine.storage.transaction import Transaction
 from consigne.models import Entry, Task
 from consigne.models.values import CallState, Effect
 
-_REPORTED = ("result", "error", "raised", "error_type", "retry_after", "ended_at", "returned", "tries", "attempt")
+_REPORTED = (
+    "result",
+    "error",
+    "redacted",
+    "raised",
+    "error_type",
+    "retry_after",
+    "ended_at",
+    "returned",
+    "tries",
+    "attempt",
+)
 """The columns that a worker fills in when a try ends."""
 
 
@@ -24,7 +35,7 @@ def start_try(tx: Transaction, entry: Entry, attempt: int = 0) -> None:
 
 
 def lose_worker(tx: Transaction, entry: Entry) -> None:
-    entry.error = f"its worker stopped in the middle of the {entry.kind.lower()}"
+    entry.error, entry.redacted = f"its worker stopped in the middle of the {entry.kind.lower()}", None
     unknown_calls.set_state(tx, entry, CallState.UNKNOWN)
 
 
@@ -50,12 +61,16 @@ def end_try(tx: Transaction, entry: Entry, report: Entry, worker: str) -> bool:
         copy_report(tx, entry, report)
     elif entry.state is not CallState.UNKNOWN:
         late = {"call": entry.id, "tool": entry.name, "result": encoding.loads(report.result), "error": report.error}
-        waits.keep_late(tx, tx.one(Task, entry.task_id), worker, encoding.dumps(late))
+        content = encoding.dumps(late)
+        if report.error and report.redacted:
+            content = error_text.Quoting(content, encoding.dumps(late | report.redacted))
+        waits.keep_late(tx, tx.one(Task, entry.task_id), worker, content)
         return False
     elif conclusive:
         entry.result, entry.ended_at = report.result, report.ended_at
         if entry.turn is None:  # An error that the agent has seen never changes.
             entry.error, entry.raised, entry.error_type = report.error, report.raised, report.error_type
+            entry.redacted = report.redacted
         unknown_calls.set_state(tx, entry, report.state)
     else:
         if entry.tries == report.tries:

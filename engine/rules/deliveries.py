@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass
 
-from consigne.engine import encoding
+from consigne.engine import encoding, error_text
+from consigne.engine.auth.permissions import Permission
 from consigne.engine.auth.viewer import Viewer
 from consigne.engine.clock import micros_of
 from consigne.engine.errors import ErrorCode, Refusal, invalid, not_found
@@ -39,9 +40,10 @@ def _id(file: File, destination: Destination) -> str:
 
 def deliver(tx: Transaction, viewer: Viewer, file_id: str, wanted: Destination | None) -> Delivery:
     file = tx.get(File, file_id)
-    if file is None or not viewer.sees(file):
+    if file is None or not (viewer.sees(file) or viewer.sees(tx.one(Task, file.task_id))):
         raise not_found("file")
-    viewer.must_write()
+    if not viewer.may(Permission.MANAGE, file):
+        raise viewer.forbidden(Permission.MANAGE)
     allowed = tx.one(Task, ids.root_of(file_id)).contract.deliver_to
     if wanted:
         wanted = validation.tidy(wanted)
@@ -97,7 +99,7 @@ def _set_state(tx: Transaction, delivery: Delivery, state: DeliveryState, error:
     tree = tx.tree(delivery.id)
     tree.pending_deliveries += (state is DeliveryState.PENDING) - (delivery.state is DeliveryState.PENDING)
     delivery.state, delivery.error, delivery.due, delivery.lease_expires_at = state, error, None, None
-    delivery.retry_at = None
+    delivery.retry_at, delivery.redacted = None, error_text.redactions({"error": error})
     delivery.unsettled_in = tree.id if state in (DeliveryState.PENDING, DeliveryState.UNKNOWN) else None
     tx.emit(tx.one(Task, delivery.task_id), EventKind.DELIVERY_CHANGED, subject_id=delivery.id, text=state.value)
 
@@ -163,7 +165,7 @@ def end_send(tx: Transaction, report: Entry, worker: str, pause: float | None = 
     if entry.state is CallState.REJECTED:
         unknown_calls.mark_seen(entry)
     delivery = tx.one(Delivery, entry.subject_id or "")
-    _set_state(tx, delivery, DeliveryState.PENDING, entry.error)
+    _set_state(tx, delivery, DeliveryState.PENDING, error_text.error_of(entry))
     delivery.retry_at, delivery.retries = tx.now + micros_of(pause), (delivery.retries or 0) + 1
 
 
@@ -171,7 +173,7 @@ def follow(tx: Transaction, entry: Entry) -> None:
     """Brings a delivery in line with how its send ended. A person's word that it did not arrive sends it again."""
     delivery = tx.one(Delivery, entry.subject_id or "")
     if entry.state is CallState.UNKNOWN:
-        _set_state(tx, delivery, DeliveryState.UNKNOWN, entry.error)
+        _set_state(tx, delivery, DeliveryState.UNKNOWN, error_text.error_of(entry))
         unknown_calls.ask_verification(tx, tx.one(Task, entry.task_id), entry)
         return
     unknown_calls.mark_seen(entry)
@@ -182,4 +184,4 @@ def follow(tx: Transaction, entry: Entry) -> None:
         _set_state(tx, delivery, DeliveryState.PENDING)
         delivery.due = delivery.destination.transport
     else:
-        _set_state(tx, delivery, DeliveryState.FAILED, entry.error)
+        _set_state(tx, delivery, DeliveryState.FAILED, error_text.error_of(entry))

@@ -84,4 +84,7 @@ def report(task: Task) -> str:
     if task.outcome:
         return encoding.dumps({"outcome": task.outcome})
     cause = task.failure.message if task.failure else task.stop_reason
-    return encoding.dumps({"error": f"{task.agent} ended {task.stop}" + (f": {cause}" if cause else ".")})
+    ended = {"error": f"{task.agent} ended {task.stop}" + (f": {cause}" if cause else ".")}
+    if task.failure and task.failure.redacted_message:
+        ended["redacted"] = task.failure.redacted_message
+    return encoding.dumps(ended)

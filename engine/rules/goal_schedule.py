@@ -58,7 +58,8 @@ def ended(tx: Transaction, cycle: Task) -> None:
     elif cycle.state is TaskState.FAILED:
         goal.failures += 1
         if goal.failures >= _FAILURES_TO_PAUSE and goal.state is GoalState.ACTIVE:
-            cause = f" The last one said: {cycle.failure.message[:500]}" if cycle.failure else ""
+            said = cycle.failure and (cycle.failure.redacted_message or cycle.failure.message)
+            cause = f" The last one said: {said[:500]}" if said else ""
             goal.state = GoalState.PAUSED
             goal.state_reason = f"It paused itself after {goal.failures} failed cycles in a row.{cause}"
     if not goal.cron:

@@ -3,6 +3,7 @@
 from typing import Any
 
 from consigne.engine import encoding
+from consigne.engine.auth.permissions import Permission, to_close
 from consigne.engine.clock import micros_of, to_datetime
 from consigne.engine.storage.transaction import Transaction
 from consigne.models import Event, Notification, Task, Wait, ids
@@ -30,12 +31,16 @@ def enqueue(tx: Transaction) -> None:
             if subject.open_in and subject.kind in _FOR_A_PERSON + _OFTEN_BRIEF:
                 _wait_opened(tx, task, subject)
         elif task.finished_at == tx.now and not task.parent_id:
-            said = task.outcome.summary if task.outcome else task.failure.message if task.failure else task.stop_reason
+            cause = task.failure and (task.failure.redacted_message or task.failure.message)
+            said = task.outcome.summary if task.outcome else cause or task.stop_reason
             _add(tx, task, task.id, "task.finished", summary=said and said[:_TEXT_LENGTH])
 
 
 def _wait_opened(tx: Transaction, task: Task, wait: Wait) -> None:
-    about = {"id": wait.id, "kind": wait.kind, "reason": wait.reason[:_TEXT_LENGTH], "addressee": wait.addressee}
+    """Its receiver may pass it on to the task's owner, so it quotes no exception."""
+    reason = (wait.redacted or {}).get("reason", wait.reason)[:_TEXT_LENGTH]
+    about: dict[str, Any] = {"id": wait.id, "kind": wait.kind, "reason": reason, "addressee": wait.addressee}
+    about["review"] = wait.addressee != task.owner and to_close(wait) is not Permission.ANSWER
     notification = _add(tx, task, wait.id, "wait.opened", wait=about)
     notification.wait_id = wait.id
     if wait.kind in _OFTEN_BRIEF:

@@ -103,7 +103,11 @@ def _is_left_by_its_branch(earlier: Entry) -> bool:
 
 
 def _looks_the_same(earlier: Entry, call: Entry) -> bool:
-    return (call.slot.is_keyed and earlier.slot.fingerprint == call.slot.fingerprint) or not differences(earlier, call)
+    if call.slot.is_keyed and earlier.slot.fingerprint == call.slot.fingerprint:
+        return True
+    # An agent that starts again proposes what it proposed before, not what a reviewer made of it.
+    proposed = [each.proposed_arguments or each.arguments for each in (earlier, call)]
+    return not differences(earlier, call) or not differences_between(*proposed)
 
 
 def _is_same_action(earlier: Entry, proposal: Proposal) -> bool:

@@ -1,6 +1,7 @@
 """Signals: each is kept until a wait consumes it, once and in order."""
 
 from consigne.engine import encoding
+from consigne.engine.auth.permissions import Permission
 from consigne.engine.auth.viewer import Viewer
 from consigne.engine.errors import not_found
 from consigne.engine.input import schemas, validation
@@ -9,7 +10,7 @@ from consigne.engine.rules.leases import Lease, prove, prove_going
 from consigne.engine.storage.transaction import Transaction
 from consigne.models import Signal, Task, Wait, ids
 from consigne.models.slots import Slot
-from consigne.models.values import Role, WaitKind, WaitState
+from consigne.models.values import WaitKind, WaitState
 
 
 def _channel(task_id: str, name: str) -> str:
@@ -17,11 +18,9 @@ def _channel(task_id: str, name: str) -> str:
 
 
 def send(tx: Transaction, viewer: Viewer, id: str, name: str, payload: str, key: str | None) -> Task:
-    task = tx.get(Task, id)
-    if task is None or not viewer.reaches(task):
+    if (task := tx.get(Task, id)) is None:
         raise not_found("task")
-    if viewer.role is not Role.SIGNALLER:
-        viewer.must_write()
+    viewer.must(Permission.SIGNAL, task)
     keyed = validation.keyed(key, id, name, encoding.loads(payload))
     if idempotency.earlier(tx, viewer, "signal", keyed):
         return task

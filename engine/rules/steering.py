@@ -1,6 +1,7 @@
 """Pause, resume, cancel and retry."""
 
 from consigne.engine import encoding
+from consigne.engine.auth.permissions import Permission
 from consigne.engine.auth.viewer import Viewer
 from consigne.engine.errors import EffectUnknown, ErrorCode, Refusal
 from consigne.engine.rules import budgets, endings, states
@@ -20,7 +21,7 @@ def check_pause(tx: Transaction, viewer: Viewer, task: Task) -> None:
 
 
 def pause(tx: Transaction, viewer: Viewer, id: str) -> Task:
-    task = states.steerable(tx, viewer, id)
+    task = states.steerable(tx, viewer, id, Permission.STEER)
     check_pause(tx, viewer, task)
     tasks = states.subtree(tx, task)
     busy = _busy_paths(tx, id)
@@ -55,11 +56,13 @@ def check_resume(tx: Transaction, viewer: Viewer, task: Task) -> None:
     if not _own_pause(task):
         message = "The pause is on a task above this one: resume that." if task.pauses else "The task is not paused."
         raise Refusal(ErrorCode.INVALID_STATE, message)
+    if not viewer.may(Permission.MANAGE) and any(pause.by != viewer.subject for pause in task.pauses or ()):
+        raise Refusal(ErrorCode.FORBIDDEN, f"Someone else paused the task, which a {viewer.role} token cannot undo.")
 
 
 def resume(tx: Transaction, viewer: Viewer, id: str) -> Task:
     """Lifts this task's pause from its subtree. A descendant that was paused for itself stays paused."""
-    task = states.steerable(tx, viewer, id)
+    task = states.steerable(tx, viewer, id, Permission.STEER)
     check_resume(tx, viewer, task)
     for each in states.subtree(tx, task):
         each.pauses = tuple(pause for pause in each.pauses or () if pause.task_id != id) or None
@@ -75,7 +78,7 @@ def check_cancel(tx: Transaction, viewer: Viewer, task: Task) -> None:
 
 
 def cancel(tx: Transaction, viewer: Viewer, id: str, reason: str | None) -> Task:
-    task = states.steerable(tx, viewer, id)
+    task = states.steerable(tx, viewer, id, Permission.STEER)
     check_cancel(tx, viewer, task)
     endings.stop(tx, task, TaskState.CANCELLED, viewer.subject, reason and encoding.text(reason))
     return task

@@ -6,7 +6,8 @@ cancelled while it ran. `repeats.py` says what an unseen effect means for a new 
 
 from dataclasses import replace
 
-from consigne.engine.rules import relations, waits
+from consigne.engine import error_text
+from consigne.engine.rules import relations, reviews, waits
 from consigne.engine.storage.transaction import Transaction
 from consigne.models import Entry, Task, Wait, ids
 from consigne.models.slots import Slot
@@ -80,13 +81,18 @@ def ask_verification(
 
     `held_call` is the question that will follow if the verdict is HAPPENED, so that a person can answer both at once.
     """
+    reviewers = tx.one(Task, entry.task_id).reviewers  # The verdict is for those of the task that made the call.
+    reviews.show(tx, task, reviewers)
     wait = waits.open_wait(
         tx,
         task,
         Slot.verification(entry.id, entry.subject_id),
         WaitKind.VERIFICATION,
-        f"Nobody knows whether {entry.name} took effect: {(entry.error or '')[:500].rstrip('.')}.",
-        "A person says whether it happened.",
+        error_text.quote(
+            f"Nobody knows whether {entry.name} took effect: ", error_text.error_of(entry), ".", length=500
+        ),
+        f"{reviews.spoken(reviewers)} says whether it happened.",
+        addressee=reviewers,
         subject_id=entry.id,
         open_for=_link_to(entry, task),
         note=finding,

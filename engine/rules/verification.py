@@ -1,6 +1,7 @@
 """Verdicts on UNKNOWN calls, from a probe or a person."""
 
 from consigne.engine import encoding
+from consigne.engine.auth.permissions import to_verify
 from consigne.engine.auth.viewer import Viewer
 from consigne.engine.clock import micros_of
 from consigne.engine.errors import ErrorCode, Refusal, invalid, not_found
@@ -32,7 +33,7 @@ def verify(
     entry = tx.get(Entry, id) if task and viewer.sees(task) else None
     if task is None or entry is None or entry.kind not in (EntryKind.CALL, EntryKind.SEND):
         raise not_found("call")
-    viewer.must_write()
+    viewer.must(to_verify(task), task)
     happened = verdict is Verdict.HAPPENED
     if first := entry.verification:
         if first.verdict is verdict and (not happened or encoding.loads(result) == encoding.loads(entry.result)):
@@ -60,7 +61,7 @@ def verify(
 def _open_repeat_question(tx: Transaction, viewer: Viewer, entry: Entry, wait_id: str) -> Wait:
     """Opens, ahead of the run, the REPEAT approval that a verification shows as its held call."""
     open_waits = unknown_calls.waits_for(tx, entry, Slot.verification(entry.id))
-    wait = next((wait for wait in open_waits if wait.id == wait_id and viewer.sees_wait(wait)), None)
+    wait = next((wait for wait in open_waits if wait.id == wait_id and viewer.sees(wait)), None)
     if wait is None or wait.approval is None or wait.approval.slot is None:
         raise invalid("heldCall.waitId", "That is not an open verification of this call with a held call.")
     return waits.open_approval(tx, tx.one(Task, wait.task_id), Slot(wait.approval.slot), wait.approval, None)

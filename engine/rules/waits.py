@@ -2,9 +2,11 @@
 
 from typing import Any
 
+from consigne.engine import error_text
 from consigne.engine.clock import LATEST, spoken
-from consigne.engine.rules import relations, states
+from consigne.engine.rules import relations, reviews, states
 from consigne.engine.rules.leases import Lease, prove_going
+from consigne.engine.rules.reviews import CallQuestion
 from consigne.engine.storage.transaction import Transaction
 from consigne.models import LateReply, Task, Wait, ids
 from consigne.models.slots import Slot
@@ -39,6 +41,7 @@ def open_wait(
         resumes_when = f"{resumes_when[:-1]}, or the time runs out at {spoken(until)}."
     fields |= {"state": WaitState.OPEN, "reason": reason, "resumes_when": resumes_when, "since": tx.now}
     fields |= {"changed_at": tx.now, "open_in": task.id, "place": ids.place(tx.now, id), "due_at": until}
+    fields["redacted"] = error_text.redactions(fields)
     if wait is None:
         about = {"task_id": task.id, "owner": task.owner, "path": task.path, "task_title": task.title}
         wait = tx.add(Wait(id=id, slot=slot, kind=kind, **about, **fields))
@@ -59,7 +62,8 @@ def _can_recur(wait: Wait) -> bool:
 
 def update(tx: Transaction, wait: Wait, **fields: Any) -> None:
     """Changes what an open wait shows about its call, and lets open pages know."""
-    if any(getattr(wait, column) != value for column, value in fields.items()):
+    if fields := {column: value for column, value in fields.items() if getattr(wait, column) != value}:
+        wait.redacted = error_text.redactions(fields, wait.redacted)
         for column, value in (fields | {"changed_at": tx.now}).items():
             setattr(wait, column, value)
         task = tx.one(Task, wait.task_id)
@@ -101,7 +105,8 @@ def deadline(tx: Transaction, timeout: int | None) -> int | None:
 def keep_late(tx: Transaction, task: Task, author: str, content: str | None) -> None:
     task.late_replies += 1
     id = ids.numbered(LateReply.KIND, task.id, task.late_replies)
-    tx.add(LateReply(id=id, task_id=task.id, author=author, content=content, at=tx.now))
+    redacted = error_text.redactions({"content": content})
+    tx.add(LateReply(id=id, task_id=task.id, author=author, content=content, redacted=redacted, at=tx.now))
 
 
 def ask(
@@ -123,7 +128,7 @@ def ask(
         slot,
         WaitKind.QUESTION,
         f"{reason}The agent asks: {question.text}",
-        f"{addressee or task.owner} answers.",
+        f"{reviews.spoken(addressee, task.owner)} answers.",
         question=question,
         answer_schema=schema,
         addressee=addressee,
@@ -142,10 +147,22 @@ def sleep(tx: Transaction, lease: Lease, slot: Slot, duration: int | None, until
     return wait
 
 
-def open_approval(tx: Transaction, task: Task, slot: Slot, approval: Approval, subject_id: str | None) -> Wait:
+def open_approval(
+    tx: Transaction,
+    task: Task,
+    slot: Slot,
+    approval: Approval,
+    subject_id: str | None,
+    approver: reviews.Approver | None = None,
+    **fields: Any,
+) -> Wait:
     reason = _APPROVALS[approval.kind].format(tool=approval.tool)
     if approval.kind is ApprovalKind.DIVERGENCE and approval.tool is None:
         reason = _COMPLETION_OFF_PATH
+    if complaint := fields.get("note"):
+        reason = f"The changed arguments were refused ({complaint}). {reason}"
+    approver = approver or reviews.default_approver(task, approval.kind)
+    reviews.show(tx, task, approver.addressee, approval.unreached_ids)
     repeats = approval.kind is ApprovalKind.REPEAT
     return open_wait(
         tx,
@@ -153,10 +170,13 @@ def open_approval(tx: Transaction, task: Task, slot: Slot, approval: Approval, s
         slot,
         WaitKind.APPROVAL,
         reason,
-        "A person approves or refuses.",
+        f"{reviews.spoken(approver.addressee)} approves or refuses.",
         approval=approval,
+        addressee=approver.addressee,
+        asked_by_owner=approval.kind if approver.is_owner else None,
         open_for=repeat_questions_in(task) if repeats else None,
         subject_id=subject_id,
+        **fields,
     )
 
 
@@ -167,3 +187,9 @@ def repeat_questions_in(task: Task) -> str:
 
 def seek_approval(tx: Transaction, lease: Lease, slot: Slot, approval: Approval, subject_id: str | None) -> Wait:
     return open_approval(tx, prove_going(tx, lease, records=True), slot, approval, subject_id)
+
+
+def seek_call_approval(tx: Transaction, lease: Lease, slot: Slot, question: CallQuestion) -> Wait:
+    task, approval = prove_going(tx, lease, records=True), question.approval
+    fields = {"name": approval.tool, "answer_schema": question.arguments_schema, "note": question.complaint}
+    return open_approval(tx, task, slot, approval, None, question.approver, **fields)

@@ -1,0 +1,84 @@
+"""Keeps secrets out of the text of errors.
+
+Credentials and query strings are removed from URLs for everybody. The rest of a tool's unexpected exception is for
+admins and reviewers, so a row that quotes one also stores, in `redacted`, what other viewers read in its place.
+"""
+
+import logging
+import re
+import traceback
+from collections.abc import Iterable, Mapping
+from typing import Any, Self
+
+from consigne.models import Entry
+
+# Each pattern starts at a fixed mark and has one way to match, so its time is linear in the text.
+_USER_INFO = re.compile(r"(?<=://)[^\s/]*@")
+_WORD = re.compile(r"""[^\s"<>]+""")
+_QUERY_END = "'),.;:]}\\"
+"""Punctuation that ends a word belongs to the sentence around the URL."""
+
+
+def without_url_secrets(text: str) -> str:
+    """`https://ada:pw@host/path?key=1` becomes `https://host/path`. So does the query of a path without a host."""
+    if "@" in text:
+        text = _USER_INFO.sub("", text)
+    return _WORD.sub(_without_query, text) if "?" in text or "#" in text else text
+
+
+def _without_query(word: re.Match[str]) -> str:
+    address, *rest = re.split(r"[?#]", word[0], maxsplit=1)
+    query = "".join(rest).rstrip(_QUERY_END)
+    if not query or not ("://" in address or ("/" in address and "=" in query)):
+        return word[0]
+    return address + rest[0][len(query) :]
+
+
+class Quoting(str):
+    """A text that quotes a tool's unexpected exception."""
+
+    redacted: str
+
+    def __new__(cls, text: str, redacted: str = "") -> Self:
+        quoting = super().__new__(cls, text)
+        quoting.redacted = redacted
+        return quoting
+
+
+def error_of(entry: Entry) -> str | None:
+    return Quoting(entry.error, entry.redacted["error"]) if entry.error and entry.redacted else entry.error
+
+
+def quote(before: str, text: str | None, after: str = "", *, length: int | None = None) -> str:
+    """Puts a text in a sentence, which is a `Quoting` if the text is. `length` cuts the text short."""
+    sentence = before + (text or "")[:length].rstrip(after) + after
+    return Quoting(sentence, before + text.redacted + after) if isinstance(text, Quoting) else sentence
+
+
+def redactions(columns: Mapping[str, Any], earlier: Mapping[str, str] | None = None) -> dict[str, str] | None:
+    """A row's `redacted`, once these columns have been given these values."""
+    kept = {column: text for column, text in (earlier or {}).items() if column not in columns}
+    return kept | {column: text.redacted for column, text in columns.items() if isinstance(text, Quoting)} or None
+
+
+def cut_after(text: str, marks: Iterable[str]) -> str | None:
+    """The text up to the first of the marks that a colon follows, such as an exception's type. None if it has none."""
+    ends = [start + len(mark) for mark in marks if (start := text.find(f"{mark}: ")) >= 0]
+    return text[: min(ends)] if ends else None
+
+
+def traceback_of(error: BaseException) -> str:
+    return without_url_secrets("".join(traceback.format_exception(error)))
+
+
+def clean_record(record: logging.LogRecord) -> bool:
+    """A filter for our loggers. A record whose exception shows a secret keeps only that exception's cleaned text."""
+    if record.exc_info and (error := record.exc_info[1]):
+        whole = "".join(traceback.format_exception(error))
+        if (cleaned := without_url_secrets(whole)) != whole:
+            record.exc_info, record.exc_text = None, cleaned.rstrip()
+    return True
+
+
+logging.getLogger("consigne").addFilter(clean_record)
+logging.getLogger("consigne.agent").addFilter(clean_record)

@@ -1,0 +1,22 @@
+"""How an agent learns that a person approved one of its calls with other arguments."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+from consigne.engine import encoding
+from consigne.models import Entry
+
+
+@dataclass(frozen=True)
+class ChangedCall:
+    """Both sets of arguments are by name, as JSON values."""
+
+    id: str
+    tool: str
+    proposed: dict[str, Any]
+    arguments: dict[str, Any]
+    """Those with which the tool ran."""
+
+    @classmethod
+    def of(cls, entry: Entry) -> Self:
+        return cls(entry.id, entry.name, encoding.loads(entry.proposed_arguments), encoding.loads(entry.arguments))
