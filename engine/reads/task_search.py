@@ -1,0 +1,242 @@
+"""Finds the tasks that match a filter.
+
+SQLite has no statistics by which to choose an index, and PostgreSQL has none on words. So this module decides which
+condition leads: its index is read, and the other conditions are checked on each task that it gives.
+"""
+
+from collections.abc import Collection, Sequence
+from enum import StrEnum
+from functools import partial
+from typing import Any
+
+from pydantic_core import to_json
+from tortoise.expressions import Q, RawSQL, Subquery
+from tortoise.queryset import QuerySet
+
+from consigne.engine.auth.viewer import Viewer
+from consigne.engine.clock import from_datetime
+from consigne.engine.input.filters import TaskFilter
+from consigne.engine.reads import visibility
+from consigne.models import Label, Origin, Task, Wait, ids
+from consigne.models.db import word_index
+from consigne.models.db.database import AFTER_ANY_KEY, Database
+from consigne.models.values import TaskState, WaitKind
+from consigne.models.words import words_of
+
+_MANY = 2000
+"""With more tasks than this, a condition is common. Counting further would cost more than it could save."""
+_SAMPLED_TASKS = 200
+_IDS_AT_ONCE = 1000
+
+Position = tuple[str, str]
+"""A task's id and its place."""
+
+
+class TaskSearch:
+    def __init__(self, db: Database, viewer: Viewer, filter: TaskFilter | None = None) -> None:
+        self.filter = filter = (filter or TaskFilter()).checked()
+        self._db, self._viewer = db, viewer
+        self._words = words_of(filter.text or "")
+        self._sample: list[str] | None = None
+        self._states = filter.states
+        if filter.failure_code is not None:
+            self._states = [TaskState.FAILED] if filter.states is None or TaskState.FAILED in filter.states else []
+
+        self._owner = filter.owner
+        self._narrow = _narrow_conditions(filter)
+        reaches = visibility.own(viewer, Task)
+        self._hopeless = not reaches or self._states == [] or (filter.text is not None and not self._words)
+        if viewer.task_id:
+            self._narrow += reaches
+        elif reaches and reaches != [Q()]:
+            self._hopeless |= filter.owner not in (None, viewer.subject)
+            self._owner = viewer.subject
+
+        after, before = filter.created_after, filter.created_before
+        self._above = "" if after is None else ids.place(max(from_datetime(after), 0), "")
+        self._below = AFTER_ANY_KEY if before is None else ids.place(max(from_datetime(before), 0), "")
+
+    async def page(self, size: int, after: str | None = None, *, oldest_first: bool = False) -> list[Position]:
+        """The first tasks that come after that place."""
+        if self._hopeless:
+            return []
+        if oldest_first:
+            span = _Span(max(self._above, after or ""), self._below, "place")
+        else:
+            span = _Span(self._above, min(self._below, after or AFTER_ANY_KEY), "-place")
+        label, words = await self._leaders()
+        if label is not None:
+            return await self._page_by_label(label, span, size)
+        if words and await self._are_common(words):
+            # The index would give all their tasks, to be sorted. Enough of them are probably among the next few.
+            near = await span.start(self._db, Task, max(_MANY // 2, 2 * size))
+            if len(found := await self._positions(near, size)) == size or near is span:
+                return found
+        return await self._positions(span, size, words=words)
+
+    async def count(self) -> int:
+        if self._hopeless:
+            return 0
+        label, words = await self._leaders()
+        span = _Span(self._above, self._below, "place")
+        return await self._db.query(lambda: self._tasks(span, label=label, words=words).count())
+
+    async def among(self, task_ids: Collection[str]) -> set[str]:
+        """Those of the ids whose tasks match."""
+        wanted, span = [] if self._hopeless else list(task_ids), _Span(self._above, self._below, "place")
+
+        def matching(some: list[str]) -> Any:
+            return self._tasks(span, among=some).values_list("id", flat=True)
+
+        found: set[str] = set()
+        for start in range(0, len(wanted), _IDS_AT_ONCE):
+            found.update(await self._db.query(partial(matching, wanted[start : start + _IDS_AT_ONCE])))
+        return found
+
+    async def _leaders(self) -> tuple[str | None, Sequence[str]]:
+        """The label or the words whose index should lead. With neither, an index of the tasks' own leads."""
+        labels = self.filter.labels or ()
+        if self._narrow or self.filter.wait_kinds is not None or not (labels or self._words):
+            return None, ()
+        if self._states_are_rare and not await self._has_many(Task, state__in=self._states):
+            return None, ()
+        if len(labels) == 1 and not self._words:
+            return labels[0], ()
+        for label in labels:
+            if not await self._has_many(Label, label=label):
+                return label, ()
+        # A common word adds its long list to the cost of a search, and removes few tasks from the result.
+        rare = [word for word in self._words if not await self._are_common([word])]
+        return (labels[0], ()) if labels and not rare else (None, rare or self._words)
+
+    async def _has_many(self, model: type[Task | Label], **where: Any) -> bool:
+        return bool(await self._db.query(lambda: model.filter(**where).offset(_MANY).limit(1).values_list("place")))
+
+    async def _are_common(self, words: Sequence[str]) -> bool:
+        """Whether each word is in more than a twentieth of the latest tasks."""
+        if self._sample is None:
+            latest = f"SELECT substr(search, 1, 2000) FROM consigne_origin ORDER BY id DESC LIMIT {_SAMPLED_TASKS}"
+            self._sample = [text for (text,) in await self._db.fetch(latest, ())]
+        return all(20 * sum(f" {word}" in text for text in self._sample) > _SAMPLED_TASKS for word in words)
+
+    async def _page_by_label(self, label: str, span: "_Span", size: int) -> list[Position]:
+        """Reads the label's index in growing parts, so a label that most tasks have is as quick as a rare one."""
+        found: list[Position] = []
+        length = 2 * size
+        while True:
+            part = await span.start(self._db, Label, length, label=label)
+            found += await self._positions(part, size - len(found), label=label)
+            if len(found) == size or part is span:
+                return found
+            span, length = span.after(part), 4 * length
+
+    async def _positions(self, span: "_Span", size: int, **leader: Any) -> list[Position]:
+        def positions() -> Any:
+            return self._tasks(span, **leader).order_by(span.order).limit(size).values_list("id", "place")
+
+        return list(await self._db.query(positions))
+
+    @property
+    def _states_are_rare(self) -> bool:
+        """Most stored tasks are COMPLETED, so any other state narrows more than an owner or an agent does."""
+        return self._states is not None and TaskState.COMPLETED not in self._states
+
+    def _tasks(
+        self, span: "_Span", *, label: str | None = None, words: Sequence[str] = (), among: list[str] | None = None
+    ) -> QuerySet[Task]:
+        filter, leading = self.filter, list(self._narrow)
+        if among is not None:
+            leading.append(Q(id__in=among))
+        if filter.wait_kinds is not None:
+            waiting = open_waits(filter.wait_kinds, Q() if among is None else Q(open_in__in=among))
+            leading.append(Q(id__in=Subquery(waiting.values("task_id"))))
+        if words:
+            leading.append(Q(id__in=RawSQL(word_index.tasks_with(words, postgres=self._db.shared))))
+        if label is not None:
+            leading.append(Q(place__in=Subquery(Label.filter(span.condition(), label=label).values("place"))))
+
+        found, led = Task.filter(*leading), bool(leading)
+        if label is None:
+            found = found.filter(span.condition(leads=not led))
+        if self._states is not None:
+            found = found.filter(_among("state", self._states, TaskState, leads=self._states_are_rare and not led))
+            led |= self._states_are_rare
+        for column, value in (("owner", self._owner), ("agent", filter.agent)):
+            if value is not None:
+                found, led = found.filter(_equal(column, value, leads=not led)), True
+        if filter.roots_only:
+            found = found.filter(parent_id__isnull=True)
+        if filter.version is not None:
+            found = found.filter(version=filter.version)
+        if filter.failure_code is not None:
+            found = found.filter(failure__startswith=f'{{"code":{to_json(filter.failure_code).decode()},')
+        for other in filter.labels or ():
+            if other != label:
+                own_label = Label.filter(label=other, place=RawSQL("consigne_task.place"))
+                found = found.filter(place__in=Subquery(own_label.values("place")))
+        if unchecked := [Q(search__contains=f" {word}") for word in self._words if word not in words]:
+            own_origin = Origin.filter(*unchecked, id=RawSQL("'origin_' || substr(consigne_task.id, 6)"))
+            found = found.filter(id__in=Subquery(own_origin.values("task_id")))
+        return found
+
+
+class _Span:
+    """The places strictly between two others, and the order in which to read them."""
+
+    def __init__(self, above: str, below: str, order: str) -> None:
+        self.above, self.below, self.order = above, below, order
+
+    def condition(self, *, leads: bool = True) -> Q:
+        bounds = [Q(place__gt=self.above) if leads else ~Q(place__lte=self.above)] if self.above else []
+        if self.below != AFTER_ANY_KEY:
+            bounds.append(Q(place__lt=self.below) if leads else ~Q(place__gte=self.below))
+        return Q(*bounds)
+
+    async def start(self, db: Database, model: type[Task | Label], rows: int, **where: Any) -> "_Span":
+        """The part that holds the first so many rows. It is this very span if there are no more."""
+
+        def next_place() -> Any:
+            in_order = model.filter(self.condition(), **where).order_by(self.order)
+            return in_order.offset(rows).limit(1).values_list("place", flat=True)
+
+        if not (found := await db.query(next_place)):
+            return self
+        # Places are all of one length, so this bound falls between the row that was found and the next.
+        if self.order == "place":
+            return _Span(self.above, found[0] + "0", self.order)
+        return _Span(found[0] + "0", self.below, self.order)
+
+    def after(self, start: "_Span") -> "_Span":
+        if self.order == "place":
+            return _Span(start.below, self.below, self.order)
+        return _Span(self.above, start.above, self.order)
+
+
+def open_waits(kinds: Sequence[WaitKind] | None, reach: Q) -> QuerySet[Wait]:
+    # A range leads SQLite to an index of places, which suits every reach but a subtree's (the compound one).
+    found = Wait.filter(reach, Q(closed_at__isnull=True) if reach.children else Q(place__gt=""))
+    return found if kinds is None else found.filter(_among("kind", kinds, WaitKind, leads=reach == Q()))
+
+
+def _narrow_conditions(filter: TaskFilter) -> list[Q]:
+    """These leave few rows however many tasks are stored."""
+    narrow = []
+    if filter.root_id is not None:
+        narrow.append(visibility.in_tree(Task, filter.root_id) & Q(root_id=filter.root_id))
+    if filter.conversation_id is not None:
+        narrow.append(Q(conversation_id=filter.conversation_id))
+    if filter.goal_id is not None:
+        narrow.append(Q(goal_id=filter.goal_id))
+    return narrow
+
+
+def _equal(column: str, value: str, *, leads: bool) -> Q:
+    """A condition that is not to lead is put as a negation, for which SQLite uses no index."""
+    condition: dict[str, Any] = {column if leads else f"{column}__not": value}
+    return Q(**condition) if leads else ~Q(**condition)
+
+
+def _among(column: str, values: Sequence[StrEnum], enum: type[StrEnum], *, leads: bool) -> Q:
+    listed = [member.value for member in enum if (member in values) == leads]
+    condition: dict[str, Any] = {f"{column}__in" if leads else f"{column}__not_in": listed}
+    return Q(**condition)
