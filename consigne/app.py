@@ -3,7 +3,7 @@
 import importlib
 import inspect
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
-from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, nullcontext
 from os import PathLike
 from typing import TYPE_CHECKING, Any, ParamSpec, Protocol, TypeVar, overload
 
@@ -11,9 +11,11 @@ from consigne import notifications
 from consigne.engine.clock import Clock, Duration
 from consigne.engine.input import validation
 from consigne.engine.lifecycle import RunningEngine
+from consigne.engine.sdk import agent_types
 from consigne.engine.sdk.context import Context
 from consigne.engine.sdk.definitions import OWN_NAME, AgentDefinition, Registry, Tool, TransportDefinition
 from consigne.engine.sdk.outcomes import Outcome
+from consigne.engine.sdk.resources import NO_LIFESPAN, opened
 from consigne.models.values import Effect
 from consigne.settings import Settings
 from consigne.transports import configured
@@ -38,6 +40,7 @@ class ToolDecorator(Protocol):
 class App:
     def __init__(self) -> None:
         self.registry = Registry()
+        self._lifespan: Callable[[], AbstractAsyncContextManager[Any]] | None = None
 
     def agent(
         self,
@@ -68,7 +71,7 @@ class App:
                 given,
                 function,
                 inspect.getdoc(function),
-                input_type,
+                agent_types.input_type_of(function) if input_type is None else input_type,
                 resumable,
                 amendable,
                 concurrency,
@@ -76,6 +79,7 @@ class App:
             )
             self.registry.add_agent(definition)
             vars(function)["agent_name"] = given  # For `ctx.delegate`.
+            vars(function)["data_type"] = agent_types.data_type_of(function)
             return function
 
         return declare
@@ -161,6 +165,22 @@ class App:
         """Adds a ready-made transport, such as those of `consigne.transports`."""
         _add(self.registry.transports, "transport", transport.name, transport)
 
+    def lifespan(self, function: F) -> F:
+        """Declares `async def ...(): yield resources`, which opens pools and clients once for each process.
+
+        It starts before any task does, and ends after the last call. Tools get `current_call().resources`.
+        """
+        if not inspect.isasyncgenfunction(inspect.unwrap(function)):
+            raise TypeError("A lifespan is an `async def` function that yields its resources once.")
+        if self._lifespan:
+            raise ValueError("This app already has a lifespan. Open all its resources in that one.")
+        self._lifespan = asynccontextmanager(function) if inspect.isasyncgenfunction(function) else function
+        return function
+
+    def open_resources(self) -> AbstractAsyncContextManager[Any]:
+        """Runs the lifespan, and gives what `launch` takes as `resources`."""
+        return self._lifespan() if self._lifespan else nullcontext(NO_LIFESPAN)
+
     def start(
         self, db: str | PathLike[str] | None = None, **settings: Any
     ) -> AbstractAsyncContextManager[RunningEngine]:
@@ -174,20 +194,26 @@ class App:
 
     @asynccontextmanager
     async def running(self, settings: Settings, *, work: bool = True) -> AsyncIterator[RunningEngine]:
-        engine = await self.launch(settings, work=work)
-        try:
+        async with AsyncExitStack() as stack:
+            resources = await stack.enter_async_context(self.open_resources())
+            engine = await self.launch(settings, work=work, resources=resources)
+            stack.push_async_callback(engine.stop)
             yield engine
-        finally:
-            await engine.stop()
 
-    async def launch(self, settings: Settings, *, work: bool = True, clock: Clock | None = None) -> RunningEngine:
+    async def launch(
+        self, settings: Settings, *, work: bool = True, clock: Clock | None = None, resources: Any = NO_LIFESPAN
+    ) -> RunningEngine:
         """An engine that the caller has to stop. The app's own transports win over those that settings name."""
         transports = {transport.name: transport for transport in configured(settings)} | self.registry.transports
         registry, notify = (
             Registry(self.registry.agents, transports, self.registry.tools),
             notifications.sender(settings),
         )
-        return await RunningEngine.start(registry, settings, work=work, clock=clock, notify=notify)
+        token = opened.set(resources)
+        try:
+            return await RunningEngine.start(registry, settings, work=work, clock=clock, notify=notify)
+        finally:
+            opened.reset(token)
 
 
 def settings_with(db: str | PathLike[str] | None, given: dict[str, Any]) -> Settings:

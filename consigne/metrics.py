@@ -2,18 +2,22 @@
 
 import asyncio
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from typing import Any
 
 from prometheus_client import CollectorRegistry, Gauge, Histogram, ProcessCollector, generate_latest
+from prometheus_client.core import CounterMetricFamily
+from prometheus_client.registry import Collector
 from tortoise.functions import Count, Min
 from tortoise.queryset import QuerySet
 
-from consigne.engine.auth.viewer import Viewer
+from consigne.engine.auth.viewer import ADMIN, Viewer
 from consigne.engine.errors import ErrorCode, Refusal
+from consigne.engine.reads import usage
 from consigne.engine.service import Engine
-from consigne.models import Attempt, Delivery, Notification, Task, Wait
+from consigne.models import Attempt, Delivery, Entry, Notification, Task, Wait
 from consigne.models.db.database import DatabaseError
-from consigne.models.values import DeliveryState, Role, TaskState, WaitKind
+from consigne.models.values import CallState, DeliveryState, Role, TaskState, WaitKind
 
 SCRAPER = Viewer("metrics", Role.VIEWER)
 """A token that reads the metrics and, owning no task, nothing else."""
@@ -22,6 +26,16 @@ _UNFINISHED = (TaskState.QUEUED, TaskState.RUNNING, TaskState.WAITING, TaskState
 _COMMIT_BUCKETS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)
 _READ_SECONDS = 5
 _HOUR = 3_600_000_000
+
+
+@dataclass(eq=False)
+class _Collected(Collector):
+    """Counters whose values come from the database. A `Counter` would claim to have been created at each scrape."""
+
+    families: list[CounterMetricFamily]
+
+    def collect(self) -> list[CounterMetricFamily]:
+        return self.families
 
 
 class Metrics:
@@ -44,7 +58,7 @@ class Metrics:
         work = CollectorRegistry()
         try:
             async with asyncio.timeout(_READ_SECONDS):
-                for measure in (self._tasks, self._waits, self._outgoing, self._attempts):
+                for measure in (self._tasks, self._waits, self._outgoing, self._attempts, self._calls, self._usage):
                     await measure(work)
         except (DatabaseError, TimeoutError):
             self._up.set(0)
@@ -88,6 +102,33 @@ class Metrics:
         since = self._engine.clock.now() - _HOUR
         abandoned = await self._engine.db.query(lambda: Attempt.filter(abandoned_at__gt=since).count())
         _gauge(registry, "abandoned_attempts", "Attempts abandoned in the last hour.").set(abandoned)
+
+    async def _calls(self, registry: CollectorRegistry) -> None:
+        groups = await self._groups(
+            lambda: Entry.filter(doubted_in__gt="", state=CallState.UNKNOWN), "started_at", "kind"
+        )
+        count = sum(count for count, _ in groups.values())
+        _gauge(registry, "unverified_calls", "Calls and sends whose effect is unknown.").set(count)
+        age = max((seconds for _, seconds in groups.values()), default=0)
+        _gauge(registry, "unverified_call_age_seconds", "How long ago the oldest of them started.").set(age)
+
+    async def _usage(self, registry: CollectorRegistry) -> None:
+        def counter(name: str, meaning: str, *labels: str) -> CounterMetricFamily:
+            return CounterMetricFamily(f"consigne_{name}", meaning, labels=labels)
+
+        tokens = counter("tokens", "Model tokens used.", "agent", "model")
+        cost = counter("cost", "Money spent, in the unit that the agents report.", "agent", "model")
+        seconds = counter("running_seconds", "Time that attempts ran.", "agent")
+        failures = counter("failures", "Times that a task failed.", "agent")
+        report = await usage.report(self._engine.db, ADMIN, ("agent", "model"), usage.UsageFilter(), usage.MOST_GROUPS)
+        for group in report.groups:
+            agent = group.agent or ""
+            tokens.add_metric([agent, group.model or ""], group.tokens)
+            cost.add_metric([agent, group.model or ""], float(group.cost))
+            if group.model is None:
+                seconds.add_metric([agent], group.seconds)
+                failures.add_metric([agent], group.failures)
+        registry.register(_Collected([tokens, cost, seconds, failures]))
 
     async def _groups(
         self, rows: Callable[[], QuerySet[Any]], time: str, *columns: str

@@ -3,12 +3,15 @@
 import asyncio
 import tempfile
 import time
+from contextlib import AsyncExitStack
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from types import TracebackType
 from typing import Any, Literal, Self
 
 from consigne.app import App
+from consigne.engine import encoding
 from consigne.engine.clock import Clock, Duration, micros_of
 from consigne.engine.input.types import NewTask
 from consigne.engine.lifecycle import RunningEngine
@@ -60,6 +63,7 @@ class TestEngine(Engine):
         self._work = work
         self._crash_at: tuple[int, Moment] | None = None
         self._dead = False
+        self._lifespan = AsyncExitStack()
         self.running: RunningEngine
 
     async def __aenter__(self) -> Self:
@@ -70,11 +74,14 @@ class TestEngine(Engine):
         self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
     ) -> None:
         await self.running.kill()
+        await self._lifespan.aclose()
         self._folder.cleanup()
 
     async def _launch(self) -> None:
-        self.running = await self.app.launch(self._settings, work=self._work, clock=self.clock)
-        super().__init__(self.running.store, self.running.registry)
+        await self._lifespan.aclose()  # Each start stands for a new process, which opens resources of its own.
+        resources = await self._lifespan.enter_async_context(self.app.open_resources())
+        self.running = await self.app.launch(self._settings, work=self._work, clock=self.clock, resources=resources)
+        super().__init__(self.running.store, self.running.registry, self.running.running_time)
         self.store.committer.crash_point = self._at_commit
         self._dead = False
 
@@ -156,7 +163,8 @@ class TestEngine(Engine):
             raise AssertionError(
                 f"The task is {task.state}: {task.failure or [w.reason for w in await self.waits(task_id)]}"
             )
-        return await outcomes.from_stored(task.outcome, Shelf(self.db, ()))
+        stored = replace(task.outcome, data=encoding.dumps(task.outcome.data))
+        return await outcomes.from_stored(stored, Shelf(self.db, ()))
 
     async def waits(self, task_id: str) -> list[Wait]:
         """The task's open waits, oldest first."""

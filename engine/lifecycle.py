@@ -12,6 +12,7 @@ from consigne.engine.background.heartbeat import Heartbeat
 from consigne.engine.background.lease_keeper import LeaseKeeper
 from consigne.engine.background.notifier import Notifier, Notify
 from consigne.engine.background.prober import Prober
+from consigne.engine.background.running_time import SAVE_SECONDS
 from consigne.engine.background.supervisor import Supervisor
 from consigne.engine.background.timers import Sweeper
 from consigne.engine.background.unreadable import UnreadableRows
@@ -85,6 +86,7 @@ class RunningEngine(Engine):
             supervisor.start("lease keeper", engine.lease_keeper.run)
         engine.worker.start(supervisor)
         engine.prober.start(supervisor)
+        supervisor.every(SAVE_SECONDS, "running time", engine.running_time.save)
         supervisor.start("deliveries", engine.courier.run)
         if engine.notifier:
             supervisor.start("notifications", engine.notifier.run)
@@ -100,6 +102,7 @@ class RunningEngine(Engine):
             if self.notifier:
                 await self.notifier.drain()
             await self.supervisor.stop()
+            await self.running_time.save()
             self.store.committer.close()
             await self.store.write(None, registration.leave, self.store.committer.process.id)
         except DatabaseError as error:

@@ -9,11 +9,16 @@ from typing import Any
 
 from consigne.engine import encoding
 from consigne.engine.auth.viewer import ADMIN, Viewer
+from consigne.engine.background.running_time import RunningTime
 from consigne.engine.catalog import online_agents
 from consigne.engine.errors import ErrorCode, Refusal, not_found
 from consigne.engine.input import validation
+from consigne.engine.input.filters import TaskFilter
 from consigne.engine.input.types import GoalChanges, HeldCallAnswer, Limits, NewAmendment, NewGoal, NewStep, NewTask
 from consigne.engine.live.completion import Finishes
+from consigne.engine.reads import usage
+from consigne.engine.reads.decoding import with_values
+from consigne.engine.reads.reader import Reads
 from consigne.engine.rules import (
     actions,
     amendments,
@@ -41,25 +46,41 @@ _LARGE_INPUT = 128 << 10
 
 
 class Engine:
-    def __init__(self, store: Store, registry: Registry) -> None:
+    def __init__(self, store: Store, registry: Registry, running_time: RunningTime | None = None) -> None:
         self.store = store
         self.db = store.db
         self.settings = store.settings
         self.clock = store.clock
         self.registry = registry
         self._finishes = Finishes(store)
+        self.running_time = running_time or RunningTime(store)
 
     async def run(self, agent: str, request: str, **fields: Any) -> Task:
         """Creates a task from the fields of `NewTask`, and returns it once it is finished."""
         task = await self.create_task(NewTask(agent, request, **fields))
-        return await self._finishes.wait(task.id, look=task.attempt_id is None)
+        return with_values(await self._finishes.wait(task.id, look=task.attempt_id is None))
 
     async def task(self, id: str) -> Task | None:
-        return await self.db.get(Task, id) if ids.kind_of(id) == Task.KIND else None
+        task = await self.db.get(Task, id) if ids.kind_of(id) == Task.KIND else None
+        return task and with_values(task)
+
+    async def tasks(
+        self, *, limit: int = 100, after: Task | None = None, viewer: Viewer = ADMIN, **conditions: Any
+    ) -> list[Task]:
+        """The tasks that meet the conditions of a `TaskFilter`, newest first. For more, pass the last as `after`."""
+        found = await Reads(self.store, viewer).tasks(TaskFilter(**conditions), limit, after and after.place)
+        return [with_values(task) for task in found]
+
+    async def usage(
+        self, *group_by: usage.UsageDimension | str, limit: int = 1000, viewer: Viewer = ADMIN, **conditions: Any
+    ) -> usage.UsageReport:
+        """What was used under the conditions of a `UsageFilter`, by "day", "agent", "model", "owner" or "label"."""
+        await self.running_time.save()
+        return await usage.report(self.db, viewer, group_by, usage.UsageFilter(**conditions), limit)
 
     async def finished(self, id: str) -> Task:
         """Waits for the task to finish."""
-        return await self._finishes.wait(_checked(id, "task"), look=True)
+        return with_values(await self._finishes.wait(_checked(id, "task"), look=True))
 
     async def agents(self) -> list[tuple[Agent, bool]]:
         """Every registered agent, by name, and whether it has a live worker."""

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any, cast
 
 from consigne.engine.errors import invalid
+from consigne.engine.input.filters import TaskFilter
 from consigne.engine.input.types import GoalChanges, Limits, Message, NewAmendment, NewFile, NewGoal, NewStep, NewTask
 from consigne.models.values import Contract, Destination
 from consigne.schema import inputs
@@ -29,7 +30,12 @@ def task(given: inputs.TaskCreateInput, field: str = "") -> NewTask:
         limits=limits(given.limits) if given.limits else None,
         priority=given.priority,
         idempotency_key=given.idempotency_key,
+        labels=given.labels or (),
     )
+
+
+def task_filter(given: inputs.TaskFilter | None) -> TaskFilter:
+    return TaskFilter() if given is None else TaskFilter(**vars(given)).checked()
 
 
 def amendment(given: inputs.TaskAmendInput) -> NewAmendment:

@@ -17,7 +17,7 @@ from consigne.schema.agents import Agent, Viewer
 from consigne.schema.connections import PAGE, After, First, Page, TaskConnection
 from consigne.schema.context import Eventually, Loaders, ready
 from consigne.schema.cursors import checked_id, kind_of
-from consigne.schema.enums import WaitKind
+from consigne.schema.enums import UsageDimension, WaitKind
 from consigne.schema.fields import resolved
 from consigne.schema.files import Delivery, WorkingSetFile
 from consigne.schema.goals import Goal, GoalConnection
@@ -27,6 +27,7 @@ from consigne.schema.node import Node
 from consigne.schema.outcomes import FollowUp, Proposal, TaskOutcome
 from consigne.schema.restore_hold import RestoreHold
 from consigne.schema.tasks import Task
+from consigne.schema.usage import UsageFilter, UsageReport
 from consigne.schema.waits import WAIT_TYPES, WaitConnection
 
 _NODES: dict[str, tuple[type[models.Row], type[Node]]] = {
@@ -70,6 +71,17 @@ class Query:
         after: After = None,
     ) -> Awaitable[Page]:
         return listing.waits(info, kinds, first, after)
+
+    @resolved(UsageReport, "What the viewer's tasks have used. An ADMIN gets everyone's. It outlives deleted tasks.")
+    @staticmethod
+    def usage(
+        info: Info,
+        group_by: Annotated[list[UsageDimension] | None, strawberry.argument(description="None: a total only.")] = None,
+        filter: UsageFilter | None = None,
+        first: Annotated[int, strawberry.argument(description="The most groups to give, up to 10,000.")] = 1000,
+    ) -> Awaitable[object]:
+        conditions = vars(filter) if filter else {}
+        return info.context.engine.usage(*group_by or (), limit=first, viewer=info.context.viewer, **conditions)
 
     @resolved(Goal | None, "One Goal.")
     @staticmethod

@@ -12,6 +12,7 @@ from strawberry import ID, Parent
 
 from consigne import models
 from consigne.engine.errors import Refusal, invalid
+from consigne.engine.input import filters
 from consigne.engine.live.subscriptions import Page, Watch
 from consigne.engine.live.tree_events import weight_of
 from consigne.models import ids
@@ -137,10 +138,10 @@ class Subscription:
         info: Info,
         filter: Annotated[TaskFilter | None, strawberry.argument(description="As for `tasks`.")] = None,
     ) -> AsyncGenerator[News, None]:
-        listing.check_filter(filter)
+        conditions = decoding.task_filter(filter)
         async with aclosing(watch.tasks.changes(partial(_sees_task, info.context))) as changes:
             async for rows in changes:
-                yield News(partial(_task_changes, info.context, filter, rows), split=_single_items)
+                yield News(partial(_task_changes, info.context, conditions, rows), split=_single_items)
 
     @_subscription(list[Wait], "Waits that open or close, for the inbox. The first message is empty.")
     @staticmethod
@@ -216,13 +217,14 @@ def _sees_task(context: RequestContext, row: models.Task | models.Tombstone) -> 
 
 
 async def _task_changes(
-    context: RequestContext, filter: TaskFilter | None, rows: Sequence[models.Task | models.Tombstone]
+    context: RequestContext, filter: filters.TaskFilter, rows: Sequence[models.Task | models.Tombstone]
 ) -> list[list[SimpleNamespace]]:
     """A task that no longer matches is told too, unless it never could: only its state and its waits change."""
     tasks = [row for row in rows if isinstance(row, models.Task)]
     concerned = matching = await listing.matching(context, filter, tasks)
-    if filter and (filter.states is not None or filter.wait_kinds is not None):
-        concerned = await listing.matching(context, replace(filter, states=None, wait_kinds=None), tasks)
+    # A task can stop meeting these conditions, and a list then has to drop it.
+    if (lasting := replace(filter, states=None, wait_kinds=None, failure_code=None, version=None)) != filter:
+        concerned = await listing.matching(context, lasting, tasks)
     deleted = {ids.twin(models.Task.KIND, row.id) for row in rows if isinstance(row, models.Tombstone)}
     told = dict.fromkeys(ids.twin(models.Task.KIND, row.id) for row in rows)
     changes = [

@@ -7,6 +7,7 @@ import strawberry
 
 from consigne.engine.errors import ErrorCode
 from consigne.engine.input.types import RepeatAnswer
+from consigne.engine.reads.usage import UsageDimension
 from consigne.engine.rules.actions import ActionKind
 from consigne.models.values import (
     ApprovalKind,
@@ -29,7 +30,7 @@ from consigne.models.values import (
 __all__ = [
     "ActionKind", "ApprovalKind", "AttemptState", "BudgetScope", "CallState", "DeliveryState", "Effect", "ErrorCode",
     "FileRole", "GoalState", "OutcomeKind", "PlanStepState", "RepeatAnswer", "Role", "StopProofKind", "TaskState",
-    "Verdict", "WaitKind", "WaitState",
+    "UsageDimension", "Verdict", "WaitKind", "WaitState",
 ]  # fmt: skip
 
 
@@ -221,4 +222,13 @@ _publish(
     EXTERNAL_WAIT="The task waits for a signal, or for someone other than its owner.",
     UNVERIFIED_EFFECT="A call is UNKNOWN, and needs `callVerify` first.",
     TRANSPORT_NOT_AUTHORIZED="The contract or the operator does not allow that destination.",
+)
+_publish(
+    UsageDimension,
+    "What a report on usage can be grouped by.",
+    DAY="The day, in UTC.",
+    AGENT="The agent's name.",
+    MODEL="The model's name.",
+    OWNER="The subject that owned the task.",
+    LABEL="Each of the task's labels.",
 )

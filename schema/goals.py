@@ -28,6 +28,7 @@ class Goal(Node):
     revision: int = plain("Starts at 1, and moves when `goalUpdate` changes something.")
     input: JSON | None = stored_json("Each cycle's input.", "input")
     contract: Contract = plain("Each cycle's contract.")
+    labels: list[str] = derived("Each cycle's labels.", lambda goal: goal.labels or ())
     cron: str | None = plain("When cycles start, as a cron expression in `timezone`.")
     timezone: str = plain("An IANA name, such as `Europe/Paris`.")
     every_seconds: float | None = plain("The time from one cycle's end to the next one's start.")

@@ -22,7 +22,16 @@ class TaskFilter:
     root_id: ID | None = plain("In this root's tree, the root included.")
     goal_id: ID | None = plain("A cycle of this Goal.")
     roots_only: bool | None = plain("True leaves out delegated tasks.")
-    text: str | None = plain("With this text in the title or the request, in any letter case.")
+    text: str | None = plain(
+        "With all these words in the title or the request, in any order, whatever their case and accents."
+        " A word also matches the longer words that start with it."
+    )
+    labels: list[str] | None = plain("With all these labels, exactly.")
+    owner: str | None = plain("Owned by this subject.")
+    created_after: datetime | None = plain("Created at this time or later.")
+    created_before: datetime | None = plain("Created before this time.")
+    version: str | None = plain("On this version of its agent.")
+    failure_code: str | None = plain("FAILED with this `Failure.code`.")
 
 
 @strawberry.input(description="A message of the conversation that led to the task.")
@@ -92,6 +101,7 @@ class TaskCreateInput:
     contract: ContractInput | None = plain("What it must produce, may use and needs approved.")
     plan: list[PlanStepInput] | None = plain("A first plan.")
     limits: LimitsInput | None = plain("A budget for the whole tree.")
+    labels: list[str] | None = plain("Up to 20 texts to find it by, such as `customer:42`. Its children inherit them.")
     priority: int = strawberry.field(default=0, description="Higher runs first.")
     idempotency_key: str | None = plain(_KEY)
 
@@ -124,6 +134,7 @@ class GoalCreateInput:
     every_seconds: float | None = plain("The time from one cycle's end to the next. The first starts at once.")
     max_cycles: int | None = plain("The number of cycles after which it closes.")
     limits: LimitsInput | None = plain("The budget.")
+    labels: list[str] | None = plain("Each cycle's labels.")
     share_budget: bool = strawberry.field(
         default=True, description="True: the limits cover all cycles together. False: each cycle gets them afresh."
     )

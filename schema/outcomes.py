@@ -7,6 +7,7 @@ import strawberry
 from strawberry import Parent
 
 from consigne import models
+from consigne.engine.auth.permissions import Permission
 from consigne.models import ids, values
 from consigne.schema.agents import Agent
 from consigne.schema.context import Info, loaders, ready
@@ -73,10 +74,15 @@ class Outcome:
     follow_ups: list[FollowUp] = derived("Further work that it proposes.", TaskOutcome.proposals)
 
 
-@strawberry.type(description="Why a task failed. The traceback is in the worker's log.")
+@strawberry.type(description="Why a task failed.")
 class Failure:
     code: str = plain("A short, stable name for the cause.")
     message: str = plain("The cause, for a person.")
+
+    @resolved(str | None, "The Python traceback, if an exception ended the agent. Null unless the viewer is an ADMIN.")
+    @staticmethod
+    def traceback(failure: Parent[values.Failure], info: Info) -> str | None:
+        return failure.traceback if loaders(info).viewer.may(Permission.READ_INTERNALS) else None
 
 
 @strawberry.type(description="An answer or a result that came too late to count.")

@@ -55,6 +55,7 @@ class Task(Node):
     agent: Agent = named_agent("The agent that does it.")
     owner: str = plain("The subject that created its root.")
     state: TaskState = plain("Where it stands.")
+    labels: list[str] = derived("Its labels, in alphabetical order.", lambda task: task.labels or ())
     priority: int = plain("Higher runs first.")
     created_at: Moment = plain("When it was stored.")
     finished_at: Moment | None = plain("When it finished.")

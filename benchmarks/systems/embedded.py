@@ -1,7 +1,6 @@
 """Consigne in the client's process, with default settings."""
 
 from contextlib import asynccontextmanager
-from json import loads
 
 from benchmarks.agents import app
 
@@ -13,7 +12,7 @@ class Embedded:
         self.engine = engine
 
     async def run(self, agent, request):
-        return loads((await self.engine.run(agent, request)).outcome.data)
+        return (await self.engine.run(agent, request)).outcome.data
 
     def steps(self, count, tool):
         return self.run("steps", f"{tool} {count}")

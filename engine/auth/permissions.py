@@ -23,6 +23,7 @@ class Permission(Enum):
     READ_CALLS = "see a call's arguments, result or error"
     READ_EXCEPTIONS = "see the text of a tool's exception"
     READ_INTERNALS = "see tracebacks or prompts"
+    READ_USAGE = "see usage"
     START = "start a task"
     UPLOAD = "upload a file"
     STEER = "amend, pause, resume or cancel this task"
@@ -47,6 +48,7 @@ WHO_MAY: dict[Permission, set[Role | Relation]] = {
     Permission.READ_CALLS: {ADMIN, MEMBER, VIEWER, REVIEWER, APPROVER, ADDRESSEE},
     Permission.READ_EXCEPTIONS: {ADMIN, REVIEWER, APPROVER},
     Permission.READ_INTERNALS: {ADMIN},
+    Permission.READ_USAGE: {ADMIN, MEMBER, VIEWER},
     Permission.START: {ADMIN, MEMBER, REQUESTER},
     Permission.UPLOAD: {ADMIN, MEMBER, REQUESTER},
     Permission.STEER: {ADMIN, MEMBER, REQUESTER},

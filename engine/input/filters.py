@@ -53,5 +53,5 @@ class TaskFilter:
 
 def _id(given: str | None, kind: str, field: str) -> str | None:
     if given is not None and ids.kind_of(given := given.strip()) != kind:
-        raise invalid(field, f"{given[:100]!r} is not the id of a {kind}.")
+        raise invalid(field, f"The id {given[:100]!r} is malformed, or is not that of a {kind}.")
     return given

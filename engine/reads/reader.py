@@ -10,8 +10,10 @@ from tortoise.expressions import Q
 from consigne.engine.auth.permissions import Permission
 from consigne.engine.auth.viewer import Viewer
 from consigne.engine.errors import invalid, not_found
+from consigne.engine.input.filters import TaskFilter
 from consigne.engine.live.subscriptions import Watch
 from consigne.engine.reads import redaction, visibility
+from consigne.engine.reads.task_search import TaskSearch
 from consigne.engine.rules import actions
 from consigne.engine.storage import blobs
 from consigne.engine.storage.store import Store
@@ -44,6 +46,14 @@ class Reads:
     async def task(self, id: str) -> Task | None:
         """With its `outcome` or `failure`."""
         return await self.get(Task, id)
+
+    async def tasks(self, filter: TaskFilter | None = None, limit: int = 100, after: str | None = None) -> list[Task]:
+        """Newest first. `after` is the `place` of the last task of the page before."""
+        if limit < 1:
+            raise invalid("limit", "The limit must be at least 1.")
+        found = await TaskSearch(self._db, self.viewer, filter).page(limit, after)
+        tasks = await self._db.select(Task, id__in=[id for id, _ in found])
+        return await self._shown(sorted(tasks, key=lambda task: task.place, reverse=True))
 
     async def waits(self, task_id: str, *, descendants: bool = False) -> list[Wait]:
         """The open waits, oldest first."""

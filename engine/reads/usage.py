@@ -11,7 +11,7 @@ from tortoise.functions import Sum
 
 from consigne.engine.auth.permissions import Permission
 from consigne.engine.auth.viewer import Viewer
-from consigne.engine.errors import ErrorCode, Refusal, invalid
+from consigne.engine.errors import invalid
 from consigne.engine.input import labels
 from consigne.models import Usage
 from consigne.models.db.database import Database
@@ -46,11 +46,11 @@ class UsageFilter:
 class UsageGroup:
     """A dimension that the report is not grouped by is None. So is the model of usage that named none."""
 
-    tokens: int
-    estimated_tokens: int
-    cost: Decimal
-    seconds: float
-    failures: int
+    tokens: int = 0
+    estimated_tokens: int = 0
+    cost: Decimal = Decimal(0)
+    seconds: float = 0
+    failures: int = 0
     day: date | None = None
     agent: str | None = None
     model: str | None = None
@@ -66,18 +66,16 @@ class UsageReport:
     has_more: bool
 
 
-async def report(
-    db: Database, viewer: Viewer, group_by: Sequence[UsageDimension], filter: UsageFilter, limit: int
-) -> UsageReport:
-    viewer.must(Permission.READ_USAGE)
-    if viewer.task_id:
-        raise Refusal(ErrorCode.FORBIDDEN, "A token confined to a task cannot see usage. Read the task's budget.")
-    if viewer.role is not Role.ADMIN and filter.owner not in (None, viewer.subject):
-        raise Refusal(ErrorCode.FORBIDDEN, "Only an ADMIN may see someone else's usage.")
+async def report(db: Database, viewer: Viewer, group_by: Sequence[str], filter: UsageFilter, limit: int) -> UsageReport:
+    """Usage that the viewer may not see looks like none. Only an ADMIN sees that of other owners."""
     if not 1 <= limit <= MOST_GROUPS:
         raise invalid("first", f"Ask for between 1 and {MOST_GROUPS:,} groups.")
     if filter.since and filter.until and filter.since > filter.until:
         raise invalid("filter.since", f"The period ends on {filter.until}, before it starts on {filter.since}.")
+
+    is_own = viewer.role is Role.ADMIN or filter.owner in (None, viewer.subject)
+    if viewer.task_id or not (is_own and viewer.may(Permission.READ_USAGE)):
+        return UsageReport(UsageGroup(), [], has_more=False)
 
     conditions = {
         "day__gte": filter.since and filter.since.toordinal() - _EPOCH.toordinal(),
@@ -88,7 +86,7 @@ async def report(
         "label": None if filter.label is None else labels.checked([filter.label], "filter.label")[0],
     }
     where = {name: value for name, value in conditions.items() if value is not None}
-    columns = [UsageDimension(dimension.upper()).lower() for dimension in dict.fromkeys(group_by)]
+    columns = list(dict.fromkeys(UsageDimension(dimension.upper()).lower() for dimension in group_by))
     groups = await _sums(db, where, columns, limit + 1) if columns else []
     # The total is not the sum of the groups, in which a task with two labels counts twice.
     (total,) = await _sums(db, where, [], 1)
@@ -120,4 +118,6 @@ def _group(row: dict[str, Any]) -> UsageGroup:
     if "day" in row:
         row["day"] = _EPOCH + timedelta(row["day"])
     cost = Decimal(nanos) / 10**9
-    return UsageGroup(tokens=tokens, estimated_tokens=estimated, cost=cost, seconds=micros / 1e6, failures=failures, **row)
+    return UsageGroup(
+        tokens=tokens, estimated_tokens=estimated, cost=cost, seconds=micros / 1e6, failures=failures, **row
+    )

@@ -59,13 +59,19 @@ def reach(run: Run, name: str, arguments: Any) -> tuple[Slot, Entry | None]:
 
 
 async def reading(
-    run: Run, name: str, arguments: Any, compute: Callable[[], Awaitable[Any]], *, same_as_id: str | None = None
+    run: Run,
+    name: str,
+    arguments: Any,
+    compute: Callable[[], Awaitable[Any]],
+    *,
+    same_as_id: str | None = None,
+    typed: bool = False,
 ) -> str | None:
     """The JSON of what `compute` gives, or gave in an earlier run. `same_as_id` is a call whose result that holds."""
     slot, entry = reach(run, name, arguments)
     if entry is None:
         await run.catch_up()
-        result = validation.value(await compute(), "value", run.store.settings)
+        result = validation.value(await compute(), "value", run.store.settings, typed=typed)
         entry = record(run, slot, EntryKind.NOTE, name, result=result, same_as_id=same_as_id)
     return await hand_over(run, entry)
 

@@ -1,7 +1,7 @@
 """Delegating, and the handle that a parent holds on its child."""
 
 import asyncio
-from typing import Any
+from typing import Any, Generic
 
 from consigne.engine import encoding
 from consigne.engine.clock import Duration, micros_of
@@ -12,19 +12,20 @@ from consigne.engine.replay import checks, divergence, notes
 from consigne.engine.replay.run import Run
 from consigne.engine.sdk import outcomes
 from consigne.engine.sdk.noticed import describe
-from consigne.engine.sdk.outcomes import Outcome
+from consigne.engine.sdk.outcomes import Data, Outcome
 from consigne.engine.sdk.waits import see_wait
 from consigne.models import Entry, Wait
 from consigne.models.slots import Slot
 from consigne.models.values import Approval, ApprovalKind, CallState, EntryKind, StoredOutcome, WaitState
 
 
-class Child:
-    def __init__(self, run: Run, task_id: str) -> None:
+class Child(Generic[Data]):
+    def __init__(self, run: Run, task_id: str, data_type: Any = None) -> None:
+        self._data_type = data_type
         self._run = run
         self.task_id = task_id
 
-    async def outcome(self, timeout: Duration | None = None) -> Outcome:
+    async def outcome(self, timeout: Duration | None = None) -> Outcome[Data]:
         """Waits for the child to finish. Raises `DelegationFailed` unless it completes, or `WaitExpired`."""
         run = self._run
         await notes.enter(run)
@@ -38,7 +39,7 @@ class Child:
             if wait.state is WaitState.RESOLVED:
                 report = encoding.codec(dict[str, StoredOutcome | str]).decode(wait.answer)
                 if stored := report.get("outcome"):
-                    loading = outcomes.from_stored(stored, run.shelf)
+                    loading = outcomes.from_stored(stored, run.shelf, self._data_type)
                     outcome = await (run.read(loading) if stored.file_ids else loading)
             await see_wait(run, wait)
         except asyncio.CancelledError:
@@ -63,7 +64,7 @@ async def _reports_failure(run: Run, wait: Wait) -> bool:
     return wait.state is WaitState.RESOLVED and "error" in encoding.loads(wait.answer)
 
 
-async def delegate(run: Run, new: NewTask, contribution: str, file_ids: tuple[str, ...]) -> Child:
+async def delegate(run: Run, new: NewTask, contribution: str, file_ids: tuple[str, ...], data_type: Any) -> Child:
     given = {"request": new.request, "contribution": contribution, "input": new.input, "files": file_ids}
     slot = run.journal.next_slot(encoding.fingerprint("delegate", new.agent, given, new.contract))
     slot, entry = run.journal.reach(run.journal.entries, slot)
@@ -80,7 +81,7 @@ async def delegate(run: Run, new: NewTask, contribution: str, file_ids: tuple[st
         finally:
             run.unawaited.remove(slot)
     await notes.hand_over(run, entry)
-    return Child(run, entry.subject_id or "")
+    return Child(run, entry.subject_id or "", data_type)
 
 
 async def _create(run: Run, slot: Slot, new: NewTask, given: dict[str, Any]) -> Entry:

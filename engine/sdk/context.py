@@ -10,7 +10,9 @@ from contextlib import (
 from datetime import datetime
 from decimal import Decimal
 from functools import cached_property, partial
-from typing import Any, ParamSpec, TypeVar, TypeVarTuple, overload
+from typing import Any, Generic, ParamSpec, TypeVarTuple, cast, overload
+
+from typing_extensions import TypeVar
 
 from consigne.engine import encoding
 from consigne.engine.calls.call import Call
@@ -22,12 +24,13 @@ from consigne.engine.input.types import Message, NewStep, NewTask
 from consigne.engine.replay import notes
 from consigne.engine.replay.loop import Turn
 from consigne.engine.replay.run import Run, RunState, current_phase
-from consigne.engine.sdk import children, file_writing, host_io, phases, plans, reports, waits
+from consigne.engine.sdk import children, file_writing, host_io, phases, plans, reports, resources, waits
 from consigne.engine.sdk.agent_log import AgentLog
 from consigne.engine.sdk.children import Child
 from consigne.engine.sdk.definitions import Tool, Verification
 from consigne.engine.sdk.files import File
 from consigne.engine.sdk.noticed import describe, noticed_if_never_awaited
+from consigne.engine.sdk.outcomes import Outcome
 from consigne.engine.sdk.plans import Plan
 from consigne.engine.sdk.task_input import Briefing
 from consigne.models import ids
@@ -36,6 +39,10 @@ from consigne.models.values import CallState, Contract, PlanStepState, Question
 P = ParamSpec("P")
 T = TypeVar("T")
 Ts = TypeVarTuple("Ts")
+Input = TypeVar("Input", default=Any)
+ChildInput = TypeVar("ChildInput", default=Any)
+ChildData = TypeVar("ChildData", default=Any)
+Scalar = TypeVar("Scalar", bool, int, float, str)
 
 _REPORTS_BETWEEN_YIELDS = 128
 
@@ -52,10 +59,10 @@ def _micros(timeout: Duration | None) -> int | None:
     return None if timeout is None else micros_of(timeout)
 
 
-class Context:
+class Context(Generic[Input]):
     """Agent code is replayed, so it awaits only this and asyncio's own tools, such as `gather` and `timeout`.
 
-    I/O, clocks and chance belong in tools.
+    I/O, clocks and chance belong in tools. An agent that takes a `Context[Order]` has `Order` as its input type.
     """
 
     def __init__(self, run: Run, briefing: Briefing) -> None:
@@ -73,9 +80,14 @@ class Context:
         """In a Goal's cycle, the outcome of the last cycle that completed."""
 
     @cached_property
-    def input(self) -> Any:
+    def input(self) -> Input:
         """The task's input, as the agent's `input_type`."""
-        return self._run.agent.decode_input(self._briefing.origin.input)
+        return cast(Input, self._run.agent.decode_input(self._briefing.origin.input))
+
+    @property
+    def resources(self) -> Any:
+        """What `@app.lifespan` yielded, to build a model's `deps` from. Only tools may do I/O with it."""
+        return resources.current()
 
     @cached_property
     def messages(self) -> list[Message]:
@@ -136,12 +148,31 @@ class Context:
         clock = partial(host_io.compute, self._run, self._run.store.clock.now)
         return to_datetime(encoding.loads(await notes.reading(self._run, "now", (), clock)))
 
-    async def remember(self, name: str, compute: Callable[[], Any]) -> Any:
-        """What `compute()` gives the first time that the agent comes here, as JSON values. It must have no effect."""
-        run = self._run
+    @overload
+    async def remember(self, name: str, compute: Callable[[], Awaitable[T]], *, result_type: type[T]) -> T: ...
+
+    @overload
+    async def remember(self, name: str, compute: Callable[[], T], *, result_type: type[T]) -> T: ...
+
+    @overload
+    async def remember(self, name: str, compute: Callable[[], Awaitable[Scalar]]) -> Scalar: ...
+
+    @overload
+    async def remember(self, name: str, compute: Callable[[], Scalar]) -> Scalar: ...
+
+    @overload
+    async def remember(self, name: str, compute: Callable[[], Any], *, result_type: Any = None) -> Any: ...
+
+    async def remember(self, name: str, compute: Callable[[], Any], *, result_type: Any = None) -> Any:
+        """What `compute()` gives the first time that the agent comes here. It must have no effect.
+
+        The value comes back as a `result_type`, or without one as JSON values: a UUID as text, a tuple as a list.
+        """
+        run, typed = self._run, result_type is not None
         await notes.enter(run)
         with _as_rejection():
-            return encoding.loads(await notes.reading(run, "remember", name, partial(host_io.compute, run, compute)))
+            stored = await notes.reading(run, "remember", name, partial(host_io.compute, run, compute), typed=typed)
+        return encoding.codec(result_type).decode(stored) if typed else encoding.loads(stored)
 
     # What is not recorded
 
@@ -274,6 +305,30 @@ class Context:
         if not self._run.agent.resumable:
             raise RuntimeError(f"An agent with resumable=False cannot {verb}.")
 
+    @overload
+    async def delegate(
+        self,
+        agent: Callable[["Context[ChildInput]"], Awaitable[Outcome[ChildData] | str]],
+        request: str,
+        *,
+        contribution: str | None = None,
+        input: ChildInput | None = None,
+        files: Sequence[File] = (),
+        contract: Contract | None = None,
+    ) -> Child[ChildData]: ...
+
+    @overload
+    async def delegate(
+        self,
+        agent: str,
+        request: str,
+        *,
+        contribution: str | None = None,
+        input: Any = None,
+        files: Sequence[File] = (),
+        contract: Contract | None = None,
+    ) -> Child: ...
+
     @noticed_if_never_awaited
     async def delegate(
         self,
@@ -295,7 +350,11 @@ class Context:
             raise TypeError(f"A child's contract is a consigne.Contract; got {type(contract).__name__}.")
         new = NewTask(name, request, input=input, contract=contract)
         return await children.delegate(
-            self._run, new, contribution or validation.title_of(request), self._run.shelf.check(files)
+            self._run,
+            new,
+            contribution or validation.title_of(request),
+            self._run.shelf.check(files),
+            getattr(agent, "data_type", None),
         )
 
     # The plan

@@ -5,6 +5,8 @@ from contextvars import ContextVar
 from decimal import Decimal
 from typing import Any, NotRequired, TypedDict
 
+from consigne.engine.sdk import resources
+
 
 class PromptMessage(TypedDict):
     role: str
@@ -31,6 +33,11 @@ class CurrentCall:
         self.key = key
         """The same across repeats of the call. Give it to the outside service as an idempotency key or a reference."""
         self.task_id = task_id
+
+    @property
+    def resources(self) -> Any:
+        """What the app's `@app.lifespan` function yielded in this process."""
+        return resources.current()
 
     def progress(self, text: str, fraction: float | None = None) -> Awaitable[None]:
         """A send has no attempt to report on, so for a transport this and the other reports do nothing."""

@@ -2,7 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, TypedDict, Unpack
+from typing import Any, Generic, TypedDict, Unpack
+
+from typing_extensions import TypeVar
 
 from consigne.engine import encoding
 from consigne.engine.input import validation
@@ -10,19 +12,24 @@ from consigne.engine.sdk.files import File, Shelf
 from consigne.engine.settings import EngineSettings
 from consigne.models.values import FollowUp, OutcomeKind, StoredOutcome
 
+Data = TypeVar("Data", covariant=True, default=Any)
+T = TypeVar("T", default=Any)
 
-class Details(TypedDict, total=False):
-    data: Any
+
+class Details(TypedDict, Generic[T], total=False):
+    data: T
     files: Sequence[File]
     follow_ups: Sequence[FollowUp]
     goal_achieved: bool
 
 
 @dataclass(frozen=True)
-class Outcome:
+class Outcome(Generic[Data]):
+    """If an agent is annotated `-> Outcome[Report]`, a parent that delegates to it gets `data` as a `Report`."""
+
     kind: OutcomeKind
     summary: str
-    data: Any = None
+    data: Data = None  # type: ignore[assignment]
     files: Sequence[File] = ()
     follow_ups: Sequence[FollowUp] = ()
     goal_achieved: bool = False
@@ -34,24 +41,24 @@ class Outcome:
             raise ValueError("A deliverable needs at least one file, or data.")
 
     @classmethod
-    def deliverable(cls, summary: str, **details: Unpack[Details]) -> "Outcome":
+    def deliverable(cls, summary: str, **details: Unpack[Details[T]]) -> "Outcome[T]":
         """The thing that was asked for: at least one file, or data."""
-        return cls(OutcomeKind.DELIVERABLE, summary, **details)
+        return Outcome(OutcomeKind.DELIVERABLE, summary, **details)
 
     @classmethod
-    def synthesis(cls, summary: str, **details: Unpack[Details]) -> "Outcome":
+    def synthesis(cls, summary: str, **details: Unpack[Details[T]]) -> "Outcome[T]":
         """What was found or done."""
-        return cls(OutcomeKind.SYNTHESIS, summary, **details)
+        return Outcome(OutcomeKind.SYNTHESIS, summary, **details)
 
     @classmethod
-    def prepared_decision(cls, summary: str, **details: Unpack[Details]) -> "Outcome":
+    def prepared_decision(cls, summary: str, **details: Unpack[Details[T]]) -> "Outcome[T]":
         """A choice laid out for a person to make."""
-        return cls(OutcomeKind.PREPARED_DECISION, summary, **details)
+        return Outcome(OutcomeKind.PREPARED_DECISION, summary, **details)
 
     @classmethod
-    def impossibility(cls, summary: str, **details: Unpack[Details]) -> "Outcome":
+    def impossibility(cls, summary: str, **details: Unpack[Details[T]]) -> "Outcome[T]":
         """Why the request cannot be met."""
-        return cls(OutcomeKind.IMPOSSIBILITY, summary, **details)
+        return Outcome(OutcomeKind.IMPOSSIBILITY, summary, **details)
 
 
 def to_stored(returned: object, shelf: Shelf, settings: EngineSettings) -> StoredOutcome:
@@ -68,12 +75,12 @@ def to_stored(returned: object, shelf: Shelf, settings: EngineSettings) -> Store
     )
 
 
-async def from_stored(stored: StoredOutcome, shelf: Shelf) -> Outcome:
+async def from_stored(stored: StoredOutcome, shelf: Shelf, data_type: Any = None) -> Outcome:
     files = await shelf.load(stored.file_ids)
     outcome = Outcome(
         OutcomeKind.SYNTHESIS,
         stored.summary,
-        encoding.loads(stored.data),
+        encoding.codec(data_type).decode(stored.data) if data_type and stored.data else encoding.loads(stored.data),
         files,
         stored.follow_ups,
         stored.goal_achieved,

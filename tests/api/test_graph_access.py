@@ -92,6 +92,9 @@ async def test_the_walk_gets_a_value_from_every_field(world):
     # A kind of wait or event shares these with the others, and a call, a person or a worker supplies the rest.
     shared = re.compile(r"Wait_(until|closedAt|closedBy)$|^PredecessorWait_")
     empty_here = {
+        *("UsageReport_groups", "UsageGroup_day", "UsageGroup_agent", "UsageGroup_model", "UsageGroup_owner"),
+        *("UsageGroup_label", "Task_labels", "Goal_labels", "Call_prompt", "PromptMessage_role", "PromptMessage_text"),
+        "PromptMessage_tool",
         *("Viewer_taskId", "Destination_to", "Goal_cron", "FollowUp_task", "Task_stopReason", "StopProof_by"),
         *("StopProof_note", "Attempt_leaseExpiresAt", "VerificationWait_finding", "ApprovalWait_unreachedCalls"),
         *("ApprovalWait_approved", "ApprovalWait_note", "UserError_field"),

@@ -4,10 +4,10 @@ from pathlib import Path
 import pytest
 import pytest_asyncio
 
+from consigne.engine.input.filters import TaskFilter
 from consigne.models import Task
 from consigne.resolvers.listing import matching
-from consigne.schema.enums import TaskState, WaitKind
-from consigne.schema.inputs import TaskFilter
+from consigne.schema.enums import TaskState
 from tests.api.graph_world import admin_of, populate
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
@@ -186,9 +186,9 @@ async def test_tasks_are_listed_newest_first_and_the_inbox_oldest_first(world):
         ({"rootId": "boss", "rootsOnly": True}, {"boss"}),
         ({"rootId": "boss", "rootsOnly": False, "states": ["COMPLETED"]}, {"grandchild", "sibling"}),
         ({"goalId": "goal"}, {"cycle"}),
-        ({"text": " CHILD "}, {"child", "grandchild"}),
+        ({"text": " CHILD "}, {"child"}),
         ({"text": "carol's"}, {"boss"}),
-        ({"text": "of_child"}, set()),
+        ({"text": "child_of"}, {"child"}),
         ({"text": "%"}, set()),
         ({"text": "\\"}, set()),
         ({"text": "\0", "agent": "\0", "conversationId": "\ud800"}, set()),
@@ -200,10 +200,7 @@ async def test_a_filter_selects_the_same_tasks_for_a_list_and_for_a_subscription
     assert (set(names(world, found["tasks"]["nodes"])), found["tasks"]["totalCount"]) == (expected, len(expected))
 
     given = {re.sub("[A-Z]", lambda capital: f"_{capital[0].lower()}", key): value for key, value in filter.items()}
-    for key, enum in ("states", TaskState), ("wait_kinds", WaitKind):
-        if key in given:
-            given[key] = list(map(enum, given[key]))
-    decoded = TaskFilter(**dict.fromkeys(TaskFilter.__dataclass_fields__) | given)
+    decoded = TaskFilter(**given).checked()
     matched = await matching(world.alice.context(), decoded, await world.alice.engine.db.select(Task))
     assert matched == {getattr(world, name) for name in expected}
 
