@@ -13,6 +13,7 @@ from tortoise.context import TortoiseContext
 from consigne import database_url
 from consigne.models import migrations
 from consigne.models.db.database import Contended, Database, DatabaseError, Forbidden
+from consigne.models.db.querysets import open_clients
 from consigne.models.db.rebuilds import losing_nothing
 
 APPS: dict[str, Any] = {
@@ -65,6 +66,7 @@ async def open_database(url: str, *, listen_url: str | None = None, patience: fl
             reason = " ".join(str(error).split()) or "no reply"
             raise DatabaseError(f"Cannot open the database {database}: {reason}") from error
         raise
+    open_clients[database] = database.client
     return database
 
 

@@ -18,6 +18,7 @@ from consigne.models.db.postgres_connection import check_server, connect, is_poo
 from consigne.models.db.postgres_dialect import CHANNEL, CONNECT_SECONDS, FAILURES, Dialect
 from consigne.models.db.postgres_location import LocationSql
 from consigne.models.db.postgres_writer import PostgresWriter
+from consigne.models.db.querysets import open_clients
 
 _POLL_SECONDS = 0.2
 _POOL_SIZE = 6
@@ -104,6 +105,7 @@ class Postgres(Dialect, Database):
             pool.terminate()
 
     async def close(self) -> None:
+        open_clients.pop(self, None)
         if self._pool is not None:
             await self.writer.release()
             await self.client.close()

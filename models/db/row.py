@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Iterable
 from functools import cache
-from typing import Any, ClassVar, Protocol, Self
+from typing import Any, ClassVar, NoReturn, Protocol, Self
 
 from tortoise import Model, fields
 
 from consigne.models import columns
+from consigne.models.db.querysets import ReadingMeta, ReadOnlyManager, refuse_write
 
 UNREADABLE = "_unreadable"
 """The key under which a row keeps, by column, the stored values that could not be decoded."""
@@ -92,6 +93,10 @@ class Row(Model):
     class Meta:
         abstract = True
 
+    def __init_subclass__(cls) -> None:
+        cls._meta.__class__ = ReadingMeta
+        cls._meta.manager = ReadOnlyManager()  # Tortoise does not inherit a manager from an abstract model.
+
     def __init__(self, **values: Any) -> None:
         _set(self, "__dict__", table_of(type(self)).defaults | values)
         _set(self, "_watcher", None)
@@ -103,6 +108,12 @@ class Row(Model):
                 return
             watcher.changing(self, column, old, value)
         values[column] = value
+
+    @classmethod
+    async def _refuse_write(cls, *arguments: Any, **options: Any) -> NoReturn:
+        refuse_write(cls)
+
+    save = delete = create = get_or_create = update_or_create = _refuse_write
 
     def watch(self, watcher: Watcher) -> None:
         _set(self, "_watcher", watcher)

@@ -42,6 +42,7 @@ from consigne.models.db.database import (
     listed,
     starts_with,
 )
+from consigne.models.db.querysets import open_clients
 from consigne.models.db.row import Table, table_of
 from consigne.models.db.sqlite_mark import Mark, identity_of, refuse_foreign_log
 from consigne.models.db.trimming import Trim
@@ -348,6 +349,7 @@ class Sqlite(_Dialect, Database):
             await client.close()
 
     async def close(self) -> None:
+        open_clients.pop(self, None)
         for client in reversed(self._clients):
             await client.close()
 
