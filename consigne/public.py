@@ -4,12 +4,13 @@ from consigne.app import App
 from consigne.client import BlockingClient, Client
 from consigne.engine.auth.viewer import Viewer
 from consigne.engine.errors import Declined, DelegationFailed, EffectUnknown, ErrorCode, Refusal, Rejected, WaitExpired
-from consigne.engine.input.types import Limits, Message, NewAmendment, NewFile, NewGoal, NewStep, NewTask
+from consigne.engine.input.types import Limits, Message, NewAmendment, NewFile, NewGoal, NewMessage, NewStep, NewTask
 from consigne.engine.sdk.children import Child
 from consigne.engine.sdk.context import Context
 from consigne.engine.sdk.current_call import current_call
 from consigne.engine.sdk.definitions import Tool, Verification
 from consigne.engine.sdk.files import File
+from consigne.engine.sdk.history import Turn
 from consigne.engine.sdk.outcomes import Outcome
 from consigne.engine.sdk.plans import Plan
 from consigne.engine.sdk.task_input import Amendment
@@ -55,6 +56,7 @@ __all__ = [
     "NewAmendment",
     "NewFile",
     "NewGoal",
+    "NewMessage",
     "NewStep",
     "NewTask",
     "Outcome",
@@ -67,6 +69,7 @@ __all__ = [
     "Settings",
     "TaskState",
     "Tool",
+    "Turn",
     "Unavailable",
     "Verdict",
     "Verification",

@@ -11,10 +11,20 @@ from consigne.engine import encoding
 from consigne.engine.auth.viewer import ADMIN, Viewer
 from consigne.engine.background.running_time import RunningTime
 from consigne.engine.catalog import online_agents
-from consigne.engine.errors import ErrorCode, Refusal, not_found
+from consigne.engine.conversations import Conversations
+from consigne.engine.errors import ErrorCode, Refusal, invalid, not_found
 from consigne.engine.input import validation
 from consigne.engine.input.filters import TaskFilter
-from consigne.engine.input.types import GoalChanges, HeldCallAnswer, Limits, NewAmendment, NewGoal, NewStep, NewTask
+from consigne.engine.input.types import (
+    GoalChanges,
+    HeldCallAnswer,
+    Limits,
+    NewAmendment,
+    NewGoal,
+    NewMessage,
+    NewStep,
+    NewTask,
+)
 from consigne.engine.live.completion import Finishes
 from consigne.engine.reads import usage
 from consigne.engine.reads.decoding import with_values
@@ -52,6 +62,7 @@ class Engine:
         self.settings = store.settings
         self.clock = store.clock
         self.registry = registry
+        self.conversations = Conversations(store)
         self._finishes = Finishes(store)
         self.running_time = running_time or RunningTime(store)
 
@@ -100,6 +111,23 @@ class Engine:
         viewer.must_create()
         draft = await self._draft(new)
         return await self.store.submit(Operation(creation.create, (viewer, draft), weight=draft.weight))  # type: ignore[no-any-return]
+
+    async def send_message(self, message: NewMessage, *, viewer: Viewer = ADMIN) -> Task:
+        """Starts a task for the message. It never stops, amends or answers an earlier one."""
+        viewer.must_create()
+        validation.label(message.conversation_id, "conversationId")
+        if not message.text.strip() and not message.files and message.input is None:
+            raise invalid("text", "The message is empty.")
+        new = NewTask(
+            message.agent,
+            message.text,
+            conversation_id=message.conversation_id,
+            files=message.files,
+            input=message.input,
+            idempotency_key=message.idempotency_key,
+        )
+        draft = await self._draft(new)
+        return await self.store.submit(Operation(creation.create, (viewer, draft, True), weight=draft.weight))  # type: ignore[no-any-return]
 
     async def amend_task(self, id: str, new: NewAmendment, *, viewer: Viewer = ADMIN) -> Task:
         draft = validation.amendment(new, id, self.settings)

@@ -6,7 +6,17 @@ from typing import Any, cast
 
 from consigne.engine.errors import invalid
 from consigne.engine.input.filters import TaskFilter
-from consigne.engine.input.types import GoalChanges, Limits, Message, NewAmendment, NewFile, NewGoal, NewStep, NewTask
+from consigne.engine.input.types import (
+    GoalChanges,
+    Limits,
+    Message,
+    NewAmendment,
+    NewFile,
+    NewGoal,
+    NewMessage,
+    NewStep,
+    NewTask,
+)
 from consigne.models.values import Contract, Destination
 from consigne.schema import inputs
 
@@ -36,6 +46,11 @@ def task(given: inputs.TaskCreateInput, field: str = "") -> NewTask:
 
 def task_filter(given: inputs.TaskFilter | None) -> TaskFilter:
     return TaskFilter() if given is None else TaskFilter(**vars(given)).checked()
+
+
+def message(given: inputs.MessageSendInput) -> NewMessage:
+    files = _files(given.files, "files")
+    return NewMessage(given.conversation_id, given.agent, given.text, files, given.input, given.idempotency_key)
 
 
 def amendment(given: inputs.TaskAmendInput) -> NewAmendment:

@@ -86,6 +86,11 @@ class Mutation:
     def task_create(info: Info, input: inputs.TaskCreateInput) -> Awaitable[Row]:
         return info.context.engine.create_task(decoding.task(input), viewer=info.context.viewer)
 
+    @_mutation(TaskPayload, "Stores a message and starts a task for it. It never stops, amends or answers another.")
+    @staticmethod
+    def message_send(info: Info, input: inputs.MessageSendInput) -> Awaitable[Row]:
+        return info.context.engine.send_message(decoding.message(input), viewer=info.context.viewer)
+
     @_mutation(TaskPayload, "Refines what an unfinished task is asked. Its id, origin and recorded calls stay.")
     @staticmethod
     def task_amend(info: Info, id: ID, input: inputs.TaskAmendInput) -> Awaitable[Row]:

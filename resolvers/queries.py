@@ -13,6 +13,7 @@ from consigne.models import ids
 from consigne.models.values import EntryKind, Role
 from consigne.resolvers import listing
 from consigne.resolvers.context import Info
+from consigne.resolvers.conversations import ConversationQueries
 from consigne.schema.agents import Agent, Viewer
 from consigne.schema.connections import PAGE, After, First, Page, TaskConnection
 from consigne.schema.context import Eventually, Loaders, ready
@@ -42,7 +43,7 @@ _NODES: dict[str, tuple[type[models.Row], type[Node]]] = {
 
 
 @strawberry.type(description="Reads. What the viewer may not see looks like what does not exist.")
-class Query:
+class Query(ConversationQueries):
     @resolved(Node | None, "Any object, by its id.")
     @staticmethod
     async def node(info: Info, id: ID) -> Any:

@@ -11,7 +11,8 @@ from graphql import ExecutionResult, GraphQLError, get_variable_values
 from graphql.execution import VariableValues
 
 from consigne.engine.auth.tokens import Access
-from consigne.engine.live.subscriptions import Watch, patiently
+from consigne.engine.live.patience import patiently
+from consigne.engine.live.subscriptions import Watch
 from consigne.engine.service import Engine
 from consigne.models.db.database import DatabaseError
 from consigne.resolvers.context import RequestContext

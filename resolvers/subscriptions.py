@@ -20,6 +20,7 @@ from consigne.models.db.database import Database
 from consigne.models.values import EventKind
 from consigne.resolvers import decoding, listing
 from consigne.resolvers.context import Info, RequestContext
+from consigne.resolvers.conversations import ConversationSubscriptions
 from consigne.resolvers.executor.sharing import News
 from consigne.schema.context import ready
 from consigne.schema.cursors import checked_id, event_number
@@ -56,7 +57,7 @@ def _subscription(graphql_type: Any, description: str) -> Callable[[T], T]:
 
 
 @strawberry.type(description="Live updates, over a WebSocket or SSE. A slow reader loses nothing.")
-class Subscription:
+class Subscription(ConversationSubscriptions):
     @_subscription(
         ProgressMessage,
         "Stored progress messages after the cursor, then live ones."

@@ -106,6 +106,16 @@ class TaskCreateInput:
     idempotency_key: str | None = plain(_KEY)
 
 
+@strawberry.input(description="A message in a conversation.")
+class MessageSendInput:
+    conversation_id: str = plain("Any text that you choose. A new one starts a conversation.")
+    agent: str = plain("The name of one of `agents`.")
+    text: str = plain("The message. It becomes the task's request, verbatim.")
+    files: list[FileInput] | None = plain("Attached files.")
+    input: JSON | None = plain("Structured input, which has to fit the agent's `inputSchema`.")
+    idempotency_key: str | None = plain(_KEY)
+
+
 @strawberry.input(description="A refinement of the same deliverable.")
 class TaskAmendInput:
     expected_revision: int = plain("The revision that the caller saw; any other is DEFINITION_CONFLICT.")

@@ -4,20 +4,18 @@ import asyncio
 from collections.abc import AsyncGenerator, Awaitable, Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import TypeVar
 
 from consigne.engine.auth.viewer import Viewer
 from consigne.engine.errors import invalid, not_found
 from consigne.engine.live.change_feed import Feed
+from consigne.engine.live.conversation_updates import ConversationUpdates
+from consigne.engine.live.patience import patiently
 from consigne.engine.live.tree_events import Tail, Tails
 from consigne.engine.storage.store import Store
 from consigne.models import Delivery, Event, Task, Tombstone, Tree, Wait
-from consigne.models.db.database import Database, DatabaseError
+from consigne.models.db.database import Database
 from consigne.models.values import DeliveryState
 
-T = TypeVar("T")
-
-_OUTAGE_PAUSE_SECONDS = 0.5
 _COALESCE_SECONDS = 0.05
 
 
@@ -50,6 +48,7 @@ class Watch:
         self.tails = Tails(store)
         self.tasks: Feed[Task | Tombstone] = Feed(store, Task, Tombstone)
         self.waits = Feed(store, Wait)
+        self.conversations = ConversationUpdates(store, self.tails)
 
     def loops(self) -> dict[str, Callable[[], Awaitable[None]]]:
         """By name, to be run until the engine stops."""
@@ -116,15 +115,6 @@ class Watch:
         pending = await self.db.select(Delivery, unsettled_in=tail.id, state=DeliveryState.PENDING)
         senders = await self.db.select(Task, id__in={delivery.task_id for delivery in pending})
         return any(sender.path.startswith(task.path) for sender in senders)
-
-
-async def patiently(read: Callable[[], Awaitable[T]]) -> T:
-    """Waits out an outage of the database."""
-    while True:
-        try:
-            return await read()
-        except DatabaseError:
-            await asyncio.sleep(_OUTAGE_PAUSE_SECONDS)
 
 
 def _seen(tail: Tail, task_id: str, viewer: Viewer) -> tuple[Tree, Task]:

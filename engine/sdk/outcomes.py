@@ -1,6 +1,6 @@
 """How an agent says that it is done."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, TypedDict, Unpack
 
@@ -76,7 +76,11 @@ def to_stored(returned: object, shelf: Shelf, settings: EngineSettings) -> Store
 
 
 async def from_stored(stored: StoredOutcome, shelf: Shelf, data_type: Any = None) -> Outcome:
-    files = await shelf.load(stored.file_ids)
+    return with_files(stored, {file.id: file for file in await shelf.load(stored.file_ids)}, data_type)
+
+
+def with_files(stored: StoredOutcome, loaded: Mapping[str, File], data_type: Any = None) -> Outcome:
+    files = [loaded[id] for id in stored.file_ids if id in loaded]
     outcome = Outcome(
         OutcomeKind.SYNTHESIS,
         stored.summary,

@@ -14,7 +14,7 @@ from consigne.engine.storage.changes import Commit
 from consigne.engine.storage.committer import Committer
 from consigne.engine.storage.receipts import with_receipt
 from consigne.engine.storage.transaction import Transaction
-from consigne.models import Agent, Delivery, Task, Token, Tombstone, Transport, Tree, ids
+from consigne.models import Agent, Conversation, Delivery, Task, Token, Tombstone, Transport, Tree, ids
 from consigne.models.db.database import Database
 
 P = ParamSpec("P")
@@ -83,4 +83,9 @@ def notices_of(commit: Commit) -> list[str]:
         notices.append(CATALOG)
     if commit.of(Token):
         notices.append(TOKENS)
-    return notices
+    return notices + [conversation_notice(conversation.id) for conversation in commit.of(Conversation)]
+
+
+def conversation_notice(id: str) -> str:
+    """A notice that the conversation has changed. Its id can be long and hold spaces, which a notice cannot."""
+    return f"{Conversation.KIND}_{ids.digest(id)}"

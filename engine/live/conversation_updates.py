@@ -1,0 +1,212 @@
+"""Following a conversation.
+
+The conversation's row tells which turns were added, ended or deleted. The events of each unfinished turn's tree give
+its streamed text. A turn is told whole when it is first met, and its text then goes on from that very event, so the
+only position that a reader has to keep is the conversation's version.
+"""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import AsyncGenerator
+from dataclasses import dataclass, field
+from functools import partial
+
+from consigne.engine.live.patience import patiently
+from consigne.engine.live.tree_events import Tail, Tails
+from consigne.engine.storage.changes import Commit
+from consigne.engine.storage.store import Store, conversation_notice
+from consigne.models import Conversation, Event, Task
+from consigne.models.conversations import UNFINISHED
+from consigne.models.db.trimming import Trim
+from consigne.models.values import EventKind
+
+_MOST_MISSED_TURNS = 50
+"""A reader that is further behind starts again from the latest turns."""
+_KEEPS_TURN_AS_IT_IS = {EventKind.OUTPUT, EventKind.PROGRESS, EventKind.CALL_RECORDED, EventKind.USAGE_RECORDED}
+_WITHOUT_LARGE_VALUES = Trim(2048)
+
+
+@dataclass(slots=True)
+class Reset:
+    """The reader drops all that it has, and reads the conversation's latest turns again."""
+
+    version: int
+    conversation: Conversation | None
+
+
+@dataclass(slots=True)
+class TurnChanged:
+    """The reader reads the turn again, whole."""
+
+    version: int
+    task_id: str
+    events_seen: int = 0
+    """The turn's text goes on after this event of its tree. A reader that has read further raises it."""
+
+
+@dataclass(slots=True)
+class TurnContinued:
+    """Streamed text and progress messages that follow what the reader has of the turn."""
+
+    version: int
+    task_id: str
+    chunks: list[Event]
+    progress: list[Event]
+
+
+Update = Reset | TurnChanged | TurnContinued
+
+
+@dataclass(slots=True)
+class _Followed:
+    """An unfinished turn."""
+
+    tail: Tail
+    relay: asyncio.Task[None]
+    events_seen: int | None = None
+    """None while the turn has to be told whole."""
+
+
+@dataclass(slots=True, eq=False)
+class _Reader:
+    conversation_id: str
+    version: int | None
+    """What the reader has been told. None before its first update."""
+    row_may_have_changed: bool = True
+    checked_version: int | None = None
+    """The conversation's version when its turns were last listed."""
+    followed: dict[str, _Followed] = field(default_factory=dict)
+    news: asyncio.Event = field(default_factory=asyncio.Event)
+
+    def suspect(self) -> None:
+        self.row_may_have_changed = True
+        self.news.set()
+
+
+class ConversationUpdates:
+    """Costs nothing while it has no reader."""
+
+    def __init__(self, store: Store, tails: Tails) -> None:
+        self._db = store.db
+        self._tails = tails
+        self._readers: defaultdict[str, set[_Reader]] = defaultdict(set)
+        """By the notice that other processes send when the conversation changes."""
+        store.commit_listeners.append(self._committed)
+        store.notice_listeners.append(self._noticed)
+
+    async def follow(self, owner: str, name: str, after: int | None) -> AsyncGenerator[Update]:
+        """What changed after that version, and then what changes. It never ends. The caller checks access."""
+        reader = _Reader(Conversation.id_of(owner, name), after)
+        notice = conversation_notice(reader.conversation_id)
+        self._readers[notice].add(reader)
+        try:
+            while True:
+                reader.news.clear()
+                if reader.row_may_have_changed:
+                    reader.row_may_have_changed = False
+                    for update in await patiently(partial(self._changes_of_turns, reader)):
+                        yield update
+                for task_id, turn in list(reader.followed.items()):
+                    if next_update := await patiently(partial(self._next_of, reader, task_id, turn)):
+                        yield next_update
+                        if isinstance(next_update, TurnChanged):
+                            turn.events_seen = next_update.events_seen
+                await asyncio.sleep(0)  # A long catch-up that never has to wait must let others run.
+                await reader.news.wait()
+        finally:
+            self._unfollow_all(reader)
+            self._readers[notice].discard(reader)
+            if not self._readers[notice]:
+                del self._readers[notice]
+
+    async def _changes_of_turns(self, reader: _Reader) -> list[Update]:
+        """Tells of finished turns and deletions, and starts to follow the unfinished turns."""
+        conversation = await self._db.get(Conversation, reader.conversation_id)
+        current = conversation.version if conversation else 0
+        if current == reader.checked_version:
+            return []
+        if conversation is None:
+            self._unfollow_all(reader)
+            had_turns = reader.version != 0
+            reader.version = reader.checked_version = 0
+            return [Reset(0, None)] if had_turns else []
+
+        since, updates = reader.version, list[Update]()
+        missed = None
+        if since is not None and _can_go_on_from(conversation, since):
+            missed = await self._changed_turns(conversation, since)
+        if missed is None or sum(turn.turn_version != UNFINISHED for turn in missed) > _MOST_MISSED_TURNS:
+            self._unfollow_all(reader)
+            updates.append(Reset(current, conversation))
+            missed = await self._changed_turns(conversation, current)
+        for turn in missed:
+            if turn.turn_version != UNFINISHED:
+                self._unfollow(reader, turn.id)
+                # The turn may be newer than the conversation's row, and a deletion may lie between the two.
+                updates.append(TurnChanged(min(turn.turn_version or 0, current), turn.id))
+            elif turn.id not in reader.followed:
+                tail = await patiently(partial(self._tails.join, turn.id, events=True))
+                reader.followed[turn.id] = _Followed(tail, asyncio.create_task(_relay(tail, reader)))
+        reader.version = reader.checked_version = current
+        return updates
+
+    async def _changed_turns(self, conversation: Conversation, since: int) -> list[Task]:
+        """The finished ones in the order of their changes, then the unfinished ones in the order of their messages."""
+        turns = await self._db.select(
+            Task,
+            conversation_id=conversation.name,
+            owner=conversation.owner,
+            turn_version__gt=since,
+            trim=_WITHOUT_LARGE_VALUES,
+        )
+        return sorted(turns, key=lambda turn: (turn.turn_version, turn.place))
+
+    async def _next_of(self, reader: _Reader, task_id: str, turn: _Followed) -> Update | None:
+        tail, seen, version = turn.tail, turn.events_seen, reader.version or 0
+        if tail.gone or tail.tree is None:  # Deleted, or the database was restored.
+            self._unfollow(reader, task_id)
+            reader.version = reader.checked_version = None
+            reader.suspect()
+            return None
+        if seen is None:
+            return TurnChanged(version, task_id, tail.tree.events)
+        if seen >= tail.tree.events:
+            return None
+        last = await tail.page_end(self._db, seen)
+        events = await tail.read(self._db, seen, last)
+        reader.news.set()  # There may be another page.
+        if any(event.kind not in _KEEPS_TURN_AS_IT_IS for event in events):
+            return TurnChanged(version, task_id, tail.tree.events)
+        turn.events_seen = last
+        chunks = [event for event in events if event.kind is EventKind.OUTPUT and event.task_id == task_id]
+        progress = [event for event in events if event.kind is EventKind.PROGRESS]
+        return TurnContinued(version, task_id, chunks, progress) if chunks or progress else None
+
+    def _unfollow(self, reader: _Reader, task_id: str) -> None:
+        if turn := reader.followed.pop(task_id, None):
+            turn.relay.cancel()
+            self._tails.leave(turn.tail, task_id, events=True)
+
+    def _unfollow_all(self, reader: _Reader) -> None:
+        for task_id in list(reader.followed):
+            self._unfollow(reader, task_id)
+
+    def _committed(self, commit: Commit) -> None:
+        if self._readers:
+            self._noticed([conversation_notice(row.id) for row in commit.of(Conversation)])
+
+    def _noticed(self, notices: list[str] | None) -> None:
+        for notice in self._readers if notices is None else notices:
+            for reader in self._readers.get(notice, ()):
+                reader.suspect()
+
+
+def _can_go_on_from(conversation: Conversation, version: int) -> bool:
+    """Not after a deletion, nor from a version that a restore has undone. Version 0 stands for no turn at all."""
+    return version == 0 or max(conversation.created_at, conversation.deleted_version) <= version <= conversation.version
+
+
+async def _relay(tail: Tail, reader: _Reader) -> None:
+    while True:
+        reader.news.set()
+        await tail.changed()

@@ -1,0 +1,20 @@
+"""Reads that outlast an outage of the database."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from typing import TypeVar
+
+from consigne.models.db.database import DatabaseError
+
+T = TypeVar("T")
+
+_OUTAGE_PAUSE_SECONDS = 0.5
+
+
+async def patiently(read: Callable[[], Awaitable[T]]) -> T:
+    """Waits out an outage of the database."""
+    while True:
+        try:
+            return await read()
+        except DatabaseError:
+            await asyncio.sleep(_OUTAGE_PAUSE_SECONDS)
