@@ -24,11 +24,12 @@ from consigne.engine.input.types import Message, NewStep, NewTask
 from consigne.engine.replay import notes
 from consigne.engine.replay.loop import Turn
 from consigne.engine.replay.run import Run, RunState, current_phase
-from consigne.engine.sdk import children, file_writing, host_io, phases, plans, reports, resources, waits
+from consigne.engine.sdk import children, file_writing, history, host_io, phases, plans, reports, resources, waits
 from consigne.engine.sdk.agent_log import AgentLog
 from consigne.engine.sdk.children import Child
 from consigne.engine.sdk.definitions import Tool, Verification
 from consigne.engine.sdk.files import File
+from consigne.engine.sdk.history import Turn as ConversationTurn
 from consigne.engine.sdk.noticed import describe, noticed_if_never_awaited
 from consigne.engine.sdk.outcomes import Outcome
 from consigne.engine.sdk.plans import Plan
@@ -73,6 +74,8 @@ class Context(Generic[Input]):
         self.request = briefing.origin.request
         self.context = briefing.origin.context
         self.contract = run.task.contract
+        self.in_chat = bool(run.task.in_chat)
+        """Whether `messageSend` started this task, or the task that it replaces or follows up."""
         self.inputs = briefing.inputs
         """The files that came with the request, then those that came with amendments."""
         self.amendments = briefing.amendments
@@ -173,6 +176,24 @@ class Context(Generic[Input]):
         with _as_rejection():
             stored = await notes.reading(run, "remember", name, partial(host_io.compute, run, compute), typed=typed)
         return encoding.codec(result_type).decode(stored) if typed else encoding.loads(stored)
+
+    # The conversation
+
+    async def history(self, last: int | None = None) -> list[ConversationTurn]:
+        """The earlier turns that had finished when this task first asked, oldest first. `last` keeps only so many.
+
+        It is empty outside a conversation, and in a delegated task.
+        """
+        await notes.enter(self._run)
+        if last is not None and last < 0:
+            raise rejection("`last` cannot be negative.")
+        return await history.read(self._run, last)
+
+    async def keep_transcript(self, transcript: Any) -> None:
+        """Stores a JSON value that later turns get as this turn's `transcript`. The last one given counts."""
+        await notes.enter(self._run)
+        with _as_rejection():
+            await history.keep_transcript(self._run, transcript)
 
     # What is not recorded
 
