@@ -118,7 +118,7 @@ class TestEngine(Engine):
 
         if not idle() or await running.sweeper.sweep() or await running.courier.take_due():
             return False
-        if await running.prober.take_due():
+        if await running.prober.take_due() or await running.throttle_lines.advance():
             return False
         return not await running.worker.claim_queued() and idle() and commits == self.commits
 

@@ -3,6 +3,7 @@
 from consigne.engine.errors import ErrorCode, Refusal
 from consigne.models import Agent, Process, Transport, ids
 from consigne.models.db.database import Reader
+from consigne.models.deployment import AgentVersion
 
 
 def agent_id(name: str) -> str:
@@ -11,6 +12,12 @@ def agent_id(name: str) -> str:
 
 def transport_id(name: str) -> str:
     return f"transport_{ids.digest(name)}"
+
+
+def traits_of(agent: Agent, version: str | None) -> AgentVersion:
+    """What that version of the agent can do. One that is no longer listed counts as the present one."""
+    listed = (each for each in agent.versions or () if each.name == version)
+    return next(listed, AgentVersion(version, agent.resumable, agent.amendable))
 
 
 class Catalog:

@@ -73,6 +73,10 @@ class RunFault(BaseException):
         self.code = code
 
 
+class NotRun(BaseException):
+    """A rehearsal came to a tool or a question whose result is not recorded. The message says what is missing."""
+
+
 class Traceable(Exception):
     """An error that the journal hands to an agent."""
 

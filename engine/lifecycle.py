@@ -14,6 +14,7 @@ from consigne.engine.background.notifier import Notifier, Notify
 from consigne.engine.background.prober import Prober
 from consigne.engine.background.running_time import SAVE_SECONDS
 from consigne.engine.background.supervisor import Supervisor
+from consigne.engine.background.throttle_lines import ThrottleLines
 from consigne.engine.background.timers import Sweeper
 from consigne.engine.background.unreadable import UnreadableRows
 from consigne.engine.background.worker import Worker
@@ -42,6 +43,7 @@ class RunningEngine(Engine):
     courier: Courier
     prober: Prober
     sweeper: Sweeper
+    throttle_lines: ThrottleLines
     notifier: Notifier | None
     _committing: asyncio.Task[None]
 
@@ -65,6 +67,7 @@ class RunningEngine(Engine):
         engine.courier = Courier(store, served)
         engine.prober = Prober(store, served)
         engine.sweeper = Sweeper(store)
+        engine.throttle_lines = ThrottleLines(store)
         engine.heartbeat = Heartbeat(store, engine.worker, supervisor, tuple(served.transports))
         engine.lease_keeper = LeaseKeeper(store, engine.worker, engine.courier._sending)
         UnreadableRows(store)
@@ -86,6 +89,8 @@ class RunningEngine(Engine):
             supervisor.start("lease keeper", engine.lease_keeper.run)
         engine.worker.start(supervisor)
         engine.prober.start(supervisor)
+        if served.agents:
+            supervisor.start("limits", engine.throttle_lines.run)
         supervisor.every(SAVE_SECONDS, "running time", engine.running_time.save)
         supervisor.start("deliveries", engine.courier.run)
         if engine.notifier:

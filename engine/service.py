@@ -7,7 +7,7 @@ import asyncio
 from collections.abc import AsyncIterable, AsyncIterator, Sequence
 from typing import Any
 
-from consigne.engine import encoding
+from consigne.engine import encoding, recovery
 from consigne.engine.auth.viewer import ADMIN, Viewer
 from consigne.engine.background.running_time import RunningTime
 from consigne.engine.catalog import online_agents
@@ -43,6 +43,7 @@ from consigne.engine.rules import (
     signals,
     steering,
     verification,
+    versions,
 )
 from consigne.engine.sdk.definitions import Registry
 from consigne.engine.storage import blobs
@@ -156,8 +157,29 @@ class Engine:
     async def cancel_task(self, id: str, reason: str | None = None, *, viewer: Viewer = ADMIN) -> Task:
         return await self.store.write(_checked(id, "task"), steering.cancel, viewer, id, reason)
 
-    async def retry_task(self, id: str, *, viewer: Viewer = ADMIN) -> Task:
-        return await self.store.write(_checked(id, "task"), steering.retry, viewer, id)
+    async def retry_task(
+        self, id: str, *, from_call: str | None = None, reread_tool: str | None = None, viewer: Viewer = ADMIN
+    ) -> Task:
+        """Also does again the READ calls and failed calls from `from_call` on, and the calls of `reread_tool`.
+
+        With either of those, the task may be unfinished too. An effect that may have happened never runs again.
+        """
+        _checked(id, "task")
+        redo = None
+        if from_call is not None or reread_tool is not None:
+            redo = await recovery.find_redo(self.db, viewer, id, from_call, reread_tool)
+        return await self.store.write(id, steering.retry, viewer, id, redo)
+
+    async def fork_task(
+        self, id: str, from_call: str, *, idempotency_key: str | None = None, viewer: Viewer = ADMIN
+    ) -> Task:
+        """Returns a new root that has the task's journal up to that call, and repeats none of its later effects."""
+        return await recovery.fork(self.store, viewer, _checked(id, "task"), from_call.strip(), idempotency_key)
+
+    async def upgrade_task(self, id: str, *, viewer: Viewer = ADMIN) -> Task:
+        """Moves the task to the version of its agent that new tasks get."""
+        await self.store.catalog.refresh(self.db)
+        return await self.store.write(_checked(id, "task"), versions.upgrade, viewer, id)
 
     async def signal_task(
         self, id: str, name: str, payload: Any = None, *, idempotency_key: str | None = None, viewer: Viewer = ADMIN
@@ -277,7 +299,8 @@ class Engine:
     async def _draft(self, new: NewTask) -> validation.TaskDraft:
         await self._know(new.agent, new.contract)
         draft = validation.task(new, self.store.catalog, self.settings, with_its_key=False)
-        if agent := self.registry.agents.get(new.agent):
+        declared = self.registry.agents.get(new.agent)
+        if declared and (agent := declared.at_version(self.store.catalog.agent(new.agent).version)):
             agent.check_input(draft.input)
         if new.idempotency_key is not None and len(draft.input or "") > _LARGE_INPUT:
             return await asyncio.to_thread(validation.with_key, draft, new)

@@ -3,7 +3,7 @@
 from consigne.models.budgets import Account, Goal, Phase
 from consigne.models.conversations import Conversation
 from consigne.models.db.row import LockRow, Row, TreeRow
-from consigne.models.deployment import Agent, IdempotencyKey, Process, Secret, Token, Tombstone, Transport
+from consigne.models.deployment import Agent, IdempotencyKey, Process, Secret, Throttle, Token, Tombstone, Transport
 from consigne.models.files import Blob, Chunk, Delivery, File
 from consigne.models.journal import Entry, Event, Output, Signal, Step, Wait
 from consigne.models.labels import Label
@@ -54,6 +54,7 @@ __all__ = [
     "Signal",
     "Step",
     "Task",
+    "Throttle",
     "Token",
     "Tombstone",
     "Transport",

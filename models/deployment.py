@@ -72,6 +72,10 @@ class Process(Row):
     class Meta:
         table = "consigne_process"
 
+    def versions_of(self, agent: str) -> tuple[str | None, ...]:
+        """The versions of the agent that it runs. It would give new tasks the last."""
+        return (self.versions or {}).get(agent, (None,)) if agent in self.agents else ()
+
 
 class Permit(NamedTuple):
     """One call's share of a throttle."""

@@ -3,12 +3,14 @@
 Slots are stored, so their spelling can never change. Only this file builds them or reads their parts.
 """
 
+import re
 from typing import Self
 
 _KEYED = "key:"
 _BUDGET = "budget:"
 _RERUN = "+"
 _REDO = "!"
+_BEFORE_A_CALL = re.compile(r"(?:approve|repeat|diverge|held|budget|throttle):([^#]+#\d+)")
 
 
 class Slot(str):
@@ -32,6 +34,10 @@ class Slot(str):
     @property
     def fingerprint(self) -> str:
         return self.partition("#")[0]
+
+    @property
+    def occurrence(self) -> str:
+        return self.first.partition("#")[2]
 
     @property
     def is_keyed(self) -> bool:
@@ -80,6 +86,21 @@ class Slot(str):
 
     def retry_pause(self, tries: int) -> "Slot":
         return Slot(f"retry:{self}:{tries}")
+
+    @property
+    def throttle_wait(self) -> "Slot":
+        return Slot(f"throttle:{self}")
+
+    @property
+    def call_held(self) -> "Slot | None":
+        """For a wait or a note that comes before a call has an entry: the first slot of that call."""
+        match = _BEFORE_A_CALL.match(self)
+        return Slot(match[1]) if match else None
+
+    @property
+    def left_behind(self) -> "Slot":
+        """For a fork's copy of a step that no run is to reach, so that a person is shown what came of it."""
+        return Slot(f"left:{self}")
 
     @property
     def budget_wait(self) -> "Slot":

@@ -32,6 +32,8 @@ class Tree(Account):
     """The tree comes from a backup, so its effects are verified before they start."""
     gave_up_at: int | None = integer(null=True)
     """When a task in the tree last gave up on a child. Until one does, nobody looks for lost children's effects."""
+    family_ids: tuple[str, ...] | None = document(tuple[str, ...], null=True)
+    """The other trees that are linked to this one by forks, directly or not."""
     finished_turn_of: str | None = key(null=True)
     """The conversation, while the root is a finished turn of it."""
 
@@ -55,6 +57,8 @@ class Task(TreeRow):
     effects_reviewed: int | None = integer(null=True)
     """1 if agent code, and not only the owner's contract, asked for its effects to be approved."""
     agent: str = prose()
+    version: str | None = prose(null=True)
+    """The version of its agent that runs it."""
     title: str = prose()
     contribution: str | None = prose(null=True)
     conversation_id: str | None = prose(null=True)
@@ -64,6 +68,7 @@ class Task(TreeRow):
     goal_id: str | None = key(null=True)
     cycle: int | None = integer(null=True)
     replaces_id: str | None = key(null=True)
+    forked_from_id: str | None = key(null=True)
     lineage: str | None = key(null=True)
     """For a root in a chain of replacements or follow-ups: the first tree of the chain, or its Goal."""
     created_at: int = integer()
@@ -72,7 +77,7 @@ class Task(TreeRow):
     changed_at: int = integer()
     finished_at: int | None = integer(null=True)
     queue: str | None = key(null=True)
-    """While QUEUED: the line that the task stands in, one for each agent and owner."""
+    """While QUEUED: the line that the task stands in, one for each agent, version and owner."""
     rank: str | None = key(null=True)
     """While QUEUED: its position in that line."""
     ready: bool = flag()

@@ -9,6 +9,7 @@ from strawberry.dataloader import DataLoader
 from consigne.engine.auth.viewer import Viewer
 from consigne.engine.catalog import agent_id, online_agents, online_transports
 from consigne.engine.errors import ErrorCode
+from consigne.engine.reads import agent_versions
 from consigne.engine.rules.actions import Action
 from consigne.engine.service import Engine
 from consigne.models import Agent, Delivery, File, Goal, Output, Row, Task, Tree, TreeRow, Wait, ids
@@ -107,6 +108,9 @@ class Loaders:
 
     def online(self, name: str) -> Awaitable[bool]:
         return self._loader(self._read_online, online_agents).load(name)
+
+    def versions(self, agent: str) -> Awaitable[list[agent_versions.VersionStatus]]:
+        return self._loader(self._read_versions).load(agent)
 
     def transport_online(self, name: str) -> Awaitable[bool]:
         return self._loader(self._read_online, online_transports).load(name)
@@ -210,6 +214,10 @@ class Loaders:
         await catalog.refresh(self._db)
         # A follow-up can name an agent that no worker has registered yet.
         return [catalog.agents.get(name) or Agent(id=agent_id(name), name=name) for name in names]
+
+    async def _read_versions(self, names: list[str]) -> list[list[agent_versions.VersionStatus]]:
+        agents = await self._read_agents(names)
+        return await agent_versions.of_agents(self._db, self.viewer, agents, self._engine.clock.now())
 
     async def _read_online(self, names: list[str], read: Callable[..., Awaitable[set[str]]]) -> list[bool]:
         online = await read(self._db, self._engine.clock.now())

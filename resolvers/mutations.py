@@ -122,10 +122,39 @@ class Mutation:
     def task_cancel(info: Info, id: ID, reason: str | None = None) -> Awaitable[Row]:
         return info.context.engine.cancel_task(id, reason, viewer=info.context.viewer)
 
-    @_mutation(TaskPayload, "Continues a failed task from its journal.")
+    @_mutation(
+        TaskPayload,
+        "Continues a failed task from its journal. With `fromCall` or `rereadTool`, it also takes a task that is"
+        " waiting, queued or paused. An effect that may have happened never runs again.",
+    )
     @staticmethod
-    def task_retry(info: Info, id: ID) -> Awaitable[Row]:
-        return info.context.engine.retry_task(id, viewer=info.context.viewer)
+    def task_retry(
+        info: Info,
+        id: ID,
+        from_call: Annotated[ID | None, _about("Run again the READ calls and failed calls from this one on.")] = None,
+        reread_tool: Annotated[str | None, _about("Run again all the calls of this READ tool.")] = None,
+    ) -> Awaitable[Row]:
+        engine, viewer = info.context.engine, info.context.viewer
+        return engine.retry_task(id, from_call=from_call, reread_tool=reread_tool, viewer=viewer)
+
+    @_mutation(
+        TaskPayload,
+        "Starts a new root from a task's journal, and returns it. The task stays as it is. An effect identical to"
+        " one that the task made later takes the recorded result, and any other asks first.",
+    )
+    @staticmethod
+    def task_fork(
+        info: Info,
+        id: ID,
+        from_call: Annotated[ID, _about("The first of the task's calls that the fork makes for itself.")],
+        idempotency_key: Annotated[str | None, _about("A repeat with the same key returns the same fork.")] = None,
+    ) -> Awaitable[Row]:
+        return info.context.engine.fork_task(id, from_call, idempotency_key=idempotency_key, viewer=info.context.viewer)
+
+    @_mutation(TaskPayload, "Moves an unfinished or failed task to the version of its agent that new tasks get.")
+    @staticmethod
+    def task_upgrade(info: Info, id: ID) -> Awaitable[Row]:
+        return info.context.engine.upgrade_task(id, viewer=info.context.viewer)
 
     @_mutation(TaskPayload, "Sends a signal. It is kept until the agent waits for it, and consumed once.")
     @staticmethod

@@ -6,10 +6,19 @@ import strawberry
 from strawberry import Parent
 
 from consigne import models
+from consigne.engine.reads.agent_versions import VersionStatus
 from consigne.schema.context import Info, loaders
 from consigne.schema.enums import Role
 from consigne.schema.fields import plain, resolved, stored_json
 from consigne.schema.scalars import JSON
+
+
+@strawberry.type(description="One version of an agent. Its code can go once no task needs it.")
+class AgentVersion:
+    version: str | None = plain("As it was declared. Null for the agent as it was declared with no version.")
+    current: bool = plain("Whether new tasks get it.")
+    online: bool = plain("Whether a live worker has it. Without one, its tasks stay QUEUED when they resume.")
+    unfinished_tasks: int = plain("How many tasks still need it. Only an admin's count includes other people's.")
 
 
 @strawberry.type(description="A Python function that does tasks, as a worker registered it.")
@@ -25,6 +34,13 @@ class Agent:
     @staticmethod
     def online(agent: Parent[models.Agent], info: Info) -> Awaitable[bool]:
         return loaders(info).online(agent.name)
+
+    version: str | None = plain("The version that new tasks get, if it has versions. The fields above describe it.")
+
+    @resolved(list[AgentVersion], "The versions that are current, online or still needed, oldest first.")
+    @staticmethod
+    def versions(agent: Parent[models.Agent], info: Info) -> Awaitable[list[VersionStatus]]:
+        return loaders(info).versions(agent.name)
 
 
 @strawberry.type(description="Whom the request's token stands for.")

@@ -8,6 +8,7 @@ from typing import Any, Protocol, TypeAlias, TypeGuard, TypeVar
 import strawberry
 
 from consigne.engine.auth.viewer import Viewer
+from consigne.engine.reads.agent_versions import VersionStatus
 from consigne.engine.rules.actions import Action
 from consigne.models import Agent, File, Output, Row, Task, Tree
 from consigne.models.db.spans import Selection, Span
@@ -61,6 +62,8 @@ class Loaders(Protocol):
     def agent(self, name: str) -> Eventually[Agent]: ...
 
     def online(self, name: str) -> Awaitable[bool]: ...
+
+    def versions(self, agent: str) -> Awaitable[list[VersionStatus]]: ...
 
     def transport_online(self, name: str) -> Awaitable[bool]: ...
 

@@ -142,6 +142,8 @@ _publish(
     SET_BUDGET="`budgetSet`",
     CONFIRM_STOP="`taskConfirmStop`",
     DELETE="`taskDelete`",
+    UPGRADE="`taskUpgrade`",
+    FORK="`taskFork`",
 )
 _publish(
     WaitKind,

@@ -57,6 +57,13 @@ class Call(Node):
     result_schema: JSON | None = stored_json("What callVerify's result must look like.", "result_schema")
     error: str | None = plain("What went wrong.")
     verification: Verification | None = plain("The verdict, if it needed one.")
+    superseded: bool = plain(
+        "Whether a retry or a fork has it done again, so that the agent no longer gets its result."
+    )
+    copied: bool = derived(
+        "Whether a fork took it from its original's journal. It did not run again.",
+        lambda call: call.copied_from_id is not None,
+    )
     started_at: Moment = plain("When it started.")
     ended_at: Moment | None = plain("When it is known to have stopped running.")
 

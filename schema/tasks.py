@@ -28,7 +28,7 @@ from consigne.schema.node import Node
 from consigne.schema.outcomes import Failure, LateReply, Outcome, StopProof, TaskOutcome
 from consigne.schema.refusals import Action
 from consigne.schema.scalars import Moment
-from consigne.schema.waits import Wait
+from consigne.schema.waits import QuestionWait, Wait
 
 TaskRow: TypeAlias = Parent[models.Task]
 Last = Annotated[int, strawberry.argument(description="How many of the latest.")]
@@ -53,6 +53,7 @@ def _last_attempt_id(task: models.Task) -> str | None:
 class Task(Node):
     title: str = plain("A short name, by default the start of the request.")
     agent: Agent = named_agent("The agent that does it.")
+    version: str | None = plain("The version of its agent that runs it, if the agent had one. See `taskUpgrade`.")
     owner: str = plain("The subject that created its root.")
     state: TaskState = plain("Where it stands.")
     labels: list[str] = derived("Its labels, in alphabetical order.", lambda task: task.labels or ())
@@ -92,6 +93,9 @@ class Task(Node):
     )
     replaces: "Task | None" = related("Its predecessor.", models.Task, lambda task: task.replaces_id)
     replaced_by: "Task | None" = related("Its successor.", models.Task, lambda task: task.replaced_by_id)
+    forked_from: "Task | None" = related(
+        "The task that it is a fork of.", models.Task, lambda task: task.forked_from_id
+    )
     stop_proof: StopProof | None = plain("How it is known to have stopped, once replaced.")
     goal: Goal | None = related("The Goal of which it is a cycle.", models.Goal, lambda task: task.goal_id)
     cycle: int | None = plain("Its number among the Goal's cycles, from 1.")
@@ -183,6 +187,13 @@ class Task(Node):
     @staticmethod
     def cursor(task: TaskRow, info: Info) -> Awaitable[str]:
         return history.cursor(info, task)
+
+    @resolved(list[QuestionWait], "Answered questions that the agent's code has since stopped asking, oldest first.")
+    @staticmethod
+    def unused_answers(task: TaskRow, info: Info) -> Eventually[Sequence[models.Wait]]:
+        if task.attempts < 2 and not task.forked_from_id:
+            return ()
+        return loaders(info).under(models.Wait, "task_id", task.id, order="since", unused_since__ne=None)
 
     @resolved(list[LateReply], "Answers and results that came too late to count.")
     @staticmethod

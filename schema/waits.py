@@ -67,7 +67,8 @@ class ColleagueWait(Wait):
 
 
 @strawberry.type(
-    description="A wait for the time in `until` or, without one, for an earlier call to end. Kinds DEADLINE and RETRY."
+    description="A wait for the time in `until` or, without one, for an earlier call or a tool's limit."
+    " Kinds DEADLINE and RETRY."
 )
 class TimerWait(Wait):
     pass

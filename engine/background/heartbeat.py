@@ -8,10 +8,10 @@ from consigne.engine.background.supervisor import Supervisor
 from consigne.engine.background.worker import Worker
 from consigne.engine.errors import LeaseLost
 from consigne.engine.replay.run import Run
-from consigne.engine.rules import attempts, registration
+from consigne.engine.rules import attempts, registration, versions
 from consigne.engine.storage.batch import Operation
 from consigne.engine.storage.store import Store
-from consigne.models import Tree, ids
+from consigne.models import Process, Tree, ids
 from consigne.models.db.database import RECONNECTED, to_the_end
 
 _RECENT_SECONDS = 1
@@ -22,6 +22,8 @@ class Heartbeat:
         self._transports = transports
         self._store, self._worker, self._supervisor = store, worker, supervisor
         self._proof: asyncio.Task[None] | None = None
+        declared = {name: tuple(each.version for each in agent.versions) for name, agent in worker.agents.items()}
+        self._versions = {name: names for name, names in declared.items() if names != (None,)} or None
 
     def start(self) -> None:
         # Two loops, so that a slow read of the catalog never delays a renewal.
@@ -49,13 +51,24 @@ class Heartbeat:
     async def announce(self) -> None:
         await self._store.submit(self._announcement())
         await self._store.catalog.refresh(self._store.db)
+        if not self._worker.leaving.is_set():
+            await self._offer_versions()
+
+    async def _offer_versions(self) -> None:
+        """Makes this worker's version of an agent the one for new tasks, where it has the better claim."""
+        store, stored = self._store, self._store.catalog.agents
+        agents = self._worker.agents.items()
+        if differing := [own.row() for name, own in agents if name in stored and stored[name].version != own.version]:
+            live = await store.db.select(Process, online_until__gt=store.clock.now())
+            if winning := [own for own in differing if versions.should_take_over(own, stored[own.name], live)]:
+                await store.write(None, registration.register, winning, [])
+                await store.catalog.refresh(store.db)
 
     def _announcement(self) -> Operation:
         """A process that is leaving, or one of whose loops is down, offers no agent."""
         agents = () if self._worker.leaving.is_set() or self._supervisor.failing else tuple(self._worker.agents)
-        return Operation(
-            registration.announce, (self._store.committer.process.id, agents, self._transports), urgent=True
-        )
+        arguments = self._store.committer.process.id, agents, self._transports, self._versions
+        return Operation(registration.announce, arguments, urgent=True)
 
     async def _renew(self) -> None:
         for run in self._worker.running.values():

@@ -55,7 +55,7 @@ class Prober:
 
     def _probe_of(self, entry: Entry) -> Probe | None:
         met_in_a_run = self._registry.agents[entry.probe_agent or ""].probes.get(entry.name)
-        declared = self._registry.tools.get(entry.name)
+        declared = next((tool for tool in self._registry.tools.values() if entry.name in tool.names), None)
         return met_in_a_run or (declared.as_probe() if declared else None)
 
     async def _ask(self, id: str, its_probe: Probe | None) -> None:

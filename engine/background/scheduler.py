@@ -9,7 +9,7 @@ from itertools import count
 
 from consigne.engine.background.isolation import SUSPECT, Isolation
 from consigne.engine.catalog import agent_id
-from consigne.engine.rules import attempts
+from consigne.engine.rules import attempts, states
 from consigne.engine.rules.leases import Claim
 from consigne.engine.sdk.definitions import AgentDefinition
 from consigne.engine.storage.batch import Operation
@@ -33,7 +33,8 @@ class Scheduler:
         self.wake = asyncio.Event()
         """Set when the queues are worth reading again."""
         self._store, self._agents, self._leaving, self._start = store, agents, leaving, start
-        self._names = {agent_id(name): name for name in agents}
+        self._versions = {(name, each.version): each for name, agent in agents.items() for each in agent.versions}
+        self._prefixes = {states.queue_prefix(name, version) for name, version in self._versions}
         self._claiming: set[str] = set()
         self._claimed: dict[str, Claim] = {}
         """The claims that take up a slot, by task id."""
@@ -94,18 +95,21 @@ class Scheduler:
 
     def _claim_in_commit(self, tx: Transaction) -> list[Operation]:
         """Claims tasks in the commit that queues them, which spares each a commit and a read."""
-        ours = [task for task in tx.queued.values() if task.queue and task.agent in self._agents]
+        ours = [task for task in tx.queued.values() if self._is_queued_for_us(task)]
         if self._backlog or not ours:
             return []
         ours = [task for task in ours if self._needs_no_check(task) and task.id not in self._claiming]
         return [self._claim(task) for task in heapq.nsmallest(self._free_slots, ours, key=lambda task: task.rank or "")]
 
+    def _is_queued_for_us(self, task: Task) -> bool:
+        return task.queue is not None and (task.agent, task.version) in self._versions
+
     def _needs_no_check(self, task: Task) -> bool:
         return self._agents[task.agent].concurrency is None and task.crashes < SUSPECT and not unreadable_columns(task)
 
     def _claim(self, task: Task) -> Operation:
-        agent = self._agents[task.agent]
-        arguments = task.id, self._store.name, agent.resumable, agent.concurrency is not None
+        capped = self._agents[task.agent].concurrency is not None  # All the versions share the last one's cap.
+        arguments = task.id, self._store.name, self._versions[task.agent, task.version].resumable, capped, task.version
         future = asyncio.get_running_loop().create_future()
         future.add_done_callback(partial(self._claim_ended, task.id))
         self._claiming.add(task.id)
@@ -124,10 +128,10 @@ class Scheduler:
     async def _queued(self, wanted: int) -> list[Task]:
         """The first queued tasks of each owner, in order, as far as their agents' concurrency allows."""
         db = self._store.db
-        queues = [queue for queue in await db.distinct(Task, "queue") if queue.partition(":")[0] in self._names]
+        queues = [queue for queue in await db.distinct(Task, "queue") if queue.partition(":")[0] in self._prefixes]
         if not queues:
             return []
-        capped = [id for id, name in self._names.items() if self._agents[name].concurrency is not None]
+        capped = [agent_id(name) for name, agent in self._agents.items() if agent.concurrency is not None]
         rows = await db.select(Agent, id__in=capped) if capped else []
         room = {row.name: row.concurrency - row.running for row in rows if row.concurrency is not None}
         limit = max(1, min(wanted, 8 * wanted // len(queues)))
@@ -167,7 +171,7 @@ class Scheduler:
 
     def _committed(self, commit: Commit) -> None:
         for task in commit.of(Task):
-            if task.queue and task.agent in self._agents:
+            if self._is_queued_for_us(task):
                 self._backlog |= self._agents[task.agent].concurrency is None
                 self.wake.set()
         for attempt in commit.of(Attempt) if self._isolation.active else ():

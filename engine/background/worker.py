@@ -22,6 +22,11 @@ from consigne.models.db.database import DatabaseError
 log = logging.getLogger("consigne")
 
 
+def _replayed_after(task: Task) -> tuple[object, ...]:
+    """What a run in memory cannot follow. If any of it has changed, the task is replayed."""
+    return task.revision, task.retries, task.version
+
+
 class Worker:
     def __init__(self, store: Store, registry: Registry) -> None:
         self.agents = dict(registry.agents)
@@ -117,16 +122,14 @@ class Worker:
         if previous:  # One commit can end an attempt and start the next.
             await asyncio.wait([previous])
         run = self._parked.pop(task.id, None)
-        if run and (run.lease.number + 1, run.task.revision, run.task.retries) == (
-            task.attempts,
-            task.revision,
-            task.retries,
-        ):
+        if run and (run.lease.number + 1, *_replayed_after(run.task)) == (task.attempts, *_replayed_after(task)):
             run.attach(claim)
         else:
             if run:
                 run.close()
-            run = Run(self._store, self.agents[task.agent], claim)
+            agent = self.agents[task.agent].at_version(task.version)
+            assert agent, "the scheduler claims only the versions that this worker has"
+            run = Run(self._store, agent, claim)
         self.running[task.id] = run
         self._note_extension(run)
         try:

@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from consigne.engine import encoding
-from consigne.engine.calls import clearance, tries
+from consigne.engine.calls import clearance, permits, tries
 from consigne.engine.calls.clearance import Clearance, NotMade
 from consigne.engine.calls.verification import misfit, verified
 from consigne.engine.clock import micros_of
@@ -43,8 +43,12 @@ class Call:
         """Set once the effect may have started."""
         self._stoppable = False
         """A try of the effect is queued but has not committed its intent, so cancelling the branch still stops it."""
+        self._permit: permits.Permit | None = None
+        """For a tool with a limit: the permit that the next try will use."""
+        self._fingerprints: tuple[str, ...] = ()
+        """The call's fingerprint under each of the tool's names, if it has former ones."""
         if probe := tool.as_probe():
-            run.agent.probes[tool.name] = probe
+            run.agent.probes.update(dict.fromkeys(tool.names, probe))
         try:
             self._named = tool.signature.name(args, kwargs)
         except TypeError as error:
@@ -52,10 +56,22 @@ class Call:
         self._slot = run.journal.next_slot(fingerprint or self._fingerprint())
 
     def _fingerprint(self) -> str:
+        """Under a former name of the tool if the journal has the call so, and otherwise under its present one."""
+        if not self._tool.formerly:
+            return self._fingerprint_as(self._tool.name)
+        journal = self._run.journal
+        present, *former = self._fingerprints = tuple(map(self._fingerprint_as, self._tool.names))
+        # A key names one action however often it is called, so it keeps the name under which it was first used.
+        recorded = (
+            each for each in former if (journal.has_any if Slot(each).is_keyed else journal.has_unreached)(each)
+        )
+        return next(recorded, present)
+
+    def _fingerprint_as(self, name: str) -> str:
         tool, journal = self._tool, self._run.journal
         if tool.key is not None:
-            return Slot.keyed_fingerprint(encoding.fingerprint(tool.name, tool.key))
-        by_arguments = encoding.fingerprint(tool.name, self._named)
+            return Slot.keyed_fingerprint(encoding.fingerprint(name, tool.key))
+        by_arguments = encoding.fingerprint(name, self._named)
         # The journal may hold the call from before the tool was given a key.
         if tool.key_of is None or self._problem or journal.has_unreached(by_arguments):
             return by_arguments
@@ -65,7 +81,7 @@ class Call:
         except Exception as error:
             self._problem = f"The key function of {tool.name} failed: {type(error).__name__}: {error}."
             return by_arguments
-        return by_arguments if key is None else Slot.keyed_fingerprint(encoding.fingerprint(tool.name, key))
+        return by_arguments if key is None else Slot.keyed_fingerprint(encoding.fingerprint(name, key))
 
     async def result(self) -> Any:
         run, entry = self._run, self._reach_reruns()
@@ -79,6 +95,9 @@ class Call:
         except asyncio.CancelledError:
             self._abandon(entry)
             raise
+        finally:
+            if self._permit:
+                self._permit.give_back()
 
     async def _hand_over(self, entry: Entry) -> Any:
         journal = self._run.journal
@@ -184,8 +203,7 @@ class Call:
 
     async def _check_and_run(self, arguments: str, named: dict[str, Any]) -> Entry:
         run, tool = self._run, self._tool
-        sources = run.task.contract.sources
-        if sources is not None and tool.source is not None and tool.source not in sources:
+        if not tool.is_allowed_by(run.task.contract.sources):
             raise NotMade(Rejected, encoding.text(f"The contract does not allow the source {tool.source!r}."))
         if self._problem:
             raise NotMade(Rejected, encoding.text(self._problem))
@@ -205,15 +223,19 @@ class Call:
             await clearance.approve(run, entry, self._named)
         if run.limits and not checks.in_phase():
             await checks.admission(run, self._slot)
+        if tool.limit:
+            await self._await_permit()
+            entry.started_at = run.store.clock.now()
         return await self._try(tries.read(run, tool, entry, named, stored=False), read=True)
 
     async def _start_effect(self, entry: Entry, named: dict[str, Any]) -> Entry:
         run, tool = self._run, self._tool
         entry.result_schema = tool.signature.result.schema
         entry.probe_agent = run.task.agent if tool.probe else None
-        obstacles = Clearance(run, tool, entry, self._named)
+        obstacles = Clearance(run, tool, entry, self._named, self._fingerprints)
         await obstacles.check_path()
         while True:
+            await self._await_permit()  # First, since what the proposal finds out would be stale after a long hold.
             proposal = await obstacles.proposal()
             entry.started_at = run.store.clock.now()
             try:
@@ -228,11 +250,16 @@ class Call:
         if pause in run.journal.waits:
             await run.wait(pause, lambda slot: run.writer.sleep(slot, 0, retry=entry.error))
         await run.catch_up()
+        await self._await_permit()
         await run.read_in_full(entry)
         named = tool.signature.decode(entry.arguments or "{}")
         if entry.effect is Effect.READ:
             return await self._try(tries.read(run, tool, entry.copy(), named, stored=True), read=True)
         return await self._try_effect(entry.id, partial(run.writer.try_effect_again, entry.id), named)
+
+    async def _await_permit(self) -> None:
+        if self._tool.limit and not self._run.rehearsing:
+            self._permit = await permits.acquire(self._run, self._tool.limit, self._slot)
 
     async def _try_effect(self, id: str, commit_intent: Callable[[], Awaitable[Entry]], named: dict[str, Any]) -> Entry:
         def begin() -> Awaitable[Entry]:
@@ -246,7 +273,8 @@ class Call:
     async def _try(self, work: Coroutine[Any, Any, tries.Ended], *, read: bool) -> Entry:
         """One try, and the pause after it if another is to follow."""
         run = self._run
-        running = run.track(work, interruptible=read)
+        permit, self._permit = self._permit, None
+        running = permit.spend_on(run, work, interruptible=read) if permit else run.track(work, interruptible=read)
         try:
             entry, delay = await run.loop.await_host(running)
         except asyncio.CancelledError:

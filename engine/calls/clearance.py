@@ -31,7 +31,9 @@ class NotMade(Exception):
 
 
 class Clearance:
-    def __init__(self, run: Run, tool: Tool[..., Any], entry: Entry, named: dict[str, Any]) -> None:
+    def __init__(
+        self, run: Run, tool: Tool[..., Any], entry: Entry, named: dict[str, Any], fingerprints: tuple[str, ...]
+    ) -> None:
         self._run, self._tool, self._slot, self._named = run, tool, entry.slot, named
         self._holds = self._questions = 0
         self._proposal = Proposal(
@@ -41,6 +43,8 @@ class Clearance:
             approved=not (tool.approval or ApprovalKind.EFFECTS in run.task.contract.approvals),
             chosen_by_model=tool.chosen_by_model,
             key_is_the_tools=tool.key is None,
+            former_names=tool.formerly,
+            fingerprints=fingerprints,
             binding_ids=tuple(run.journal.keyed_in_doubt.get(entry.slot.fingerprint, ())),
         )
 
@@ -49,7 +53,7 @@ class Clearance:
         run = self._run
         # An agent that is one call reaches its own earlier calls only once it runs again.
         is_whole_agent = not run.agent.resumable and self._tool.name == run.agent.name
-        if run.lease.number == 1 or is_whole_agent or self._reruns_an_unseen_try():
+        if not run.has_history or is_whole_agent or self._reruns_an_unseen_try():
             return
         if decision := await divergence.check(run, self._slot, self._question(ApprovalKind.DIVERGENCE)):
             self._follow(decision)
@@ -142,7 +146,7 @@ class Clearance:
     async def _unseen_in_related_trees(self) -> tuple[str, ...]:
         found: list[Entry] = []
         for column, key in self._run.relation_keys.items():
-            where: dict[str, Any] = {column: key, "name": self._tool.name}
+            where: dict[str, Any] = {column: key, "name__in": self._tool.names}
             found += await self._run.store.db.select(Entry, trim=Trim(0), **where)
         return tuple({entry.id for entry in found})
 

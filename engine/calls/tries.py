@@ -10,8 +10,9 @@ from functools import partial
 from typing import Any
 
 from consigne.engine import tracing
-from consigne.engine.calls import retry, threads
+from consigne.engine.calls import permits, retry, threads
 from consigne.engine.calls.invoke import invoke
+from consigne.engine.errors import NotRun
 from consigne.engine.replay.attempt_writer import AttemptWriter
 from consigne.engine.replay.run import Run
 from consigne.engine.sdk.current_call import running_call
@@ -74,6 +75,10 @@ async def _act(run: Run, tool: Tool[..., Any], entry: Entry, named: dict[str, An
 
 
 async def _invoke(run: Run, tool: Tool[..., Any], entry: Entry, named: dict[str, Any]) -> float | None:
+    if run.rehearsing:
+        raise NotRun(f"the result of a new call of {tool.name}")
+    if permit := permits.current.get():
+        permit.start()
     store = run.store
     running_call.set(call := ToolCall(run, entry))
     timeout = timeout_of(tool.timeout, store.settings.tool_timeout_seconds)

@@ -28,7 +28,7 @@ async def verified(run: Run, tool: Tool[..., Any], call_id: str, held_call: Appr
     """
     await run.catch_up()
     while entry := await run.writer.latest(call_id):
-        slot, finding, same_tool = Slot.verification(call_id), None, entry.name == tool.name
+        slot, finding, same_tool = Slot.verification(call_id), None, entry.name in tool.names
         if entry.state is CallState.STARTED and entry.ended_at is None:
             slot = Slot.running_call(call_id)
         elif (
@@ -37,7 +37,7 @@ async def verified(run: Run, tool: Tool[..., Any], call_id: str, held_call: Appr
             await run.writer.reopen_verification(call_id)
         elif entry.state is not CallState.UNKNOWN:
             break
-        elif same_tool and entry.kind is EntryKind.CALL and (its_probe := tool.as_probe()):
+        elif same_tool and entry.kind is EntryKind.CALL and not run.rehearsing and (its_probe := tool.as_probe()):
             own = entry.task_id == run.task.id
             call = ToolCall(run, entry) if own else CurrentCall(entry.key or "", entry.task_id)
             found = await run.loop.await_host(

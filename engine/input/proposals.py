@@ -19,6 +19,9 @@ class Proposal:
     chosen_by_model: bool = False
     key_is_the_tools: bool = False
     """Its key comes from `@app.tool(key=)`, so it names the same action in every task."""
+    former_names: tuple[str, ...] = ()
+    fingerprints: tuple[str, ...] = ()
+    """Those that this very call would have under each of the tool's names."""
     related_ids: tuple[str, ...] = ()
     """The unseen effects of the same tool in related trees."""
     binding_ids: tuple[str, ...] = ()

@@ -51,7 +51,7 @@ async def acknowledge(run: Run) -> None:
 
 
 async def _start(run: Run, claim: Claim) -> None:
-    if run.lease.number > 1:
+    if run.has_history:
         await _outlast_outage(run, partial(run.journal.load, run.store.db))
     context = Context(run, await _outlast_outage(run, partial(task_input.load, run, claim.origin)))
     variables = copy_context()

@@ -53,7 +53,9 @@ class Interruption(Enum):
 
 
 class Run:
-    def __init__(self, store: Store, agent: AgentDefinition, claim: Claim) -> None:
+    def __init__(self, store: Store, agent: AgentDefinition, claim: Claim, *, rehearsing: bool = False) -> None:
+        self.rehearsing = rehearsing
+        """It only checks new code against the journal, so no tool and no probe may run."""
         self.store = store
         self.agent = agent
         self.task = claim.task
@@ -97,6 +99,11 @@ class Run:
     @property
     def lease(self) -> Lease:
         return self.writer.lease
+
+    @property
+    def has_history(self) -> bool:
+        """Whether the journal may hold steps from before this attempt."""
+        return self.lease.number > 1 or self.task.forked_from_id is not None
 
     def _begin_attempt(self, claim: Claim) -> None:
         self.writer = AttemptWriter(self.store, claim.lease, self.loop, self.attention, self._give_way)
@@ -249,6 +256,13 @@ class Run:
             self.withdraw(slot)
             raise
         return wait  # type: ignore[return-value]
+
+    def leave_unreached_questions(self) -> None:
+        """Puts on record each answer to a question that this run has gone past without asking."""
+        if left := self.journal.unreached_questions:
+            self.writer.note_unused_answers([wait.id for wait in left.values()])
+            self.journal.unused_answers.update(left)
+            left.clear()
 
     def withdraw(self, *slots: Slot) -> None:
         """For waits that no branch awaits any more. Discarding a run withdraws nothing: the next may need them."""

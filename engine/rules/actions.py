@@ -7,7 +7,17 @@ from enum import StrEnum
 from consigne.engine.auth.permissions import Permission, to_close, to_verify
 from consigne.engine.auth.viewer import Viewer
 from consigne.engine.errors import Refusal
-from consigne.engine.rules import amendments, budgets, ceilings, deletion, replacement, states, steering
+from consigne.engine.rules import (
+    amendments,
+    budgets,
+    ceilings,
+    deletion,
+    forks,
+    replacement,
+    states,
+    steering,
+    versions,
+)
 from consigne.engine.storage.transaction import Transaction
 from consigne.models import Delivery, Entry, Task, Wait, ids
 from consigne.models.values import Role, WaitKind
@@ -24,6 +34,8 @@ class ActionKind(StrEnum):
     SET_BUDGET = "SET_BUDGET"
     CONFIRM_STOP = "CONFIRM_STOP"
     DELETE = "DELETE"
+    UPGRADE = "UPGRADE"
+    FORK = "FORK"
 
 
 @dataclass(frozen=True)
@@ -43,6 +55,8 @@ _CHECKS: dict[ActionKind, tuple[Permission, Callable[[Transaction, Viewer, Task]
     ActionKind.SET_BUDGET: (Permission.SET_LIMITS, budgets.check_set_limits),
     ActionKind.CONFIRM_STOP: (Permission.MANAGE, replacement.check_confirm_stop),
     ActionKind.DELETE: (Permission.MANAGE, deletion.check_delete),
+    ActionKind.UPGRADE: (Permission.MANAGE, versions.check_upgrade),
+    ActionKind.FORK: (Permission.MANAGE, forks.check_fork),
 }
 
 

@@ -4,6 +4,7 @@ import unicodedata
 
 from consigne.engine.auth.permissions import Permission
 from consigne.engine.auth.viewer import Viewer
+from consigne.engine.catalog import traits_of
 from consigne.engine.errors import ErrorCode, Refusal
 from consigne.engine.input.validation import AmendmentDraft
 from consigne.engine.rules import files, idempotency, states
@@ -14,11 +15,11 @@ from consigne.models.values import EventKind
 
 def check_amend(tx: Transaction, viewer: Viewer, task: Task) -> None:
     states.must_be_going(task)
-    agent = tx.catalog.agent(task.agent)
+    agent = traits_of(tx.catalog.agent(task.agent), task.version)
     if not agent.amendable:
-        raise Refusal(ErrorCode.AGENT_CANNOT_AMEND, f"The agent {agent.name!r} takes no amendments. Replace the task.")
+        raise Refusal(ErrorCode.AGENT_CANNOT_AMEND, f"The agent {task.agent!r} takes no amendments. Replace the task.")
     if not agent.resumable and task.attempts:
-        raise Refusal(ErrorCode.AGENT_CANNOT_AMEND, f"The agent {agent.name!r} cannot be amended once it has started.")
+        raise Refusal(ErrorCode.AGENT_CANNOT_AMEND, f"The agent {task.agent!r} cannot be amended once it has started.")
 
 
 def check_revision(task: Task, expected: int) -> None:

@@ -34,9 +34,11 @@ from consigne.models.values import (
 CRASH_LOOP = 5
 
 
-def claim(tx: Transaction, id: str, worker: str, resumable: bool, capped: bool) -> Claim | None:
+def claim(
+    tx: Transaction, id: str, worker: str, resumable: bool, capped: bool, version: str | None = None
+) -> Claim | None:
     task = tx.get(Task, id)
-    if task is None or task.state is not TaskState.QUEUED:
+    if task is None or task.state is not TaskState.QUEUED or task.version != version:
         return None
     if capped:
         agent = tx.one(Agent, agent_id(task.agent))
@@ -63,7 +65,7 @@ def claim(tx: Transaction, id: str, worker: str, resumable: bool, capped: bool) 
     task.applied_revision = task.revision
     states.refresh(tx, task)
     origin = tx.one(Origin, ids.twin(Origin.KIND, id)).copy() if task.attempts == 1 else None
-    lease = Lease(id, attempt.id, task.attempts, task.revision, resumable)
+    lease = Lease(id, attempt.id, task.attempts, task.revision, resumable, version)
     relation_keys = relations.keys_of(tx.one(Task, task.root_id))
     return Claim(lease, task.copy(), origin, budgets.account_of(tx, id).limits, relation_keys)
 

@@ -53,7 +53,7 @@ def begin(tx: Transaction, lease: Lease, proposal: Proposal) -> Entry:
     task = prove_going(tx, lease, records=True)
     earlier = repeats.earlier_action(tx, task, proposal)
     entry = proposal.entry.copy()
-    if tx.tree(task.id).tasks > 1:
+    if (tree := tx.tree(task.id)).tasks > 1 or tree.family_ids:
         entry.action = repeats.action_of(entry)
     if earlier and earlier.state is CallState.SUCCEEDED:
         return _take_result(tx, entry, earlier)

@@ -42,6 +42,7 @@ def add_task(tx: Transaction, id: str, draft: TaskDraft, **columns: Any) -> Task
         root_id=ids.root_of(id),
         place=ids.place(tx.now, id),
         agent=draft.agent,
+        version=tx.catalog.agent(draft.agent).version,
         title=draft.title,
         conversation_id=draft.conversation_id,
         contract=draft.contract,

@@ -77,7 +77,7 @@ def await_child(tx: Transaction, lease: Lease, slot: Slot, child_id: str, timeou
         until=waits.deadline(tx, timeout),
     )
     # A parent that is only waiting for its last children before it finishes will not look at their outcomes.
-    if wait.open_in and not child.stop and slot != Slot.last_child(child_id):
+    if wait.open_in and not child.stop and child.parent_id == parent.id and slot != Slot.last_child(child_id):
         child.given_up_at = None
     if child.finished and wait.open_in:
         waits.close(tx, wait, WaitState.RESOLVED, child.agent, endings.report(child))
@@ -87,12 +87,13 @@ def await_child(tx: Transaction, lease: Lease, slot: Slot, child_id: str, timeou
 def give_up(tx: Transaction, lease: Lease, child_id: str) -> None:
     """The child has finished, but the branch that awaited it was cancelled before it got the outcome."""
     prove(tx, lease)
-    relations.give_up_on(tx, tx.one(Task, child_id))
+    if ids.tree_of(child_id) == ids.tree_of(lease.task_id):
+        relations.give_up_on(tx, tx.one(Task, child_id))
 
 
 def cancel_children(tx: Transaction, parent: Task, child_ids: list[str], reason: str) -> None:
     for child in tx.all(Task, child_ids):
-        if not child.finished:
+        if not child.finished and child.parent_id == parent.id:  # A fork's journal can name its original's children.
             endings.stop(tx, child, TaskState.CANCELLED, parent.agent, reason)
 
 

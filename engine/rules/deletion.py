@@ -19,6 +19,10 @@ def check_delete(tx: Transaction, viewer: Viewer, task: Task) -> None:
         raise Refusal(ErrorCode.INVALID_STATE, "A delivery is pending.", blockers=[delivery.id for delivery in pending])
     if task.conversation_id is not None:
         conversations.check_delete(tx, task)
+    family = tx.all(Task, map(ids.root_of, tx.tree(task.id).family_ids or ()))
+    if going := sorted(other.id for other in family if not other.finished):
+        message = "A task that is linked to this one by a fork is unfinished, and needs its files and its calls."
+        raise Refusal(ErrorCode.INVALID_STATE, message, blockers=going)
     # A proof of stop reaches the last successor through every task between them.
     link: Task | None = task if task.replaced_by_id else None
     while link:

@@ -15,6 +15,7 @@ class Lease:
     number: int
     revision: int
     resumable: bool
+    version: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,7 +46,8 @@ def prove(tx: Transaction, lease: Lease, *, records: bool = False) -> Task:
 
 def interrupts(task: Task, lease: Lease) -> bool:
     """Whether a run under this lease has to wind down."""
-    return bool(task.stop or task.revision != lease.revision or (task.pauses and lease.resumable))
+    changed = task.revision != lease.revision or task.version != lease.version
+    return bool(task.stop or changed or (task.pauses and lease.resumable))
 
 
 def prove_going(tx: Transaction, lease: Lease, *, records: bool = False) -> Task:

@@ -1,11 +1,14 @@
 """What a process tells the others: its agents, its transports, and that it is alive."""
 
+from consigne.engine.catalog import traits_of
 from consigne.engine.clock import micros_of
 from consigne.engine.storage.transaction import Transaction
 from consigne.models import Agent, Process, Row, Transport
+from consigne.models.deployment import AgentVersion
 
 FORGOTTEN_AFTER = micros_of(30 * 86_400)
 """The row of a process that has been offline this long is erased."""
+_VERSIONS_KEPT = 100
 
 
 def register(tx: Transaction, agents: list[Agent], transports: list[Transport]) -> None:
@@ -15,14 +18,28 @@ def register(tx: Transaction, agents: list[Agent], transports: list[Transport]) 
         if (stored := tx.get(type(given), given.id)) is None:
             tx.add(given.copy())
         else:
+            if isinstance(given, Agent) and isinstance(stored, Agent):
+                given = given.copy()
+                given.running, given.versions = stored.running, _all_versions(stored, given)
             for column, value in vars(given).items():
-                if column != "running":
-                    setattr(stored, column, value)
+                setattr(stored, column, value)
 
 
-def announce(tx: Transaction, id: str, agents: tuple[str, ...], transports: tuple[str, ...] = ()) -> None:
+def _all_versions(stored: Agent, given: Agent) -> tuple[AgentVersion, ...]:
+    known = stored.versions or (traits_of(stored, None),)
+    by_name = {version.name: version for version in (*known, *(given.versions or ()))}
+    return tuple(by_name.values())[-_VERSIONS_KEPT:]
+
+
+def announce(
+    tx: Transaction,
+    id: str,
+    agents: tuple[str, ...],
+    transports: tuple[str, ...] = (),
+    versions: dict[str, tuple[str | None, ...]] | None = None,
+) -> None:
     process = tx.get(Process, id) or tx.add(Process(id=id))
-    process.transports = transports
+    process.transports, process.versions = transports, versions
     process.agents, process.online_until = agents, tx.now + micros_of(tx.settings.lease_seconds)
 
 

@@ -1,6 +1,6 @@
 """Whether a new call repeats an earlier effect. If the engine cannot tell, it neither runs the call nor skips it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -47,15 +47,16 @@ def _precedents(tx: Transaction, task: Task, proposal: Proposal) -> list[Entry]:
     """The earlier calls of the same tool that have a bearing on this one, oldest first."""
     call, tree = proposal.entry, tx.tree(task.id)
     unseen = [*tx.find(Entry, "doubted_in", tree.id), *tx.all(Entry, proposal.related_ids)]
-    twins = tx.find(Entry, "action", action_of(call)) if tree.gave_up_at is not None else []
-    if not (unseen or twins or proposal.binding_ids):
+    twins = _twins_in(tx, [tree.id], proposal) if tree.gave_up_at is not None else []
+    in_family = _twins_in(tx, tree.family_ids, proposal) if tree.family_ids else []
+    if not (unseen or twins or in_family or proposal.binding_ids):
         return []
 
     def relevant(entries: list[Entry]) -> Iterator[tuple[Entry, Task]]:
         found = [
             earlier
             for earlier in entries
-            if earlier.name == call.name
+            if earlier.name in (call.name, *proposal.former_names)
             and earlier.kind is not EntryKind.SEND
             and earlier.id not in proposal.dismissed_ids
             and _may_have_happened(earlier)
@@ -66,16 +67,24 @@ def _precedents(tx: Transaction, task: Task, proposal: Proposal) -> list[Entry]:
     bearing += [
         earlier
         for earlier, maker in relevant(unseen)
-        if earlier.doubted_in and maker.owner == task.owner and _unseen_effect_bears(tx, earlier, maker, task, call)
+        if earlier.doubted_in and maker.owner == task.owner and _unseen_effect_bears(tx, earlier, maker, task, proposal)
     ]
     # The parent of a lost child knows nothing of its effects, seen or not, and may have the same work done again.
     bearing += [
         earlier
         for earlier, maker in relevant(twins)
-        if _looks_the_same(earlier, call)
+        if _looks_the_same(earlier, proposal)
         and (relations.is_lost_to(tx, maker, task) or relations.is_lost_to(tx, task, maker))
     ]
+    # A fork has copies of what its original had done. This finds what either of them, or another fork, has done since.
+    bearing += [earlier for earlier, _ in relevant(in_family) if earlier.slot.occurrence == call.slot.occurrence]
     return sorted({earlier.id: earlier for earlier in bearing}.values(), key=lambda earlier: earlier.id)
+
+
+def _twins_in(tx: Transaction, tree_ids: Iterable[str], proposal: Proposal) -> list[Entry]:
+    """The calls of those trees whose `action` the proposed call shares, under any of its tool's names."""
+    fingerprints = {proposal.entry.slot.fingerprint, *proposal.fingerprints}
+    return tx.find(Entry, "action", *(f"{tree_id}:{each}" for tree_id in tree_ids for each in fingerprints))
 
 
 def action_of(call: Entry) -> str:
@@ -88,9 +97,9 @@ def _may_have_happened(earlier: Entry) -> bool:
     return earlier.state is not CallState.REJECTED and not rejected_so_far
 
 
-def _unseen_effect_bears(tx: Transaction, earlier: Entry, maker: Task, task: Task, call: Entry) -> bool:
+def _unseen_effect_bears(tx: Transaction, earlier: Entry, maker: Task, task: Task, proposal: Proposal) -> bool:
     if maker is not task:
-        return _looks_the_same(earlier, call) or maker.finished or relations.is_lost_to(tx, maker, task)
+        return _looks_the_same(earlier, proposal) or maker.finished or relations.is_lost_to(tx, maker, task)
     if _is_left_by_its_branch(earlier):
         return True
     # A parallel branch is about to get this one's result, so the new call is not a retry of it.
@@ -102,8 +111,14 @@ def _is_left_by_its_branch(earlier: Entry) -> bool:
     return earlier.turn is not None or earlier.set_aside or unknown_calls.history_of(earlier).branch_cancelled
 
 
-def _looks_the_same(earlier: Entry, call: Entry) -> bool:
-    if call.slot.is_keyed and earlier.slot.fingerprint == call.slot.fingerprint:
+def _has_same_key(earlier: Entry, proposal: Proposal) -> bool:
+    slot = proposal.entry.slot
+    return slot.is_keyed and earlier.slot.fingerprint in (slot.fingerprint, *proposal.fingerprints)
+
+
+def _looks_the_same(earlier: Entry, proposal: Proposal) -> bool:
+    call = proposal.entry
+    if _has_same_key(earlier, proposal):
         return True
     # An agent that starts again proposes what it proposed before, not what a reviewer made of it.
     proposed = [each.proposed_arguments or each.arguments for each in (earlier, call)]
@@ -118,7 +133,7 @@ def _is_same_action(earlier: Entry, proposal: Proposal) -> bool:
     if call.slot.is_keyed and earlier.slot.is_keyed:
         # A key from `options(key=)` names an action only within its task, so elsewhere the arguments must agree too.
         key_decides = same_task or proposal.key_is_the_tools or not differences(earlier, call)
-        return key_decides and earlier.slot.fingerprint == call.slot.fingerprint
+        return key_decides and _has_same_key(earlier, proposal)
     soon_after = proposal.made_at - unknown_calls.history_of(earlier).since <= RETRY_WINDOW
     return same_task and soon_after and not differences(earlier, call)
 
@@ -132,7 +147,7 @@ def _obstacle_if_happened(earlier: Entry, proposal: Proposal) -> Obstacle | None
     call = proposal.entry
     if earlier.task_id == call.task_id and not _is_left_by_its_branch(earlier):
         return None
-    if call.slot.is_keyed and earlier.slot.is_keyed and earlier.slot.fingerprint != call.slot.fingerprint:
+    if call.slot.is_keyed and earlier.slot.is_keyed and not _has_same_key(earlier, proposal):
         return None
     if not (different := differences(earlier, call)):
         return Obstacle.REPEAT

@@ -57,7 +57,7 @@ def refresh(
         elif task.conversation_id is not None and retried:
             conversations.note_retry(tx, task)
         queued = state is S.QUEUED
-        task.queue = queue_of(task.agent, task.owner) if queued else None
+        task.queue = queue_of(task.agent, task.version, task.owner) if queued else None
         task.rank = f"{2**31 - task.priority:09x}{task.place}" if queued else None
         if queued:
             tx.queued[task.id] = task
@@ -67,8 +67,13 @@ def refresh(
 
 
 @lru_cache(maxsize=4096)
-def queue_of(agent: str, owner: str) -> str:
-    return f"{agent_id(agent)}:{ids.digest(owner)}"
+def queue_of(agent: str, version: str | None, owner: str) -> str:
+    return f"{queue_prefix(agent, version)}:{ids.digest(owner)}"
+
+
+def queue_prefix(agent: str, version: str | None) -> str:
+    """The part before the colon, by which a worker knows the queues that it can serve."""
+    return agent_id(agent) if version is None else f"{agent_id(agent)}@{ids.digest(version)}"
 
 
 def steerable(tx: Transaction, viewer: Viewer, id: str, permission: Permission = Permission.MANAGE) -> Task:

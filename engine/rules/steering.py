@@ -1,5 +1,7 @@
 """Pause, resume, cancel and retry."""
 
+from dataclasses import dataclass
+
 from consigne.engine import encoding
 from consigne.engine.auth.permissions import Permission
 from consigne.engine.auth.viewer import Viewer
@@ -7,7 +9,17 @@ from consigne.engine.errors import EffectUnknown, ErrorCode, Refusal
 from consigne.engine.rules import budgets, endings, states
 from consigne.engine.storage.transaction import Transaction
 from consigne.models import Attempt, Entry, Task, Wait, ids
-from consigne.models.values import Pause, TaskState, WaitKind, WaitState
+from consigne.models.values import CallState, Effect, Pause, TaskState, WaitKind, WaitState
+
+
+@dataclass(frozen=True)
+class Redo:
+    """The calls that a retry does again, besides those whose errors ended the task."""
+
+    entry_ids: tuple[str, ...]
+    attempts: dict[str, int]
+    """For each task that made one of them, the number of its attempts when its journal was read."""
+    note: str
 
 
 def _own_pause(task: Task) -> bool:
@@ -84,7 +96,12 @@ def cancel(tx: Transaction, viewer: Viewer, id: str, reason: str | None) -> Task
     return task
 
 
-def check_retry(tx: Transaction, viewer: Viewer, task: Task) -> None:
+def check_retry(tx: Transaction, viewer: Viewer, task: Task, *, from_a_call: bool = False) -> None:
+    if from_a_call and not task.finished:
+        states.must_be_going(task)
+        return
+    if from_a_call and task.state is not TaskState.FAILED:
+        raise Refusal(ErrorCode.INVALID_STATE, f"The task is {task.state}, which is final. Fork it instead.")
     if task.state is not TaskState.FAILED:
         raise Refusal(ErrorCode.INVALID_STATE, f"Only a FAILED task can be retried; this one is {task.state}.")
     if task.parent_id:
@@ -93,7 +110,7 @@ def check_retry(tx: Transaction, viewer: Viewer, task: Task) -> None:
         raise Refusal(ErrorCode.INVALID_STATE, "A Goal's cycle cannot be retried: run the Goal again.")
     if not _may_reopen(task):
         raise Refusal(ErrorCode.INVALID_STATE, "The task's outcome was refused, which is final.")
-    if child := _final_cause(tx, task):
+    if not from_a_call and (child := _final_cause(tx, task)):
         message = f"It failed because “{child.title}” was cancelled or refused, which a retry cannot undo."
         raise Refusal(ErrorCode.INVALID_STATE, message, blockers=[child.id])
 
@@ -115,10 +132,38 @@ def _may_reopen(task: Task) -> bool:
     return task.collateral or (task.failure is not None and task.failure.code != endings.OUTCOME_REFUSED)
 
 
-def retry(tx: Transaction, viewer: Viewer, id: str) -> Task:
+def retry(tx: Transaction, viewer: Viewer, id: str, redo: Redo | None = None) -> Task:
+    """With `redo`, the task may also be unfinished: it is then replayed where it stands."""
     root = states.steerable(tx, viewer, id)
-    check_retry(tx, viewer, root)
-    reopened = {id: root}
+    check_retry(tx, viewer, root, from_a_call=redo is not None)
+    failed = root.finished
+    if failed:
+        _reopen(tx, viewer, root)
+    if redo and not _redo(tx, viewer, redo) and not failed:
+        message = "Nothing would run again: there is no READ call or failed call to redo in an unfinished task."
+        raise Refusal(ErrorCode.INVALID_STATE, message)
+    return root
+
+
+def _redo(tx: Transaction, viewer: Viewer, redo: Redo) -> bool:
+    """Passes over the calls of children that have finished for good. Returns whether there were any others."""
+    tasks = {task.id: task for task in tx.all(Task, redo.attempts) if not task.stop and not task.finished}
+    if moved := [task.id for task in tasks.values() if task.attempt_id or task.attempts != redo.attempts[task.id]]:
+        raise Refusal(ErrorCode.INVALID_STATE, "The task is running. Pause it first.", blockers=moved)
+    for entry in tx.all(Entry, [id for id in redo.entry_ids if ids.task_of(id) in tasks]):
+        if entry.effect is Effect.READ or entry.state is CallState.REJECTED:
+            entry.superseded = True
+        else:
+            entry.turn, entry.escaped = None, True
+    for task in tasks.values():
+        task.retries += 1
+        task.crashes, task.ready = 0, True
+        states.refresh(tx, task, viewer.subject, announce=True, note=redo.note)
+    return bool(tasks)
+
+
+def _reopen(tx: Transaction, viewer: Viewer, root: Task) -> None:
+    reopened = {root.id: root}
     for task in states.subtree(tx, root, finished_too=True):
         if task.parent_id in reopened and _may_reopen(task):
             reopened[task.id] = task
@@ -139,4 +184,3 @@ def retry(tx: Transaction, viewer: Viewer, id: str) -> Task:
         task.retries += 1
         task.collateral, task.crashes, task.ready = False, 0, True
         states.refresh(tx, task, viewer.subject)
-    return root

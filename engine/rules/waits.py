@@ -5,7 +5,7 @@ from typing import Any
 from consigne.engine import error_text
 from consigne.engine.clock import LATEST, spoken
 from consigne.engine.rules import relations, reviews, states
-from consigne.engine.rules.leases import Lease, prove_going
+from consigne.engine.rules.leases import Lease, prove, prove_going
 from consigne.engine.rules.reviews import CallQuestion
 from consigne.engine.storage.transaction import Transaction
 from consigne.models import LateReply, Task, Wait, ids
@@ -122,6 +122,8 @@ def ask(
     """`complaint` says why the agent's own type refused the answer to the question before this one."""
     task = prove_going(tx, lease, records=True)
     reason = f"The last answer was refused ({complaint}). " if complaint else ""
+    if (asked := tx.get(Wait, wait_id(task.id, slot))) and asked.open_in:  # A deployment has changed its form.
+        update(tx, asked, question=question, answer_schema=schema, reason=f"{reason}The agent asks: {question.text}")
     return open_wait(
         tx,
         task,
@@ -135,6 +137,24 @@ def ask(
         note=complaint,
         until=deadline(tx, timeout),
     )
+
+
+def note_unused_answers(tx: Transaction, lease: Lease, wait_ids: list[str]) -> None:
+    """The agent has gone on without asking these questions. Each answer that one has is kept, and shown as unused."""
+    task = prove(tx, lease)
+    for wait in tx.all(Wait, wait_ids):
+        if wait.question and wait.state is WaitState.RESOLVED and wait.unused_since is None:
+            wait.unused_since = wait.changed_at = tx.now
+            note = f"The agent no longer asks “{wait.question.text[:200]}”, so {wait.closed_by}'s answer is unused"
+            states.refresh(tx, task, announce=True, note=note)
+
+
+def note_answer_used(tx: Transaction, lease: Lease, id: str) -> None:
+    task, wait = prove(tx, lease), tx.one(Wait, id)
+    if wait.question and wait.unused_since is not None:
+        wait.unused_since, wait.changed_at = None, tx.now
+        note = f"The agent came to “{wait.question.text[:200]}” after all, and has {wait.closed_by}'s answer"
+        states.refresh(tx, task, announce=True, note=note)
 
 
 def sleep(tx: Transaction, lease: Lease, slot: Slot, duration: int | None, until: int, retry: str | None) -> Wait:

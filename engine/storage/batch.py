@@ -10,12 +10,12 @@ from typing import Any, NoReturn
 
 from consigne.engine.errors import LeaseLost
 from consigne.engine.storage.transaction import ListKey, Missing, Scope, Transaction, in_tree
-from consigne.models import Agent, Blob, Conversation, Goal, LockRow, Row, Tree, ids
+from consigne.models import Agent, Blob, Conversation, Goal, LockRow, Row, Throttle, Tree, ids
 from consigne.models.db.database import Reader, Writer
 
 Lock = tuple[type[LockRow], str]
 
-_LOCK_ORDER = (Goal, Conversation, Agent, Tree, Blob)
+_LOCK_ORDER = (Goal, Conversation, Agent, Tree, Blob, Throttle)
 _SCOUTED_ROUNDS = 6
 _LEAST_PAGE = 32
 _TREE_WEIGHT = 32 << 20

@@ -210,6 +210,12 @@ class Reader(ABC):
         decode = table.decoders.get(column)
         return {decode(value) if decode and value is not None else value: count for value, count in records}
 
+    async def count_each_pair(self, model: type[Row], first: str, second: str, **where: Any) -> dict[Any, int]:
+        """Like `count_each`, for each pair of values of two text columns."""
+        table, columns = table_of(model), f'"{first}", "{second}"'
+        records = await self._run(table, f"SELECT {columns}, COUNT(*)", where, tail=f" GROUP BY {columns}")
+        return {(a and table.decoders[first](a), b and table.decoders[second](b)): count for a, b, count in records}
+
     async def distinct(self, model: type[Row], column: str) -> list[str]:
         """The values of an indexed key column, with one index probe for each."""
         first = f'SELECT MIN("{column}") FROM {table_of(model).name} WHERE "{column}" >'

@@ -48,7 +48,9 @@ def _database_at(url: str, listen_url: str | None, patience: float) -> Database:
     return Postgres(target, listen_url=listen_target, patience=patience)
 
 
-async def open_database(url: str, *, listen_url: str | None = None, patience: float = 10) -> Database:
+async def open_database(
+    url: str, *, listen_url: str | None = None, patience: float = 10, may_migrate: bool = True
+) -> Database:
     """`patience` is how many seconds a frozen process may keep its locks."""
     database = _database_at(url, listen_url, patience)
     try:
@@ -59,7 +61,7 @@ async def open_database(url: str, *, listen_url: str | None = None, patience: fl
             database.context = contextvars.copy_context()
             Apps(APPS, context.connections)
             await database.connect({name: context.connections.get(name) for name in connections})
-            await _migrate(database)
+            await _migrate(database, may_migrate)
     except BaseException as error:
         await database.close()
         if isinstance(error, (OSError, ValueError, DatabaseError, *database.failures)):
@@ -74,7 +76,7 @@ def migration_names() -> list[str]:
     return sorted(module.name for module in pkgutil.iter_modules(migrations.__path__))
 
 
-async def _migrate(database: Database) -> None:
+async def _migrate(database: Database, allowed: bool) -> None:
     """Applies what is missing and records it, in one transaction and under a lock.
 
     If nothing is missing it only reads, so a role that may not create tables can open a migrated database.
@@ -93,6 +95,8 @@ async def _migrate(database: Database) -> None:
         if unknown := applied.difference(known):
             raise DatabaseError(f"a newer release of Consigne wrote it (migration {max(unknown)}). Upgrade Consigne.")
         database.migrated = [name for name in known if name not in applied]
+        if database.migrated and not allowed:
+            raise DatabaseError("its tables are not those of this release. Run `consigne migrate` first.")
         try:
             if not has_ledger:
                 await writer.execute(f"CREATE TABLE {_LEDGER} (name TEXT PRIMARY KEY)")

@@ -74,6 +74,20 @@ class Migration(migrations.Migration):
             bases=["TreeRow"],
         ),
         ops.CreateModel(
+            name="Throttle",
+            fields=[
+                ("id", Key(primary_key=True)),
+                ("concurrency", fields.BigIntField(null=True)),
+                ("calls", fields.BigIntField(null=True)),
+                ("period", fields.BigIntField(default=0)),
+                ("permits", Key(null=False)),
+                ("starts", Key(null=False)),
+                ("waiting", fields.BigIntField(default=0)),
+            ],
+            options={"table": "consigne_throttle", "app": "consigne", "pk_attr": "id"},
+            bases=["LockRow"],
+        ),
+        ops.CreateModel(
             name="Usage",
             fields=[
                 ("id", Key(primary_key=True)),
@@ -264,6 +278,11 @@ class Migration(migrations.Migration):
         ),
         ops.AddField(
             model_name="Task",
+            name="forked_from_id",
+            field=Key(null=True),
+        ),
+        ops.AddField(
+            model_name="Task",
             name="given_up_at",
             field=fields.BigIntField(null=True),
         ),
@@ -307,6 +326,11 @@ class Migration(migrations.Migration):
             name="turn_version",
             field=fields.BigIntField(null=True),
         ),
+        ops.AddField(
+            model_name="Task",
+            name="version",
+            field=Key(null=True),
+        ),
         ops.AddIndex(
             model_name="Task",
             index=Sparse(fields=["conversation_id", "owner", "place"]),
@@ -323,6 +347,11 @@ class Migration(migrations.Migration):
         ops.AddField(
             model_name="Tree",
             name="ceiling",
+            field=Key(null=True),
+        ),
+        ops.AddField(
+            model_name="Tree",
+            name="family_ids",
             field=Key(null=True),
         ),
         ops.AddField(
