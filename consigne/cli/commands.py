@@ -133,6 +133,29 @@ def run(
 
 
 @commands.command()
+def chat(
+    agent: Annotated[str, Argument(metavar="AGENT", help="Such as assistant.")],
+    conversation: Annotated[
+        str | None, Option(metavar="ID", help="The conversation to open or start. Default: a new one.")
+    ] = None,
+    url: Url = None,
+    token: Token = None,
+    app: AppOption = None,
+    db: Db = None,
+    model: Model = None,
+    mcp_config: McpConfig = None,
+) -> None:
+    """Chat with an agent. Each message starts a task, and the agent is told the earlier turns.
+
+    With no server, the tasks run in this process. In the chat, /help lists the commands.
+    """
+    from consigne.cli.chat import chat
+    from consigne.cli.connecting import Target
+
+    raise typer.Exit(chat(Target(url, token, Setup(app, db, model, mcp_config)), agent, conversation))
+
+
+@commands.command()
 def watch(
     task_id: Annotated[str, Argument(metavar="ID", help="The task's id.")],
     save: Save = None,

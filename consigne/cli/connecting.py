@@ -72,13 +72,16 @@ class Target:
         return self._embedded(work, create)
 
     def watch_command(self, task_id: str) -> str:
-        """It leaves out the token, and a database URL that may hold a password."""
+        return self.command("watch", task_id)
+
+    def command(self, *words: str) -> str:
+        """A command line with the same target. It leaves out the token, and a database URL that may hold a password."""
         db = self.setup.db and ("URL" if "@" in self.setup.db or "password" in self.setup.db else self.setup.db)
         options = {"url": self.url, **vars(self.setup), "db": db}
         given = [
             part for name, value in options.items() if value for part in (f"--{name.replace('_', '-')}", str(value))
         ]
-        return shlex.join(["consigne", "watch", task_id, *given])
+        return shlex.join(["consigne", *words, *given])
 
     @asynccontextmanager
     async def _remote(self, url: str) -> AsyncIterator[Session]:

@@ -33,6 +33,7 @@ class Follower:
         self._url = session.url
         self._task_id = task_id
         self._terminal = session.terminal
+        self._cursor: str | None = None
         self._plans: set[str] = set()
         self._runs: dict[str, int] = {}
         self._to_ask: asyncio.Queue[Wait] = asyncio.Queue()
@@ -42,7 +43,10 @@ class Follower:
         self._delivery_news = asyncio.Event()
 
     async def follow(self) -> Task:
-        """The task once it is finished, or once it needs a reply that nobody is left to give."""
+        """The task once it is finished, or once it needs a reply that nobody is left to give.
+
+        If it is cancelled, another call goes on from the same event, and asks the open questions again.
+        """
         jobs = [asyncio.create_task(job()) for job in (self._read_events, self._ask, self._watch_deliveries)]
         try:
             done, _ = await asyncio.wait(jobs, return_when=asyncio.FIRST_COMPLETED)
@@ -54,11 +58,10 @@ class Follower:
             self._terminal.end_line()
 
     async def _read_events(self) -> Task:
-        cursor = None
         while True:
-            async for event in self._client.events(self._task_id, cursor):
+            async for event in self._client.events(self._task_id, self._cursor):
                 self._show(event)
-                cursor = event.cursor
+                self._cursor = event.cursor
                 if self._delays_shown:
                     self._delivery_news.set()
             # It may have been retried since its events ended.
@@ -130,6 +133,9 @@ class Follower:
                 if not self._url:
                     return await fetch_task(self._client, self._task_id)
                 self._terminal.say(f"No input here. Waiting for a reply in the console, {self._url}/", fg="yellow")
+            except BaseException:
+                self._to_ask.put_nowait(wait)
+                raise
 
     async def _prompt_until(self, closed: asyncio.Future[None], wait: Wait) -> None:
         prompt = asyncio.create_task(prompts.resolve(self._client, self._terminal, wait))

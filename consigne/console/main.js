@@ -2,6 +2,8 @@
 
 import { accepts } from "./api/http.js";
 import { signIn, session, token, tokenInLink } from "./api/session.js";
+import { chatPage } from "./pages/chat/page.js";
+import { chatsPage } from "./pages/chats.js";
 import { goalPage } from "./pages/goal.js";
 import { goalsPage } from "./pages/goals.js";
 import { inboxPage } from "./pages/inbox.js";
@@ -27,6 +29,8 @@ const ROUTES = [
   [/^\/new$/, newTaskPage],
   [/^\/tasks\/([^/]+)$/, taskPage],
   [/^\/tasks\/([^/]+)\/replace$/, newTaskPage],
+  [/^\/chats$/, chatsPage],
+  [/^\/chats\/open$/, chatPage],
   [/^\/inbox$/, inboxPage],
   [/^\/goals$/, goalsPage],
   [/^\/goals\/([^/]+)$/, goalPage],

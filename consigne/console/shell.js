@@ -86,7 +86,7 @@ export function openShell(signal) {
   /** @param {Child} main */
   function view(main) {
     const { viewer, waits } = status.data ?? {};
-    const area = /^#\/(inbox|goals)/.exec(location.hash)?.[1] ?? "tasks";
+    const area = /^#\/(chats|inbox|goals)/.exec(location.hash)?.[1] ?? "tasks";
     /** @param {string} name @param {import("./ui/icons.js").IconName} symbol @param {Child} [count] */
     const link = (name, symbol, count) =>
       h(
@@ -110,6 +110,7 @@ export function openShell(signal) {
           "nav",
           { "aria-label": "Main" },
           link("tasks", "tasks"),
+          link("chats", "chat"),
           link("inbox", "inbox", waits?.totalCount ? h("span.count", number(waits.totalCount)) : null),
           link("goals", "goal"),
           h("a.roomy", { href: "graphql", target: "_blank" }, icon("code"), "GraphiQL"),
@@ -144,5 +145,6 @@ export function openShell(signal) {
   ];
 
   const canWrite = () => ["ADMIN", "MEMBER"].includes(status.data?.viewer.role ?? "");
-  return { view, banners, status, canWrite, canCreate: () => canWrite() && !status.data?.viewer.taskId };
+  const canChat = () => (canWrite() || status.data?.viewer.role === "REQUESTER") && !status.data?.viewer.taskId;
+  return { view, banners, status, canWrite, canChat, canCreate: () => canWrite() && !status.data?.viewer.taskId };
 }

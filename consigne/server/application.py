@@ -18,7 +18,7 @@ from consigne.engine import restore_hold
 from consigne.engine.auth.tokens import Unauthenticated
 from consigne.engine.errors import Refusal
 from consigne.models.db.database import DatabaseError, Unavailable
-from consigne.server import files, http, pages, wire
+from consigne.server import files, http, markdown, pages, wire
 from consigne.server.origins import OriginGuard
 from consigne.server.service import Service
 from consigne.server.signals import on_first_signal
@@ -52,6 +52,7 @@ class Server:
             self._route("/healthz", _health, "GET"),
             self._route("/metrics", _metrics, "GET"),
             self._route("/", _console, "GET"),
+            self._route("/console/markdown", markdown.parse, "POST"),
             Mount("/console", pages.Assets(directory=pages.CONSOLE, check_dir=False)),
             Mount("/graphiql", pages.Assets(directory=pages.GRAPHIQL)),
         ]

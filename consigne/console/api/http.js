@@ -21,10 +21,10 @@ function replyOf(sent, status, type, text) {
   return reply;
 }
 
-/** @param {string | null} secret @param {object} request */
-async function post(secret, request) {
+/** @param {string | null} secret @param {object} request @param {string} [path] */
+async function post(secret, request, path = "graphql") {
   try {
-    const response = await fetch("graphql", {
+    const response = await fetch(path, {
       method: "POST",
       headers: { authorization: bearer(secret), "content-type": "application/json" },
       body: JSON.stringify(request),
@@ -41,6 +41,14 @@ export async function query(document, variables) {
   const sent = token();
   const { status, type, text } = await post(sent, { query: document, variables });
   return replyOf(sent, status, type, text).data;
+}
+
+/** For each text, its elements. @param {string[]} texts */
+export async function parseMarkdown(texts) {
+  const sent = token();
+  const wellFormed = texts.map((text) => text.toWellFormed());
+  const { status, type, text } = await post(sent, wellFormed, "console/markdown");
+  return replyOf(sent, status, type, text);
 }
 
 /** Tries a token without signing in with it. @param {string} secret */

@@ -7,6 +7,7 @@ import { refreshAll } from "./live.js";
 /** Each mutation's arguments. */
 const ARGUMENTS = {
   taskCreate: { input: "TaskCreateInput!" },
+  messageSend: { input: "MessageSendInput!" },
   taskAmend: { id: "ID!", input: "TaskAmendInput!" },
   taskReplace: { id: "ID!", input: "TaskReplaceInput!" },
   taskConfirmStop: { id: "ID!", note: "String!" },

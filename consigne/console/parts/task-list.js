@@ -35,6 +35,9 @@ export const tasksPath = () => (lastList.search ? `#/tasks?${lastList.search}` :
 /** @param {{ id: string }} task */
 export const taskPath = ({ id }) => `#/tasks/${id}`;
 
+/** @param {string} id A conversation's, which can be any text. @param {string} [owner] Default: the viewer. */
+export const chatPath = (id, owner) => `#/chats/open?${new URLSearchParams(owner ? { id, owner } : { id })}`;
+
 /** @param {Task | null | undefined} task */
 export const taskLink = (task) => task && h("a", { href: taskPath(task) }, task.title);
 

@@ -17,6 +17,7 @@ const PATHS = {
   alert: `${RING}M8 5v3.4M8 10.9v.1`,
   tasks: "M6 4h8M6 8h8M6 12h8M2.5 4h.1M2.5 8h.1M2.5 12h.1",
   inbox: "M2 9l1.8-5.5h8.4L14 9v3.5H2zM2 9h3.5l1 1.5h3l1-1.5H14",
+  chat: "M2 3h12v8H7.5L4.5 13.75V11H2z",
   goal: `${RING}M8 5.5a2.5 2.5 0 1 0 0 5a2.5 2.5 0 1 0 0-5`,
   code: "M5.5 4.5L2 8l3.5 3.5M10.5 4.5L14 8l-3.5 3.5",
   plus: "M8 3v10M3 8h10",

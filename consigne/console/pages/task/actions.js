@@ -45,7 +45,7 @@ function amend(task, live) {
 }
 
 /** @param {Task} task */
-const cancel = ({ id }) =>
+export const cancel = ({ id }) =>
   openDialog({
     title: "Cancel this task?",
     intro: "It stops for good, with everything that it delegated. What it has already done is not undone.",

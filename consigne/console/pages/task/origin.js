@@ -1,7 +1,7 @@
 /** What was asked, by whom, and how it has been amended since. */
 
 import { fileLinks } from "../../parts/files.js";
-import { taskLink } from "../../parts/task-list.js";
+import { chatPath, taskLink } from "../../parts/task-list.js";
 import { facts, folded, json, prose, section } from "../../ui/blocks.js";
 import { h } from "../../ui/dom.js";
 import { elapsed, moment, plural, relative, words } from "../../ui/format.js";
@@ -63,7 +63,9 @@ export const detailsSection = (task) =>
       Took: task.finishedAt && elapsed(task.createdAt, task.finishedAt),
       Resumes: task.nextResumeAt && relative(task.nextResumeAt),
       Channel: task.origin.channel,
-      Conversation: task.origin.conversationId,
+      Conversation:
+        task.origin.conversationId &&
+        h("a", { href: chatPath(task.origin.conversationId, task.owner) }, task.origin.conversationId),
       Parent: taskLink(task.parent),
       Contribution: task.delegatedBy?.contribution,
       Replaces: taskLink(task.replaces),
