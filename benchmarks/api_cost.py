@@ -36,7 +36,7 @@ async def task_run(socket):
 
 
 async def list_of_100(socket):
-    assert len((await socket.ask(LIST))["tasks"]["nodes"]) == 100
+    assert len((await socket.ask(LIST))["nodes"]) == 100
 
 
 async def microseconds(server, sockets, action, count):

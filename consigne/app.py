@@ -187,10 +187,17 @@ class App:
         """The engine and a worker, in this process."""
         return self.running(settings_with(db, settings))
 
-    def asgi(self, db: str | PathLike[str] | None = None, *, worker: bool = True, **settings: Any) -> "Server":
-        """The server, to run or to mount in Starlette or FastAPI."""
+    def asgi(
+        self,
+        db: str | PathLike[str] | None = None,
+        *,
+        worker: bool = True,
+        extensions: Sequence[Any] = (),
+        **settings: Any,
+    ) -> "Server":
+        """The server, to run or to mount in Starlette or FastAPI. `extensions` are Strawberry schema extensions."""
         server = importlib.import_module("consigne.server")  # Workers and embedded engines start faster without it.
-        return server.create_app(self, settings_with(db, settings), work=worker)  # type: ignore[no-any-return]
+        return server.create_app(self, settings_with(db, settings), worker, extensions)  # type: ignore[no-any-return]
 
     @asynccontextmanager
     async def running(self, settings: Settings, *, work: bool = True) -> AsyncIterator[RunningEngine]:

@@ -1,24 +1,28 @@
 """What every resolver of one request shares."""
 
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, cast
 
 import strawberry
 from graphql import GraphQLResolveInfo
 
 from consigne.engine.auth.tokens import Access
 from consigne.engine.auth.viewer import Viewer
+from consigne.engine.live.subscriptions import Watch
 from consigne.engine.service import Engine
 from consigne.models import File, Row
 from consigne.resolvers.executor.shape import asks_for_cursor
 from consigne.resolvers.loaders import Loaders
+from consigne.resolvers.settings import QuerySettings
 
 
 class RequestContext:
-    __slots__ = ("_loaders", "_rows", "access", "engine", "viewer")
+    __slots__ = ("_loaders", "_rows", "access", "engine", "settings", "viewer", "watch")
 
-    def __init__(self, engine: Engine, viewer: Viewer, access: Access) -> None:
+    def __init__(self, engine: Engine, viewer: Viewer, access: Access, watch: Watch) -> None:
         self.engine = engine
+        self.settings = cast(QuerySettings, engine.settings)
+        self.watch = watch
         self.viewer = viewer
         self.access = access
         self._rows: dict[str, Any] = {}

@@ -3,9 +3,9 @@
 import json
 import logging
 import secrets
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import chain
-from typing import Any
+from typing import Any, Self
 
 from graphql import ExecutionResult, GraphQLError
 
@@ -24,9 +24,14 @@ _PLACEHOLDER = secrets.token_hex(16)
 class Failed(Exception):
     """An operation could not start, or a subscription cannot go on."""
 
-    def __init__(self, errors: str) -> None:
+    def __init__(self, errors: str, causes: Sequence[Exception] = ()) -> None:
         self.errors = errors
         """A JSON list."""
+        self.causes = causes
+
+    @classmethod
+    def of(cls, causes: Sequence[Exception]) -> Self:
+        return cls(encode_errors(causes), causes)
 
     @property
     def result(self) -> str:
@@ -69,6 +74,14 @@ def encode_errors(errors: Iterable[Exception]) -> str:
     return encode([_shown(error, logged) for error in errors])
 
 
+def reword(errors: Iterable[GraphQLError]) -> None:
+    """Gives the errors the messages and codes that a client may see. Each keeps its `original_error`."""
+    logged: set[str] = set()
+    for error in errors:
+        shown = _shown(error, logged)
+        error.message, error.extensions = shown["message"], shown["extensions"]
+
+
 def cause_of(error: Exception) -> Exception:
     while isinstance(error, GraphQLError) and error.original_error:
         error = error.original_error
@@ -77,6 +90,8 @@ def cause_of(error: Exception) -> Exception:
 
 def _shown(error: Exception, logged: set[str]) -> dict[str, Any]:
     shown: dict[str, Any] = dict(error.formatted) if isinstance(error, GraphQLError) else {}
+    if shown.get("extensions", {}).get("code") == "INTERNAL":  # It has been reworded and logged already.
+        return shown
     cause, message, code = cause_of(error), shown.get("message", ""), str(ErrorCode.INVALID_INPUT)
     if isinstance(cause, Refusal):
         message, code = cause.message, cause.code

@@ -1,5 +1,6 @@
-"""The roots of the schema, and what else it takes to build one."""
+"""Builds the schema."""
 
+from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
@@ -7,14 +8,13 @@ from strawberry.schema.config import StrawberryConfig
 from strawberry.schema.name_converter import NameConverter
 from strawberry.utils.str_converters import to_camel_case
 
-from consigne.resolvers.executor.limits import Executor
+from consigne.resolvers.executor.strawberry_schema import Schema
 from consigne.resolvers.mutations import Mutation
 from consigne.resolvers.queries import Query
+from consigne.resolvers.subscriptions import Subscription
 from consigne.schema.events import EVENT_TYPES
 from consigne.schema.scalars import SCALARS
 from consigne.schema.waits import WAIT_TYPES
-
-__all__ = ["SCHEMA_OPTIONS", "Mutation", "Query"]
 
 
 class _Names(NameConverter):
@@ -26,8 +26,14 @@ class _Names(NameConverter):
 
 _camel_case = cache(to_camel_case)
 
-SCHEMA_OPTIONS: dict[str, Any] = {
-    "types": [*dict.fromkeys(WAIT_TYPES.values()), *EVENT_TYPES.values()],
-    "config": StrawberryConfig(name_converter=_Names(), scalar_map=SCALARS),
-    "execution_context_class": Executor,
-}
+
+def create_schema(extensions: Sequence[Any] = ()) -> Schema:
+    """`extensions` are Strawberry's schema extensions: classes, or functions that make an instance."""
+    return Schema(
+        query=Query,
+        mutation=Mutation,
+        subscription=Subscription,
+        extensions=extensions,
+        types=[*dict.fromkeys(WAIT_TYPES.values()), *EVENT_TYPES.values()],
+        config=StrawberryConfig(name_converter=_Names(), scalar_map=SCALARS),
+    )

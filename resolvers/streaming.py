@@ -1,34 +1,30 @@
 """The schema, and the one way to run an operation on it, whatever the transport. Results come as JSON text."""
 
-from collections.abc import Awaitable, Callable, Hashable, Sequence
-from contextlib import aclosing
+from collections.abc import Awaitable, Callable, Hashable, Iterator, Sequence
+from contextlib import aclosing, contextmanager
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-import strawberry
 from graphql import ExecutionResult, GraphQLError, get_variable_values
 from graphql.execution import VariableValues
 
 from consigne.engine.auth.tokens import Access
-from consigne.engine.live.patience import patiently
 from consigne.engine.live.subscriptions import Watch
 from consigne.engine.service import Engine
-from consigne.models.db.database import DatabaseError
 from consigne.resolvers.context import RequestContext
 from consigne.resolvers.executor.documents import Document, Documents
 from consigne.resolvers.executor.execution import PlannedExecutor
-from consigne.resolvers.executor.large_values import read_on_demand
+from consigne.resolvers.executor.messages import Execution
 from consigne.resolvers.executor.sharing import News, SharedResults
-from consigne.resolvers.replies import Failed, cause_of, encode_errors, encode_result
+from consigne.resolvers.executor.strawberry_schema import Schema, SchemaContext
+from consigne.resolvers.extended import ExtendedOperation
+from consigne.resolvers.replies import Failed, encode_errors, encode_result
 from consigne.resolvers.reply_size import ReplyTooLarge
-from consigne.resolvers.root import SCHEMA_OPTIONS, Mutation, Query
+from consigne.resolvers.root import create_schema
 from consigne.resolvers.settings import QuerySettings
-from consigne.resolvers.subscriptions import Subscription
-from consigne.schema.context import ready
 
-schema = strawberry.Schema(Query, Mutation, Subscription, **SCHEMA_OPTIONS)
-read_on_demand(schema._schema)
+schema = create_schema()
 
 _VARIABLE_ERRORS = 20
 
@@ -42,43 +38,102 @@ class GraphQLRequest:
 
 
 class Api:
-    def __init__(self, engine: Engine, settings: QuerySettings, watch: Watch) -> None:
+    """With `extended`, a schema that has an operator's extensions, every operation goes through Strawberry."""
+
+    def __init__(self, engine: Engine, settings: QuerySettings, watch: Watch, extended: Schema | None = None) -> None:
         self.engine = engine
         self.watch = watch
-        self.max_reply_bytes = settings.max_reply_bytes
         self.shared = SharedResults()
         self.subscribers = 0
         """The subscriptions that are open."""
+        self._extended = extended
         self._documents = Documents(schema._schema, settings)
 
-    def prepare(self, request: GraphQLRequest, access: Access, *, cached: bool = True) -> "Operation":
-        """Raises `Failed` if the document or its variables are not valid. Unless `cached`, any thread may call it."""
-        document = self._documents.get(request.query, request.operation_name, request.variables, cached=cached)
+    def context(self, access: Access) -> SchemaContext:
+        """The `context_value` for one call of the schema's own `execute` or `subscribe`."""
+        context = SchemaContext(self.engine, access.viewer, access, self.watch)
+        context.documents, context.served = self._documents, None
+        return context
+
+    def prepare(self, request: GraphQLRequest, access: Access, *, cached: bool = True) -> "AnyOperation":
+        """Unless `cached`, any thread may call it.
+
+        If the document or its variables are not valid, either this or the operation's `execute` raises `Failed`.
+        """
+        try:
+            document = self._documents.get(request.query, request.operation_name, request.variables, cached=cached)
+            plan, variables = _planned(document, request)
+        except Failed as failed:
+            if self._extended is None:
+                raise
+            return self._through(self._extended, request, access, failed)
+        if self._extended:
+            return self._through(self._extended, request, access, document)
+        return Operation(self, document, plan, variables, access)
+
+    def _through(
+        self, extended: Schema, request: GraphQLRequest, access: Access, document: Document | Failed
+    ) -> ExtendedOperation:
+        return ExtendedOperation(
+            extended,
+            self.context(access),
+            document,
+            self.subscribed,
+            query=request.query,
+            variable_values=request.variables,
+            operation_name=request.operation_name,
+            operation_extensions=request.extensions,
+        )
+
+    @contextmanager
+    def subscribed(self) -> Iterator[None]:
+        self.subscribers += 1
+        try:
+            yield
+        finally:
+            self.subscribers -= 1
+            if not self.subscribers:
+                self.shared.clear()
+
+
+def _planned(document: Document, request: GraphQLRequest) -> tuple[PlannedExecutor, VariableValues]:
+    """The document's plan, which is kept if it holds for any variables, and the request's coerced variables."""
+    if document.plan:
         declared = document.operation.variable_definitions or ()
         variables = get_variable_values(schema._schema, declared, request.variables, max_errors=_VARIABLE_ERRORS)
         if isinstance(variables, list):
-            raise Failed(encode_errors(variables))
-        try:
-            plan = document.plan or PlannedExecutor(schema._schema, document.operation, document.fragments, variables)
-        except GraphQLError as error:
-            raise Failed(encode_errors([error])) from None
-        document.plan = None if document.conditional else plan
-        return Operation(self, document, plan, variables, access)
+            raise Failed.of(variables)
+        return document.plan, variables
+    try:
+        plan: Any = PlannedExecutor.build(
+            schema._schema,
+            document.node,
+            raw_variable_values=request.variables,
+            operation_name=request.operation_name,
+            max_coercion_errors=_VARIABLE_ERRORS,
+        )
+    except GraphQLError as error:
+        raise Failed.of([error]) from None
+    if isinstance(plan, list):
+        raise Failed.of(plan)
+    coerced, plan.variable_values = plan.variable_values, None  # A kept plan must not hold a request's values.
+    document.plan = None if document.conditional else plan
+    return plan, coerced
 
 
-class Operation:
-    __slots__ = ("_api", "_context", "_document", "_plan", "_variables", "kind", "writes")
+class Operation(Execution):
+    """An operation that no extension watches, so its plan and its messages can be shared with other requests."""
+
+    __slots__ = ("_api", "_document", "kind", "writes")
 
     def __init__(
         self, api: Api, document: Document, plan: PlannedExecutor, variables: VariableValues, access: Access
     ) -> None:
+        super().__init__(plan, RequestContext(api.engine, access.viewer, access, api.watch), variables)
         self.kind = document.operation.operation
         self.writes = document.writes
         self._api = api
         self._document = document
-        self._plan = plan
-        self._variables = variables
-        self._context = RequestContext(api.engine, access.viewer, access)
 
     async def execute(self) -> str:
         """Runs a query or a mutation."""
@@ -87,37 +142,17 @@ class Operation:
         except ReplyTooLarge as error:
             return encode_result(ExecutionResult(None, [error]))
         except Exception as error:
-            return Failed(encode_errors([error])).result
+            return Failed.of([error]).result
 
     async def stream(self, tell: Callable[[Sequence[str]], Awaitable[None]]) -> None:
         """Runs a subscription to its end, no faster than `tell` returns. Raises `Failed` if it cannot go on."""
-        api = self._api
-        api.subscribers += 1
         try:
-            told = None
-            async with aclosing(await self._executor(api.watch).source()) as source:
-                async for news in source:
-                    try:
-                        results = await patiently(partial(self._results_of, news))
-                    except ReplyTooLarge:
-                        await self._tell_piecemeal(news, tell)
-                        continue
-                    if results and (results, news.standing) != told:
-                        told = (results, news.standing) if news.standing else None
+            with self._api.subscribed():
+                async with aclosing(self.messages()) as messages:
+                    async for results in messages:
                         await tell(results)
         except Exception as error:
             raise Failed(encode_errors([error])) from error
-        finally:
-            api.subscribers -= 1
-            if not api.subscribers:
-                api.shared.clear()
-
-    async def _tell_piecemeal(self, news: News, tell: Callable[[Sequence[str]], Awaitable[None]]) -> None:
-        """Holds one small message at a time. If even that is too large, the subscription fails: it never skips one."""
-        self._context.prime(news.rows)
-        for payload in await patiently(news.payloads):
-            for piece in news.split(payload):
-                await tell(await patiently(partial(self._render, News(partial(ready, [piece])))))
 
     def _results_of(self, news: News) -> Awaitable[Sequence[str]]:
         if news.key is None:
@@ -129,30 +164,7 @@ class Operation:
         """Equal for readers to whom the same news reads the same."""
         access, values = self._context.access, self._variables.coerced
         inner = [repr(values.get(name, ...)) for name in self._document.inner_variables]
-        return self._document.serial, access.viewer, access.prefix, *inner
+        return self._document.serial, access.audience, *inner
 
-    async def _render(self, news: News) -> list[str]:
-        context = self._context
-        context.prime(news.rows)
-        messages, size = [], 0
-        try:
-            for payload in await news.payloads():
-                result = await self._executor(payload).result()
-                for error in result.errors or ():
-                    if isinstance(cause := cause_of(error), DatabaseError | ReplyTooLarge):
-                        raise cause  # A message with errors in place of its events would be a gap.
-                messages.append(self._encoded(result))
-                if (size := size + len(messages[-1])) > self._api.max_reply_bytes:
-                    raise ReplyTooLarge(self._api.max_reply_bytes)
-        finally:
-            context.reset()  # The next message must show nothing stale, and an idle reader should hold no rows.
-        return messages
 
-    def _encoded(self, result: ExecutionResult) -> str:
-        text, limit = encode_result(result), self._api.max_reply_bytes
-        if result.data and (len(text) if text.isascii() else len(text.encode())) > limit:
-            raise ReplyTooLarge(limit)
-        return text
-
-    def _executor(self, root: Any) -> PlannedExecutor:
-        return self._plan.fresh(root, self._context, self._variables)
+AnyOperation = Operation | ExtendedOperation

@@ -3,12 +3,13 @@
 import asyncio
 import contextvars
 import signal
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
+import strawberry
 from starlette.exceptions import HTTPException
-from starlette.requests import ClientDisconnect, Request
+from starlette.requests import ClientDisconnect, HTTPConnection, Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Mount, Route, Router, WebSocketRoute
 from starlette.types import Receive, Scope, Send
@@ -18,6 +19,8 @@ from consigne.engine import restore_hold
 from consigne.engine.auth.tokens import Unauthenticated
 from consigne.engine.errors import Refusal
 from consigne.models.db.database import DatabaseError, Unavailable
+from consigne.resolvers import streaming
+from consigne.resolvers.root import create_schema
 from consigne.server import files, http, markdown, pages, wire
 from consigne.server.origins import OriginGuard
 from consigne.server.service import Service
@@ -39,7 +42,9 @@ class Server:
     A mounted app gets no lifespan events: give `lifespan` to the host, or the engine starts at the first request.
     """
 
-    def __init__(self, app: "App", settings: Settings, *, work: bool = True) -> None:
+    def __init__(self, app: "App", settings: Settings, *, work: bool = True, extensions: Sequence[Any] = ()) -> None:
+        self._extended = create_schema(extensions) if extensions else None
+        self.schema: strawberry.Schema = self._extended or streaming.schema
         self.service: Service | None = None
         self._app, self._settings, self._work = app, settings, work
         self._keeper: asyncio.Task[None] | None = None
@@ -86,13 +91,19 @@ class Server:
     async def running(self, private_token: str | None = None) -> AsyncIterator[Service]:
         async with (
             self._app.running(self._settings, work=self._work) as engine,
-            Service.over(engine, self._settings, private_token) as service,
+            Service.over(engine, self._settings, private_token, self._extended) as service,
         ):
             self.service = service
             try:
                 yield service
             finally:
                 self.service = None
+
+    async def context(self, token: str) -> object:
+        """The `context_value` for one call of `schema.execute` or `schema.subscribe`. Raises `Unauthenticated`."""
+        service = self.service or await self._start()
+        connection = HTTPConnection({"type": "http", "headers": [], "root_path": self._settings.root_path})
+        return service.api.context(await service.access(connection, f"Bearer {token}"))
 
     def _route(self, path: str, handler: Handler, *methods: str) -> Route:
         async def endpoint(request: Request) -> Response:
@@ -149,8 +160,8 @@ class Server:
                 signal.raise_signal(signalled.result())
 
 
-def create_app(app: "App", settings: Settings, work: bool = True) -> Server:
-    return Server(app, settings, work=work)
+def create_app(app: "App", settings: Settings, work: bool = True, extensions: Sequence[Any] = ()) -> Server:
+    return Server(app, settings, work=work, extensions=extensions)
 
 
 async def _console(service: Service, request: Request) -> Response:

@@ -14,7 +14,7 @@ from starlette.types import Receive, Scope, Send
 
 from consigne.engine.auth.tokens import Access
 from consigne.resolvers.replies import Failed, encode_error
-from consigne.resolvers.streaming import Operation
+from consigne.resolvers.streaming import AnyOperation
 from consigne.server import large_requests, pages, wire
 from consigne.server.service import Service
 
@@ -38,7 +38,7 @@ async def graphql(service: Service, request: Request) -> Response:
     chunks = wire.body_of(request, "the request", "max_body_bytes", service.settings.max_body_bytes)
     body = b"".join([chunk async for chunk in chunks]) if request.method == "POST" else b""
 
-    def prepare() -> Operation:
+    def prepare() -> AnyOperation:
         asked = wire.graphql_request(_payload(service, request, body), service.persisted_queries)
         return service.api.prepare(asked, access, cached=len(body) < large_requests.LARGE)
 
@@ -99,7 +99,7 @@ class _EventStream(Response):
 
     media_type = "text/event-stream"
 
-    def __init__(self, service: Service, access: Access, operation: Operation) -> None:
+    def __init__(self, service: Service, access: Access, operation: AnyOperation) -> None:
         self.init_headers({"cache-control": "no-store", "x-accel-buffering": "no"})
         self._service, self._access, self._operation = service, access, operation
 

@@ -43,35 +43,30 @@ class _SocketProtocol(WebSocketsSansIOProtocol):
             await super().send(message)
 
 
-class _Uvicorn(uvicorn.Server):
-    def __init__(self, config: uvicorn.Config, ready: Callable[[], None]) -> None:
-        super().__init__(config)
-        self._ready = ready
+async def _listen(server: uvicorn.Server, sock: socket.socket, ready: Callable[[], None]) -> None:
+    """The steps of `server.serve`, which would also take the signals and raise them before the engine has stopped."""
+    server.config.load()
+    server.lifespan = server.config.lifespan_class(server.config)
+    await server.startup([sock])
+    ready()
+    await server.main_loop()
+    dropping = asyncio.create_task(_drop_stalled(server))
+    try:
+        await server.shutdown([sock])
+    finally:
+        dropping.cancel()
 
-    def capture_signals(self) -> Any:
-        return nullcontext()  # Uvicorn would raise the signal again before the engine has stopped.
 
-    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
-        await super().startup(sockets)
-        self._ready()
-
-    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
-        reaper = asyncio.create_task(self._drop_stalled())
-        try:
-            await super().shutdown(sockets)
-        finally:
-            reaper.cancel()
-
-    async def _drop_stalled(self) -> None:
-        """A connection closes only once its client has read all that was sent, which may be never."""
-        unsent: dict[Any, int] = {}
-        while True:
-            before = unsent
-            unsent = {c.transport: c.transport.get_write_buffer_size() for c in self.server_state.connections}
-            for transport, size in unsent.items():
-                if size and before.get(transport) == size:
-                    transport.abort()
-            await asyncio.sleep(_STALL_SECONDS)
+async def _drop_stalled(server: uvicorn.Server) -> None:
+    """A connection closes only once its client has read all that was sent, which may be never."""
+    unsent: dict[Any, int] = {}
+    while True:
+        before = unsent
+        unsent = {each.transport: each.transport.get_write_buffer_size() for each in server.server_state.connections}
+        for transport, size in unsent.items():
+            if size and before.get(transport) == size:
+                transport.abort()
+        await asyncio.sleep(_STALL_SECONDS)
 
 
 async def serve(
@@ -109,7 +104,7 @@ async def serve(
         log_level="warning",  # Below it, paths and frames are logged, and they hold links and tokens.
         access_log=False,
     )
-    server = _Uvicorn(config, ready)
+    server = uvicorn.Server(config)
     async with asgi.running(private_token) as service, workers.running(service.engine) if workers else nullcontext():
 
         def stop() -> None:
@@ -124,7 +119,7 @@ async def serve(
             stop()
 
         with on_first_signal(interrupt) if signals else nullcontext():
-            serving = asyncio.create_task(server.serve([sock]))
+            serving = asyncio.create_task(_listen(server, sock, ready))
             try:
                 await asyncio.shield(serving)
             finally:

@@ -14,18 +14,21 @@ from consigne.engine.lifecycle import RunningEngine
 from consigne.engine.live.subscriptions import Watch
 from consigne.metrics import Metrics
 from consigne.models.db.opening import sqlite_path
+from consigne.resolvers.executor.strawberry_schema import Schema
 from consigne.resolvers.streaming import Api
 from consigne.server.persisted_queries import PersistedQueries
 from consigne.settings import Settings
 
 
 class Service:
-    def __init__(self, engine: RunningEngine, settings: Settings, tokens: Tokens) -> None:
+    def __init__(
+        self, engine: RunningEngine, settings: Settings, tokens: Tokens, extended: Schema | None = None
+    ) -> None:
         self.engine = engine
         self.settings = settings
         self.tokens = tokens
         self.watch = Watch(engine.store)
-        self.api = Api(engine, settings, self.watch)
+        self.api = Api(engine, settings, self.watch, extended)
         self.persisted_queries = PersistedQueries()
         self.metrics = Metrics(engine, lambda: self.api.subscribers)
         self._streams: set[Callable[[], None]] = set()
@@ -35,7 +38,7 @@ class Service:
     @classmethod
     @asynccontextmanager
     async def over(
-        cls, engine: RunningEngine, settings: Settings, private_token: str | None = None
+        cls, engine: RunningEngine, settings: Settings, private_token: str | None = None, extended: Schema | None = None
     ) -> AsyncIterator["Service"]:
         """With a `private_token`, that is this process's admin token, and the stored tokens stay as they are."""
         if private_token:
@@ -46,7 +49,7 @@ class Service:
             # Servers on one PostgreSQL each have a token file of their own, and must not revoke each other's.
             sole = bool(settings.token or sqlite_path(settings.db))
             tokens = await Tokens.open(engine.store, admin_token, sole=sole, link_seconds=settings.link_seconds)
-        service = cls(engine, settings, tokens)
+        service = cls(engine, settings, tokens, extended)
         loops = {"token revocations": tokens.run, "token expiry": tokens.tidy, **service.watch.loops()}
         started = [engine.supervisor.start(name, loop) for name, loop in loops.items()]
         try:

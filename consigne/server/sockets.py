@@ -15,7 +15,7 @@ from consigne.engine.auth.tokens import Access, Unauthenticated
 from consigne.engine.errors import Refusal, too_large
 from consigne.models.db.database import DatabaseError
 from consigne.resolvers.replies import Failed, encode_error
-from consigne.resolvers.streaming import Operation
+from consigne.resolvers.streaming import AnyOperation
 from consigne.server import large_requests, wire
 from consigne.server.service import Service
 
@@ -181,7 +181,7 @@ class Socket:
         if (task := self._operations.pop(id, None)) and self._running.get(task) is not OperationType.MUTATION:
             task.cancel()
 
-    async def _perform(self, id: str, head: str, operation: Operation) -> None:
+    async def _perform(self, id: str, head: str, operation: AnyOperation) -> None:
         def wanted() -> bool:
             # Kept in a variable, a cancelled task would form a cycle with its own traceback.
             return self._operations.get(id) is asyncio.current_task()

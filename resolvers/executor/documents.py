@@ -33,7 +33,6 @@ from graphql import (
     specified_rules,
     visit,
 )
-from graphql.execution.collect_fields import FragmentDetails
 from graphql.validation.validate import ValidationAbortedError
 from strawberry.schema.schema import validate_document
 
@@ -41,7 +40,7 @@ from consigne.engine.errors import ErrorCode, Refusal, too_large
 from consigne.resolvers.executor.execution import PlannedExecutor
 from consigne.resolvers.executor.limits import check_query
 from consigne.resolvers.executor.variables import ListHolder, check_lists, list_holders
-from consigne.resolvers.replies import Failed, encode_error, encode_errors
+from consigne.resolvers.replies import Failed
 from consigne.resolvers.settings import QuerySettings
 
 _REUSED_CHARACTERS = 200_000
@@ -70,7 +69,6 @@ class Document:
 
     node: DocumentNode
     operation: OperationDefinitionNode
-    fragments: dict[str, FragmentDetails]
     serial: int
     list_holders: tuple[ListHolder, ...]
     plan: PlannedExecutor | None = None
@@ -127,9 +125,9 @@ class Documents:
             check_lists(document.list_holders, variables, self._settings.max_input_items)
             return document
         except RecursionError:
-            raise Failed(encode_error(ErrorCode.TOO_LARGE, "A value in the query is nested too deeply.")) from None
+            raise Failed.of([Refusal(ErrorCode.TOO_LARGE, "A value in the query is nested too deeply.")]) from None
         except (GraphQLError, Refusal) as error:
-            raise Failed(encode_errors([error])) from None
+            raise Failed.of([error]) from None
 
     def _known(self, key: _Key) -> Document | None:
         if (document := self._reused.get(key)) is None and (document := self._new.take(key)):
@@ -143,13 +141,12 @@ class Documents:
             if isinstance(errors[-1], ValidationAbortedError) and len(errors) <= _VALIDATION_ERRORS:
                 what = "Name each field once, or give it aliases: the query repeats fields or fragments too often for"
                 raise too_large(what, "max_query_fields", self._settings.max_query_fields)
-            raise Failed(encode_errors(errors))
+            raise Failed.of(errors)
         if (operation := get_operation_ast(node, name)) is None:
             problem = f"no operation named {name[:100]!r}" if name else "several operations: give an `operationName`"
             raise Refusal(ErrorCode.INVALID_INPUT, f"The document has {problem}.")
         fragments = [definition for definition in node.definitions if isinstance(definition, FragmentDefinitionNode)]
-        details = {fragment.name.value: FragmentDetails(fragment) for fragment in fragments}
-        document = Document(node, operation, details, next(_serials), list_holders(self._schema, operation, fragments))
+        document = Document(node, operation, next(_serials), list_holders(self._schema, operation, fragments))
         contents = _Contents(self._schema)
         for part in (operation.selection_set, *fragments):
             visit(part, contents)
@@ -166,7 +163,7 @@ class Documents:
         try:
             return parse(_IndexedSource(query), max_tokens=_TOKENS_PER_FIELD * fields)
         except GraphQLSyntaxError as error:
-            tokens, nesting = _extent(query[: error.positions[0]] if error.positions else "")
+            tokens, nesting = _extent(query[: min(error.positions or [0])])
             if nesting > _DEEP_NESTING:
                 raise too_large("The query is nested deeper than", "max_query_depth", depth) from None
             if tokens >= _TOKENS_PER_FIELD * fields:

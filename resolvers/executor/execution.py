@@ -3,17 +3,13 @@
 from collections.abc import AsyncGenerator, Awaitable, Callable
 from functools import cache, partial
 from operator import attrgetter
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, cast
 
 from graphql import (
     ExecutionResult,
     GraphQLError,
     GraphQLObjectType,
-    GraphQLSchema,
-    OperationDefinitionNode,
     OperationType,
-    default_field_resolver,
-    default_type_resolver,
     get_argument_values,
     get_nullable_type,
     is_leaf_type,
@@ -21,8 +17,7 @@ from graphql import (
     is_non_null_type,
 )
 from graphql.execution import VariableValues
-from graphql.execution.collect_fields import FragmentDetails, GroupedFieldSet, collect_fields
-from graphql.execution.executor import CollectedErrors
+from graphql.execution.collect_fields import GroupedFieldSet, collect_fields
 from graphql.pyutils import Path
 from strawberry.types.field import StrawberryField
 
@@ -30,6 +25,8 @@ from consigne.resolvers.executor.limits import Executor
 from consigne.schema.context import is_pending, ready
 from consigne.schema.scalars import JsonText
 
+NEWS_SOURCE = "consigne-news-source"
+"""The key, in the `extensions` of a subscription's field, of the function that yields its `News`."""
 _PUNCTUATION = len('"":0,')
 """The least that a field adds to a reply, beside its name."""
 
@@ -51,16 +48,9 @@ class PlannedExecutor(Executor):
     out, which holds for any variables that no directive reads.
     """
 
-    def __init__(
-        self,
-        schema: GraphQLSchema,
-        operation: OperationDefinitionNode,
-        fragments: dict[str, FragmentDetails],
-        variables: VariableValues,
-    ) -> None:
-        definitions = {name: fragment.definition for name, fragment in fragments.items()}
-        resolvers = default_field_resolver, default_type_resolver, default_field_resolver
-        super().__init__(schema, definitions, fragments, None, None, operation, None, *resolvers)
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        schema, operation, fragments, variables = self.schema, self.operation, self.fragments, self.variable_values
         root_type = schema.get_root_type(operation.operation)
         assert root_type
         self._root_type = root_type
@@ -69,11 +59,15 @@ class PlannedExecutor(Executor):
         self._steps: dict[int, tuple[GroupedFieldSet, list[tuple[str, _Plain | None]], int]] = {}
         """By the identity of a selection, which the entry holds so that no other can take it."""
 
+    def __copy__(self) -> Self:
+        """The same as the default, in a fifth of the time."""
+        copy = object.__new__(type(self))
+        copy.__dict__ = self.__dict__.copy()
+        return copy
+
     def fresh(self, root: Any, context: Any, variables: VariableValues) -> Self:
-        executor = object.__new__(type(self))
-        executor.__dict__ = self.__dict__.copy()
-        executor.root_value, executor.context_value, executor.variable_values = root, context, variables
-        executor.collected_errors = CollectedErrors()
+        executor = cast(Self, self.build_per_event_executor(root))
+        executor.context_value, executor.variable_values = context, variables
         return executor
 
     async def result(self) -> ExecutionResult:
@@ -91,10 +85,8 @@ class PlannedExecutor(Executor):
         nodes = [detail.node for detail in details]
         field = self._root_type.fields[nodes[0].name.value]
         info = self.build_resolve_info(field, nodes, self._root_type, Path(None, name, self._root_type.name))
-        assert field.subscribe
-        return ready(
-            field.subscribe(self.root_value, info, **get_argument_values(field, nodes[0], self.variable_values))
-        )
+        arguments = get_argument_values(field, nodes[0], self.variable_values)
+        return ready(field.extensions[NEWS_SOURCE](self.root_value, info, **arguments))
 
     def execute_fields(
         self,
@@ -135,7 +127,11 @@ class PlannedExecutor(Executor):
         return results
 
     def _plan(self, parent_type: GraphQLObjectType, selection: GroupedFieldSet) -> Any:
-        steps = [(name, _plain(parent_type, details[0].node.name.value)) for name, details in selection.items()]
+        observed = self.middleware_manager and self.middleware_manager.middlewares  # Middleware must see every field.
+        steps = [
+            (name, None if observed else _plain(parent_type, details[0].node.name.value))
+            for name, details in selection.items()
+        ]
         characters = sum(len(name) + _PUNCTUATION for name in selection)
         return self._steps.setdefault(id(selection), (selection, steps, characters))
 

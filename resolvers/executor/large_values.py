@@ -5,7 +5,7 @@ those that other fields lack, and the resolver runs again. So a resolver reads a
 """
 
 from collections.abc import Awaitable, Callable
-from functools import partial
+from functools import partial, update_wrapper
 from types import CoroutineType
 from typing import Any
 
@@ -22,7 +22,8 @@ def read_on_demand(schema: GraphQLSchema) -> None:
         if isinstance(kind, GraphQLObjectType) and not is_root and not name.startswith("__"):
             for field in kind.fields.values():
                 assert field.resolve
-                field.resolve = partial(_resolve, field.resolve)
+                # Tracing extensions skip a plain field by an attribute of its resolver, which the wrapper has to keep.
+                field.resolve = update_wrapper(partial(_resolve, field.resolve), field.resolve)
 
 
 def _resolve(resolver: Callable[..., Any], source: Any, info: GraphQLResolveInfo[Any], /, **arguments: Any) -> Any:

@@ -94,7 +94,7 @@ class Executor(StrawberryGraphQLCoreExecutionContext):
 
     def complete_object_value(self, *arguments: Any) -> Any:
         self._objects += 1
-        settings = self.context_value.engine.settings
+        settings = self.context_value.settings
         if self._objects > settings.max_query_objects:
             raise _past("The result holds more objects than", "max_query_objects", settings)
         return super().complete_object_value(*arguments)
@@ -107,7 +107,7 @@ class Executor(StrawberryGraphQLCoreExecutionContext):
 
     def _grow(self, characters: int) -> None:
         self._characters += characters
-        if self._characters > (limit := self.context_value.engine.settings.max_reply_bytes):
+        if self._characters > (limit := self.context_value.settings.max_reply_bytes):
             raise ReplyTooLarge(limit)
 
     def complete_list_value(self, kind: Any, details: Any, info: Any, path: Path, result: Any, position: Any) -> Any:
@@ -134,7 +134,7 @@ class Executor(StrawberryGraphQLCoreExecutionContext):
             above = above.prev
         outer = self._lists.get(id(above))
         self._lists[id(path)] = _List(path, content, outer)
-        objects, settings = content[2], self.context_value.engine.settings
+        objects, settings = content[2], self.context_value.settings
         while outer:
             objects *= outer.content[2]
             if outer.content == content and objects > settings.max_query_objects:
@@ -145,7 +145,7 @@ class Executor(StrawberryGraphQLCoreExecutionContext):
 
     def handle_field_error(self, raw_error: Exception, *arguments: Any) -> None:
         # Past a limit no null absorbs the error, so the operation ends at once and reports it once.
-        if type(raw_error) is ReplyTooLarge or self._objects > self.context_value.engine.settings.max_query_objects:
+        if type(raw_error) is ReplyTooLarge or self._objects > self.context_value.settings.max_query_objects:
             raise raw_error
         super().handle_field_error(raw_error, *arguments)
 

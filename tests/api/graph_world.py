@@ -10,7 +10,6 @@ from pydantic import BaseModel
 
 from consigne import App, Context, Effect, FollowUp, Outcome, Rejected, current_call
 from consigne.engine.auth.tokens import Access, Tokens
-from consigne.resolvers.context import RequestContext
 from consigne.resolvers.replies import Failed
 from consigne.resolvers.streaming import Api, GraphQLRequest, schema
 from consigne.testing import TestEngine
@@ -140,7 +139,7 @@ class Graph:
         self.api = api or Api(engine, engine.settings, watch=None)
 
     def context(self):
-        return RequestContext(self.engine, self.access.viewer, self.access)
+        return self.api.context(self.access)
 
     async def reply(self, document, /, **variables):
         try:

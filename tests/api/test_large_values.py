@@ -115,7 +115,7 @@ async def test_streamed_text_is_read_only_if_selected_and_never_chunk_by_chunk(g
         assert await refused(graph, id, "outputs(last: 1) { text }")
     assert first == second == {"run": 1, "done": True}
     assert max(lengths) < SIZE and len(lengths) < 300
-    graph.engine.settings.max_reply_bytes = graph.api.max_reply_bytes = 2 * LIMIT
+    graph.engine.settings.max_reply_bytes = 2 * LIMIT
     first, second = (await graph.task(id, "outputs { text }"))["outputs"]
     assert first["text"] == "".join(f"é\0{number} " for number in range(300))
     assert (await graph.task(id, "outputs(last: 1) { text }"))["outputs"] == [second]

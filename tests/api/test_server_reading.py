@@ -6,6 +6,7 @@ import json
 import logging
 from datetime import timedelta
 
+import graphql
 import pytest
 
 from consigne import App, Context, Outcome
@@ -16,8 +17,8 @@ from consigne.engine.live import change_feed
 from consigne.engine.live.subscriptions import Watch
 from consigne.models import Task, Token
 from consigne.models.values import Contract, Destination, EventKind, Role
-from consigne.resolvers.context import RequestContext
 from consigne.resolvers.executor.execution import PlannedExecutor
+from consigne.resolvers.executor.limits import Executor
 from consigne.resolvers.streaming import GraphQLRequest, Operation, schema
 from consigne.server.service import Service
 from consigne.settings import Settings
@@ -148,7 +149,7 @@ async def test_a_message_is_executed_once_for_all_its_readers(engine, service, a
     assert len(executions) == 1
 
 
-async def test_the_planned_executor_gives_what_strawberry_gives(engine, service, access):
+async def test_the_planned_executor_gives_what_graphql_core_gives(engine, service, access):
     finished, _ = await engine.submit("talker"), await engine.submit("talker")
     await engine.signal_task(finished.id, "go")
     await engine.settle()
@@ -157,8 +158,8 @@ async def test_the_planned_executor_gives_what_strawberry_gives(engine, service,
             contract { constraints sources } waits { kind ... on SignalWait { signal } } priority @include(if: $more)
             events { nodes { __typename cursor ... on ProgressMessage { fraction task { id } } } } }"""
     for more in (True, False, True):
-        context = RequestContext(engine, ADMIN, access)
-        expected = await schema.execute(document, {"more": more}, context)
+        arguments = {"context_value": service.api.context(access), "variable_values": {"more": more}}
+        expected = await graphql.execute(schema._schema, graphql.parse(document), executor_class=Executor, **arguments)
         result = await service.api.prepare(GraphQLRequest(document, {"more": more}), access).execute()
         assert expected.errors is None
         assert json.dumps(json.loads(result)) == json.dumps({"data": expected.data})

@@ -1,0 +1,79 @@
+"""Turns a subscription's news into messages, with no gap even if the database is away or a message is too large."""
+
+from collections.abc import AsyncGenerator, Awaitable, Sequence
+from contextlib import aclosing
+from functools import partial
+
+from graphql import ExecutionResult
+from graphql.execution import VariableValues
+
+from consigne.engine.live.patience import patiently
+from consigne.models.db.database import DatabaseError
+from consigne.resolvers.context import RequestContext
+from consigne.resolvers.executor.execution import PlannedExecutor
+from consigne.resolvers.executor.sharing import News
+from consigne.resolvers.replies import cause_of, encode_result
+from consigne.resolvers.reply_size import ReplyTooLarge
+from consigne.schema.context import ready
+
+
+class Execution:
+    """A plan, with the variables and the context of one request."""
+
+    __slots__ = ("_context", "_plan", "_variables")
+
+    def __init__(self, plan: PlannedExecutor, context: RequestContext, variables: VariableValues) -> None:
+        self._plan = plan
+        self._context = context
+        self._variables = variables
+
+    async def messages(self) -> AsyncGenerator[Sequence[str]]:
+        """Runs a subscription, and yields its results as JSON text, some at a time."""
+        told = None
+        async with aclosing(await self._executor(self._context.watch).source()) as source:
+            async for news in source:
+                try:
+                    results = await patiently(partial(self._results_of, news))
+                except ReplyTooLarge:
+                    # Hold one small message at a time. If even that is too large, fail rather than skip it.
+                    self._context.prime(news.rows)
+                    for payload in await patiently(news.payloads):
+                        for piece in news.split(payload):
+                            yield await patiently(partial(self._render, News(partial(ready, [piece]))))
+                    continue
+                if results and (results, news.standing) != told:
+                    told = (results, news.standing) if news.standing else None
+                    yield results
+
+    def _results_of(self, news: News) -> Awaitable[Sequence[str]]:
+        return self._render(news)
+
+    async def _render(self, news: News) -> list[str]:
+        context = self._context
+        context.prime(news.rows)
+        messages, size, limit = [], 0, context.settings.max_reply_bytes
+        try:
+            for payload in await news.payloads():
+                result = await self._executor(payload).result()
+                for error in result.errors or ():
+                    if isinstance(cause := cause_of(error), DatabaseError | ReplyTooLarge):
+                        raise cause  # A message with errors in place of its events would be a gap.
+                messages.append(self._encoded(result))
+                if (size := size + len(messages[-1])) > limit:
+                    raise ReplyTooLarge(limit)
+        finally:
+            context.reset()  # The next message must show nothing stale, and an idle reader should hold no rows.
+        return messages
+
+    def _encoded(self, result: ExecutionResult) -> str:
+        return encode_within(result, self._context.settings.max_reply_bytes)
+
+    def _executor(self, root: object) -> PlannedExecutor:
+        return self._plan.fresh(root, self._context, self._variables)
+
+
+def encode_within(result: ExecutionResult, limit: int) -> str:
+    text = encode_result(result)
+    if result.data and (len(text) if text.isascii() else len(text.encode())) > limit:
+        raise ReplyTooLarge(limit)
+    return text
