@@ -134,6 +134,7 @@ class BlockingClient(_Blocking):
         return thread, thread.client
 
     submit = _giving_handle(Client.submit)
+    send_message = _giving_handle(Client.send_message)
     replace_task = _giving_handle(Client.replace_task)
     accept_follow_up = _giving_handle(Client.accept_follow_up)
 

@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar, Unpack
 from pydantic.alias_generators import to_camel
 
 from consigne.client import files as transfers
-from consigne.client.connection import Connection, TokenSource
+from consigne.client.connection import SMALL_REQUEST, Connection, TokenSource
 from consigne.client.errors import RequestFailed, Unreachable
 from consigne.client.files import FileSource, Upload
 from consigne.client.handles import TaskHandle
-from consigne.client.inputs import Fields, GoalChanges, Json, NewGoalOptions, TaskOptions, api_input, plan_steps
+from consigne.client.inputs import Fields, GoalChanges, Json, NewGoalOptions, TaskOptions, api_input, encode, plan_steps
 from consigne.client.reading import Reading
 from consigne.client.results import Budget, Delivery, Goal, Reference, Task, Token
 from consigne.client.selections import Result, selection
@@ -24,6 +24,8 @@ if TYPE_CHECKING:
     from consigne.models.values import Destination
 
 R = TypeVar("R", bound=Result)
+
+_USER_ERRORS = "userErrors { code message field blockers }"
 
 
 class Client(Reading):
@@ -80,7 +82,42 @@ class Client(Reading):
 
     async def run(self, agent: str, request: str, **options: Unpack[TaskOptions]) -> Task:
         """Creates a task, and returns it once it is finished, whether or not it completed."""
-        return await (await self.submit(agent, request, **options)).result()
+        new = await self._new(agent, request, options)
+        if len(encode(new)) > SMALL_REQUEST:
+            return await (await self._start("taskCreate(input: TaskCreateInput!)", input=new)).result()
+        document = f"""subscription ($input: TaskCreateInput!) {{
+            taskRun(input: $input) {{ task {selection(Task)} {_USER_ERRORS} }}
+        }}"""
+        try:
+            # Once the task exists it is followed by its id, because a restored backup may lack its key.
+            async for data in self._connection.subscribe(document, {"input": new}, resume=False):
+                latest = data
+            task = _present(_accepted(latest), "task")
+            return Task.model_validate(task) if task["finishedAt"] else await self.finished(task["id"])
+        except Unreachable as error:
+            error.idempotency_key = new["idempotencyKey"]
+            raise
+
+    async def send_message(
+        self,
+        conversation_id: str,
+        agent: str,
+        text: str,
+        *,
+        files: Sequence[FileSource] = (),
+        input: Any = None,
+        idempotency_key: str | None = None,
+    ) -> TaskHandle:
+        """Adds a message to a conversation, and returns the task that it starts."""
+        message = {
+            "conversation_id": conversation_id,
+            "agent": agent,
+            "text": text,
+            "files": await transfers.file_inputs(self._connection, files),
+            "input": input,
+            "idempotency_key": _key(idempotency_key),
+        }
+        return await self._start("messageSend(input: MessageSendInput!)", input=api_input(message))
 
     async def upload(
         self, source: str | os.PathLike[str] | bytes, name: str | None = None, media_type: str | None = None
@@ -292,7 +329,7 @@ def _document(mutation: str, fields: str, takes_key: bool) -> str:
     parameters = signature.split(", ") + (["idempotencyKey: String"] if takes_key else [])
     declared = ", ".join(f"${parameter}" for parameter in parameters)
     passed = ", ".join("{0}: ${0}".format(parameter.partition(":")[0]) for parameter in parameters)
-    return f"mutation ({declared}) {{ {name}({passed}) {{ {fields} userErrors {{ code message field blockers }} }} }}"
+    return f"mutation ({declared}) {{ {name}({passed}) {{ {fields} {_USER_ERRORS} }} }}"
 
 
 def _accepted(data: Json) -> Json:

@@ -25,6 +25,8 @@ TokenSource = str | Callable[[], str] | Callable[[], Awaitable[str]]
 
 log = logging.getLogger("consigne.client")
 
+SMALL_REQUEST = 32 << 10
+"""In characters. A message that is too large closes a socket for all its subscriptions; one this small never is."""
 _REQUESTS_AT_ONCE = 16
 """More requests wait their turn here. In httpx's own queue, each costs time in proportion to the queue's length."""
 _SUBSCRIPTIONS_PER_SOCKET = 500
@@ -111,21 +113,26 @@ class Connection:
 
         return await (self.retrying(attempt) if retry else attempt())
 
-    async def subscribe(self, document: str, variables: Json) -> AsyncGenerator[Json]:
-        """The data of each result. After a lost connection, it subscribes again with `variables` as they are then."""
-        outage = Outage(self)
-        while True:
+    async def subscribe(self, document: str, variables: Json, *, resume: bool = True) -> AsyncGenerator[Json]:
+        """The data of each result. After a lost connection, it subscribes again with `variables` as they are then.
+
+        Without `resume`, it only does so until the first result has come. A later loss just ends the iteration.
+        """
+        outage, tries_again = Outage(self), True
+        while tries_again:
             request = encode({"query": document, "variables": variables})
             try:
                 async with aclosing(self._subscribe_once(request)) as results:
                     async for data in results:
                         outage.end()
+                        tries_again = resume
                         yield data
                 return
             except FellBehind:
                 pass
             except Unreachable as error:
-                await outage.wait_to_retry(error)
+                if tries_again:
+                    await outage.wait_to_retry(error)
 
     async def post(self, path: str, content: Callable[[], Any], headers: dict[str, str]) -> Json:
         """One try, or two if the token had to be renewed. `content` makes the body for each."""
@@ -208,7 +215,7 @@ class Connection:
                 async for data in results:
                     yield data
         except ConnectionClosed as closed:
-            if closed.rcvd and closed.rcvd.code == _MESSAGE_TOO_LARGE:
+            if closed.rcvd and closed.rcvd.code == _MESSAGE_TOO_LARGE and len(request) > SMALL_REQUEST:
                 raise RequestFailed(closed.rcvd.reason, "TOO_LARGE") from closed
             raise self._unreachable("it closed the connection") from closed
         except InvalidStatus as error:

@@ -36,6 +36,7 @@ class TaskOptions(TypedDict, total=False):
     plan: "Sequence[NewStep | Fields | str]"
     limits: "Limits | Fields | None"
     priority: int
+    labels: Sequence[str]
     idempotency_key: str | None
 
 
