@@ -49,7 +49,7 @@ from consigne.engine.sdk.definitions import Registry
 from consigne.engine.storage import blobs
 from consigne.engine.storage.batch import Operation
 from consigne.engine.storage.store import Store
-from consigne.models import Account, Agent, Delivery, File, Goal, Task, Tree, ids
+from consigne.models import Account, Agent, Blob, Delivery, File, Goal, Task, Tree, ids
 from consigne.models.values import Contract, Destination, Verdict
 
 _LARGE_INPUT = 128 << 10
@@ -131,7 +131,7 @@ class Engine:
         return await self.store.submit(Operation(creation.create, (viewer, draft, True), weight=draft.weight))  # type: ignore[no-any-return]
 
     async def amend_task(self, id: str, new: NewAmendment, *, viewer: Viewer = ADMIN) -> Task:
-        draft = validation.amendment(new, id, self.settings)
+        draft = validation.amendment(new, id, self.settings, await self._upload_checksums(new))
         return await self.store.write(_checked(id, "task"), amendments.amend, viewer, id, draft)
 
     async def replace_task(self, id: str, expected_revision: int, new: NewTask, *, viewer: Viewer = ADMIN) -> Task:
@@ -302,9 +302,17 @@ class Engine:
         declared = self.registry.agents.get(new.agent)
         if declared and (agent := declared.at_version(self.store.catalog.agent(new.agent).version)):
             agent.check_input(draft.input)
+        checksums = await self._upload_checksums(new)
         if new.idempotency_key is not None and len(draft.input or "") > _LARGE_INPUT:
-            return await asyncio.to_thread(validation.with_key, draft, new)
-        return validation.with_key(draft, new)
+            return await asyncio.to_thread(validation.with_key, draft, new, checksums)
+        return validation.with_key(draft, new, checksums)
+
+    async def _upload_checksums(self, new: NewTask | NewAmendment) -> dict[str, str | None]:
+        """By upload id. Only an idempotency key needs them."""
+        uploads = {file.upload_id for file in new.files if file.upload_id and ids.kind_of(file.upload_id) == Blob.KIND}
+        if new.idempotency_key is None or not uploads:
+            return {}
+        return {blob.id: blob.sha256 for blob in await self.db.select(Blob, id__in=uploads)}
 
     async def _know(self, agent: str, contract: Contract | None) -> None:
         catalog = self.store.catalog

@@ -135,6 +135,7 @@ class BlockingClient(_Blocking):
 
     submit = _giving_handle(Client.submit)
     send_message = _giving_handle(Client.send_message)
+    fork_task = _giving_handle(Client.fork_task)
     replace_task = _giving_handle(Client.replace_task)
     accept_follow_up = _giving_handle(Client.accept_follow_up)
 
@@ -163,6 +164,7 @@ class BlockingClient(_Blocking):
     resume_task = _blocking(Client.resume_task)
     cancel_task = _blocking(Client.cancel_task)
     retry_task = _blocking(Client.retry_task)
+    upgrade_task = _blocking(Client.upgrade_task)
     signal_task = _blocking(Client.signal_task)
     delete_task = _blocking(Client.delete_task)
     edit_plan = _blocking(Client.edit_plan)

@@ -163,8 +163,25 @@ class Client(Reading):
     async def cancel_task(self, id: str, reason: str | None = None, *, idempotency_key: str | None = None) -> Task:
         return await self._change("taskCancel(id: ID!, reason: String)", Task, idempotency_key, id=id, reason=reason)
 
-    async def retry_task(self, id: str, *, idempotency_key: str | None = None) -> Task:
-        return await self._change("taskRetry(id: ID!)", Task, idempotency_key, id=id)
+    async def retry_task(
+        self,
+        id: str,
+        *,
+        from_call: str | None = None,
+        reread_tool: str | None = None,
+        idempotency_key: str | None = None,
+    ) -> Task:
+        """Also does again the READ calls and failed calls from `from_call` on, and the calls of `reread_tool`."""
+        mutation = "taskRetry(id: ID!, fromCall: ID, rereadTool: String)"
+        return await self._change(mutation, Task, idempotency_key, id=id, from_call=from_call, reread_tool=reread_tool)
+
+    async def fork_task(self, id: str, from_call: str, *, idempotency_key: str | None = None) -> TaskHandle:
+        """Returns a new task that has this one's journal up to that call."""
+        return await self._start("taskFork(id: ID!, fromCall: ID!)", idempotency_key, id=id, from_call=from_call)
+
+    async def upgrade_task(self, id: str, *, idempotency_key: str | None = None) -> Task:
+        """Moves the task to the version of its agent that new tasks get."""
+        return await self._change("taskUpgrade(id: ID!)", Task, idempotency_key, id=id)
 
     async def signal_task(
         self, id: str, name: str, payload: Any = None, *, idempotency_key: str | None = None

@@ -3,6 +3,7 @@
 import dataclasses
 import json
 from collections.abc import Mapping, Sequence
+from datetime import datetime
 from typing import TYPE_CHECKING, Any, TypedDict
 
 from pydantic import BaseModel, Secret, SecretBytes, SecretStr, ValidationError
@@ -49,6 +50,12 @@ class TaskFilter(TypedDict, total=False):
     goal_id: str | None
     roots_only: bool | None
     text: str | None
+    labels: Sequence[str] | None
+    owner: str | None
+    created_after: datetime | None
+    created_before: datetime | None
+    version: str | None
+    failure_code: str | None
 
 
 class GoalOptions(TypedDict, total=False):
@@ -63,6 +70,7 @@ class GoalOptions(TypedDict, total=False):
 class NewGoalOptions(GoalOptions, total=False):
     limits: "Limits | Fields | None"
     share_budget: bool
+    labels: Sequence[str]
     idempotency_key: str | None
 
 

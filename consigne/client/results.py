@@ -222,6 +222,8 @@ class Task(Result):
     created_at: datetime
     finished_at: datetime | None
     agent: AgentStatus
+    labels: list[str]
+    version: str | None
     revision: int
     plan: Plan | None
     waits: list[SerializeAsAny[Wait]]

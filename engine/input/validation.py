@@ -4,7 +4,7 @@ import hashlib
 import math
 import mimetypes
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from decimal import ROUND_HALF_EVEN, Decimal, InvalidOperation
 from fnmatch import fnmatchcase
@@ -115,15 +115,15 @@ def task(
         priority=new.priority,
         labels=labels.checked(new.labels) if new.labels else (),
     )
-    return with_key(draft, new) if with_its_key else draft
+    return with_key(draft, new, {}) if with_its_key else draft
 
 
-def with_key(draft: TaskDraft, new: NewTask) -> TaskDraft:
+def with_key(draft: TaskDraft, new: NewTask, upload_checksums: Mapping[str, str | None]) -> TaskDraft:
     """Adds the idempotency key. Its fingerprint walks all of the input, which for megabytes takes seconds."""
     if new.idempotency_key is None:
         return draft
     rest = fields_to_fingerprint(replace(draft, input=None, files=()))
-    return replace(draft, keyed=keyed(new.idempotency_key, rest, new.input, _named(draft.files)))
+    return replace(draft, keyed=keyed(new.idempotency_key, rest, new.input, _named(draft.files, upload_checksums)))
 
 
 def fields_to_fingerprint(given: object) -> dict[str, Any]:
@@ -131,11 +131,14 @@ def fields_to_fingerprint(given: object) -> dict[str, Any]:
     return {name: value for name, value in vars(given).items() if value or name not in _NEWER_FIELDS}
 
 
-def amendment(new: NewAmendment, task_id: str, settings: EngineSettings) -> AmendmentDraft:
+def amendment(
+    new: NewAmendment, task_id: str, settings: EngineSettings, upload_checksums: Mapping[str, str | None]
+) -> AmendmentDraft:
     if not new.text.strip():
         raise invalid("text", "The amendment is empty.")
     given = files(new.files, settings)
-    key = keyed(new.idempotency_key, task_id, new.expected_revision, new.text, new.deliverable, _named(given))
+    named = _named(given, upload_checksums)
+    key = keyed(new.idempotency_key, task_id, new.expected_revision, new.text, new.deliverable, named)
     return AmendmentDraft(new.expected_revision, new.text, new.deliverable, given, key)
 
 
@@ -143,8 +146,14 @@ def keyed(key: str | None, *input: Any) -> Keyed | None:
     return None if key is None else Keyed(label(key, "idempotencyKey"), encoding.fingerprint(*input))
 
 
-def _named(given: tuple[FileDraft, ...]) -> list[FileDraft]:
-    return [replace(file, content=None) for file in given]
+def _named(given: tuple[FileDraft, ...], upload_checksums: Mapping[str, str | None]) -> list[FileDraft]:
+    """The files as a key's fingerprint counts them: by their content, so that a repeat may upload them again."""
+    return [
+        replace(file, upload_id=None, sha256=checksum)
+        if (checksum := upload_checksums.get(file.upload_id or ""))
+        else replace(file, content=None)
+        for file in given
+    ]
 
 
 def title_of(request: str) -> str:
