@@ -2,12 +2,13 @@
 
 import importlib
 import inspect
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, nullcontext
 from os import PathLike
 from typing import TYPE_CHECKING, Any, ParamSpec, Protocol, TypeVar, overload
 
 from consigne import notifications
+from consigne.engine.auth.viewer import Viewer
 from consigne.engine.clock import Clock, Duration
 from consigne.engine.input import validation
 from consigne.engine.lifecycle import RunningEngine
@@ -27,6 +28,7 @@ P = ParamSpec("P")
 R = TypeVar("R")
 A = TypeVar("A", bound=Callable[[Context], Awaitable[Outcome | str]])
 F = TypeVar("F", bound=Callable[..., Any])
+Authenticator = Callable[[Mapping[str, str], Mapping[str, str]], Awaitable[Viewer | None]]
 
 
 class ToolDecorator(Protocol):
@@ -40,6 +42,7 @@ class ToolDecorator(Protocol):
 class App:
     def __init__(self) -> None:
         self.registry = Registry()
+        self.authenticator: Authenticator | None = None
         self._lifespan: Callable[[], AbstractAsyncContextManager[Any]] | None = None
 
     def agent(
@@ -160,6 +163,23 @@ class App:
             return function
 
         return declare
+
+    def authenticate(self, function: Authenticator) -> Authenticator:
+        """Declares `async (headers, cookies) -> Viewer | None`, which lets the application's own users in.
+
+        It is asked about each request that has no token of Consigne's, and again from time to time for an open
+        stream. A request from another origin comes with its bearer token only: no cookies, and no other header.
+        """
+        if not inspect.iscoroutinefunction(function):
+            raise TypeError(f"@app.authenticate takes an `async def` function; {function!r} is not.")
+        try:
+            inspect.signature(function).bind({}, {})
+        except TypeError:
+            raise TypeError("An @app.authenticate function takes two arguments: headers and cookies.") from None
+        if self.authenticator is not None:
+            raise ValueError("This app already has an @app.authenticate function.")
+        self.authenticator = function
+        return function
 
     def add_transport(self, transport: TransportDefinition) -> None:
         """Adds a ready-made transport, such as those of `consigne.transports`."""

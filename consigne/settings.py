@@ -11,6 +11,7 @@ from consigne import env_files
 from consigne.engine.settings import EngineSettings
 from consigne.notifications import NotificationSettings
 from consigne.resolvers.settings import QuerySettings
+from consigne.sign_in_settings import SignInSettings
 from consigne.transports import remote
 from consigne.transports.settings import TransportSettings
 
@@ -18,7 +19,7 @@ _SERVICE_LINK = re.compile(r"(tcp|udp|sctp)://")
 """For a Service named `consigne` or `consigne-smtp`, Kubernetes sets NAME_PORT to such an address in every pod."""
 
 
-class Settings(BaseSettings, TransportSettings, EngineSettings, NotificationSettings, QuerySettings):
+class Settings(BaseSettings, TransportSettings, EngineSettings, NotificationSettings, SignInSettings, QuerySettings):
     model_config = SettingsConfigDict(env_prefix=env_files.PREFIX, env_ignore_empty=True)
     reads_env_file: ClassVar[bool] = True
 

@@ -4,13 +4,17 @@ Each returns once its change is durable. A refusal raises `Refusal`; a database 
 """
 
 import asyncio
-from collections.abc import AsyncIterable, AsyncIterator, Sequence
+from collections.abc import AsyncIterable, AsyncIterator, Mapping, Sequence
 from typing import Any
 
 from consigne.engine import encoding, recovery
+from consigne.engine.auth import minting
+from consigne.engine.auth.minting import Minted
+from consigne.engine.auth.permissions import Permission
 from consigne.engine.auth.viewer import ADMIN, Viewer
 from consigne.engine.background.running_time import RunningTime
 from consigne.engine.catalog import online_agents
+from consigne.engine.clock import Duration, seconds_of
 from consigne.engine.conversations import Conversations
 from consigne.engine.errors import ErrorCode, Refusal, invalid, not_found
 from consigne.engine.input import validation
@@ -41,16 +45,18 @@ from consigne.engine.rules import (
     plans,
     replacement,
     signals,
+    starting,
     steering,
     verification,
     versions,
 )
+from consigne.engine.rules.tokens import Grant
 from consigne.engine.sdk.definitions import Registry
 from consigne.engine.storage import blobs
 from consigne.engine.storage.batch import Operation
 from consigne.engine.storage.store import Store
 from consigne.models import Account, Agent, Blob, Delivery, File, Goal, Task, Tree, ids
-from consigne.models.values import Contract, Destination, Verdict
+from consigne.models.values import Contract, Destination, Role, Verdict
 
 _LARGE_INPUT = 128 << 10
 """In characters of JSON. The fingerprint of a larger input is made off the event loop."""
@@ -94,6 +100,10 @@ class Engine:
         """Waits for the task to finish."""
         return with_values(await self._finishes.wait(_checked(id, "task"), look=True))
 
+    def reads(self, viewer: Viewer) -> Reads:
+        """What that viewer may see. `task`, `finished` and what an operation returns are whole, whoever asked."""
+        return Reads(self.store, viewer)
+
     async def agents(self) -> list[tuple[Agent, bool]]:
         """Every registered agent, by name, and whether it has a live worker."""
         await self.store.catalog.refresh(self.db)
@@ -110,7 +120,7 @@ class Engine:
 
     async def create_task(self, new: NewTask, *, viewer: Viewer = ADMIN) -> Task:
         viewer.must_create()
-        draft = await self._draft(new)
+        draft = await self._draft(new, viewer)
         return await self.store.submit(Operation(creation.create, (viewer, draft), weight=draft.weight))  # type: ignore[no-any-return]
 
     async def send_message(self, message: NewMessage, *, viewer: Viewer = ADMIN) -> Task:
@@ -127,7 +137,7 @@ class Engine:
             input=message.input,
             idempotency_key=message.idempotency_key,
         )
-        draft = await self._draft(new)
+        draft = await self._draft(new, viewer)
         return await self.store.submit(Operation(creation.create, (viewer, draft, True), weight=draft.weight))  # type: ignore[no-any-return]
 
     async def amend_task(self, id: str, new: NewAmendment, *, viewer: Viewer = ADMIN) -> Task:
@@ -139,7 +149,7 @@ class Engine:
         _checked(id, "task")
         viewer.must_create()
         try:
-            draft = await self._draft(new)
+            draft = await self._draft(new, viewer)
         except Refusal as refusal:
             refusal.field = refusal.field and f"task.{refusal.field}"
             raise
@@ -217,11 +227,19 @@ class Engine:
         note: str | None = None,
         *,
         same_as: str | None = None,
+        arguments: Mapping[str, Any] | None = None,
         viewer: Viewer = ADMIN,
     ) -> Task:
-        """With `same_as`, the proposed call is that earlier one: it takes its result, and does not run."""
+        """With `same_as`, the proposed call is that earlier one: it takes its result, and does not run.
+
+        With `arguments`, the call runs with those in place of the proposed ones.
+        """
         _checked(wait_id, "wait")
-        return _unless_late(await self.store.write(wait_id, answers.decide, viewer, wait_id, approve, note, same_as))
+        if arguments is not None and not isinstance(arguments, Mapping):
+            raise invalid("arguments", "The arguments are an object, with a value for each name.")
+        changed = None if arguments is None else validation.value(arguments, "arguments", self.settings)
+        decided = self.store.write(wait_id, answers.decide, viewer, wait_id, approve, note, same_as, changed)
+        return _unless_late(await decided)
 
     async def verify_call(
         self,
@@ -261,8 +279,9 @@ class Engine:
         return await self.store.write(_checked(id, "task"), budgets.set_limits, viewer, id, ceilings)
 
     async def create_goal(self, new: NewGoal, *, viewer: Viewer = ADMIN) -> Goal:
-        viewer.must_create()
+        viewer.must_create(Permission.USE_GOALS)
         await self._know(new.agent, new.contract)
+        starting.check(self.store.catalog, viewer, new.agent)
         return await self.store.write(None, goals.create, viewer, new, ids.new(Goal.KIND))
 
     async def update_goal(self, id: str, changes: GoalChanges, *, viewer: Viewer = ADMIN) -> Goal:
@@ -281,11 +300,28 @@ class Engine:
     async def close_goal(self, id: str, *, viewer: Viewer = ADMIN) -> Goal:
         return await self.store.write(None, goals.close, viewer, _checked(id, "goal"))
 
+    async def create_token(
+        self,
+        subject: str,
+        role: Role = Role.REQUESTER,
+        *,
+        groups: Sequence[str] = (),
+        task_id: str | None = None,
+        expires_in: Duration = 3600,
+    ) -> Minted:
+        """A token for any server on this database. No other token issued it, so it falls with none."""
+        issuer = Grant(ADMIN, (), None)
+        return await minting.mint(self.store, issuer, subject, role, groups, task_id, seconds_of(expires_in))
+
+    async def revoke_token(self, id: str) -> str:
+        """Also revokes the tokens that it minted, and ends their subscriptions and download links."""
+        return await minting.revoke(self.store, Grant(ADMIN, (), None), id)
+
     async def upload(
         self, chunks: AsyncIterable[bytes], media_type: str | None = None, *, viewer: Viewer = ADMIN
     ) -> str:
         """Stores a stream, and returns the id to give as a `NewFile`'s `upload_id`."""
-        viewer.must_write()
+        viewer.must(Permission.UPLOAD)
         return (await blobs.store(self.store, chunks, owner=viewer.subject, media_type=media_type)).id
 
     def stream_file(self, file: File) -> AsyncIterator[bytes]:
@@ -296,8 +332,9 @@ class Engine:
             raise not_found("file")
         return b"".join([chunk async for chunk in self.stream_file(file)])
 
-    async def _draft(self, new: NewTask) -> validation.TaskDraft:
+    async def _draft(self, new: NewTask, viewer: Viewer) -> validation.TaskDraft:
         await self._know(new.agent, new.contract)
+        starting.check(self.store.catalog, viewer, new.agent, priority=new.priority)
         draft = validation.task(new, self.store.catalog, self.settings, with_its_key=False)
         declared = self.registry.agents.get(new.agent)
         if declared and (agent := declared.at_version(self.store.catalog.agent(new.agent).version)):

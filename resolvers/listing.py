@@ -5,15 +5,13 @@ from functools import partial
 from operator import itemgetter
 from typing import Any
 
-from tortoise.expressions import Q
 from tortoise.queryset import QuerySet
 
-from consigne.engine.auth.viewer import Viewer
 from consigne.engine.input import filters
+from consigne.engine.reads import visibility
 from consigne.engine.reads.task_search import Position, TaskSearch, open_waits
-from consigne.models import Goal, Row, Task, Wait, ids
-from consigne.models.db.database import AFTER_ANY_KEY
-from consigne.models.values import Role, WaitKind
+from consigne.models import Goal, Row, Task, Wait
+from consigne.models.values import WaitKind
 from consigne.resolvers import decoding
 from consigne.resolvers.context import Info, RequestContext
 from consigne.schema.connections import Page
@@ -31,17 +29,12 @@ async def tasks(info: Info, filter: TaskFilter | None, first: int, after: str | 
 
 
 async def waits(info: Info, kinds: Sequence[WaitKind] | None, first: int, after: str | None) -> Page:
-    viewer = info.context.viewer
-    reaches = _reach(viewer, Wait)
-    if viewer.role is Role.MEMBER and viewer.task_id is None:
-        reaches.append(Q(addressee=viewer.subject, owner__not=viewer.subject))
-    parts = [partial(open_waits, kinds, reach) for reach in reaches]
+    parts = [partial(open_waits, kinds, reach) for reach in visibility.inbox(info.context.viewer)]
     return await _page(info, Wait, parts, "place", first, after if after is None else place_cursor(after))
 
 
 async def goals(info: Info, first: int, after: str | None) -> Page:
-    viewer = info.context.viewer
-    parts = [] if viewer.task_id else [partial(Goal.filter, reach) for reach in _reach(viewer, Goal)]
+    parts = [partial(Goal.filter, reach) for reach in visibility.own(info.context.viewer, Goal)]
     return await _page(info, Goal, parts, "-id", first, after if after is None else id_cursor(after, Goal.KIND))
 
 
@@ -85,21 +78,3 @@ async def _loaded(
     cursors = dict(found[:first])
     rows = await info.context.loaders(info).many(model, cursors)
     return Page(rows, len(found) > first, after is not None, count, lambda row: cursors[row.id])
-
-
-def _reach(viewer: Viewer, model: type[Row]) -> list[Q]:
-    """Narrows a search to what the viewer sees. Loading the rows checks each of them again."""
-    if viewer.role is Role.SIGNALLER:
-        return []
-    if viewer.task_id:
-        return [_in_tree(model, viewer.task_id) & _starting("path", viewer.task_path)]
-    return [Q() if viewer.role is Role.ADMIN else Q(owner=viewer.subject)]
-
-
-def _starting(column: str, prefix: str) -> Q:
-    bounds: dict[str, Any] = {f"{column}__gte": prefix, f"{column}__lt": prefix + AFTER_ANY_KEY}
-    return Q(**bounds)
-
-
-def _in_tree(model: type[Row], id: str) -> Q:
-    return _starting("id", ids.twin(model.KIND, ids.tree_of(id)))

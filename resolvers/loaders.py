@@ -1,7 +1,8 @@
 """Batched, cached reads, so that the statements of a query depend on its shape and not on its rows."""
 
 from collections.abc import Awaitable, Callable, Hashable, Iterable, Sequence
-from operator import attrgetter
+from itertools import compress
+from operator import attrgetter, itemgetter
 from typing import Any
 
 from strawberry.dataloader import DataLoader
@@ -9,16 +10,17 @@ from strawberry.dataloader import DataLoader
 from consigne.engine.auth.viewer import Viewer
 from consigne.engine.catalog import agent_id, online_agents, online_transports
 from consigne.engine.errors import ErrorCode
-from consigne.engine.reads import agent_versions
+from consigne.engine.reads import agent_versions, redaction, visibility
+from consigne.engine.rules import actions
 from consigne.engine.rules.actions import Action
 from consigne.engine.service import Engine
-from consigne.models import Agent, Delivery, File, Goal, Output, Row, Task, Tree, TreeRow, Wait, ids
+from consigne.models import Agent, Output, Row, Task, Tree, TreeRow, Wait, ids
 from consigne.models.db import spans, streamed_text
 from consigne.models.db.spans import Selection, Span
 from consigne.models.db.streamed_text import LatestRun, Stream
 from consigne.models.db.trimming import Trim, unread
 from consigne.resolvers.reply_size import ReplyTooLarge
-from consigne.schema.context import Eventually, R, then
+from consigne.schema.context import Eventually, R, ready, then
 from consigne.schema.errors import request_error
 
 _Where = tuple[tuple[str, Any], ...]
@@ -35,7 +37,7 @@ class Loaders:
     shows of the tree is then at least as recent as the cursor.
     """
 
-    __slots__ = ("_batches", "_db", "_engine", "_large_bytes", "_rows", "_tree_first", "viewer")
+    __slots__ = ("_batches", "_db", "_engine", "_large_bytes", "_redacted", "_rows", "_tree_first", "viewer")
 
     def __init__(self, engine: Engine, viewer: Viewer, rows: dict[str, Any], *, tree_first: bool) -> None:
         self.viewer = viewer
@@ -43,6 +45,8 @@ class Loaders:
         self._db = engine.db
         self._rows = rows
         """By id, whether or not the viewer may see them. None marks a row that does not exist."""
+        self._redacted: dict[str, Any] = {}
+        """The viewer's copies, kept so that a large value which is read into one is there the next time."""
         self._tree_first = tree_first
         self._large_bytes = 0
         """The size of the large values read so far."""
@@ -57,11 +61,25 @@ class Loaders:
 
     async def many(self, model: type[R], ids: Iterable[str]) -> list[R]:
         rows = await self._unchecked(model, list(ids))
-        if rows and (guard := _guard(rows[0])):
-            guards: Any = (_guard(row) for row in rows)
-            seen = {row.id for row in await self.many(guard[0], {id for _, id in guards})}
-            return [row for row in rows if (guard := _guard(row)) and guard[1] in seen]
-        return [row for row in rows if self._sees(row)]
+        checks = [visibility.check(self.viewer, row) for row in rows]
+        seen: set[str] = set()
+        if guards := [check for check in checks if not isinstance(check, bool)]:
+            seen = {row.id for row in await self.many(guards[0][0], {id for _, id in guards})}
+        passed = (check if isinstance(check, bool) else check[1] in seen for check in checks)
+        return await ready(self.shown(list(compress(rows, passed))))
+
+    def shown(self, rows: list[R]) -> Eventually[list[R]]:
+        viewer = self.viewer
+        if not (concerned := [row for row in rows if redaction.may_apply(viewer, row)]):
+            return rows
+
+        def redact(tasks: list[Task]) -> list[R]:
+            by_id = {task.id: task for task in tasks}
+            for row in concerned:
+                self._redacted.setdefault(row.id, redaction.applied(viewer, row, by_id.get(redaction.task_of(row))))
+            return [self._redacted.get(row.id, row) for row in rows]
+
+        return then(self.many(Task, set(map(redaction.task_of, concerned))), redact)
 
     async def tree(self, id: str) -> Tree:
         tree_id = ids.tree_of(id)
@@ -72,7 +90,7 @@ class Loaders:
         self, model: type[R], column: str, key: str, *, order: str = "id", limit: int | None = None, **where: Any
     ) -> Eventually[list[R]]:
         rows: Any = self._loader(self._read_under, model, column, order, limit, tuple(where.items())).load(key)
-        return rows.result() if rows.done() else rows  # type: ignore[no-any-return]
+        return then(rows.result() if rows.done() else rows, self.shown)
 
     def count_under(self, model: type[Row], column: str, key: str, **where: Any) -> Awaitable[int]:
         return self._loader(self._count_under, model, column, tuple(where.items())).load(key)
@@ -118,19 +136,21 @@ class Loaders:
     def actions(self, task: Task) -> Awaitable[list[Action]]:
         return self._loader(self._read_actions).load(task)
 
-    def _sees(self, row: Any) -> bool:
-        if type(row) is Goal:
-            return self.viewer.sees_goal(row)
-        return self.viewer.sees_wait(row) if type(row) is Wait else self.viewer.sees(row)
+    def can_resolve(self, wait: Wait) -> Eventually[bool]:
+        known = actions.resolves_at_sight(self.viewer, wait)
+        return self._loader(self._read_resolvable).load(wait.id) if known is None else known
 
     def _if_seen(self, row: R | None) -> Eventually[R | None]:
-        if row is None or (guard := _guard(row)) is None:
-            return row if row is not None and self._sees(row) else None
+        if row is None:
+            return None
 
-        def unless_hidden(seen: Row | None) -> Any:
-            return None if seen is None else row
+        def unless_hidden(seen: object) -> Any:
+            if seen is None or seen is False:
+                return None
+            return then(self.shown([row]), itemgetter(0)) if redaction.may_apply(self.viewer, row) else row
 
-        return then(self.one(*guard), unless_hidden)
+        check = visibility.check(self.viewer, row)
+        return unless_hidden(check) if isinstance(check, bool) else then(self.one(*check), unless_hidden)  # type: ignore[no-any-return]
 
     async def _unchecked(self, model: type[R], wanted: Sequence[str]) -> list[R]:
         if lacking := [id for id in wanted if id not in self._rows]:
@@ -223,6 +243,9 @@ class Loaders:
         online = await read(self._db, self._engine.clock.now())
         return [name in online for name in names]
 
+    async def _read_resolvable(self, wait_ids: list[str]) -> list[bool]:
+        return await self._engine.store.inspect(actions.resolves, self.viewer, wait_ids)
+
     async def _read_actions(self, tasks: list[Task]) -> list[list[Action]]:
         """The rules read each task whole, so large tasks go a few at a time."""
         found: list[list[Action]] = []
@@ -233,10 +256,3 @@ class Loaders:
                 found += await self._engine.actions(tasks[len(found) : end], viewer=self.viewer)
                 size = 0
         return found
-
-
-def _guard(row: Row) -> tuple[type[Row], str] | None:
-    """For a row that names no owner, the row that decides who sees it."""
-    if type(row) in (Task, Wait, File, Goal):
-        return None
-    return (File, row.file_id) if isinstance(row, Delivery) else (Task, ids.task_of(row.id))

@@ -204,8 +204,13 @@ class Mutation:
         same_as: Annotated[
             ID | None, _about("The proposed call is this earlier one, and takes its result without running.")
         ] = None,
+        arguments: Annotated[
+            JSON | None, _about("Approves the call with these, which fit `argumentsSchema`, in place of its own.")
+        ] = None,
     ) -> Awaitable[Row]:
-        return info.context.engine.decide_approval(wait_id, approve, note, same_as=same_as, viewer=info.context.viewer)
+        return info.context.engine.decide_approval(
+            wait_id, approve, note, same_as=same_as, arguments=arguments, viewer=info.context.viewer
+        )
 
     @_mutation(TaskPayload, "Says whether an UNKNOWN call or send took effect.")
     @staticmethod
@@ -280,7 +285,9 @@ class Mutation:
     @staticmethod
     async def token_create(info: Info, input: inputs.TokenCreateInput) -> Reply:
         task_id = input.task_id and input.task_id.strip()
-        minted = await info.context.access.mint(input.subject, input.role, task_id, input.expires_in_seconds)
+        minted = await info.context.access.mint(
+            input.subject, input.role, task_id, input.expires_in_seconds, input.groups or ()
+        )
         return Reply(minted.id, token=minted.token, expires_at=minted.expires_at)
 
     @_mutation(DeletePayload, "Revokes a token and those minted from it, and ends their subscriptions.")

@@ -9,6 +9,7 @@ from strawberry import ID
 from consigne import models
 from consigne.engine import restore_hold
 from consigne.engine.auth import viewer as access
+from consigne.engine.auth.permissions import Permission
 from consigne.models import ids
 from consigne.models.values import EntryKind, Role
 from consigne.resolvers import listing
@@ -29,7 +30,7 @@ from consigne.schema.outcomes import FollowUp, Proposal, TaskOutcome
 from consigne.schema.restore_hold import RestoreHold
 from consigne.schema.tasks import Task
 from consigne.schema.usage import UsageFilter, UsageReport
-from consigne.schema.waits import WAIT_TYPES, WaitConnection
+from consigne.schema.waits import WaitConnection, type_of
 
 _NODES: dict[str, tuple[type[models.Row], type[Node]]] = {
     model.KIND: (model, node_type)
@@ -63,7 +64,10 @@ class Query(ConversationQueries):
     ) -> Awaitable[Page]:
         return listing.tasks(info, filter, first, after)
 
-    @resolved(WaitConnection, "The inbox: open waits across the viewer's tasks, oldest first.")
+    @resolved(
+        WaitConnection,
+        "The inbox: the open waits of the viewer's tasks, and those put to it or its groups, oldest first.",
+    )
     @staticmethod
     def waits(
         info: Info,
@@ -94,11 +98,16 @@ class Query(ConversationQueries):
     def goals(info: Info, first: First = PAGE, after: After = None) -> Awaitable[Page]:
         return listing.goals(info, first, after)
 
-    @resolved(list[Agent], "Every agent that a worker ever registered. Empty for a SIGNALLER or a confined token.")
+    @resolved(
+        list[Agent],
+        "Every registered agent. A REQUESTER gets those that it may start, and a SIGNALLER or a confined token none.",
+    )
     @staticmethod
     async def agents(info: Info) -> list[models.Agent]:
         context = info.context
-        return [agent for agent, _ in await context.engine.agents()] if _sees_catalog(context.viewer) else []
+        if _sees_catalog(context.viewer) and context.viewer.may(Permission.READ_CALLS):
+            return [agent for agent, _ in await context.engine.agents()]
+        return await context.engine.reads(context.viewer).agents()
 
     @resolved(list[str], "The names of the transports that deliver files. Empty for a SIGNALLER or a confined token.")
     @staticmethod
@@ -109,7 +118,7 @@ class Query(ConversationQueries):
     @staticmethod
     async def restore_hold(info: Info) -> restore_hold.RestoreHold | None:
         viewer = info.context.viewer
-        if not _sees_catalog(viewer):
+        if not (_sees_catalog(viewer) and viewer.may(Permission.READ_CALLS)):
             return None
         return await restore_hold.current(info.context.engine.db, None if viewer.role is Role.ADMIN else viewer.subject)
 
@@ -120,13 +129,13 @@ class Query(ConversationQueries):
 
 
 def _sees_catalog(viewer: access.Viewer) -> bool:
-    return viewer.task_id is None and viewer.role is not Role.SIGNALLER
+    return viewer.task_id is None and viewer.may(Permission.READ)
 
 
 async def _node(load: Loaders, id: str) -> tuple[type[Node], models.Row | Proposal | None]:
     match kind := kind_of(id):
         case models.Wait.KIND if wait := await ready(load.one(models.Wait, id)):
-            return WAIT_TYPES[wait.kind], wait
+            return type_of(wait), wait
         case models.Entry.KIND if entry := await ready(load.one(models.Entry, id)):
             return Call, entry if entry.kind in (EntryKind.CALL, EntryKind.SEND) else None
         case "delegation" if child := await ready(load.one(models.Task, ids.twin(models.Task.KIND, id))):

@@ -14,7 +14,7 @@ from consigne.resolvers.queries import Query
 from consigne.resolvers.subscriptions import Subscription
 from consigne.schema.events import EVENT_TYPES
 from consigne.schema.scalars import SCALARS
-from consigne.schema.waits import WAIT_TYPES
+from consigne.schema.waits import WAIT_TYPES, ReviewWait
 
 
 class _Names(NameConverter):
@@ -34,6 +34,6 @@ def create_schema(extensions: Sequence[Any] = ()) -> Schema:
         mutation=Mutation,
         subscription=Subscription,
         extensions=extensions,
-        types=[*dict.fromkeys(WAIT_TYPES.values()), *EVENT_TYPES.values()],
+        types=[*dict.fromkeys(WAIT_TYPES.values()), ReviewWait, *EVENT_TYPES.values()],
         config=StrawberryConfig(name_converter=_Names(), scalar_map=SCALARS),
     )

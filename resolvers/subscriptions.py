@@ -154,12 +154,13 @@ class Subscription(ConversationSubscriptions):
         context = info.context
 
         def wanted(wait: models.Wait) -> bool:
-            return (kinds is None or wait.kind in kinds) and context.viewer.sees_wait(wait)
+            return (kinds is None or wait.kind in kinds) and context.viewer.sees(wait)
 
         async def current(waits: list[models.Wait]) -> list[list[models.Wait]]:
             # Those of a tree that has been deleted since are told as they last were.
-            stored = {wait.id: wait for wait in await context.loaders(info).many(models.Wait, (w.id for w in waits))}
-            return [[stored.get(wait.id, wait) for wait in waits]]
+            load = context.loaders(info)
+            stored = {wait.id: wait for wait in await load.many(models.Wait, (wait.id for wait in waits))}
+            return [await ready(load.shown([stored.get(wait.id, wait) for wait in waits]))]
 
         async with aclosing(watch.waits.changes(wanted)) as changes:
             async for waits in changes:
@@ -214,7 +215,7 @@ def _single_items(items: list[T]) -> list[list[T]]:
 
 
 def _sees_task(context: RequestContext, row: models.Task | models.Tombstone) -> bool:
-    return context.viewer.sees(row)
+    return context.viewer.lists(row)
 
 
 async def _task_changes(

@@ -42,9 +42,15 @@ class Agent:
     def versions(agent: Parent[models.Agent], info: Info) -> Awaitable[list[VersionStatus]]:
         return loaders(info).versions(agent.name)
 
+    @resolved(bool, "Whether the viewer is among its callers, and so may start it.")
+    @staticmethod
+    def viewer_can_start(agent: Parent[models.Agent], info: Info) -> bool:
+        return loaders(info).viewer.may_start(agent)
+
 
 @strawberry.type(description="Whom the request's token stands for.")
 class Viewer:
     subject: str = plain("The name that owns its tasks and signs its decisions.")
     role: Role = plain("What it may do.")
+    groups: list[str] = plain("Its groups. A wait that is put to `group:NAME` is for their members.")
     task_id: strawberry.ID | None = plain("The task to whose subtree the token is confined, if any.")

@@ -10,7 +10,7 @@ import strawberry
 from consigne.engine.auth.viewer import Viewer
 from consigne.engine.reads.agent_versions import VersionStatus
 from consigne.engine.rules.actions import Action
-from consigne.models import Agent, File, Output, Row, Task, Tree
+from consigne.models import Agent, File, Output, Row, Task, Tree, Wait
 from consigne.models.db.spans import Selection, Span
 from consigne.models.db.streamed_text import LatestRun, Stream
 
@@ -26,6 +26,7 @@ class Loaders(Protocol):
     """Batched, cached reads for one viewer.
 
     `one` and `many` check access. The other reads do not: ask them only for what belongs to a row already checked.
+    `one`, `many` and `under` take out what the viewer may not read. Give any other call, wait or delivery to `shown`.
     """
 
     viewer: Viewer
@@ -35,6 +36,9 @@ class Loaders(Protocol):
 
     async def many(self, model: type[R], ids: Iterable[str]) -> list[R]:
         """Those of the rows that exist and that the viewer may see, in the order given."""
+
+    def shown(self, rows: list[R]) -> Eventually[list[R]]:
+        """The rows, without the values that the viewer may not read."""
 
     async def tree(self, id: str) -> Tree:
         """The tree that any id belongs to. It is the same throughout a request, so its cursor is too."""
@@ -66,6 +70,8 @@ class Loaders(Protocol):
     def versions(self, agent: str) -> Awaitable[list[VersionStatus]]: ...
 
     def transport_online(self, name: str) -> Awaitable[bool]: ...
+
+    def can_resolve(self, wait: Wait) -> Eventually[bool]: ...
 
     def actions(self, task: Task) -> Awaitable[list[Action]]: ...
 

@@ -173,5 +173,6 @@ class HeldCallInput:
 class TokenCreateInput:
     subject: str = plain("Whom it stands for. Only an ADMIN may name someone else.")
     role: Role = plain("What it may do.")
+    groups: list[str] | None = plain("Its groups. Only an ADMIN may name one that it is not in itself.")
     task_id: ID | None = plain("Confines the token to this task and its descendants.")
     expires_in_seconds: int = strawberry.field(default=3600, description="How long it works.")

@@ -35,7 +35,9 @@ class Verification:
     at: Moment = plain("When it was given.")
 
 
-@strawberry.type(description="One use of a tool, or one send of a file.")
+@strawberry.type(
+    description="One use of a tool, or one send of a file. A REQUESTER gets no arguments, result, error or verdict."
+)
 class Call(Node):
     task: ForwardTask = required("The task that made it.", models.Task, lambda call: call.task_id)
     name: str = plain("The tool's or transport's name.", name="tool")
@@ -44,7 +46,10 @@ class Call(Node):
     )
     effect: Effect = plain("What the tool does to the outside world.")
     state: CallState = plain("What is known of it.")
-    arguments: JSON = derived("The arguments, by name.", lambda call: decoded(call.arguments) or {})
+    arguments: JSON = derived("The arguments with which it ran, by name.", lambda call: decoded(call.arguments) or {})
+    proposed_arguments: JSON | None = stored_json(
+        "What the agent asked for, if a person approved the call with other arguments.", "proposed_arguments"
+    )
     try_number: int = derived(
         "Counts from 1. It goes up when the call is made again because an earlier try did not happen.",
         lambda call: 1 + call.slot.reruns,
@@ -55,7 +60,9 @@ class Call(Node):
     )
     result: JSON | None = stored_json("What the tool returned.", "result")
     result_schema: JSON | None = stored_json("What callVerify's result must look like.", "result_schema")
-    error: str | None = plain("What went wrong.")
+    error: str | None = plain(
+        "What went wrong. Of an unexpected exception, only admins and reviewers get more than its type."
+    )
     verification: Verification | None = plain("The verdict, if it needed one.")
     superseded: bool = plain(
         "Whether a retry or a fork has it done again, so that the agent no longer gets its result."

@@ -8,8 +8,9 @@ from strawberry import Parent
 
 from consigne import models
 from consigne.engine.errors import ErrorCode
+from consigne.engine.reads import redaction
 from consigne.engine.rules import actions as rules
-from consigne.models import ids
+from consigne.models import ids, values
 from consigne.models.values import CallState, EntryKind
 from consigne.schema import history
 from consigne.schema.agents import Agent
@@ -79,7 +80,6 @@ class Task(Node):
     outcome: Outcome | None = derived(
         "The result, once COMPLETED.", lambda task: task.outcome and TaskOutcome(task.id, task.outcome)
     )
-    failure: Failure | None = plain("The cause, once FAILED.")
     stop_reason: str | None = plain("The reason given for cancelling it.")
 
     root: "Task | None" = related(
@@ -110,6 +110,11 @@ class Task(Node):
         shown: Any = origin.copy()
         shown.conversation_id = task.conversation_id
         return shown  # type: ignore[no-any-return]
+
+    @resolved(Failure | None, "The cause, once FAILED. A REQUESTER gets its code and a general message.")
+    @staticmethod
+    def failure(task: TaskRow, info: Info) -> values.Failure | None:
+        return task.failure and redaction.failure_of(loaders(info).viewer, task)
 
     @resolved(list[Amendment], "The accepted amendments, oldest first.")
     @staticmethod

@@ -6,9 +6,10 @@ import strawberry
 from strawberry import Parent
 
 from consigne import models
+from consigne.engine.reads import redaction
 from consigne.schema.budgets import Amounts
 from consigne.schema.connections import connection
-from consigne.schema.context import Info, loaders
+from consigne.schema.context import Eventually, Info, loaders
 from consigne.schema.contracts import Plan
 from consigne.schema.enums import ApprovalKind, WaitKind, WaitState
 from consigne.schema.fields import derived, plain, related, related_list, required, resolved, stored_json
@@ -36,6 +37,7 @@ class Wait(Node):
     task_title: str = plain("The task's title, which an addressee sees too.")
     reason: str = plain("Why the task stopped, as a sentence for a person.")
     resumes_when: str = plain("What lets it go on, as a sentence for a person.")
+    addressee: str | None = plain("The subject or `group:NAME` that it is put to. Only they and admins can close it.")
     since: Moment = plain("When it opened.")
     until: Moment | None = plain("When it closes by itself, if ever.")
     closed_at: Moment | None = plain("When it closed.")
@@ -43,12 +45,12 @@ class Wait(Node):
 
     @resolved(bool, "Whether a mutation by this viewer can close it.")
     @staticmethod
-    def viewer_can_resolve(wait: Parent[models.Wait], info: Info) -> bool:
-        return loaders(info).viewer.resolves(wait)
+    def viewer_can_resolve(wait: Parent[models.Wait], info: Info) -> Eventually[bool]:
+        return loaders(info).can_resolve(wait)
 
     @staticmethod
     def resolve_type(wait: models.Wait, *_: Any) -> str:
-        return WAIT_TYPES[wait.kind].__name__
+        return type_of(wait).__name__
 
 
 @strawberry.type(description="A question for a person. `questionAnswer` closes it; the first valid answer wins.")
@@ -56,7 +58,6 @@ class QuestionWait(Wait):
     question: str = derived("What is asked.", lambda wait: wait.question.text)
     choices: list[str] | None = derived("The only valid answers, if it lists them.", lambda wait: wait.question.choices)
     answer_schema: JSON | None = stored_json("The JSON Schema of a valid answer.", "answer_schema")
-    addressee: str | None = plain("The subject that it is put to, who may answer without seeing the task.")
     answer: JSON | None = stored_json("The answer, once given.", "answer")
     note: str | None = plain("If it is being asked again: why the agent refused the last answer.", name="complaint")
 
@@ -84,17 +85,25 @@ class SignalWait(Wait):
 @strawberry.type(description="A call that has not run, and will run with exactly these arguments if approved.")
 class ProposedCall:
     tool: str = plain("The tool's name.")
-    arguments: JSON = derived("The arguments, by name.", lambda approval: decoded(approval.arguments) or {})
+    arguments: JSON = derived(
+        "The arguments, by name. Empty for a REQUESTER.", lambda approval: decoded(approval.arguments) or {}
+    )
 
 
 @strawberry.type(description="A request for a person's yes. `approvalDecide` closes it; the first decision wins.")
 class ApprovalWait(Wait):
     approval: ApprovalKind = derived("What sort of thing is to be approved.", lambda wait: wait.approval.kind)
     approved: bool | None = stored_json("The decision, once made.", "answer")
-    note: str | None = plain("The note given with the decision.")
+    note: str | None = derived("The note given with the decision.", lambda wait: wait.note if wait.answer else None)
     proposed_call: ProposedCall | None = derived(
         "For EFFECTS, DIVERGENCE and REPEAT: the call. Null for a DIVERGENCE about the task's completion.",
         lambda wait: wait.approval if wait.approval.kind in _ABOUT_A_CALL and wait.approval.tool else None,
+    )
+    arguments_schema: JSON | None = stored_json(
+        "The JSON Schema of the `arguments` that `approvalDecide` takes. Null if it takes none.", "answer_schema"
+    )
+    changed_arguments: JSON | None = stored_json(
+        "The arguments that were approved in place of the proposed ones.", "changed_arguments"
     )
     plan: Plan | None = related("For PLAN: the plan.", models.Plan, _subject)
     outcome: Outcome | None = derived(
@@ -138,6 +147,17 @@ class BudgetWait(Wait):
 @strawberry.type(description="A successor's wait for proof that the task it replaces has stopped.")
 class PredecessorWait(Wait):
     predecessor: ForwardTask = required("The task that has to stop.", models.Task, _subject)
+
+
+@strawberry.type(
+    description="What a REQUESTER sees of a question, an approval or a verification that is someone else's to close."
+)
+class ReviewWait(Wait):
+    pass
+
+
+def type_of(wait: models.Wait) -> type[Wait]:
+    return ReviewWait if redaction.is_under_review(wait) else WAIT_TYPES[wait.kind]
 
 
 WAIT_TYPES: dict[WaitKind, type[Wait]] = {

@@ -91,7 +91,7 @@ class Server:
     async def running(self, private_token: str | None = None) -> AsyncIterator[Service]:
         async with (
             self._app.running(self._settings, work=self._work) as engine,
-            Service.over(engine, self._settings, private_token, self._extended) as service,
+            Service.over(engine, self._settings, private_token, self._extended, self._app.authenticator) as service,
         ):
             self.service = service
             try:

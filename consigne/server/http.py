@@ -141,7 +141,7 @@ class _EventStream(Response):
             end()
 
         await send({"type": "http.response.start", "status": 200, "headers": self.raw_headers})
-        with self._service.stream(end), self._service.tokens.watching(self._access.grant, lapse):
+        with self._service.stream(end), self._service.sign_in.watching(self._access, lapse):
             async with asyncio.TaskGroup() as group:
                 tasks = [group.create_task(part()) for part in (relay, keep_alive, listen)]
                 await last_words

@@ -33,6 +33,13 @@ class OriginGuard:
             await wire.failure(403, "FORBIDDEN", message)(scope, receive, send)
 
 
+def is_foreign(headers: Headers) -> bool:
+    """Whether a page of another origin made the request. For a link or an image, browsers send no `Origin`."""
+    if headers.get("sec-fetch-site") in ("cross-site", "same-site"):
+        return True
+    return (origin := headers.get("origin")) is not None and not _is_own(origin, headers)
+
+
 def _is_own(origin: str, headers: Headers) -> bool:
     """A page cannot set any of these headers for another origin."""
     host = origin.partition("://")[2]

@@ -6,10 +6,11 @@ from contextlib import asynccontextmanager, contextmanager
 
 from starlette.requests import HTTPConnection
 
+from consigne.app import Authenticator
 from consigne.credentials import ensure_token
 from consigne.engine.auth import minting
 from consigne.engine.auth.download_links import Links
-from consigne.engine.auth.tokens import Access, Tokens, Unauthenticated
+from consigne.engine.auth.tokens import Access, Tokens
 from consigne.engine.lifecycle import RunningEngine
 from consigne.engine.live.subscriptions import Watch
 from consigne.metrics import Metrics
@@ -17,16 +18,23 @@ from consigne.models.db.opening import sqlite_path
 from consigne.resolvers.executor.strawberry_schema import Schema
 from consigne.resolvers.streaming import Api
 from consigne.server.persisted_queries import PersistedQueries
+from consigne.server.sign_in import SignIn
 from consigne.settings import Settings
 
 
 class Service:
     def __init__(
-        self, engine: RunningEngine, settings: Settings, tokens: Tokens, extended: Schema | None = None
+        self,
+        engine: RunningEngine,
+        settings: Settings,
+        tokens: Tokens,
+        extended: Schema | None = None,
+        authenticator: Authenticator | None = None,
     ) -> None:
         self.engine = engine
         self.settings = settings
         self.tokens = tokens
+        self.sign_in = SignIn(tokens, settings, authenticator)
         self.watch = Watch(engine.store)
         self.api = Api(engine, settings, self.watch, extended)
         self.persisted_queries = PersistedQueries()
@@ -38,7 +46,12 @@ class Service:
     @classmethod
     @asynccontextmanager
     async def over(
-        cls, engine: RunningEngine, settings: Settings, private_token: str | None = None, extended: Schema | None = None
+        cls,
+        engine: RunningEngine,
+        settings: Settings,
+        private_token: str | None = None,
+        extended: Schema | None = None,
+        authenticator: Authenticator | None = None,
     ) -> AsyncIterator["Service"]:
         """With a `private_token`, that is this process's admin token, and the stored tokens stay as they are."""
         if private_token:
@@ -49,12 +62,13 @@ class Service:
             # Servers on one PostgreSQL each have a token file of their own, and must not revoke each other's.
             sole = bool(settings.token or sqlite_path(settings.db))
             tokens = await Tokens.open(engine.store, admin_token, sole=sole, link_seconds=settings.link_seconds)
-        service = cls(engine, settings, tokens, extended)
+        service = cls(engine, settings, tokens, extended, authenticator)
         loops = {"token revocations": tokens.run, "token expiry": tokens.tidy, **service.watch.loops()}
         started = [engine.supervisor.start(name, loop) for name, loop in loops.items()]
         try:
             yield service
         finally:
+            service.sign_in.close()
             await asyncio.gather(service.wind_down(), engine.supervisor.stop(started), return_exceptions=True)
 
     @property
@@ -84,8 +98,5 @@ class Service:
             self._streams.remove(end)
 
     async def access(self, connection: HTTPConnection, authorization: str | None = None) -> Access:
-        """By the connection's Authorization header, unless another value is given. Raises `Unauthenticated`."""
-        scheme, _, token = (authorization or connection.headers.get("authorization", "")).strip().partition(" ")
-        if scheme.lower() != "bearer" or not token:
-            raise Unauthenticated("A token is needed, as `Authorization: Bearer TOKEN`.")
-        return Access(self.tokens, await self.tokens.authenticate(token), connection.scope.get("root_path", ""))
+        """By the connection's headers, with `authorization` in place of that one. Raises `Unauthenticated`."""
+        return await self.sign_in.access(connection, authorization)

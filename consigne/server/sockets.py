@@ -135,7 +135,7 @@ class Socket:
         given = next((str(value) for name, value in payload.items() if name.lower() == "authorization"), None)
         self._access = await self._service.access(HTTPConnection(self._scope), given)
         # On 4403 clients connect again and ask their application for a token, which may be a fresh one.
-        watching = self._service.tokens.watching(self._access.grant, lambda reason: self._close(4403, reason))
+        watching = self._service.sign_in.watching(self._access, lambda reason: self._close(4403, reason))
         self._cleanup.enter_context(watching)
         await self._say('{"type":"connection_ack"}')
 

@@ -15,6 +15,9 @@ from consigne.engine.storage.store import Store
 from consigne.models import Task, Token, ids
 from consigne.models.values import Role
 
+PREFIX = "consigne_"
+"""How every minted token starts."""
+
 
 @dataclass(frozen=True)
 class Minted:
@@ -36,7 +39,7 @@ async def mint(
         raise invalid("groups", "The groups are a list of names.")
     if task_id is not None and ids.kind_of(task_id) != Task.KIND:
         raise not_found("task", "taskId")
-    token = f"consigne_{secrets.token_hex(24)}"
+    token = PREFIX + secrets.token_hex(24)
     new = NewToken(subject, Role(role), groups, task_id, micros_of(seconds))
     row = await store.write(task_id, tokens.mint, issuer, hash_of(token), new)
     assert row.expires_at is not None

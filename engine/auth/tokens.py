@@ -3,7 +3,7 @@
 import asyncio
 import hmac
 import time
-from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Collection, Hashable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import timedelta
@@ -156,6 +156,8 @@ class Access:
     tokens: Tokens
     grant: Grant
     prefix: str = ""
+    check_again: Callable[[], Awaitable[Grant]] | None = None
+    """For a user of the application's own sign-in, whose end no revocation tells us of."""
 
     @property
     def viewer(self) -> Viewer:

@@ -39,6 +39,8 @@ class Viewer:
             raise ValueError(f"A viewer's subject is a name or an id, as a string; got {self.subject!r}.")
         if isinstance(self.groups, str) or not all(isinstance(group, str) for group in self.groups):
             raise ValueError(f"A viewer's groups are a list of names; got {self.groups!r}.")
+        if self.expires_at is not None and self.expires_at.tzinfo is None:
+            raise ValueError("A viewer's expires_at needs a time zone, such as datetime.now(UTC) has.")
         object.__setattr__(self, "role", Role(self.role))
         object.__setattr__(self, "groups", tuple(sorted({group.removeprefix(GROUP) for group in self.groups})))
 
