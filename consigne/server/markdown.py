@@ -24,6 +24,7 @@ Element = str | list[Any]
 _MOST_CHARACTERS = 100_000
 """For one request. The console shows a longer text as it is."""
 _MOST_DEPTH = 50
+"""A deeper text is shown as it is. The parser has a limit too, but drops what lies beyond it."""
 _TEXTS: TypeAdapter[list[str]] = TypeAdapter(Annotated[list[str], Field(max_length=1000)])
 _LINKABLE = re.compile(r"https?://|mailto:", re.IGNORECASE)
 
@@ -50,7 +51,7 @@ def elements_of(text: str) -> list[Element]:
 
 @cache
 def _parser() -> MarkdownIt:
-    return MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"])
+    return MarkdownIt("commonmark", {"html": False, "maxNesting": 2 * _MOST_DEPTH}).enable(["table", "strikethrough"])
 
 
 def _children(node: SyntaxTreeNode, depth: int) -> list[Element]:

@@ -315,3 +315,9 @@ async def pay_rent() -> Receipt:
 @app.agent()
 async def tenant(ctx: Context) -> str:
     return (await ctx.call(pay_rent)).number
+
+
+@app.agent()
+async def reciter(ctx: Context) -> str:
+    """Streams the request back line by line, and pauses for as many seconds as its input says."""
+    return await ctx.call(write_out, ctx.request, ctx.input or 0)

@@ -38,6 +38,12 @@ function choices(tasks, chosen) {
   return options.some(([value]) => value === chosen) ? options : [...options, [chosen, "A task that is not shown"]];
 }
 
+/** @param {string} chosen The value of one of the choices. @param {Task[]} tasks */
+function intentOf(chosen, tasks) {
+  const [kind, targetId] = /** @type {[keyof typeof HINTS, string | undefined]} */ (chosen.split(" "));
+  return { kind, target: tasks.find(({ id }) => id === targetId) };
+}
+
 /** @param {string} message */
 const problemWithChoice = (message) => new Problem(message, { field: "intent" });
 
@@ -47,14 +53,14 @@ const problemWithChoice = (message) => new Problem(message, { field: "intent" })
  */
 export function composer(draft, conversationId, tasks, agents, appeared) {
   const chosen = draft.values.intent ?? "NEW";
-  const [kind, targetId] = /** @type {[keyof typeof HINTS, string | undefined]} */ (chosen.split(" "));
-  const target = tasks.find(({ id }) => id === targetId);
+  const { kind, target } = intentOf(chosen, tasks);
   const latest = tasks.at(-1);
   const choice = agentChoice(draft.reopen(), agents, latest && { name: latest.agent.name, input: latest.origin.input });
   const refusal = target?.actions.find((action) => action.kind === kind)?.refusal?.message;
 
   /** @param {FormData} data @param {import("../../ui/form.js").Sending} sending */
   async function submit(data, sending) {
+    const { kind, target } = intentOf(String(data.get("intent")), tasks);
     const [text, agent] = [data.get("text"), data.get("agent")];
     const input = kind === "AMEND" ? undefined : choice.input(data);
     const files = await uploadFiles(draft, sending);
@@ -67,7 +73,7 @@ export function composer(draft, conversationId, tasks, agents, appeared) {
       const sent = { expectedRevision: target.revision };
       const contract = { ...target.contract, deliverable: null };
       const task = { agent, request: text, files, input, contract, priority: target.priority, idempotencyKey };
-      const successor = { ...task, context: target.origin.context, conversation: { id: conversationId } };
+      const successor = { ...task, context: target.origin.context, conversation: { id: conversationId, messages: [] } };
       const reply =
         kind === "AMEND"
           ? mutate("taskAmend", { id: target.id, input: { ...sent, text, files, idempotencyKey } })

@@ -85,15 +85,34 @@ function panel({ task, waits }) {
   );
 }
 
+/** For each card, how many texts the agent had written when it appeared. @type {WeakMap<ShownWait, number>} */
+const textsBefore = new WeakMap();
+
 /**
- * The cards that take a reply come before all that grows, so that streamed text never moves them.
+ * The agent's texts and the cards that take a reply, in the order in which they came. Later text goes below a card.
+ * @param {Task} task @param {import("../../parts/wait-list.js").WaitList | undefined} replies
+ * @param {import("../../parts/markdown.js").MarkdownTexts} markdown
+ */
+function exchange(task, replies, markdown) {
+  const writing = task.state === "RUNNING" && task.outputs.some(({ done }) => !done);
+  const texts = answerTexts(task).map(([key, text]) =>
+    h(".answer", { key, "aria-busy": writing }, markdown.view(key, text)),
+  );
+  const shown = replies?.shown ?? [];
+  for (const each of shown) if (!textsBefore.has(each)) textsBefore.set(each, texts.length);
+  const cards = replies?.view(({ wait }) => ({ named: wait.task?.id !== task.id })) ?? [];
+  const cardsAfter = (/** @type {number} */ count) =>
+    cards.filter((_, index) => Math.min(textsBefore.get(shown[index]) ?? 0, texts.length) === count);
+  return [cardsAfter(0), texts.map((text, index) => [text, cardsAfter(index + 1)])];
+}
+
+/**
  * @param {Turn} turn @param {import("../../parts/wait-list.js").WaitList | undefined} replies
  * @param {import("../../parts/markdown.js").MarkdownTexts} markdown
  */
 export function turnView(turn, replies, markdown) {
   const { task } = turn;
   const passive = turn.waits.filter((wait) => !takesReply(wait));
-  const writing = task.state === "RUNNING" && task.outputs.some(({ done }) => !done);
   return h(
     "li.turn",
     { key: turn.id },
@@ -101,16 +120,11 @@ export function turnView(turn, replies, markdown) {
     task.amendments.map(({ author, appliedAt, text, files }) =>
       message([`Amended by ${author}`, !appliedAt && " · not applied yet"], text, files),
     ),
-    replies?.view(({ wait }) => ({ named: wait.task?.id !== task.id })),
-    h(
-      ".answer.stack",
-      { "aria-busy": writing },
-      answerTexts(task).map(([key, text]) => h("div", { key }, markdown.view(key, text))),
-      task.outcome && [
-        task.outcome.data !== null && folded("Data", json(task.outcome.data)),
-        fileLinks(task.outcome.files),
-      ],
-    ),
+    exchange(task, replies, markdown),
+    task.outcome && [
+      task.outcome.data !== null && folded("Data", json(task.outcome.data)),
+      fileLinks(task.outcome.files),
+    ],
     passive.slice(0, SHOWN_WAITS).map((wait) => waitCard(new ShownWait(wait), { named: wait.task?.id !== task.id })),
     panel(turn),
   );
