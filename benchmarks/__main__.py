@@ -1,15 +1,16 @@
-"""python -m benchmarks [peers|slow|growth|scaling|soak|survey]..."""
+"""python -m benchmarks [peers|slow|growth|finding|scaling|soak|survey]..."""
 
 import argparse
 from pathlib import Path
 
-from benchmarks import growth, peers, scaling, soak, survey
+from benchmarks import finding, growth, peers, scaling, soak, survey
 from benchmarks.databases import KINDS
 
 SUITES = {
     "peers": peers.main,
     "slow": peers.slow,
     "growth": growth.main,
+    "finding": finding.main,
     "scaling": scaling.main,
     "soak": soak.main,
     "survey": survey.main,

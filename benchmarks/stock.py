@@ -1,6 +1,7 @@
 """Fills a database quickly, with copies of trees that the engine really made."""
 
 import atexit
+import itertools
 from contextlib import ExitStack
 
 from benchmarks.agents import app
@@ -37,28 +38,36 @@ async def _fill(url, tasks):
         await engine.settle()
     db = await open_database(url)
     try:
-        originals = [await _rows_of(db, task.id) for task in (waiting, done)]
-        for start in range(0, tasks - 2, _AT_ONCE):
-            changes = Changes()
-            for number in range(start, min(start + _AT_ONCE, tasks - 2)):
-                key, rows = originals[number % 10 != 0]
-                # Older than any real task, and in order, as real keys are.
-                new_key = f"{number:0{ids.TREE_KEY}x}"
-                for row, keyed in rows:
-                    copy = row.copy()
-                    vars(copy).update({column: value.replace(key, new_key) for column, value in keyed})
-                    changes.inserts.setdefault(table_of(type(row)), []).append(copy)
-            await db.writer.begin()
-            await db.writer.commit(changes)
-        if db.shared:
-            await db.writer.lock_schema()  # Lifts the timeouts.
-            await db.writer.execute("VACUUM ANALYZE")  # As autovacuum would have by now.
+        originals = [await rows_of(db, task.id) for task in (waiting, done)]
+        await store(db, (copy_of(originals[number % 10 != 0], number) for number in range(tasks - 2)))
     finally:
         await db.close()
     return waiting.id
 
 
-async def _rows_of(db, task_id):
+def copy_of(original, number):
+    """The rows of a tree under another key. It is older than any real task, and in order, as real keys are."""
+    (key, rows), new_key = original, f"{number:0{ids.TREE_KEY}x}"
+    copies = [row.copy() for row, _ in rows]
+    for copy, (_, keyed) in zip(copies, rows, strict=True):
+        vars(copy).update({column: value.replace(key, new_key) for column, value in keyed})
+    return copies
+
+
+async def store(db, trees):
+    """Inserts each list of rows that the iterator gives."""
+    while some := list(itertools.islice(trees, _AT_ONCE)):
+        changes = Changes()
+        for row in itertools.chain.from_iterable(some):
+            changes.inserts.setdefault(table_of(type(row)), []).append(row)
+        await db.writer.begin()
+        await db.writer.commit(changes)
+    if db.shared:
+        await db.writer.lock_schema()  # Lifts the timeouts.
+        await db.writer.execute("VACUUM ANALYZE")  # As autovacuum would have by now.
+
+
+async def rows_of(db, task_id):
     """The tree's key, and each of its rows with the columns that hold that key."""
     tree_id = ids.tree_of(task_id)
     key = ids.key_of(tree_id)

@@ -13,6 +13,7 @@ from consigne.engine.auth.minting import Minted
 from consigne.engine.auth.permissions import Permission
 from consigne.engine.auth.viewer import ADMIN, Viewer
 from consigne.engine.background.running_time import RunningTime
+from consigne.engine.bulk import Bulk, BulkAction, BulkResult
 from consigne.engine.catalog import online_agents
 from consigne.engine.clock import Duration, seconds_of
 from consigne.engine.conversations import Conversations
@@ -201,6 +202,22 @@ class Engine:
 
     async def delete_task(self, id: str, *, viewer: Viewer = ADMIN) -> str:
         return await self.store.write(_checked(id, "task"), deletion.delete, viewer, id)
+
+    async def apply_to_tasks(
+        self,
+        action: BulkAction | str,
+        *,
+        dry_run: bool = False,
+        reason: str | None = None,
+        reread_tool: str | None = None,
+        limit: int | None = None,
+        after: str | None = None,
+        viewer: Viewer = ADMIN,
+        **conditions: Any,
+    ) -> BulkResult:
+        """Acts on each task that meets the conditions of a `TaskFilter`. A task that refuses is counted, not raised."""
+        filter, action = TaskFilter(**conditions), BulkAction(action.upper())
+        return await Bulk(self.store, viewer, filter, action, dry_run, reason, reread_tool).apply(limit, after)
 
     async def edit_plan(
         self,

@@ -14,7 +14,9 @@ from consigne.models import Account, Row
 from consigne.resolvers import decoding, idempotency
 from consigne.resolvers.context import Info
 from consigne.schema import inputs
-from consigne.schema.enums import Verdict
+from consigne.schema.bulk import BulkPayload
+from consigne.schema.cursors import place_cursor
+from consigne.schema.enums import BulkAction, Verdict
 from consigne.schema.fields import resolved
 from consigne.schema.payloads import (
     BudgetPayload,
@@ -172,6 +174,30 @@ class Mutation:
     @staticmethod
     async def task_delete(info: Info, id: ID) -> Reply:
         return Reply(await info.context.engine.delete_task(id, viewer=info.context.viewer))
+
+    @_mutation(BulkPayload, "Acts on each task that matches, oldest first. Each is saved or refused by itself.")
+    @staticmethod
+    async def tasks_apply(
+        info: Info,
+        filter: Annotated[inputs.TaskFilter, _about("It needs at least one condition besides `rootsOnly`.")],
+        action: BulkAction,
+        dry_run: Annotated[bool, _about("True: only count, and change nothing.")] = False,
+        reason: Annotated[str | None, _about("For CANCEL, as in `taskCancel`.")] = None,
+        reread_tool: Annotated[str | None, _about("For RETRY, as in `taskRetry`.")] = None,
+        first: Annotated[int | None, _about("Stop after this many tasks, to show progress. Default: all.")] = None,
+        after: Annotated[str | None, _about("The `nextCursor` of the request before.")] = None,
+    ) -> Reply:
+        result = await info.context.engine.apply_to_tasks(
+            action,
+            dry_run=dry_run,
+            reason=reason,
+            reread_tool=reread_tool,
+            limit=first,
+            after=after if after is None else place_cursor(after),
+            viewer=info.context.viewer,
+            **vars(filter),
+        )
+        return Reply(bulk=result)
 
     @_mutation(TaskPayload, "Writes a new version of a task's plan. DONE steps stay, and rewording one is refused.")
     @staticmethod

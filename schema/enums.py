@@ -5,6 +5,7 @@ from typing import Any
 
 import strawberry
 
+from consigne.engine.bulk import BulkAction
 from consigne.engine.errors import ErrorCode
 from consigne.engine.input.types import RepeatAnswer
 from consigne.engine.reads.usage import UsageDimension
@@ -28,9 +29,27 @@ from consigne.models.values import (
 )
 
 __all__ = [
-    "ActionKind", "ApprovalKind", "AttemptState", "BudgetScope", "CallState", "DeliveryState", "Effect", "ErrorCode",
-    "FileRole", "GoalState", "OutcomeKind", "PlanStepState", "RepeatAnswer", "Role", "StopProofKind", "TaskState",
-    "UsageDimension", "Verdict", "WaitKind", "WaitState",
+    "ActionKind",
+    "ApprovalKind",
+    "AttemptState",
+    "BudgetScope",
+    "BulkAction",
+    "CallState",
+    "DeliveryState",
+    "Effect",
+    "ErrorCode",
+    "FileRole",
+    "GoalState",
+    "OutcomeKind",
+    "PlanStepState",
+    "RepeatAnswer",
+    "Role",
+    "StopProofKind",
+    "TaskState",
+    "UsageDimension",
+    "Verdict",
+    "WaitKind",
+    "WaitState",
 ]  # fmt: skip
 
 
@@ -233,4 +252,14 @@ _publish(
     MODEL="The model's name.",
     OWNER="The subject that owned the task.",
     LABEL="Each of the task's labels.",
+)
+_publish(
+    BulkAction,
+    "What `tasksApply` does to each task.",
+    RETRY="As `taskRetry`.",
+    CANCEL="As `taskCancel`.",
+    PAUSE="As `taskPause`.",
+    RESUME="As `taskResume`.",
+    UPGRADE="As `taskUpgrade`.",
+    DELETE="As `taskDelete`.",
 )

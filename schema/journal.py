@@ -7,10 +7,12 @@ from consigne.models import ids
 from consigne.models.values import EntryKind
 from consigne.schema.agents import Agent
 from consigne.schema.connections import connection
+from consigne.schema.context import Info
 from consigne.schema.enums import AttemptState, CallState, Effect, Verdict
-from consigne.schema.fields import derived, named_agent, plain, related, required, stored_json
+from consigne.schema.fields import derived, named_agent, plain, related, required, resolved, stored_json
 from consigne.schema.forward import ForwardTask
 from consigne.schema.node import Node
+from consigne.schema.prompts import PromptMessage, prompt_of
 from consigne.schema.scalars import JSON, Moment, decoded
 
 
@@ -73,6 +75,14 @@ class Call(Node):
     )
     started_at: Moment = plain("When it started.")
     ended_at: Moment | None = plain("When it is known to have stopped running.")
+
+    @resolved(
+        list[PromptMessage] | None,
+        "For a model call, what it added to the prompt of the call before. Null unless the viewer is an ADMIN.",
+    )
+    @staticmethod
+    async def prompt(call: strawberry.Parent[models.Entry], info: Info) -> object:
+        return await prompt_of(info, call)
 
 
 @strawberry.type(description="A parent's request to another agent, and the child task that it made.")

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import strawberry
 
 from consigne import models
+from consigne.engine.bulk import BulkResult
 from consigne.schema.budgets import Budget
 from consigne.schema.fields import derived, plain, related
 from consigne.schema.files import Delivery
@@ -26,6 +27,7 @@ class Reply:
     account: models.Account | None = None
     token: str | None = None
     expires_at: int | None = None
+    bulk: BulkResult | None = None
 
 
 def _id(reply: Reply) -> str | None:

@@ -7,32 +7,21 @@ from pathlib import Path
 from consigne.cli import results
 from consigne.cli.connecting import Session, Target
 from consigne.cli.exits import CommandError, Exit
+from consigne.cli.filters import members
 from consigne.cli.following import Follower, fetch_task
 from consigne.cli.saving import save_file
 from consigne.client.inputs import Json
 from consigne.client.results import TaskSummary
 
 _APPROVALS = ("PLAN", "EFFECTS", "DELIVERY", "OUTCOME")
-_STATES = ("QUEUED", "RUNNING", "WAITING", "PAUSED", "STOPPING", "COMPLETED", "FAILED", "CANCELLED", "REPLACED")
 
 
 def contract(approvals: list[str], destinations: list[str]) -> Json:
     pairs = (destination.partition(":") for destination in destinations)
     return {
-        "approvals": _members("--approve", approvals, _APPROVALS),
+        "approvals": members("--approve", approvals, _APPROVALS),
         "deliver_to": [{"transport": transport, "to": to or None} for transport, _, to in pairs],
     }
-
-
-def states(words: list[str]) -> list[str] | None:
-    return _members("--state", words, _STATES) or None
-
-
-def _members(option: str, words: list[str], allowed: tuple[str, ...]) -> list[str]:
-    for word in words:
-        if word.upper() not in allowed:
-            raise CommandError(f"{option} takes one of {', '.join(allowed).lower()}; got {word!r}.")
-    return [word.upper() for word in words]
 
 
 def run(target: Target, fields: Json, files: list[Path], *, detach: bool, save: Path | None, as_json: bool) -> Exit:

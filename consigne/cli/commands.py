@@ -1,14 +1,18 @@
 """The commands and their options. Each imports what it needs when it runs, so that `--help` is quick."""
 
 import json
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 import typer
 from typer import Argument, Option
 
+from consigne.cli import operator_commands
 from consigne.cli.exits import CommandError
+from consigne.cli.filters import Conditions, with_filter
 from consigne.cli.loading import Setup, load_settings
+from consigne.cli.options import AppArgument, AppOption, AsJson, Db, McpConfig, Model, Save, Token, Url
 
 commands = typer.Typer(
     help="Runs long agent tasks, and never repeats an effect on a guess.",
@@ -19,27 +23,6 @@ commands = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-
-_APP = "Your agents, as module:attribute or file.py:attribute. Default: the built-in agents."
-AppArgument = Annotated[str | None, Argument(metavar="[APP]", help=_APP, show_default=False)]
-AppOption = Annotated[str | None, Option("--app", metavar="APP", help=f"{_APP} Uses no server.")]
-Db = Annotated[
-    str | None,
-    Option(metavar="URL", help="A SQLite file or a PostgreSQL URL. Default: .consigne/consigne.db"),
-]
-Model = Annotated[str | None, Option(metavar="PROVIDER:NAME", help="Add the `assistant` agent, on this model.")]
-McpConfig = Annotated[
-    Path | None, Option(metavar="FILE", exists=True, dir_okay=False, help="MCP servers for `assistant`.")
-]
-Url = Annotated[
-    str | None,
-    Option("--url", metavar="URL", envvar="CONSIGNE_URL", help="The server. Default: the one started in this folder."),
-]
-Token = Annotated[
-    str | None, Option("--token", metavar="TOKEN", help="Default: CONSIGNE_TOKEN, or the local server's admin token.")
-]
-Save = Annotated[Path | None, Option(metavar="FOLDER", file_okay=False, help="Save the outcome's files there.")]
-AsJson = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 
 
 def _print_version(wanted: bool) -> None:
@@ -67,6 +50,7 @@ def serve(
     workers: Annotated[
         int | None, Option(metavar="N", min=1, help="Run the tasks in N child processes, apart from the API.")
     ] = None,
+    reload: Annotated[bool, Option("--reload", help="Start again whenever a Python file changes.")] = False,
     model: Model = None,
     mcp_config: McpConfig = None,
 ) -> None:
@@ -75,15 +59,34 @@ def serve(
 
     if workers and no_worker:
         raise CommandError("--workers starts workers, and --no-worker asks for none. Give only one of them.")
-    serving.serve(Setup(app, db, model, mcp_config), host=host, port=port, work=not no_worker, workers=workers)
+    setup = Setup(app, db, model, mcp_config)
+    start = partial(serving.serve, setup, host=host, port=port, work=not no_worker, workers=workers)
+    if reload:
+        from consigne.cli import reloading
+
+        reloading.serve(setup, start)
+    else:
+        start()
 
 
 @commands.command()
-def worker(app: AppArgument = None, db: Db = None, model: Model = None, mcp_config: McpConfig = None) -> None:
-    """Run tasks, and serve nothing."""
+def worker(
+    app: AppArgument = None,
+    db: Db = None,
+    metrics_port: Annotated[
+        int | None, Option(metavar="N", min=0, max=65535, help="Serve /metrics and /healthz on this port.")
+    ] = None,
+    host: Annotated[str | None, Option(metavar="ADDRESS", help="For --metrics-port. Default: 127.0.0.1")] = None,
+    model: Model = None,
+    mcp_config: McpConfig = None,
+) -> None:
+    """Run tasks, and serve no API."""
     from consigne.cli import serving
 
-    serving.work(Setup(app, db, model, mcp_config))
+    if metrics_port is None:
+        serving.work(Setup(app, db, model, mcp_config))
+    else:
+        serving.work_with_metrics(Setup(app, db, model, mcp_config), host=host, port=metrics_port)
 
 
 @commands.command()
@@ -179,13 +182,10 @@ def watch(
 
 
 @commands.command()
+@with_filter
 def tasks(
-    states: Annotated[
-        list[str] | None, Option("--state", metavar="STATE", help="Such as waiting or failed. Repeatable.")
-    ] = None,
-    agent: Annotated[str | None, Option(metavar="NAME", help="Only this agent's.")] = None,
-    search: Annotated[str | None, Option(metavar="TEXT", help="In the title or the request.")] = None,
-    children: Annotated[bool, Option("--children", help="Include delegated tasks.")] = False,
+    *,
+    conditions: Conditions,
     limit: Annotated[int, Option(metavar="N", min=1, help="At most this many.")] = 20,
     as_json: AsJson = False,
     url: Url = None,
@@ -196,8 +196,10 @@ def tasks(
     from consigne.cli import client
     from consigne.cli.connecting import Target
 
-    conditions = {"states": client.states(states or []), "agent": agent, "text": search, "roots_only": not children}
     client.tasks(Target(url, token, Setup(db=db)), conditions, limit, as_json=as_json)
+
+
+commands.registered_commands += operator_commands.commands.registered_commands
 
 
 @commands.command()

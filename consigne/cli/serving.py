@@ -70,6 +70,20 @@ def work(setup: Setup) -> None:
     run_loop(until_signalled())
 
 
+def work_with_metrics(setup: Setup, *, host: str | None, port: int) -> None:
+    from consigne import server
+
+    settings = load_settings(db=setup.db, host=host, port=port)
+    logs.configure(settings)
+    app = setup.load_app()
+    with _listen(settings) as listener:
+
+        def ready() -> None:
+            typer.echo(f"Consigne is working for {_agents(app)}\n  Metrics  {_url_of(listener)}/metrics")
+
+        run_loop(server.serve(app, settings, listener, ready=ready, monitoring_only=True))
+
+
 def _agents(app: App) -> str:
     return ", ".join(sorted(app.registry.agents)) or "no agent"
 

@@ -167,6 +167,8 @@ class BlockingClient(_Blocking):
     upgrade_task = _blocking(Client.upgrade_task)
     signal_task = _blocking(Client.signal_task)
     delete_task = _blocking(Client.delete_task)
+    apply_to_tasks = _blocking(Client.apply_to_tasks)
+    usage = _blocking(Client.usage)
     edit_plan = _blocking(Client.edit_plan)
     answer_question = _blocking(Client.answer_question)
     decide_approval = _blocking(Client.decide_approval)

@@ -13,8 +13,19 @@ from consigne.client.connection import SMALL_REQUEST, Connection, TokenSource
 from consigne.client.errors import RequestFailed, Unreachable
 from consigne.client.files import FileSource, Upload
 from consigne.client.handles import TaskHandle
-from consigne.client.inputs import Fields, GoalChanges, Json, NewGoalOptions, TaskOptions, api_input, encode, plan_steps
+from consigne.client.inputs import (
+    Fields,
+    GoalChanges,
+    Json,
+    NewGoalOptions,
+    TaskFilter,
+    TaskOptions,
+    api_input,
+    encode,
+    plan_steps,
+)
 from consigne.client.reading import Reading
+from consigne.client.reports import BulkResult
 from consigne.client.results import Budget, Delivery, Goal, Reference, Task, Token
 from consigne.client.selections import Result, selection
 from consigne.engine.errors import ErrorCode, Refusal
@@ -26,6 +37,9 @@ if TYPE_CHECKING:
 R = TypeVar("R", bound=Result)
 
 _USER_ERRORS = "userErrors { code message field blockers }"
+
+_BULK_TASKS = 500
+"""How many tasks one request of a bulk action takes."""
 
 
 class Client(Reading):
@@ -192,6 +206,36 @@ class Client(Reading):
 
     async def delete_task(self, id: str, *, idempotency_key: str | None = None) -> None:
         await self._mutate("taskDelete(id: ID!)", "", idempotency_key, id=id)
+
+    async def apply_to_tasks(
+        self,
+        action: str,
+        *,
+        dry_run: bool = False,
+        reason: str | None = None,
+        reread_tool: str | None = None,
+        on_progress: Callable[[BulkResult], None] | None = None,
+        **filter: Unpack[TaskFilter],
+    ) -> BulkResult:
+        """Does "retry", "cancel", "pause", "resume", "upgrade" or "delete" to each task that matches.
+
+        It takes as many short requests as it needs. `on_progress` gets the counts so far after each.
+        """
+        mutation = (
+            "tasksApply(filter: TaskFilter!, action: BulkAction!, dryRun: Boolean!, reason: String,"
+            " rereadTool: String, first: Int, after: String)"
+        )
+        options = {"action": action.upper(), "dry_run": dry_run, "reason": reason, "reread_tool": reread_tool}
+        result, fields = BulkResult(), selection(BulkResult)[1:-1]
+        while True:
+            part = {"filter": api_input(filter), "first": _BULK_TASKS, "after": result.next_cursor}
+            result = result.followed_by(
+                BulkResult.model_validate(await self._mutate(mutation, fields, **options, **part))
+            )
+            if on_progress:
+                on_progress(result)
+            if result.next_cursor is None:
+                return result
 
     async def edit_plan(
         self,

@@ -13,6 +13,7 @@ from consigne.client import files
 from consigne.client.connection import Connection
 from consigne.client.events import TaskEvent
 from consigne.client.inputs import Json, TaskFilter, api_input
+from consigne.client.reports import UsageFilter, UsageReport
 from consigne.client.results import Agent, File, FileSummary, Goal, Task, TaskSummary, Viewer, Wait
 from consigne.client.selections import Result, selection
 
@@ -60,6 +61,15 @@ class Reading:
     def waits(self, kinds: Sequence[str] | None = None) -> AsyncGenerator[Wait]:
         """The inbox: the open waits of all the tasks that the token sees, oldest first."""
         return self._all("waits", Wait, kinds=("[WaitKind!]", kinds))
+
+    async def usage(self, *group_by: str, limit: int = 1000, **filter: Unpack[UsageFilter]) -> UsageReport:
+        """What the token's tasks have used, grouped by "day", "agent", "model", "owner" or "label"."""
+        document = (
+            "query ($by: [UsageDimension!], $filter: UsageFilter, $first: Int!)"
+            f" {{ usage(groupBy: $by, filter: $filter, first: $first) {selection(UsageReport)} }}"
+        )
+        data = await self.query(document, by=[each.upper() for each in group_by], filter=filter, first=limit)
+        return UsageReport.model_validate(data["usage"])
 
     def goals(self) -> AsyncGenerator[Goal]:
         return self._all("goals", Goal)

@@ -64,6 +64,14 @@ class Server:
         self._router = Router(routes, lifespan=self.lifespan)
         self._guarded = OriginGuard(self._answer, settings.origins)
 
+    def keep_only_monitoring(self) -> None:
+        """For a worker, whose port must give no access to tasks."""
+        self._router.routes = [
+            route
+            for route in self._router.routes
+            if isinstance(route, Route) and route.path in ("/healthz", "/metrics")
+        ]
+
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan":
             await self._router(scope, receive, send)

@@ -79,6 +79,7 @@ async def serve(
     signals: bool = True,
     workers: Workers | None = None,
     private_token: str | None = None,
+    monitoring_only: bool = False,
 ) -> None:
     """Serves on a bound socket until SIGTERM, SIGINT or cancellation, then stops gracefully.
 
@@ -86,6 +87,8 @@ async def serve(
     A `private_token` stands in for the admin token, and is stored nowhere.
     """
     asgi = create_app(app, settings, work)
+    if monitoring_only:
+        asgi.keep_only_monitoring()
     config = uvicorn.Config(
         asgi,
         interface="asgi3",

@@ -18,8 +18,8 @@ def failure_of(error: BaseException, last_step_id: str | None) -> Failure:
     leaves = list(_leaves(error))
     escaped = tuple(dict.fromkeys(id for leaf in leaves if (id := _step_behind(leaf, last_step_id))))
     if fault := next((leaf for leaf in leaves if isinstance(leaf, RunFault)), None):
-        return Failure(fault.code, str(fault), escaped, _traceback_of(error))
-    return Failure("AGENT_ERROR", summary(error), escaped, _traceback_of(error))
+        return Failure(fault.code, str(fault), escaped, traceback=_traceback_of(error))
+    return Failure("AGENT_ERROR", summary(error), escaped, traceback=_traceback_of(error))
 
 
 def _traceback_of(error: BaseException) -> str:

@@ -60,15 +60,18 @@ class Store:
 
     async def inspect(self, rule: Rule[P, T], *arguments: P.args, **_: P.kwargs) -> T:
         """Runs a rule on the latest commit, without locks, and discards whatever it changes."""
-        operation = Operation(rule, arguments)
-        tx = Transaction(self.clock.now(), self.settings, self.catalog)
-        await Batch(tx, self.db, TreeCache()).run([operation])
-        for scope in tx.trees.values():
-            scope.clear()
-        tx.close()
+        await self.rehearse([operation := Operation(rule, arguments)])
         if operation.error:
             raise operation.error
         return operation.result  # type: ignore[no-any-return]
+
+    async def rehearse(self, operations: list[Operation]) -> None:
+        """As `inspect`, for several rules that share their reads. Each operation gets its `result` or its `error`."""
+        tx = Transaction(self.clock.now(), self.settings, self.catalog)
+        await Batch(tx, self.db, TreeCache()).run(operations)
+        for scope in tx.trees.values():
+            scope.clear()
+        tx.close()
 
     def hear(self, notices: list[str] | None) -> None:
         for listener in self.notice_listeners:
