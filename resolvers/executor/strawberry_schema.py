@@ -26,6 +26,7 @@ from strawberry.types import ExecutionContext
 from consigne.resolvers.context import RequestContext
 from consigne.resolvers.executor.documents import Document, Documents
 from consigne.resolvers.executor.execution import NEWS_SOURCE, PlannedExecutor
+from consigne.resolvers.executor.inputs import build_inputs_from_tables
 from consigne.resolvers.executor.large_values import read_on_demand
 from consigne.resolvers.executor.messages import Execution, encode_within
 from consigne.resolvers.replies import Failed, reword
@@ -68,6 +69,7 @@ class Schema(strawberry.Schema):
     def __init__(self, *, extensions: Sequence[Any] = (), **options: Any) -> None:
         super().__init__(extensions=[*extensions, _Limits], execution_context_class=_Executor, **options)
         read_on_demand(self._schema)
+        build_inputs_from_tables(self._schema)
         assert self._schema.subscription_type
         for field in self._schema.subscription_type.fields.values():
             field.extensions[NEWS_SOURCE], field.subscribe = field.subscribe, _results
