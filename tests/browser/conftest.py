@@ -72,7 +72,7 @@ async def page(context, faults):
     yield page
     await context.set_offline(False)
     for left in context.pages:
-        await left.unroute_all()
+        await left.unroute_all(behavior="ignoreErrors")
         await left.evaluate("location.protocol === 'http:' && (localStorage.clear(), sessionStorage.clear())")
         await left.goto("about:blank")
     assert faults == []

@@ -1,11 +1,21 @@
 """A form keeps what was typed, sends what it shows, and explains a refusal beside its cause."""
 
-import asyncio
 import json
+import signal
 
 from playwright.async_api import expect
 
-from tests.browser.tools import IN_BROWSER, button, change, fill_in_task, problem_of, section, serious_violations, state
+from tests.browser.tools import (
+    IN_BROWSER,
+    button,
+    change,
+    fill_in_task,
+    open_card,
+    problem_of,
+    section,
+    serious_violations,
+    state,
+)
 
 pytestmark = IN_BROWSER
 
@@ -48,38 +58,40 @@ async def test_a_draft_outlasts_a_reload_a_stray_key_another_agent_and_the_token
 
 
 async def test_an_edit_after_a_lost_reply_leads_to_the_task_that_was_made(page, visit):
-    async def lose_the_reply(route):
-        if "taskCreate" not in route.request.post_data:
-            return await route.fallback()
-        await route.fetch()
-        return await route.abort()
-
+    lose_the_reply = """() => {
+        const send = window.fetch;
+        window.fetch = async (url, request) => {
+            const reply = await send(url, request);
+            if (!request.body.includes("taskCreate")) return reply;
+            window.fetch = send;
+            throw new TypeError("Failed to fetch");
+        };
+    }"""
     await visit("new")
     await fill_in_task(page, "quoter", "Sent once")
-    await page.route("**/graphql", lose_the_reply)
+    await page.evaluate(lose_the_reply)
     await button(page, "Start task").click()
     await expect(page.get_by_text("The server cannot be reached")).to_be_visible()
-    await page.unroute("**/graphql")
     await fill_in_task(page, "quoter", "Sent once, edited")
     await button(page, "Start task").click()
     await page.get_by_role("link", name="Open the task that was made").click()
     await expect(page).to_have_title("Sent once · Consigne")
 
 
-async def test_an_upload_locks_the_form_and_stops_when_it_is_cancelled_or_left(api, page, visit):
-    uploads = asyncio.Queue()
-    await page.route("**/files", uploads.put)
+async def test_an_upload_locks_the_form_and_stops_when_it_is_cancelled_or_left(server, api, page, visit):
     await visit("new")
     await fill_in_task(page, "quoter", "Uploaded slowly")
     await page.get_by_label("Add files").set_input_files([text_file("kept.txt"), text_file("secret.txt")])
-    for stop in (button(page, "Cancel"), page.get_by_role("link", name="Back")):
-        await button(page, "Start task").click()
-        await uploads.get()
-        await expect(page.get_by_text("Uploading kept.txt")).to_be_visible()
-        await expect(button(page, "Remove secret.txt")).to_be_disabled()
-        async with page.expect_event("requestfailed"):
+    server.signal(signal.SIGSTOP)  # Stalls the upload.
+    try:
+        for stop in (button(page, "Cancel"), page.get_by_role("link", name="Back")):
+            await button(page, "Start task").click()
+            await expect(page.get_by_text("Uploading kept.txt")).to_be_visible()
+            await expect(button(page, "Remove secret.txt")).to_be_disabled()
             await stop.click()
-    await page.unroute("**/files")
+            await expect(page.get_by_text("Uploading kept.txt")).to_be_hidden()
+    finally:
+        server.signal(signal.SIGCONT)
 
     await visit("new")
     await button(page, "Remove secret.txt").click()
@@ -119,7 +131,7 @@ async def test_a_wrong_value_is_explained_beside_its_field_even_in_a_folded_sect
 async def test_a_typed_value_has_real_controls_and_comes_back_filled_in_when_the_agent_refuses_it(api, page, visit):
     task = await api.create("host")
     await visit(f"tasks/{task}")
-    asked = page.locator(".card:not([data-closed])")
+    asked = open_card(page)
     await asked.get_by_label("Day").fill("2030-01-07")
     await asked.get_by_label("Arrival").fill("2030-01-08T18:30")
     await asked.get_by_label("Deposit").fill("1234567890123456.78")

@@ -11,15 +11,16 @@ pytestmark = IN_BROWSER
 APPROVED_OUTCOME = {"approvals": ["OUTCOME"]}
 
 
-async def beat_the_page_to(page, mutation, rival):
-    """Runs `rival` after the page has sent that mutation, and before the server gets it."""
-
-    async def intercept(route):
-        if mutation in route.request.post_data:
-            await rival()
-        await route.fallback()
-
-    await page.route("**/graphql", intercept)
+async def beat_the_page_to(page, mutation, rival_arguments):
+    """Runs a rival mutation after the page has sent its own, and before the server gets that."""
+    script = """([mutation, query]) => {
+        const send = window.fetch;
+        window.fetch = async (url, request) => {
+            if (request.body.includes(mutation)) await send(url, { ...request, body: JSON.stringify({ query }) });
+            return send(url, request);
+        };
+    }"""
+    await page.evaluate(script, [mutation, f"mutation {{ {mutation}({rival_arguments}) {{ __typename }} }}"])
 
 
 async def test_whoever_loses_a_race_is_told_who_won_and_it_stays_on_the_page(api, page, visit):
@@ -28,11 +29,9 @@ async def test_whoever_loses_a_race_is_told_who_won_and_it_stays_on_the_page(api
     doubt = await api.wait(
         await api.create("payer", "Raced verdict"), "VERIFICATION", "... on VerificationWait { call { id } }"
     )
-    await beat_the_page_to(page, "questionAnswer", lambda: api.answer(question["id"], "Northwind"))
-    decline = {"waitId": json.dumps(approval["id"]), "approve": "false", "note": '"Too dear"'}
-    await beat_the_page_to(page, "approvalDecide", lambda: change(api, "approvalDecide", **decline))
-    verdict = {"callId": json.dumps(doubt["call"]["id"]), "verdict": "HAPPENED", "result": '"TX-1"'}
-    await beat_the_page_to(page, "callVerify", lambda: change(api, "callVerify", **verdict))
+    await beat_the_page_to(page, "questionAnswer", f'waitId: "{question["id"]}", answer: "Northwind"')
+    await beat_the_page_to(page, "approvalDecide", f'waitId: "{approval["id"]}", approve: false, note: "Too dear"')
+    await beat_the_page_to(page, "callVerify", f'callId: "{doubt["call"]["id"]}", verdict: HAPPENED, result: "TX-1"')
 
     await visit("inbox")
     await card(page, "Raced question").get_by_label("Your answer").fill("Meridian")

@@ -6,7 +6,7 @@ import json
 import pytest
 from playwright.async_api import expect
 
-from tests.browser.tools import IN_BROWSER, button, card, change, problem_of, serious_violations, state
+from tests.browser.tools import IN_BROWSER, button, card, change, open_card, problem_of, serious_violations, state
 
 pytestmark = IN_BROWSER
 
@@ -60,7 +60,7 @@ async def test_a_task_that_would_finish_without_its_earlier_calls_shows_them(api
 
 async def test_a_result_that_the_tool_refuses_is_asked_for_again_with_the_reason(api, page, visit):
     await visit(f"tasks/{await api.create('tenant')}")
-    asked = page.locator(".card:not([data-closed])")
+    asked = open_card(page)
     await asked.get_by_label("Number").fill("7")
     await button(asked, "It happened").click()
     await expect(asked).to_contain_text("starts with R")

@@ -26,18 +26,16 @@ IN_BROWSER = [
 
 async def open_browser(playwright):
     """A context in a browser that can look up no host name, and so reaches only the tests' own servers."""
-    place = {"locale": "en-GB", "timezone_id": "Europe/Paris"}
-    if not FIREFOX:
+    if FIREFOX:
+        # This channel drives a stock Firefox over WebDriver BiDi, which cannot emulate reduced motion.
+        preferences = {"network.dns.disabled": True, "ui.prefersReducedMotion": 1}
+        browser = await playwright.firefox.launch(
+            channel="moz-firefox", executable_path=FIREFOX, firefox_user_prefs=preferences
+        )
+    else:
         flags = ["--disable-gpu", "--disable-quic", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
         browser = await playwright.chromium.launch(executable_path=CHROMIUM, args=flags)
-        return await browser.new_context(**place, reduced_motion="reduce")
-    # Playwright drives a stock Firefox over WebDriver BiDi, where media features cannot be emulated.
-    preferences = {"network.dns.disabled": True, "ui.prefersReducedMotion": 1}
-    browser = await playwright.firefox.launch(
-        channel="moz-firefox", executable_path=FIREFOX, firefox_user_prefs=preferences
-    )
-    media = dict.fromkeys(("color_scheme", "reduced_motion", "forced_colors", "contrast"), "null")
-    return await browser.new_context(**place, **media)
+    return await browser.new_context(locale="en-GB", timezone_id="Europe/Paris", reduced_motion="reduce")
 
 
 def run_npm_tool(name, *arguments, **options):
@@ -81,6 +79,11 @@ def button(scope, name):
 def card(page, title):
     """The inbox's cards for the task of that title."""
     return page.get_by_role("article").filter(has=page.get_by_role("link", name=title, exact=True))
+
+
+def open_card(page):
+    """The card that still takes a reply."""
+    return page.locator(".card:not([data-closed]):has(form)")
 
 
 def problem_of(control):
