@@ -52,6 +52,12 @@ async def parent(ctx: Context) -> Outcome:
 
 
 @app.agent()
+async def looping_parent(ctx: Context) -> Outcome:
+    children = [await ctx.delegate("steps", "look 1", contribution="One step") for _ in range(int(ctx.request))]
+    return Outcome.synthesis("Done", data=sum([(await child.outcome()).data for child in children]))
+
+
+@app.agent()
 async def writer(ctx: Context) -> str:
     await ctx.call(emit, **await ctx.wait_for_signal("go"))
     return "Done"

@@ -5,7 +5,7 @@ from html import escape
 
 _COLOURS = ("#4f46e5", "#0d9488")
 _LEFT, _WIDTH, _ROW, _TOP = 360, 420, 36, 44
-_TICKS = (0.5, 1, 2, 5, 10, 20, 50, 100)
+_TICKS = (0.5, 1, 2, 5, 10, 20)
 
 
 def _x(ratio):
@@ -19,7 +19,7 @@ def _text(x, y, words, anchor="start"):
 def draw(labels, ratios):
     """`labels` holds each row's title and target; `ratios`, each database's figures."""
     bottom = _TOP + _ROW * len(labels)
-    parts = [_text(12, 22, "Times as fast as the peer. The black mark is the target.")]
+    parts = [_text(12, 22, "Times as fast as Restate. The black mark is the target.")]
     for tick in _TICKS:
         parts.append(f'<path d="M{_x(tick):.0f} {_TOP - 4}V{bottom}" stroke="{"#888" if tick == 1 else "#e4e4e7"}"/>')
         parts.append(_text(_x(tick), bottom + 16, f"{tick:g}×", "middle"))

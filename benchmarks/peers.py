@@ -11,17 +11,41 @@ from benchmarks import chart
 from benchmarks.databases import databases, slow_commits
 from benchmarks.tables import figure, show
 
-NAMES = {"api": "GraphQL", "embedded": "in process", "dbos": "DBOS", "absurd": "Absurd"}
+NAMES = {
+    "api": "`taskRun`",
+    "api_changed": "`taskCreate`, `taskChanged`",
+    "api_post": "POST, `taskProgress`, a query",
+    "embedded": "In process",
+    "restate": "Restate",
+    "dbos": "DBOS",
+    "absurd": "Absurd",
+}
+TITLES = {
+    "tasks READ": "Tasks of 3 READ calls, 64 clients, per s",
+    "tasks EXTERNAL": "Tasks of 3 EXTERNAL calls, 64 clients, per s",
+    "latency READ": "One task of 3 READ calls, ms",
+    "latency EXTERNAL": "One task of 3 EXTERNAL calls, ms",
+    "calls READ": "1,000 READ calls in a row, per s",
+    "calls EXTERNAL": "1,000 EXTERNAL calls in a row, per s",
+    "children gathered": "200 children under `gather`, ms",
+    "children in a loop": "200 children from a loop, ms",
+    "one_reader": "Progress to one reader, per s",
+    "many_readers": "Progress to each of 100 readers, per s",
+    "delay": "Delay at 50 messages/s, 100 readers, ms",
+}
 
 
 class Comparison(NamedTuple):
-    title: str
     workload: str
     figure: str
     ours: str
-    target: float | None
-    peer: str | None = None
-    """Default: the best peer that queues its tasks on that database."""
+    target: float
+    peer: str | None = "restate"
+    """None stands for the best peer that queues its tasks in that database."""
+
+    @property
+    def title(self):
+        return TITLES[self.figure]
 
     @property
     def is_time(self):
@@ -31,19 +55,33 @@ class Comparison(NamedTuple):
         return self.peer or ("dbos" if kind == "SQLite" else "absurd")
 
 
-COMPARISONS = [
-    Comparison("Tasks of 3 calls, 64 clients, per s", "throughput", "tasks", "api", 2),
-    Comparison("Tasks of 3 calls, 64 clients, per s", "throughput", "tasks", "embedded", 4),
-    Comparison("One such task, submit to result, ms", "latency", "latency", "api", 1.5),
-    Comparison("One such task, submit to result, ms", "latency", "latency", "embedded", 2),
-    Comparison("1,000 READ calls in a row, per s", "sequence", "reads", "api", 10),
-    Comparison("1,000 EXTERNAL calls in a row, per s", "sequence", "effects", "api", 1, "dbos"),
-    Comparison("A parent awaits 200 children, ms", "fan_out", "children", "api", 3),
-    Comparison("Progress to one reader, per s", "progress", "one_reader", "api", 15, "dbos"),
-    Comparison("Progress to each of 100 readers, per s", "progress", "many_readers", "api", 4, "dbos"),
-    Comparison("Delay at 50 messages/s, 100 readers, ms", "progress", "delay", "api", 4, "dbos"),
+AGAINST_RESTATE = [
+    *(Comparison("throughput", "tasks READ", way, 2) for way in ("api", "api_changed", "api_post")),
+    *(Comparison("throughput", "tasks EXTERNAL", way, 1.5) for way in ("api", "api_changed", "api_post")),
+    Comparison("latency", "latency READ", "api", 3),
+    Comparison("latency", "latency EXTERNAL", "api", 2),
+    Comparison("sequence", "calls READ", "api", 10),
+    Comparison("sequence", "calls EXTERNAL", "api", 2),
+    Comparison("fan_out", "children gathered", "api", 2),
+    Comparison("fan_out", "children in a loop", "api", 2),
 ]
-SLOW = [each._replace(target=None) for each in COMPARISONS if each.workload in ("throughput", "sequence")]
+AGAINST_LIBRARIES = [
+    Comparison("throughput", "tasks READ", "api", 2, None),
+    Comparison("throughput", "tasks READ", "embedded", 4, None),
+    Comparison("latency", "latency READ", "api", 1.5, None),
+    Comparison("latency", "latency READ", "embedded", 2, None),
+    Comparison("sequence", "calls READ", "api", 10, None),
+    Comparison("sequence", "calls EXTERNAL", "api", 1, "dbos"),
+    Comparison("fan_out", "children gathered", "api", 3, None),
+    Comparison("progress", "one_reader", "api", 15, "dbos"),
+    Comparison("progress", "many_readers", "api", 4, "dbos"),
+    Comparison("progress", "delay", "api", 4, "dbos"),
+]
+WITH_SLOW_FLUSHES = [
+    Comparison("throughput", "tasks READ", "api", 2, None),
+    Comparison("sequence", "calls READ", "api", 10, None),
+    Comparison("sequence", "calls EXTERNAL", "api", 1, "dbos"),
+]
 
 
 def compare(comparisons, kind, runs):
@@ -69,22 +107,25 @@ def report(comparisons, kinds, runs, only):
         for row, each, (ours, theirs) in zip(rows, comparisons, compare(comparisons, kind, runs), strict=True):
             ratio = theirs / ours if each.is_time else ours / theirs
             ratios[kind].append(ratio)
-            missed = " (missed)" if each.target and ratio < each.target else ""
+            missed = " (missed)" if ratio < each.target else ""
             row += [f"{figure(ours)} / {NAMES[each.rival(kind)]} {figure(theirs)}", f"**{ratio:.1f}×**{missed}"]
     heading = ["Workload", "Through", *(column for kind in kinds for column in (f"{kind}: ours / peer", "Ratio"))]
-    if any(each.target for each in comparisons):
-        heading.append("Target")
-        rows = [[*row, f"{each.target:g}×"] for row, each in zip(rows, comparisons, strict=True)]
-    show(heading, rows)
-    return [(f"{each.title.rpartition(',')[0]} ({NAMES[each.ours]})", each.target) for each in comparisons], ratios
+    show([*heading, "Target"], [[*row, f"{each.target:g}×"] for row, each in zip(rows, comparisons, strict=True)])
+    charted = [number for number, each in enumerate(comparisons) if each.ours == "api"]
+    labels = [(comparisons[n].title.rpartition(",")[0].replace("`", ""), comparisons[n].target) for n in charted]
+    return labels, {kind: [figures[n] for n in charted] for kind, figures in ratios.items()}
 
 
-def main(options):
-    labels, ratios = report(COMPARISONS, options.kinds, options.runs, options.only)
+def restate(options):
+    labels, ratios = report(AGAINST_RESTATE, options.kinds, options.runs, options.only)
     if options.chart:
         options.chart.write_text(chart.draw(labels, ratios))
 
 
+def libraries(options):
+    report(AGAINST_LIBRARIES, options.kinds, options.runs, options.only)
+
+
 def slow(options):
     with slow_commits():
-        report(SLOW, options.kinds, options.runs, options.only)
+        report(WITH_SLOW_FLUSHES, options.kinds, options.runs, options.only)

@@ -61,29 +61,43 @@ async def crowd(system, tasks, clients=CLIENTS, tool="look"):
     return tasks / (time.monotonic() - start)
 
 
+async def with_each_tool(system, name, measure):
+    """A figure with READ tools and one with EXTERNAL tools. A peer has one kind of step, which stands for both."""
+    reads = await measure("look")
+    return {f"{name} READ": reads, f"{name} EXTERNAL": await measure("act") if system.has_effects else reads}
+
+
 async def throughput(system):
-    # About five seconds' worth, so that a fast system is not measured over a blink.
-    return {"tasks": await crowd(system, max(500, round(5 * await crowd(system, 256))))}
+    async def measure(tool):
+        # About three seconds' worth, so that a fast system is not measured over a blink.
+        return await crowd(system, max(500, round(3 * await crowd(system, 256, tool=tool))), tool=tool)
+
+    return await with_each_tool(system, "tasks", measure)
 
 
 async def latency(system):
-    seconds = []
-    for number in range(200):
-        await asyncio.sleep(number % 17 / 1700)  # Out of step with any poller.
-        seconds.append(await timed(system.steps(3, "look"), 3))
-    return {"latency": statistics.median(seconds) * 1000}
+    async def measure(tool):
+        seconds = []
+        for number in range(200):
+            await asyncio.sleep(number % 17 / 17000)  # Out of step with any poller.
+            seconds.append(await timed(system.steps(3, tool), 3))
+        return statistics.median(seconds) * 1000
+
+    return await with_each_tool(system, "latency", measure)
 
 
 async def sequence(system):
-    reads = 1000 / await timed(system.steps(1000, "look"), 1000)
-    return {
-        "reads": reads,
-        "effects": 1000 / await timed(system.steps(1000, "act"), 1000) if system.has_effects else reads,
-    }
+    async def measure(tool):
+        return 1000 / await timed(system.steps(1000, tool), 1000)
+
+    return await with_each_tool(system, "calls", measure)
 
 
 async def fan_out(system):
-    return {"children": await timed(system.parent(200), 200) * 1000}
+    return {
+        name: statistics.median([await timed(system.parent(200, in_a_loop), 200) for _ in range(3)]) * 1000
+        for name, in_a_loop in (("children gathered", False), ("children in a loop", True))
+    }
 
 
 async def progress(system):

@@ -45,7 +45,7 @@ class Absurd:
     def steps(self, count, tool):
         return self._run("steps", count)
 
-    def parent(self, count):
+    def parent(self, count, in_a_loop):
         return self._run("parent", count)
 
     async def delegate(self, count, ctx):

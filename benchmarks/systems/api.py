@@ -6,6 +6,7 @@ import time
 from contextlib import AsyncExitStack, asynccontextmanager
 from itertools import count as numbers
 from pathlib import Path
+from uuid import uuid4
 
 from pydantic_core import from_json, to_json
 from websockets.asyncio.client import connect as open_socket
@@ -15,6 +16,7 @@ from tests.support.processes import Processes
 
 APP = "benchmarks.agents:app"
 CREATE = "mutation($input: TaskCreateInput!) { taskCreate(input: $input) { task { id } userErrors { message } } }"
+RUN = "subscription($input: TaskCreateInput!) { taskRun(input: $input) { task { outcome { data } } } }"
 WATCH = "subscription($id: ID!) { taskChanged(taskId: $id) { state outcome { data } } }"
 SIGNAL = 'mutation($id: ID!, $payload: JSON) { taskSignal(id: $id, name: "go", payload: $payload) { task { id } } }'
 EVENTS = "subscription($id: ID!) { taskEvents(taskId: $id) { cursor events { ... on ProgressMessage { text } } } }"
@@ -82,15 +84,22 @@ class Api:
 
     async def run(self, agent, request):
         socket = self._idle.pop() if self._idle else await self.socket()
-        task = await socket.until(await socket.create(agent, request))
+        task = await self.finish(socket, agent, request)
         self._idle.append(socket)
         return task["outcome"]["data"]
+
+    async def finish(self, socket, agent, request):
+        """Creates a task and follows it to its end, in one subscription, as our clients do."""
+        payload = await socket.ask(RUN, input={"agent": agent, "request": request, "idempotencyKey": uuid4().hex})
+        while not payload["task"]["outcome"]:
+            payload = await socket.next()
+        return payload["task"]
 
     def steps(self, count, tool):
         return self.run("steps", f"{tool} {count}")
 
-    def parent(self, count):
-        return self.run("parent", str(count))
+    def parent(self, count, in_a_loop):
+        return self.run("looping_parent" if in_a_loop else "parent", str(count))
 
     async def stream(self, count, rate, readers):
         control, *sockets = [await self.socket() for _ in range(readers + 1)]
@@ -113,12 +122,12 @@ class Api:
 
 
 @asynccontextmanager
-async def serving(db, workers=0, app=APP, **options):
+async def serving(db, workers=0, app=APP, system=Api, **options):
     """With `workers`, the server runs no task itself."""
     async with AsyncExitStack() as stack:
         processes = stack.enter_context(Processes(Path(stack.enter_context(tempfile.TemporaryDirectory()))))
         server = processes(app, db, args=["--no-worker"] if workers else [], **options)
-        api = Api(server, stack)
+        api = system(server, stack)
         api.workers = [processes.worker(app, db, **options) for _ in range(workers)]
         yield api
 

@@ -96,7 +96,7 @@ class Dbos:
     def steps(self, count, tool):
         return self._run(steps, count)
 
-    def parent(self, count):
+    def parent(self, count, in_a_loop):
         return self._run(parent, count, self._poll)
 
     async def stream(self, count, rate, readers):

@@ -17,8 +17,8 @@ class Embedded:
     def steps(self, count, tool):
         return self.run("steps", f"{tool} {count}")
 
-    def parent(self, count):
-        return self.run("parent", str(count))
+    def parent(self, count, in_a_loop):
+        return self.run("looping_parent" if in_a_loop else "parent", str(count))
 
 
 @asynccontextmanager
