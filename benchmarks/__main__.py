@@ -1,4 +1,4 @@
-"""python -m benchmarks [peers|slow|growth|finding|scaling|soak|survey]..."""
+"""python -m benchmarks [SUITE]..."""
 
 import argparse
 from pathlib import Path
@@ -7,7 +7,8 @@ from benchmarks import finding, growth, peers, scaling, soak, survey
 from benchmarks.databases import KINDS
 
 SUITES = {
-    "peers": peers.main,
+    "restate": peers.restate,
+    "libraries": peers.libraries,
     "slow": peers.slow,
     "growth": growth.main,
     "finding": finding.main,
@@ -19,7 +20,7 @@ SUITES = {
 parser = argparse.ArgumentParser(
     prog="python -m benchmarks", description="Prints Markdown tables. Run it on a quiet machine."
 )
-parser.add_argument("suites", nargs="*", metavar="SUITE", help=f"among {', '.join(SUITES)}; default: peers and slow")
+parser.add_argument("suites", nargs="*", metavar="SUITE", help=f"among {', '.join(SUITES)}; default: restate")
 parser.add_argument("--db", dest="kinds", nargs="+", choices=KINDS, default=KINDS)
 parser.add_argument("--runs", type=int, default=3, help="runs of each system on each workload")
 parser.add_argument("--only", nargs="+", metavar="NAME", help="some workloads, or some cases of growth")
@@ -30,5 +31,5 @@ parser.add_argument("--chart", type=Path, help="where to write the SVG chart of 
 options = parser.parse_args()
 if unknown := set(options.suites) - SUITES.keys():
     parser.error(f"there is no suite named {unknown.pop()}")
-for suite in options.suites or ("peers", "slow"):
+for suite in options.suites or ("restate",):
     SUITES[suite](options)
