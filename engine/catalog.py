@@ -42,6 +42,12 @@ async def online_agents(db: Reader, now: int) -> set[str]:
     return {name for process in await db.select(Process, online_until__gt=now) for name in process.agents}
 
 
+async def online_versions(db: Reader, now: int) -> set[tuple[str, str | None]]:
+    """Each agent's name and version that a live worker has."""
+    live = await db.select(Process, online_until__gt=now)
+    return {(name, version) for process in live for name in process.agents for version in process.versions_of(name)}
+
+
 async def online_transports(db: Reader, now: int) -> set[str]:
     """The names of the transports that a live worker has."""
     return {name for process in await db.select(Process, online_until__gt=now) for name in process.transports or ()}

@@ -8,7 +8,7 @@ from typing import Any
 from strawberry.dataloader import DataLoader
 
 from consigne.engine.auth.viewer import Viewer
-from consigne.engine.catalog import agent_id, online_agents, online_transports
+from consigne.engine.catalog import agent_id, online_agents, online_transports, online_versions
 from consigne.engine.errors import ErrorCode
 from consigne.engine.reads import agent_versions, redaction, visibility
 from consigne.engine.rules import actions
@@ -127,6 +127,9 @@ class Loaders:
     def online(self, name: str) -> Awaitable[bool]:
         return self._loader(self._read_online, online_agents).load(name)
 
+    def version_online(self, agent: str, version: str | None) -> Awaitable[bool]:
+        return self._loader(self._read_online, online_versions).load((agent, version))
+
     def versions(self, agent: str) -> Awaitable[list[agent_versions.VersionStatus]]:
         return self._loader(self._read_versions).load(agent)
 
@@ -239,7 +242,7 @@ class Loaders:
         agents = await self._read_agents(names)
         return await agent_versions.of_agents(self._db, self.viewer, agents, self._engine.clock.now())
 
-    async def _read_online(self, names: list[str], read: Callable[..., Awaitable[set[str]]]) -> list[bool]:
+    async def _read_online(self, names: list[Hashable], read: Callable[..., Awaitable[set[Any]]]) -> list[bool]:
         online = await read(self._db, self._engine.clock.now())
         return [name in online for name in names]
 

@@ -116,6 +116,13 @@ class Task(Node):
     def failure(task: TaskRow, info: Info) -> values.Failure | None:
         return task.failure and redaction.failure_of(loaders(info).viewer, task)
 
+    @resolved(
+        bool, "Whether a live worker has its agent, at its version. Without one, it stays QUEUED when it resumes."
+    )
+    @staticmethod
+    def worker_online(task: TaskRow, info: Info) -> Awaitable[bool]:
+        return loaders(info).version_online(task.agent, task.version)
+
     @resolved(list[Amendment], "The accepted amendments, oldest first.")
     @staticmethod
     def amendments(task: TaskRow, info: Info) -> Eventually[Sequence[models.Amendment]]:

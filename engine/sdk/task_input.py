@@ -52,9 +52,9 @@ async def load(run: Run, origin: Origin | None) -> Briefing:
     assert origin
     briefing = Briefing(origin, await shelf.load(origin.file_ids or ()))
     predecessor: Task | None = task
-    while predecessor and predecessor.replaces_id:
-        shelf.tree_ids.append(ids.tree_of(predecessor.replaces_id))
-        predecessor = await db.get(Task, predecessor.replaces_id)
+    while predecessor and (earlier_id := predecessor.replaces_id or predecessor.forked_from_id):
+        shelf.tree_ids.append(ids.tree_of(earlier_id))
+        predecessor = await db.get(Task, earlier_id)
     if origin.previous_outcome:
         briefing.previous_outcome = await outcomes.from_stored(origin.previous_outcome, shelf)
         shelf.earlier_file_ids = origin.previous_outcome.file_ids

@@ -2,11 +2,23 @@
 
 import { h } from "../ui/dom.js";
 import { field, select } from "../ui/form.js";
+import { plural } from "../ui/format.js";
 import { schemaFields } from "./schema-fields.js";
 
 /** @import { Agent } from "schema" */
 
-export const CATALOGUE = "agents { name description inputSchema online } transports";
+export const CATALOGUE =
+  "agents { name description inputSchema online versions { version current online unfinishedTasks } } transports";
+
+/** A sentence for each version, if the agent has any. @param {Agent} agent */
+const versionsOf = ({ versions }) =>
+  versions.some(({ version }) => version !== null) &&
+  versions
+    .map(({ version, current, online, unfinishedTasks }) => {
+      const facts = [current && "for new tasks", !online && "offline", plural(unfinishedTasks, "unfinished task")];
+      return `${version === null ? "No version" : `Version ${version}`}: ${facts.filter(Boolean).join(", ")}.`;
+    })
+    .join(" ");
 
 /**
  * Call it at each drawing, and again to read the form.
@@ -26,7 +38,9 @@ export function agentChoice(draft, agents, earlier) {
     agentField: field(
       "Agent",
       select("agent", options, { value: agent.name }),
-      agent.online ? agent.description : "No worker runs this agent now. Its tasks stay queued until one does.",
+      agent.online
+        ? [agent.description, versionsOf(agent)].filter(Boolean).join(" ")
+        : "No worker runs this agent now. Its tasks stay queued until one does.",
     ),
     inputFields: fields && h("div", { key: agent.name }, fields.view),
     input: (/** @type {FormData} */ data) => (fields ? fields.read(data) : value),

@@ -57,6 +57,16 @@ export const cancel = ({ id }) =>
   });
 
 /** @param {Task} task */
+const upgrade = ({ id, agent }) =>
+  openDialog({
+    title: agent.version ? `Upgrade to version ${agent.version}?` : "Upgrade to the current code?",
+    intro:
+      "The newer code replays the task's record. If it leaves an effect behind, you are asked before another runs.",
+    confirm: "Upgrade the task",
+    submit: () => mutate("taskUpgrade", { id }),
+  });
+
+/** @param {Task} task */
 const erase = ({ id }) =>
   openDialog({
     title: "Delete this task?",
@@ -76,6 +86,9 @@ export function toolbar(task, live) {
     actionControl(task, "AMEND", "Amend", () => amend(task, live)),
     actionControl(task, "REPLACE", "Replace", () => (location.hash = `${taskPath(task)}/replace`)),
     actionControl(task, "RETRY", "Retry", () => mutate("taskRetry", { id })),
+    task.version !== task.agent.version &&
+      (!task.finishedAt || task.state === "FAILED") &&
+      actionControl(task, "UPGRADE", "Upgrade", () => upgrade(task)),
     actionControl(task, "CANCEL", "Cancel", () => cancel(task)),
     task.finishedAt && actionControl(task, "DELETE", "Delete", () => erase(task)),
   ];

@@ -22,7 +22,7 @@ export const amendedSince = (before, after) =>
     .map(({ author, text }) => quote(`Amended by ${author}`, prose(text)));
 
 /** @param {Task} task */
-export const requestSection = ({ origin, amendments, lateReplies }) =>
+export const requestSection = ({ origin, amendments, lateReplies, unusedAnswers }) =>
   section(
     "Request",
     null,
@@ -44,6 +44,9 @@ export const requestSection = ({ origin, amendments, lateReplies }) =>
           quote([author, sentAt && [", ", relative(sentAt)]], prose(text)),
         ),
       ),
+    unusedAnswers.map(({ question, answer, closedBy }) =>
+      quote(`Unused answer by ${closedBy}: the agent no longer asks this`, prose(question), json(answer)),
+    ),
     lateReplies.length > 0 &&
       folded(
         "Replies that came too late to count",
@@ -57,7 +60,8 @@ export const detailsSection = (task) =>
     "Details",
     null,
     facts({
-      Agent: task.agent.name + (task.agent.online ? "" : " (offline)"),
+      Agent: task.agent.name + (task.workerOnline ? "" : " (offline)"),
+      Version: task.version,
       Owner: task.owner,
       Created: h(".wrapping", moment(task.createdAt)),
       Took: task.finishedAt && elapsed(task.createdAt, task.finishedAt),
@@ -69,6 +73,7 @@ export const detailsSection = (task) =>
       Parent: taskLink(task.parent),
       Contribution: task.delegatedBy?.contribution,
       Replaces: taskLink(task.replaces),
+      "Forked from": taskLink(task.forkedFrom),
       Cycle: task.cycle,
       Priority: task.priority,
       Revision: task.revision > 1 && task.revision,

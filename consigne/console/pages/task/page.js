@@ -26,7 +26,7 @@ import { openWorkingSet } from "./working-set.js";
 const DETAIL = `query Task($id: ID!, $kinds: [WaitKind!]) {
   task(id: $id) {
     id title state owner priority revision cycle createdAt finishedAt nextResumeAt stopReason
-    agent { name online }
+    version workerOnline agent { name version }
     origin { request context input channel conversationId messages { author text sentAt } files ${FILE} }
     amendments { revision text author createdAt appliedAt files ${FILE} }
     plan ${PLAN} earlierPlans ${PLAN}
@@ -36,11 +36,12 @@ const DETAIL = `query Task($id: ID!, $kinds: [WaitKind!]) {
     failure { code message }
     unverifiedCalls { id tool arguments task { id title } }
     lateReplies { author content at }
+    unusedAnswers { question answer closedBy }
     stopProof { kind by note }
-    parent { id title } replaces { id title } replacedBy { id title } goal { id objective }
+    parent { id title } replaces { id title } replacedBy { id title } forkedFrom { id title } goal { id objective }
     root { ${CONTRACT} }
     delegatedBy { contribution }
-    actions { kind allowed refusal { message } }
+    actions { kind allowed refusal { code message } }
     ${CONTRACT}
     ${BUDGET}
   }
@@ -109,7 +110,7 @@ export function taskPage({ signal, id, shell }) {
           tree.view(task),
           progressSections(feed, task),
           workingSet.view(task, shell.canWrite()),
-          record.view(),
+          record.view(task),
         ),
         h(
           ".sections.aside",

@@ -9,11 +9,12 @@ import { icon } from "../../ui/icons.js";
 import { redrawing } from "../../ui/screen.js";
 import { badge } from "../../ui/status.js";
 import { historyRow, loadHistory } from "./history.js";
+import { recoveryControls } from "./recovery.js";
 
-/** @import { Attempt, Call } from "schema" */
+/** @import { Attempt, Call, Task } from "schema" */
 
 const CALLS = `query Calls($id: ID!, $first: Int!, $after: String) {
-  task(id: $id) { calls(first: $first, after: $after) { ${PAGE} nodes { id tool effect state tryNumber startedAt endedAt } } }
+  task(id: $id) { calls(first: $first, after: $after) { ${PAGE} nodes { id tool effect state tryNumber superseded copied startedAt endedAt } } }
 }`;
 
 const CALL = `query Call($id: ID!) { node(id: $id) { ... on Call { arguments result error verification { verdict by note } } } }`;
@@ -51,8 +52,8 @@ export function openRecord(signal, id) {
   /** Arguments and results can be large, so each call's are loaded when it is opened. @type {Map<string, Live<Call | null>>} */
   const opened = new Map();
 
-  /** @param {Call} call */
-  function callRow(call) {
+  /** @param {Call} call @param {Task} task */
+  function callRow(call, task) {
     const key = `${call.id} ${call.state}`;
     const load = async () => /** @type {Call | null} */ ((await query(CALL, { id: call.id })).node);
     const ontoggle = redrawing(() => opened.has(key) || opened.set(key, new Live(signal, load)));
@@ -66,15 +67,18 @@ export function openRecord(signal, id) {
         call.tryNumber > 1 && ` try ${call.tryNumber}`,
         " ",
         h("span.tag.roomy", words(call.effect)),
+        call.superseded && h("span.tag", "Superseded"),
+        call.copied && h("span.tag", "From the original"),
       ),
       h("small.figure.roomy", clock(call.startedAt)),
       h("small.figure", (call.endedAt || call.state === "STARTED") && elapsed(call.startedAt, call.endedAt)),
       icon("chevron"),
     );
-    return h("li", { key }, h("details", { ontoggle }, summary, detail && loaded(detail, callDetail)));
+    const body = detail && [loaded(detail, callDetail), recoveryControls(task, call)];
+    return h("li", { key }, h("details", { ontoggle }, summary, body));
   }
 
-  /** @type {Record<string, [Parameters<typeof liveList<any>>[1], (node: any) => import("../../ui/dom.js").Child]>} */
+  /** @type {Record<string, [Parameters<typeof liveList<any>>[1], (node: any, task: Task) => import("../../ui/dom.js").Child]>} */
   const tabs = {
     Calls: [async (page) => (await query(CALLS, { id, ...page })).task?.calls, callRow],
     Attempts: [async (page) => (await query(ATTEMPTS, { id, ...page })).task?.attempts, attemptRow],
@@ -102,13 +106,20 @@ export function openRecord(signal, id) {
         h("label", h("input", { type: "radio", name: "record", value, checked: value === tab.name }), value),
       ),
     );
-  const view = () =>
+  /** @param {Task} task */
+  const view = (task) =>
     section(
       "Record",
       choices(),
       loaded(tab.list, (page) =>
         page.totalCount
-          ? [h("ul.rows", page.nodes.map(tabs[tab.name][1])), showMore(page, tab.list.more)]
+          ? [
+              h(
+                "ul.rows",
+                page.nodes.map((node) => tabs[tab.name][1](node, task)),
+              ),
+              showMore(page, tab.list.more),
+            ]
           : h("p.quiet", `No ${tab.name.toLowerCase()}.`),
       ),
     );

@@ -56,14 +56,21 @@ function stateCard(task, latest, canCreate) {
   const ended = task.finishedAt && relative(task.finishedAt);
   switch (task.state) {
     case "QUEUED":
-      return task.agent.online
+      return task.workerOnline
         ? notice("Queued", "neutral", "ring", null, h("p", "It starts as soon as a worker has room."))
         : notice(
             "Queued",
             "attention",
             "alert",
             null,
-            h("p", "No worker runs the agent ", h("code", task.agent.name), " now. It starts when one does."),
+            h(
+              "p",
+              "No worker runs the agent ",
+              h("code", task.agent.name),
+              task.version !== task.agent.version
+                ? " at this task's version now. It goes on when one does, or once it is upgraded."
+                : " now. It starts when one does.",
+            ),
           );
     case "RUNNING":
       return notice(
