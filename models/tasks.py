@@ -124,8 +124,8 @@ class Task(TreeRow):
     turn_version: int | None = integer(null=True)
     """For a turn of a conversation: the conversation's version when it last changed, or `UNFINISHED`."""
     turn_endings: tuple[v.TurnEnding, ...] | None = document(tuple[v.TurnEnding, ...], null=True)
-    history_version: int | None = integer(null=True)
-    """The conversation's version when this task first read its history."""
+    history_cut: v.HistoryCut | None = document(v.HistoryCut, null=True)
+    """Set when the task first reads its history."""
 
     class Meta:
         table = "consigne_task"

@@ -245,6 +245,13 @@ class StopProof:
     note: str | None = None
 
 
+class HistoryCut(NamedTuple):
+    """Fixes a history: the turns placed before `place` that had ended by the conversation's `version`."""
+
+    place: str
+    version: int
+
+
 @dataclass(frozen=True)
 class TurnEnding:
     """How a turn stood when it finished. A retry changes the task, but not what later turns were told of it."""

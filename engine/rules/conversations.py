@@ -1,18 +1,9 @@
 """Keeps a conversation in step with its turns. Nothing here stops, amends or answers a task."""
 
-from typing import NamedTuple
-
 from consigne.engine.errors import ErrorCode, Refusal
 from consigne.engine.storage.transaction import Transaction
 from consigne.models import Conversation, Task, ids
-from consigne.models.values import TurnEnding
-
-
-class HistoryCut(NamedTuple):
-    """Fixes a history: the turns placed before `place` that had ended by `version`."""
-
-    place: str
-    version: int
+from consigne.models.values import HistoryCut, TurnEnding
 
 
 def add_turn(tx: Transaction, root: Task) -> None:
@@ -37,20 +28,30 @@ def note_ending(tx: Transaction, turn: Task) -> None:
 
 
 def note_retry(tx: Transaction, turn: Task) -> None:
-    conversation = tx.one(Conversation, _id(turn))
-    conversation.note_change(turn, tx.now)
-    if turn.history_version is not None:
-        conversation.readers += (turn.place,)
+    tx.one(Conversation, _id(turn)).note_change(turn, tx.now)
+    if turn.history_cut:
+        _add_reader(tx, turn)
     tx.tree(turn.id).finished_turn_of = None
 
 
 def read_history(tx: Transaction, turn: Task) -> HistoryCut:
     """The first reading fixes the history for good."""
-    if turn.history_version is None:
-        conversation = tx.one(Conversation, _id(turn))
-        conversation.readers += (turn.place,)
-        turn.history_version = conversation.version
-    return HistoryCut(turn.place, turn.history_version)
+    if turn.history_cut is None:
+        turn.history_cut = HistoryCut(turn.place, _add_reader(tx, turn).version)
+    return turn.history_cut
+
+
+def inherit(tx: Transaction, fork: Task, original: Task) -> None:
+    """A fork is a new turn that has the same history as its original."""
+    fork.in_chat, fork.history_cut = original.in_chat, original.history_cut
+    if fork.history_cut:
+        _add_reader(tx, fork)
+
+
+def _add_reader(tx: Transaction, turn: Task) -> Conversation:
+    conversation = tx.one(Conversation, _id(turn))
+    conversation.readers += (turn.place,)
+    return conversation
 
 
 def check_delete(tx: Transaction, turn: Task) -> None:

@@ -11,7 +11,17 @@ from consigne.engine.auth.viewer import Viewer
 from consigne.engine.catalog import traits_of
 from consigne.engine.errors import ErrorCode, Refusal
 from consigne.engine.input.validation import Keyed, TaskDraft
-from consigne.engine.rules import budgets, creation, idempotency, relations, states, unknown_calls, versions, waits
+from consigne.engine.rules import (
+    budgets,
+    conversations,
+    creation,
+    idempotency,
+    relations,
+    states,
+    unknown_calls,
+    versions,
+    waits,
+)
 from consigne.engine.storage.transaction import Transaction
 from consigne.models import Amendment, Entry, Origin, Plan, Signal, Task, Tree, Wait, ids
 from consigne.models.values import ApprovalKind, CallState, Effect, WaitKind, WaitState
@@ -106,6 +116,7 @@ def _add_root(tx: Transaction, viewer: Viewer, original: Task) -> Task:
     # The very same files, since a recorded call is recognised by arguments that include their ids.
     tx.one(Origin, ids.twin(Origin.KIND, task.id)).file_ids = origin.file_ids
     task.wakes = original.wakes
+    conversations.inherit(tx, task, original)
     return task
 
 

@@ -12,13 +12,12 @@ from consigne.engine import encoding
 from consigne.engine.input import validation
 from consigne.engine.replay import notes
 from consigne.engine.replay.run import Run
-from consigne.engine.rules.conversations import HistoryCut
 from consigne.engine.sdk import outcomes
 from consigne.engine.sdk.files import File
 from consigne.engine.sdk.outcomes import Outcome
 from consigne.models import Entry, Origin, Task, ids
 from consigne.models.db.database import Reader
-from consigne.models.values import EntryKind, TaskState, TurnEnding
+from consigne.models.values import EntryKind, HistoryCut, TaskState, TurnEnding
 
 _PAGE = 200
 _TRANSCRIPT = "transcript"
@@ -100,7 +99,7 @@ async def _load(run: Run, ended: list[tuple[Task, TurnEnding]]) -> list[Turn]:
     ended = [(task, ending) for task, ending in ended if task.id in origins]
 
     given = {
-        task.id: [id for row in (origins[task.id], *amendments[task.id]) for id in row.file_ids or ()]
+        task.id: [*(origins[task.id].file_ids or ()), *(id for row in amendments[task.id] for id in row.file_ids)]
         for task, _ in ended
     }
     results = {task.id: task.outcome for task, ending in ended if task.outcome and ending.state is TaskState.COMPLETED}

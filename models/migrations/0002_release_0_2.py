@@ -288,8 +288,8 @@ class Migration(migrations.Migration):
         ),
         ops.AddField(
             model_name="Task",
-            name="history_version",
-            field=fields.BigIntField(null=True),
+            name="history_cut",
+            field=Key(null=True),
         ),
         ops.AddField(
             model_name="Task",
