@@ -1,18 +1,35 @@
-"""Pydantic AI agents as durable agents. It needs the extra `ai`."""
+"""LLM agents as durable agents. Importing this loads no framework: each is loaded when one of its agents is used."""
 
-try:
-    import pydantic_ai
-except ModuleNotFoundError as missing:
-    raise ImportError(
-        'LLM agents need the extra `ai`. In the folder of Consigne\'s source, run: pip install ".[ai]"'
-    ) from missing
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
 from consigne.ai.conversation import Handling, current_context
+from consigne.ai.model_errors import AnswerCutOff, ModelFailed
 from consigne.ai.prices import Price
 from consigne.ai.running import register, run
-from consigne.ai.task_tools import finish, task_tools
 
-__all__ = ["Handling", "Price", "current_context", "finish", "register", "run", "task_tools"]
+if TYPE_CHECKING:
+    from consigne.ai.pydantic_ai.task_tools import finish, task_tools
 
-# The banner of a first run would land in the server's log, and it starts a version check online.
-pydantic_ai.BANNER_ENABLED = False
+__all__ = [
+    "AnswerCutOff",
+    "Handling",
+    "ModelFailed",
+    "Price",
+    "current_context",
+    "finish",
+    "register",
+    "run",
+    "task_tools",
+]
+
+_NEEDING_A_FRAMEWORK = {
+    "finish": "consigne.ai.pydantic_ai.task_tools",
+    "task_tools": "consigne.ai.pydantic_ai.task_tools",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _NEEDING_A_FRAMEWORK:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(_NEEDING_A_FRAMEWORK[name]), name)

@@ -1,43 +1,42 @@
 """Amendments join the conversation as new messages.
 
-Around each model request the journal records how many amendments there were. A replay therefore tells the model of
-each one at the same turn as before, and every earlier request is read back.
+The journal records the step at which the model was told of each one. A replay therefore tells it at the same step as
+before, and every earlier request is read back. `step` is any number that grows with the conversation's requests.
 """
 
-from typing import Any
-
-from pydantic_ai import RunContext
-
+from consigne.ai import model_requests, steps
 from consigne.ai.briefing import amendment_notice
 from consigne.ai.conversation import Conversation
 
 
-async def tell(conversation: Conversation, run: RunContext[Any]) -> None:
-    """Queues for the next request the briefing and the amendments that the model has not had."""
-    if conversation.told_after == run.run_step:
-        return
-    conversation.told_after = run.run_step
-    if conversation.briefing:
-        run.enqueue(conversation.briefing)
-        conversation.briefing = ""
-    count = await _count(conversation, f"before {run.run_step}")
-    for amendment in conversation.ctx.amendments[conversation.amendments_told : count]:
-        run.enqueue(amendment_notice(amendment.text, amendment.files))
+async def news(conversation: Conversation, step: int) -> list[str]:
+    """The user's messages to add before the next request: the briefing, and amendments that the model has not had."""
+    if conversation.told_after == step:
+        return []
+    conversation.told_after = step
+    texts, conversation.briefing = [conversation.briefing] if conversation.briefing else [], ""
+    is_new = are_pending(conversation) and not model_requests.next_is_recorded(conversation)
+    count = await _count(conversation, f"before {step}", is_new)
+    added = conversation.ctx.amendments[conversation.amendments_told : count]
     conversation.amendments_told = count
+    return [*texts, *(amendment_notice(amendment.text, amendment.files) for amendment in added)]
 
 
-async def check_response(conversation: Conversation, run: RunContext[Any]) -> None:
-    """Notes an amendment that came while the model was answering, so that the calls it chose are not made."""
-    conversation.outdated = await _count(conversation, f"after {run.run_step}") > conversation.amendments_told
+async def check_response(conversation: Conversation, step: int) -> None:
+    """Call it when a response has tool calls. If an amendment came while the model was answering, they are not made."""
+    count = await _count(conversation, f"after {step}", are_pending(conversation) and conversation.response_is_new)
+    conversation.outdated = count > conversation.amendments_told
 
 
-async def reopen(conversation: Conversation, run: RunContext[Any]) -> None:
-    """Keeps the conversation from ending before the model has had every amendment."""
-    if len(conversation.ctx.amendments) > conversation.amendments_told:
-        await tell(conversation, run)
+def are_pending(conversation: Conversation) -> bool:
+    """Whether the model has yet to hear of an amendment. The conversation must not end until it has."""
+    return len(conversation.ctx.amendments) > conversation.amendments_told
 
 
-async def _count(conversation: Conversation, moment: str) -> int:
-    ctx = conversation.ctx
-    count: int = await ctx.remember(f"amendments {conversation.id} {moment}", lambda: len(ctx.amendments))
+async def _count(conversation: Conversation, moment: str, is_new: bool) -> int:
+    """How many amendments there were at that moment. Only a change is recorded."""
+    ctx, name = conversation.ctx, f"amendments {conversation.id} {moment}"
+    if not (is_new or steps.is_remembered(ctx, name)):
+        return conversation.amendments_told
+    count: int = await ctx.remember(name, lambda: len(ctx.amendments))
     return count

@@ -1,12 +1,16 @@
-"""One run of a Pydantic AI agent inside a task."""
+"""One run of an LLM agent inside a task, whatever its framework."""
 
-from collections.abc import Collection, Mapping
+import secrets
+from collections.abc import Callable, Collection, Mapping
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any
 
 from consigne import Context, Effect, EffectUnknown
+from consigne.ai.briefing import briefing
+from consigne.ai.messages import Message
 from consigne.ai.prices import Price
+from consigne.engine import encoding
 from consigne.engine.clock import Duration
 
 
@@ -19,7 +23,7 @@ class Handling:
     timeout: float | None = None
     retries: int | None = None
     probe: Any = None
-    approval: bool = False
+    approval: Any = False
     key: Any = None
     settles_in: Duration | None = None
 
@@ -27,29 +31,28 @@ class Handling:
         return {**vars(self), "name": name, "source": self.source or name}
 
 
-@dataclass
-class Conversation:
-    """A replay builds the same one again, from the journal."""
+@dataclass(frozen=True)
+class Options:
+    """The options of `register` and `run` that every framework has."""
 
-    ctx: Context
-    id: str
+    stream: bool = True
     effects: Mapping[str, Effect | Handling] = field(default_factory=dict)
+    """By the name that the model sees."""
     trust_hints: bool | Collection[str] = False
+    """The MCP servers whose annotations may decide an effect."""
     price: Price | None = None
-    briefing: str = ""
-    """What the model has yet to be told of the task."""
-    requests: int = 0
-    amendments_told: int = 0
-    told_after: int | None = None
-    """The step after which the model was last brought up to date."""
-    outdated: bool = False
-    """An amendment came after the request that the model's latest response answers."""
-    needing_approval: set[str] = field(default_factory=set)
-    """The model's ids for calls that the agent's own code wants approved."""
-    instructions: dict[str, Any] = field(default_factory=dict)
-    """Those of each MCP server, which are read once."""
-    doubts: dict[str, EffectUnknown] = field(default_factory=dict)
-    """By call id, for the model to verify."""
+    max_requests: int | None = 500
+    """A task with no limits waits for a person after each so many model requests. None: it never does."""
+    history_tokens: int = 20_000
+    """How much of a chat's earlier turns the model is given."""
+    deps_factory: Callable[[Context], Any] | None = None
+    """Builds the agent's dependencies for a task. It may do I/O, and every replay calls it again."""
+
+    def __post_init__(self) -> None:
+        if self.max_requests is not None and self.max_requests < 1:
+            raise ValueError(f"max_requests is at least 1, or None; got {self.max_requests!r}.")
+        if self.history_tokens < 0:
+            raise ValueError(f"history_tokens is at least 0; got {self.history_tokens!r}.")
 
     def handling(self, tool: str, default: Effect = Effect.EXTERNAL) -> Handling:
         given = self.effects.get(tool, default)
@@ -60,11 +63,49 @@ class Conversation:
         return trusted if isinstance(trusted, bool) else server in ([trusted] if isinstance(trusted, str) else trusted)
 
 
+@dataclass
+class Conversation:
+    """A replay builds the same one again, from the journal."""
+
+    ctx: Context
+    id: str
+    options: Options
+    begun_by_first_release: bool = False
+    history: list[Message] = field(default_factory=list)
+    """The chat's earlier turns, which the adapter puts before the prompt."""
+    briefing: str = ""
+    """What the model has yet to be told of the task."""
+    requests: int = 0
+    instructions: str | None = None
+    """Those of the latest request."""
+    response_is_new: bool = False
+    """No earlier run has seen the model's latest response."""
+    amendments_told: int = 0
+    told_after: int | None = None
+    """The step after which the model was last brought up to date."""
+    outdated: bool = False
+    """An amendment came after the request that the model's latest response answers."""
+    doubts: dict[str, EffectUnknown] = field(default_factory=dict)
+    """By call id, for the model to verify."""
+
+
 current: ContextVar[Conversation] = ContextVar("consigne_conversation")
 
 
+async def begin(ctx: Context, agent_name: str | None, prompt: object, options: Options) -> Conversation:
+    """A changed prompt is another conversation, and the same one twice is two. None stands for the task's request."""
+    heard = ctx.request if prompt is None else prompt
+    subject = encoding.fingerprint(agent_name, heard)
+    stored = await ctx.remember(f"conversation {subject}", lambda: {"id": secrets.token_hex(4)})
+    old = isinstance(stored, str)  # Release 0.1.0 stored the bare id, and briefed the model whatever the prompt.
+    conversation = Conversation(ctx, stored if old else stored["id"], options, begun_by_first_release=old)
+    if prompt is None or old:
+        conversation.briefing = briefing(ctx, heard)
+    return conversation
+
+
 def current_context() -> Context:
-    """The task's context, for a tool declared `durable=False`. Such a tool is agent code: it is replayed."""
+    """The task's context, for a tool that is agent code and is therefore replayed."""
     try:
         return current.get().ctx
     except LookupError:

@@ -3,46 +3,72 @@
 from dataclasses import dataclass
 from decimal import Decimal
 
-from pydantic_ai.messages import ModelResponse
-from pydantic_ai.models import Model
-from pydantic_ai.models.fallback import FallbackModel
-from pydantic_ai.usage import RequestUsage
+Rate = Decimal | float | str
+
+
+@dataclass(frozen=True)
+class Usage:
+    input_tokens: int = 0
+    """All of them, including those that were read from a cache or written to one."""
+    output_tokens: int = 0
+    cache_read_tokens: int = 0
+    cache_write_tokens: int = 0
+
+    @property
+    def tokens(self) -> int:
+        return self.input_tokens + self.output_tokens
+
+
+@dataclass(frozen=True)
+class ModelName:
+    name: str
+    provider: str | None = None
+    """Such as `openai`."""
+    url: str | None = None
+    """The provider's, which says more than its name when one client serves several providers."""
+
+    def __str__(self) -> str:
+        return f"{self.provider}:{self.name}" if self.provider else self.name
 
 
 @dataclass(frozen=True)
 class Price:
-    """The cost of a million tokens, in place of the one that Pydantic AI knows. `Price(0, 0)` is a free model."""
+    """The cost of a million tokens, in place of the list price. `Price(0, 0)` is a free model."""
 
-    input: Decimal | float | str
-    output: Decimal | float | str
+    input: Rate
+    output: Rate
+    cached: Rate | None = None
+    """For input that is read from the provider's cache. Default: as other input."""
+    cache_write: Rate | None = None
+    """For input that is written to that cache. Default: as other input."""
 
     def __post_init__(self) -> None:
-        if not all(Decimal(str(rate)).is_finite() and Decimal(str(rate)) >= 0 for rate in (self.input, self.output)):
-            raise ValueError(f"A price is two amounts of at least 0, not {self.input!r} and {self.output!r}.")
+        if not all(rate.is_finite() and rate >= 0 for rate in self._rates()):
+            raise ValueError(f"The amounts of a price are at least 0; got {self!r}.")
 
-    def of(self, usage: RequestUsage) -> Decimal:
-        rates = Decimal(str(self.input)), Decimal(str(self.output))
-        return (usage.input_tokens * rates[0] + usage.output_tokens * rates[1]) / 1_000_000
+    def _rates(self) -> list[Decimal]:
+        rates = self.input, self.output, self.cached, self.cache_write
+        return [Decimal(str(self.input if rate is None else rate)) for rate in rates]
+
+    def of(self, usage: Usage) -> Decimal:
+        uncached = max(usage.input_tokens - usage.cache_read_tokens - usage.cache_write_tokens, 0)
+        counts = uncached, usage.output_tokens, usage.cache_read_tokens, usage.cache_write_tokens
+        return sum((count * rate for count, rate in zip(counts, self._rates(), strict=True)), Decimal()) / 1_000_000
 
 
-def cost(response: ModelResponse, price: Price | None) -> Decimal | None:
-    """By the given price, else as the provider reported it, else by Pydantic AI's list. None: unknown."""
+def cost(model: ModelName, usage: Usage, price: Price | None) -> Decimal | None:
+    """By the given price, or else by the list that comes with `genai-prices`. None: unknown."""
     if price:
-        return price.of(response.usage)
-    if response.usage.cost is not None:
-        return response.usage.cost
+        return price.of(usage)
+    import genai_prices  # It is slow to import, and a plain SDK loop may never need it.
+
+    counts = genai_prices.Usage(**vars(usage))
     try:
-        return response.cost().total_price
+        if model.url:
+            return genai_prices.calc_price(counts, model.name, provider_api_url=model.url).total_price
+    except (LookupError, ValueError):
+        pass  # A proxy's address says nothing, so the provider's name decides.
+    try:
+        return genai_prices.calc_price(counts, model.name, provider_id=model.provider).total_price
     except (LookupError, ValueError):
         return None
-
-
-def quote(model: Model, usage: RequestUsage, price: Price | None) -> Decimal | None:
-    """The most that `usage` would cost, whichever of a chain of models answers. None: unknown."""
-    if isinstance(model, FallbackModel):
-        quotes = [quote(member, usage, price) for member in model.models]
-        return None if None in quotes else max(each or Decimal() for each in quotes)
-    likely = ModelResponse(
-        [], usage=usage, model_name=model.model_name, provider_name=model.system, provider_url=model.base_url
-    )
-    return cost(likely, price)

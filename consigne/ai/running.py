@@ -1,88 +1,98 @@
-"""Runs a Pydantic AI agent in a task."""
+"""`register` and `run`, which find the adapter for an agent's framework."""
 
-import secrets
-from collections.abc import Collection, Mapping, Sequence
-from typing import Any, TypeVar
+from abc import ABC, abstractmethod
+from dataclasses import fields
+from importlib import import_module
+from inspect import signature
+from typing import Any, ClassVar
 
-from pydantic_ai import AgentRunResult, UsageLimits, UserContent, _utils
-from pydantic_ai.agent import AbstractAgent
-from pydantic_ai.durable_exec import replay_scope
-from pydantic_ai.exceptions import FallbackExceptionGroup
+from consigne import App, Context, Outcome
+from consigne.ai import conversation as conversations
+from consigne.ai.conversation import Conversation, Options
 
-from consigne import App, Context, Effect, Outcome
-from consigne.ai.briefing import briefing
-from consigne.ai.conversation import Conversation, Handling, current
-from consigne.ai.durability import Durability
-from consigne.ai.model_calls import ModelCallFailed
-from consigne.ai.prices import Price
-from consigne.engine import encoding
-
-OutputT = TypeVar("OutputT")
+_ADAPTERS = {"pydantic_ai": "consigne.ai.pydantic_ai.adapter"}
+"""By the package that defines an agent's class, the module whose `ADAPTER` runs it."""
+_OWN_OPTIONS = frozenset(field.name for field in fields(Options))
 
 
-def register(
-    app: App,
-    agent: AbstractAgent[Any, Any],
-    *,
-    name: str | None = None,
-    input_type: Any = None,
-    concurrency: int | None = None,
-    **options: Any,
-) -> None:
-    """Makes `agent`, unchanged, a durable and amendable agent of `app`. It takes the options of `run`.
+class Adapter(ABC):
+    """What the core needs to know of a framework."""
+
+    deps_option: ClassVar[str]
+    """The option of the framework's run that takes what `deps_factory` builds."""
+
+    @abstractmethod
+    def name_of(self, agent: Any) -> str | None: ...
+
+    def description_of(self, agent: Any) -> str | None:
+        return None
+
+    def check(self, agent: Any, options: Options) -> None:
+        """Raises if the agent's effects would escape the journal. It is called at registration and before each run."""
+        return
+
+    @abstractmethod
+    async def run(self, conversation: Conversation, agent: Any, prompt: Any, **options: Any) -> Any:
+        """Returns the framework's own result. `options` are those that the core does not know."""
+
+    @abstractmethod
+    def output_of(self, result: Any) -> Any:
+        """The final answer in a result: text, an `Outcome`, or data."""
+
+
+def register(app: App, agent: Any, *, name: str | None = None, **options: Any) -> None:
+    """Makes `agent` a durable and amendable agent of `app`. It takes the options of `run` and of `@app.agent`.
 
     Its output is the outcome: text is a synthesis, an `Outcome` is itself, and anything else is a deliverable's data.
     """
-    if not (name := name or agent.name):
+    adapter = _adapter_for(agent)
+    if not (name := name or adapter.name_of(agent)):
         raise ValueError("The agent has no name. Give it one: consigne.ai.register(app, agent, name='...').")
+    declared = {option: options.pop(option) for option in options.keys() & signature(app.agent).parameters.keys()}
+    adapter.check(agent, _split(options)[0])
 
     async def converse(ctx: Context) -> Outcome:
-        output = (await run(ctx, agent, **options)).output
+        output = adapter.output_of(await run(ctx, agent, **options))
         if isinstance(output, Outcome):
             return output
         if isinstance(output, str) or output is None:
             return Outcome.synthesis(output or "Done.")
         return Outcome.deliverable("Done.", data=output)
 
-    converse.__doc__ = agent.description
-    app.agent(name=name, input_type=input_type, amendable=True, concurrency=concurrency)(converse)
+    converse.__doc__ = adapter.description_of(agent)
+    app.agent(name=name, **{"amendable": True, **declared})(converse)
 
 
-async def run(
-    ctx: Context,
-    agent: AbstractAgent[Any, OutputT],
-    prompt: str | Sequence[UserContent] | None = None,
-    *,
-    stream: bool = True,
-    effects: Mapping[str, Effect | Handling] | None = None,
-    trust_hints: bool | Collection[str] = False,
-    price: Price | None = None,
-    **options: Any,
-) -> AgentRunResult[OutputT]:
-    """Runs `agent` on `prompt`, by default the task's request. No replay repeats a recorded request or tool call.
+async def run(ctx: Context, agent: Any, prompt: Any = None, **options: Any) -> Any:
+    """Runs `agent` and returns its framework's result. No replay repeats a recorded request or tool call.
 
-    `effects` goes by the names that the model sees. `trust_hints` names the MCP toolsets, by id, whose annotations
-    may decide an effect. Other `options` are those of `Agent.run`. A model request that fails for good raises
-    `Rejected`.
+    With a prompt, the model hears that prompt. Without one it hears the task: its request, input and contract, after
+    the earlier turns of its chat. `options` are the fields of `Options`; any other goes to the framework. A model
+    request that fails for good raises `ModelFailed`.
     """
-    prompt = ctx.request if prompt is None else prompt
-    # A changed prompt is another conversation; the same one twice is two conversations.
-    subject = encoding.fingerprint(agent.name, prompt)
-    id = await ctx.remember(f"conversation {subject}", lambda: secrets.token_hex(4))
-    conversation = Conversation(ctx, id, effects or {}, trust_hints, price, briefing(ctx, prompt))
-
-    options.setdefault("usage_limits", UsageLimits(request_limit=None))  # The task's own limits bound it.
-    if Durability.from_agent(agent) is None:
-        durability = Durability(stream=stream, model=options.get("model"))
-        options["capabilities"] = [*options.get("capabilities", ()), durability]
-    token = current.set(conversation)
+    adapter = _adapter_for(agent)
+    own, others = _split(options)
+    adapter.check(agent, own)
+    conversation = await conversations.begin(ctx, adapter.name_of(agent), prompt, own)
+    if own.deps_factory:
+        others[adapter.deps_option] = await ctx.unrecorded(own.deps_factory, ctx)
+    token = conversations.current.set(conversation)
     try:
-        # A thread would hide from the engine that the run is busy, and finish in an order that no replay follows.
-        with replay_scope(), _utils.disable_threads():
-            result: AgentRunResult[OutputT] = await agent.run(prompt, **{"infer_name": False, **options})
-            return result
-    except (ModelCallFailed, FallbackExceptionGroup) as failure:
-        last = failure.exceptions[-1] if isinstance(failure, FallbackExceptionGroup) else failure
-        raise (last.__cause__ if isinstance(last, ModelCallFailed) and last.__cause__ else failure) from None
+        return await adapter.run(conversation, agent, ctx.request if prompt is None else prompt, **others)
     finally:
-        current.reset(token)
+        conversations.current.reset(token)
+
+
+def _split(options: dict[str, Any]) -> tuple[Options, dict[str, Any]]:
+    own = {name: value for name, value in options.items() if name in _OWN_OPTIONS and value is not None}
+    if "max_requests" in options:
+        own["max_requests"] = options["max_requests"]  # Here None has a meaning of its own.
+    return Options(**own), {name: value for name, value in options.items() if name not in _OWN_OPTIONS}
+
+
+def _adapter_for(agent: object) -> Adapter:
+    for kind in type(agent).__mro__:
+        if module := _ADAPTERS.get(kind.__module__.partition(".")[0]):
+            adapter: Adapter = import_module(module).ADAPTER
+            return adapter
+    raise TypeError(f"consigne.ai runs agents from {', '.join(_ADAPTERS)}; got {type(agent).__name__}.")

@@ -17,13 +17,14 @@ from pydantic_ai.durable_exec import (
     ToolsetGetToolsId,
     ToolsetValidateToolArgumentsId,
 )
-from pydantic_ai.durable_exec._operation_backend import in_durable_unit
 from pydantic_ai.models import Model
 from pydantic_ai.toolsets import AbstractToolset
 
 from consigne import Effect
-from consigne.ai import model_calls, tool_calls, units
-from consigne.ai.conversation import current
+from consigne.ai import steps
+from consigne.ai.pydantic_ai import model_calls, private, tool_calls
+from consigne.ai.pydantic_ai.run_state import current_state
+from consigne.ai.pydantic_ai.units import Unit
 
 _READS: dict[type, str] = {
     ToolsetGetToolsId: "list tools",
@@ -59,24 +60,24 @@ class _Bound:
         id = self.operation.operation_id
         if isinstance(id, EventStreamHandlerId):
             return None  # Only a model's text is streamed, from inside its call.
-        if in_durable_unit():
+        if private.in_durable_unit():
             return await self.operation.handler(params)  # The enclosing call records the whole.
         if isinstance(id, ToolsetGetInstructionsId):
-            known = current.get().instructions
+            known = current_state.get().instructions
             if id.toolset_id not in known:
                 known[id.toolset_id] = await self._journalled(params)
             return self.operation.result_codec.load(known[id.toolset_id])
         return self.operation.result_codec.load(await self._journalled(params))
 
     async def _journalled(self, params: Any) -> Any:
-        conversation = current.get()
-        id = self.operation.operation_id
+        state = current_state.get()
+        conversation, id = state.conversation, self.operation.operation_id
 
         if isinstance(id, ModelRequestId | ModelCompactMessagesId):
             assert self.model is not None
             return await model_calls.request(conversation, self.operation, params, self.model)
         if isinstance(id, ToolsetCallToolId):
-            return await tool_calls.call(conversation, id, self._work, params, self.servers.get(id.toolset_id))
+            return await tool_calls.call(state, id, self._work, params, self.servers.get(id.toolset_id))
 
         # Its parameters may hold the history, so it is known by where in the conversation it comes.
         run = params.run_context if hasattr(params, "run_context") else params.ctx
@@ -84,17 +85,20 @@ class _Bound:
         work = partial(self._work, params)
         if isinstance(id, CapabilityOperationId):
             name = f"{id.capability_id}.{id.operation}"
-            return await units.call(conversation.ctx, work, place, **conversation.handling(name).options(name))
-        name = _READS.get(type(id), "model upkeep")
+            options = conversation.options.handling(name).options(name)
+        else:
+            place |= asdict(id)
+            options = {"name": _READS.get(type(id), "model upkeep"), "effect": Effect.READ, "source": None}
         if isinstance(id, ToolsetGetToolsId | ToolsetGetInstructionsId):
             work = partial(_naming, id.toolset_id, work)
-        return await units.call(conversation.ctx, work, place | asdict(id), name=name, effect=Effect.READ, source=None)
+        with Unit() as unit:
+            return await steps.call(conversation.ctx, partial(unit.run, work), place, **options)
 
     async def _work(self, params: Any) -> Any:
         return self.operation.result_codec.dump(await self.operation.handler(params))
 
 
-async def _naming(toolset: str | None, work: units.Body) -> Any:
+async def _naming(toolset: str | None, work: steps.Body) -> Any:
     try:
         return await work()
     except Exception as error:

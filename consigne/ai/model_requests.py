@@ -1,0 +1,170 @@
+"""Each model request is a READ call, with retries, a price and a place in the budget.
+
+The journal holds the response and the request's number, never the history, which a replay builds again.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+from enum import Enum, auto
+from typing import Any
+
+from consigne import Effect, Rejected, current_call
+from consigne.ai import prices, steps
+from consigne.ai.conversation import Conversation
+from consigne.ai.messages import Message, tokens_in
+from consigne.ai.model_errors import AnswerCutOff, ModelFailed, ModelUnavailable
+from consigne.ai.prices import ModelName, Usage
+
+RETRIES = 10
+RETRIES_BEFORE_FALLBACK = 1
+EXPECTED_OUTPUT_TOKENS = 1_000
+
+_CALL = "model"
+_PHASE = "model request"
+
+
+class Ending(Enum):
+    """How a response ended."""
+
+    COMPLETE = auto()
+    TOKEN_LIMIT = auto()
+    CONTENT_FILTER = auto()
+    INCOMPLETE = auto()
+    """The provider says that it is unfinished, for a reason of its own."""
+    MISSING = auto()
+    """The stream stopped with no word on why, as when a proxy closes it."""
+
+    @classmethod
+    def of(cls, finish_reason: str | None) -> "Ending":
+        """Reads the finish reason, stop reason or status of OpenAI's, Anthropic's and Google's APIs."""
+        return _ENDINGS.get(finish_reason.lower(), cls.COMPLETE) if finish_reason else cls.MISSING
+
+
+_ENDINGS = {
+    **dict.fromkeys(("length", "max_tokens", "max_output_tokens", "model_context_window_exceeded"), Ending.TOKEN_LIMIT),
+    **dict.fromkeys(("content_filter", "refusal", "safety"), Ending.CONTENT_FILTER),
+    "incomplete": Ending.INCOMPLETE,
+}
+_CUT_OFF = {
+    Ending.TOKEN_LIMIT: "at the limit on its length. Raise max_tokens or ask for less, then retry the task.",
+    Ending.CONTENT_FILTER: "by the provider's content filter. Reword the request, or retry the task.",
+    Ending.INCOMPLETE: "by the provider, which marked it incomplete. Retry the task.",
+}
+
+
+@dataclass
+class Reply:
+    """What came of sending a request once."""
+
+    result: Any
+    """The response as JSON values, for the journal."""
+    ending: Ending = Ending.COMPLETE
+    usage: Usage | None = None
+    """None if the provider reported none. It is then estimated."""
+    output: str = ""
+    """For that estimate, all that the model wrote, with its calls' arguments."""
+    model: ModelName | None = None
+    """The model that answered, if the response names it."""
+    cost: Decimal | None = None
+    """As the provider or the framework gives it. A `price=` wins over it."""
+
+
+class ModelRequest(ABC):
+    """One request, as an adapter describes it. A replay calls none of these methods."""
+
+    models: Sequence[ModelName]
+    """The model that is asked, then any that the framework may fall back on within this request."""
+    max_output_tokens: int | None = None
+    instructions: str | None = None
+    retries: int = RETRIES
+
+    @abstractmethod
+    def input_tokens(self) -> int:
+        """An estimate. It is asked for only under a limit, or if the provider reports no usage."""
+
+    @abstractmethod
+    def new_messages(self) -> Sequence[Message]:
+        """For admins to see: the messages after the model's last answer or, in a first request, all of them."""
+
+    @abstractmethod
+    async def send(self) -> Reply:
+        """Sends it once, on the host loop, with the client's own retries off.
+
+        Text goes to `current_call().stream` as it arrives. A failure is raised as `model_errors.failure(...)`; any
+        other exception is retried.
+        """
+
+
+async def request(conversation: Conversation, asked: ModelRequest) -> Any:
+    """The `result` of the reply, from the journal if it is there. Raises `ModelFailed`."""
+    ctx, options = conversation.ctx, conversation.options
+    conversation.requests += 1
+    conversation.instructions = asked.instructions
+    arguments = _arguments(conversation, conversation.requests)
+    recorded = steps.is_recorded(ctx, _CALL, arguments)
+
+    async def send() -> Any:
+        if ctx.cost_limited and _quote(conversation, asked, Usage()) is None:
+            raise _unpriced(asked.models[0])
+        reply = await asked.send()
+        priced = await record_usage(conversation, asked, reply)
+        model = reply.model or asked.models[0]
+        if reply.ending is Ending.MISSING:
+            raise ModelUnavailable(f"The reply of {model.name} stopped short.")
+        if reply.ending is not Ending.COMPLETE:
+            raise AnswerCutOff(f"The answer of {model.name} was cut off {_CUT_OFF[reply.ending]}")
+        if not priced and ctx.cost_limited:
+            raise _unpriced(model)
+        return reply.result
+
+    def reservation() -> tuple[int, Decimal]:
+        most = min(asked.max_output_tokens or EXPECTED_OUTPUT_TOKENS, EXPECTED_OUTPUT_TOKENS)
+        expected = Usage(asked.input_tokens(), most)
+        return expected.tokens, _quote(conversation, asked, expected) or Decimal()
+
+    try:
+        await steps.count_request(ctx, arguments, options.max_requests, recorded=recorded)
+        async with steps.phase_if_limited(ctx, _PHASE, reservation, recorded=recorded):
+            result = await steps.call(
+                ctx, send, arguments, name=_CALL, effect=Effect.READ, source=None, retries=asked.retries
+            )
+            conversation.response_is_new = not ctx.replaying
+            return result
+    except ModelFailed:
+        raise
+    except Rejected as rejection:  # A timeout, an error that the adapter did not foresee, or one that 0.1.0 recorded.
+        failed = ModelFailed(str(rejection), rejection.retry_after)
+        failed.step_id = rejection.step_id
+        raise failed from None
+
+
+def next_is_recorded(conversation: Conversation) -> bool:
+    return steps.is_recorded(conversation.ctx, _CALL, _arguments(conversation, conversation.requests + 1))
+
+
+async def record_usage(conversation: Conversation, asked: ModelRequest, reply: Reply) -> bool:
+    """Returns whether the cost is known. An adapter calls it only for a response that broke off with an error."""
+    model, price = reply.model or asked.models[0], conversation.options.price
+    usage = reply.usage or Usage(asked.input_tokens(), tokens_in(reply.output))
+    cost = reply.cost if price is None and reply.cost is not None else prices.cost(model, usage, price)
+    await current_call().record_usage(tokens=usage.tokens, cost=cost or 0)
+    return cost is not None
+
+
+def _arguments(conversation: Conversation, turn: int) -> dict[str, Any]:
+    return {"conversation": conversation.id, "turn": turn}
+
+
+def _quote(conversation: Conversation, asked: ModelRequest, usage: Usage) -> Decimal | None:
+    """The most that `usage` would cost, whichever model answers. None: unknown."""
+    quotes = [prices.cost(model, usage, conversation.options.price) for model in asked.models]
+    return None if None in quotes else max(each or Decimal() for each in quotes)
+
+
+def _unpriced(model: ModelName) -> ModelFailed:
+    return ModelFailed(
+        f"The task has a cost limit, but the price of {model.name} is unknown. Give it with price=Price(input, output), "
+        "or for the assistant with CONSIGNE_MODEL_PRICE, or remove the limit. Then retry the task."
+    )

@@ -1,0 +1,49 @@
+"""Runs a Pydantic AI agent in a task."""
+
+from typing import Any
+
+from pydantic_ai import AgentRunResult, UsageLimits
+from pydantic_ai.agent import AbstractAgent
+from pydantic_ai.durable_exec import replay_scope
+
+from consigne.ai.conversation import Conversation
+from consigne.ai.pydantic_ai import model_errors, private
+from consigne.ai.pydantic_ai.durability import Durability
+from consigne.ai.pydantic_ai.run_state import RunState, current_state
+from consigne.ai.running import Adapter
+
+
+class PydanticAiAdapter(Adapter):
+    deps_option = "deps"
+
+    def name_of(self, agent: AbstractAgent[Any, Any]) -> str | None:
+        return agent.name
+
+    def description_of(self, agent: AbstractAgent[Any, Any]) -> str | None:
+        return agent.description
+
+    def output_of(self, result: AgentRunResult[Any]) -> Any:
+        return result.output
+
+    async def run(
+        self, conversation: Conversation, agent: AbstractAgent[Any, Any], prompt: Any, **options: Any
+    ) -> AgentRunResult[Any]:
+        options.setdefault("usage_limits", UsageLimits(request_limit=None))  # The task's limits or ceiling bound it.
+        if Durability.from_agent(agent) is None:
+            durability = Durability(stream=conversation.options.stream, model=options.get("model"))
+            options["capabilities"] = [*options.get("capabilities", ()), durability]
+        token = current_state.set(RunState(conversation))
+        try:
+            # A thread would hide from the engine that the run is busy, and finish in an order that no replay follows.
+            with replay_scope(), private.disable_threads():
+                result: AgentRunResult[Any] = await agent.run(prompt, **{"infer_name": False, **options})
+                return result
+        except Exception as error:
+            if recorded := model_errors.recorded_cause(error):
+                raise recorded from None  # It names its call, so that `taskRetry` sends that request again.
+            raise
+        finally:
+            current_state.reset(token)
+
+
+ADAPTER = PydanticAiAdapter()

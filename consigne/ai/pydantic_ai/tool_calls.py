@@ -1,0 +1,175 @@
+"""Pydantic AI's tool calls, as the core's."""
+
+from collections.abc import Awaitable, Callable
+from contextlib import AsyncExitStack
+from contextvars import ContextVar
+from copy import copy
+from dataclasses import dataclass, replace
+from typing import Any
+
+from pydantic import ValidationError
+from pydantic_ai import ModelRetry, RunContext, RunUsage, ToolDefinition
+from pydantic_ai.durable_exec import JSON_CODEC, ToolsetCallToolId
+from pydantic_ai.exceptions import ToolFailed
+from pydantic_ai.messages import ToolCallPart
+from pydantic_ai.toolsets import AbstractToolset
+
+from consigne import Effect, Rejected, current_call
+from consigne.ai import tool_calls
+from consigne.ai.pydantic_ai.run_state import RunState
+from consigne.ai.pydantic_ai.units import Unit
+from consigne.ai.tool_calls import CorrectionNeeded, ToolError
+from consigne.engine.errors import TimedOut
+
+_Work = Callable[[Any], Awaitable[Any]]
+_PLAIN: dict[str, Any] = {"kind": "tool_return", "content_file_digests": []}
+_ENVELOPE = "$pydanticAi"
+_CORRECTION_IN_FIRST_RELEASE = "The tool asks for a corrected call: "
+"""Release 0.1.0 stored no class with an error, so this prefix is part of its journals' format."""
+
+
+@dataclass
+class _Try:
+    """What Pydantic AI's record of a call leaves out."""
+
+    started: bool = False
+    """The arguments passed validation, so the tool itself was called."""
+    timed_out: bool = False
+
+
+# A toolset knows a tool by its own name; the model, `effects=` and the journal know it with any prefix.
+_chosen: ContextVar[tuple[ToolCallPart, ToolDefinition]] = ContextVar("consigne_tool_call")
+_try: ContextVar[_Try] = ContextVar("consigne_tool_try")
+
+
+async def execute(
+    state: RunState, chosen: ToolCallPart, definition: ToolDefinition, run: Callable[[], Awaitable[Any]]
+) -> Any:
+    """Runs the call that the model chose, whether its tool is journalled or is agent code."""
+    token = _chosen.set((chosen, definition))
+    try:
+        tool_calls.refuse_if_outdated(state.conversation)
+        return await run()
+    except tool_calls.TOLD_TO_MODEL as error:
+        raise ToolFailed(tool_calls.explain(state.conversation, error)) from error
+    finally:
+        _chosen.reset(token)
+
+
+async def call(
+    state: RunState, id: ToolsetCallToolId, work: _Work, params: Any, server: AbstractToolset[Any] | None
+) -> Any:
+    """Pydantic AI's record of the call's outcome. `server` is the tool's MCP toolset, if that is at hand."""
+    conversation, (chosen, definition) = state.conversation, _chosen.get()
+    proposed = chosen.args_as_dict()
+    # A dynamic toolset hides the MCP toolsets that it makes, but their tools carry this key.
+    remote = id.toolset_kind == "mcp" or "annotations" in (definition.metadata or {})
+    hints = None if remote and not conversation.options.trusts(id.toolset_id) else definition.annotations
+
+    async def run_tool(arguments: dict[str, Any]) -> Any:
+        if remote:
+            tool_calls.check_arguments(arguments, definition.parameters_json_schema)
+        given = params if arguments == proposed else _with_arguments(params, arguments)
+        _try.set(observed := _Try())
+        async with AsyncExitStack() as session:
+            if server:
+                try:
+                    await session.enter_async_context(server)
+                except Exception as error:
+                    raise Rejected(f"The MCP server cannot be reached: {error}", retry_after=1) from error
+            return _stored(await _metered(work, given), observed, remote)
+
+    try:
+        with Unit() as unit:
+            result = await tool_calls.call(
+                conversation,
+                definition.name,
+                proposed,
+                lambda arguments: unit.run(run_tool, arguments),
+                hinted=tool_calls.hinted_effect(hints.read_only, hints.idempotent) if hints else Effect.EXTERNAL,
+                needs_approval=chosen.tool_call_id in state.needing_approval,
+                schema=definition.parameters_json_schema,
+            )
+    except CorrectionNeeded as correction:
+        return correction.detail or {"kind": "model_retry", "message": str(correction)}
+    except Rejected as rejection:
+        if conversation.begun_by_first_release and str(rejection).startswith(_CORRECTION_IN_FIRST_RELEASE):
+            return {"kind": "model_retry", "message": str(rejection).removeprefix(_CORRECTION_IN_FIRST_RELEASE)}
+        raise
+    stored = result.value
+    outcome = stored[_ENVELOPE] if _is_envelope(stored) else {**_PLAIN, "result": stored}
+    if usage := outcome.pop("usage_delta", None):
+        add_usage(params.ctx, JSON_CODEC.load(RunUsage, usage))
+    return outcome
+
+
+async def observe(calling: Awaitable[Any]) -> Any:
+    """Goes around a toolset's `call_tool`, whose errors Pydantic AI reduces to their text."""
+    observed = _try.get(None) or _Try()
+    observed.started = True
+    try:
+        return await calling
+    except ModelRetry as retry:
+        observed.timed_out = isinstance(retry.__context__, TimeoutError) and retry.__cause__ is None
+        raise
+
+
+def add_usage(run: RunContext[Any], usage: RunUsage) -> None:
+    """What was spent inside a call counts towards the run's `usage_limits`, in a replay too."""
+    run.usage.incr(usage)
+
+
+async def record_spending(usage: RunUsage, before: RunUsage) -> RunUsage | None:
+    """Records what an agent that was run with `usage=ctx.usage` has added to it, and returns that."""
+    if usage == before:
+        return None
+    spent = usage - before
+    if spent.total_tokens or spent.cost:
+        await current_call().record_usage(tokens=spent.total_tokens, cost=spent.cost or 0)
+    return spent
+
+
+async def _metered(work: _Work, params: Any) -> Any:
+    before, usage = copy(params.ctx.usage), copy(params.ctx.usage)  # Parallel calls must not count each other's.
+    run = copy(params.ctx)
+    run.usage = usage
+    try:
+        outcome = await work(replace(params, ctx=run))
+    finally:
+        spent = await record_spending(usage, before)
+    return outcome if spent is None else {**outcome, "usage_delta": JSON_CODEC.dump(RunUsage, spent)}
+
+
+def _with_arguments(params: Any, arguments: dict[str, Any]) -> Any:
+    """A reviewer's arguments are validated as the model's were. A dynamic toolset does so when it is called."""
+    try:
+        if tool := getattr(params, "tool", None):
+            arguments = tool.args_validator.validate_python(arguments, context=params.ctx.validation_context)
+    except ValidationError as error:
+        raise Rejected(f"The arguments that the call was approved with are invalid: {error}") from None
+    return replace(params, tool_args=arguments)
+
+
+def _is_envelope(value: Any) -> bool:
+    return isinstance(value, dict) and value.keys() == {_ENVELOPE}
+
+
+def _stored(outcome: dict[str, Any], observed: _Try, remote: bool) -> Any:
+    """A plain result is stored bare, as a person would give it to `callVerify`. An error is raised.
+
+    Pydantic AI turns a timeout and every MCP error, a lost connection included, into an invitation to call again.
+    Only invalid arguments, and a `ModelRetry` that a local tool raised by itself, say that nothing happened.
+    """
+    match outcome:
+        case {"result": result, **rest} if _PLAIN | rest == _PLAIN and not _is_envelope(result):
+            return result
+        case {"kind": "model_retry" | "tool_failed", "message": text} if remote or observed.timed_out:
+            raise TimedOut(text)  # The tool may even be running still, so a probe that finds nothing proves nothing.
+        case {"kind": "model_retry", "message": message}:
+            raise CorrectionNeeded(message, outcome)
+        case {"kind": "tool_failed", "message": message}:
+            raise ToolError(message)
+        case {"kind": "validation_error", "title": title, "errors": errors}:
+            message = f"Invalid {title}: {'; '.join(error['msg'] for error in errors)}"
+            raise ToolError(message) if observed.started else CorrectionNeeded(message, outcome)
+    return {_ENVELOPE: outcome}

@@ -1,0 +1,84 @@
+"""How an LLM agent's work becomes steps of the journal. No other file here looks inside a task's context."""
+
+from collections.abc import Awaitable, Callable, Mapping
+from contextlib import AbstractAsyncContextManager, nullcontext
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from consigne import Context, Tool
+from consigne.engine import encoding
+from consigne.engine.sdk import phases
+from consigne.models.slots import Slot
+
+Body = Callable[[], Awaitable[Any]]
+"""Does the work, and returns its result as JSON values."""
+
+
+async def _any_arguments(**arguments: Any) -> Any: ...
+
+
+_TEMPLATE: Tool[..., Any] = Tool(_any_arguments)
+
+
+@dataclass
+class _Requests:
+    made: int = 0
+    allowed_since: int = 0
+    """The count at which the task last passed its ceiling."""
+
+
+_requests: WeakKeyDictionary[Context, _Requests] = WeakKeyDictionary()
+
+
+def call(ctx: Context, body: Body, arguments: Mapping[str, Any], **options: Any) -> Awaitable[Any]:
+    """`arguments` are what the journal shows and a replay matches. `options` are those of `@app.tool`."""
+
+    async def function(**_: Any) -> Any:
+        return await body()
+
+    return call_with_arguments(ctx, function, arguments, **options)
+
+
+def call_with_arguments(
+    ctx: Context, function: Callable[..., Awaitable[Any]], arguments: Mapping[str, Any], **options: Any
+) -> Awaitable[Any]:
+    """Like `call`, for a function that takes the arguments, which a reviewer may have changed."""
+    return ctx.call(_TEMPLATE.bound(function, **options), **arguments)
+
+
+def is_recorded(ctx: Context, name: str, arguments: Mapping[str, Any]) -> bool:
+    """Whether an earlier run started the next call with that name and those arguments."""
+    journal = ctx._run.journal
+    return bool(journal.entries) and journal.has_unreached(encoding.fingerprint(name, arguments))
+
+
+def is_remembered(ctx: Context, name: str) -> bool:
+    """Whether the next `ctx.remember` of that name would be read from the journal."""
+    journal = ctx._run.journal
+    return bool(journal.entries) and journal.has_unreached(encoding.fingerprint("note", "remember", name))
+
+
+def phase_if_limited(
+    ctx: Context, name: str, reservation: Callable[[], tuple[int, Decimal]], *, recorded: bool
+) -> AbstractAsyncContextManager[None]:
+    """A phase costs a commit, so a task with no limits goes without. `recorded`: the call inside has been started."""
+    run = ctx._run
+    if phases.is_recorded(run, name) or (run.limits and not recorded):
+        tokens, cost = reservation()
+        return ctx.phase(name, tokens=tokens, cost=cost)
+    phases.skip(run, name)
+    return nullcontext()
+
+
+async def count_request(ctx: Context, arguments: Mapping[str, Any], ceiling: int | None, *, recorded: bool) -> None:
+    """Counts a model request across the task's conversations. At the ceiling, a task with no limits waits."""
+    run, requests = ctx._run, _requests.get(ctx) or _requests.setdefault(ctx, _Requests())
+    made, requests.made = requests.made, requests.made + 1
+    if ceiling is None or made < requests.allowed_since + ceiling:
+        return
+    slot = Slot.numbered(encoding.fingerprint("request ceiling", arguments), 1).budget_wait
+    if slot in run.journal.waits or not (recorded or any(limit is not None for limit in run.limits or ())):
+        await run.see(await run.wait(slot, lambda slot: run.writer.wait_at_request_ceiling(slot, made)))
+    requests.allowed_since = max(requests.allowed_since, made)
