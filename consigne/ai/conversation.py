@@ -12,6 +12,7 @@ from consigne.ai.messages import Message
 from consigne.ai.prices import Price
 from consigne.engine import encoding
 from consigne.engine.clock import Duration
+from consigne.engine.input.call_limits import CallLimit
 
 
 @dataclass(frozen=True)
@@ -26,9 +27,16 @@ class Handling:
     approval: Any = False
     key: Any = None
     settles_in: Duration | None = None
+    rate: str | None = None
+    concurrency: int | None = None
+
+    def __post_init__(self) -> None:
+        CallLimit.of("the tool", rate=self.rate, concurrency=self.concurrency)
 
     def options(self, name: str) -> dict[str, Any]:
-        return {**vars(self), "name": name, "source": self.source or name}
+        options = {**vars(self), "name": name, "source": self.source or name}
+        limit = CallLimit.of(name, rate=options.pop("rate"), concurrency=options.pop("concurrency"))
+        return {**options, "limit": limit}
 
 
 @dataclass(frozen=True)
@@ -43,12 +51,16 @@ class Options:
     price: Price | None = None
     max_requests: int | None = 500
     """A task with no limits waits for a person after each so many model requests. None: it never does."""
+    model_rate: str | None = None
+    """Such as "500/min". It holds across all workers, and all agents that use a model of the same name share it."""
+    model_concurrency: int | None = None
     history_tokens: int = 20_000
     """How much of a chat's earlier turns the model is given."""
     deps_factory: Callable[[Context], Any] | None = None
     """Builds the agent's dependencies for a task. It may do I/O, and every replay calls it again."""
 
     def __post_init__(self) -> None:
+        CallLimit.of("the model", rate=self.model_rate, concurrency=self.model_concurrency)
         if self.max_requests is not None and self.max_requests < 1:
             raise ValueError(f"max_requests is at least 1, or None; got {self.max_requests!r}.")
         if self.history_tokens < 0:

@@ -16,11 +16,13 @@ from consigne.ai.conversation import Conversation
 from consigne.ai.messages import Message, tokens_in
 from consigne.ai.model_errors import AnswerCutOff, ModelFailed, ModelUnavailable
 from consigne.ai.prices import ModelName, Usage
+from consigne.engine.input.call_limits import CallLimit
 
 RETRIES = 10
 RETRIES_BEFORE_FALLBACK = 1
 EXPECTED_OUTPUT_TOKENS = 1_000
 
+_SHOWN_CHARACTERS = 20_000
 _CALL = "model"
 _PHASE = "model request"
 
@@ -101,13 +103,17 @@ async def request(conversation: Conversation, asked: ModelRequest) -> Any:
     """The `result` of the reply, from the journal if it is there. Raises `ModelFailed`."""
     ctx, options = conversation.ctx, conversation.options
     conversation.requests += 1
+    instructions = asked.instructions if asked.instructions != conversation.instructions else None
     conversation.instructions = asked.instructions
     arguments = _arguments(conversation, conversation.requests)
+    limit = CallLimit.of(f"model {asked.models[0]}", rate=options.model_rate, concurrency=options.model_concurrency)
     recorded = steps.is_recorded(ctx, _CALL, arguments)
 
     async def send() -> Any:
         if ctx.cost_limited and _quote(conversation, asked, Usage()) is None:
             raise _unpriced(asked.models[0])
+        added = [Message("system", instructions), *asked.new_messages()] if instructions else asked.new_messages()
+        current_call().record_prompt([_shown(message) for message in added])
         reply = await asked.send()
         priced = await record_usage(conversation, asked, reply)
         model = reply.model or asked.models[0]
@@ -128,7 +134,7 @@ async def request(conversation: Conversation, asked: ModelRequest) -> Any:
         await steps.count_request(ctx, arguments, options.max_requests, recorded=recorded)
         async with steps.phase_if_limited(ctx, _PHASE, reservation, recorded=recorded):
             result = await steps.call(
-                ctx, send, arguments, name=_CALL, effect=Effect.READ, source=None, retries=asked.retries
+                ctx, send, arguments, name=_CALL, effect=Effect.READ, source=None, retries=asked.retries, limit=limit
             )
             conversation.response_is_new = not ctx.replaying
             return result
@@ -149,12 +155,19 @@ async def record_usage(conversation: Conversation, asked: ModelRequest, reply: R
     model, price = reply.model or asked.models[0], conversation.options.price
     usage = reply.usage or Usage(asked.input_tokens(), tokens_in(reply.output))
     cost = reply.cost if price is None and reply.cost is not None else prices.cost(model, usage, price)
-    await current_call().record_usage(tokens=usage.tokens, cost=cost or 0)
+    await current_call().record_usage(usage.tokens, cost or 0, model=str(model), estimated=reply.usage is None)
     return cost is not None
 
 
 def _arguments(conversation: Conversation, turn: int) -> dict[str, Any]:
     return {"conversation": conversation.id, "turn": turn}
+
+
+def _shown(message: Message) -> dict[str, str]:
+    text = "\n".join([message.text, *(f"{call.name}({call.arguments})" for call in message.calls)])
+    if len(text) > _SHOWN_CHARACTERS:
+        text = f"{text[:_SHOWN_CHARACTERS]}\n[{len(text) - _SHOWN_CHARACTERS:,} more characters]"
+    return {"role": message.role, "text": text} | ({"tool": message.tool} if message.tool else {})
 
 
 def _quote(conversation: Conversation, asked: ModelRequest, usage: Usage) -> Decimal | None:
@@ -165,6 +178,7 @@ def _quote(conversation: Conversation, asked: ModelRequest, usage: Usage) -> Dec
 
 def _unpriced(model: ModelName) -> ModelFailed:
     return ModelFailed(
-        f"The task has a cost limit, but the price of {model.name} is unknown. Give it with price=Price(input, output), "
-        "or for the assistant with CONSIGNE_MODEL_PRICE, or remove the limit. Then retry the task."
+        f"The task has a cost limit, but the price of {model.name} is unknown. Give it with "
+        "price=Price(input, output), or for the assistant with CONSIGNE_MODEL_PRICE, or remove the limit. "
+        "Then retry the task."
     )

@@ -98,7 +98,7 @@ def _describe(error: Exception) -> str:
 
 def _add_assistant(app: "App", model: str, mcp_config: Path | None) -> None:
     try:
-        from consigne.ai import assistant
+        from consigne.ai.pydantic_ai import assistant
 
         assistant.add(app, model, mcp_config)
     except Exception as error:

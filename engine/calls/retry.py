@@ -18,6 +18,10 @@ log = logging.getLogger("consigne")
 _ERROR_LENGTH = 4000
 
 
+class Transient(Rejected):
+    """A rejection that waiting may fix. Without `retry_after`, the call is tried again with back-off."""
+
+
 def describe(error: BaseException) -> str:
     plain = isinstance(error, Rejected | EffectUnknown | TimedOut)
     text = str(error) if plain else f"{type(error).__name__}: {error}".removesuffix(": ")
@@ -51,7 +55,7 @@ def fail(entry: Entry, error: Exception, retries: int | None, now: int) -> float
     asked = None if own is None or own.retry_after is None else max(seconds_of(own.retry_after), 0)
     if own is None:
         log.warning("%s failed.", entry.name, exc_info=error, extra={"task_id": entry.task_id})
-    again = entry.effect is not Effect.EXTERNAL and (own is None or asked is not None)
+    again = entry.effect is not Effect.EXTERNAL and (own is None or asked is not None or isinstance(own, Transient))
     again = again and entry.tries <= (DEFAULT_RETRIES if retries is None else retries)
     entry.error, entry.retry_after = describe(error), asked
     declared = own or (error if isinstance(error, EffectUnknown) and error.step_id is None else None)

@@ -221,6 +221,9 @@ class AttemptWriter:
     async def admit(self, slot: Slot, phase_name: str | None, needed: Amounts) -> Wait | Phase | None:
         return await self._commit(0, budgets.admit, slot, phase_name, needed)
 
+    async def wait_at_request_ceiling(self, slot: Slot, requests: int) -> Wait:
+        return await self._commit(0, budgets.wait_at_request_ceiling, slot, requests)
+
     def resume_phase(self, phase_id: str) -> None:
         self._post(0, budgets.resume, phase_id)
 

@@ -114,9 +114,13 @@ class Journal:
         self._occurrences[fingerprint] += 1
         return Slot.numbered(fingerprint, self._occurrences[fingerprint])
 
+    def upcoming_slot(self, fingerprint: str) -> Slot:
+        """What `next_slot` would give, without taking it."""
+        return Slot.numbered(fingerprint, self._occurrences[fingerprint] + 1)
+
     def has_unreached(self, fingerprint: str) -> bool:
         """Whether the next step with that fingerprint would be one that is recorded."""
-        return Slot.numbered(fingerprint, self._occurrences[fingerprint] + 1) in self.entries
+        return self.upcoming_slot(fingerprint) in self.entries
 
     def next_turn(self) -> int:
         self._turn += 1

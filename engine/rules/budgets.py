@@ -76,6 +76,30 @@ def wait_for_room(tx: Transaction, task: Task, slot: Slot, needed: Amounts, **fi
     )
 
 
+def wait_at_request_ceiling(tx: Transaction, lease: Lease, slot: Slot, requests: int) -> Wait:
+    """For an LLM agent whose tree has no limits. Any setting of the limits closes the wait, even to none."""
+    task = prove_going(tx, lease)
+    wait = waits.open_wait(
+        tx,
+        task,
+        slot,
+        WaitKind.BUDGET,
+        f"The task has made {requests:,} model requests, and it has no limits.",
+        "A person sets the limits. With none, the task makes as many requests again.",
+        name="model request",
+        needed=NOTHING,
+        open_for=_request_ceiling_in(task.id),
+    )
+    if account_of(tx, task.id).limits not in (None, Ceilings()) and wait.state is WaitState.OPEN:
+        waits.close(tx, wait, WaitState.RESOLVED)  # The limits were set a moment ago.
+    return wait
+
+
+def _request_ceiling_in(id: str) -> str:
+    """The `open_for` of the tree's waits at the ceiling on model requests."""
+    return f"{ids.tree_of(id)}:requests"
+
+
 def _start(tx: Transaction, task_id: str, id: str, slot: Slot, needed: Amounts) -> Phase:
     phase = tx.add(Phase(id=id, task_id=task_id, slot=slot, unspent=needed))
     _hold(tx, phase, needed)
@@ -217,5 +241,7 @@ def apply_limits(tx: Transaction, root_id: str, limits: Ceilings | None, by: str
     for task in tx.all(Task, [attempt.task_id for attempt in tx.find(Attempt, "running_in", ids.tree_of(root_id))]):
         waits.wake(task)
     states.refresh(tx, tx.one(Task, root_id), by, announce=True, note="Set the limits")
+    for wait in tx.find(Wait, "open_for", _request_ceiling_in(root_id)):
+        waits.close(tx, wait, WaitState.RESOLVED)
     admit_waiting(tx, root_id)
     return account

@@ -3,6 +3,7 @@
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager, suppress
 from contextvars import ContextVar
+from functools import lru_cache
 from typing import TypeVar
 
 from consigne.engine import encoding
@@ -28,13 +29,37 @@ def _setting(variable: ContextVar[T], value: T) -> Iterator[None]:
             variable.reset(token)
 
 
+def _is_nested() -> bool:
+    return current_phase.get() is not None or _in_ended_phase.get()
+
+
+@lru_cache(maxsize=256)
+def _fingerprint(name: str) -> str:
+    return encoding.fingerprint("phase", name)
+
+
+def is_recorded(run: Run, name: str) -> bool:
+    """Whether an earlier run began the next phase of that name, or waited for room for it."""
+    journal = run.journal
+    if _is_nested() or not (journal.phases or journal.waits):
+        return False
+    slot = journal.upcoming_slot(_fingerprint(name))
+    return slot in journal.phases or slot.budget_wait in journal.waits
+
+
+def skip(run: Run, name: str) -> None:
+    """Passes over a phase that is not needed. Later phases of that name keep their slots."""
+    if not _is_nested():
+        run.journal.next_slot(_fingerprint(name))
+
+
 @asynccontextmanager
 async def phase(run: Run, name: str, needed: Amounts) -> AsyncIterator[None]:
     await notes.enter(run)
-    if current_phase.get() is not None or _in_ended_phase.get():
+    if _is_nested():
         yield
         return
-    slot = run.journal.next_slot(encoding.fingerprint("phase", name))
+    slot = run.journal.next_slot(_fingerprint(name))
     recorded = run.journal.phases.pop(slot, None)
     if recorded and recorded.ended:
         await run.see(recorded)

@@ -8,7 +8,7 @@ import threading
 import pytest
 
 from consigne import App
-from consigne.ai import assistant
+from consigne.ai.pydantic_ai import assistant
 from tests.ai.provider import CUT, USAGE, says
 from tests.ai.test_mcp import SERVER
 
@@ -101,5 +101,5 @@ def test_a_bad_setup_says_what_to_change(monkeypatch, tmp_path, model, config, p
 
 
 def test_without_the_extra_the_import_says_what_to_install():
-    code = "import sys; sys.modules['pydantic_ai'] = None; import consigne.ai"
+    code = "import sys; sys.modules['pydantic_ai'] = None; import consigne.ai; consigne.ai.task_tools"
     assert 'pip install ".[ai]"' in subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stderr

@@ -7,8 +7,8 @@ from pydantic_ai.durable_exec.conformance import DurableEngineSuite, EngineRun
 
 import consigne.ai
 from consigne import App, NewTask
-from consigne.ai import units
-from consigne.ai.durability import Durability
+from consigne.ai import steps
+from consigne.ai.pydantic_ai.durability import Durability
 from consigne.testing import TestEngine
 
 
@@ -82,5 +82,5 @@ class TestConformance(DurableEngineSuite):
     @pytest.fixture
     def engine(self, monkeypatch, tmp_path_factory):
         harness = Harness(tmp_path_factory.mktemp("db") / "consigne.db")
-        monkeypatch.setattr(units, "call", harness.holding(units.call))
+        monkeypatch.setattr(steps, "call_with_arguments", harness.holding(steps.call_with_arguments))
         return harness

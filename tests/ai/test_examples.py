@@ -7,7 +7,7 @@ import httpx
 import pytest
 
 from consigne import Contract, Destination
-from consigne.ai import mcp_config
+from consigne.ai.pydantic_ai import mcp_config
 from consigne.testing import TestEngine
 from tests.ai.provider import says
 from tests.support.client import Client

@@ -41,7 +41,7 @@ async def test_hints_count_only_if_trusted_and_a_servers_error_proves_nothing(sh
     assert await effects(Script(PRICE, "Done"), trust_hints=True) == [("READ", "SUCCEEDED")]
     model = Script(("order", {"item": "tea", "quantity": "many"}), ("order", {"item": "faulty"}), "Done")
     assert await effects(model) == [("EXTERNAL", "REJECTED"), ("EXTERNAL", "UNKNOWN")]
-    assert "$.quantity" in model.results[0]
+    assert "quantity: it must be a whole number" in model.results[0]
     assert ledger.read_text().splitlines() == ["price tea", "price tea", "order faulty"]
 
 

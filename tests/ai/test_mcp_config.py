@@ -6,7 +6,7 @@ import sys
 import pytest
 from pydantic_ai import Agent
 
-from consigne.ai import mcp_config
+from consigne.ai.pydantic_ai import mcp_config
 from consigne.testing import TestEngine
 from tests.ai.scripted import Script, app_of
 from tests.ai.test_mcp import SERVER

@@ -3,7 +3,7 @@ from pydantic_ai import Agent, BinaryContent, ToolOutput
 
 from consigne import Contract, NewFile, Outcome
 from consigne.ai import finish, task_tools
-from consigne.ai.task_tools import PAGE_CHARACTERS
+from consigne.ai.pydantic_ai.task_tools import PAGE_CHARACTERS
 from consigne.testing import TestEngine
 from tests.ai.scripted import Script, app_of, results
 

@@ -8,10 +8,10 @@ from pydantic_ai.exceptions import UserError
 from pydantic_ai.models import Model, infer_model
 
 from consigne import App, Outcome
-from consigne.ai.pydantic_ai import mcp_config as mcp
 from consigne.ai.prices import Price
-from consigne.ai.running import register
+from consigne.ai.pydantic_ai import mcp_config as mcp
 from consigne.ai.pydantic_ai.task_tools import finish, task_tools
+from consigne.ai.running import register
 from consigne.app import settings_with
 
 NAME = "assistant"
@@ -62,4 +62,6 @@ def _price(text: str | None) -> Price | None:
     try:
         return Price(*text.split(",")) if text else None
     except (TypeError, ValueError, ArithmeticError):
-        raise ValueError(f"CONSIGNE_MODEL_PRICE is two amounts, such as 0.15,0.60, and optionally a third for cached input, not {text!r}.") from None
+        raise ValueError(
+            f"CONSIGNE_MODEL_PRICE is two amounts, such as 0.15,0.60, and optionally a third for cached input, not {text!r}."
+        ) from None
