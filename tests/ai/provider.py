@@ -14,7 +14,8 @@ STOP_SHORT = object()
 class _Chat:
     """The events of /chat/completions."""
 
-    def __init__(self, model):
+    def __init__(self, model, turn):
+        self.turn = turn
         self.chunk = {"id": "c", "object": "chat.completion.chunk", "created": 1, "model": model}
 
     def delta(self, delta, **choice):
@@ -27,12 +28,14 @@ class _Chat:
         return [self.delta({"content": text})]
 
     def call(self, index, function):
-        return [
-            self.delta({"tool_calls": [{"index": index, "id": f"c{index}", "type": "function", "function": function}]})
-        ]
+        call = {"index": index, "id": f"c{self.turn}-{index}", "type": "function", "function": function}
+        return [self.delta({"tool_calls": [call]})]
 
-    def end(self):
-        return [self.delta({}, finish_reason="stop"), {**self.chunk, "choices": [], "usage": USAGE}]
+    def usage(self, usage):
+        return [{**self.chunk, "choices": [], "usage": usage}] if usage else []
+
+    def end(self, finish, usage):
+        return [self.delta({}, finish_reason=finish or "stop"), *self.usage(usage)]
 
 
 class _Responses:
@@ -52,16 +55,20 @@ class _Responses:
         item = {"type": "function_call", "id": f"f{index}", "call_id": f"c{index}", **function}
         return [{"type": "response.output_item.added", "output_index": index, "item": item}]
 
-    def end(self):
+    def end(self, finish, _):
         usage = {"input_tokens": 100, "output_tokens": 20, "total_tokens": 120}
+        if finish:
+            ending = {"status": "incomplete", "incomplete_details": {"reason": finish}, "usage": usage}
+            return [{"type": "response.incomplete", "response": {**self.response, **ending}}]
         return [{"type": "response.completed", "response": {**self.response, "status": "completed", "usage": usage}}]
 
 
-def says(*pieces):
-    """Streams text, and tool calls as (name, arguments). A `threading.Event` holds the stream until it is set."""
+def says(*pieces, finish=None, usage=USAGE):
+    """Streams text, tool calls as (name, arguments), and usage as a dict. A `threading.Event` holds the stream."""
 
     def reply(http):
-        api = (_Responses if http.path.endswith("/responses") else _Chat)(http.asked["model"])
+        model = http.asked["model"]
+        api = _Responses(model) if http.path.endswith("/responses") else _Chat(model, _turn(http))
         http.send_response(200)
         http.send_header("Content-Type", "text/event-stream")
         http.send_header("Transfer-Encoding", "chunked")
@@ -84,14 +91,25 @@ def says(*pieces):
                 assert piece.wait(30)
             elif isinstance(piece, str):
                 send(api.text(piece))
+            elif isinstance(piece, dict):
+                send(api.usage(piece))
             else:
                 send(api.call(index, {"name": piece[0], "arguments": json.dumps(piece[1])}))
         else:
-            send(api.end())
+            send(api.end(finish, usage))
             write(b"data: [DONE]\n\n")
         write(b"")
 
     return reply
+
+
+def by_turn(*replies):
+    """Chooses the reply by the number of answers in the request's history, so a request sent again gets the same."""
+    return lambda http: replies[_turn(http)](http)
+
+
+def _turn(http):
+    return sum(message["role"] == "assistant" for message in http.asked["messages"])
 
 
 def fails(status, message, **headers):
@@ -113,7 +131,7 @@ class _Handler(BaseHTTPRequestHandler):
         self.asked = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         self.server.requests.append(self.asked)
         self.close_connection = True
-        (self.server.replies.pop(0) if self.server.replies else fails(400, "No reply is scripted."))(self)
+        (self.server.replies.pop(0) if self.server.replies else self.server.otherwise)(self)
 
     def end_headers(self):
         self.send_header("Connection", "close")
@@ -132,7 +150,8 @@ class Provider(ThreadingHTTPServer):
         self.env = {"OPENAI_BASE_URL": self.url, "OPENAI_API_KEY": "for-the-stand-in"}
         self.script()
 
-    def script(self, *replies):
+    def script(self, *replies, otherwise=None):
+        self.otherwise = otherwise or fails(400, "No reply is scripted.")
         self.replies, self.requests = list(replies), []
 
     def __enter__(self):

@@ -63,5 +63,5 @@ def _price(text: str | None) -> Price | None:
         return Price(*text.split(",")) if text else None
     except (TypeError, ValueError, ArithmeticError):
         raise ValueError(
-            f"CONSIGNE_MODEL_PRICE is two amounts, such as 0.15,0.60, and optionally a third for cached input, not {text!r}."
+            f"CONSIGNE_MODEL_PRICE is two amounts, such as 0.15,0.60 (or three, with cached input), not {text!r}."
         ) from None
