@@ -175,11 +175,7 @@ class Engine:
 
         With either of those, the task may be unfinished too. An effect that may have happened never runs again.
         """
-        _checked(id, "task")
-        redo = None
-        if from_call is not None or reread_tool is not None:
-            redo = await recovery.find_redo(self.db, viewer, id, from_call, reread_tool)
-        return await self.store.write(id, steering.retry, viewer, id, redo)
+        return await recovery.retry(self.store, viewer, _checked(id, "task"), from_call, reread_tool)
 
     async def fork_task(
         self, id: str, from_call: str, *, idempotency_key: str | None = None, viewer: Viewer = ADMIN

@@ -24,7 +24,7 @@ ALICES = {
 
 @pytest_asyncio.fixture(scope="module", loop_scope="module")
 async def world(module_db_url):
-    async with admin_of(module_db_url, max_query_fields=10_000) as admin:
+    async with admin_of(module_db_url, max_query_fields=10_000, max_query_objects=10**6) as admin:
         world = await populate(admin)
         world.ids = sorted({match[0] for match in ID.finditer(await walk(admin, []))})
         for _ in range(2):  # Each round finds what the nodes of the round before lead to.
@@ -94,7 +94,8 @@ async def test_the_walk_gets_a_value_from_every_field(world):
     empty_here = {
         *("UsageReport_groups", "UsageGroup_day", "UsageGroup_agent", "UsageGroup_model", "UsageGroup_owner"),
         *("UsageGroup_label", "Task_labels", "Goal_labels", "Call_prompt", "PromptMessage_role", "PromptMessage_text"),
-        "PromptMessage_tool",
+        *("PromptMessage_tool", "Task_version", "Agent_version", "AgentVersion_version", "Task_forkedFrom"),
+        "Task_unusedAnswers",
         *("Viewer_taskId", "Destination_to", "Goal_cron", "FollowUp_task", "Task_stopReason", "StopProof_by"),
         *("StopProof_note", "Attempt_leaseExpiresAt", "VerificationWait_finding", "ApprovalWait_unreachedCalls"),
         *("ApprovalWait_approved", "ApprovalWait_note", "UserError_field"),
@@ -171,6 +172,8 @@ async def intrusions(world):
         "taskConfirmStop": {"id": world.replaced, "note": "Seen"},
         "taskResume": {"id": world.paused},
         "taskRetry": {"id": world.failed},
+        "taskUpgrade": {"id": world.failed},
+        "taskFork": {"id": world.doubted, "fromCall": call["id"]},
         "taskSignal": task | {"name": "go"},
         "taskDelete": {"id": world.failed},
         "planEdit": {"taskId": world.boss, "expectedVersion": 2, "steps": []},

@@ -1,0 +1,3 @@
+from tests.engine.conftest import app, start, start_both
+
+__all__ = ["app", "start", "start_both"]
