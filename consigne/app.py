@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, ParamSpec, Protocol, TypeVar, overload
 
 from consigne import notifications
 from consigne.engine.auth.viewer import Viewer
+from consigne.engine.check import report
 from consigne.engine.clock import Clock, Duration
 from consigne.engine.input import validation
 from consigne.engine.lifecycle import RunningEngine
@@ -206,6 +207,24 @@ class App:
     ) -> AbstractAsyncContextManager[RunningEngine]:
         """The engine and a worker, in this process."""
         return self.running(settings_with(db, settings))
+
+    async def check(
+        self,
+        db: str | PathLike[str] | None = None,
+        *,
+        agents: Sequence[str] = (),
+        upgrade: bool = False,
+        progress: Callable[[int], None] | None = None,
+        **settings: Any,
+    ) -> report.Report:
+        """What deploying this app would do to the database's unfinished tasks. It runs no tool and writes nothing."""
+        async with self.open_resources() as resources:
+            token = opened.set(resources)
+            try:
+                given = settings_with(db, settings)
+                return await report.check(self.registry, given, agents, upgrade=upgrade, progress=progress)
+            finally:
+                opened.reset(token)
 
     def asgi(
         self,

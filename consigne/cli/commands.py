@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from consigne.cli import operator_commands
+from consigne.cli import deployment_commands, operator_commands
 from consigne.cli.exits import CommandError
 from consigne.cli.filters import Conditions, with_filter
 from consigne.cli.loading import Setup, load_settings
@@ -200,6 +200,7 @@ def tasks(
 
 
 commands.registered_commands += operator_commands.commands.registered_commands
+commands.registered_commands += deployment_commands.commands.registered_commands
 
 
 @commands.command()

@@ -62,9 +62,7 @@ class Call:
         journal = self._run.journal
         present, *former = self._fingerprints = tuple(map(self._fingerprint_as, self._tool.names))
         # A key names one action however often it is called, so it keeps the name under which it was first used.
-        recorded = (
-            each for each in former if (journal.has_any if Slot(each).is_keyed else journal.has_unreached)(each)
-        )
+        recorded = (each for each in former if (journal.has_any if Slot(each).is_keyed else journal.has_begun)(each))
         return next(recorded, present)
 
     def _fingerprint_as(self, name: str) -> str:

@@ -31,7 +31,7 @@ async def attend(run: Run, claim: Claim, leaving: asyncio.Event) -> bool:
     run.span = tracing.current()
     try:
         if run.main is None:
-            await _start(run, claim)
+            await start(run, claim)
         return await _supervise(run, leaving)
     except Exception as error:
         run.close()
@@ -50,10 +50,10 @@ async def acknowledge(run: Run) -> None:
     run.writer.acknowledge()
 
 
-async def _start(run: Run, claim: Claim) -> None:
+async def start(run: Run, claim: Claim, make_context: Callable[[Run, task_input.Briefing], Context] = Context) -> None:
     if run.has_history:
         await _outlast_outage(run, partial(run.journal.load, run.store.db))
-    context = Context(run, await _outlast_outage(run, partial(task_input.load, run, claim.origin)))
+    context = make_context(run, await _outlast_outage(run, partial(task_input.load, run, claim.origin)))
     variables = copy_context()
     variables.run(files.current.set, run.shelf)
     foreign_io.watch()
@@ -119,6 +119,7 @@ async def _read_closed_waits(run: Run) -> None:
 async def _suspend(run: Run, *, returned: bool) -> bool:
     """Returns False if a wait has closed that the run has yet to see."""
     run.withdraw(*run.journal.unreached_waits)
+    run.leave_unreached_questions()
     wakes, suspended = run.waits.wakes, False
     run.park()
     try:
@@ -180,6 +181,7 @@ async def _conclude(run: Run, leaving: asyncio.Event) -> bool:
         return await _fail(run, error, leaving)
     for unhandled in run.loop.unhandled_errors():
         log.warning("A branch of the agent failed unnoticed.", exc_info=unhandled, extra={"task_id": run.task.id})
+    run.leave_unreached_questions()
     run.close()
     _interrupt(run, everything=False)
     returned = await _land(run, leaving)

@@ -11,6 +11,7 @@ from dataclasses import asdict
 from typing import Any, Concatenate, NoReturn, ParamSpec, TypeVar
 
 from consigne.engine.errors import Interrupted, LeaseLost
+from consigne.engine.input.call_limits import CallLimit
 from consigne.engine.input.proposals import Proposal
 from consigne.engine.input.types import NewStep
 from consigne.engine.input.validation import FileDraft, TaskDraft
@@ -25,6 +26,7 @@ from consigne.engine.rules import (
     progress,
     prompts,
     signals,
+    throttles,
     verification,
     waits,
 )
@@ -163,6 +165,15 @@ class AttemptWriter:
 
     async def await_child(self, slot: Slot, child_id: str, timeout: int | None) -> Wait:
         return await self._commit(0, delegation.await_child, slot, child_id, timeout)
+
+    async def await_permit(self, slot: Slot, limit: CallLimit) -> Wait:
+        return await self._commit(0, throttles.await_permit, slot, limit)
+
+    def note_unused_answers(self, wait_ids: list[str]) -> None:
+        self._post(0, waits.note_unused_answers, wait_ids)
+
+    def note_answer_used(self, wait_id: str) -> None:
+        self._post(0, waits.note_answer_used, wait_id)
 
     def withdraw(self, slots: Sequence[Slot]) -> None:
         self._post(0, signals.withdraw, [waits.wait_id(self.lease.task_id, slot) for slot in slots])

@@ -29,6 +29,13 @@ class Journal:
         self.unreached: dict[Slot, Entry] = {}
         """Recorded effects and delegations that this run has not come to."""
         self.unreached_waits: dict[Slot, Wait] = {}
+        self.unreached_questions: dict[Slot, Wait] = {}
+        """Open and answered questions that this run has not come to, and whose answers are not yet noted as unused."""
+        self.unused_answers: set[Slot] = set()
+        self._calls_held: set[Slot | None] = set()
+        """The calls that have waited for something, and so may have no entry yet."""
+        self._question_fingerprints: defaultdict[str, dict[str, None]] = defaultdict(dict)
+        """The fingerprints of the recorded questions, by their words."""
         self.keyed: dict[str, Entry] = {}
         """The calls with a key that have succeeded, by fingerprint."""
         self.keyed_in_doubt: defaultdict[str, list[str]] = defaultdict(list)
@@ -74,16 +81,28 @@ class Journal:
         # News of a wait's closing can overtake that read, and comes only once.
         self.waits = {wait.slot: wait for wait in waits} | self.waits
         self.unreached_waits = {slot: wait for slot, wait in self.waits.items() if _is_withdrawable(wait)}
+        self._calls_held = {slot.call_held for slot in (*self.waits, *self.entries)}
+        for wait in sorted(self.waits.values(), key=lambda wait: wait.since):
+            self._take_in_question(wait)
         self.phases = {phase.slot: phase for phase in phases}
         steps: list[Step] = [*entries, *self.waits.values(), *phases]
         turns = [step.turn for step in steps if step.turn is not None]
         self._turn, self.unseen_turns, self.replaying = max(turns, default=0), len(turns), bool(steps)
 
+    def _take_in_question(self, wait: Wait) -> None:
+        if wait.question is None:
+            return
+        self._question_fingerprints[wait.question.text][wait.slot.fingerprint] = None
+        if wait.unused_since is not None:
+            self.unused_answers.add(wait.slot)
+        elif wait.state in (WaitState.OPEN, WaitState.RESOLVED):
+            self.unreached_questions[wait.slot] = wait
+
     def _take_in(self, entry: Entry) -> None:
         self.entries[entry.slot] = entry
         self.calls += entry.kind is EntryKind.CALL
         self.delegated |= entry.kind is EntryKind.DELEGATION
-        if entry.slot.is_keyed and entry.state is CallState.SUCCEEDED:
+        if entry.slot.is_keyed and entry.state is CallState.SUCCEEDED and not entry.superseded:
             self.keyed[entry.slot.fingerprint] = entry
         if entry.superseded and entry.turn is not None:
             self.first_retried_id = self.first_retried_id or entry.id
@@ -122,6 +141,20 @@ class Journal:
         """Whether the next step with that fingerprint would be one that is recorded."""
         return self.upcoming_slot(fingerprint) in self.entries
 
+    def has_begun(self, fingerprint: str) -> bool:
+        """Like `has_unreached`, but a wait counts too, and so does a call that has only waited, as for an approval."""
+        slot = self.upcoming_slot(fingerprint)
+        return slot in self.entries or slot in self.waits or slot in self._calls_held
+
+    def has_any(self, fingerprint: str) -> bool:
+        """Whether a step with that fingerprint has begun, reached or not."""
+        return fingerprint in self._occurrences or self.has_begun(fingerprint)
+
+    def unreached_question_worded(self, *texts: str) -> str | None:
+        """The fingerprint of the first recorded question with any of these words that the run has yet to reach."""
+        known = (each for text in texts for each in self._question_fingerprints.get(text, ()))
+        return next(filter(self.has_begun, known), None)
+
     def next_turn(self) -> int:
         self._turn += 1
         return self._turn
@@ -136,6 +169,7 @@ class Journal:
         while (step := steps.get(slot)) is not None:
             self.unreached.pop(slot, None)
             self.unreached_waits.pop(slot, None)
+            self.unreached_questions.pop(slot, None)
             if not step.superseded:
                 break
             slot = slot.redo

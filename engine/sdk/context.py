@@ -244,7 +244,8 @@ class Context(Generic[Input]):
         with _as_rejection():
             usage = validation.amounts(tokens, cost)
             model = validation.label(model, "model") if model else None
-        if not run.journal.is_repeat(mark):
+        spent_by_original = run.task.forked_from_id and run.journal.replaying and run.journal.unseen_turns > 0
+        if not (run.journal.is_repeat(mark) or spent_by_original):
             run.writer.record_usage(usage, current_phase.get() or None, mark, model, estimated)
         await self._after_report(0)
 
@@ -260,12 +261,26 @@ class Context(Generic[Input]):
 
     @overload
     async def ask(
-        self, question: str, *, answer_type: type[T], addressee: str | None = None, timeout: Duration | None = None
+        self,
+        question: str,
+        *,
+        answer_type: type[T],
+        addressee: str | None = None,
+        timeout: Duration | None = None,
+        key: str | None = None,
+        formerly: Sequence[str] = (),
     ) -> T: ...
 
     @overload
     async def ask(
-        self, question: str, choices: Sequence[str], *, addressee: str | None = None, timeout: Duration | None = None
+        self,
+        question: str,
+        choices: Sequence[str],
+        *,
+        addressee: str | None = None,
+        timeout: Duration | None = None,
+        key: str | None = None,
+        formerly: Sequence[str] = (),
     ) -> str: ...
 
     @overload
@@ -277,6 +292,8 @@ class Context(Generic[Input]):
         answer_type: Any = None,
         addressee: str | None = None,
         timeout: Duration | None = None,
+        key: str | None = None,
+        formerly: Sequence[str] = (),
     ) -> Any: ...
 
     async def ask(
@@ -287,8 +304,14 @@ class Context(Generic[Input]):
         answer_type: Any = None,
         addressee: str | None = None,
         timeout: Duration | None = None,
+        key: str | None = None,
+        formerly: Sequence[str] = (),
     ) -> Any:
-        """Asks the task's owner, or the addressee. Raises `WaitExpired` after the timeout."""
+        """Asks the task's owner, or the addressee. Raises `WaitExpired` after the timeout.
+
+        A replay recognises a question by its `key`, whatever its words. `formerly` lists the words in which tasks may
+        have asked it with no key.
+        """
         await self._enter_wait("ask")
         if choices is not None and (
             isinstance(choices, str) or not choices or not all(isinstance(c, str) for c in choices)
@@ -297,8 +320,10 @@ class Context(Generic[Input]):
         with _as_rejection():
             text = validation.prose(question, "question", self._run.store.settings)
             addressee = addressee and validation.label(addressee, "addressee")
+            key = None if key is None else validation.prose(key, "key", self._run.store.settings)
+        earlier = tuple(map(encoding.text, (formerly,) if isinstance(formerly, str) else formerly))
         asked = Question(text, None if choices is None else tuple(map(encoding.text, choices)))
-        return await waits.ask(self._run, asked, answer_type or Any, addressee or None, _micros(timeout))
+        return await waits.ask(self._run, asked, answer_type or Any, addressee or None, _micros(timeout), key, earlier)
 
     async def sleep(self, duration: Duration) -> None:
         await self._enter_wait("sleep")

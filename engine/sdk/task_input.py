@@ -72,6 +72,9 @@ async def load(run: Run, origin: Origin | None) -> Briefing:
             )
             briefing.inputs += briefing.amendments[-1].files
             since = row.wakes
+        for wait in answered:
+            if (wait.wake or 0) <= since:  # The agent gets this answer with an amendment, whether or not it asks again.
+                run.journal.unreached_questions.pop(wait.slot, None)
     return briefing
 
 

@@ -27,20 +27,41 @@ async def see_wait(run: Run, wait: Wait) -> None:
         raise error
 
 
-async def ask(run: Run, question: Question, answer_type: Any, addressee: str | None, timeout: int | None) -> Any:
+async def ask(
+    run: Run,
+    question: Question,
+    answer_type: Any,
+    addressee: str | None,
+    timeout: int | None,
+    key: str | None = None,
+    formerly: tuple[str, ...] = (),
+) -> Any:
     codec = encoding.codec(answer_type)
     schema = encoding.dumps({"type": "string", "enum": question.choices}) if question.choices else codec.schema
-    slot = run.journal.next_slot(encoding.fingerprint("ask", question, addressee, timeout))
+    journal = run.journal
+    own = encoding.fingerprint("ask", question, addressee, timeout) if key is None else encoding.fingerprint("ask", key)
+    earlier = None
+    if (key or formerly) and not journal.has_begun(own):
+        # It may have been asked before it had a key, or under other words.
+        earlier = journal.unreached_question_worded(question.text, *formerly, key or question.text)
+    slot = journal.next_slot(earlier or own)
     complaint = None
 
     def open_question(slot: Slot, complaint: str | None) -> Awaitable[Wait]:
         return run.writer.ask(slot, question, schema, addressee, timeout, complaint)
 
     while True:
-        wait: Wait = await run.wait(slot, partial(open_question, complaint=complaint))
+        known = journal.waits.get(slot)
+        outdated = bool(known and known.open_in and (known.question, known.answer_schema) != (question, schema))
+        wait: Wait = await run.wait(slot, partial(open_question, complaint=complaint), afresh=outdated)
+        if wait.slot in journal.unused_answers:
+            journal.unused_answers.remove(wait.slot)
+            run.writer.note_answer_used(wait.id)
         try:
             answer = None if wait.state is WaitState.EXPIRED else codec.decode(wait.answer)
-        except ValueError as error:  # A validator that JSON Schema cannot express: ask again.
+            if question.choices and wait.answer and encoding.loads(wait.answer) not in question.choices:
+                raise ValueError(f"{encoding.shown(wait.answer)[:200]} is no longer one of the choices")
+        except ValueError as error:  # A validator that JSON Schema cannot express, or a deployment: ask again.
             slot, complaint = wait.slot.rerun, str(error)
         else:
             await see_wait(run, wait)

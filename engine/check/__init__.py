@@ -1,0 +1,1 @@
+"""Checks new code against the unfinished tasks, before it is deployed."""

@@ -1,0 +1,156 @@
+"""What a deployment would do to a task, read from its rehearsal: the kind of disturbance, its cause and its fix."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from enum import StrEnum
+
+from consigne.engine.check.rehearsal import Rehearsal
+from consigne.engine.errors import RunFault
+from consigne.engine.replay import failures
+from consigne.engine.rules.versions import spoken
+from consigne.models import Entry, Task, Wait
+from consigne.models.values import ApprovalKind, EntryKind, WaitKind, WaitState
+
+_NEW_VERSION = "declare the change as a new `version=` and keep the old function"
+
+
+class Disturbance(StrEnum):
+    FAILS = "FAILS"
+    DIVERGES = "DIVERGES"
+    LOSES_ANSWER = "LOSES_ANSWER"
+    NO_WORKER = "NO_WORKER"
+    UNCERTAIN = "UNCERTAIN"
+    """Whether it stays on its recorded path depends on a result that only running a tool, or a person, can give."""
+
+
+@dataclass(frozen=True)
+class Finding:
+    kind: Disturbance
+    cause: str
+    fix: str
+    pattern: str = ""
+    """The same for findings whose causes differ only in one task's values. Empty if the cause has none."""
+
+
+def unknown_agent(task: Task) -> Finding:
+    fix = f'Keep the agent until its tasks have finished. If it was renamed, declare it as @app.agent("{task.agent}").'
+    return Finding(Disturbance.NO_WORKER, f"The app has no agent named {task.agent!r}.", fix)
+
+
+def unknown_version(task: Task, latest: str | None, if_upgraded: Finding | None) -> Finding:
+    fix = f"Keep the function that is declared with {spoken(task.version)}"
+    if if_upgraded:
+        fix += f". An upgrade to {spoken(latest)} would disturb them too: {if_upgraded.cause}"
+    else:
+        fix += f", or run `consigne upgrade` after the deployment: they replay safely on {spoken(latest)}."
+    pattern = f"{task.version} {if_upgraded and (if_upgraded.pattern or if_upgraded.cause)}"
+    return Finding(Disturbance.NO_WORKER, f"The app lacks {task.agent} with {spoken(task.version)}.", fix, pattern)
+
+
+def unfit_input(problem: str) -> Finding:
+    return Finding(Disturbance.FAILS, problem, f"Give new fields a default, or {_NEW_VERSION}.")
+
+
+def not_resumable(task: Task) -> Finding:
+    cause = f"{task.agent} now has resumable=False, so it would run as one new call."
+    return Finding(Disturbance.DIVERGES, cause, f"Keep it resumable, or {_NEW_VERSION}.")
+
+
+def of_rehearsal(played: Rehearsal) -> Finding | None:
+    error = played.error
+    if error and not (played.depends_on or played.stand_ins or failures.unknown_effects_in(error)):
+        return _failure(error)
+    return _divergence(played) or _lost_answer(played) or _left_behind(played)
+
+
+def _failure(error: BaseException) -> Finding:
+    failure = failures.failure_of(error, None)
+    if failure.code == "RESULT_MISMATCH":
+        fix = f"Give new fields a default, or declare the new type on a new tool and {_NEW_VERSION}."
+        pattern = failure.message.partition(" (call ")[0]
+    else:
+        fix = f"Correct the agent, or {_NEW_VERSION}."
+        pattern = failure.code if isinstance(error, RunFault) else f"{type(error)} {_place_of(error)}"
+    return Finding(Disturbance.FAILS, f"{failure.code}: {failure.message}", fix, pattern)
+
+
+def _place_of(error: BaseException) -> str:
+    trace = error.__traceback__
+    while trace and trace.tb_next:
+        trace = trace.tb_next
+    return f"{trace.tb_frame.f_code.co_filename}:{trace.tb_lineno}" if trace else ""
+
+
+def _divergence(played: Rehearsal) -> Finding | None:
+    for wait in played.new_waits:
+        if wait.approval and wait.approval.kind is ApprovalKind.DIVERGENCE:
+            new, left = wait.approval.tool, list(played.run.journal.unreached.values())
+            if any(entry.name == new for entry in left):
+                cause = f"It now uses {new} with other arguments than those recorded, so a person would be asked."
+                return Finding(Disturbance.DIVERGES, cause, f"Keep the arguments as they were, or {_NEW_VERSION}.")
+            step = f"use {new}" if new else "finish"
+            cause = f"It would {step} without reaching its recorded {_names(left)}, so a person would be asked."
+            renamed = f"If {new} is that tool under a new name, give it `formerly=`. Otherwise " if new else "Instead, "
+            return Finding(Disturbance.DIVERGES, cause, f"{renamed}{_NEW_VERSION}.")
+    return None
+
+
+def _lost_answer(played: Rehearsal) -> Finding | None:
+    journal = played.run.journal
+    asked = [wait for wait in played.new_waits if wait.kind is WaitKind.QUESTION]
+    if refused := next((wait for wait in asked if wait.note), None) or next(iter(played.stricter_questions), None):
+        cause = f"An answer to “{_words(refused)}” as it was asked does not fit what the agent now expects."
+        fix = f"Keep the old choices, and give new fields a default, or {_NEW_VERSION}."
+        return Finding(Disturbance.LOSES_ANSWER, cause, fix, "unfit answer")
+    if journal.unreached_questions and (asked or not _stopped_short(played)):
+        old = next(iter(journal.unreached_questions.values()))
+        instead = f", and asks “{_words(asked[0])}”" if asked else ""
+        what = "has been answered" if old.state is WaitState.RESOLVED else "is open"
+        cause = f"It no longer asks “{_words(old)}”, which {what}{instead}."
+        fix = f"If it is the same question, pass its old words to ctx.ask as `formerly=`. Otherwise {_NEW_VERSION}."
+        return Finding(Disturbance.LOSES_ANSWER, cause, fix, f"question {what} {bool(asked)}")
+    for wait in () if _stopped_short(played) else journal.unreached_waits.values():
+        if wait.approval and wait.approval.kind is ApprovalKind.EFFECTS:
+            cause = f"It no longer makes the call of {wait.approval.tool} whose approval is open."
+            fix = f"Keep the call's arguments, give a renamed tool `formerly=`, or {_NEW_VERSION}."
+            return Finding(Disturbance.LOSES_ANSWER, cause, fix)
+    return None
+
+
+def _left_behind(played: Rehearsal) -> Finding | None:
+    journal = played.run.journal
+    left = list(journal.unreached.values())
+    if _stopped_short(played):
+        if not (left or journal.unreached_questions):
+            return None
+        ahead = _names(left) if left else "questions"
+        step = played.depends_on or ("a result of a new call" if played.error else "what follows a new wait")
+        cause = f"Whether it reaches its recorded {ahead} depends on {step}."
+        fix = f"Move the new step after the recorded ones, give a renamed tool `formerly=`, or {_NEW_VERSION}."
+        return Finding(Disturbance.UNCERTAIN, cause, fix, f"{ahead} {step.partition('“')[0]}")
+    already_asked = any(
+        wait.approval and wait.approval.kind is ApprovalKind.DIVERGENCE and wait.closed_at is None
+        for slot, wait in journal.waits.items()
+        if slot not in journal.unreached_waits
+    )
+    if not left or played.completed or already_asked:
+        return None
+    cause = f"It no longer reaches its recorded {_names(left)}, so a person would be asked before its next effect."
+    return Finding(Disturbance.DIVERGES, cause, f"Keep those steps, or {_NEW_VERSION}.")
+
+
+def _stopped_short(played: Rehearsal) -> bool:
+    """Whether the replay ended at something new, beyond which the agent may still reach what is recorded."""
+    blocking = (WaitKind.DEADLINE, WaitKind.SIGNAL, WaitKind.COLLEAGUE, WaitKind.BUDGET)
+    at_new_wait = not played.completed and any(wait.kind in blocking for wait in played.new_waits)
+    return bool(played.depends_on or played.error or at_new_wait)
+
+
+def _names(entries: Iterable[Entry]) -> str:
+    steps = {f"{'delegation to' if e.kind is EntryKind.DELEGATION else 'call of'} {e.name}" for e in entries}
+    return " and ".join(sorted(steps))
+
+
+def _words(wait: Wait) -> str:
+    assert wait.question
+    return wait.question.text[:200]
