@@ -20,6 +20,7 @@ from consigne.engine.rules import (
     attempts,
     budgets,
     calls,
+    conversations,
     delegation,
     files,
     plans,
@@ -209,6 +210,9 @@ class AttemptWriter:
 
     async def mark_plan_step(self, note: Entry, key: str, state: PlanStepState) -> Entry:
         return await self._commit(0, calls.note, note, plans.mark, key, state)
+
+    async def read_history(self, note: Entry) -> Entry:
+        return await self._commit(0, calls.note, note, conversations.read_history)
 
     async def write_file(self, note: Entry, draft: FileDraft, derived_from: tuple[str, ...]) -> Entry:
         return await self._commit(len(draft.content or b""), calls.note, note, _write_file, draft, derived_from)
