@@ -98,19 +98,6 @@ class Viewer:
         if self.task_id:
             raise Refusal(ErrorCode.FORBIDDEN, "A token confined to a task cannot do this.")
 
-    def must_write(self) -> None:
-        self.must(Permission.MANAGE)
-
-    reaches = owns
-    sees_wait = sees
-
-    def resolves(self, wait: Wait) -> bool:
-        if wait.closed_at is not None or wait.kind in (WaitKind.COLLEAGUE, WaitKind.DEADLINE, WaitKind.RETRY):
-            return False
-        if wait.kind is WaitKind.PREDECESSOR or (wait.kind is WaitKind.BUDGET and self.task_path):
-            return self.task_id is None and self.may(Permission.MANAGE, wait)
-        return self.may(Permission.MANAGE, wait) or self.may(Permission.CLOSE_ADDRESSED, wait)
-
     def _confinement_covers(self, row: Owned) -> bool:
         return self.task_id is None or (
             ids.tree_of(row.id) == ids.tree_of(self.task_id) and row.path.startswith(self.task_path)

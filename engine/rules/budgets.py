@@ -2,9 +2,10 @@
 
 from operator import add, sub
 
+from consigne.engine.auth.permissions import Permission
 from consigne.engine.auth.viewer import Viewer
 from consigne.engine.errors import ErrorCode, OverBudget, Refusal
-from consigne.engine.rules import states, waits
+from consigne.engine.rules import ceilings, reviews, states, waits
 from consigne.engine.rules import usage as totals
 from consigne.engine.rules.leases import Lease, prove, prove_going
 from consigne.engine.storage.transaction import Transaction
@@ -62,6 +63,9 @@ def wait_for_room(tx: Transaction, task: Task, slot: Slot, needed: Amounts, **fi
         return None
     tree = tx.tree(task.id)
     tree.least_needed = _least(tree.least_needed, needed)
+    owner_can_help = ceilings.leaves_room(account_of(tx, task.id), needed)
+    reviewers = None if owner_can_help else tx.one(Task, task.root_id).reviewers
+    reviews.show(tx, task, reviewers)
     what = f"the phase “{fields['name']}”" if fields.get("name") else "more work"
     return waits.open_wait(
         tx,
@@ -71,6 +75,7 @@ def wait_for_room(tx: Transaction, task: Task, slot: Slot, needed: Amounts, **fi
         f"The {' and '.join(short)} budget has no room for {what}.",
         "Another phase releases enough, or a person raises the limits.",
         needed=needed,
+        addressee=reviewers,
         open_for=tree.id,
         **fields,
     )
@@ -230,13 +235,15 @@ def check_set_limits(tx: Transaction, viewer: Viewer, task: Task) -> None:
 
 
 def set_limits(tx: Transaction, viewer: Viewer, id: str, limits: Ceilings | None) -> Account:
-    check_set_limits(tx, viewer, states.steerable(tx, viewer, id))
-    return apply_limits(tx, id, limits, viewer.subject)
+    root = states.steerable(tx, viewer, id, Permission.SET_LIMITS)
+    check_set_limits(tx, viewer, root)
+    account = account_of(tx, id)
+    ceilings.change(account, limits, may_lift=viewer.may(Permission.LIFT_LIMITS, root))
+    announce_limits(tx, id, viewer.subject)
+    return account
 
 
-def apply_limits(tx: Transaction, root_id: str, limits: Ceilings | None, by: str) -> Account:
-    account = account_of(tx, root_id)
-    account.limits = limits
+def announce_limits(tx: Transaction, root_id: str, by: str) -> None:
     # A run asks for admission only if it knows of limits, so those under way have to look again.
     for task in tx.all(Task, [attempt.task_id for attempt in tx.find(Attempt, "running_in", ids.tree_of(root_id))]):
         waits.wake(task)
@@ -244,4 +251,3 @@ def apply_limits(tx: Transaction, root_id: str, limits: Ceilings | None, by: str
     for wait in tx.find(Wait, "open_for", _request_ceiling_in(root_id)):
         waits.close(tx, wait, WaitState.RESOLVED)
     admit_waiting(tx, root_id)
-    return account

@@ -23,6 +23,16 @@ def start(account: Account, viewer: Viewer, asked: Ceilings | None, ceiling: Cei
     change(account, limits, may_lift=viewer.may(Permission.LIFT_LIMITS))
 
 
+def inherit(account: Account, earlier: Account, agent_limits: Ceilings | None, *, same_agent: bool) -> None:
+    """Gives a successor, a follow-up or a cycle the limits of what it comes from, and of its own agent.
+
+    If it has the same agent, a limit that an admin or a reviewer lifted stays lifted.
+    """
+    account.limits, account.ceiling = earlier.limits, earlier.ceiling
+    if not same_agent or earlier.ceiling is None:
+        impose(account, agent_limits)
+
+
 def change(account: Account, limits: Ceilings | None, *, may_lift: bool) -> None:
     """Replaces the limits. Those that an admin or a reviewer sets become the ceiling."""
     if may_lift:
@@ -45,7 +55,12 @@ def tighter(first: Ceilings | None, second: Ceilings | None) -> Ceilings | None:
 def impose(account: Account, ceiling: Ceilings | None) -> None:
     """Adds a ceiling, and lowers the limits to it."""
     account.ceiling = tighter(account.ceiling, ceiling)
-    account.limits = _unless_empty(tighter(account.limits, account.ceiling))
+    account.limits = within(account, account.limits)
+
+
+def within(account: Account, limits: Ceilings | None) -> Ceilings | None:
+    """The limits, lowered to the account's ceiling."""
+    return _unless_empty(tighter(limits, account.ceiling))
 
 
 def binds(account: Account) -> bool:

@@ -4,14 +4,15 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+from consigne.engine.auth.permissions import Permission
 from consigne.engine.auth.viewer import Viewer
 from consigne.engine.errors import not_found
 from consigne.engine.input import validation
 from consigne.engine.input.validation import FileDraft, TaskDraft
-from consigne.engine.rules import conversations, files, idempotency, plans, relations, states
+from consigne.engine.rules import ceilings, conversations, files, idempotency, plans, relations, starting, states
 from consigne.engine.storage.transaction import Transaction
-from consigne.models import Acceptance, File, Label, Origin, Task, Tree, ids
-from consigne.models.values import StoredOutcome
+from consigne.models import Acceptance, File, Goal, Label, Origin, Task, Tree, ids
+from consigne.models.values import Ceilings, StoredOutcome
 from consigne.models.words import searchable
 
 
@@ -28,7 +29,8 @@ def add_root(
     tx: Transaction, viewer: Viewer, owner: str, draft: TaskDraft, previous: StoredOutcome | None = None, **columns: Any
 ) -> Task:
     """The caller refreshes the task's state, once it has opened any wait that holds it."""
-    tree = tx.add(Tree(id=ids.new(Tree.KIND), tasks=1, limits=draft.limits))
+    tree = tx.add(Tree(id=ids.new(Tree.KIND), tasks=1))
+    ceilings.start(tree, viewer, draft.limits, agent_limits(tx, draft.agent))
     task = add_task(tx, ids.root_of(tree.id), draft, owner=owner, **columns)
     add_origin(tx, task, draft, files.add_inputs(tx, viewer, task, draft.files), previous)
     if draft.plan:
@@ -36,13 +38,20 @@ def add_root(
     return task
 
 
-def add_task(tx: Transaction, id: str, draft: TaskDraft, **columns: Any) -> Task:
+def agent_limits(tx: Transaction, name: str) -> Ceilings | None:
+    return agent.limits if (agent := tx.catalog.agents.get(name)) else None
+
+
+def add_task(tx: Transaction, id: str, draft: TaskDraft, reviewers: str | None = None, **columns: Any) -> Task:
+    """`reviewers` are the parent's, which a child keeps unless its agent has its own."""
+    agent = tx.catalog.agents.get(draft.agent)
     task = Task(
         id=id,
         root_id=ids.root_of(id),
         place=ids.place(tx.now, id),
         agent=draft.agent,
         version=tx.catalog.agent(draft.agent).version,
+        reviewers=(agent and agent.reviewers) or reviewers,
         title=draft.title,
         conversation_id=draft.conversation_id,
         contract=draft.contract,
@@ -82,7 +91,7 @@ def add_origin(
 
 def accept_follow_up(tx: Transaction, viewer: Viewer, id: str) -> Task:
     """The new task gets the outcome's files, and is bound as tightly as the task that proposed it."""
-    proposer = states.steerable(tx, viewer, ids.task_of(id))
+    proposer = states.steerable(tx, viewer, ids.task_of(id), Permission.START)
     viewer.must_create()
     outcome = proposer.outcome
     proposals = {
@@ -92,20 +101,23 @@ def accept_follow_up(tx: Transaction, viewer: Viewer, id: str) -> Task:
         raise not_found("follow-up")
     if accepted := tx.get(Acceptance, id):
         return idempotency.task_made(tx, viewer, accepted.new_task_id)
+    starting.check(tx.catalog, viewer, agent := follow_up.agent or proposer.agent, "id")
     draft = TaskDraft(
-        agent=tx.catalog.agent(follow_up.agent or proposer.agent, "id").name,
+        agent=agent,
         request=follow_up.request,
         title=validation.title_of(follow_up.request),
         contract=replace(proposer.contract, deliverable=None, deliver_to=()),
         context=f"This follows the task “{proposer.title}”, which ended: {outcome.summary}",
         conversation_id=proposer.conversation_id,
         files=tuple(FileDraft(f.name, f.media_type, "id", file_id=f.id) for f in tx.all(File, outcome.file_ids)),
-        limits=tx.tree(id).limits,
         labels=proposer.labels or (),
     )
     first = tx.one(Task, proposer.root_id)
     first.lineage = relations.lineage_of(first)
     task = add_root(tx, viewer, proposer.owner, draft, in_chat=proposer.in_chat, lineage=first.lineage)
+    tree = tx.tree(id)
+    bound_by = tx.one(Goal, tree.goal_id) if tree.shares_budget and tree.goal_id else tree
+    ceilings.inherit(tx.tree(task.id), bound_by, agent_limits(tx, agent), same_agent=agent == first.agent)
     tx.add(Acceptance(id=id, new_task_id=task.id))
     states.refresh(tx, task, viewer.subject)
     return task

@@ -31,12 +31,15 @@ def delegate(
     id = ids.numbered(Task.KIND, tree.id, tree.tasks)
     tree.tasks += 1
     parent.live_children += 1
+    asks_review = ApprovalKind.EFFECTS in draft.contract.approvals
     contract = _inherit(parent.contract, draft.contract)
     draft = replace(draft, contract=contract, priority=parent.priority, labels=parent.labels or ())
     child = creation.add_task(
         tx,
         id,
         draft,
+        parent.reviewers,
+        effects_reviewed=1 if asks_review else parent.effects_reviewed,
         owner=parent.owner,
         parent_id=parent.id,
         path=parent.path + id[-ids.PATH_STEP :],

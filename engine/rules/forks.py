@@ -7,16 +7,19 @@ afterwards, each tree lists the others of its family: see `repeats.py`.
 
 from dataclasses import dataclass, replace
 
+from consigne.engine.auth.permissions import Permission
 from consigne.engine.auth.viewer import Viewer
 from consigne.engine.catalog import traits_of
 from consigne.engine.errors import ErrorCode, Refusal
 from consigne.engine.input.validation import Keyed, TaskDraft
 from consigne.engine.rules import (
     budgets,
+    ceilings,
     conversations,
     creation,
     idempotency,
     relations,
+    starting,
     states,
     unknown_calls,
     versions,
@@ -44,7 +47,7 @@ class Heritage:
 
 
 def check_fork(tx: Transaction, viewer: Viewer, task: Task) -> None:
-    viewer.must_create()
+    starting.check(tx.catalog, viewer, task.agent, "id")
     agent = tx.catalog.agent(task.agent, "id")
     if not (agent.resumable and traits_of(agent, task.version).resumable):
         raise Refusal(ErrorCode.INVALID_STATE, "An agent with resumable=False has no journal to go on from.")
@@ -105,7 +108,6 @@ def _add_root(tx: Transaction, viewer: Viewer, original: Task) -> Task:
         conversation_id=original.conversation_id,
         channel=origin.channel,
         messages=origin.messages or (),
-        limits=budgets.account_of(tx, original.id).limits,
         priority=original.priority,
         labels=original.labels or (),
     )
@@ -113,6 +115,11 @@ def _add_root(tx: Transaction, viewer: Viewer, original: Task) -> Task:
     task = creation.add_root(
         tx, viewer, original.owner, draft, origin.previous_outcome, lineage=root.lineage, forked_from_id=original.id
     )
+    task.reviewers, task.effects_reviewed = task.reviewers or original.reviewers, original.effects_reviewed
+    tree, account = tx.tree(task.id), budgets.account_of(tx, original.id)
+    ceilings.inherit(tree, account, creation.agent_limits(tx, task.agent), same_agent=task.agent == root.agent)
+    if ceilings.binds(account) and not viewer.may(Permission.LIFT_LIMITS):
+        tree.recorded = account.recorded  # Or forking would be a way to spend that limit again.
     # The very same files, since a recorded call is recognised by arguments that include their ids.
     tx.one(Origin, ids.twin(Origin.KIND, task.id)).file_ids = origin.file_ids
     task.wakes = original.wakes

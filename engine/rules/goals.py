@@ -7,12 +7,13 @@ from zoneinfo import available_timezones
 
 from cronsim import CronSimError
 
+from consigne.engine.auth.permissions import Permission
 from consigne.engine.auth.viewer import Viewer
 from consigne.engine.errors import ErrorCode, Refusal, invalid, not_found
 from consigne.engine.input import labels, validation
 from consigne.engine.input.types import GoalChanges, NewGoal
 from consigne.engine.input.validation import TaskDraft
-from consigne.engine.rules import budgets, creation, endings, goal_schedule, idempotency, states
+from consigne.engine.rules import budgets, ceilings, creation, endings, goal_schedule, idempotency, states
 from consigne.engine.storage.transaction import Transaction
 from consigne.models import Goal, Task
 from consigne.models.slots import Slot
@@ -29,12 +30,12 @@ def create(tx: Transaction, viewer: Viewer, new: NewGoal, id: str) -> Goal:
         id=id,
         owner=viewer.subject,
         agent=tx.catalog.agent(new.agent).name,
-        limits=validation.ceilings(new.limits, "limits"),
         shares_budget=new.share_budget,
         labels=own_labels or None,
         state=GoalState.ACTIVE,
         created_at=tx.now,
     )
+    ceilings.start(goal, viewer, validation.ceilings(new.limits, "limits"), creation.agent_limits(tx, goal.agent))
     changes = GoalChanges(
         objective=new.objective,
         input=new.input,
@@ -122,14 +123,12 @@ def start_due(tx: Transaction, id: str) -> None:
 
 
 def _start(tx: Transaction, goal: Goal, by: str | None) -> None:
-    limits = None if goal.shares_budget else goal.limits
     draft = TaskDraft(
         goal.agent,
         goal.objective,
         validation.title_of(goal.objective),
         goal.contract,
         input=goal.input,
-        limits=limits,
         labels=goal.labels or (),
     )
     goal.cycles += 1
@@ -137,6 +136,7 @@ def _start(tx: Transaction, goal: Goal, by: str | None) -> None:
     task = creation.add_root(tx, owner, goal.owner, draft, goal.previous_outcome, goal_id=goal.id, cycle=goal.cycles)
     tree = tx.tree(task.id)
     tree.goal_id, tree.shares_budget, goal.cycle_id = goal.id, goal.shares_budget, task.id
+    ceilings.inherit(budgets.account_of(tx, task.id), goal, creation.agent_limits(tx, goal.agent), same_agent=True)
     budgets.wait_for_room(tx, task, Slot("cycle"), budgets.NOTHING, holds=True)
     states.refresh(tx, task, by)
     goal_schedule.schedule(tx, goal)
@@ -147,7 +147,7 @@ def _steerable(tx: Transaction, viewer: Viewer, id: str) -> Goal:
     goal = tx.get(Goal, id)
     if goal is None or not viewer.sees_goal(goal):
         raise not_found("Goal")
-    viewer.must_write()
+    viewer.must(Permission.USE_GOALS)
     return goal
 
 
@@ -202,7 +202,11 @@ def _set_state(tx: Transaction, goal: Goal, state: GoalState, reason: str | None
 def set_limits(tx: Transaction, viewer: Viewer, id: str, limits: Ceilings | None) -> Goal:
     """The limits apply to the cycle under way too."""
     goal = _steerable(tx, viewer, id)
-    goal.limits = limits
+    may_lift = viewer.may(Permission.LIFT_LIMITS)
+    ceilings.change(goal, limits, may_lift=may_lift)
     if goal.cycle_id:
-        budgets.apply_limits(tx, goal.cycle_id, limits, viewer.subject)
+        account = budgets.account_of(tx, goal.cycle_id)
+        # An admin or a reviewer may have set limits on this one cycle.
+        ceilings.change(account, limits if may_lift else ceilings.within(account, limits), may_lift=may_lift)
+        budgets.announce_limits(tx, goal.cycle_id, viewer.subject)
     return goal

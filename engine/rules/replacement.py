@@ -2,16 +2,27 @@
 
 import dataclasses
 
+from consigne.engine.auth.permissions import Permission
 from consigne.engine.auth.viewer import Viewer
 from consigne.engine.encoding import fingerprint
 from consigne.engine.errors import ErrorCode, Refusal, invalid
 from consigne.engine.input import labels
 from consigne.engine.input.validation import Keyed, TaskDraft
-from consigne.engine.rules import amendments, creation, endings, idempotency, relations, states, unknown_calls, waits
+from consigne.engine.rules import (
+    amendments,
+    ceilings,
+    creation,
+    endings,
+    idempotency,
+    relations,
+    states,
+    unknown_calls,
+    waits,
+)
 from consigne.engine.storage.transaction import Transaction
 from consigne.models import Task, Wait
 from consigne.models.slots import Slot
-from consigne.models.values import StopProof, StopProofKind, TaskState, WaitKind
+from consigne.models.values import Ceilings, StopProof, StopProofKind, TaskState, WaitKind
 
 
 def check_replace(tx: Transaction, viewer: Viewer, task: Task) -> None:
@@ -29,7 +40,8 @@ def check_replace(tx: Transaction, viewer: Viewer, task: Task) -> None:
     external = sorted(
         wait.id
         for wait in tx.find(Wait, "open_in", task.id)
-        if wait.kind is WaitKind.SIGNAL or wait.addressee not in (None, task.owner)
+        if wait.kind is WaitKind.SIGNAL
+        or (wait.kind is not WaitKind.BUDGET and wait.addressee not in (None, task.owner))
     )
     if external:
         raise Refusal(ErrorCode.EXTERNAL_WAIT, "The task waits for a signal or for someone else.", blockers=external)
@@ -49,16 +61,15 @@ def replace(tx: Transaction, viewer: Viewer, id: str, expected_revision: int, dr
     if old.in_chat and draft.conversation_id is None:
         draft = dataclasses.replace(draft, conversation_id=old.conversation_id)
     try:
-        new = creation.add_root(tx, viewer, old.owner, draft, replaces_id=id, lineage=relations.lineage_of(old))
+        unlimited = dataclasses.replace(draft, limits=None)
+        new = creation.add_root(tx, viewer, old.owner, unlimited, replaces_id=id, lineage=relations.lineage_of(old))
+        _pass_on_budget(tx, viewer, old, new, draft.limits)
     except Refusal as refusal:
         refusal.field = refusal.field and f"task.{refusal.field}"
         raise
     new.in_chat = old.in_chat
     # After a restore, the old task may have made effects that its journal lacks, and the new one would redo them.
     tx.tree(new.id).restored_at = tx.tree(id).restored_at
-    if draft.limits is None:
-        old_tree, new_tree = tx.tree(id), tx.tree(new.id)
-        old_tree.heir_id, new_tree.limits, new_tree.recorded = new_tree.id, old_tree.limits, old_tree.recorded
     earlier = [wait.subject_id or "" for wait in tx.find(Wait, "open_in", id) if wait.kind is WaitKind.PREDECESSOR]
     old.replaced_by_id = new.id
     if not (old.attempt_id or old.unproven):
@@ -79,6 +90,17 @@ def replace(tx: Transaction, viewer: Viewer, id: str, expected_revision: int, dr
     states.refresh(tx, new, viewer.subject)
     idempotency.remember(tx, viewer, "replace", keyed, new.id)
     return new
+
+
+def _pass_on_budget(tx: Transaction, viewer: Viewer, old: Task, new: Task, asked: Ceilings | None) -> None:
+    """New limits start a new budget, unless that would let the owner spend past a limit that someone else set."""
+    old_tree, new_tree, agent_limits = tx.tree(old.id), tx.tree(new.id), creation.agent_limits(tx, new.agent)
+    starts_afresh = asked is not None and (viewer.may(Permission.LIFT_LIMITS) or not ceilings.binds(old_tree))
+    if not starts_afresh:
+        ceilings.inherit(new_tree, old_tree, agent_limits, same_agent=new.agent == old.agent)
+        old_tree.heir_id, new_tree.recorded = new_tree.id, old_tree.recorded
+    if asked is not None:
+        ceilings.start(new_tree, viewer, asked, new_tree.ceiling)
 
 
 def check_confirm_stop(tx: Transaction, viewer: Viewer, task: Task) -> None:
