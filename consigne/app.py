@@ -12,13 +12,15 @@ from consigne.engine.auth.viewer import Viewer
 from consigne.engine.check import report
 from consigne.engine.clock import Clock, Duration
 from consigne.engine.input import validation
+from consigne.engine.input.addressees import checked_addressee, checked_callers
+from consigne.engine.input.types import Limits
 from consigne.engine.lifecycle import RunningEngine
 from consigne.engine.sdk import agent_types
 from consigne.engine.sdk.context import Context
-from consigne.engine.sdk.definitions import OWN_NAME, AgentDefinition, Registry, Tool, TransportDefinition
+from consigne.engine.sdk.definitions import OWN_NAME, AgentDefinition, ApprovalRule, Registry, Tool, TransportDefinition
 from consigne.engine.sdk.outcomes import Outcome
 from consigne.engine.sdk.resources import NO_LIFESPAN, opened
-from consigne.models.values import Effect
+from consigne.models.values import Effect, Role
 from consigne.settings import Settings
 from consigne.transports import configured
 
@@ -55,10 +57,17 @@ class App:
         amendable: bool = False,
         concurrency: int | None = None,
         version: str | None = None,
+        reviewers: str | None = None,
+        callers: Sequence[Role | str] | None = None,
+        limits: Limits | None = None,
     ) -> Callable[[A], A]:
         """Declares an agent. Its docstring is its description; `concurrency` holds across workers.
 
         An app can hold several versions of one name. New tasks get the one declared last, and stay on it.
+
+        `reviewers`, a subject or "group:NAME", give its verdicts and the approvals that name nobody else. `callers`
+        are the roles, subjects and groups that may start it, by default members. `limits` are the default for its
+        trees, and a ceiling that only an admin or a reviewer can lift.
         """
         _check_name(name, "agent")
         if version is not None:
@@ -80,6 +89,9 @@ class App:
                 amendable,
                 concurrency,
                 version=version,
+                reviewers=None if reviewers is None else checked_addressee(reviewers, "reviewers="),
+                callers=None if callers is None else checked_callers(callers),
+                limits=validation.ceilings(limits, "limits"),
             )
             self.registry.add_agent(definition)
             vars(function)["agent_name"] = given  # For `ctx.delegate`.
@@ -97,7 +109,7 @@ class App:
         timeout: Duration | None = None,
         retries: int | None = None,
         probe: Callable[..., Any] | None = None,
-        approval: bool = False,
+        approval: ApprovalRule = False,
         key: Callable[..., Any] | None = None,
         settles_in: Duration | None = None,
         formerly: Sequence[str] = (),
@@ -109,6 +121,8 @@ class App:
         A probe takes the tool's arguments and returns a `Verification`, or None if it cannot tell. Its "did not
         happen" counts only `settles_in` after the call ended. `key` takes the tool's arguments too, and returns what
         identifies the action, so that nobody has to be asked whether two calls are the same.
+
+        `approval` is True, an addressee, or a function of the tool's arguments that returns either or False.
 
         `formerly` lists the names under which tasks may have recorded its calls. `rate`, such as "5/s", and
         `concurrency` hold across all workers.

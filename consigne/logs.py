@@ -4,6 +4,7 @@ import json
 import logging
 from datetime import UTC, datetime
 
+from consigne.engine.error_text import without_url_secrets
 from consigne.engine.sdk.current_call import running_call
 from consigne.settings import Settings
 
@@ -34,8 +35,8 @@ class JsonFormatter(logging.Formatter):
         call = running_call.get()  # So a tool's own records name their task too.
         if task_id := getattr(record, "task_id", call and call.task_id):
             fields["task_id"] = str(task_id)
-        if record.exc_info:
-            fields["traceback"] = self.formatException(record.exc_info)
+        if text := (self.formatException(record.exc_info) if record.exc_info else record.exc_text):
+            fields["traceback"] = without_url_secrets(text)
         return fields
 
 

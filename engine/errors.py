@@ -107,6 +107,13 @@ class AlreadyHappened(Rejected):
     """A model's call was not made, because an earlier one that it thought had failed did happen."""
 
 
+class NotMade(Exception):
+    """The engine ends a call with this error, without running it."""
+
+    def __init__(self, kind: type[Rejected], message: str, same_as_id: str | None = None) -> None:
+        self.kind, self.message, self.same_as_id = kind, message, same_as_id
+
+
 class EffectUnknown(Traceable):
     """The call may or may not have taken effect. `ctx.verify` settles it."""
 

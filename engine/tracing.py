@@ -2,8 +2,11 @@
 
 import importlib
 import sys
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
+
+from consigne.engine import error_text
 
 _NO_SPAN = nullcontext()
 
@@ -25,4 +28,21 @@ def span(name: str, subject: str, task_id: str, id: str, attempt: Any = None) ->
     trace = importlib.import_module("opentelemetry.trace")
     context = None if attempt is None or around.is_recording() else trace.set_span_in_context(attempt)
     attributes = {"consigne.task.id": task_id, f"consigne.{name}.id": id}
-    return trace.get_tracer("consigne").start_as_current_span(f"{name} {subject}", context, attributes=attributes)  # type: ignore[no-any-return]
+    tracer, by_hand = trace.get_tracer("consigne"), {"record_exception": False, "set_status_on_exception": False}
+    return _noting_errors(
+        trace, tracer.start_as_current_span(f"{name} {subject}", context, attributes=attributes, **by_hand)
+    )
+
+
+@contextmanager
+def _noting_errors(trace: Any, started: AbstractContextManager[Any]) -> Iterator[Any]:
+    """OpenTelemetry would record an exception with the secrets in its URLs."""
+    with started as span:
+        try:
+            yield span
+        except Exception as error:
+            message = error_text.without_url_secrets(str(error))
+            cleaned = {"exception.message": message, "exception.stacktrace": error_text.traceback_of(error)}
+            span.record_exception(error, cleaned)
+            span.set_status(trace.StatusCode.ERROR, f"{type(error).__name__}: {message}")
+            raise

@@ -44,7 +44,7 @@ _CLOCK_SLACK = 0.1
 
 class CurrentSend(CurrentCall):
     def __init__(self, send: Send) -> None:
-        super().__init__(send.entry.key or "", send.entry.task_id)
+        super().__init__(send.entry.key or "", send.entry.task_id, send.file.owner)
         self.file_stored_at = to_datetime(send.file.created_at)
 
 

@@ -10,7 +10,7 @@ from consigne.engine.sdk import files
 from consigne.engine.sdk.current_call import CurrentCall
 from consigne.engine.sdk.definitions import Probe, Registry, timeout_of
 from consigne.engine.storage.store import Store
-from consigne.models import Entry, ids
+from consigne.models import Entry, Task, ids
 from consigne.models.db.database import DatabaseError
 from consigne.models.db.trimming import Trim
 
@@ -66,7 +66,9 @@ class Prober:
                 entry = await store.write(id, verification.take_probe, id, seconds)
                 if entry and its_probe:
                     files.current.set(files.Shelf(store.db, [ids.tree_of(id)]))
-                    finding = await probe.ask(store, its_probe, entry, CurrentCall(entry.key or "", entry.task_id))
+                    owners = await store.db.select_column(Task, "owner", [entry.task_id])
+                    call = CurrentCall(entry.key or "", entry.task_id, owners.get(entry.task_id, ""))
+                    finding = await probe.ask(store, its_probe, entry, call)
                     await store.write(id, verification.record_finding, id, finding)
                 elif entry:
                     await store.write(id, verification.replay_for_probe, id)

@@ -5,12 +5,13 @@ from collections.abc import Awaitable, Callable, Coroutine
 from functools import partial
 from typing import Any
 
-from consigne.engine import encoding
-from consigne.engine.calls import clearance, permits, tries
-from consigne.engine.calls.clearance import Clearance, NotMade
+from consigne.engine import encoding, error_text
+from consigne.engine.calls import permits, tries
+from consigne.engine.calls.approval import Approvals
+from consigne.engine.calls.clearance import Clearance
 from consigne.engine.calls.verification import misfit, verified
 from consigne.engine.clock import micros_of
-from consigne.engine.errors import EffectUnknown, OverBudget, Rejected, RunFault, rejection, too_large
+from consigne.engine.errors import EffectUnknown, NotMade, OverBudget, Rejected, RunFault, rejection, too_large
 from consigne.engine.input import validation
 from consigne.engine.input.proposals import Obstructed
 from consigne.engine.replay import checks, notes
@@ -215,10 +216,11 @@ class Call:
             arguments=arguments,
             key=ids.digest(run.task.id + self._slot.first),
         )
+        approvals = Approvals(run, tool, entry, self._named, named) if Approvals.may_be_needed(run, tool) else None
         if tool.effect is not Effect.READ:
-            return await self._start_effect(entry, named)
-        if tool.approval:
-            await clearance.approve(run, entry, self._named)
+            return await self._start_effect(entry, named, approvals)
+        if approvals:
+            await approvals.obtain()
         if run.limits and not checks.in_phase():
             await checks.admission(run, self._slot)
         if tool.limit:
@@ -226,11 +228,11 @@ class Call:
             entry.started_at = run.store.clock.now()
         return await self._try(tries.read(run, tool, entry, named, stored=False), read=True)
 
-    async def _start_effect(self, entry: Entry, named: dict[str, Any]) -> Entry:
+    async def _start_effect(self, entry: Entry, named: dict[str, Any], approvals: Approvals | None) -> Entry:
         run, tool = self._run, self._tool
         entry.result_schema = tool.signature.result.schema
         entry.probe_agent = run.task.agent if tool.probe else None
-        obstacles = Clearance(run, tool, entry, self._named, self._fingerprints)
+        obstacles = Clearance(run, tool, entry, approvals, self._fingerprints)
         await obstacles.check_path()
         while True:
             await self._await_permit()  # First, since what the proposal finds out would be stale after a long hold.
@@ -246,7 +248,7 @@ class Call:
     async def _next_try(self, entry: Entry) -> Entry:
         run, tool, pause = self._run, self._tool, self._slot.retry_pause(entry.tries)
         if pause in run.journal.waits:
-            await run.wait(pause, lambda slot: run.writer.sleep(slot, 0, retry=entry.error))
+            await run.wait(pause, lambda slot: run.writer.sleep(slot, 0, retry=error_text.error_of(entry)))
         await run.catch_up()
         await self._await_permit()
         await run.read_in_full(entry)
@@ -281,7 +283,7 @@ class Call:
                 running.cancel()
             raise
         if delay is not None and delay > _LONG_DELAY:
-            reason = f"{entry.name} is to be tried again: {entry.error}"
+            reason = error_text.quote(f"{entry.name} is to be tried again: ", error_text.error_of(entry))
             pause = self._slot.retry_pause(entry.tries)
             await run.wait(pause, lambda slot: run.writer.sleep(slot, micros_of(delay), retry=reason))
         elif delay is not None:

@@ -9,8 +9,9 @@ from dataclasses import replace
 from typing import Any
 
 from consigne.engine import encoding
+from consigne.engine.calls.approval import Approvals
 from consigne.engine.calls.verification import verified
-from consigne.engine.errors import AlreadyHappened, Declined, Rejected
+from consigne.engine.errors import AlreadyHappened, Declined, NotMade
 from consigne.engine.input.proposals import Obstacle, Obstructed, Proposal
 from consigne.engine.replay import checks, divergence, notes
 from consigne.engine.replay.run import Run
@@ -23,24 +24,17 @@ _SHOWN_TO_MODEL = 2000
 """Characters of an earlier call's arguments, and of its result."""
 
 
-class NotMade(Exception):
-    """The call ends with this error, without running."""
-
-    def __init__(self, kind: type[Rejected], message: str, same_as_id: str | None = None) -> None:
-        self.kind, self.message, self.same_as_id = kind, message, same_as_id
-
-
 class Clearance:
     def __init__(
-        self, run: Run, tool: Tool[..., Any], entry: Entry, named: dict[str, Any], fingerprints: tuple[str, ...]
+        self, run: Run, tool: Tool[..., Any], entry: Entry, approvals: Approvals | None, fingerprints: tuple[str, ...]
     ) -> None:
-        self._run, self._tool, self._slot, self._named = run, tool, entry.slot, named
+        self._run, self._tool, self._slot, self._approvals = run, tool, entry.slot, approvals
         self._holds = self._questions = 0
         self._proposal = Proposal(
             entry,
             made_at=entry.started_at,
             admitted=checks.in_phase(),
-            approved=not (tool.approval or ApprovalKind.EFFECTS in run.task.contract.approvals),
+            approved=approvals is None or not approvals.are_needed(),
             chosen_by_model=tool.chosen_by_model,
             key_is_the_tools=tool.key is None,
             former_names=tool.formerly,
@@ -85,7 +79,8 @@ class Clearance:
             case Obstacle.TELL_MODEL:
                 raise _already_happened(obstructed.earlier[0])
             case Obstacle.APPROVAL:
-                await approve(self._run, self._proposal.entry, self._named)
+                assert self._approvals
+                await self._approvals.obtain()
                 self._proposal.approved = True
 
     async def await_budget(self) -> None:
@@ -149,14 +144,6 @@ class Clearance:
             where: dict[str, Any] = {column: key, "name__in": self._tool.names}
             found += await self._run.store.db.select(Entry, trim=Trim(0), **where)
         return tuple({entry.id for entry in found})
-
-
-async def approve(run: Run, entry: Entry, named: dict[str, Any]) -> None:
-    """Raises `NotMade` if a person refuses. A yes covers these exact arguments, for one run that takes effect."""
-    slot = entry.slot.effect_approval(encoding.fingerprint(named))
-    decision = await checks.approval(run, slot, Approval(ApprovalKind.EFFECTS, entry.name, entry.arguments))
-    if (note := checks.refusal_in(decision)) is not None:
-        raise NotMade(Declined, note)
 
 
 def _already_happened(earlier: Entry) -> NotMade:

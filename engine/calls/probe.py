@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from consigne.engine import error_text
 from consigne.engine.calls import retry
 from consigne.engine.calls.invoke import invoke
 from consigne.engine.clock import micros_of, spoken
@@ -23,7 +24,7 @@ async def ask(store: Store, probe: Probe, entry: Entry, call: CurrentCall) -> Fi
         timeout = timeout_of(probe.timeout, store.settings.tool_timeout_seconds)
         answer = await invoke(probe.function, *probe.signature.spread(named, defaults=True), timeout, lambda _: None)
     except Exception as error:
-        return replace(finding, text=f"The probe failed: {retry.describe(error)}")
+        return replace(finding, text=error_text.quote("The probe failed: ", retry.describe(error)))
     if not isinstance(answer, Verification):
         return replace(finding, text="The probe cannot tell.")
     if not answer.happened:

@@ -4,7 +4,7 @@ import logging
 import random
 from typing import Any
 
-from consigne.engine import encoding
+from consigne.engine import encoding, error_text
 from consigne.engine.clock import seconds_of
 from consigne.engine.encoding import Codec
 from consigne.engine.errors import EffectUnknown, Rejected, TimedOut
@@ -23,14 +23,19 @@ class Transient(Rejected):
 
 
 def describe(error: BaseException) -> str:
-    plain = isinstance(error, Rejected | EffectUnknown | TimedOut)
-    text = str(error) if plain else f"{type(error).__name__}: {error}".removesuffix(": ")
-    return encoding.text(text[:_ERROR_LENGTH])
+    """A `Rejected` message stays as it is written. For an exception that is not ours, the result is a `Quoting`."""
+    if isinstance(error, Rejected):
+        return encoding.text(str(error)[:_ERROR_LENGTH])
+    said = encoding.text(error_text.without_url_secrets(str(error))[:_ERROR_LENGTH])
+    if isinstance(error, EffectUnknown | TimedOut):
+        return said
+    name = type(error).__name__
+    return error_text.Quoting(f"{name}: {said}"[:_ERROR_LENGTH], name) if said else name
 
 
 def succeed(entry: Entry, value: Any, codec: Codec, limit: int, now: int) -> None:
     """Puts a result in the entry. If it cannot be stored, the entry says so, and the tool is not tried again."""
-    entry.ended_at, entry.error_type = now, None
+    entry.ended_at, entry.error_type, entry.redacted = now, None, None
     try:
         encoded = codec.encode(value)
         if validation.size_of(encoded) > limit:
@@ -58,6 +63,7 @@ def fail(entry: Entry, error: Exception, retries: int | None, now: int) -> float
     again = entry.effect is not Effect.EXTERNAL and (own is None or asked is not None or isinstance(own, Transient))
     again = again and entry.tries <= (DEFAULT_RETRIES if retries is None else retries)
     entry.error, entry.retry_after = describe(error), asked
+    entry.redacted = error_text.redactions({"error": entry.error})
     declared = own or (error if isinstance(error, EffectUnknown) and error.step_id is None else None)
     entry.error_type = recorded_errors.type_of(declared) if declared else None
     entry.ended_at = None if isinstance(error, TimedOut) and entry.effect is not Effect.READ else now

@@ -39,7 +39,7 @@ async def verified(run: Run, tool: Tool[..., Any], call_id: str, held_call: Appr
             break
         elif same_tool and entry.kind is EntryKind.CALL and not run.rehearsing and (its_probe := tool.as_probe()):
             own = entry.task_id == run.task.id
-            call = ToolCall(run, entry) if own else CurrentCall(entry.key or "", entry.task_id)
+            call = ToolCall(run, entry) if own else CurrentCall(entry.key or "", entry.task_id, run.task.owner)
             found = await run.loop.await_host(
                 run.track(probe.ask(run.store, its_probe, entry, call), interruptible=True)
             )

@@ -198,5 +198,5 @@ async def _fail(run: Run, error: BaseException, leaving: asyncio.Event) -> bool:
         await run.writer.hand_back(call_ids, returned=returned)
     else:
         log.error("The agent %s failed.", run.agent.name, exc_info=error, extra={"task_id": run.task.id})
-        await run.writer.fail(failures.failure_of(error, run.journal.last_seen_id), returned=returned)
+        await run.writer.fail(failures.failure_of(error, run.journal), returned=returned)
     return returned

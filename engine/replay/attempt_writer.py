@@ -32,6 +32,7 @@ from consigne.engine.rules import (
     waits,
 )
 from consigne.engine.rules.leases import Lease, interrupts, prove
+from consigne.engine.rules.reviews import CallQuestion
 from consigne.engine.settings import MIB
 from consigne.engine.storage.batch import Lane, Operation
 from consigne.engine.storage.store import Store
@@ -163,6 +164,9 @@ class AttemptWriter:
 
     async def seek_approval(self, slot: Slot, asked: Approval, subject_id: str | None = None) -> Wait:
         return await self._commit(0, waits.seek_approval, slot, asked, subject_id)
+
+    async def seek_call_approval(self, question: CallQuestion, slot: Slot) -> Wait:
+        return await self._commit(0, waits.seek_call_approval, slot, question)
 
     async def await_child(self, slot: Slot, child_id: str, timeout: int | None) -> Wait:
         return await self._commit(0, delegation.await_child, slot, child_id, timeout)

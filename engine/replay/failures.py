@@ -1,11 +1,11 @@
 """Turns the exception that ended an agent into its task's failure."""
 
-import traceback
 from collections.abc import Iterator
 
-from consigne.engine import encoding
+from consigne.engine import encoding, error_text
 from consigne.engine.calls import retry
 from consigne.engine.errors import EffectUnknown, RunFault, Traceable
+from consigne.engine.replay.journal import Journal
 from consigne.models.values import Failure
 
 _ERRORS_SHOWN = 5
@@ -13,18 +13,18 @@ _LONGEST_CHAIN = 50
 _TRACEBACK_LENGTH = 16_000
 
 
-def failure_of(error: BaseException, last_step_id: str | None) -> Failure:
-    """`last_step_id` is the step whose result or error the agent got last."""
+def failure_of(error: BaseException, journal: Journal) -> Failure:
     leaves = list(_leaves(error))
-    escaped = tuple(dict.fromkeys(id for leaf in leaves if (id := _step_behind(leaf, last_step_id))))
-    if fault := next((leaf for leaf in leaves if isinstance(leaf, RunFault)), None):
-        return Failure(fault.code, str(fault), escaped, traceback=_traceback_of(error))
-    return Failure("AGENT_ERROR", summary(error), escaped, traceback=_traceback_of(error))
+    escaped = tuple(dict.fromkeys(id for leaf in leaves if (id := _step_behind(leaf, journal.last_seen_id))))
+    fault = next((leaf for leaf in leaves if isinstance(leaf, RunFault)), None)
+    code, message = (fault.code, str(fault)) if fault else ("AGENT_ERROR", summary(error))
+    redacted = error_text.cut_after(message, journal.hidden_after)
+    return Failure(code, message, escaped, redacted_message=redacted, traceback=_traceback_of(error))
 
 
 def _traceback_of(error: BaseException) -> str:
     """A long one keeps its start, which has the first cause, and its end, which has the last."""
-    text = encoding.text("".join(traceback.format_exception(error)))
+    text = encoding.text(error_text.traceback_of(error))
     if len(text) <= _TRACEBACK_LENGTH:
         return text
     half = _TRACEBACK_LENGTH // 2

@@ -49,6 +49,10 @@ class Journal:
         self.replaying = False
         """An earlier run has already been through the code that is running."""
         self.last_seen_id: str | None = None
+        self.changed_calls: list[Entry] = []
+        """The calls that a person approved with other arguments, in the order in which the agent got their results."""
+        self.hidden_after: set[str] = set()
+        """The types of the tools' exceptions that the agent got. What follows one in a message is that exception's."""
         self.calls = 0
         self.delegated = False
         self._large_results: dict[str, Entry] = {}
@@ -75,6 +79,7 @@ class Journal:
         waits = await db.select(Wait, task_id=self.task_id, trim=Trim(_LARGE_BYTES, ("answer",)))
         phases = await db.select(Phase, task_id=self.task_id)
         self._marks = await db.count_each(Event, "mark", series__in=[self.task_id, ids.twin("usage", self.task_id)])
+        await db.read_rest([entry for entry in entries if entry.proposed_arguments], "arguments")
         for entry in entries:
             self._take_in(entry)
         self._position = int(entries[-1].id[-6:], 16) if entries else 0

@@ -37,7 +37,10 @@ async def hand_over(run: Run, entry: Entry) -> str | None:
     run.journal.entries.pop(entry.slot, None)
     if entry.same_as_id and not entry.tries and ids.task_of(entry.same_as_id) != entry.task_id:
         run.journal.informed_of.add(entry.same_as_id)
+    if entry.proposed_arguments and entry.kind is EntryKind.CALL:
+        run.journal.changed_calls.append(entry)
     if raised is not None:
+        run.journal.hidden_after.update((entry.redacted or {}).values())
         raise recorded_errors.rebuild(entry, raised)
     # Only now, so that the large results of parallel branches are not all in memory at once.
     await run.read_in_full(entry)

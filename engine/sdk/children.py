@@ -47,6 +47,8 @@ class Child(Generic[Data]):
                 run.writer.give_up_on(self.task_id)
             raise
         if outcome is None:
+            if "redacted" in report:
+                run.journal.hidden_after.add(report["redacted"])
             error = DelegationFailed(report["error"], self.task_id)
             error.step_id = wait.id
             raise error

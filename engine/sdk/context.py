@@ -20,12 +20,14 @@ from consigne.engine.calls.verification import verified
 from consigne.engine.clock import Duration, from_datetime, micros_of, seconds_of, to_datetime
 from consigne.engine.errors import EffectUnknown, Refusal, rejection
 from consigne.engine.input import validation
+from consigne.engine.input.addressees import checked_addressee
 from consigne.engine.input.types import Message, NewStep, NewTask
 from consigne.engine.replay import notes
 from consigne.engine.replay.loop import Turn
 from consigne.engine.replay.run import Run, RunState, current_phase
 from consigne.engine.sdk import children, file_writing, history, host_io, phases, plans, reports, resources, waits
 from consigne.engine.sdk.agent_log import AgentLog
+from consigne.engine.sdk.changed_calls import ChangedCall
 from consigne.engine.sdk.children import Child
 from consigne.engine.sdk.definitions import Tool, Verification
 from consigne.engine.sdk.files import File
@@ -71,6 +73,8 @@ class Context(Generic[Input]):
         self._unknown: dict[str, Tool[..., Any]] = {}
         self._reports = 0
         self.task_id = run.task.id
+        self.owner = run.task.owner
+        """The subject for whom the task works. Unlike the request and the input, the client cannot choose it."""
         self.request = briefing.origin.request
         self.context = briefing.origin.context
         self.contract = run.task.contract
@@ -109,6 +113,11 @@ class Context(Generic[Input]):
     def cost_limited(self) -> bool:
         """Whether a limit on cost applies now. This is not recorded: read it inside a tool."""
         return self._run.limits is not None and self._run.limits.nanos is not None
+
+    @property
+    def changed_calls(self) -> list[ChangedCall]:
+        """The calls so far that a person approved with other arguments, oldest first."""
+        return [ChangedCall.of(entry) for entry in self._run.journal.changed_calls]
 
     # Calls
 
@@ -319,7 +328,7 @@ class Context(Generic[Input]):
             raise rejection("choices is a list of one or more strings.")
         with _as_rejection():
             text = validation.prose(question, "question", self._run.store.settings)
-            addressee = addressee and validation.label(addressee, "addressee")
+            addressee = addressee and checked_addressee(validation.label(addressee, "addressee"), "this one")
             key = None if key is None else validation.prose(key, "key", self._run.store.settings)
         earlier = tuple(map(encoding.text, (formerly,) if isinstance(formerly, str) else formerly))
         asked = Question(text, None if choices is None else tuple(map(encoding.text, choices)))

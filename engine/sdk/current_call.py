@@ -29,10 +29,12 @@ class Ready:
 class CurrentCall:
     """The running call. Its methods take effect at once: await them in async code, just call them in a thread."""
 
-    def __init__(self, key: str, task_id: str) -> None:
+    def __init__(self, key: str, task_id: str, owner: str) -> None:
         self.key = key
         """The same across repeats of the call. Give it to the outside service as an idempotency key or a reference."""
         self.task_id = task_id
+        self.owner = owner
+        """The subject for whom the task works. Check it before acting on someone's data."""
 
     @property
     def resources(self) -> Any:

@@ -1,30 +1,35 @@
 """Tools, agents and transports, as users declare them."""
 
 import copy
+import inspect
 import math
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Generic, ParamSpec, Self, TypeVar
+from typing import Any, Generic, ParamSpec, Self, TypeAlias, TypeVar
 
 from consigne.engine.catalog import agent_id, transport_id
 from consigne.engine.clock import Duration, seconds_of
 from consigne.engine.encoding import Codec
 from consigne.engine.errors import invalid
+from consigne.engine.input.addressees import checked_addressee
 from consigne.engine.input.call_limits import CallLimit
 from consigne.engine.sdk.signature import Signature, doc_of, name_of
 from consigne.models import Agent, Transport
 from consigne.models.deployment import AgentVersion
-from consigne.models.values import Effect
+from consigne.models.values import Callers, Ceilings, Effect
 
 P = ParamSpec("P")
 R = TypeVar("R")
+
+ApprovalRule: TypeAlias = bool | str | Callable[..., bool | str | None]
+"""Whether a call needs approval, or whose: directly, or as a function of the call's arguments."""
 
 OWN_NAME: Any = object()
 """The default `source` of a tool."""
 DEFAULT_RETRIES = 3
 _SETTINGS = {"name", "effect", "timeout", "retries", "probe", "approval", "key", "settles_in", "chosen_by_model"}
-_SETTINGS |= {"formerly", "limit"}
+_SETTINGS |= {"parameters_schema", "formerly", "limit"}
 
 
 @dataclass(frozen=True)
@@ -58,7 +63,7 @@ class Tool(Generic[P, R]):
         timeout: Duration | None = None,
         retries: int | None = None,
         probe: Callable[..., Any] | None = None,
-        approval: bool = False,
+        approval: ApprovalRule = False,
         key: Callable[..., Any] | None = None,
         settles_in: Duration | None = None,
         formerly: Sequence[str] = (),
@@ -69,6 +74,10 @@ class Tool(Generic[P, R]):
             raise TypeError("A tool's key= is a function of its arguments. For one call's key, use tool.options(key=).")
         if settles_in is not None and not 0 <= seconds_of(settles_in) < math.inf:
             raise ValueError(f"settles_in is a duration of zero or more; got {settles_in!r}.")
+        if inspect.iscoroutinefunction(approval):
+            raise TypeError("A tool's approval= function is a plain `def`: it runs in agent code, and does no I/O.")
+        if approval is not None and not isinstance(approval, bool) and not callable(approval):
+            approval = checked_addressee(approval, "approval=")
         self.function: Callable[..., Any] = function
         self.signature = Signature(function)
         self.name = name or name_of(function)
@@ -88,6 +97,8 @@ class Tool(Generic[P, R]):
         self.key: str | None = None
         """The key that `options` gave to this copy of the tool."""
         self.chosen_by_model = False
+        self.parameters_schema: str | None = None
+        """The JSON Schema of the arguments, for a tool whose own signature does not give it."""
         self.__doc__ = doc_of(function)
 
     @property
@@ -104,6 +115,10 @@ class Tool(Generic[P, R]):
         if sources is None or self._source is None:
             return True
         return any(name in sources for name in self.names) if self._source is OWN_NAME else self._source in sources
+
+    def arguments_schema(self, passed: Collection[str]) -> str | None:
+        """What a person's arguments must fit to replace those passed. None if the tool cannot take others."""
+        return self.parameters_schema or (None if self.chosen_by_model else self.signature.schema(passed))
 
     def as_probe(self) -> Probe | None:
         return Probe(self.probe, self.signature, self.timeout, self.settles_in) if self.probe else None
@@ -141,6 +156,9 @@ class AgentDefinition:
     concurrency: int | None = None
     probes: dict[str, Probe] = field(default_factory=dict, compare=False)
     """The probes of the tools that its runs have called in this process, by the tool's name."""
+    reviewers: str | None = None
+    callers: Callers | None = None
+    limits: Ceilings | None = None
     version: str | None = None
     earlier: tuple["AgentDefinition", ...] = ()
     """The app's other versions of this agent, in the order in which they were declared."""
@@ -180,6 +198,9 @@ class AgentDefinition:
             resumable=self.resumable,
             amendable=self.amendable,
             concurrency=self.concurrency,
+            reviewers=self.reviewers,
+            callers=self.callers,
+            limits=self.limits,
             version=self.version,
             versions=tuple(AgentVersion(each.version, each.resumable, each.amendable) for each in self.versions),
         )

@@ -14,7 +14,7 @@ async def unrecorded(run: Run, function: Callable[..., Any], args: tuple[Any, ..
     """Runs the function as a READ tool would run, a plain one in a thread, but with no record and no retry."""
 
     async def work() -> Any:
-        running_call.set(CurrentCall("", run.task.id))
+        running_call.set(CurrentCall("", run.task.id, run.task.owner))
         return await invoke(function, args, {}, run.store.settings.tool_timeout_seconds, lambda thread: None)
 
     return await run.loop.pause_for(work())

@@ -28,6 +28,7 @@ class ToolCall(CurrentCall):
     def __init__(self, run: Run, entry: Entry) -> None:
         self.key = entry.key or ""
         self.task_id, self.tool_name = entry.task_id, entry.name
+        self.owner = run.task.owner
         self._run, self._writer, self._entry = run, run.writer, entry
         self._thread = threading.get_ident()
         self._output: tuple[str, str] | None = None

@@ -3,7 +3,7 @@
 import inspect
 import json
 import sys
-from collections.abc import Awaitable, Callable, Coroutine, Iterator
+from collections.abc import Awaitable, Callable, Collection, Coroutine, Iterator
 from contextlib import suppress
 from functools import cached_property, lru_cache, partial
 from types import SimpleNamespace
@@ -169,6 +169,19 @@ class Signature:
             except ValueError as error:
                 raise _about(name, error) from None
         return named
+
+    def schema(self, passed: Collection[str]) -> str:
+        """The JSON Schema of arguments that may stand in for those passed. It requires them all again."""
+        properties: dict[str, Any] = {}
+        definitions: dict[str, Any] = {}
+        for name in dict.fromkeys((*passed, *self._signature.parameters)):
+            with suppress(ValueError):  # An optional parameter of a type that cannot be stored, such as a client.
+                schema = encoding.loads(self._argument_codec(name).schema)
+                if name in passed or (schema and name != self._rest):
+                    properties[name] = schema or {}
+                    definitions |= properties[name].pop("$defs", {})
+        whole = {"type": "object", "properties": properties, "required": list(passed), "additionalProperties": False}
+        return encoding.dumps(whole | {"$defs": definitions} if definitions else whole)
 
     def spread(self, named: dict[str, Any], *, defaults: bool = False) -> tuple[tuple[Any, ...], dict[str, Any]]:
         """Arguments by name, in the form that a call takes."""

@@ -17,7 +17,7 @@ from tests.engine.watching import Latch, begin, call_states, reaches, until
 
 def call(task_id, function, *args, timeout=60):
     async def calling():
-        running_call.set(CurrentCall("key", task_id))
+        running_call.set(CurrentCall("key", task_id, "ada"))
         return await invoke(function, args, {}, timeout, lambda thread: None)
 
     return asyncio.create_task(calling())

@@ -1,0 +1,24 @@
+import pytest
+
+from consigne import NewTask
+from consigne.testing import TestEngine
+from tests.access import agents
+
+
+@pytest.fixture
+async def engine(db_url):
+    agents.paid.clear()
+    async with TestEngine(agents.app, db=db_url) as engine:
+        yield engine
+
+
+@pytest.fixture
+def start(engine):
+    """`await start(viewer, agent, request, **fields)` gives the id of a task that has gone as far as it can."""
+
+    async def start(viewer, agent, request="Go", **fields):
+        task = await engine.create_task(NewTask(agent, request, **fields), viewer=viewer)
+        await engine.settle()
+        return task.id
+
+    return start
