@@ -1,6 +1,6 @@
 """The server's processor time for a short task and for a message, which other load on the machine disturbs little.
 
-python -m benchmarks.api_cost [--db SQLite PostgreSQL] [--tasks 3000]
+python -m benchmarks.api_cost [--db SQLite PostgreSQL] [--tasks 3000] [--variants default extension]
 """
 
 import argparse
@@ -14,6 +14,7 @@ from benchmarks.databases import KINDS, databases
 from benchmarks.systems.api import FINISHED, serving
 from benchmarks.workloads import CLIENTS
 
+VARIANTS = ("default", "no-plans", "no-joined-writes", "extension")
 RUN = """subscription($input: TaskCreateInput!) {
     taskRun(input: $input) { task { state outcome { data } } userErrors { message } } }"""
 PROGRESS = "subscription($id: ID!) { taskProgress(taskId: $id) { text } }"
@@ -51,8 +52,9 @@ async def microseconds(server, sockets, action, count):
     return (sum(process.cpu_times()[:2]) - before) * 1e6 / count
 
 
-async def measure(db, tasks, follow=(task_changed, task_progress, task_run), **options):
-    async with serving(db, **options) as api:
+async def measure(db, tasks, variant):
+    follow = task_changed, task_progress, task_run
+    async with serving(db, app="benchmarks.api_variants:app", env={"VARIANT": variant}) as api:
         sockets = [await api.socket() for _ in range(CLIENTS)]
         await microseconds(api.server, sockets, task_changed, 256)
         figures = {action.__name__: await microseconds(api.server, sockets, action, tasks) for action in follow}
@@ -76,7 +78,9 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description="Prints the server's processor time in microseconds.")
     parser.add_argument("--db", nargs="+", choices=KINDS, default=KINDS)
     parser.add_argument("--tasks", type=int, default=3000)
+    parser.add_argument("--variants", nargs="+", choices=VARIANTS, default=VARIANTS)
     arguments = parser.parse_args()
     for kind in arguments.db:
         with databases(kind) as fresh:
-            print(kind, uvloop.run(measure(fresh(), arguments.tasks)))
+            for variant in arguments.variants:
+                print(kind, variant, uvloop.run(measure(fresh(), arguments.tasks, variant)), flush=True)
