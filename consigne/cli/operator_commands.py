@@ -11,7 +11,7 @@ from consigne.cli.options import AsJson, Db, Token, Url
 
 commands = typer.Typer(rich_markup_mode=None)
 
-TaskIds = Annotated[list[str] | None, Argument(metavar="[ID]...", help="The tasks. Or select them with the options.")]
+TaskIds = Annotated[list[str] | None, Argument(metavar="[ID]", help="The tasks. Or select them with the options.")]
 DryRun = Annotated[bool, Option("--dry-run", help="Only count what would be done, and what would be refused.")]
 Yes = Annotated[bool, Option("--yes", "-y", help="Do not ask before acting on the tasks that a filter selects.")]
 

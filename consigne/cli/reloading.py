@@ -1,6 +1,9 @@
 """`serve --reload`: runs the server in a child process, and starts it again when the app's source changes."""
 
+import multiprocessing
 import os
+import signal
+import threading
 from collections.abc import Callable
 from pathlib import Path
 
@@ -32,10 +35,18 @@ def serve(setup: Setup, start: Callable[[], None]) -> None:
 
 def _run(start: Callable[[], None]) -> None:
     os.setpgid(0, 0)  # Ctrl-C would otherwise reach the server twice, which stops it at once.
+    threading.Thread(target=_stop_with_parent, daemon=True, name="consigne parent").start()
     try:
         start()
     except CommandError as error:
         typer.echo(f"Error: {one_line(str(error))}\nWaiting for the source to change.", err=True)
+
+
+def _stop_with_parent() -> None:
+    """Otherwise a server whose terminal was closed would stay, and keep its port."""
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os.kill(os.getpid(), signal.SIGTERM)
 
 
 def _say_what_changed(changes: set[tuple[watchfiles.Change, str]]) -> None:

@@ -11,6 +11,7 @@ import { newTaskPage } from "./pages/new-task.js";
 import { signInPage } from "./pages/sign-in.js";
 import { taskPage } from "./pages/task/page.js";
 import { tasksPage } from "./pages/tasks.js";
+import { usagePage } from "./pages/usage.js";
 import { openShell } from "./shell.js";
 import { empty } from "./ui/blocks.js";
 import { forgetDialog } from "./ui/dialog.js";
@@ -34,6 +35,7 @@ const ROUTES = [
   [/^\/inbox$/, inboxPage],
   [/^\/goals$/, goalsPage],
   [/^\/goals\/([^/]+)$/, goalPage],
+  [/^\/usage$/, usagePage],
 ];
 
 /** @returns {Page} */

@@ -86,7 +86,7 @@ export function openShell(signal) {
   /** @param {Child} main */
   function view(main) {
     const { viewer, waits } = status.data ?? {};
-    const area = /^#\/(chats|inbox|goals)/.exec(location.hash)?.[1] ?? "tasks";
+    const area = /^#\/(chats|inbox|goals|usage)/.exec(location.hash)?.[1] ?? "tasks";
     /** @param {string} name @param {import("./ui/icons.js").IconName} symbol @param {Child} [count] */
     const link = (name, symbol, count) =>
       h(
@@ -113,6 +113,7 @@ export function openShell(signal) {
           link("chats", "chat"),
           link("inbox", "inbox", waits?.totalCount ? h("span.count", number(waits.totalCount)) : null),
           link("goals", "goal"),
+          viewer?.role !== "REQUESTER" && link("usage", "chart"),
           h("a.roomy", { href: "graphql", target: "_blank" }, icon("code"), "GraphiQL"),
         ),
         h(

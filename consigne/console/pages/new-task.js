@@ -60,6 +60,7 @@ function taskForm(draft, catalogue, { agents, transports, task: old }) {
       contract: contractValue(data),
       limits: limitsValue(data),
       priority: numberOf(data, "priority") ?? 0,
+      labels: linesOf(data, "labels"),
       plan: plan.length ? plan : null,
       files: await uploadFiles(draft, sending),
     };
@@ -92,6 +93,10 @@ function taskForm(draft, catalogue, { agents, transports, task: old }) {
     filePicker(draft),
     folded("Contract", contractFields(transports, old?.contract)),
     folded("Limits", limitFields(), old && h("small", "With none, it takes over the old task's limits and usage.")),
+    folded(
+      "Labels",
+      field("Labels", textarea("labels"), "One per line, such as customer:42. Tasks and usage can be found by them."),
+    ),
     folded(
       "Title, context and plan",
       h(

@@ -2,10 +2,11 @@
 
 import { query } from "../api/http.js";
 import { Live } from "../api/live.js";
+import { openBulk } from "../parts/bulk.js";
 import { lastList, liveTasks, taskRows, tasksPath } from "../parts/task-list.js";
 import { empty, heading, loaded } from "../ui/blocks.js";
 import { h } from "../ui/dom.js";
-import { checkbox, input, select } from "../ui/form.js";
+import { checkbox, field, input, select } from "../ui/form.js";
 import { icon } from "../ui/icons.js";
 import { keepPlace, rowsShownBefore } from "../ui/place.js";
 import { redraw } from "../ui/screen.js";
@@ -20,6 +21,15 @@ const VIEWS = {
   stopped: ["Stopped", ["CANCELLED", "REPLACED"]],
 };
 
+const MORE_FILTERS = [
+  ["label", "Label", "text"],
+  ["owner", "Owner", "text"],
+  ["version", "Agent version", "text"],
+  ["failureCode", "Failure code", "text"],
+  ["from", "Created from", "date"],
+  ["to", "Created until", "date"],
+];
+
 const TYPING_MS = 150;
 
 /** @param {import("../main.js").Visit} visit @returns {import("../main.js").Page} */
@@ -28,17 +38,28 @@ export function tasksPage({ signal, search, shell }) {
   const agents = new Live(signal, async () => (await query("{ agents { name } }")).agents);
   let filtered = new AbortController();
   let timer = 0;
-  const open = () =>
-    liveTasks(
-      AbortSignal.any([signal, filtered.signal]),
-      {
-        states: VIEWS[search.get("state") ?? ""]?.[1],
-        agent: search.get("agent"),
-        text: search.get("text")?.trim() || null,
-        rootsOnly: !search.has("children"),
-      },
-      rowsShownBefore(),
-    );
+  /** @param {string} name */
+  const given = (name) => search.get(name)?.trim() || null;
+  /** The start of a local day, or of a later one. @param {string} name @param {number} daysLater */
+  function dayStart(name, daysLater) {
+    const start = new Date(`${given(name)}T00:00`);
+    start.setDate(start.getDate() + daysLater);
+    return start.getFullYear() < 10_000 ? start.toJSON() : null;
+  }
+  const conditions = () => ({
+    states: VIEWS[search.get("state") ?? ""]?.[1] ?? null,
+    agent: given("agent"),
+    text: given("text"),
+    labels: given("label") ? [String(given("label"))] : null,
+    owner: given("owner"),
+    version: given("version"),
+    failureCode: given("failureCode"),
+    createdAfter: dayStart("from", 0),
+    createdBefore: dayStart("to", 1),
+  });
+  const filter = () => ({ ...conditions(), rootsOnly: !search.has("children") });
+  const open = () => liveTasks(AbortSignal.any([signal, filtered.signal]), filter(), rowsShownBefore());
+  const startsUnfolded = MORE_FILTERS.some(([name]) => search.has(name));
   let tasks = open();
   lastList.search = String(search);
   keepPlace(signal, () => tasks.data?.nodes);
@@ -89,6 +110,15 @@ export function tasksPage({ signal, search, shell }) {
         value: search.get("agent"),
       }),
       checkbox("children", "Delegated too", { checked: search.has("children") }),
+      h(
+        "details.folded",
+        { open: startsUnfolded },
+        h("summary", icon("chevron"), "More filters"),
+        h(
+          ".more-filters",
+          MORE_FILTERS.map(([name, label, type]) => field(label, input(name, { type, value: search.get(name) }))),
+        ),
+      ),
     );
 
   const nothing = () =>
@@ -99,11 +129,14 @@ export function tasksPage({ signal, search, shell }) {
   return {
     title: () => "Tasks",
     view: () => [
-      heading(
-        "Tasks",
+      heading("Tasks", [
+        shell.canWrite() &&
+          Object.values(conditions()).some(Boolean) &&
+          Boolean(tasks.data?.totalCount) &&
+          h("button.button", { onclick: () => openBulk(filter()) }, "Act on all matches"),
         shell.canCreate() &&
           h("a.button.primary", { href: "#/new", "aria-keyshortcuts": "n" }, icon("plus"), "New task"),
-      ),
+      ]),
       filters(),
       loaded(tasks, (page) => (page.totalCount ? taskRows(page, tasks.more) : nothing())),
     ],

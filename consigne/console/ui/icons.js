@@ -19,6 +19,7 @@ const PATHS = {
   inbox: "M2 9l1.8-5.5h8.4L14 9v3.5H2zM2 9h3.5l1 1.5h3l1-1.5H14",
   chat: "M2 3h12v8H7.5L4.5 13.75V11H2z",
   goal: `${RING}M8 5.5a2.5 2.5 0 1 0 0 5a2.5 2.5 0 1 0 0-5`,
+  chart: "M3.5 13.5v-5M8 13.5v-11M12.5 13.5v-8",
   code: "M5.5 4.5L2 8l3.5 3.5M10.5 4.5L14 8l-3.5 3.5",
   plus: "M8 3v10M3 8h10",
   close: "M4 4l8 8M12 4l-8 8",

@@ -1,7 +1,7 @@
 /** What was asked, by whom, and how it has been amended since. */
 
 import { fileLinks } from "../../parts/files.js";
-import { chatPath, taskLink } from "../../parts/task-list.js";
+import { chatPath, labelLinks, taskLink } from "../../parts/task-list.js";
 import { facts, folded, json, prose, section } from "../../ui/blocks.js";
 import { h } from "../../ui/dom.js";
 import { elapsed, moment, plural, relative, words } from "../../ui/format.js";
@@ -63,6 +63,7 @@ export const detailsSection = (task) =>
       Agent: task.agent.name + (task.workerOnline ? "" : " (offline)"),
       Version: task.version,
       Owner: task.owner,
+      Labels: labelLinks(task),
       Created: h(".wrapping", moment(task.createdAt)),
       Took: task.finishedAt && elapsed(task.createdAt, task.finishedAt),
       Resumes: task.nextResumeAt && relative(task.nextResumeAt),

@@ -25,7 +25,7 @@ import { openWorkingSet } from "./working-set.js";
 
 const DETAIL = `query Task($id: ID!, $kinds: [WaitKind!]) {
   task(id: $id) {
-    id title state owner priority revision cycle createdAt finishedAt nextResumeAt stopReason
+    id title state owner labels priority revision cycle createdAt finishedAt nextResumeAt stopReason
     version workerOnline agent { name version }
     origin { request context input channel conversationId messages { author text sentAt } files ${FILE} }
     amendments { revision text author createdAt appliedAt files ${FILE} }
@@ -33,7 +33,7 @@ const DETAIL = `query Task($id: ID!, $kinds: [WaitKind!]) {
     waits { ...ShownWait }
     pause { requestedBy requestedAt effectiveAt }
     outcome { kind summary data files ${FILE} followUps { id request accepted agent { name } task { id title } } }
-    failure { code message }
+    failure { code message traceback }
     unverifiedCalls { id tool arguments task { id title } }
     lateReplies { author content at }
     unusedAnswers { question answer closedBy }

@@ -17,7 +17,7 @@ const CALLS = `query Calls($id: ID!, $first: Int!, $after: String) {
   task(id: $id) { calls(first: $first, after: $after) { ${PAGE} nodes { id tool effect state tryNumber superseded copied startedAt endedAt } } }
 }`;
 
-const CALL = `query Call($id: ID!) { node(id: $id) { ... on Call { arguments result error verification { verdict by note } } } }`;
+const CALL = `query Call($id: ID!) { node(id: $id) { ... on Call { arguments prompt { role text tool } result error verification { verdict by note } } } }`;
 
 const ATTEMPTS = `query Attempts($id: ID!, $first: Int!, $after: String) {
   task(id: $id) { attempts(first: $first, after: $after) { ${PAGE} nodes { id number state worker startedAt endedAt error } } }
@@ -28,6 +28,10 @@ const callDetail = (call) =>
   call &&
   facts({
     Arguments: json(call.arguments),
+    "Added to the prompt": call.prompt?.map(({ role, text, tool }) => [
+      h("small", words(role), tool && ` · ${tool}`),
+      json(text),
+    ]),
     Result: json(call.result),
     Error: call.error,
     Verified: call.verification && [

@@ -7,7 +7,7 @@ import { INBOX_KINDS, waitCard } from "../../parts/wait-card.js";
 import { callView } from "../../parts/wait-detail.js";
 import { ShownWait } from "../../parts/wait-list.js";
 import { confirmStop } from "../../parts/wait-replies.js";
-import { card, json, prose } from "../../ui/blocks.js";
+import { card, folded, json, prose } from "../../ui/blocks.js";
 import { h } from "../../ui/dom.js";
 import { draftOf } from "../../ui/drafts.js";
 import { actionButton, form } from "../../ui/form.js";
@@ -99,6 +99,7 @@ function stateCard(task, latest, canCreate) {
           h("code.tag", task.failure?.code),
           allows(task, "RETRY") && " A retry continues from its journal and redoes only what failed.",
         ),
+        task.failure?.traceback && folded("Traceback", json(task.failure.traceback)),
         allows(task, "RETRY") &&
           actionButton("Continue from the failure", () => mutate("taskRetry", { id: task.id }), ".primary"),
       );
