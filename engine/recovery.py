@@ -13,7 +13,6 @@ from consigne.engine.rules import forks, steering
 from consigne.engine.rules.steering import Redo
 from consigne.engine.storage.batch import Operation
 from consigne.engine.storage.store import Store
-from consigne.engine.storage.transaction import Transaction
 from consigne.models import Entry, Task, Tree, Wait, ids
 from consigne.models.db.database import Reader
 from consigne.models.db.trimming import Trim
@@ -24,18 +23,13 @@ _FORK_TRIES = 3
 
 
 async def retry(store: Store, viewer: Viewer, id: str, from_call: str | None, reread_tool: str | None) -> Task:
-    redo = None
+    redo: Redo | Refusal | None = None
     if from_call is not None or reread_tool is not None:
         try:
             redo = await find_redo(store.db, viewer, id, from_call, reread_tool)
         except Refusal as refusal:
-            # Through the committer, which answers a repeat of a keyed request with its first result instead.
-            return await store.write(id, _refuse, refusal)
+            redo = refusal  # The rule raises it, unless this repeats a keyed request that succeeded.
     return await store.write(id, steering.retry, viewer, id, redo)
-
-
-def _refuse(tx: Transaction, refusal: Refusal) -> Task:
-    raise refusal
 
 
 async def find_redo(

@@ -93,6 +93,11 @@ class Entry(Step):
             Sparse(fields=("probe_due_at",)),
         )
 
+    @property
+    def number(self) -> int:
+        """Its position in its task's journal."""
+        return int(self.id[-6:], 16)
+
 
 class Wait(Step):
     """Named within its task by its slot, so a replay finds the same wait."""

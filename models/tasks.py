@@ -95,6 +95,8 @@ class Task(TreeRow):
     signals: int = integer()
     sends: int = integer()
     late_replies: int = integer()
+    unreached: tuple[int, ...] | None = columns.small_document(tuple[int, ...])
+    """The numbers of the recorded effects and delegations that its run had not come to when it last waited."""
 
     attempts: int = integer()
     attempt_id: str | None = key(null=True)

@@ -11,7 +11,7 @@ from consigne.engine.calls.approval import Approvals
 from consigne.engine.calls.clearance import Clearance
 from consigne.engine.calls.verification import misfit, verified
 from consigne.engine.clock import micros_of
-from consigne.engine.errors import EffectUnknown, NotMade, OverBudget, Rejected, RunFault, rejection, too_large
+from consigne.engine.errors import EffectUnknown, NotMade, NotRun, OverBudget, Rejected, RunFault, rejection, too_large
 from consigne.engine.input import validation
 from consigne.engine.input.proposals import Obstructed
 from consigne.engine.replay import checks, notes
@@ -250,6 +250,8 @@ class Call:
         if pause in run.journal.waits:
             await run.wait(pause, lambda slot: run.writer.sleep(slot, 0, retry=error_text.error_of(entry)))
         await run.catch_up()
+        if run.rehearsing:  # The call may also be one that a worker is running now.
+            raise NotRun(f"the result of a call of {tool.name} that has not ended")
         await self._await_permit()
         await run.read_in_full(entry)
         named = tool.signature.decode(entry.arguments or "{}")

@@ -7,6 +7,7 @@ from enum import StrEnum
 from consigne.engine.check.rehearsal import Rehearsal
 from consigne.engine.errors import RunFault
 from consigne.engine.replay import failures
+from consigne.engine.replay.journal import Journal
 from consigne.engine.rules.versions import spoken
 from consigne.models import Entry, Task, Wait
 from consigne.models.values import ApprovalKind, EntryKind, WaitKind, WaitState
@@ -59,14 +60,14 @@ def not_resumable(task: Task) -> Finding:
 def of_rehearsal(played: Rehearsal) -> Finding | None:
     error = played.error
     if error and not (played.depends_on or played.stand_ins or failures.unknown_effects_in(error)):
-        return _failure(error)
+        return _failure(error, played.run.journal)
     return _divergence(played) or _lost_answer(played) or _left_behind(played)
 
 
-def _failure(error: BaseException) -> Finding:
-    failure = failures.failure_of(error, None)
+def _failure(error: BaseException, journal: Journal) -> Finding:
+    failure = failures.failure_of(error, journal)
     if failure.code == "RESULT_MISMATCH":
-        fix = f"Give new fields a default, or declare the new type on a new tool and {_NEW_VERSION}."
+        fix = "Give new fields a default. Or add a second tool for the new type, and call it from a new `version=`."
         pattern = failure.message.partition(" (call ")[0]
     else:
         fix = f"Correct the agent, or {_NEW_VERSION}."
@@ -82,9 +83,13 @@ def _place_of(error: BaseException) -> str:
 
 
 def _divergence(played: Rehearsal) -> Finding | None:
-    for wait in played.new_waits:
+    if played.dropped_delegations:
+        cause = f"It no longer makes its recorded {_names(played.dropped_delegations)}, whose work would be discarded."
+        return Finding(Disturbance.DIVERGES, cause, f"Keep the delegation as it was, or {_NEW_VERSION}.")
+    left = played.newly_unreached
+    for wait in played.new_waits if left else ():
         if wait.approval and wait.approval.kind is ApprovalKind.DIVERGENCE:
-            new, left = wait.approval.tool, list(played.run.journal.unreached.values())
+            new = wait.approval.tool
             if any(entry.name == new for entry in left):
                 cause = f"It now uses {new} with other arguments than those recorded, so a person would be asked."
                 return Finding(Disturbance.DIVERGES, cause, f"Keep the arguments as they were, or {_NEW_VERSION}.")
@@ -119,7 +124,7 @@ def _lost_answer(played: Rehearsal) -> Finding | None:
 
 def _left_behind(played: Rehearsal) -> Finding | None:
     journal = played.run.journal
-    left = list(journal.unreached.values())
+    left = played.newly_unreached
     if _stopped_short(played):
         if not (left or journal.unreached_questions):
             return None

@@ -14,9 +14,9 @@ from consigne.engine.check.scratch import ScratchStore
 from consigne.engine.clock import Clock
 from consigne.engine.errors import NotRun
 from consigne.engine.replay import attempt
-from consigne.engine.replay.loop import Reason
+from consigne.engine.replay.loop import Reason, Turn
 from consigne.engine.replay.run import Run
-from consigne.engine.rules import attempts, waits
+from consigne.engine.rules import attempts, calls, waits
 from consigne.engine.rules.leases import Claim
 from consigne.engine.sdk.context import Context
 from consigne.engine.sdk.definitions import AgentDefinition
@@ -24,9 +24,9 @@ from consigne.engine.sdk.task_input import Briefing
 from consigne.engine.settings import EngineSettings
 from consigne.engine.storage.batch import Operation
 from consigne.engine.storage.transaction import Transaction
-from consigne.models import Row, Task, Wait
+from consigne.models import Entry, Row, Task, Wait
 from consigne.models.db.database import Database
-from consigne.models.values import TaskState, WaitKind
+from consigne.models.values import EntryKind, TaskState, WaitKind
 
 _MOST_STAND_INS = 200
 _PATIENCE_SECONDS = 60
@@ -40,6 +40,8 @@ class Rehearsal:
         self.new_waits: list[Wait] = []
         self.stricter_questions: list[Wait] = []
         """Open questions whose present form lets a person give an answer that the code will refuse."""
+        self.dropped_delegations: list[Entry] = []
+        """Those whose children the agent cancels or passes over, because it no longer delegates in the same words."""
         self.stand_ins = 0
         self.depends_on: str | None = None
         """The new step without whose real result the replay could not go on."""
@@ -67,6 +69,12 @@ class Rehearsal:
             self._store.committer.halt()
             await committing
 
+    @property
+    def newly_unreached(self) -> list[Entry]:
+        """The effects and delegations that the new code has not come to, though the code that ran last did."""
+        already = set(self.run.task.unreached or ())
+        return [entry for entry in self.run.journal.unreached.values() if entry.number not in already]
+
     async def _come_to_rest(self) -> None:
         run = self.run
         assert run.main
@@ -84,7 +92,10 @@ class Rehearsal:
     def _observe(self, operation: Operation, added: list[Row]) -> None:
         opened = [row.copy() for row in added if isinstance(row, Wait) and row.open_in]
         self.new_waits += opened
-        if operation.rule is waits.ask:
+        if operation.rule is calls.set_aside:
+            dropped = (entry for entry in self.newly_unreached if entry.id in operation.arguments[1])
+            self.dropped_delegations += [entry for entry in dropped if entry.kind is EntryKind.DELEGATION]
+        elif operation.rule is waits.ask:
             if opened:
                 operation.error = NotRun(f"the answer to the question “{operation.result.question.text[:200]}”")
             elif (known := self.run.journal.waits.get(operation.result.slot)) and _is_stricter(operation.result, known):
@@ -99,6 +110,7 @@ class Rehearsal:
             return await taking
         except NotRun as missing:
             what, journal = str(missing), self.run.journal
+        await self.run.loop.turn(Turn.NO_WORK)  # The other branches first go as far as they can.
         if journal.unreached or journal.unreached_questions or journal.unreached_waits or journal.unseen_turns > 0:
             self.stand_ins += 1
             if self.stand_ins > _MOST_STAND_INS:

@@ -138,11 +138,12 @@ class _Checker:
     async def _rehearse(self, task: Task, agent: AgentDefinition) -> Finding | None:
         rehearsal = Rehearsal(self._db, self._settings, self._clock, self._catalog)
         try:
-            return findings.of_rehearsal(rehearsal) if await rehearsal.play(task.id, agent) else None
+            played = await rehearsal.play(task.id, agent)
         except (AssertionError, AttributeError, KeyError) as error:
             # A row went away between two reads, or cannot be decoded.
             cause = f"Its journal could not be read ({type(error).__name__}: {error})."
             return Finding(Disturbance.UNCERTAIN, cause, "Run the check again.", "unreadable")
+        return findings.of_rehearsal(rehearsal) if played else None
 
     async def _version_of(self, task: Task) -> dict[str, int]:
         return await self._db.select_column(Tree, "version", [ids.tree_of(task.id)])

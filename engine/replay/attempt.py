@@ -123,7 +123,8 @@ async def _suspend(run: Run, *, returned: bool) -> bool:
     wakes, suspended = run.waits.wakes, False
     run.park()
     try:
-        suspended = await run.writer.suspend(wakes, returned=returned)
+        unreached = tuple(entry.number for entry in run.journal.unreached.values())
+        suspended = await run.writer.suspend(wakes, unreached, returned=returned)
     finally:
         if not suspended:
             run.unpark()

@@ -254,8 +254,8 @@ class AttemptWriter:
 
     # The end of the attempt. These raise a refusal as it is. `returned`: none of the attempt's calls still runs.
 
-    async def suspend(self, wakes: int, *, returned: bool) -> bool:
-        return bool(await self._send(Operation(attempts.suspend, (self.lease, wakes, returned))))
+    async def suspend(self, wakes: int, unreached: tuple[int, ...], *, returned: bool) -> bool:
+        return bool(await self._send(Operation(attempts.suspend, (self.lease, wakes, returned, unreached))))
 
     async def hand_back(self, escaped_ids: Sequence[str], *, returned: bool) -> None:
         await self._send(Operation(attempts.hand_back, (self.lease, tuple(escaped_ids), returned)))

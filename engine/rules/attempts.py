@@ -78,12 +78,12 @@ def heartbeat(tx: Transaction, lease: Lease) -> int:
     return attempt.lease_expires_at
 
 
-def suspend(tx: Transaction, lease: Lease, wakes: int, returned: bool) -> bool:
+def suspend(tx: Transaction, lease: Lease, wakes: int, returned: bool, unreached: tuple[int, ...] = ()) -> bool:
     """Gives up the slot to wait. False if something has happened that the run has not seen."""
     task = prove_going(tx, lease)
     if task.wakes != wakes:
         return False
-    task.ready = False
+    task.ready, task.unreached = False, unreached or None
     _end(tx, task, AttemptState.SUSPENDED, returned=returned)
     states.refresh(tx, task)
     return True

@@ -132,8 +132,10 @@ def _may_reopen(task: Task) -> bool:
     return task.collateral or (task.failure is not None and task.failure.code != endings.OUTCOME_REFUSED)
 
 
-def retry(tx: Transaction, viewer: Viewer, id: str, redo: Redo | None = None) -> Task:
+def retry(tx: Transaction, viewer: Viewer, id: str, redo: Redo | Refusal | None = None) -> Task:
     """With `redo`, the task may also be unfinished: it is then replayed where it stands."""
+    if isinstance(redo, Refusal):
+        raise redo
     root = states.steerable(tx, viewer, id)
     check_retry(tx, viewer, root, from_a_call=redo is not None)
     failed = root.finished

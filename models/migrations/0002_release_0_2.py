@@ -328,6 +328,11 @@ class Migration(migrations.Migration):
         ),
         ops.AddField(
             model_name="Task",
+            name="unreached",
+            field=Key(null=True),
+        ),
+        ops.AddField(
+            model_name="Task",
             name="version",
             field=Key(null=True),
         ),

@@ -1,14 +1,17 @@
 """`check` predicts what a deployment then really does, for each change in the table of the docs."""
 
+import asyncio
+import itertools
 import re
 from dataclasses import field, make_dataclass
 
 import pytest
 
 from consigne import App, Effect, Verification
-from consigne.models import ALL_TABLES, Wait
+from consigne.models import ALL_TABLES, Task, Wait
 from consigne.models.db.database import DatabaseError
-from tests.engine.watching import events, kinds, respond, state, summary
+from consigne.testing import TestEngine
+from tests.engine.watching import begin, events, kinds, respond, state, summary, until
 from tests.support.processes import ROOT
 
 CHANGES = {
@@ -274,3 +277,77 @@ def test_two_tools_cannot_claim_one_name():
     app.tool("pay")(lambda: None)
     with pytest.raises(ValueError, match="both claim the name 'pay'"):
         app.tool("settle", formerly=["pay"])(lambda: None)
+
+
+async def test_effects_that_the_running_code_has_yet_to_reach_are_not_blamed_on_the_new_code(start, db_url):
+    engine = await start(shop([]))
+    task = await waiting_order(engine)
+    await engine.signal_task(task.id, "paid")
+    await engine.settle()
+    fork = await engine.fork_task(task.id, (await engine.calls(task.id))[0].id)
+    await engine.settle()
+
+    assert await kinds(engine, fork) == ["QUESTION"]  # The copy of the last effect lies beyond this question.
+    assert (await shop([]).check(db_url)).groups == []
+    assert [group.kind for group in (await shop([], "no_reserve").check(db_url)).groups] == ["DIVERGES"]
+
+
+async def test_a_rollback_ends_a_divergence_once_its_approval_is_refused(start):
+    ran = []
+    engine = await start(shop(ran))
+    task = await waiting_order(engine)
+    await deploy(engine, shop(ran, "arguments"))
+    await engine.signal_task(task.id, "paid")
+    await engine.settle()
+    await deploy(engine, shop(ran))
+    await respond(engine, task, "APPROVAL", False)
+
+    assert await summary(engine, task) == "Lyon by sea"
+    assert [name for name in ran if "!" in name] == ["reserve!", "packed!", "sent!"]
+
+
+def racing(ran, request="Look"):
+    app = App()
+
+    @app.tool(effect=Effect.READ)
+    async def look(name: str) -> str:
+        ran.append(name)
+        return name
+
+    @app.tool(probe=lambda name: ran.append("probe"))
+    def act(name: str) -> None:
+        ran.append(name)
+
+    @app.agent()
+    async def scout(ctx):
+        return await ctx.call(look, "child") + await ctx.ask("Child?")
+
+    @app.agent()
+    async def racer(ctx):
+        async def branch(name):
+            await ctx.call(act, await ctx.call(look, name))
+            async with asyncio.timeout(3600):
+                await ctx.ask(name)
+
+        async with asyncio.TaskGroup() as branches:
+            branches.create_task(branch("a"))
+            branches.create_task(branch("b"))
+            await (await ctx.delegate(scout, request)).outcome()
+        return "done"
+
+    return app
+
+
+async def test_unchanged_code_passes_wherever_a_crash_left_its_tasks(tmp_path):
+    for commit in itertools.count(2):
+        ran, db = [], tmp_path / f"{commit}.db"
+        async with TestEngine(racing(ran), db) as engine:
+            engine.crash_at(commit)
+            await begin(engine, "racer")
+            await until(lambda engine=engine: engine.crashed or engine.db.select(Task, agent="scout", state="WAITING"))
+        report = await racing(checked := []).check(db)
+        assert (report.groups, checked) == ([], []), commit
+        if not engine.crashed:
+            break
+    assert commit > 3
+    assert [group.kind for group in (await racing([], "Search").check(db)).groups] == ["DIVERGES"]
