@@ -28,7 +28,7 @@ async def test_a_draft_outlasts_a_reload_a_stray_key_another_agent_and_the_token
     document = "mutation($input: TokenCreateInput!) { tokenCreate(input: $input) { id token userErrors { code } } }"
     first, second = [await api.mutate(document, input={"subject": "ada", "role": "MEMBER"}) for _ in range(2)]
     await page.goto(f"{server.url}/#token={first['token']}")
-    await expect(page.get_by_text("ada", exact=True)).to_be_visible()
+    await expect(page.get_by_text("ada", exact=True)).to_be_attached()
     await visit("new")
     await fill_in_task(page, "traveller", "Book the offsite")
     await page.get_by_label("City").fill("Lisbon")

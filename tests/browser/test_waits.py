@@ -2,7 +2,7 @@
 
 from playwright.async_api import expect
 
-from tests.browser.tools import APP, IN_BROWSER, button, card, fill_in_task, section, state
+from tests.browser.tools import APP, IN_BROWSER, button, card, change, fill_in_task, section, state
 
 pytestmark = IN_BROWSER
 
@@ -46,10 +46,14 @@ async def test_the_inbox_raises_a_budget_and_keeps_its_other_limits(api, page, v
     task = await api.create("spender", "Write the report", limits={"tokens": 1000, "cost": "2.000000001"})
     await visit("inbox")
     await expect(card(page, "Write the report")).to_contain_text("A token limit of at least 5,900")
-    for limit, told in (("5899", ["still waiting for room"]), ("5900", ["There is room", "Is the draft good?"])):
+    await change(api, "taskPause", id=f'"{task}"')
+    await expect(card(page, "Write the report")).to_contain_text("it must also be resumed")
+    for limit, told in (("5899", "still waiting for room"), ("5900", "enough now")):
         await card(page, "Write the report").get_by_label("Token limit").fill(limit)
         await button(card(page, "Write the report"), "Raise the budget").click()
         await expect(card(page, "Write the report")).to_contain_text(told)
+    await change(api, "taskResume", id=f'"{task}"')
+    await expect(card(page, "Write the report")).to_contain_text(["There is room", "Is the draft good?"])
     limits = (await api.task(task, "budget { limits { tokens cost } }"))["budget"]["limits"]
     assert limits == {"tokens": 5900, "cost": "2.000000001"}
 

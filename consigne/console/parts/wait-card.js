@@ -6,7 +6,7 @@ import { h } from "../ui/dom.js";
 import { form } from "../ui/form.js";
 import { relative } from "../ui/format.js";
 import { icon } from "../ui/icons.js";
-import { AMOUNTS, BUDGET } from "./budget.js";
+import { AMOUNTS, BUDGET, enoughText } from "./budget.js";
 import { FILE } from "./files.js";
 import { taskPath } from "./task-list.js";
 import { closingSentence, DECISION, waitDetail, waitLead } from "./wait-detail.js";
@@ -80,6 +80,12 @@ export function decision({ closed, sent, draft }) {
   );
 }
 
+/** For limits that were saved without ending the wait. @param {import("schema").BudgetWait} wait */
+const whyStillWaiting = ({ task, needed }) =>
+  task?.pause && task.budget && !enoughText(task.budget, needed)
+    ? h("p", { role: "status" }, h("strong", "The limits are enough now. The task goes on when it is resumed."))
+    : h("p.problem", { role: "status" }, "The limits were saved, but the task is still waiting for room.");
+
 /** A closed card keeps the height that it had, so that the cards below it stay where they are. */
 const heights = new ResizeObserver((entries) => {
   for (const { target, borderBoxSize } of entries) {
@@ -118,7 +124,6 @@ export function waitCard(shown, { named = false, selector, dismiss } = {}) {
     await refreshAll();
     shown.outlastedReply = !shown.closed;
   }
-  const stillShort = !closed && shown.outlastedReply && wait.kind === "BUDGET";
   const pause = wait.task?.pause;
   return card(
     {
@@ -139,7 +144,7 @@ export function waitCard(shown, { named = false, selector, dismiss } = {}) {
         pause && h("strong", ` ${pause.requestedBy} has paused the task, so it must also be resumed.`),
       ),
     reply && form(submit, reply.fields, !closed && reply.buttons, { draft }),
-    stillShort && h("p.problem", { role: "status" }, "The limits were saved, but the task is still waiting for room."),
+    !closed && shown.outlastedReply && wait.__typename === "BudgetWait" && whyStillWaiting(wait),
     closed && decision(shown),
   );
 }

@@ -6,38 +6,34 @@ import { drawing } from "./screen.js";
 const REAIMED_PX = 8;
 
 let pointer = { x: -1, y: -1 };
-/** @type {Element | null} */
-let aimedAt = null;
-/** The card that held it, kept because a button that is removed no longer knows. @type {Element | null | undefined} */
-let aimedCard = null;
+/** A form that is drawn afresh has new elements, so a button is known by its card and its label. */
+let aim = { card: /** @type {Element | null | undefined} */ (null), label: /** @type {unknown} */ (null) };
 /** @type {{ button: Element, x: number, y: number } | null} */
 let intruder = null;
 
-const buttonAtPointer = () => document.elementFromPoint(pointer.x, pointer.y)?.closest(".card button") ?? null;
+const buttonAtPointer = () => document.elementFromPoint(pointer.x, pointer.y)?.closest(".card button");
 
-/** @param {Element | null} button */
-function aimAt(button) {
-  aimedAt = button;
-  aimedCard = button?.closest(".card");
+function takeAim() {
+  const button = buttonAtPointer();
+  aim = { card: button?.closest(".card"), label: button?.textContent };
+  intruder = null;
 }
 
 addEventListener("pointermove", ({ clientX: x, clientY: y }) => {
   pointer = { x, y };
-  aimAt(buttonAtPointer());
-  if (intruder && Math.hypot(x - intruder.x, y - intruder.y) > REAIMED_PX) intruder = null;
+  if (!intruder || Math.hypot(x - intruder.x, y - intruder.y) > REAIMED_PX) takeAim();
 });
 
 drawing.addEventListener("drawn", () => {
-  const button = aimedAt && buttonAtPointer();
-  if (!button || button === aimedAt) return;
-  const onlyRedrawn = button.closest(".card") === aimedCard && button.textContent === aimedAt?.textContent;
-  if (!onlyRedrawn) intruder = { button, ...pointer };
-  aimAt(button);
+  const button = aim.card && buttonAtPointer();
+  if (!button || button === intruder?.button) return;
+  const isAimedAt = button.closest(".card") === aim.card && button.textContent === aim.label;
+  intruder = isAimedAt ? null : { button, ...pointer };
 });
 
 /** True once for a click that was meant for another button. @param {MouseEvent} event */
 export function missedItsAim({ target, detail }) {
   const missed = detail > 0 && Boolean(intruder?.button.contains(/** @type {Node} */ (target)));
-  intruder = null;
+  takeAim();
   return missed;
 }
