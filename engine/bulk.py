@@ -129,7 +129,7 @@ class Bulk:
             message = "This filter would match every task. If you mean that, give a condition such as createdBefore."
             raise invalid("filter", message)
         if limit is not None and limit < 1:
-            raise invalid("first", "The number of tasks must be at least 1.")
+            raise invalid("limit", "The number of tasks must be at least 1.")
         if self.reread_tool is not None and self.action is not BulkAction.RETRY:
             raise invalid("rereadTool", "Only RETRY can read a tool's results again.")
         if self.reason is not None and self.action is not BulkAction.CANCEL:

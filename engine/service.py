@@ -52,11 +52,12 @@ from consigne.engine.rules import (
     versions,
 )
 from consigne.engine.rules.tokens import Grant
+from consigne.engine.sdk.current_call import PromptMessage
 from consigne.engine.sdk.definitions import Registry
 from consigne.engine.storage import blobs
 from consigne.engine.storage.batch import Operation
 from consigne.engine.storage.store import Store
-from consigne.models import Account, Agent, Blob, Delivery, File, Goal, Task, Tree, ids
+from consigne.models import Account, Agent, Blob, Delivery, Entry, File, Goal, Prompt, Task, Tree, ids
 from consigne.models.values import Contract, Destination, Role, Verdict
 
 _LARGE_INPUT = 128 << 10
@@ -89,6 +90,13 @@ class Engine:
         """The tasks that meet the conditions of a `TaskFilter`, newest first. For more, pass the last as `after`."""
         found = await Reads(self.store, viewer).tasks(TaskFilter(**conditions), limit, after and after.place)
         return [with_values(task) for task in found]
+
+    async def prompts(self, task_id: str) -> dict[str, list[PromptMessage]]:
+        """What each of the task's model calls added to the prompt, by the call's id and in the order of the calls."""
+        stored = await self.db.select(
+            Prompt, id__startswith=ids.twin(Prompt.KIND, _checked(task_id, "task")), order="id"
+        )
+        return {ids.twin(Entry.KIND, prompt.id): encoding.loads(prompt.messages) for prompt in stored}
 
     async def usage(
         self, *group_by: usage.UsageDimension | str, limit: int = 1000, viewer: Viewer = ADMIN, **conditions: Any

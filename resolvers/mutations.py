@@ -184,7 +184,7 @@ class Mutation:
         dry_run: Annotated[bool, _about("True: only count, and change nothing.")] = False,
         reason: Annotated[str | None, _about("For CANCEL, as in `taskCancel`.")] = None,
         reread_tool: Annotated[str | None, _about("For RETRY, as in `taskRetry`.")] = None,
-        first: Annotated[int | None, _about("Stop after this many tasks, to show progress. Default: all.")] = None,
+        limit: Annotated[int | None, _about("Stop after this many tasks, to show progress. Default: all.")] = None,
         after: Annotated[str | None, _about("The `nextCursor` of the request before.")] = None,
     ) -> Reply:
         result = await info.context.engine.apply_to_tasks(
@@ -192,7 +192,7 @@ class Mutation:
             dry_run=dry_run,
             reason=reason,
             reread_tool=reread_tool,
-            limit=first,
+            limit=limit,
             after=after if after is None else place_cursor(after),
             viewer=info.context.viewer,
             **vars(filter),

@@ -83,10 +83,10 @@ class Query(ConversationQueries):
         info: Info,
         group_by: Annotated[list[UsageDimension] | None, strawberry.argument(description="None: a total only.")] = None,
         filter: UsageFilter | None = None,
-        first: Annotated[int, strawberry.argument(description="The most groups to give, up to 10,000.")] = 1000,
+        limit: Annotated[int, strawberry.argument(description="The most groups to give, up to 10,000.")] = 1000,
     ) -> Awaitable[object]:
         conditions = vars(filter) if filter else {}
-        return info.context.engine.usage(*group_by or (), limit=first, viewer=info.context.viewer, **conditions)
+        return info.context.engine.usage(*group_by or (), limit=limit, viewer=info.context.viewer, **conditions)
 
     @resolved(Goal | None, "One Goal.")
     @staticmethod

@@ -29,7 +29,7 @@ class BulkPayload:
         "Why the others were left alone, the most frequent reason first.", lambda reply: _result(reply).refusals
     )
     next_cursor: str | None = derived(
-        "Set if `first` stopped it before the last task. Pass it as `after` to go on.",
+        "Set if `limit` stopped it before the last task. Pass it as `after` to go on.",
         lambda reply: _result(reply).next_cursor,
     )
     user_errors: list[UserError] = plain("Why the whole request was refused. Empty if it was not.")

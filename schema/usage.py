@@ -36,4 +36,4 @@ class UsageGroup:
 class UsageReport:
     total: UsageGroup = plain("All that matches the filter, with each task counted once.")
     groups: list[UsageGroup] = plain("By day, oldest first, and then with the costliest first.")
-    has_more: bool = plain("Whether `first` left some groups out.")
+    has_more: bool = plain("Whether `limit` left some groups out.")

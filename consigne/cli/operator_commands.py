@@ -129,3 +129,17 @@ def usage(
     days = {"since": overviews.day("--since", since), "until": overviews.day("--until", until) if until else None}
     conditions = {**days, "agent": agent, "model": model, "owner": owner, "label": label}
     raise typer.Exit(overviews.usage(Target(url, token, Setup(db=db)), dimensions, conditions, as_json=as_json))
+
+
+@commands.command()
+def debug(
+    task_id: Annotated[str, Argument(metavar="ID", help="The task's id.")],
+    url: Url = None,
+    token: Token = None,
+    db: Db = None,
+) -> None:
+    """Print a task's calls, their prompts, and the traceback of its failure."""
+    from consigne.cli import debugging
+    from consigne.cli.connecting import Target
+
+    raise typer.Exit(debugging.debug(Target(url, token, Setup(db=db)), task_id))

@@ -223,12 +223,12 @@ class Client(Reading):
         """
         mutation = (
             "tasksApply(filter: TaskFilter!, action: BulkAction!, dryRun: Boolean!, reason: String,"
-            " rereadTool: String, first: Int, after: String)"
+            " rereadTool: String, limit: Int, after: String)"
         )
         options = {"action": action.upper(), "dry_run": dry_run, "reason": reason, "reread_tool": reread_tool}
         result, fields = BulkResult(), selection(BulkResult)[1:-1]
         while True:
-            part = {"filter": api_input(filter), "first": _BULK_TASKS, "after": result.next_cursor}
+            part = {"filter": api_input(filter), "limit": _BULK_TASKS, "after": result.next_cursor}
             result = result.followed_by(
                 BulkResult.model_validate(await self._mutate(mutation, fields, **options, **part))
             )

@@ -65,10 +65,10 @@ class Reading:
     async def usage(self, *group_by: str, limit: int = 1000, **filter: Unpack[UsageFilter]) -> UsageReport:
         """What the token's tasks have used, grouped by "day", "agent", "model", "owner" or "label"."""
         document = (
-            "query ($by: [UsageDimension!], $filter: UsageFilter, $first: Int!)"
-            f" {{ usage(groupBy: $by, filter: $filter, first: $first) {selection(UsageReport)} }}"
+            "query ($by: [UsageDimension!], $filter: UsageFilter, $limit: Int!)"
+            f" {{ usage(groupBy: $by, filter: $filter, limit: $limit) {selection(UsageReport)} }}"
         )
-        data = await self.query(document, by=[each.upper() for each in group_by], filter=filter, first=limit)
+        data = await self.query(document, by=[each.upper() for each in group_by], filter=filter, limit=limit)
         return UsageReport.model_validate(data["usage"])
 
     def goals(self) -> AsyncGenerator[Goal]:

@@ -69,7 +69,7 @@ class UsageReport:
 async def report(db: Database, viewer: Viewer, group_by: Sequence[str], filter: UsageFilter, limit: int) -> UsageReport:
     """Usage that the viewer may not see looks like none. Only an ADMIN sees that of other owners."""
     if not 1 <= limit <= MOST_GROUPS:
-        raise invalid("first", f"Ask for between 1 and {MOST_GROUPS:,} groups.")
+        raise invalid("limit", f"Ask for between 1 and {MOST_GROUPS:,} groups.")
     if filter.since and filter.until and filter.since > filter.until:
         raise invalid("filter.since", f"The period ends on {filter.until}, before it starts on {filter.since}.")
 

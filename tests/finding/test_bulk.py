@@ -67,7 +67,7 @@ async def test_a_parent_is_cancelled_before_it_can_react_to_its_child(engine, mo
 async def test_a_client_goes_through_the_matches_in_parts_and_can_send_a_part_again(engine):
     admin = await admin_on(engine)
     await many(engine, "asker", 5)
-    arguments = {"filter": {"agent": "asker"}, "action": "PAUSE", "first": 3}
+    arguments = {"filter": {"agent": "asker"}, "action": "PAUSE", "limit": 3}
     first = await admin.do("tasksApply", COUNTS, idempotencyKey="k", **arguments)
     assert await admin.do("tasksApply", COUNTS, idempotencyKey="k", **arguments) == first
     rest = await admin.do("tasksApply", COUNTS, after=first["nextCursor"], **arguments)

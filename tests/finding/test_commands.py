@@ -38,6 +38,7 @@ async def test_an_operator_finds_steers_answers_and_counts(serve):
         assert (await api.finished(waiting[0]))["state"] == "COMPLETED"
         counts = json.loads(consigne("cancel --search muller --state waiting,paused --yes --json")[1])
         assert (counts["matched"], counts["applied"]) == (1, 1)
+        assert "think\n  user:\n    Müller 0\n" in consigne(f"debug {waiting[0]}")[1]
         assert re.search(r"customer:42 +~216 +0\.5000", consigne("usage --by label")[1])
 
 

@@ -90,6 +90,7 @@ async def test_only_admins_see_a_traceback_and_a_prompt(engine):
     selection = "calls { nodes { prompt { role text tool } } }"
     prompt = [{"role": "user", "text": "Why? " * 1000, "tool": None}]
     assert (await admin.task(thought, selection))["calls"]["nodes"] == [{"prompt": prompt}]
+    assert await engine.prompts(thought) == {(await engine.calls(thought))[0].id: prompt}
     assert (await ann.task(failed, "failure { traceback }"))["failure"] == {"traceback": None}
     assert (await ann.task(thought, selection))["calls"]["nodes"] == [{"prompt": None}]
     assert (await engine.tasks(states=["FAILED"], viewer=Viewer("ann", Role.MEMBER)))[0].failure.traceback is None

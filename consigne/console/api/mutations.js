@@ -23,7 +23,7 @@ const ARGUMENTS = {
     action: "BulkAction!",
     dryRun: "Boolean!",
     rereadTool: "String",
-    first: "Int",
+    limit: "Int",
     after: "String",
   },
   taskDelete: { id: "ID!" },

@@ -15,7 +15,7 @@ import { redraw } from "../ui/screen.js";
 const AMOUNTS = "tokens estimatedTokens cost seconds failures";
 const USAGE = `query Usage($filter: UsageFilter, $by: UsageDimension!) {
   days: usage(groupBy: [DAY], filter: $filter) { total { ${AMOUNTS} } groups { day ${AMOUNTS} } }
-  usage(groupBy: [$by], filter: $filter, first: 100) { hasMore groups { agent model owner label ${AMOUNTS} } }
+  usage(groupBy: [$by], filter: $filter, limit: 100) { hasMore groups { agent model owner label ${AMOUNTS} } }
 }`;
 
 const DAY_MS = 86_400_000;

@@ -38,7 +38,7 @@ async function apply(request, dryRun, total, { signal, progress }) {
   do {
     progress(`${number(counts.matched)} of ${plural(total, "task")}`, counts.matched / total);
     /** @type {import("schema").BulkPayload} */
-    const part = await mutate("tasksApply", { ...request, dryRun, first: TASKS_AT_ONCE, after }, COUNTS);
+    const part = await mutate("tasksApply", { ...request, dryRun, limit: TASKS_AT_ONCE, after }, COUNTS);
     counts.matched += part.matched;
     counts.applied += part.applied;
     for (const refusal of part.refusals) {
