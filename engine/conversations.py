@@ -41,7 +41,10 @@ class Conversations:
         return sum((await self._db.count_each(Conversation, "owner", owner=owner)).values())
 
     async def turns(self, conversation: Conversation, *, last: int, before: str | None = None) -> list[Task]:
-        """The latest turns, oldest first. `before` is a turn's `place`."""
+        """The latest turns, oldest first. `before` is a turn's `place`.
+
+        The rows are as stored. To show one to a viewer, read it through `Reads`, which redacts its failure.
+        """
         latest = await self._db.select(
             Task,
             conversation_id=conversation.name,

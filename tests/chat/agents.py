@@ -2,7 +2,7 @@
 
 import asyncio
 
-from consigne import App, Context, Effect, Outcome, current_call
+from consigne import App, Context, Effect, Outcome, Role, current_call
 
 app = App()
 broken = set()
@@ -79,10 +79,10 @@ async def boss(ctx: Context) -> Outcome:
     return Outcome.synthesis("Helped", data=(await child.outcome()).data)
 
 
-@app.agent()
+@app.agent(callers=[Role.MEMBER, Role.REQUESTER])
 async def careless(ctx: Context) -> str:
     try:
-        return await ctx.call(pay, ctx.request)
+        return await ctx.call(pay, "account 4471")
     except Exception:
         return "Never mind"
 

@@ -216,6 +216,21 @@ async def test_conversations_are_listed_by_latest_message_and_only_for_their_own
                 await asyncio.Future()
 
 
+async def test_a_requester_chats_with_the_agents_open_to_them_and_sees_no_call(admin):
+    customer = await admin.mint("cy", "REQUESTER")
+    refused = await customer.attempt("messageSend", input={"conversationId": "c", "agent": "echo", "text": "Hi"})
+    assert refused["userErrors"] and (await opened(customer)).turns == []
+    async with Chat().following(customer) as chat:
+        await send(customer, "Pay", "careless")
+        await caught_up(chat, customer)
+    assert chat.turns[0]["task"]["outcome"] == {"summary": "Never mind"}
+
+    document = """query { conversation(id: "c", owner: "cy") { turns { nodes {
+        waits { reason ... on VerificationWait { call { arguments } } }
+        task { calls { nodes { arguments } } } } } } }"""
+    assert "4471" in str(await admin.query(document)) and "4471" not in str(await customer.query(document))
+
+
 async def test_a_cursor_of_another_conversation_is_refused(admin):
     await send(admin, "one")
     for cursor, cause in (((await opened(admin)).cursor, "another conversation"), ("nonsense", "malformed")):
