@@ -4,6 +4,7 @@ import asyncio
 import os
 import select
 import termios
+import tty
 from typing import Any
 
 import typer
@@ -11,6 +12,22 @@ import typer
 from consigne.cli.text import inert
 
 _STDIN = 0
+_PASTE_GAP_SECONDS = 0.03
+
+
+def _rest_of_paste() -> bytes:
+    """What came together with the line just read. A terminal holds back an unfinished last line unless told not to."""
+    usual = termios.tcgetattr(_STDIN)
+    by_character = termios.tcgetattr(_STDIN)
+    by_character[tty.LFLAG] &= ~termios.ICANON
+    termios.tcsetattr(_STDIN, termios.TCSANOW, by_character)
+    rest = b""
+    try:
+        while select.select([_STDIN], [], [], _PASTE_GAP_SECONDS)[0] and (more := os.read(_STDIN, 1 << 16)):
+            rest += more
+    finally:
+        termios.tcsetattr(_STDIN, termios.TCSANOW, usual)
+    return rest
 
 
 class Terminal:
@@ -39,7 +56,7 @@ class Terminal:
         self.stream("\n" * self._mid_line)
 
     async def read(self, prompt: str) -> str:
-        """The next line, trimmed. Raises `EOFError` when there is none. Other output waits meanwhile."""
+        """The next line or paste, trimmed. Raises `EOFError` when there is none. Other output waits meanwhile."""
         self.end_line()
         if self._interactive:
             # What was typed for an earlier prompt, closed from elsewhere, must not answer this one.
@@ -65,6 +82,8 @@ class Terminal:
                 raise EOFError
             self._unread += more or b"\n"
         line, _, self._unread = self._unread.partition(b"\n")
+        if self._interactive:
+            line += b"\n" + await asyncio.to_thread(_rest_of_paste)
         return line.decode("utf-8-sig", errors="replace").strip()
 
     def _write(self, text: str) -> None:

@@ -1,12 +1,16 @@
 """`consigne chat`."""
 
+import os
+import pty
 import signal
+import subprocess
 
 import pytest
 
 from tests.cli.conftest import run_consigne
 from tests.cli.test_terminal import in_background
 from tests.support.client import until
+from tests.support.processes import CONSIGNE, environment
 
 
 @pytest.fixture(scope="module")
@@ -49,3 +53,17 @@ async def test_ctrl_c_brings_the_prompt_back_and_the_task_goes_on(server, tmp_pa
         process.send_signal(signal.SIGINT)
         await until(lambda: process.poll() is not None)
     assert "\nno\n" in log.read_text() and "To come back: consigne chat asker" in log.read_text()
+
+
+def test_lines_that_are_pasted_together_are_one_message(server):
+    keyboard, terminal = pty.openpty()
+    options = {"cwd": server.folder, "env": environment(), "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen([*CONSIGNE, "chat", "echo"], stdin=terminal, **options) as process:
+        for keys in (b"one\n  two\nthree", b"/quit\n"):
+            shown = b""
+            while b"You:" not in shown:
+                shown += process.stderr.read1() or pytest.fail(shown.decode())
+            os.write(keyboard, keys)
+        assert process.stdout.read().startswith(b"re: one\n  two\nthree\n")
+    os.close(keyboard)
+    os.close(terminal)
