@@ -10,7 +10,7 @@ from strawberry import ID
 from consigne.engine.errors import ErrorCode, Refusal
 from consigne.engine.input.types import HeldCallAnswer
 from consigne.engine.storage.receipts import AlreadyDone
-from consigne.models import Account, Row
+from consigne.models import Account, Goal, Row, Tree, ids
 from consigne.resolvers import decoding, idempotency
 from consigne.resolvers.context import Info
 from consigne.schema import inputs
@@ -58,9 +58,7 @@ def _mutation(payload: type, description: str, *, keyed: bool = True) -> Callabl
                 with idempotency.once_for(info.context.viewer, operation.__name__, key, arguments):
                     result = await operation(info, **arguments)
             except AlreadyDone as done:
-                id = done.result_id
-                account = await info.context.engine.db.get(Account, id) if id and payload is BudgetPayload else None
-                return Reply(id, account=account)
+                return await _repeated_reply(info, payload, done.result_id)
             except Refusal as refusal:
                 if target and refusal.code is ErrorCode.NOT_FOUND and not refusal.field:
                     refusal = Refusal(refusal.code, refusal.message, field=_TARGETS[target])
@@ -75,6 +73,13 @@ def _mutation(payload: type, description: str, *, keyed: bool = True) -> Callabl
         return resolved(payload, description)(staticmethod(resolve))
 
     return decorate
+
+
+async def _repeated_reply(info: Info, payload: type, id: str | None) -> Reply:
+    """The reply to a mutation that an earlier request has made. It shows the object as it is now."""
+    if payload is BudgetPayload and id:
+        return Reply(id, account=await info.context.engine.db.get(Goal if ids.kind_of(id) == Goal.KIND else Tree, id))
+    return Reply(id)
 
 
 def _about(description: str) -> Any:

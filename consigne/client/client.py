@@ -263,11 +263,15 @@ class Client(Reading):
         note: str | None = None,
         *,
         same_as: str | None = None,
+        arguments: Fields | None = None,
         idempotency_key: str | None = None,
     ) -> Task | None:
-        """With `same_as`, the proposed call is that earlier one: it takes its result, and does not run."""
-        mutation = "approvalDecide(waitId: ID!, approve: Boolean!, note: String, sameAs: ID)"
-        decision = {"approve": approve, "note": note, "same_as": same_as}
+        """With `same_as`, the proposed call is that earlier one: it takes its result, and does not run.
+
+        With `arguments`, the call is approved with those in place of the proposed ones.
+        """
+        mutation = "approvalDecide(waitId: ID!, approve: Boolean!, note: String, sameAs: ID, arguments: JSON)"
+        decision = {"approve": approve, "note": note, "same_as": same_as, "arguments": arguments}
         return await self._change_unseen(mutation, idempotency_key, wait_id=wait_id, **decision)
 
     async def verify_call(
@@ -322,10 +326,17 @@ class Client(Reading):
         return await self._change("goalClose(id: ID!)", Goal, idempotency_key, id=id)
 
     async def create_token(
-        self, subject: str, role: str, *, task_id: str | None = None, expires_in_seconds: int = 3600
+        self,
+        subject: str,
+        role: str = "REQUESTER",
+        *,
+        groups: Sequence[str] | None = None,
+        task_id: str | None = None,
+        expires_in_seconds: int = 3600,
     ) -> Token:
         """If a reply is lost, another token is minted. Nobody can use the first, whose secret was stored nowhere."""
-        grant = {"subject": subject, "role": role, "taskId": task_id, "expiresInSeconds": expires_in_seconds}
+        grant: Json = {"subject": subject, "role": role, "taskId": task_id, "expiresInSeconds": expires_in_seconds}
+        grant["groups"] = groups
         document = _document("tokenCreate(input: TokenCreateInput!)", selection(Token).strip("{}"), takes_key=False)
         return Token.model_validate(_accepted(await self._connection.request(document, {"input": grant})))
 
