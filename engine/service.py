@@ -88,7 +88,7 @@ class Engine:
         self, *, limit: int = 100, after: Task | None = None, viewer: Viewer = ADMIN, **conditions: Any
     ) -> list[Task]:
         """The tasks that meet the conditions of a `TaskFilter`, newest first. For more, pass the last as `after`."""
-        found = await Reads(self.store, viewer).tasks(TaskFilter(**conditions), limit, after and after.place)
+        found = await Reads(self.store, viewer).tasks(TaskFilter(**conditions), limit, after.place if after else None)
         return [with_values(task) for task in found]
 
     async def prompts(self, task_id: str) -> dict[str, list[PromptMessage]]:

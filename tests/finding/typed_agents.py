@@ -56,6 +56,6 @@ async def buyer(ctx: Context) -> Outcome:
 
 async def mistakes(ctx: Context[Order]) -> Outcome[Quote]:
     print(ctx.input.amount)  # type: ignore[attr-defined]
-    await ctx.delegate(quoter, "Quote", input="three")  # type: ignore[misc]
+    await ctx.delegate(quoter, "Quote", input="three")  # type: ignore[arg-type]
     assert_type((await (await ctx.delegate("quoter", "Quote", input={"quantity": 3})).outcome()).data, Any)
     return Outcome.deliverable("Quoted.", data=Order(quantity=1))  # type: ignore[arg-type]
