@@ -4,12 +4,15 @@ import secrets
 from collections.abc import Callable, Collection, Mapping
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from consigne import Context, Effect, EffectUnknown
+from consigne.ai import history
 from consigne.ai.briefing import briefing
 from consigne.ai.messages import Message
 from consigne.ai.prices import Price
+from consigne.ai.tool_names import legal_name
 from consigne.engine import encoding
 from consigne.engine.clock import Duration
 from consigne.engine.input.call_limits import CallLimit
@@ -45,7 +48,7 @@ class Options:
 
     stream: bool = True
     effects: Mapping[str, Effect | Handling] = field(default_factory=dict)
-    """By the name that the model sees."""
+    """By the tool's name, with any prefix that the model sees."""
     trust_hints: bool | Collection[str] = False
     """The MCP servers whose annotations may decide an effect."""
     price: Price | None = None
@@ -66,8 +69,12 @@ class Options:
         if self.history_tokens < 0:
             raise ValueError(f"history_tokens is at least 0; got {self.history_tokens!r}.")
 
+    @cached_property
+    def _by_legal_name(self) -> dict[str, Effect | Handling]:
+        return {legal_name(name): given for name, given in self.effects.items()}
+
     def handling(self, tool: str, default: Effect = Effect.EXTERNAL) -> Handling:
-        given = self.effects.get(tool, default)
+        given = self._by_legal_name.get(legal_name(tool), default)
         return given if isinstance(given, Handling) else Handling(Effect(given))
 
     def trusts(self, server: str) -> bool:
@@ -83,6 +90,8 @@ class Conversation:
     id: str
     options: Options
     begun_by_first_release: bool = False
+    is_chat_turn: bool = False
+    """It answers the message that started the task."""
     history: list[Message] = field(default_factory=list)
     """The chat's earlier turns, which the adapter puts before the prompt."""
     briefing: str = ""
@@ -113,6 +122,9 @@ async def begin(ctx: Context, agent_name: str | None, prompt: object, options: O
     conversation = Conversation(ctx, stored if old else stored["id"], options, begun_by_first_release=old)
     if prompt is None or old:
         conversation.briefing = briefing(ctx, heard)
+    if prompt is None and ctx.in_chat:
+        conversation.is_chat_turn = True
+        conversation.history = await history.earlier_messages(ctx, options.history_tokens)
     return conversation
 
 

@@ -8,6 +8,7 @@ from typing import Any
 
 from consigne import Rejected
 from consigne.engine.calls.retry import Transient
+from consigne.engine.error_text import without_url_secrets
 
 _TRANSIENT_STATUSES = (408, 409, 425, 429)
 
@@ -45,6 +46,7 @@ def failure(
     detail: Any = None,
 ) -> ModelFailed:
     """The error to raise from `ModelRequest.send`. Unless `transient` says so, the status decides whether to retry."""
+    error = without_url_secrets(str(error))
     if transient is None:
         transient = status is not None and (status in _TRANSIENT_STATUSES or status >= 500)
     if transient:

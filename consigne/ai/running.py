@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 
 from consigne import App, Context, Outcome
 from consigne.ai import conversation as conversations
+from consigne.ai import host_functions
 from consigne.ai.conversation import Conversation, Options
 
 _ADAPTERS = {"pydantic_ai": "consigne.ai.pydantic_ai.adapter"}
@@ -63,6 +64,7 @@ def register(app: App, agent: Any, *, name: str | None = None, **options: Any) -
     app.agent(name=name, **{"amendable": True, **declared})(converse)
 
 
+@host_functions.as_agent_code
 async def run(ctx: Context, agent: Any, prompt: Any = None, **options: Any) -> Any:
     """Runs `agent` and returns its framework's result. No replay repeats a recorded request or tool call.
 

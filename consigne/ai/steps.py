@@ -1,9 +1,10 @@
-"""How an LLM agent's work becomes steps of the journal. No other file here looks inside a task's context."""
+"""How an LLM agent's work becomes steps of the journal."""
 
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import dataclass
 from decimal import Decimal
+from functools import lru_cache
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -16,10 +17,12 @@ Body = Callable[[], Awaitable[Any]]
 """Does the work, and returns its result as JSON values."""
 
 
-async def _any_arguments(**arguments: Any) -> Any: ...
+@lru_cache(maxsize=256)
+def _template(returns: Any) -> Tool[..., Any]:
+    async def function(**arguments: Any) -> Any: ...
 
-
-_TEMPLATE: Tool[..., Any] = Tool(_any_arguments)
+    function.__annotations__["return"] = returns
+    return Tool(function)
 
 
 @dataclass
@@ -42,10 +45,27 @@ def call(ctx: Context, body: Body, arguments: Mapping[str, Any], **options: Any)
 
 
 def call_with_arguments(
-    ctx: Context, function: Callable[..., Awaitable[Any]], arguments: Mapping[str, Any], **options: Any
+    ctx: Context,
+    function: Callable[..., Awaitable[Any]],
+    arguments: Mapping[str, Any],
+    returns: Any = Any,
+    **options: Any,
 ) -> Awaitable[Any]:
     """Like `call`, for a function that takes the arguments, which a reviewer may have changed."""
-    return ctx.call(_TEMPLATE.bound(function, **options), **arguments)
+    return ctx.call(_template(returns).bound(function, **options), **arguments)
+
+
+def is_agent_code(ctx: Context) -> bool:
+    return ctx._run.loop.is_current() or not ctx._run.agent.resumable
+
+
+def attempt_endings(ctx: Context) -> list[Callable[[], None]]:
+    """The functions to call when the current attempt ends."""
+    return ctx._run.at_end_of_attempt
+
+
+def requests_made(ctx: Context) -> int:
+    return _requests.get(ctx, _Requests()).made
 
 
 def is_recorded(ctx: Context, name: str, arguments: Mapping[str, Any]) -> bool:

@@ -54,22 +54,36 @@ async def call(
     hinted: Effect = Effect.EXTERNAL,
     needs_approval: bool = False,
     schema: dict[str, Any] | None = None,
+    returns: Any = Any,
 ) -> ToolResult:
     """Journals the arguments as the model sent them. Raises one of `TOLD_TO_MODEL`.
 
     `hinted` is the effect if `effects=` does not name the tool. `needs_approval` says that the agent's own code wants
     this call approved. `schema` is that of the tool's parameters, for a reviewer who edits the arguments.
+    `returns` is the result's type, if that is more than JSON values.
     """
     refuse_if_outdated(conversation)
     options = conversation.options.handling(name, hinted).options(name)
-    if needs_approval and not isinstance(options["approval"], str):
-        options["approval"] = True
+    if needs_approval:
+        options["approval"] = _always(options["approval"])
+    if schema is not None:
+        options["parameters_schema"] = encoding.dumps(schema)
 
     async def function(**given: Any) -> Any:
         return await execute(given)
 
-    value = await steps.call_with_arguments(conversation.ctx, function, arguments, chosen_by_model=True, **options)
+    ctx, known = conversation.ctx, len(conversation.ctx.changed_calls)
+    value = await steps.call_with_arguments(ctx, function, arguments, returns, chosen_by_model=True, **options)
+    for changed in ctx.changed_calls[known:]:
+        if changed.tool == name and changed.proposed == arguments:
+            used = encoding.dumps(changed.arguments)
+            return ToolResult(value, f"A reviewer changed the arguments. The call was made with: {used}")
     return ToolResult(value)
+
+
+def _always(approval: Any) -> Any:
+    """Asks for an approval whatever the arguments, and keeps any choice of who gives it."""
+    return (lambda **arguments: approval(**arguments) or True) if callable(approval) else approval or True
 
 
 def refuse_if_outdated(conversation: Conversation) -> None:

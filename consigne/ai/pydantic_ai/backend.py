@@ -1,6 +1,7 @@
 """Sends each of Pydantic AI's durable operations to the journal."""
 
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from dataclasses import asdict, dataclass, field
 from functools import partial
 from typing import Any
@@ -18,12 +19,12 @@ from pydantic_ai.durable_exec import (
     ToolsetValidateToolArgumentsId,
 )
 from pydantic_ai.models import Model
-from pydantic_ai.toolsets import AbstractToolset
 
 from consigne import Effect
-from consigne.ai import steps
+from consigne.ai import host_functions, steps
 from consigne.ai.pydantic_ai import model_calls, private, tool_calls
 from consigne.ai.pydantic_ai.run_state import current_state
+from consigne.ai.pydantic_ai.toolsets import Session
 from consigne.ai.pydantic_ai.units import Unit
 
 _READS: dict[type, str] = {
@@ -35,8 +36,8 @@ _READS: dict[type, str] = {
 
 @dataclass
 class Backend(DurableOperationBackend[None]):
-    servers: dict[str, AbstractToolset[Any]] = field(default_factory=dict)
-    """The MCP toolsets, by id."""
+    servers: dict[str, Session] = field(default_factory=dict)
+    """The sessions of the MCP toolsets, by id."""
     model: Model | None = None
     """The model whose operations are being bound."""
 
@@ -53,7 +54,7 @@ class Backend(DurableOperationBackend[None]):
 @dataclass
 class _Bound:
     operation: DurableOperation[Any, Any, Any]
-    servers: dict[str, AbstractToolset[Any]]
+    servers: dict[str, Session]
     model: Model | None
 
     async def __call__(self, params: Any, *, config: object | None = None) -> Any:
@@ -69,6 +70,7 @@ class _Bound:
             return self.operation.result_codec.load(known[id.toolset_id])
         return self.operation.result_codec.load(await self._journalled(params))
 
+    @host_functions.as_agent_code  # A hook on the host loop may call a durable operation.
     async def _journalled(self, params: Any) -> Any:
         state = current_state.get()
         conversation, id = state.conversation, self.operation.operation_id
@@ -90,7 +92,7 @@ class _Bound:
             place |= asdict(id)
             options = {"name": _READS.get(type(id), "model upkeep"), "effect": Effect.READ, "source": None}
         if isinstance(id, ToolsetGetToolsId | ToolsetGetInstructionsId):
-            work = partial(_naming, id.toolset_id, work)
+            work = partial(_listing, id.toolset_id, self.servers.get(id.toolset_id or ""), work)
         with Unit() as unit:
             return await steps.call(conversation.ctx, partial(unit.run, work), place, **options)
 
@@ -98,8 +100,11 @@ class _Bound:
         return self.operation.result_codec.dump(await self.operation.handler(params))
 
 
-async def _naming(toolset: str | None, work: steps.Body) -> Any:
+async def _listing(toolset: str | None, session: Session | None, work: steps.Body) -> Any:
     try:
-        return await work()
+        async with session or nullcontext():
+            return await work()
     except Exception as error:
+        if session:
+            session.close()
         raise ConnectionError(f"The tools of {toolset or 'a toolset'} are not available: {error}") from error

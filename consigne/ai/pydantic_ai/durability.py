@@ -1,6 +1,5 @@
 """The capability that makes a Pydantic AI run durable. It is added to the run, so the agent itself is unchanged."""
 
-import copy
 from dataclasses import dataclass
 from typing import Any
 
@@ -80,21 +79,22 @@ class Durability(private.InProcessDurability):
         return requests.build_results(approve_all=True, calls=answers)
 
     def get_wrapper_toolset(self, toolset: AbstractToolset[Any]) -> AbstractToolset[Any]:
-        return toolset.visit_and_replace(self._journalled)
+        return toolset.visit_and_replace(self._journalled) if self.in_durable_context else toolset
 
     def _journalled(self, leaf: AbstractToolset[Any]) -> AbstractToolset[Any]:
         if not private.executes_tools(leaf):
             return leaf
         if isinstance(leaf, MCPToolset):
-            servers = self._backend.servers
-            if leaf.id is None or servers.get(leaf.id, leaf) is not leaf:
-                leaf = copy.copy(leaf)
-                leaf.id = f"unnamed-{len(servers) + 1}"
-            servers[str(leaf.id)] = leaf
+            servers, session = self._backend.servers, toolsets.McpSession.of(current.get().ctx, leaf)
+            id = leaf.id
+            if id is None or servers.get(id, session) is not session:
+                id = f"unnamed-{len(servers) + 1}"
+            leaf, servers[id] = session.toolset, session
+            leaf.id = id
         elif isinstance(leaf, FunctionToolset):
             leaf = toolsets.observed_functions(leaf)
         elif isinstance(leaf, DynamicToolset):
-            leaf = toolsets.observed_dynamic(leaf)
+            leaf = toolsets.observed_dynamic(current.get().ctx, leaf)
         if wrapped := self.with_durable_operations(leaf):
             return wrapped
         # Pydantic AI would run a toolset of any other class as agent code, again at each replay.
@@ -116,4 +116,6 @@ class _AddedToolsets(AbstractCapability[Any]):
         return CapabilityOrdering(position="outermost")
 
     def get_wrapper_toolset(self, toolset: AbstractToolset[Any]) -> AbstractToolset[Any]:
-        return self.durability.get_wrapper_toolset(toolset)
+        journalled = self.durability.get_wrapper_toolset(toolset)
+        keeps_names = not self.durability.in_durable_context or current.get().begun_by_first_release
+        return journalled if keeps_names else toolsets.LegalNames(journalled)

@@ -67,7 +67,7 @@ class _Request(ModelRequest):
     ) -> None:
         self._conversation, self._operation, self._params, self._unit = conversation, operation, params, unit
         self._asked = asked = params if isinstance(params, ModelRequestParams) else params.request_context
-        self._is_first = not conversation.requests
+        self._is_first = not (conversation.requests or conversation.history)
         self._model = model
         self.models = [ModelName(each.model_name, each.system, each.base_url) for each in _members(model)]
         self.max_output_tokens = (asked.model_settings or {}).get("max_tokens")

@@ -1,19 +1,25 @@
 """Every private name of Pydantic AI that the adapter uses. Check this file first when the version changes."""
 
-from typing import Any
+import copy
+import inspect
+from collections.abc import Awaitable, Callable
+from functools import partial
+from types import SimpleNamespace
+from typing import Any, Protocol
 
-from pydantic_ai import RunContext, _utils
+from pydantic_ai import RunContext, Tool, _output, _system_prompt, _utils
 from pydantic_ai._token_estimate import estimate_context_tokens
 from pydantic_ai._utils import disable_threads
 from pydantic_ai.agent import AbstractAgent
-from pydantic_ai.capabilities import AbstractCapability
+from pydantic_ai.capabilities import AbstractCapability, hooks, prepare_tools, process_history
 from pydantic_ai.durable_exec import JSON_CODEC, BaseDurabilityCapability, DurabilityEngineSpec
 from pydantic_ai.durable_exec._model_error_codec import decode_model_error, encode_model_error
 from pydantic_ai.durable_exec._operation_backend import in_durable_unit
 from pydantic_ai.durable_exec._utils import streamed_before_failing
 from pydantic_ai.exceptions import UserError
+from pydantic_ai.mcp import MCPToolset
 from pydantic_ai.models import Model
-from pydantic_ai.toolsets import AbstractToolset
+from pydantic_ai.toolsets import AbstractToolset, FilteredToolset, PreparedToolset
 
 __all__ = [
     "InProcessDurability",
@@ -28,6 +34,11 @@ __all__ = [
 ]
 
 
+_Work = Callable[[], Awaitable[Any]]
+_DEFAULT_READ_SECONDS = 300
+_LONG_READ_SECONDS = 7 * 86_400
+
+
 def allow_threads() -> None:
     """Undoes `disable_threads` for the current asyncio task."""
     _utils._disable_threads.set(False)
@@ -35,6 +46,91 @@ def allow_threads() -> None:
 
 def executes_tools(toolset: AbstractToolset[Any]) -> bool:
     return toolset._executes_tools
+
+
+def with_own_client(server: MCPToolset[Any]) -> MCPToolset[Any]:
+    """A copy with a session of its own. The call's timeout takes the place of the default one of 300 seconds."""
+    own = copy.copy(server)
+    vars(own).pop("_enter_lock", None)
+    own._running_count, own._exit_stack, own._cached_tools = 0, None, None
+    if own._client_options and own._client_options["read_timeout"] == _DEFAULT_READ_SECONDS:
+        own._client_options = {**own._client_options, "read_timeout": _LONG_READ_SECONDS}
+        own.client = own._build_client(auth=own._static_auth, headers=own._static_headers)
+    own.client = own.client.new()
+    return own
+
+
+class UserFunctions(Protocol):
+    """Goes around each call of a function that the user gave an agent. `work` makes the call."""
+
+    def prompt(self, function: Any, run: RunContext[Any], work: _Work) -> Awaitable[Any]: ...
+
+    def validator(self, function: Any, run: RunContext[Any], output: Any, work: _Work) -> Awaitable[Any]: ...
+
+    def history(self, function: Any, run: RunContext[Any], messages: list[Any], work: _Work) -> Awaitable[Any]: ...
+
+    def prepare(self, function: Any, run: RunContext[Any], work: _Work) -> Awaitable[Any]: ...
+
+    def hook(self, call: Callable[..., Awaitable[Any]], *args: Any, **kwargs: Any) -> Awaitable[Any]: ...
+
+    def output(
+        self, function: Any, run: RunContext[Any], arguments: dict[str, Any], call: Callable[..., Awaitable[Any]]
+    ) -> Awaitable[Any]: ...
+
+
+def intercept_user_functions(around: UserFunctions) -> None:
+    def replacing(owner: Any, name: str) -> Callable[[Callable[..., Awaitable[Any]]], None]:
+        """The decorated function gets the original as its first argument."""
+        original = getattr(owner, name)
+
+        def install(wrapper: Callable[..., Awaitable[Any]]) -> None:
+            async def replacement(*args: Any, **kwargs: Any) -> Any:
+                return await wrapper(original, *args, **kwargs)
+
+            setattr(owner, name, replacement)
+
+        return install
+
+    @replacing(_system_prompt.SystemPromptRunner, "run")
+    def prompt(original: Any, runner: Any, run_context: Any) -> Any:
+        return around.prompt(runner.function, run_context, partial(original, runner, run_context))
+
+    @replacing(_output.OutputValidator, "validate")
+    def validator(original: Any, validator: Any, result: Any, run_context: Any) -> Any:
+        work = partial(original, validator, result, run_context)
+        return around.validator(validator.function, run_context, result, work)
+
+    @replacing(process_history, "_run_history_processor")
+    def history(original: Any, processor: Any, run: Any, messages: Any) -> Any:
+        return around.history(processor, run, messages, partial(original, processor, run, messages))
+
+    @replacing(Tool, "prepare_tool_def")
+    def prepare_tool(original: Any, tool: Any, ctx: Any) -> Any:
+        return around.prepare(tool.prepare, ctx, partial(original, tool, ctx)) if tool.prepare else original(tool, ctx)
+
+    @replacing(prepare_tools, "_call_prepare_func")
+    def prepare_all(original: Any, function: Any, run: Any, definitions: Any) -> Any:
+        return around.prepare(function, run, partial(original, function, run, definitions))
+
+    def prepare_toolset(attribute: str, original: Any, toolset: Any, ctx: Any) -> Any:
+        function, own = getattr(toolset, attribute), copy.copy(toolset)
+
+        async def work(run: Any, given: Any) -> Any:
+            return await result if inspect.isawaitable(result := function(run, given)) else result
+
+        setattr(own, attribute, lambda run, given: around.prepare(function, run, partial(work, run, given)))
+        return original(own, ctx)
+
+    replacing(PreparedToolset, "get_tools")(partial(prepare_toolset, "prepare_func"))
+    replacing(FilteredToolset, "get_tools")(partial(prepare_toolset, "filter_func"))
+    replacing(hooks, "_call_func")(around.hook)
+
+    @replacing(_output, "execute_output_function")
+    def output(original: Any, schema: Any, **options: Any) -> Any:
+        def call(arguments: dict[str, Any], run: Any) -> Any:
+            return around.output(schema.function, run, arguments, schema.call)
+
+        return original(SimpleNamespace(call=call), **options)
 
 
 class InProcessDurability(BaseDurabilityCapability[Any]):

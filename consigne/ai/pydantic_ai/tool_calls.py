@@ -1,7 +1,7 @@
 """Pydantic AI's tool calls, as the core's."""
 
 from collections.abc import Awaitable, Callable
-from contextlib import AsyncExitStack
+from contextlib import AbstractAsyncContextManager, AsyncExitStack
 from contextvars import ContextVar
 from copy import copy
 from dataclasses import dataclass, replace
@@ -12,13 +12,13 @@ from pydantic_ai import ModelRetry, RunContext, RunUsage, ToolDefinition
 from pydantic_ai.durable_exec import JSON_CODEC, ToolsetCallToolId
 from pydantic_ai.exceptions import ToolFailed
 from pydantic_ai.messages import ToolCallPart
-from pydantic_ai.toolsets import AbstractToolset
 
 from consigne import Effect, Rejected, current_call
 from consigne.ai import tool_calls
 from consigne.ai.pydantic_ai.run_state import RunState
 from consigne.ai.pydantic_ai.units import Unit
 from consigne.ai.tool_calls import CorrectionNeeded, ToolError
+from consigne.engine.error_text import without_url_secrets
 from consigne.engine.errors import TimedOut
 
 _Work = Callable[[Any], Awaitable[Any]]
@@ -57,9 +57,9 @@ async def execute(
 
 
 async def call(
-    state: RunState, id: ToolsetCallToolId, work: _Work, params: Any, server: AbstractToolset[Any] | None
+    state: RunState, id: ToolsetCallToolId, work: _Work, params: Any, server: AbstractAsyncContextManager[None] | None
 ) -> Any:
-    """Pydantic AI's record of the call's outcome. `server` is the tool's MCP toolset, if that is at hand."""
+    """Pydantic AI's record of the call's outcome. `server` is the session of the tool's MCP toolset, if that is at hand."""
     conversation, (chosen, definition) = state.conversation, _chosen.get()
     proposed = chosen.args_as_dict()
     # A dynamic toolset hides the MCP toolsets that it makes, but their tools carry this key.
@@ -76,8 +76,13 @@ async def call(
                 try:
                     await session.enter_async_context(server)
                 except Exception as error:
-                    raise Rejected(f"The MCP server cannot be reached: {error}", retry_after=1) from error
-            return _stored(await _metered(work, given), observed, remote)
+                    cause = without_url_secrets(str(error))
+                    raise Rejected(f"The MCP server cannot be reached: {cause}", retry_after=1) from error
+            spent: list[RunUsage] = []
+            outcome = await metered(given.ctx, lambda run: work(replace(given, ctx=run)), spent.append)
+            if spent:
+                outcome["usage_delta"] = JSON_CODEC.dump(RunUsage, spent[0])
+            return _stored(outcome, observed, remote)
 
     try:
         with Unit() as unit:
@@ -99,7 +104,9 @@ async def call(
     stored = result.value
     outcome = stored[_ENVELOPE] if _is_envelope(stored) else {**_PLAIN, "result": stored}
     if usage := outcome.pop("usage_delta", None):
-        add_usage(params.ctx, JSON_CODEC.load(RunUsage, usage))
+        params.ctx.usage.incr(JSON_CODEC.load(RunUsage, usage))  # So `usage_limits` count it, in a replay too.
+    if result.note and outcome["kind"] == "tool_return":
+        outcome["result"] = {"note": result.note, "result": outcome["result"]}
     return outcome
 
 
@@ -114,30 +121,16 @@ async def observe(calling: Awaitable[Any]) -> Any:
         raise
 
 
-def add_usage(run: RunContext[Any], usage: RunUsage) -> None:
-    """What was spent inside a call counts towards the run's `usage_limits`, in a replay too."""
-    run.usage.incr(usage)
-
-
-async def record_spending(usage: RunUsage, before: RunUsage) -> RunUsage | None:
-    """Records what an agent that was run with `usage=ctx.usage` has added to it, and returns that."""
-    if usage == before:
-        return None
-    spent = usage - before
-    if spent.total_tokens or spent.cost:
-        await current_call().record_usage(tokens=spent.total_tokens, cost=spent.cost or 0)
-    return spent
-
-
-async def _metered(work: _Work, params: Any) -> Any:
-    before, usage = copy(params.ctx.usage), copy(params.ctx.usage)  # Parallel calls must not count each other's.
-    run = copy(params.ctx)
-    run.usage = usage
+async def metered(run: RunContext[Any], work: _Work, on_spent: Callable[[RunUsage], None]) -> Any:
+    """Records what `work` adds to its context's usage, as an agent that it runs with `usage=ctx.usage` does."""
+    before, own = copy(run.usage), copy(run)
+    own.usage = copy(before)  # Parallel calls must not count each other's.
     try:
-        outcome = await work(replace(params, ctx=run))
+        return await work(own)
     finally:
-        spent = await record_spending(usage, before)
-    return outcome if spent is None else {**outcome, "usage_delta": JSON_CODEC.dump(RunUsage, spent)}
+        if own.usage != before:
+            on_spent(spent := own.usage - before)
+            await current_call().record_usage(tokens=spent.total_tokens, cost=spent.cost or 0)
 
 
 def _with_arguments(params: Any, arguments: dict[str, Any]) -> Any:

@@ -1,14 +1,105 @@
 """Prepares an agent's toolsets for the journal, without changing the originals."""
 
+import asyncio
 import copy
 import inspect
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+from weakref import WeakKeyDictionary
 
-from pydantic_ai import RunContext, ToolDefinition
+from fastmcp.exceptions import ToolError
+from pydantic_ai import ModelRetry, RunContext, ToolDefinition
+from pydantic_ai.exceptions import ToolFailed
+from pydantic_ai.mcp import MCPToolset
 from pydantic_ai.toolsets import AbstractToolset, DynamicToolset, FunctionToolset, ToolsetTool, WrapperToolset
 
-from consigne.ai.pydantic_ai import tool_calls
+from consigne import Context
+from consigne.ai import steps
+from consigne.ai.pydantic_ai import private, tool_calls
+from consigne.ai.tool_names import legal_name
+
+
+class Session:
+    """Keeps a toolset entered from its first use to the end of the attempt, so a waiting task holds no connection."""
+
+    def __init__(self, ctx: Context, toolset: AbstractToolset[Any]) -> None:
+        self.toolset = toolset
+        self._at_end_of_attempt = steps.attempt_endings(ctx)
+        self._opening: asyncio.Future[None] | None = None
+        self._holder: asyncio.Task[None] | None = None
+        self._unused = asyncio.Event()
+        self._users = 0
+        self._closing = False
+
+    async def __aenter__(self) -> None:
+        if self._holder and self._unused.is_set():
+            await asyncio.wait([self._holder])
+        if self._opening is None or self._holder is None or self._holder.done():
+            self._opening, self._closing = asyncio.get_running_loop().create_future(), False
+            self._unused.clear()
+            self._holder = asyncio.create_task(self._hold(self._opening))
+            self._at_end_of_attempt.append(self.close)
+        await asyncio.shield(self._opening)
+        self._users += 1
+
+    async def __aexit__(self, *_: object) -> None:
+        self._users -= 1
+        if self._closing:
+            self.close()
+
+    def close(self) -> None:
+        """Calls in flight finish first. The next use opens a new session."""
+        self._closing = True
+        if not self._users:
+            self._unused.set()
+
+    async def _hold(self, opening: asyncio.Future[None]) -> None:
+        """One asyncio task enters and leaves the toolset, as its cancel scopes require."""
+        try:
+            async with self.toolset:
+                opening.set_result(None)
+                await self._unused.wait()
+        except Exception as error:
+            if not opening.done():
+                opening.set_exception(error)
+
+
+_sessions: WeakKeyDictionary[Context, dict[int, tuple[MCPToolset[Any], "McpSession"]]] = WeakKeyDictionary()
+
+
+class McpSession(Session):
+    """A task's own connection to an MCP server. Tasks share a stdio server's process, but no HTTP session."""
+
+    toolset: MCPToolset[Any]
+
+    @classmethod
+    def of(cls, ctx: Context, server: MCPToolset[Any]) -> "McpSession":
+        sessions = _sessions.setdefault(ctx, {})
+        if id(server) not in sessions:
+            sessions[id(server)] = server, cls(ctx, private.with_own_client(server))
+        return sessions[id(server)][1]
+
+    def __init__(self, ctx: Context, server: MCPToolset[Any]) -> None:
+        super().__init__(ctx, server)
+        call_tool = type(server).call_tool
+
+        async def calling(*args: Any, **kwargs: Any) -> Any:
+            async with self._closed_if_broken():
+                return await call_tool(server, *args, **kwargs)
+
+        vars(server)["call_tool"] = calling
+
+    @asynccontextmanager
+    async def _closed_if_broken(self) -> AsyncIterator[None]:
+        try:
+            yield
+        except Exception as error:
+            reported = error.__cause__ if isinstance(error, ModelRetry | ToolFailed) else error
+            if reported is not None and not isinstance(reported, ToolError):  # The tool's own error leaves it whole.
+                self.close()
+            raise
 
 
 def observed_functions(toolset: FunctionToolset[Any]) -> FunctionToolset[Any]:
@@ -18,14 +109,28 @@ def observed_functions(toolset: FunctionToolset[Any]) -> FunctionToolset[Any]:
     return observed
 
 
-def observed_dynamic(toolset: DynamicToolset[Any]) -> DynamicToolset[Any]:
+def observed_dynamic(ctx: Context, toolset: DynamicToolset[Any]) -> DynamicToolset[Any]:
+    """Its function runs inside calls, where it may do I/O. What it builds for a whole run is built once."""
+    for_the_run: list[AbstractToolset[Any] | None] = []
+    building = asyncio.Lock()
+
     async def build(run: RunContext[Any]) -> AbstractToolset[Any] | None:
         made = toolset.toolset_func(run)
-        built = await made if inspect.isawaitable(made) else made
-        return built and _Observed(built)
+        return await made if inspect.isawaitable(made) else made
+
+    async def observed_build(run: RunContext[Any]) -> AbstractToolset[Any] | None:
+        if toolset.per_run_step:
+            built = await build(run)
+            return built and _Observed(built)
+        async with building:
+            if not for_the_run:
+                built = await build(run)
+                built = built and await built.for_run(run)
+                for_the_run.append(built and _Held(built, Session(ctx, built)))
+        return for_the_run[0]
 
     observed = copy.copy(toolset)
-    observed.toolset_func = build
+    observed.toolset_func, observed.per_run_step = observed_build, True
     return observed
 
 
@@ -38,3 +143,42 @@ class _Observed(WrapperToolset[Any]):
         self, name: str, tool_args: dict[str, Any], ctx: RunContext[Any], tool: ToolsetTool[Any]
     ) -> Any:
         return await tool_calls.observe(self.wrapped.call_tool(name, tool_args, ctx, tool))
+
+
+@dataclass
+class _Held(_Observed):
+    session: Session
+
+    async def for_run(self, ctx: RunContext[Any]) -> Self:
+        return self
+
+    async def __aenter__(self) -> Self:
+        await self.session.__aenter__()
+        return self
+
+    async def __aexit__(self, *args: Any) -> None:
+        await self.session.__aexit__()
+
+
+@dataclass
+class LegalNames(WrapperToolset[Any]):
+    """Renames the tools whose names a provider would refuse, as MCP servers' can be."""
+
+    originals: dict[str, tuple[str, ToolsetTool[Any]]] = field(default_factory=dict)
+
+    async def get_tools(self, ctx: RunContext[Any]) -> dict[str, ToolsetTool[Any]]:
+        tools = {}
+        for name, tool in (await self.wrapped.get_tools(ctx)).items():
+            if (legal := legal_name(name)) != name:
+                self.originals[legal] = name, tool
+                tool = replace(tool, toolset=self, tool_def=replace(tool.tool_def, name=legal))
+            tools[legal] = tool
+        return tools
+
+    async def call_tool(
+        self, name: str, tool_args: dict[str, Any], ctx: RunContext[Any], tool: ToolsetTool[Any]
+    ) -> Any:
+        if name in self.originals:
+            name, tool = self.originals[name]
+            ctx = replace(ctx, tool_name=name)
+        return await self.wrapped.call_tool(name, tool_args, ctx, tool)

@@ -1,0 +1,157 @@
+"""Runs the functions that users give a framework, such as instructions and validators, on the host loop.
+
+They may read a database with a client of that loop, which agent code cannot use. One that does I/O is recorded as a
+READ call, so a replay skips it. One that does none leaves no trace.
+"""
+
+import asyncio
+import inspect
+import types
+from collections.abc import Awaitable, Callable, Coroutine, Generator
+from contextvars import ContextVar, copy_context
+from functools import wraps
+from typing import Any, Protocol, TypeVar
+
+from consigne import Context, Effect
+from consigne.engine import encoding
+from consigne.engine.input import validation
+from consigne.engine.replay import foreign_io, notes
+from consigne.engine.replay.run import Run
+from consigne.models.values import EntryKind
+
+T = TypeVar("T")
+_Errand = tuple[Coroutine[Any, Any, Any], Any, asyncio.Future[Any]]
+"""Agent code that the function awaits, the context variables that it has set, and the future of the result."""
+
+_STEPS = (
+    *("call", "verify", "now", "remember", "unrecorded", "progress", "record_usage", "ask", "sleep", "sleep_until"),
+    *("wait_for_signal", "delegate", "set_plan", "plan", "mark_step", "write_file", "files", "history"),
+)
+
+
+class Recording(Protocol):
+    """How one function's result goes into the journal."""
+
+    def dump(self, result: Any) -> Any:
+        """JSON values. It raises `ValueError` for a result that cannot be stored, and a replay then runs again."""
+
+    def load(self, stored: Any) -> Any: ...
+
+
+class _Visit:
+    """One call of a function on the host loop."""
+
+    def __init__(self, run: Run) -> None:
+        self._run = run
+        self._errands: asyncio.Queue[_Errand | None] = asyncio.Queue()
+        self.did_io = self.ran_agent_code = False
+
+    async def result(self, work: Callable[[], Awaitable[T]]) -> T:
+        loop = self._run.loop
+        task = loop.on_host(self._host_side(work))
+        try:
+            while errand := await loop.pause_for(self._errands.get()):
+                await self._run_errand(*errand)
+        finally:
+            task.cancel()
+        return task.result()
+
+    async def ask_agent(self, work: Coroutine[Any, Any, T]) -> T:
+        self.ran_agent_code = True
+        reply: asyncio.Future[T] = self._run.loop.host.create_future()
+        variables = copy_context()
+        variables.run(_visit.set, None)
+        self._errands.put_nowait((work, variables, reply))
+        return await reply
+
+    async def _run_errand(self, work: Coroutine[Any, Any, Any], variables: Any, reply: asyncio.Future[Any]) -> None:
+        branch = self._run.loop.create_task(work, context=variables)
+        reply.add_done_callback(lambda _: branch.cancel())  # The function may stop waiting, as after a timeout.
+        try:
+            await asyncio.wait([branch])
+        finally:
+            branch.cancel()
+        if reply.done():
+            return
+        if branch.cancelled():
+            reply.cancel()
+        elif error := branch.exception():
+            reply.set_exception(error)
+        else:
+            reply.set_result(branch.result())
+
+    async def _host_side(self, work: Callable[[], Awaitable[T]]) -> T:
+        _visit.set(self)
+        foreign_io.listener.set(self._notice_io)
+        try:
+            return await self._watching(work().__await__())
+        finally:
+            self._errands.put_nowait(None)
+
+    @types.coroutine
+    def _watching(self, steps: Generator[Any, Any, T]) -> Generator[Any, Any, T]:
+        """Awaits like `yield from`, and takes any suspension for I/O."""
+        error: BaseException | None = None
+        while True:
+            try:
+                awaited = steps.throw(error) if error else steps.send(None)
+            except StopIteration as end:
+                return end.value  # type: ignore[no-any-return]
+            self.did_io, error = True, None
+            try:
+                yield awaited
+            except BaseException as thrown:
+                error = thrown
+
+    def _notice_io(self) -> None:
+        self.did_io = True
+
+
+_visit: ContextVar[_Visit | None] = ContextVar("consigne_host_function", default=None)
+
+
+async def call(ctx: Context, name: str, work: Callable[[], Awaitable[T]], recording: Recording | None = None) -> T:
+    """Without `recording`, or if it uses the task's context, every replay runs the function again."""
+    run = ctx._run
+    if not run.loop.is_current():
+        return await work()  # It is inside a call or another such function already.
+    _let_context_be_used(ctx)
+    visit = _Visit(run)
+    if recording is None:
+        return await visit.result(work)
+    slot, entry = notes.reach(run, "host function", name)
+    if entry:
+        return recording.load(encoding.loads(await notes.hand_over(run, entry)))  # type: ignore[no-any-return]
+    result = await visit.result(work)
+    if visit.did_io and not visit.ran_agent_code:
+        try:
+            stored = encoding.dumps(recording.dump(result))
+        except ValueError:
+            return result
+        if validation.size_of(stored) <= run.store.settings.max_value_bytes:
+            await notes.enter(run)
+            columns = {"effect": Effect.READ, "arguments": "{}", "result": stored, "tries": 1}
+            await notes.hand_over(run, notes.record(run, slot, EntryKind.CALL, name, **columns))
+    return result
+
+
+def as_agent_code(function: Callable[..., Any]) -> Callable[..., Any]:
+    """An async function that goes back to the run's own loop if it is called from a function on the host loop."""
+
+    @wraps(function)
+    def calling(*args: Any, **kwargs: Any) -> Any:
+        if (visit := _visit.get()) is None:
+            return function(*args, **kwargs)
+
+        async def work() -> Any:
+            return await function(*args, **kwargs)
+
+        return visit.ask_agent(work())
+
+    return calling
+
+
+def _let_context_be_used(ctx: Context) -> None:
+    if inspect.ismethod(ctx.call):
+        for name in _STEPS:
+            setattr(ctx, name, as_agent_code(getattr(ctx, name)))

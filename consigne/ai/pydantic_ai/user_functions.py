@@ -1,0 +1,204 @@
+"""The functions that users give an agent, other than tools.
+
+Pydantic AI has no hook around them, so `private.intercept_user_functions` wraps the places that call them. Outside a
+task, the wrappers only pass the call on.
+"""
+
+import inspect
+from collections.abc import Awaitable, Callable, Iterable
+from copy import copy
+from dataclasses import dataclass
+from functools import cache, partial, wraps
+from typing import Any, get_type_hints
+
+from pydantic_ai import ModelRetry, RunContext, RunUsage, ToolDefinition
+from pydantic_ai.capabilities import AbstractCapability
+from pydantic_ai.capabilities.abstract import leaf_capabilities
+from pydantic_ai.durable_exec import JSON_CODEC
+from pydantic_ai.messages import InstructionPart, ModelMessage
+from pydantic_core import to_jsonable_python
+
+from consigne import Outcome, Rejected
+from consigne.ai import host_functions, steps, tool_calls
+from consigne.ai.pydantic_ai import private
+from consigne.ai.pydantic_ai.run_state import current_state
+from consigne.ai.pydantic_ai.tool_calls import metered
+from consigne.ai.pydantic_ai.units import Unit
+from consigne.engine import encoding
+from consigne.engine.sdk.signature import name_of
+
+_Work = Callable[[], Awaitable[Any]]
+_HOOKS = ("before_", "after_", "wrap_", "on_", "prepare_", "handle_deferred_", "process_history", "for_run")
+
+
+@dataclass
+class _Typed:
+    type: Any
+
+    def dump(self, result: Any) -> Any:
+        return JSON_CODEC.dump(self.type, result)
+
+    def load(self, stored: Any) -> Any:
+        return JSON_CODEC.load(self.type, stored)
+
+
+@dataclass
+class _Output:
+    """A validator's result, which nearly always has the type of what it was given."""
+
+    type: type
+
+    def dump(self, result: Any) -> Any:
+        if type(result) is not self.type:
+            raise ValueError("The validator changed the output's type.")
+        return encoding.codec(self.type).encode(result)
+
+    def load(self, stored: Any) -> Any:
+        return encoding.codec(self.type).decode(stored)
+
+
+@dataclass
+class _History:
+    """Messages that the processor left as they were are stored as ranges, so storage grows in step with the turns."""
+
+    given: list[ModelMessage]
+
+    def dump(self, result: list[ModelMessage]) -> Any:
+        places, stored = {id(message): place for place, message in enumerate(self.given)}, list[Any]()
+        for message in result:
+            if (place := places.get(id(message))) is None:
+                stored.append(JSON_CODEC.dump(ModelMessage, message))
+            elif stored and isinstance(stored[-1], list) and stored[-1][1] == place:
+                stored[-1][1] += 1
+            else:
+                stored.append([place, place + 1])
+        return stored
+
+    def load(self, stored: Any) -> list[ModelMessage]:
+        pieces = (self.given[slice(*s)] if isinstance(s, list) else [JSON_CODEC.load(ModelMessage, s)] for s in stored)
+        return [message for piece in pieces for message in piece]
+
+
+@dataclass
+class _Ending:
+    """A result or a `ModelRetry`, with what an agent that was run with `usage=ctx.usage` spent on the way."""
+
+    value: host_functions.Recording
+    usage: RunUsage
+
+    def dump(self, ending: tuple[Any, RunUsage | None]) -> Any:
+        result, spent = ending
+        stored = {"retry": result.message} if isinstance(result, ModelRetry) else {"result": self.value.dump(result)}
+        return stored | ({"usage": JSON_CODEC.dump(RunUsage, spent)} if spent else {})
+
+    def load(self, stored: Any) -> tuple[Any, RunUsage | None]:
+        if spent := JSON_CODEC.load(RunUsage, stored["usage"]) if "usage" in stored else None:
+            self.usage.incr(spent)
+        return ModelRetry(stored["retry"]) if "retry" in stored else self.value.load(stored["result"]), spent
+
+
+async def _read(role: str, function: Any, run: RunContext[Any], work: _Work, value: host_functions.Recording) -> Any:
+    if (state := current_state.get(None)) is None or private.in_durable_unit():
+        return await work()
+
+    async def ending() -> tuple[Any, RunUsage | None]:
+        before = copy(run.usage)
+        try:
+            result = await work()
+        except ModelRetry as retry:
+            result = retry
+        return result, None if run.usage.requests == before.requests else run.usage - before
+
+    ctx = state.conversation.ctx
+    counted = steps.requests_made(ctx)
+    result, spent = await host_functions.call(ctx, f"{role} {name_of(function)}", ending, _Ending(value, run.usage))
+    if spent and counted == steps.requests_made(ctx):  # Otherwise it used `consigne.ai.run`, which has counted it.
+        await ctx.record_usage(spent.total_tokens, spent.cost or 0)
+    if isinstance(result, ModelRetry):
+        raise result
+    return result
+
+
+class _Interceptor(private.UserFunctions):
+    def prompt(self, function: Any, run: RunContext[Any], work: _Work) -> Awaitable[Any]:
+        return _read("instructions", function, run, work, _Typed(str | InstructionPart | None))
+
+    def validator(self, function: Any, run: RunContext[Any], output: Any, work: _Work) -> Awaitable[Any]:
+        return _read("validator", function, run, work, _Output(type(output)))
+
+    def history(self, function: Any, run: RunContext[Any], messages: list[ModelMessage], work: _Work) -> Awaitable[Any]:
+        return _read("history processor", function, run, work, _History(list(messages)))
+
+    def prepare(self, function: Any, run: RunContext[Any], work: _Work) -> Awaitable[Any]:
+        return _read("prepare", function, run, work, _Typed(list[ToolDefinition] | ToolDefinition | bool | None))
+
+    def hook(self, call: Callable[..., Awaitable[Any]], *args: Any, **kwargs: Any) -> Awaitable[Any]:
+        """A hook is not recorded: it may work by changing `deps` or its arguments, which a replay needs too."""
+        if (state := current_state.get(None)) is None or private.in_durable_unit():
+            return call(*args, **kwargs)
+        if "handler" in kwargs:
+            kwargs["handler"] = host_functions.as_agent_code(kwargs["handler"])
+        return host_functions.call(state.conversation.ctx, "hook", partial(call, *args, **kwargs))
+
+    async def output(
+        self, function: Any, run: RunContext[Any], arguments: dict[str, Any], call: Callable[..., Awaitable[Any]]
+    ) -> Any:
+        """An output function may act, so it is a call like a tool's. One that builds the `Outcome` is agent code."""
+        state = current_state.get(None)
+        if state is None or private.in_durable_unit() or (returns := _result_type(function)) is Outcome:
+            return await call(arguments, run)
+        if not steps.is_agent_code(state.conversation.ctx):
+            return await call(arguments, run)  # It belongs to an agent that a function on the host loop runs.
+
+        async def execute(_: dict[str, Any]) -> Any:
+            try:
+                return await metered(run, lambda own: call(arguments, own), run.usage.incr)
+            except ModelRetry as retry:
+                raise tool_calls.CorrectionNeeded(retry.message) from retry
+
+        conversation, shown = state.conversation, to_jsonable_python(arguments, fallback=repr)
+        try:
+            with Unit() as unit:
+                work = partial(unit.run, execute)
+                return (await tool_calls.call(conversation, name_of(function), shown, work, returns=returns)).value
+        except tool_calls.CorrectionNeeded as correction:
+            raise ModelRetry(str(correction)) from correction
+        except Rejected as rejection:
+            raise ModelRetry(tool_calls.explain(conversation, rejection)) from rejection
+
+
+def _result_type(function: Any) -> Any:
+    try:
+        return get_type_hints(function).get("return", Any)
+    except (NameError, TypeError):
+        return Any
+
+
+_INTERCEPTOR = _Interceptor()
+private.intercept_user_functions(_INTERCEPTOR)
+
+
+def intercept_hooks_of(capabilities: Iterable[AbstractCapability[Any]]) -> None:
+    """For capabilities that users write as classes."""
+    for capability in capabilities:
+        for leaf in leaf_capabilities(capability) if isinstance(capability, AbstractCapability) else ():
+            for kind in type(leaf).__mro__:
+                _intercept_methods(kind)
+
+
+@cache
+def _intercept_methods(kind: type) -> None:
+    if issubclass(kind, AbstractCapability) and not kind.__module__.startswith(("pydantic_ai.", "consigne.")):
+        for name, method in list(vars(kind).items()):
+            if name.startswith(_HOOKS) and inspect.iscoroutinefunction(method):
+                setattr(kind, name, _intercepted(method))
+
+
+def _intercepted(method: Any) -> Any:
+    @wraps(method)
+    async def hook(self: Any, *args: Any, **kwargs: Any) -> Any:
+        if method.__name__ == "process_history" and len(args) == 2:
+            return await _INTERCEPTOR.history(self, args[0], args[1], partial(method, self, *args))
+        return await _INTERCEPTOR.hook(method, self, *args, **kwargs)
+
+    return hook
