@@ -10,7 +10,8 @@ import ssl
 import sys
 import sysconfig
 from asyncio import StreamWriter, _get_running_loop
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextvars import ContextVar
 from functools import cache, wraps
 from types import FrameType
 from typing import Any
@@ -52,6 +53,9 @@ _HARMLESS_MODULES = (
 """I/O under these is logging, tracing, an import, a debugger, or waking the host loop."""
 _LIBRARY_FOLDERS = tuple({sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")})
 _LOOP_MODULE = __name__.rpartition(".")[0] + ".loop"
+
+listener: ContextVar[Callable[[], None] | None] = ContextVar("consigne_io_listener", default=None)
+"""Is told of blocking I/O in code where it is allowed."""
 
 
 def watch() -> None:
@@ -102,6 +106,8 @@ def _guard(owner: type, name: str) -> None:
 
 
 def _check(action: str) -> None:
+    if notice := listener.get():
+        notice()
     refuse = getattr(_get_running_loop(), "refuse_io", None)
     if refuse and not any(f"{_module_of(frame)}.".startswith(_HARMLESS_MODULES) for frame in _frames_of_branch()):
         refuse(action)

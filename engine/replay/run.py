@@ -73,6 +73,8 @@ class Run:
         """Threads that go on after their call timed out or was cancelled."""
         self.open_phases: set[str] = set()
         self.locks: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self.at_end_of_attempt: list[Callable[[], None]] = []
+        """Each is called once, to let go of something that a waiting task must not hold, such as a connection."""
         self._state = self._state_before_parking = RunState.RUNNING
         self._interruption: Interruption | None = None
         self._results_handed = 0
@@ -122,6 +124,7 @@ class Run:
     def park(self) -> None:
         self._state_before_parking, self._state = self._state, RunState.PARKED
         self.loop.freeze()
+        self._let_go()
 
     def unpark(self) -> None:
         if self.parked:
@@ -135,6 +138,11 @@ class Run:
     def close(self) -> None:
         self._state = RunState.DISCARDED
         self.loop.discard()
+        self._let_go()
+
+    def _let_go(self) -> None:
+        while self.at_end_of_attempt:
+            self.at_end_of_attempt.pop()()
 
     def _give_way(self, interrupted: bool) -> None:
         if interrupted:
