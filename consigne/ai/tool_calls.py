@@ -73,12 +73,20 @@ async def call(
         return await execute(given)
 
     ctx, known = conversation.ctx, len(conversation.ctx.changed_calls)
-    value = await steps.call_with_arguments(ctx, function, arguments, returns, chosen_by_model=True, **options)
-    for changed in ctx.changed_calls[known:]:
-        if changed.tool == name and changed.proposed == arguments:
-            used = encoding.dumps(changed.arguments)
-            return ToolResult(value, f"A reviewer changed the arguments. The call was made with: {used}")
-    return ToolResult(value)
+
+    def note() -> str | None:
+        for changed in ctx.changed_calls[known:]:
+            if changed.tool == name and changed.proposed == arguments:
+                return f"A reviewer changed the arguments. The call was made with: {encoding.dumps(changed.arguments)}"
+        return None
+
+    try:
+        value = await steps.call_with_arguments(ctx, function, arguments, returns, chosen_by_model=True, **options)
+    except TOLD_TO_MODEL as error:
+        if text := note():
+            error.add_note(text)
+        raise
+    return ToolResult(value, note())
 
 
 def _always(approval: Any) -> Any:
@@ -93,6 +101,10 @@ def refuse_if_outdated(conversation: Conversation) -> None:
 
 def explain(conversation: Conversation, error: Exception) -> str:
     """What the model is told of a call that raised one of `TOLD_TO_MODEL`."""
+    return " ".join([_outcome(conversation, error), *getattr(error, "__notes__", ())])
+
+
+def _outcome(conversation: Conversation, error: Exception) -> str:
     match error:
         case Declined():
             return f"Rejected, nothing happened. A person declined it: {error}"

@@ -59,7 +59,7 @@ async def execute(
 async def call(
     state: RunState, id: ToolsetCallToolId, work: _Work, params: Any, server: AbstractAsyncContextManager[None] | None
 ) -> Any:
-    """Pydantic AI's record of the call's outcome. `server` is the session of the tool's MCP toolset, if that is at hand."""
+    """Pydantic AI's record of the call's outcome. `server` is the session of the tool's MCP toolset, if any."""
     conversation, (chosen, definition) = state.conversation, _chosen.get()
     proposed = chosen.args_as_dict()
     # A dynamic toolset hides the MCP toolsets that it makes, but their tools carry this key.

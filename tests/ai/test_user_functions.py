@@ -1,0 +1,192 @@
+"""An agent's instructions, validators, processors, hooks and output functions."""
+
+import asyncio
+
+import pytest
+from pydantic import BaseModel
+from pydantic_ai import Agent, FunctionToolset, ModelRetry, RunContext, Tool
+from pydantic_ai.capabilities import AbstractCapability, Hooks, ProcessHistory
+from pydantic_ai.messages import ModelRequest, UserPromptPart
+
+import consigne.ai
+from consigne import App, ApprovalKind, Contract
+from consigne.ai import Handling, task_tools
+from consigne.testing import TestEngine
+from tests.ai.scripted import TOKENS, Script, app_of, recorded, tool_calls
+
+ASK = ("ask_person", {"question": "Go on?"})
+APPROVE_OUTCOME = Contract(approvals=(ApprovalKind.OUTCOME,))
+
+
+@pytest.fixture
+async def read():
+    """Reads from a server, over a connection that belongs to the host loop. `read.asked` lists the queries."""
+
+    async def echo(reader, writer):
+        while line := await reader.readline():
+            writer.write(line)
+        writer.close()
+
+    async def read(query):
+        read.asked.append(query)
+        async with asyncio.timeout(30):
+            writer.write(f"{query}\n".encode())
+            return (await reader.readline()).decode().strip()
+
+    read.asked = []
+    async with await asyncio.start_server(echo, "127.0.0.1", 0) as server:
+        reader, writer = await asyncio.open_connection(*server.sockets[0].getsockname())
+        yield read
+        writer.close()
+
+
+async def finish_after_a_restart(engine, **fields):
+    task = await engine.submit("llm", **fields)
+    assert task.state == "WAITING", task.failure
+    await engine.restart()
+    await engine.reply((await engine.waits(task.id))[0], True)
+    return await engine.get(task.id)
+
+
+async def test_functions_that_read_a_database_are_recorded(read):
+    async def prepare(_, definition):
+        await read("prepare")
+        return definition
+
+    model = Script("wrong", "right")
+    agent = Agent(model, tools=[Tool(lambda: "", name="idle", prepare=prepare)])
+
+    @agent.instructions
+    async def customer():
+        return await read("customer")
+
+    @agent.instructions
+    def pure():
+        return "Be brief."
+
+    @agent.system_prompt
+    async def policy():
+        return await read("policy")
+
+    @agent.output_validator
+    async def known(output: str):
+        if await read(output) == "wrong":
+            raise ModelRetry("Try again.")
+        return output.upper()
+
+    await agent.run("Go")
+    without_consigne, read.asked = read.asked, []
+    async with TestEngine(app_of(agent)) as engine:
+        task = await finish_after_a_restart(engine, contract=APPROVE_OUTCOME)
+        names = {call.name for call in await tool_calls(engine, task)}
+    assert (task.outcome.summary, read.asked) == ("RIGHT", without_consigne)
+    assert names == {"instructions customer", "instructions policy", "validator known", "prepare prepare"}
+
+
+async def test_hooks_may_do_io_and_use_the_task(read):
+    hooks = Hooks()
+
+    @hooks.on.model_request
+    async def around(ctx, *, request_context, handler):
+        await read("before")
+        response = await handler(request_context)
+        await read("after")
+        return response
+
+    class Gate(AbstractCapability):
+        async def before_run(self, ctx):
+            await read(str(await ctx.deps.ask(await read("Start?"))))
+
+    model = Script("Done")
+    async with TestEngine(app_of(Agent(model, capabilities=[hooks, Gate()]), deps_factory=lambda ctx: ctx)) as engine:
+        task = await finish_after_a_restart(engine)
+    assert (task.outcome.summary, read.asked) == ("Done", ["Start?", "Start?", "True", "before", "after"])
+
+
+@pytest.mark.parametrize("durably", [False, True])
+async def test_a_summarising_agent_is_paid_for_once(durably):
+    summaries, model = Script("In short"), Script(ASK, "Done")
+    summariser = Agent(summaries)
+
+    async def summarise(ctx: RunContext, messages):
+        if durably:
+            result = await consigne.ai.run(consigne.ai.current_context(), summariser, "Summarise", stream=False)
+        else:
+            result = await summariser.run("Summarise", usage=ctx.usage)
+        return [ModelRequest([UserPromptPart(result.output)]), *messages]
+
+    agent = Agent(model, toolsets=[task_tools()], capabilities=[ProcessHistory(summarise)])
+    async with TestEngine(app_of(agent)) as engine:
+        task = await finish_after_a_restart(engine)
+        assert (await recorded(engine, task)).tokens == 4 * TOKENS
+    assert (len(summaries.requests), len(model.requests), model.prompts[0]) == (2, 2, "In short")
+
+
+class Ticket(BaseModel):
+    number: int
+
+
+async def test_an_output_function_is_approved_and_runs_once():
+    tickets = []
+
+    def open_ticket(title: str) -> Ticket:
+        tickets.append(title)
+        return Ticket(number=len(tickets))
+
+    agent, app = Agent(Script(("final_result", {"title": "Printer"})), output_type=open_ticket), App()
+
+    @app.agent(name="llm")
+    async def desk(ctx):
+        result = await consigne.ai.run(ctx, agent, stream=False, effects={"open_ticket": Handling(approval=True)})
+        await ctx.ask("Close it?")
+        return f"Ticket {result.output.number}"
+
+    async with TestEngine(app) as engine:
+        task = await finish_after_a_restart(engine)
+        await engine.restart()
+        await engine.reply((await engine.waits(task.id))[0], "Yes")
+        assert ((await engine.outcome(task.id)).summary, tickets) == ("Ticket 1", ["Printer"])
+
+
+async def test_a_toolset_that_is_built_once_may_read_a_database(read):
+    model = Script(("double", {"number": "2"}), ("double", {"number": 3}), "Done")
+    agent = Agent(model)
+
+    def double(number: int) -> int:
+        return 2 * number
+
+    @agent.toolset(per_run_step=False)
+    async def tools(ctx):
+        await read("tools")
+        return FunctionToolset([double])
+
+    async with TestEngine(app_of(agent)) as engine:
+        await engine.submit("llm")
+    assert (model.results, read.asked) == ([4, 6], ["tools"])
+
+
+async def test_a_prompt_is_all_that_the_model_hears():
+    model, app = Script("Done"), App()
+
+    @app.agent(name="llm")
+    async def outer(ctx):
+        return (await consigne.ai.run(ctx, Agent(model), "Only this", stream=False)).output
+
+    async with TestEngine(app) as engine:
+        await engine.submit("llm", "The request", input={"secret": 1})
+    assert model.prompts == ["Only this"]
+
+
+async def test_the_model_is_told_that_a_reviewer_changed_its_arguments():
+    def pay(amount: int) -> str:
+        return f"Paid {amount}"
+
+    model = Script(("pay", {"amount": 500}), ASK, "Done")
+    agent = Agent(model, tools=[pay], toolsets=[task_tools()])
+    async with TestEngine(app_of(agent, effects={"pay": Handling(approval=True)})) as engine:
+        task = await engine.submit("llm")
+        await engine.decide_approval((await engine.waits(task.id))[0].id, True, arguments={"amount": 50})
+        await engine.settle()
+        await engine.restart()
+        await engine.reply((await engine.waits(task.id))[0], "Yes")
+    assert (model.results[0]["result"], '{"amount":50}' in model.results[0]["note"]) == ("Paid 50", True)
