@@ -5,7 +5,6 @@ READ call, so a replay skips it. One that does none leaves no trace.
 """
 
 import asyncio
-import inspect
 import types
 from collections.abc import Awaitable, Callable, Coroutine, Generator
 from contextvars import ContextVar, copy_context
@@ -152,6 +151,6 @@ def as_agent_code(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _let_context_be_used(ctx: Context) -> None:
-    if inspect.ismethod(ctx.call):
+    if "call" not in vars(ctx):
         for name in _STEPS:
             setattr(ctx, name, as_agent_code(getattr(ctx, name)))
