@@ -8,8 +8,8 @@ import asyncio
 import types
 from collections.abc import Awaitable, Callable, Coroutine, Generator
 from contextvars import ContextVar, copy_context
-from functools import wraps
-from typing import Any, Protocol, TypeVar
+from functools import partial, update_wrapper
+from typing import Any, Protocol, TypeVar, cast
 
 from consigne import Context, Effect
 from consigne.engine import encoding
@@ -19,6 +19,7 @@ from consigne.engine.replay.run import Run
 from consigne.models.values import EntryKind
 
 T = TypeVar("T")
+F = TypeVar("F", bound=Callable[..., Any])
 _Errand = tuple[Coroutine[Any, Any, Any], Any, asyncio.Future[Any]]
 """Agent code that the function awaits, the context variables that it has set, and the future of the result."""
 
@@ -134,20 +135,24 @@ async def call(ctx: Context, name: str, work: Callable[[], Awaitable[T]], record
     return result
 
 
-def as_agent_code(function: Callable[..., Any]) -> Callable[..., Any]:
-    """An async function that goes back to the run's own loop if it is called from a function on the host loop."""
+class _AgentCode(partial[Any]):
+    """A `partial`, so that libraries such as tenacity still take it for a coroutine function."""
 
-    @wraps(function)
-    def calling(*args: Any, **kwargs: Any) -> Any:
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         if (visit := _visit.get()) is None:
-            return function(*args, **kwargs)
+            return self.func(*args, **kwargs)
 
         async def work() -> Any:
-            return await function(*args, **kwargs)
+            return await self.func(*args, **kwargs)
 
         return visit.ask_agent(work())
 
-    return calling
+
+def as_agent_code(function: F) -> F:
+    """An async function that goes back to the run's own loop if it is called from a function on the host loop."""
+    step = _AgentCode(print)
+    step.__setstate__((function, (), {}, None))  # type: ignore[attr-defined]  # The constructor would unwrap a partial.
+    return cast(F, update_wrapper(step, function))
 
 
 def _let_context_be_used(ctx: Context) -> None:

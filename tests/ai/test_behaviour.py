@@ -150,7 +150,7 @@ async def test_text_is_streamed_once(bank, db_url):
         task = await engine.submit("llm")
         await engine.restart()
         await engine.reply((await engine.waits(task.id))[0], True)
-        chunks = await engine.db.select(Event, task_id=task.id, kind=EventKind.OUTPUT_CHUNK, order="id")
+        chunks = await engine.db.select(Event, task_id=task.id, kind=EventKind.OUTPUT, order="id")
     assert "".join(chunk.text or "" for chunk in chunks) == "One moment. Paid."
 
 

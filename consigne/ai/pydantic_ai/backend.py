@@ -68,9 +68,11 @@ class _Bound:
             if id.toolset_id not in known:
                 known[id.toolset_id] = await self._journalled(params)
             return self.operation.result_codec.load(known[id.toolset_id])
-        return self.operation.result_codec.load(await self._journalled(params))
+        # A hook that runs on the host loop may call a capability's durable operation.
+        own = isinstance(id, CapabilityOperationId)
+        journalled = host_functions.as_agent_code(self._journalled) if own else self._journalled
+        return self.operation.result_codec.load(await journalled(params))
 
-    @host_functions.as_agent_code  # A hook on the host loop may call a durable operation.
     async def _journalled(self, params: Any) -> Any:
         state = current_state.get()
         conversation, id = state.conversation, self.operation.operation_id
