@@ -140,7 +140,7 @@ class Loaders:
         return self._loader(self._read_actions).load(task)
 
     def can_resolve(self, wait: Wait) -> Eventually[bool]:
-        known = actions.resolves_at_sight(self.viewer, wait)
+        known = visibility.resolves_at_sight(self.viewer, wait)
         return self._loader(self._read_resolvable).load(wait.id) if known is None else known
 
     def _if_seen(self, row: R | None) -> Eventually[R | None]:

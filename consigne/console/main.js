@@ -54,8 +54,14 @@ let visits = 0;
 function startSession() {
   signedIn.abort();
   signedIn = new AbortController();
-  shell = token() ? openShell(signedIn.signal) : null;
+  shell = token() || session.byCookie ? openShell(signedIn.signal) : null;
   navigate();
+}
+
+/** The page says whether the application has a sign-in of its own, whose cookie may let this browser in. */
+async function tryCookie() {
+  if (token() || !document.querySelector("meta[name=own-sign-in]")) return;
+  session.byCookie = await accepts(null).catch(() => false);
 }
 
 /** Signs in with the token in the address. One that no longer works does not end a session that does. */
@@ -102,7 +108,10 @@ applyTheme();
 session.addEventListener("change", startSession);
 addEventListener("hashchange", navigate);
 history.scrollRestoration = "manual"; // Lists find their own place, once they have loaded.
-if (!followSignInLink()) startSession();
+if (!followSignInLink()) {
+  await tryCookie();
+  startSession();
+}
 mount(() => {
   const title = `${page.title()} · Consigne`;
   if (document.title !== title) document.title = title;

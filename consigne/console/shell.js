@@ -2,7 +2,7 @@
 
 import { query } from "./api/http.js";
 import { Live } from "./api/live.js";
-import { session, signOut } from "./api/session.js";
+import { session, signOut, token } from "./api/session.js";
 import { connect, connection } from "./api/socket.js";
 import { INBOX_CHANGED } from "./pages/inbox.js";
 import { INBOX_KINDS } from "./parts/wait-card.js";
@@ -112,9 +112,9 @@ export function openShell(signal) {
           link("tasks", "tasks"),
           link("chats", "chat"),
           link("inbox", "inbox", waits?.totalCount ? h("span.count", number(waits.totalCount)) : null),
-          link("goals", "goal"),
+          !isRequester() && link("goals", "goal"),
           viewer?.role !== "REQUESTER" && link("usage", "chart"),
-          h("a.roomy", { href: "graphql", target: "_blank" }, icon("code"), "GraphiQL"),
+          !isRequester() && h("a.roomy", { href: "graphql", target: "_blank" }, icon("code"), "GraphiQL"),
         ),
         h(
           ".account",
@@ -124,7 +124,7 @@ export function openShell(signal) {
             { onclick: switchTheme, "aria-label": "Switch between light and dark", title: "Light or dark" },
             icon("theme"),
           ),
-          h("button.tool", { onclick: leave, "aria-label": "Sign out", title: "Sign out" }, icon("leave")),
+          token() && h("button.tool", { onclick: leave, "aria-label": "Sign out", title: "Sign out" }, icon("leave")),
         ),
       ),
       main,
@@ -146,6 +146,12 @@ export function openShell(signal) {
   ];
 
   const canWrite = () => ["ADMIN", "MEMBER"].includes(status.data?.viewer.role ?? "");
-  const canChat = () => (canWrite() || status.data?.viewer.role === "REQUESTER") && !status.data?.viewer.taskId;
-  return { view, banners, status, canWrite, canChat, canCreate: () => canWrite() && !status.data?.viewer.taskId };
+  const isRequester = () => status.data?.viewer.role === "REQUESTER";
+  const canCreate = () => (canWrite() || isRequester()) && !status.data?.viewer.taskId;
+  /** A reviewer reads someone else's task, and cannot steer it. @param {{ owner: string }} task */
+  function owns({ owner }) {
+    const viewer = status.data?.viewer;
+    return Boolean(viewer && (viewer.role === "ADMIN" || viewer.taskId || viewer.subject === owner));
+  }
+  return { view, banners, status, canWrite, canCreate, isRequester, owns };
 }

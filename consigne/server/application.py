@@ -173,7 +173,7 @@ def create_app(app: "App", settings: Settings, work: bool = True, extensions: Se
 
 
 async def _console(service: Service, request: Request) -> Response:
-    return pages.console()
+    return pages.console(own_sign_in=service.sign_in.takes_cookies)
 
 
 async def _metrics(service: Service, request: Request) -> Response:

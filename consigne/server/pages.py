@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from starlette.responses import FileResponse, Response
+from starlette.responses import Response
 from starlette.staticfiles import StaticFiles
 from starlette.types import Receive, Scope, Send
 from starlette.websockets import WebSocketClose
@@ -30,8 +30,12 @@ class Assets(StaticFiles):
         return response
 
 
-def console() -> Response:
-    return FileResponse(CONSOLE / "index.html", headers=_HEADERS)
+def console(*, own_sign_in: bool) -> Response:
+    """With `own_sign_in`, the console tries the browser's cookies before it asks for a token."""
+    page = (CONSOLE / "index.html").read_text("utf-8")
+    if own_sign_in:
+        page = page.replace("<title>", '<meta name="own-sign-in"><title>')
+    return Response(page, headers=_HEADERS, media_type="text/html")
 
 
 def graphiql() -> Response:

@@ -7,7 +7,6 @@ from typing import Any, TypeVar
 
 from tortoise.expressions import Q
 
-from consigne.engine.auth.permissions import Permission
 from consigne.engine.auth.viewer import Viewer
 from consigne.engine.errors import invalid, not_found
 from consigne.engine.input.filters import TaskFilter
@@ -69,7 +68,7 @@ class Reads:
 
     async def can_resolve(self, wait: Wait) -> bool:
         """Whether a mutation by this viewer can close the wait."""
-        if (known := actions.resolves_at_sight(self.viewer, wait)) is not None:
+        if (known := visibility.resolves_at_sight(self.viewer, wait)) is not None:
             return known
         return (await self._store.inspect(actions.resolves, self.viewer, [wait.id]))[0]
 
@@ -138,8 +137,5 @@ class Reads:
                 continue
             if redaction.may_apply(self.viewer, row):
                 row = redaction.applied(self.viewer, row, await if_seen(Task, redaction.task_of(row)))
-            elif isinstance(row, Task) and row.failure and not self.viewer.may(Permission.READ_INTERNALS):
-                row = row.copy()
-                row.failure = redaction.failure_of(self.viewer, row)
-            shown.append(row)
+            shown.append(redaction.of_task(self.viewer, row) if isinstance(row, Task) else row)  # type: ignore[arg-type]
         return shown

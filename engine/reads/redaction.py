@@ -2,7 +2,7 @@
 
 A viewer without READ_CALLS gets no call's arguments, result or error, wherever they are quoted. One without
 READ_EXCEPTIONS gets the type of a tool's unexpected exception in place of its text. Nothing here reads a column that
-can be large, except `failure_of`, so it works on trimmed rows.
+can be large, except for a task's failure, so it works on trimmed rows.
 """
 
 from typing import Any, TypeVar
@@ -62,6 +62,13 @@ def failure_of(viewer: Viewer, task: Task) -> Failure | None:
     return Failure(failure.code, _FAILED)
 
 
+def of_task(viewer: Viewer, task: Task) -> Task:
+    """For a task that was read whole. A chat turn's `turn_endings` repeat its failures."""
+    if viewer.may(Permission.READ_INTERNALS) or not (task.failure or task.turn_endings):
+        return task
+    return _with(task, {"failure": failure_of(viewer, task), "turn_endings": None})
+
+
 def is_under_review(wait: Wait) -> bool:
     """Whether this is a copy that tells only that someone else is deciding."""
     return "under_review" in wait.__dict__
@@ -70,7 +77,7 @@ def is_under_review(wait: Wait) -> bool:
 def _hidden_in(viewer: Viewer, wait: Wait) -> dict[str, Any]:
     if wait.kind is WaitKind.RETRY:
         return {"reason": "A step is to be tried again."}
-    if wait.kind is WaitKind.SIGNAL:
+    if wait.kind in (WaitKind.SIGNAL, WaitKind.COLLEAGUE):
         return {"answer": None}
     if wait.kind not in (WaitKind.QUESTION, WaitKind.APPROVAL, WaitKind.VERIFICATION):
         return {}

@@ -4,11 +4,14 @@ from typing import Any
 
 from tortoise.expressions import Q
 
-from consigne.engine.auth.permissions import Permission
+from consigne.engine.auth.permissions import Permission, to_close
 from consigne.engine.auth.viewer import Viewer
-from consigne.models import Delivery, File, Goal, Row, Task, Wait, ids
+from consigne.engine.reads import redaction
+from consigne.models import Delivery, File, Goal, Prompt, Row, Task, Wait, ids
 from consigne.models.db.database import AFTER_ANY_KEY
 from consigne.models.values import Role, WaitKind
+
+_CLOSE_BY_THEMSELVES = (WaitKind.COLLEAGUE, WaitKind.DEADLINE, WaitKind.RETRY)
 
 Guard = tuple[type[Row], str]
 """The model and the id of another row. Whoever sees that row sees this one."""
@@ -22,7 +25,18 @@ def check(viewer: Viewer, row: Row) -> bool | Guard:
         return viewer.sees_goal(row)
     if isinstance(row, Wait | File):
         return viewer.sees(row) or (viewer.role is Role.MEMBER and (Task, row.task_id))  # It may review the task.
+    if isinstance(row, Prompt) and not viewer.may(Permission.READ_INTERNALS):
+        return False
     return (File, row.file_id) if isinstance(row, Delivery) else (Task, ids.task_of(row.id))
+
+
+def resolves_at_sight(viewer: Viewer, wait: Wait) -> bool | None:
+    """Whether a mutation by this viewer can close the wait. None if that takes other rows: ask `actions.resolves`."""
+    if wait.closed_at is not None or wait.kind in _CLOSE_BY_THEMSELVES or redaction.is_under_review(wait):
+        return False
+    if wait.kind in (WaitKind.BUDGET, WaitKind.PREDECESSOR, WaitKind.VERIFICATION):
+        return True if viewer.role is Role.ADMIN and viewer.task_id is None else None
+    return viewer.may(to_close(wait), wait)
 
 
 def own(viewer: Viewer, model: type[Row]) -> list[Q]:

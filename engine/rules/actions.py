@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from enum import StrEnum
 
-from consigne.engine.auth.permissions import Permission, to_close, to_verify
+from consigne.engine.auth.permissions import Permission, to_verify
 from consigne.engine.auth.viewer import Viewer
 from consigne.engine.errors import Refusal
 from consigne.engine.rules import (
@@ -20,7 +20,7 @@ from consigne.engine.rules import (
 )
 from consigne.engine.storage.transaction import Transaction
 from consigne.models import Delivery, Entry, Task, Wait, ids
-from consigne.models.values import Role, WaitKind
+from consigne.models.values import WaitKind
 
 
 class ActionKind(StrEnum):
@@ -77,15 +77,6 @@ def _refusal(tx: Transaction, viewer: Viewer, id: str, kind: ActionKind) -> Refu
     except Refusal as refusal:
         return refusal.with_traceback(None)
     return None
-
-
-def resolves_at_sight(viewer: Viewer, wait: Wait) -> bool | None:
-    """Whether a mutation by this viewer can close the wait. None if that takes other rows: ask `resolves`."""
-    if wait.closed_at is not None or wait.kind in (WaitKind.COLLEAGUE, WaitKind.DEADLINE, WaitKind.RETRY):
-        return False
-    if wait.kind in (WaitKind.BUDGET, WaitKind.PREDECESSOR, WaitKind.VERIFICATION):
-        return True if viewer.role is Role.ADMIN and viewer.task_id is None else None
-    return viewer.may(to_close(wait), wait)
 
 
 def resolves(tx: Transaction, viewer: Viewer, wait_ids: list[str]) -> list[bool]:

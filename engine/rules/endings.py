@@ -1,6 +1,7 @@
 """How tasks finish. A task finishes only after its children, so a finished task has a finished subtree."""
 
 from consigne.engine import encoding
+from consigne.engine.error_text import Quoting
 from consigne.engine.rules import budgets, goal_schedule, relations, states, unknown_calls, usage, waits
 from consigne.engine.storage.transaction import Transaction
 from consigne.models import Entry, Task, Wait
@@ -84,7 +85,8 @@ def report(task: Task) -> str:
     if task.outcome:
         return encoding.dumps({"outcome": task.outcome})
     cause = task.failure.message if task.failure else task.stop_reason
-    ended = {"error": f"{task.agent} ended {task.stop}" + (f": {cause}" if cause else ".")}
-    if task.failure and task.failure.redacted_message:
-        ended["redacted"] = task.failure.redacted_message
-    return encoding.dumps(ended)
+    ended = f"{task.agent} ended {task.stop}"
+    if task.failure and (redacted := task.failure.redacted_message):
+        whole = {"error": f"{ended}: {cause}", "redacted": redacted}
+        return Quoting(encoding.dumps(whole), encoding.dumps({"error": f"{ended}: {redacted}"}))
+    return encoding.dumps({"error": f"{ended}: {cause}" if cause else f"{ended}."})

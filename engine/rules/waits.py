@@ -73,6 +73,7 @@ def update(tx: Transaction, wait: Wait, **fields: Any) -> None:
 def close(tx: Transaction, wait: Wait, state: WaitState, by: str | None = None, answer: str | None = None) -> None:
     task = tx.one(Task, wait.task_id)
     wait.state, wait.closed_by, wait.answer = state, by, answer
+    wait.redacted = error_text.redactions({"answer": answer}, wait.redacted)
     wait.closed_at = wait.changed_at = tx.now
     wait.open_in = wait.open_for = wait.place = wait.due_at = None
     task.holds -= wait.holds

@@ -212,6 +212,7 @@ async def desk(ctx: Context) -> Outcome:
         except EffectUnknown as error:
             await ctx.verify(error)
 
+    await ctx.record_usage(tokens=1)
     await ctx.set_plan(["Look", "Act"])
     await ctx.call(look, CALL_VALUE)
     files = [await ctx.write_file(name, name) for name in ("sent.txt", "lost.txt")]

@@ -8,14 +8,11 @@ import pytest
 import pytest_asyncio
 
 from consigne.models import File, Tree, ids
-from consigne.resolvers.streaming import schema
 from tests.api.graph_world import admin_of, populate
+from tests.api.walking import ID, LIMITS, SCHEMA, field_text, selection
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
 
-SCHEMA = schema._schema
-NODE = SCHEMA.get_type("Node")
-ID = re.compile(r"\b(task|wait|call|file|delivery|delegation|followup|goal|plan|attempt|output|budget)_[0-9a-f]+")
 ALICES = {
     *("boss", "child", "grandchild", "sibling", "sent", "bounced", "held", "proposed", "planned", "failed", "doubted"),
     *("verified", "answered", "replaced", "paused", "cycle", "goal"),
@@ -24,30 +21,12 @@ ALICES = {
 
 @pytest_asyncio.fixture(scope="module", loop_scope="module")
 async def world(module_db_url):
-    async with admin_of(module_db_url, max_query_fields=10_000, max_query_objects=10**6) as admin:
+    async with admin_of(module_db_url, **LIMITS) as admin:
         world = await populate(admin)
         world.ids = sorted({match[0] for match in ID.finditer(await walk(admin, []))})
         for _ in range(2):  # Each round finds what the nodes of the round before lead to.
             world.ids = sorted({match[0] for match in ID.finditer(await walk(admin, world.ids))})
         yield world
-
-
-def selection(named, above=()):
-    """Every field of a type. A Node inside gives only its id, since the walk starts from every Node."""
-    if graphql.is_abstract_type(named) and not (above and NODE in (named, *named.interfaces)):
-        kinds = SCHEMA.get_possible_types(named)
-        return "{ " + " ".join(f"... on {kind.name} {selection(kind, above)}" for kind in kinds) + " }"
-    if above and (NODE in (named, *named.interfaces) or named in above):
-        return "{ id }"
-    return "{ " + " ".join(field_text(named, name, field, above) for name, field in named.fields.items()) + " }"
-
-
-def field_text(owner, name, field, above):
-    returned = graphql.get_named_type(field.type)
-    given = {"first": "100", "last": "100", "descendants": "true"}
-    arguments = ", ".join(f"{key}: {value}" for key, value in given.items() if key in field.args)
-    below = "" if graphql.is_leaf_type(returned) else selection(returned, (*above, owner))
-    return f"{owner.name}_{name}: {name}{f'({arguments})' if arguments else ''} {below}"
 
 
 def documents():

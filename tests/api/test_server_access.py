@@ -172,7 +172,7 @@ async def test_tokens_reach_no_log_and_no_table(pair, module_db_url, alice):
         await socket.wait_closed()
     if module_db_url.startswith("sqlite"):
         database = Path(module_db_url.removeprefix("sqlite://"))
-        stored = b"".join(path.read_bytes() for path in database.parent.iterdir()).decode("latin-1")
+        stored = b"".join(path.read_bytes() for path in database.parent.iterdir() if path.is_file()).decode("latin-1")
     else:
         connection = await asyncpg.connect(module_db_url)
         stored = str(await connection.fetch("SELECT array_agg(t::text) FROM consigne_token t"))

@@ -1,7 +1,7 @@
 /** Queries, mutations and uploads. Every failure is an Error whose message suits a person. */
 
 import { parseJson } from "./json.js";
-import { signOut, token } from "./session.js";
+import { session, signOut, token } from "./session.js";
 
 const PATIENCE_MS = 60_000;
 
@@ -10,11 +10,13 @@ export class Unreachable extends Error {
 }
 
 /** @param {string | null} secret */
-const bearer = (secret) => `Bearer ${encodeURI(secret ?? "")}`;
+export const bearer = (secret) => (secret ? `Bearer ${encodeURI(secret)}` : "");
 
 /** @param {string | null} sent The request's token. @param {number} status @param {string | null} type @param {string} text */
 function replyOf(sent, status, type, text) {
   if (status === 401 && sent && sent === token()) signOut("That token is wrong, expired or revoked.");
+  if (status === 401 && !token() && session.byCookie)
+    signOut("Your session has ended. Sign in to the application again.");
   const reply = type?.includes("json") ? parseJson(text) : {};
   if (reply.errors?.length) throw new Error(reply.errors[0].message);
   if (status >= 300) throw new Error(`The server replied with status ${status}.`);
@@ -51,7 +53,7 @@ export async function parseMarkdown(texts) {
   return replyOf(sent, status, type, text);
 }
 
-/** Tries a token without signing in with it. @param {string} secret */
+/** Tries a token without signing in with it. Null tries the browser's cookies. @param {string | null} secret */
 export const accepts = async (secret) => (await post(secret, { query: "{ viewer { role } }" })).status === 200;
 
 /**

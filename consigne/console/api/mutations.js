@@ -29,7 +29,7 @@ const ARGUMENTS = {
   taskDelete: { id: "ID!" },
   planEdit: { taskId: "ID!", expectedVersion: "Int!", steps: "[PlanStepInput!]!", reason: "String" },
   questionAnswer: { waitId: "ID!", answer: "JSON!" },
-  approvalDecide: { waitId: "ID!", approve: "Boolean!", note: "String", sameAs: "ID" },
+  approvalDecide: { waitId: "ID!", approve: "Boolean!", note: "String", sameAs: "ID", arguments: "JSON" },
   callVerify: { callId: "ID!", verdict: "Verdict!", result: "JSON", note: "String", heldCall: "HeldCallInput" },
   followUpAccept: { id: "ID!" },
   fileDeliver: { fileId: "ID!", destination: "DestinationInput" },

@@ -2,8 +2,11 @@
 
 const KEY = "consigne.token";
 
-/** Dispatches "change" when the token does, in this tab or another. */
-export const session = Object.assign(new EventTarget(), { notice: "" });
+/**
+ * Dispatches "change" when the token does, in this tab or another.
+ * `byCookie`: there is no token, and the application's own sign-in lets this browser in.
+ */
+export const session = Object.assign(new EventTarget(), { notice: "", byCookie: false });
 addEventListener("storage", ({ key }) => key === KEY && session.dispatchEvent(new Event("change")));
 
 export const token = () => localStorage.getItem(KEY);
@@ -18,6 +21,7 @@ export function signIn(value) {
 /** @param {string} [notice] Why, if the user did not ask for it. */
 export function signOut(notice = "") {
   localStorage.removeItem(KEY);
+  session.byCookie = false;
   session.notice = notice;
   session.dispatchEvent(new Event("change"));
 }

@@ -2,7 +2,7 @@
 
 import { clearUnreachable } from "../ui/problems.js";
 import { redraw } from "../ui/screen.js";
-import { query } from "./http.js";
+import { bearer, query } from "./http.js";
 import { token } from "./session.js";
 
 /**
@@ -66,7 +66,7 @@ export function connect(signal, failures = 0) {
 
   signal.addEventListener("abort", drop);
   addEventListener("offline", drop);
-  socket.onopen = () => write({ type: "connection_init", payload: { authorization: `Bearer ${token()}` } });
+  socket.onopen = () => write({ type: "connection_init", payload: { authorization: bearer(token()) } });
   socket.onclose = ({ code }) => {
     drop();
     if (code >= 4000) query("{ viewer { role } }").catch(() => {}); // Signs out if the token was the cause.

@@ -40,7 +40,7 @@ function row({ id, title, lastMessageAt, turns }) {
 export function chatsPage({ signal, shell }) {
   const list = liveList(signal, async (page) => (await query(CONVERSATIONS, page)).conversations).follow(TASKS_CHANGED);
   const href = chatPath(crypto.getRandomValues(new Uint32Array(2)).join("-"));
-  const start = () => shell.canChat() && h("a.button.primary", { href }, icon("plus"), "New chat");
+  const start = () => shell.canCreate() && h("a.button.primary", { href }, icon("plus"), "New chat");
   return {
     title: () => "Chats",
     view: () => [

@@ -49,6 +49,7 @@ export function goalsPage({ signal, shell }) {
   goals.follow(TASKS_CHANGED, { filter: { rootsOnly: true } }).poll();
   keepPlace(signal, () => goals.data?.nodes);
   const create = ({ data } = catalogue) =>
+    shell.canWrite() &&
     shell.canCreate() &&
     data?.agents[0] &&
     h(

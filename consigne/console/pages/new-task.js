@@ -157,6 +157,8 @@ export function newTaskPage({ signal, id, shell }) {
       return empty("alert", "There is no such task", "It was deleted, or this token may not see it.");
     if (!shell.canCreate())
       return empty("alert", "This token cannot start tasks", "Sign in with another, or ask for one that can.");
+    if (!data.agents.length && shell.isRequester())
+      return empty("alert", "No agent is open to you", "An agent has to list you among its callers.");
     if (!data.agents.length)
       return empty("alert", "No agents yet", "Start a worker with your app, and its agents will be listed here.");
     return taskForm(draft, catalogue, data);

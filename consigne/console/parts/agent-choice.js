@@ -8,7 +8,7 @@ import { schemaFields } from "./schema-fields.js";
 /** @import { Agent } from "schema" */
 
 export const CATALOGUE =
-  "agents { name description inputSchema online versions { version current online unfinishedTasks } } transports";
+  "agents { name description inputSchema online viewerCanStart versions { version current online unfinishedTasks } } transports";
 
 /** A sentence for each version, if the agent has any. @param {Agent} agent */
 const versionsOf = ({ versions }) =>
@@ -27,10 +27,14 @@ const versionsOf = ({ versions }) =>
  */
 export function agentChoice(draft, agents, earlier) {
   const named = (/** @type {string | undefined} */ wanted) => agents.find(({ name }) => name === wanted);
-  const first = draft.keep("agent", () => earlier?.name ?? (agents.find(({ online }) => online) ?? agents[0]).name);
+  const likeliest = agents.find(({ online, viewerCanStart }) => online && viewerCanStart) ?? agents[0];
+  const first = draft.keep("agent", () => earlier?.name ?? likeliest.name);
   const agent = named(draft.values.agent) ?? named(first) ?? agents[0];
   const value = agent.name === earlier?.name ? earlier.input : undefined;
-  const options = agents.map(({ name, online }) => [name, online ? name : `${name} (offline)`]);
+  const options = agents.map(({ name, online, viewerCanStart }) => [
+    name,
+    !viewerCanStart ? `${name} (not open to you)` : online ? name : `${name} (offline)`,
+  ]);
   const fields =
     agent.inputSchema &&
     schemaFields(draft, agent.inputSchema, { name: `input of ${agent.name}`, path: "input", label: "Input", value });

@@ -19,13 +19,13 @@ import { closingSentence, DECISION, waitDetail, waitLead } from "./wait-detail.j
 export const INBOX_KINDS = ["QUESTION", "APPROVAL", "VERIFICATION", "BUDGET", "PREDECESSOR"];
 
 export const WAIT = `fragment ShownWait on Wait {
-  __typename id kind state reason resumesWhen since until closedBy viewerCanResolve taskTitle
+  __typename id kind state reason resumesWhen since until closedBy viewerCanResolve taskTitle addressee
   task { id finishedAt pause { requestedBy } }
-  ... on QuestionWait { question choices answerSchema addressee complaint }
+  ... on QuestionWait { question choices answerSchema complaint }
   ... on ColleagueWait { delegation { child { id title } } }
   ... on SignalWait { signal payloadSchema }
   ... on ApprovalWait {
-    acceptsSameAs
+    acceptsSameAs argumentsSchema
     proposedCall { tool arguments }
     plan { steps { key title } }
     outcome { summary data files ${FILE} }
@@ -57,11 +57,12 @@ const LABELS = {
 /** @param {ShownWait["wait"]} wait */
 function title(wait) {
   const label = LABELS[wait.kind];
+  if (wait.__typename === "ReviewWait") return "Under review";
   if (wait.__typename === "VerificationWait")
     return wait.call.lacksOnlyResult ? "What was its result?" : `${label} Try ${wait.call.tryNumber}`;
   if (wait.__typename === "ApprovalWait" && wait.unreachedCalls.length > 0)
     return wait.proposedCall ? "Is this a repeat?" : "Finish despite these calls?";
-  return "addressee" in wait && wait.addressee ? `${label} for ${wait.addressee}` : label;
+  return wait.addressee ? `${label} for ${wait.addressee.replace(/^group:/, "")}` : label;
 }
 
 const ENDINGS = {
@@ -101,7 +102,7 @@ const heights = new ResizeObserver((entries) => {
  */
 export function waitCard(shown, { named = false, selector, dismiss } = {}) {
   const { wait, closed, draft } = shown;
-  const urgent = !closed && INBOX_KINDS.includes(wait.kind);
+  const urgent = !closed && INBOX_KINDS.includes(wait.kind) && wait.__typename !== "ReviewWait";
   const reply = shown.reply();
   const label = [
     selector,
@@ -143,7 +144,7 @@ export function waitCard(shown, { named = false, selector, dismiss } = {}) {
         wait.until && [" Time is up ", relative(wait.until), "."],
         pause && h("strong", ` ${pause.requestedBy} has paused the task, so it must also be resumed.`),
       ),
-    reply && form(submit, reply.fields, !closed && reply.buttons, { draft }),
+    reply && form(submit, reply.fields, !closed && [reply.buttons, reply.ownButton], { draft }),
     !closed && shown.outlastedReply && wait.__typename === "BudgetWait" && whyStillWaiting(wait),
     closed && decision(shown),
   );

@@ -11,7 +11,7 @@ import { taskLink } from "./task-list.js";
 /** @import * as Api from "schema" */
 /**
  * @typedef {Api.QuestionWait | Api.ApprovalWait | Api.VerificationWait | Api.BudgetWait | Api.SignalWait
- *   | Api.ColleagueWait | Api.PredecessorWait | Api.TimerWait} AnyWait
+ *   | Api.ColleagueWait | Api.PredecessorWait | Api.TimerWait | Api.ReviewWait} AnyWait
  */
 
 /** @param {Api.ProposedCall | Api.Call} call */
@@ -103,7 +103,7 @@ const quoted = (value) => (typeof value === "string" ? `“${value}”` : JSON.s
 export const DECISION = `
   ... on QuestionWait { answer }
   ... on SignalWait { payload }
-  ... on ApprovalWait { approval approved note sameAs { id } proposedCall { tool } }
+  ... on ApprovalWait { approval approved note changedArguments sameAs { id } proposedCall { tool } }
   ... on VerificationWait { call { result verification { verdict by note } } }`;
 
 /** Who decided what. @param {AnyWait} wait A closed one. */
@@ -119,6 +119,8 @@ export function closingSentence(wait) {
       return `${who} sent the signal${wait.payload === null ? "" : ` with ${quoted(wait.payload)}`}.`;
     case "ApprovalWait":
       if (wait.sameAs) return `${who} said that it is the same action, so it did not run again${noted(wait.note)}`;
+      if (wait.changedArguments)
+        return `${who} approved it with the arguments ${quoted(wait.changedArguments)}${noted(wait.note)}`;
       if (wait.proposedCall && (wait.approval === "REPEAT" || wait.approval === "DIVERGENCE"))
         return `${who} ${wait.approved ? "said that it is a new action" : "refused it"}${noted(wait.note)}`;
       return `${who} ${wait.approved ? "approved" : "declined"} it${noted(wait.note)}`;
@@ -129,6 +131,8 @@ export function closingSentence(wait) {
       const verdict = verification.verdict === "HAPPENED" ? happened : "did not happen";
       return `${verification.by} said that it ${verdict}${noted(verification.note)}`;
     }
+    case "ReviewWait":
+      return "The review is over.";
     case "BudgetWait":
       return "There is room in the budget now.";
     case "PredecessorWait":

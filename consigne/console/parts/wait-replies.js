@@ -3,6 +3,7 @@
 import { mutate } from "../api/mutations.js";
 import { h } from "../ui/dom.js";
 import { field, input, select, textOf } from "../ui/form.js";
+import { redrawing } from "../ui/screen.js";
 import { limitFields, setLimits } from "./budget.js";
 import { schemaFields } from "./schema-fields.js";
 import { sendOnce } from "./sending.js";
@@ -15,6 +16,7 @@ import { sendOnce } from "./sending.js";
  * @typedef {object} Reply
  * @property {Child} [fields]
  * @property {Child} buttons
+ * @property {Child} [ownButton] One that is left out when several waits are answered together.
  * @property {(data: FormData) => Promise<unknown>} send
  * @property {unknown[]} [likeness] Waits with equal likenesses can be given one reply together.
  */
@@ -36,7 +38,7 @@ export function waitReply(wait, draft, refusedAnswer) {
     case "QuestionWait":
       return answer(wait, draft, refusedAnswer);
     case "ApprovalWait":
-      return decide(wait);
+      return decide(wait, draft);
     case "VerificationWait":
       return verify(wait, draft);
     case "BudgetWait":
@@ -68,8 +70,14 @@ function answer({ id: waitId, choices, answerSchema }, draft, value) {
   };
 }
 
-/** @param {Api.ApprovalWait} wait @returns {Reply} */
-function decide({ id: waitId, unreachedCalls, acceptsSameAs, proposedCall }) {
+/** @param {Api.ApprovalWait} wait @param {Draft} draft @returns {Reply} */
+function decide({ id: waitId, unreachedCalls, acceptsSameAs, proposedCall, argumentsSchema }, draft) {
+  const editable = proposedCall && Object.keys(argumentsSchema?.properties ?? {}).length > 0;
+  const changes = editable ? draft.keep("changing", () => ({ open: false })) : undefined;
+  const edited =
+    proposedCall &&
+    changes?.open &&
+    schemaFields(draft, argumentsSchema, { name: "arguments", label: "Arguments", value: proposedCall.arguments });
   const mayRepeat = unreachedCalls.length > 0;
   /** @param {string} value @param {string} label */
   const choice = (value, label, look = "") => h(`button.button${look}`, { name: "decision", value }, label);
@@ -79,11 +87,27 @@ function decide({ id: waitId, unreachedCalls, acceptsSameAs, proposedCall }) {
   function send(data) {
     const decision = data.get("decision");
     const sameAs = unreachedCalls.find(({ id }) => id === decision)?.id;
-    return mutate("approvalDecide", { waitId, approve: decision !== "no", sameAs, note: textOf(data, "note") });
+    const approve = decision !== "no";
+    const changed = approve && edited ? edited.read(data) : undefined;
+    return mutate("approvalDecide", { waitId, approve, sameAs, arguments: changed, note: textOf(data, "note") });
+  }
+  function toggle() {
+    if (changes) changes.open = !changes.open;
+    draft.save();
   }
   return {
-    likeness: mayRepeat ? undefined : ["approval"],
-    fields: input("note", { "aria-label": "Note", placeholder: "Add a note (optional)" }),
+    likeness: mayRepeat || edited ? undefined : ["approval"],
+    fields: [
+      edited && edited.view,
+      input("note", { key: "note", "aria-label": "Note", placeholder: "Add a note (optional)" }),
+    ],
+    ownButton:
+      changes &&
+      h(
+        "button.button",
+        { type: "button", onclick: redrawing(toggle) },
+        edited ? "Keep the proposed arguments" : "Change the arguments",
+      ),
     // No answer about a possible repeat is the usual one, so none of them stands out.
     buttons:
       mayRepeat && proposedCall
@@ -92,7 +116,10 @@ function decide({ id: waitId, unreachedCalls, acceptsSameAs, proposedCall }) {
             acceptsSameAs && unreachedCalls.map(sameAs),
             choice("no", REPEAT_ANSWERS.REFUSE),
           ]
-        : [choice("yes", "Approve", ".primary"), choice("no", "Decline")],
+        : [
+            choice("yes", edited ? "Approve with these arguments" : "Approve", ".primary"),
+            h("button.button", { name: "decision", value: "no", formnovalidate: true }, "Decline"),
+          ],
     send,
   };
 }

@@ -58,7 +58,7 @@ export function chatPage({ signal, search, shell }) {
   function messageBox({ agents }) {
     if (owner !== null && owner !== shell.status.data?.viewer.subject)
       return h("p.quiet", "This conversation belongs to ", h("bdi", owner), ". Only they can send a message in it.");
-    if (!shell.canChat()) return h("p.quiet", "This token cannot send messages.");
+    if (!shell.canCreate()) return h("p.quiet", "This token cannot send messages.");
     if (!agents.length)
       return empty("alert", "No agents yet", "Start a worker with your app, and its agents will be listed here.");
     const tasks = turns.all.map(({ task }) => task);

@@ -76,20 +76,20 @@ const erase = ({ id }) =>
     submit: () => mutate("taskDelete", { id }).then(() => (location.hash = tasksPath())),
   });
 
-/** @param {Task} task @param {Live<Query>} live */
-export function toolbar(task, live) {
+/** @param {Task} task @param {Live<Query>} live @param {boolean} isRequester Leaves out what that role can never do. */
+export function toolbar(task, live, isRequester) {
   const { id } = task;
   return [
     task.pause && !task.finishedAt
       ? actionControl(task, "RESUME", "Resume", () => mutate("taskResume", { id }))
       : actionControl(task, "PAUSE", "Pause", () => mutate("taskPause", { id })),
     actionControl(task, "AMEND", "Amend", () => amend(task, live)),
-    actionControl(task, "REPLACE", "Replace", () => (location.hash = `${taskPath(task)}/replace`)),
-    actionControl(task, "RETRY", "Retry", () => mutate("taskRetry", { id })),
+    !isRequester && actionControl(task, "REPLACE", "Replace", () => (location.hash = `${taskPath(task)}/replace`)),
+    !isRequester && actionControl(task, "RETRY", "Retry", () => mutate("taskRetry", { id })),
     task.version !== task.agent.version &&
       (!task.finishedAt || task.state === "FAILED") &&
       actionControl(task, "UPGRADE", "Upgrade", () => upgrade(task)),
     actionControl(task, "CANCEL", "Cancel", () => cancel(task)),
-    task.finishedAt && actionControl(task, "DELETE", "Delete", () => erase(task)),
+    !isRequester && task.finishedAt && actionControl(task, "DELETE", "Delete", () => erase(task)),
   ];
 }

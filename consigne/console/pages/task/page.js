@@ -89,7 +89,7 @@ export function taskPage({ signal, id, shell }) {
     return [
       heading(
         [h("bdi", task.title), h("span", { "aria-live": "polite" }, badge(task.state))],
-        toolbar(task, detail),
+        shell.owns(task) ? toolbar(task, detail, shell.isRequester()) : null,
         trail,
       ),
       h(
@@ -103,14 +103,15 @@ export function taskPage({ signal, id, shell }) {
               held,
               waits,
               feed.messages.findLast((message) => message.task.id === id),
-              shell.canCreate(),
+              shell.canCreate() && shell.owns(task),
+              shell.isRequester(),
             ),
           ),
           requestSection(task),
           tree.view(task),
           progressSections(feed, task),
-          workingSet.view(task, shell.canWrite()),
-          record.view(task),
+          workingSet.view(task, shell.canWrite() && shell.owns(task)),
+          !shell.isRequester() && record.view(task),
         ),
         h(
           ".sections.aside",

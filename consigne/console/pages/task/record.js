@@ -17,7 +17,7 @@ const CALLS = `query Calls($id: ID!, $first: Int!, $after: String) {
   task(id: $id) { calls(first: $first, after: $after) { ${PAGE} nodes { id tool effect state tryNumber superseded copied startedAt endedAt } } }
 }`;
 
-const CALL = `query Call($id: ID!) { node(id: $id) { ... on Call { arguments prompt { role text tool } result error verification { verdict by note } } } }`;
+const CALL = `query Call($id: ID!) { node(id: $id) { ... on Call { arguments proposedArguments prompt { role text tool } result error verification { verdict by note } } } }`;
 
 const ATTEMPTS = `query Attempts($id: ID!, $first: Int!, $after: String) {
   task(id: $id) { attempts(first: $first, after: $after) { ${PAGE} nodes { id number state worker startedAt endedAt error } } }
@@ -32,6 +32,7 @@ const callDetail = (call) =>
       h("small", words(role), tool && ` · ${tool}`),
       json(text),
     ]),
+    "The agent had proposed": json(call.proposedArguments),
     Result: json(call.result),
     Error: call.error,
     Verified: call.verification && [

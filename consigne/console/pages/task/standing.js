@@ -202,8 +202,9 @@ export function waitsToReplyTo(task, held) {
  * The cards that take a reply come first, so that those which come and go never move them.
  * @param {Task} task @param {TaskConnection} held @param {import("../../parts/wait-list.js").WaitList} list
  * @param {ProgressMessage | undefined} latest @param {boolean} canCreate
+ * @param {boolean} isRequester Then a call in doubt shows only as a review.
  */
-export function standing(task, held, list, latest, canCreate) {
+export function standing(task, held, list, latest, canCreate, isRequester) {
   const colleagues = task.waits.filter(({ kind }) => kind === "COLLEAGUE");
   const passive = task.waits.filter(
     (wait) => !takesReply(wait) && (wait.kind !== "COLLEAGUE" || colleagues.length === 1),
@@ -215,7 +216,7 @@ export function standing(task, held, list, latest, canCreate) {
     list.view(({ wait }) => ({ named: wait.task?.id !== task.id })),
     pauseCard(task),
     stopProofCard(task),
-    (task.finishedAt || cardless.length > 0) && unverifiedCard(task, cardless),
+    !isRequester && (task.finishedAt || cardless.length > 0) && unverifiedCard(task, cardless),
     stateCard(task, latest, canCreate),
     passive.slice(0, SHOWN_WAITS).map((wait) => waitCard(new ShownWait(wait))),
     (unshown || passive.length > SHOWN_WAITS) &&
