@@ -4,6 +4,7 @@ import asyncio
 import re
 import shutil
 import subprocess
+import sys
 
 import pytest
 from playwright.async_api import expect
@@ -13,7 +14,8 @@ from tests.browser.conftest import fixture
 from tests.browser.tools import IN_BROWSER, MODULES, button, run_npm_tool, section
 from tests.support.client import until
 from tests.support.pages import blocks
-from tests.support.processes import ROOT, Processes
+from tests.support.ports import free_port
+from tests.support.processes import ROOT, TOKEN, Server, environment
 
 pytestmark = IN_BROWSER
 EXAMPLE = ROOT / "examples/react"
@@ -42,25 +44,27 @@ def built(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def server(tmp_path_factory):
-    with Processes(tmp_path_factory.mktemp("serve")) as processes:
-        yield processes("tests.client.agents:app", lease_seconds=1.5, root_path="/agents")
+def server(built):
+    port = free_port()
+    command = [sys.executable, "-m", "uvicorn", "tests.client.site:site", "--port", port, "--no-access-log"]
+    server = Server(command, built, environment(port=port, token=TOKEN, lease_seconds=1.5), built / "server.log")
+    server.ready = "Uvicorn running"
+    yield server.start()
+    server.kill()
 
 
 @fixture
-async def tokens(built, server, page, request):
+async def tokens(server, page, request):
     """Opens the example as a new customer. Gives the tokens that its back end has minted, each for three seconds."""
     minted = []
-    async with Client(server.url, server.token) as admin:
+    async with Client(f"{server.url}/agents", server.token) as admin:
 
         async def mint(route):
             minted.append(await admin.create_token(request.node.name, "REQUESTER", expires_in_seconds=3))
             await route.fulfill(body=minted[-1].token)
 
         await page.route("**/token", mint)
-        await page.route("**/example/", lambda route: route.fulfill(path=built / "index.html"))
-        await page.route("**/example/dist/main.js", lambda route: route.fulfill(path=built / "dist/main.js"))
-        await page.goto(f"{server.url}/example/")
+        await page.goto(server.url)
         yield minted
         await page.goto("about:blank")
         await page.unroute_all(behavior="ignoreErrors")
