@@ -10,7 +10,7 @@ import pytest
 import pytest_asyncio
 from playwright.async_api import async_playwright, expect
 
-from tests.browser.tools import APP, collect_faults, open_browser, recipe, run_npm_tool
+from tests.browser.tools import APP, collect_faults, open_browser, run_npm_tool
 from tests.support.processes import ROOT, Processes
 
 fixture = functools.partial(pytest_asyncio.fixture, loop_scope="session")
@@ -19,13 +19,11 @@ expect.set_options(timeout=20_000)
 
 @pytest.fixture(scope="package")
 def site(tmp_path_factory):
-    """The address of another origin, which serves the Apollo example and the JavaScript recipes."""
+    """The address of another origin, which serves the Apollo example."""
     folder = tmp_path_factory.mktemp("site")
     shutil.copy(ROOT / "examples/apollo/index.html", folder)
     run_npm_tool("graphql-codegen", "--silent")
     run_npm_tool("esbuild", "examples/apollo/main.tsx", "--bundle", f"--outdir={folder}/dist")
-    for name in ("follow.js", "renew.js"):
-        run_npm_tool("esbuild", "--bundle", "--format=esm", f"--outfile={folder / name}", input=recipe(name))
     handler = functools.partial(SimpleHTTPRequestHandler, directory=folder)
     with ThreadingHTTPServer(("127.0.0.1", 0), handler) as http:
         threading.Thread(target=http.serve_forever, daemon=True).start()

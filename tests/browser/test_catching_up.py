@@ -8,7 +8,6 @@ import pytest
 from playwright.async_api import expect
 
 from tests.browser.tools import IN_BROWSER, button, recipe, section, state
-from tests.support.client import until
 from tests.support.processes import ROOT
 
 pytestmark = IN_BROWSER
@@ -24,9 +23,9 @@ def python_recipe(name):
     return namespace[name]
 
 
-async def token_for(server, api, task, **options):
+async def token_for(server, api, task):
     owner = (await api.task(task, "owner"))["owner"]
-    return await python_recipe("mint")(server.url, server.token, owner, task, **options)
+    return await python_recipe("mint")(server.url, server.token, owner, task)
 
 
 async def go_on(api, task):
@@ -40,7 +39,7 @@ async def test_a_page_shows_every_message_once_when_reopened_and_through_a_resta
     task = await api.create("counter")
     link = f"{server.url}/#/tasks/{task}"
     if front_end == "apollo":
-        token = (await token_for(server, api, task))["token"]
+        token = await token_for(server, api, task)
         link = f"{site}/#{urlencode({'server': server.url, 'task': task, 'token': token})}"
     await page.goto(link)
     await expect(page.locator(".message")).to_have_text(messages(20))
@@ -60,52 +59,11 @@ async def test_a_page_shows_every_message_once_when_reopened_and_through_a_resta
     await expect(page.locator(".message")).to_have_text(messages(60))
 
 
-async def test_the_recipes_show_every_message_once_through_expired_tokens_and_a_restart(server, api, site, page):
-    task = await api.create("counter")
-    minted = {"browser": 0, "python": 0}
-
-    async def mint(reader):
-        async with serving:
-            token = await token_for(server, api, task, seconds=900 if minted[reader] else 1)
-        minted[reader] += 1
-        return token
-
-    async def back_end(route):
-        await route.fulfill(json=await mint("browser"))
-
-    async def get_token():
-        return (await mint("python"))["token"]
-
-    async def read():
-        return [text async for text in python_recipe("follow")(server.url, get_token, task)]
-
-    serving = asyncio.Lock()
-    await page.route("**/token", back_end)
-    await page.goto(site)
-    script = """async ([server, id]) => {
-        const [{ follow }, { renewing }] = await Promise.all([import("/follow.js"), import("/renew.js")]);
-        const shown = [];
-        await follow(server, renewing("/token"), id, (text) => shown.push(text));
-        return shown;
-    }"""
-    readers = asyncio.gather(page.evaluate(script, [server.url, task]), read())
-    await until(lambda: min(minted.values()) > 1 or readers.done())
-    await go_on(api, task)
-    await api.until(task, "progress(last: 1) { text }", lambda seen: seen["progress"] == [{"text": "Message 40"}])
-    async with serving:
-        await asyncio.to_thread(server.terminate)
-        await asyncio.to_thread(server.start)
-    await go_on(api, task)
-    await go_on(api, task)
-
-    assert await asyncio.wait_for(readers, 30) == [messages(60), messages(60)]
-
-
 async def test_the_minted_token_reaches_one_task_and_the_snapshot_query_reads_it(server, api):
     task, other = await api.create("quoter", "Meridian"), await api.create("quoter")
     await api.finished(task)
     snapshot = re.search(r"```graphql\n(.*?)```", (ROOT / "docs/front-ends.md").read_text("utf-8"), re.DOTALL)[1]
-    async with server.client((await token_for(server, api, task))["token"]) as confined:
+    async with server.client(await token_for(server, api, task)) as confined:
         assert (await confined.query(snapshot, id=task))["task"]["progress"] == [
             {"text": "Quoted €21,200 for 40 desks"}
         ]
