@@ -105,6 +105,7 @@ def run(
     deliver_to: Annotated[
         list[str] | None, Option(metavar="TRANSPORT[:TO]", help="Send the outcome's files there. Repeatable.")
     ] = None,
+    labels: Annotated[list[str] | None, Option("--label", metavar="LABEL", help="To find it by. Repeatable.")] = None,
     detach: Annotated[bool, Option("--detach", help="Print the task's id, and do not follow it.")] = False,
     save: Save = None,
     as_json: AsJson = False,
@@ -130,6 +131,7 @@ def run(
     except ValueError as error:
         raise CommandError(f"--input is not JSON: {error}.") from error
     fields = {"agent": agent, "request": request, "context": context, "input": typed_input}
+    fields["labels"] = labels or []
     fields["contract"] = client.contract(approve or [], deliver_to or [])
     target = Target(url, token, Setup(app, db, model, mcp_config))
     raise typer.Exit(client.run(target, fields, files or [], detach=detach, save=save, as_json=as_json))

@@ -4,6 +4,7 @@ Every task runs for some time, and a write for each would slow all short tasks. 
 written every few seconds. Tokens and cost are not handled here: they commit with the report that states them.
 """
 
+import asyncio
 from collections import Counter
 
 from consigne.engine.rules import usage
@@ -20,6 +21,7 @@ SAVE_SECONDS = 5
 class RunningTime:
     def __init__(self, store: Store) -> None:
         self._store = store
+        self._saving = asyncio.Lock()
         self._unsaved: Counter[Spender] = Counter()
         self._running: dict[str, tuple[Task, int]] = {}
         """For each running attempt, its task and the moment up to which its time is counted."""
@@ -43,6 +45,8 @@ class RunningTime:
                 self._running[attempt.id] = task, attempt.metered_at
 
     async def save(self) -> None:
-        if self._unsaved and self._store.committer.available:
-            unsaved, self._unsaved = self._unsaved, Counter()
-            await self._store.submit(Operation(usage.count_running_time, (unsaved,)))
+        """Also waits for a save that is under way, so that a report which is read next has all the time so far."""
+        async with self._saving:
+            if self._unsaved and self._store.committer.available:
+                unsaved, self._unsaved = self._unsaved, Counter()
+                await self._store.submit(Operation(usage.count_running_time, (unsaved,)))

@@ -24,7 +24,7 @@ async def test_an_operator_finds_steers_answers_and_counts(serve):
         return done.returncode, done.stdout + done.stderr
 
     async with server.client() as api:
-        await api.finished(await api.create("done", labels=["customer:42"]))
+        assert consigne("run done Go --label customer:42")[0] == 0
         waiting = [await api.create("thinker", f"Müller {n}", labels=["customer:42"]) for n in range(2)]
         for task_id in waiting:
             await api.wait(task_id, "QUESTION")

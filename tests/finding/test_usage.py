@@ -1,5 +1,6 @@
 """Reports on usage, the metrics that share their totals, and what admins get for debugging."""
 
+import asyncio
 from datetime import timedelta
 from decimal import Decimal
 
@@ -65,6 +66,12 @@ async def test_the_api_and_the_metrics_give_the_same_totals(engine):
     assert 'consigne_tokens_total{agent="thinker",model="small"} 100.0' in text
     assert 'consigne_cost_total{agent="thinker",model="small"} 0.25' in text
     assert 'consigne_failures_total{agent="payer"} 1.0' in text
+
+
+async def test_reports_that_are_read_together_agree_on_the_latest_running_time(engine):
+    await engine.submit("payer")
+    first, second = await asyncio.gather(engine.usage(), engine.usage())
+    assert first.total.seconds == second.total.seconds > 0
 
 
 async def test_a_task_that_reports_no_usage_writes_no_total_in_its_commits(engine):
