@@ -10,7 +10,6 @@ that start together share one hold, and the next process finishes a hold that wa
 import asyncio
 import logging
 import time
-from collections import defaultdict
 from enum import Enum, auto
 
 from consigne.engine.clock import micros_of
@@ -94,7 +93,7 @@ class RestoreCheck:
                 await self._hold_next_page(tx, lineage)
         if tx.log:
             tx.advance_versions()
-            await writer.commit(gather(tx, defaultdict(set))[0])
+            await writer.commit(gather(tx)[0])
         if not waiting:
             self._operator_says = None
             if self._is_new_hold(lineage):

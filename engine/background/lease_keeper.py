@@ -9,7 +9,6 @@ import logging
 import math
 import threading
 import time
-from collections import defaultdict
 from collections.abc import Callable, Collection
 from contextlib import suppress
 
@@ -162,7 +161,7 @@ class LeaseKeeper:
         if store.committer.last_rule:
             store.committer.last_rule(tx)
         tx.advance_versions()
-        changes, commit = gather(tx, defaultdict(set))
+        changes, commit = gather(tx)
         changes.notices = [tree.id for tree in commit.of(Tree)] + notices_of(commit)
         await writer.commit(changes)
         return batch

@@ -65,10 +65,24 @@ class TreeCache:
         self._scopes: OrderedDict[str, tuple[Scope, int, float]] = OrderedDict()
         """Each with its weight and the time at which it was kept, oldest first."""
         self._weight = 0
+        self._undisturbed_since: object | None = None
+        self._current: set[str] = set()
+        """The trees that were kept since another connection last wrote."""
+
+    def trust_while(self, undisturbed_since: object | None) -> None:
+        """Takes the writer's word, at the start of a transaction, on whether anyone else has written."""
+        if undisturbed_since is None or undisturbed_since is not self._undisturbed_since:
+            self._undisturbed_since = undisturbed_since
+            self._current.clear()
+
+    def is_current(self, tree_id: str) -> bool:
+        """Whether the tree can be used without reading its version."""
+        return tree_id in self._current
 
     def take(self, tree_id: str, version: int | None = None) -> Scope | None:
         scope, weight, _ = self._scopes.pop(tree_id, (None, 0, 0))
         self._weight -= weight
+        self._current.discard(tree_id)
         if scope and version not in (None, scope.rows[tree_id].version):
             scope.clear()
             return None
@@ -91,10 +105,10 @@ class TreeCache:
         now = time.monotonic()
         self._scopes[tree_id] = scope, scope.weight, now
         self._weight += scope.weight
+        if self._undisturbed_since is not None:
+            self._current.add(tree_id)
         while self._weight > _CACHE_WEIGHT or next(iter(self._scopes.values()))[2] < now - _IDLE_SECONDS:
-            oldest, weight, _ = self._scopes.popitem(last=False)[1]
-            self._weight -= weight
-            oldest.clear()
+            self.forget([next(iter(self._scopes))])
 
 
 class Batch:
@@ -173,7 +187,10 @@ class Batch:
     async def lock(self, locks: Iterable[Lock], *, wait: bool) -> None:
         by_model: defaultdict[type[LockRow], set[str]] = defaultdict(set)
         for model, id in locks:
-            by_model[model].add(id)
+            if model is Tree and self._cache.is_current(id) and (scope := self._cache.take(id)):
+                self._adopt(id, scope)
+            else:
+                by_model[model].add(id)
         for model in _LOCK_ORDER:
             if not (wanted := by_model.get(model)):
                 continue

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 from consigne.engine.storage.transaction import ADDED, ERASED, Transaction
 from consigne.models import Chunk, Entry, Event, Origin, Process, Row
 from consigne.models.db.database import Changes
-from consigne.models.db.row import Table, table_of
+from consigne.models.db.row import table_of
 
 R = TypeVar("R", bound=Row)
 
@@ -26,9 +26,9 @@ class Commit:
         return self.rows.get(model, [])
 
 
-def gather(tx: Transaction, columns: defaultdict[Table, set[str]]) -> tuple[Changes, Commit]:
-    """Adds each column that changed to `columns`, all of which an update writes."""
+def gather(tx: Transaction) -> tuple[Changes, Commit]:
     changes = Changes()
+    columns: defaultdict[type[Row], set[str]] = defaultdict(set)
     added: defaultdict[type[Row], dict[str, Row]] = defaultdict(dict)
     changed: defaultdict[type[Row], dict[str, Row]] = defaultdict(dict)
     for _, row, column, _ in tx.log:
@@ -38,7 +38,7 @@ def gather(tx: Transaction, columns: defaultdict[Table, set[str]]) -> tuple[Chan
             changes.erasures.append((table_of(row[0]), row[1]))
         elif row.id not in added[model := type(row)]:
             changed[model][row.id] = row
-            columns[table_of(model)].add(column)
+            columns[model].add(column)
     published: defaultdict[type[Row], list[Row]] = defaultdict(list)
     for group in (added, changed):
         for model, by_id in group.items():
@@ -48,7 +48,7 @@ def gather(tx: Transaction, columns: defaultdict[Table, set[str]]) -> tuple[Chan
             if group is added:
                 changes.inserts[table] = rows
             else:
-                changes.updates[table] = tuple(sorted(columns[table])), rows
+                changes.updates[table] = tuple(sorted(columns[model])), rows
             if model not in _UNPUBLISHED:
                 published[model] += rows if model is Event else [row.copy() for row in rows]
     return changes, Commit(published, 0)

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import time
-from collections import defaultdict, deque
+from collections import deque
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -28,7 +28,7 @@ from consigne.models.db.database import (
     Guess,
     Unavailable,
 )
-from consigne.models.db.row import Table, table_of
+from consigne.models.db.row import table_of
 
 log = logging.getLogger("consigne")
 
@@ -77,8 +77,6 @@ class Committer:
         self._working = self._awaited = False
         self._wake = asyncio.Event()
         self.cache = TreeCache()
-        self._columns: defaultdict[Table, set[str]] = defaultdict(set)
-        """Updates write every column that ever changed in that table, which keeps the shapes of statements few."""
         self._impatient_until = self._locked_out_since = 0.0
         self._closing = self._halted = False
 
@@ -207,6 +205,7 @@ class Committer:
         committed = False
         try:
             now = self._clock.observe(await (writer.now() if guess else writer.begin()))
+            self.cache.trust_while(writer.undisturbed_since)
             tx = Transaction(now, self._settings, self._catalog)
             batch = (GuessedBatch if guess else Batch)(tx, writer, self.cache)
             locks = {lock for operation in operations for lock in operation.locks}
@@ -271,7 +270,7 @@ class Committer:
         process.commits = self.process.commits + 1
         self.process = process.copy()
 
-        changes, commit = gather(tx, self._columns)
+        changes, commit = gather(tx)
         changes.notices = [tree.id for tree in commit.of(Tree)] + self.notices(commit)
         assert self._continuity
         self._continuity.commits = self.acknowledged.commits if self.acknowledged else 0

@@ -4,6 +4,7 @@ import asyncio
 import os
 import socket
 from collections.abc import Callable
+from functools import partial, update_wrapper
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from consigne.engine.catalog import Catalog
@@ -53,14 +54,15 @@ class Store:
         self.committer.submit(operation)
         return operation.future
 
-    def write(self, near: str | None, rule: Rule[P, T], *arguments: P.args, **_: P.kwargs) -> asyncio.Future[T]:
+    def write(self, near: str | None, rule: Rule[P, T], *arguments: P.args, **named: P.kwargs) -> asyncio.Future[T]:
         """Commits a rule. `near` is any id in the tree that it works on, if it has one."""
+        rule = update_wrapper(partial(rule, **named), rule) if named else rule
         locks = ((Tree, ids.tree_of(near)),) if near else ()
         return self.submit(Operation(with_receipt(rule, near), arguments, locks))
 
-    async def inspect(self, rule: Rule[P, T], *arguments: P.args, **_: P.kwargs) -> T:
+    async def inspect(self, rule: Rule[P, T], *arguments: P.args, **named: P.kwargs) -> T:
         """Runs a rule on the latest commit, without locks, and discards whatever it changes."""
-        await self.rehearse([operation := Operation(rule, arguments)])
+        await self.rehearse([operation := Operation(partial(rule, **named), arguments)])
         if operation.error:
             raise operation.error
         return operation.result  # type: ignore[no-any-return]

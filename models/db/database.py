@@ -293,6 +293,8 @@ class Writer(Reader):
 
     guesses = False
     """Round trips cost enough for `commit_if` to be worth trying."""
+    undisturbed_since: object | None = None
+    """Stays the same object for as long as no other connection writes. None if this writer cannot tell."""
 
     @abstractmethod
     async def now(self) -> int:

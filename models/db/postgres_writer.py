@@ -12,6 +12,7 @@ import asyncpg
 
 from consigne.models import Lineage, Process, Row, Tree
 from consigne.models.db.database import Changes, Discontinuity, Guess, Location, R, Record, Writer, listed, starts_with
+from consigne.models.db.packing import by_name
 from consigne.models.db.postgres_dialect import CHANNEL, CONNECT_SECONDS, FAILURES, Dialect
 from consigne.models.db.postgres_location import UNFINISHED_TABLES, LocationSql
 from consigne.models.db.row import Table, table_of
@@ -75,6 +76,7 @@ class PostgresWriter(Dialect, Writer):
         self._timeout: float | None = None
         """For the rest of the transaction, in place of the pool's."""
         self._time = self._read_at = 0
+        self._updated: dict[Table, tuple[str, ...]] = {}
         # Every statement here goes by key. Plans made while a table is small must not outlive that.
         settings = {
             "lock_timeout": 250,
@@ -150,15 +152,24 @@ class PostgresWriter(Dialect, Writer):
 
     async def _write(self, changes: Changes, *guess: Any) -> bool:
         inserts = sorted(changes.inserts.items(), key=lambda item: item[0].name)
-        updates = sorted(changes.updates.items(), key=lambda item: item[0].name)
+        updates = [
+            (table, (self._widened(table, columns), rows))
+            for table, (columns, rows) in sorted(changes.updates.items(), key=lambda item: item[0].name)
+        ]
         parameters: list[Any] = [self._payloads(changes.notices)]
         if continuity := changes.continuity:
             parameters += continuity.restored_at, continuity.process_id, continuity.commits, *guess
-        parameters += [list(map(table.encode, rows)) for table, rows in inserts]
-        parameters += [[table.encode(row, (*columns, "id")) for row in rows] for table, (columns, rows) in updates]
+        parameters += [by_name(table, rows, table.columns) for table, rows in inserts]
+        parameters += [by_name(table, rows, (*columns, "id")) for table, (columns, rows) in updates]
         shape = tuple(table for table, _ in inserts), tuple((table, columns) for table, (columns, _) in updates)
         ((held, _),) = await self.fetch(_write(*shape, self._location if continuity else None, bool(guess)), parameters)
         return bool(held)
+
+    def _widened(self, table: Table, columns: tuple[str, ...]) -> tuple[str, ...]:
+        """An update writes every column that ever changed in its table, which keeps the prepared statements few."""
+        if not set(known := self._updated.get(table, ())).issuperset(columns):
+            known = self._updated[table] = tuple(sorted({*known, *columns}))
+        return known
 
     async def commit_if(self, changes: Changes, guess: Guess) -> bool:
         assert changes.continuity

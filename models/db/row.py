@@ -37,21 +37,6 @@ class Table:
             **{name: bool for name, field in declared.items() if isinstance(field, fields.BooleanField)},
         }
 
-    def encode(self, row: "Row", only: Iterable[str] | None = None) -> dict[str, Any]:
-        held = row.__dict__
-        if UNREADABLE in held:
-            return self._encode_unreadable(held, self.columns if only is None else only)
-        values = held.copy() if only is None else {name: held[name] for name in only}
-        for name, encode in self.encoders.items():
-            if (value := values.get(name)) is not None:
-                values[name] = encode(value)
-        return values
-
-    def _encode_unreadable(self, held: dict[str, Any], names: Iterable[str]) -> dict[str, Any]:
-        """A value that could not be read is written back as it was stored."""
-        encoded = self.encode(_build(self.model, {name: held[name] for name in names if name in held}))
-        return {name: encoded[name] if name in encoded else held[UNREADABLE][name] for name in names}
-
     def decode(self, record: Iterable[Any]) -> Any:
         """A value that is not valid is left out of the row, so using it raises. See `unreadable_columns`."""
         values = dict(zip(self.columns, record, strict=False))
@@ -98,12 +83,19 @@ class Row(Model):
         cls._meta.manager = ReadOnlyManager()  # Tortoise does not inherit a manager from an abstract model.
 
     def __init__(self, **values: Any) -> None:
-        _set(self, "__dict__", table_of(type(self)).defaults | values)
+        defaults = table_of(type(self)).defaults
+        _set(self, "__dict__", held := defaults | values)
+        if len(held) != len(defaults):
+            raise TypeError(f"{type(self).__name__} has no column named {(held.keys() - defaults).pop()!r}.")
         _set(self, "_watcher", None)
 
     def __setattr__(self, column: str, value: Any) -> None:
         values = self.__dict__
-        if column in values and (watcher := getattr(self, "_watcher", None)) is not None:
+        if column not in values:
+            # Tortoise builds the rows of a queryset by assignment, and adds attributes of its own.
+            if column not in table_of(type(self)).defaults and hasattr(self, "_watcher"):
+                raise AttributeError(f"{type(self).__name__} has no column named {column!r}.")
+        elif (watcher := getattr(self, "_watcher", None)) is not None:
             if (old := values[column]) == value:
                 return
             watcher.changing(self, column, old, value)

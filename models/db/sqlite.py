@@ -1,19 +1,19 @@
 """SQLite.
 
 Indexed statements run on the event loop's thread. They take microseconds, whereas another thread would have to win
-the interpreter lock back for every row. What can block (a commit's fsync, bulky writes, querysets) runs in
-aiosqlite's thread. A step in that thread also ends its transaction there, so a blocked event loop never keeps the
-file locked.
+the interpreter lock back for every row. What can block runs in aiosqlite's thread: bulky writes, querysets, and a
+commit's flush, unless the commit is small and the disk has been quick. A step in that thread also ends its
+transaction there, so a blocked event loop never keeps the file locked.
 """
 
 import asyncio
+import math
 import os
 import sqlite3
 import time
 from collections.abc import AsyncIterator, Callable, Collection, Iterable, Sequence
 from contextlib import asynccontextmanager, closing, suppress
-from functools import cache
-from operator import itemgetter
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, cast
 
@@ -42,6 +42,7 @@ from consigne.models.db.database import (
     listed,
     starts_with,
 )
+from consigne.models.db.packing import Shape, pack
 from consigne.models.db.querysets import open_clients
 from consigne.models.db.row import Table, table_of
 from consigne.models.db.sqlite_mark import Mark, identity_of, refuse_foreign_log
@@ -49,6 +50,10 @@ from consigne.models.db.trimming import Trim
 
 _POLL_SECONDS = 0.025
 _BUSY_SECONDS = 2.0
+_STATEMENTS = 1024
+_QUICK_FLUSH_SECONDS = 0.0005
+"""While small commits take less than this, handing one to another thread would cost about as much as the commit."""
+_SMALL_COMMIT_ROWS = 40
 _LINEAGE = table_of(Lineage).name
 WAL_BYTES = 16 << 20
 """The write-ahead log is checkpointed when its file grows past this, and is then cut back to it."""
@@ -59,7 +64,7 @@ class Client(SqliteClient):
 
     async def create_connection(self, with_db: bool) -> None:
         self._connection = await aiosqlite.connect(
-            self.filename, isolation_level=None, check_same_thread=False, cached_statements=512
+            self.filename, isolation_level=None, check_same_thread=False, cached_statements=_STATEMENTS
         )
         for pragma, value in self.pragmas.items():
             await self._set(self._connection, f"PRAGMA {pragma}={value}")
@@ -133,17 +138,18 @@ class _Dialect(Reader):
         )
 
 
-@cache
-def _insert(table: Table) -> tuple[str, Callable[[Any], Any]]:
-    marks = ", ".join("?" * len(table.columns))
-    sql = f"INSERT INTO {table.name} ({listed(table.columns)}) VALUES ({marks}){table.on_conflict}"
-    return sql, itemgetter(*table.columns)
+@lru_cache(maxsize=_STATEMENTS)
+def _insert(shape: Shape) -> str:
+    marks = ", ".join("?" * len(shape.columns))
+    return f"INSERT INTO {shape.table.name} ({listed(shape.columns)}) VALUES ({marks}){shape.table.on_conflict}"
 
 
-@cache
-def _update(table: Table, columns: tuple[str, ...]) -> tuple[str, Callable[[Any], Any]]:
-    assignments = ", ".join(f'"{column}" = ?' for column in columns)
-    return f"UPDATE {table.name} SET {assignments} WHERE id = ?", itemgetter(*columns, "id")
+@lru_cache(maxsize=_STATEMENTS)
+def _update(shape: Shape) -> str:
+    """The shape's last column is the id."""
+    assignments = [f'"{column}" = ?' for column in shape.columns[:-1]]
+    assignments += [f'"{column}" = NULL' for column in shape.null_columns]
+    return f"UPDATE {shape.table.name} SET {', '.join(assignments)} WHERE id = ?"
 
 
 def _checkpoint(path: Path) -> None:
@@ -161,6 +167,11 @@ class _Writer(_Dialect, Writer):
         self._inode = path.stat().st_ino
         self._mark = Mark(path)
         self._direct = connection._conn
+        self._data_version = None
+        self._counted: tuple[int, int] | None = None
+        """The `Lineage` row's `commits` and `restored_at` after this writer's latest commit, if it is the latest."""
+        self._flush_seconds = math.inf
+        """A running average for small commits."""
         self.idle = True
 
     async def now(self) -> int:
@@ -172,6 +183,9 @@ class _Writer(_Dialect, Writer):
         if self._wal_is_full():
             await self._checkpoint()
             await self._lock_file()
+        ((data_version,),) = await self.fetch("PRAGMA data_version", ())
+        if data_version != self._data_version:  # Another connection has written.
+            self._data_version, self._counted, self.undisturbed_since = data_version, None, object()
         return await self.now()
 
     def _require_same_file(self) -> None:
@@ -226,22 +240,33 @@ class _Writer(_Dialect, Writer):
     async def commit(self, changes: Changes) -> None:
         try:
             counted = self._count_commit(changes.continuity) if changes.continuity else None
+            self._counted = None
             if changes.bulky or changes.erasures:
                 await self._threaded._execute(self._finish, changes)  # type: ignore[no-untyped-call]
-            else:
-                self._write(changes)
+            elif self._write(changes) > _SMALL_COMMIT_ROWS:
                 await self._threaded._execute(self._finish, Changes())  # type: ignore[no-untyped-call]
+            elif self._flush_seconds < _QUICK_FLUSH_SECONDS:
+                self._finish_small()
+            else:
+                await self._threaded._execute(self._finish_small)  # type: ignore[no-untyped-call]
         except sqlite3.Error as error:
             raise _translated(error) from error
         self.idle = True
-        if counted:
-            self._mark.advance(*counted)
+        if not (counted and changes.continuity):  # Not the committer's commit, so what it remembers may be stale.
+            self.undisturbed_since = object()
+        elif self._mark.advance(*counted):
+            self._counted = counted[1], changes.continuity.restored_at
 
     def _count_commit(self, continuity: Continuity) -> tuple[int, int]:
         """Returns the mark and the new count. The mark covers every process's commits, this one's included."""
-        found = self._direct.execute(f"SELECT commits, restored_at FROM {_LINEAGE}").fetchall()
-        commits, restored_at = found[0] if found else (0, None)
-        mark = self._mark.read()
+        mark: int | None
+        if self._counted:
+            mark = commits = self._counted[0]
+            restored_at = self._counted[1]
+        else:
+            found = self._direct.execute(f"SELECT commits, restored_at FROM {_LINEAGE}").fetchall()
+            commits, restored_at = found[0] if found else (0, None)
+            mark = self._mark.read()
         if mark is None or commits < mark or restored_at != continuity.restored_at:
             raise Discontinuity
         self._direct.execute(f"UPDATE {_LINEAGE} SET commits = commits + 1")
@@ -263,20 +288,31 @@ class _Writer(_Dialect, Writer):
         finally:
             self._direct.rollback()
 
-    def _write(self, changes: Changes) -> None:
+    def _finish_small(self) -> None:
+        started = time.monotonic()
+        try:
+            self._direct.commit()
+        finally:
+            self._direct.rollback()
+        seconds = time.monotonic() - started
+        self._flush_seconds = seconds if self._flush_seconds == math.inf else 0.9 * self._flush_seconds + 0.1 * seconds
+
+    def _write(self, changes: Changes) -> int:
+        """Returns how many rows it changed."""
+        before = self._direct.total_changes
         for table, rows in changes.inserts.items():
-            sql, ordered = _insert(table)
-            self._direct.executemany(sql, map(ordered, map(table.encode, rows)))
+            for shape, records in pack(table, rows, table.columns, plain=True).items():
+                self._direct.executemany(_insert(shape), records)
             if table.model is Origin:
                 word_index.add(self._direct, cast(list[Origin], rows))
         for table, (columns, rows) in changes.updates.items():
-            sql, ordered = _update(table, columns)
-            needed = (*columns, "id")
-            self._direct.executemany(sql, [ordered(table.encode(row, needed)) for row in rows])
+            for shape, records in pack(table, rows, (*columns, "id"), plain=True).items():
+                self._direct.executemany(_update(shape), records)
         for table, prefix in changes.erasures:
             self._direct.execute(f"DELETE FROM {table.name} WHERE {starts_with('id', '?1')}", (prefix,))
             if table.model is Origin:
                 word_index.erase(self._direct, prefix)
+        return self._direct.total_changes - before
 
     async def rollback(self) -> None:
         with suppress(sqlite3.Error):

@@ -88,13 +88,18 @@ class Mark:
             finally:
                 os.close(descriptor)
 
-    def advance(self, current: int | None, count: int) -> None:
-        """Runs outside the write lock, so another process may have moved the mark since it was `current`."""
+    def advance(self, current: int | None, count: int) -> bool:
+        """Returns whether the mark is now `count`.
+
+        It runs outside the write lock, so another process may have moved the mark since it was `current`.
+        """
         try:
             while current is not None and current < count:
                 try:
-                    return os.rename(f"{self._folder}/{current}", f"{self._folder}/{count}")
+                    os.rename(f"{self._folder}/{current}", f"{self._folder}/{count}")
+                    return True
                 except FileNotFoundError:
                     current = self.read()
         except OSError as error:
             log.warning("Cannot move the database's mark, so a restored backup might go unnoticed: %s", error)
+        return False

@@ -7,6 +7,7 @@ from unittest.mock import patch
 from consigne import models
 from consigne.models.db import opening
 from consigne.models.db.database import listed
+from consigne.models.db.packing import by_name
 from consigne.models.db.row import table_of
 
 FOLDER = Path(__file__).parent
@@ -19,7 +20,7 @@ async def dump(db, now):
     for table in TABLES:
         lines.append({"table": table.name, "columns": table.columns})
         for row in await db.select(table.model, order="id"):
-            lines.append(list(map(table.encode(row).get, table.columns)))
+            lines.append(list(map(by_name(table, [row], table.columns)[0].get, table.columns)))
     return "".join(json.dumps(line, default=lambda data: {"hex": data.hex()}, separators=",:") + "\n" for line in lines)
 
 
