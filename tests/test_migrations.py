@@ -3,6 +3,7 @@
 import subprocess
 import sys
 
+from consigne.models.db import scripting
 from tests.support.processes import ROOT
 
 
@@ -16,3 +17,7 @@ def test_makemigrations_finds_nothing_to_add():
     for path in written:
         path.unlink()
     assert not written
+
+
+def test_each_migrations_sql_is_current():
+    assert not scripting.outdated(), "Run: python -m consigne.models.db.scripting"

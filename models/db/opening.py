@@ -20,7 +20,6 @@ APPS: dict[str, Any] = {
     "consigne": {"models": ["consigne.models"], "migrations": migrations.__name__, "default_connection": "consigne"}
 }
 _LEDGER = "consigne_migration"
-_scripts: dict[tuple[type[Database], str], list[str]] = {}
 
 
 def _parsed(url: str) -> Path | database_url.PostgresUrl:
@@ -112,22 +111,22 @@ async def _migrate(database: Database, allowed: bool) -> None:
 
 
 async def _apply(database: Database, name: str) -> None:
-    scripts, writer = await _scripts_of(database, name), database.writer
-    async with nullcontext() if database.shared else losing_nothing(writer, name, scripts):
-        for script in scripts:
-            await writer.execute(script)
+    path, writer = script_path(name, postgres=database.shared), database.writer
+    if not path.exists():
+        raise DatabaseError(f"the migration {name} has no SQL yet. Run `python -m consigne.models.db.scripting`.")
+    script = path.read_text("utf-8")
+    async with nullcontext() if database.shared else losing_nothing(writer, name, script):
+        await writer.execute(script)
     # Tortoise's operations cannot run our Python in this transaction, or SQL that differs between the databases.
     if finish := getattr(importlib.import_module(f"{migrations.__name__}.{name}"), "finish", None):
         await finish(database)
     await writer.execute(f"INSERT INTO {_LEDGER} VALUES ('{name}')")
 
 
-async def _scripts_of(database: Database, name: str) -> list[str]:
-    if (type(database), name) not in _scripts:
-        scripting = importlib.import_module("consigne.models.db.scripting")  # Only a start that migrates needs it.
-        earlier = [each for each in migration_names() if each < name]
-        _scripts[type(database), name] = await scripting.statements_of(database, earlier, name)
-    return _scripts[type(database), name]
+def script_path(name: str, *, postgres: bool) -> Path:
+    """Where `scripting.py` keeps a migration's SQL."""
+    folder = Path(importlib.import_module(f"{migrations.__name__}.{name}").__file__ or "").parent
+    return folder / "sql" / f"{name}.{'postgresql' if postgres else 'sqlite'}.sql"
 
 
 TORTOISE = {"connections": {"consigne": "sqlite://:memory:"}, "apps": APPS}

@@ -11,11 +11,11 @@ _DROPPED = re.compile(r'DROP INDEX (?:IF EXISTS )?"?(\w+)', re.IGNORECASE)
 
 
 @asynccontextmanager
-async def losing_nothing(writer: Writer, migration: str, scripts: list[str]) -> AsyncIterator[None]:
-    """Fails, before the commit, if a table that remains has fewer rows or lacks an index that no script drops."""
+async def losing_nothing(writer: Writer, migration: str, script: str) -> AsyncIterator[None]:
+    """Fails, before the commit, if a table that remains has fewer rows or lacks an index that it does not drop."""
     rows, indexes = await _inventory(writer)
-    indexes |= dict(_CREATED.findall("\n".join(scripts)))
-    dropped = _DROPPED.findall("\n".join(scripts))
+    indexes |= dict(_CREATED.findall(script))
+    dropped = _DROPPED.findall(script)
     yield
     rows_left, indexes_left = await _inventory(writer)
     lost = [f"rows of {table}" for table, count in rows_left.items() if count < rows.get(table, 0)]

@@ -1,14 +1,23 @@
-"""Turns a Tortoise migration into SQL, for us to apply in a transaction of our own."""
+"""`python -m consigne.models.db.scripting` writes the SQL of each migration that is new or has changed.
 
+Tortoise takes several seconds to derive that SQL, so a starting process reads it from these files instead.
+"""
+
+import asyncio
+import hashlib
 import importlib
+from pathlib import Path
 
+from tortoise.backends.asyncpg import AsyncpgDBClient
+from tortoise.backends.sqlite import SqliteClient
+from tortoise.context import TortoiseContext
 from tortoise.migrations.operations import AddIndex, CreateModel, Operation
 from tortoise.migrations.schema_editor import AsyncpgSchemaEditor, SqliteSchemaEditor
 from tortoise.migrations.schema_generator.state import State
 from tortoise.migrations.schema_generator.state_apps import StateApps
 
 from consigne.models import migrations
-from consigne.models.db.database import Database, DatabaseError
+from consigne.models.db import opening
 
 _APP = "consigne"
 
@@ -17,17 +26,54 @@ def _operations(name: str) -> list[Operation]:
     return list(importlib.import_module(f"{migrations.__name__}.{name}").Migration.operations)
 
 
-async def statements_of(database: Database, earlier: list[str], name: str) -> list[str]:
-    state = State(models={}, apps=StateApps(default_connections={_APP: _APP}))
-    for each in earlier:
-        for operation in _operations(each):
-            operation.state_forward(_APP, state)
-    editor = (AsyncpgSchemaEditor if database.shared else SqliteSchemaEditor)(database.client, False, collect_sql=True)
+def _heading(name: str) -> str:
+    source = Path(importlib.import_module(f"{migrations.__name__}.{name}").__file__ or "").read_text("utf-8")
+    return f"-- Generated from {name}.py, whose digest is {hashlib.sha256(source.encode()).hexdigest()[:16]}.\n"
+
+
+def outdated() -> list[str]:
+    """The migrations whose SQL is missing, or was generated from another version of them."""
+
+    def is_current(name: str, postgres: bool) -> bool:
+        path = opening.script_path(name, postgres=postgres)
+        return path.exists() and path.read_text("utf-8").startswith(_heading(name))
+
+    return [name for name in opening.migration_names() if not (is_current(name, False) and is_current(name, True))]
+
+
+async def write_scripts() -> None:
+    if not (wanted := outdated()):
+        return
+    with TortoiseContext() as context:
+        context.connections._init_config({_APP: "sqlite://:memory:"})
+        state = State(models={}, apps=StateApps(default_connections={_APP: _APP}))
+        for name in opening.migration_names():
+            if name in wanted:
+                await _write_scripts_of(name, state)
+            elif name < wanted[-1]:
+                for operation in _operations(name):
+                    operation.state_forward(_APP, state)
+
+
+async def _write_scripts_of(name: str, state: State) -> None:
+    """Also moves the state past the migration. Neither client ever connects."""
+    editors = {
+        False: SqliteSchemaEditor(SqliteClient(":memory:", connection_name=_APP), False, collect_sql=True),
+        True: AsyncpgSchemaEditor(AsyncpgDBClient(connection_name=_APP), False, collect_sql=True),
+    }
     for operation in _operations(name):
         if not operation.reduces_to_sql:
-            raise DatabaseError(f"the migration {name} has a step that is not SQL: {operation.describe()}")
-        # Tortoise's own executor clones every model before every operation, which takes most of a second.
-        before = state if isinstance(operation, CreateModel | AddIndex) else state.clone()
+            raise SystemExit(f"The migration {name} has a step that is not SQL: {operation.describe()}")
+        before = state if isinstance(operation, CreateModel | AddIndex) else state.clone()  # Cloning is slow.
         operation.state_forward(_APP, state)
-        await operation.database_forward(_APP, before, state, editor)
-    return list(editor.collected_sql)
+        for editor in editors.values():
+            await operation.database_forward(_APP, before, state, editor)
+    for postgres, editor in editors.items():
+        statements = "".join(f"{sql.strip().removesuffix(';')};\n" for sql in editor.collected_sql)
+        path = opening.script_path(name, postgres=postgres)
+        path.parent.mkdir(exist_ok=True)
+        path.write_text(_heading(name) + statements, "utf-8")
+
+
+if __name__ == "__main__":
+    asyncio.run(write_scripts())

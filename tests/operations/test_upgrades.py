@@ -7,7 +7,7 @@ import pytest
 from consigne import Limits, NewTask, TaskState, Verification, WaitKind
 from consigne.engine.clock import Clock
 from consigne.models import Goal, Task, Wait, migrations
-from consigne.models.db import opening
+from consigne.models.db import opening, scripting
 from consigne.models.db.database import DatabaseError
 from consigne.testing import TestEngine
 from tests.faults.audit import Snapshot
@@ -79,7 +79,7 @@ async def test_the_migrations_build_what_the_models_describe(tmp_path):
 def next_release(tmp_path, monkeypatch):
     """Adds a migration with one operation."""
 
-    def add(operation):
+    async def add(operation):
         (tmp_path / "9999_next.py").write_text(
             "from tortoise import fields, migrations\n"
             "from tortoise.migrations import operations as ops\n"
@@ -89,7 +89,7 @@ def next_release(tmp_path, monkeypatch):
         )
         monkeypatch.setattr(migrations, "__path__", [*migrations.__path__, str(tmp_path)])
         monkeypatch.setattr("tortoise.migrations.loader.reload", lambda module: None)
-        monkeypatch.setattr(opening, "_scripts", {})
+        await scripting.write_scripts()
 
     yield add
     sys.modules.pop(f"{migrations.__name__}.9999_next", None)
@@ -110,7 +110,7 @@ def contents(path):
 async def test_a_migration_that_would_lose_rows_or_indexes_on_sqlite_is_undone(tmp_path, next_release, operation, loss):
     await storage.load(SAMPLES[-1].read_text(), str(tmp_path / "db"))
     before = contents(tmp_path / "db")
-    next_release(operation)
+    await next_release(operation)
     with pytest.raises(DatabaseError, match=f"9999_next would lose {loss}"):
         await (await opening.open_database(str(tmp_path / "db"))).close()
     assert contents(tmp_path / "db") == before
@@ -121,7 +121,7 @@ async def test_a_new_column_is_added_under_a_running_release_which_then_cannot_s
 ):
     async with TestEngine(agents.app, db_url) as old:
         await old.submit("sample", "plain")
-        next_release("ops.AddField('Task', 'colour', fields.TextField(null=True))")
+        await next_release("ops.AddField('Task', 'colour', fields.TextField(null=True))")
         await (await opening.open_database(db_url)).close()
         assert (await old.submit("sample", "plain")).state is TaskState.COMPLETED
     monkeypatch.undo()

@@ -1,0 +1,6 @@
+-- Generated from 0003_unseen_effects.py, whose digest is 18765b5380637b58.
+UPDATE consigne_entry SET lineage = (SELECT COALESCE(root.goal_id, 'tree_' || substr(COALESCE(root.replaces_id, root.id), 6, 28)) FROM consigne_task root WHERE root.id = 'task_' || substr(consigne_entry.id, 6, 28) || '000000'), conversation = (SELECT root.owner || '
+' || root.conversation_id FROM consigne_task root WHERE root.id = 'task_' || substr(consigne_entry.id, 6, 28) || '000000') WHERE doubted_in IS NOT NULL AND kind = 'CALL';
+UPDATE consigne_entry SET action = 'tree_' || substr(id, 6, 28) || ':' || substr(slot, 1, CASE WHEN substr(slot, 1, 4) = 'key:' THEN 36 ELSE 32 END) WHERE kind = 'CALL' AND effect <> 'READ' AND task_id IN (SELECT id FROM consigne_task WHERE parent_id IS NOT NULL AND root_id IN (SELECT id FROM consigne_task WHERE parent_id IS NULL AND (finished_at IS NULL OR state = 'FAILED')));
+UPDATE consigne_task SET given_up_at = changed_at WHERE parent_id IS NOT NULL AND (stop IS NOT NULL AND NOT collateral OR id IN (SELECT subject_id FROM consigne_wait WHERE kind = 'COLLEAGUE' AND state IN ('EXPIRED', 'WITHDRAWN') EXCEPT SELECT subject_id FROM consigne_wait WHERE kind = 'COLLEAGUE' AND state IN ('OPEN', 'RESOLVED')));
+UPDATE consigne_tree SET gave_up_at = 0 WHERE id IN (SELECT 'tree_' || substr(id, 6, 28) FROM consigne_task WHERE given_up_at IS NOT NULL);
