@@ -17,6 +17,7 @@ from consigne.ai.messages import Message, tokens_in
 from consigne.ai.model_errors import AnswerCutOff, ModelFailed, ModelUnavailable
 from consigne.ai.prices import ModelName, Usage
 from consigne.engine.input.call_limits import CallLimit
+from consigne.engine.sdk.current_call import PromptMessage
 
 RETRIES = 10
 RETRIES_BEFORE_FALLBACK = 1
@@ -163,11 +164,11 @@ def _arguments(conversation: Conversation, turn: int) -> dict[str, Any]:
     return {"conversation": conversation.id, "turn": turn}
 
 
-def _shown(message: Message) -> dict[str, str]:
+def _shown(message: Message) -> PromptMessage:
     text = "\n".join([message.text, *(f"{call.name}({call.arguments})" for call in message.calls)])
     if len(text) > _SHOWN_CHARACTERS:
         text = f"{text[:_SHOWN_CHARACTERS]}\n[{len(text) - _SHOWN_CHARACTERS:,} more characters]"
-    return {"role": message.role, "text": text} | ({"tool": message.tool} if message.tool else {})
+    return {"role": message.role, "text": text, "tool": message.tool or None}
 
 
 def _quote(conversation: Conversation, asked: ModelRequest, usage: Usage) -> Decimal | None:
