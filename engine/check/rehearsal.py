@@ -129,7 +129,7 @@ class _RehearsalContext(Context):
         super().__init__(run, briefing)
         self._rehearsal = rehearsal
 
-    async def call(self, *args: Any, **kwargs: Any) -> Any:  # type: ignore[override]
+    async def call(self, *args: Any, **kwargs: Any) -> Any:
         return await self._rehearsal.step(super().call(*args, **kwargs))
 
     async def ask(self, *args: Any, **kwargs: Any) -> Any:
@@ -149,7 +149,7 @@ class _StandIn:
     __str__ = __repr__ = __format__ = __int__ = __float__ = __index__ = __hash__ = _used
     __eq__ = __ne__ = __lt__ = __le__ = __gt__ = __ge__ = _used
     __add__ = __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = __truediv__ = __rtruediv__ = _used
-    __class__ = property(_used)  # type: ignore[assignment]  # For `isinstance` and `match`.
+    __class__ = property(_used)  # For `isinstance` and `match`.
 
 
 def _claim(tx: Transaction, id: str, version: str | None) -> Claim | None:
