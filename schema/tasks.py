@@ -108,7 +108,7 @@ class Task(Node):
             raise request_error("The task has just been deleted.", ErrorCode.NOT_FOUND)
         # The conversation is a column of the task, which lists filter by.
         shown: Any = origin.copy()
-        shown.conversation_id = task.conversation_id
+        vars(shown)["conversation_id"] = task.conversation_id
         return shown  # type: ignore[no-any-return]
 
     @resolved(Failure | None, "The cause, once FAILED. A REQUESTER gets its code and a general message.")

@@ -35,11 +35,11 @@ async def order(ctx):
 async def test_a_task_is_upgraded_rescued_and_forked(serve, page):
     (serve.folder / "shop.py").write_text(APP)
     (serve.folder / "price").write_text("0")
-    server = serve("shop.py", env={"VERSION": "1"}, lease_seconds=1.5)
+    server = serve("shop.py", env={"VERSION": "1"})
     async with server.client() as api:
         task = await api.create("order", "A lamp")
         await api.wait(task, "QUESTION")
-    server.kill()
+    server.terminate()
     server.env["VERSION"] = "2"
     server.start()
     await page.goto(f"{server.url}/#token={server.token}")
