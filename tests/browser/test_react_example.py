@@ -27,7 +27,9 @@ def built(tmp_path_factory):
     """The example's folder. Its other dependencies are the repository's, so that nothing is downloaded."""
     parent = tmp_path_factory.mktemp("react")
     (parent / "node_modules").symlink_to(MODULES)
-    folder = shutil.copytree(EXAMPLE, parent / "app", ignore=shutil.ignore_patterns("node_modules", "dist", "package*"))
+    folder = shutil.copytree(
+        EXAMPLE, parent / "app", ignore=shutil.ignore_patterns("node_modules", "dist", "package*", "*.tgz")
+    )
     (folder / "package.json").write_text('{"type": "module"}')
 
     def npm(*arguments):
