@@ -5,14 +5,14 @@ from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import lru_cache
-from typing import Any
-from weakref import WeakKeyDictionary
+from typing import Any, TypeVar
 
 from consigne import Context, Tool
 from consigne.engine import encoding
 from consigne.engine.sdk import phases
 from consigne.models.slots import Slot
 
+T = TypeVar("T")
 Body = Callable[[], Awaitable[Any]]
 """Does the work, and returns its result as JSON values."""
 
@@ -32,7 +32,12 @@ class _Requests:
     """The count at which the task last passed its ceiling."""
 
 
-_requests: WeakKeyDictionary[Context, _Requests] = WeakKeyDictionary()
+def kept(ctx: Context, kind: type[T]) -> T:
+    """The run's one instance of that class. It lives on the context, so it may refer to the context without a leak."""
+    instances: dict[type, Any] = vars(ctx).setdefault("_kept_for_ai", {})
+    if kind not in instances:
+        instances[kind] = kind()
+    return instances[kind]  # type: ignore[no-any-return]
 
 
 def call(ctx: Context, body: Body, arguments: Mapping[str, Any], **options: Any) -> Awaitable[Any]:
@@ -65,7 +70,7 @@ def attempt_endings(ctx: Context) -> list[Callable[[], None]]:
 
 
 def requests_made(ctx: Context) -> int:
-    return _requests.get(ctx, _Requests()).made
+    return kept(ctx, _Requests).made
 
 
 def is_recorded(ctx: Context, name: str, arguments: Mapping[str, Any]) -> bool:
@@ -94,7 +99,7 @@ def phase_if_limited(
 
 async def count_request(ctx: Context, arguments: Mapping[str, Any], ceiling: int | None, *, recorded: bool) -> None:
     """Counts a model request across the task's conversations. At the ceiling, a task with no limits waits."""
-    run, requests = ctx._run, _requests.get(ctx) or _requests.setdefault(ctx, _Requests())
+    run, requests = ctx._run, kept(ctx, _Requests)
     made, requests.made = requests.made, requests.made + 1
     if ceiling is None or made < requests.allowed_since + ceiling:
         return

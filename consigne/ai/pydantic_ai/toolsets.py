@@ -7,7 +7,6 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
-from weakref import WeakKeyDictionary
 
 from fastmcp.exceptions import ToolError
 from pydantic_ai import ModelRetry, RunContext, ToolDefinition
@@ -66,7 +65,8 @@ class Session:
                 opening.set_exception(error)
 
 
-_sessions: WeakKeyDictionary[Context, dict[int, tuple[MCPToolset[Any], "McpSession"]]] = WeakKeyDictionary()
+class _McpSessions(dict[int, tuple[MCPToolset[Any], "McpSession"]]):
+    """By the identity of the agent's own toolset, which is kept so that its identity stays its own."""
 
 
 class McpSession(Session):
@@ -76,7 +76,7 @@ class McpSession(Session):
 
     @classmethod
     def of(cls, ctx: Context, server: MCPToolset[Any]) -> "McpSession":
-        sessions = _sessions.setdefault(ctx, {})
+        sessions = steps.kept(ctx, _McpSessions)
         if id(server) not in sessions:
             sessions[id(server)] = server, cls(ctx, private.with_own_client(server))
         return sessions[id(server)][1]

@@ -46,7 +46,7 @@ class _Typed:
 class _Output:
     """A validator's result, which nearly always has the type of what it was given."""
 
-    type: type
+    type: Any
 
     def dump(self, result: Any) -> Any:
         if type(result) is not self.type:
