@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass
 from functools import partial
 from typing import Any
 
@@ -36,13 +36,11 @@ _READS: dict[type, str] = {
 
 @dataclass
 class Backend(DurableOperationBackend[None]):
-    servers: dict[str, Session] = field(default_factory=dict)
-    """The sessions of the MCP toolsets, by id."""
     model: Model | None = None
     """The model whose operations are being bound."""
 
     def bind(self, operation: DurableOperation[Any, Any, Any]) -> Any:
-        return _Bound(operation, self.servers, self.model)
+        return _Bound(operation, self.model)
 
     def config_for_tool(self, operation: Any, *, tool: object | None, tool_name: str) -> None:
         return None
@@ -54,7 +52,6 @@ class Backend(DurableOperationBackend[None]):
 @dataclass
 class _Bound:
     operation: DurableOperation[Any, Any, Any]
-    servers: dict[str, Session]
     model: Model | None
 
     async def __call__(self, params: Any, *, config: object | None = None) -> Any:
@@ -81,7 +78,7 @@ class _Bound:
             assert self.model is not None
             return await model_calls.request(conversation, self.operation, params, self.model)
         if isinstance(id, ToolsetCallToolId):
-            return await tool_calls.call(state, id, self._work, params, self.servers.get(id.toolset_id))
+            return await tool_calls.call(state, id, self._work, params, state.servers.get(id.toolset_id))
 
         # Its parameters may hold the history, so it is known by where in the conversation it comes.
         run = params.run_context if hasattr(params, "run_context") else params.ctx
@@ -94,7 +91,7 @@ class _Bound:
             place |= asdict(id)
             options = {"name": _READS.get(type(id), "model upkeep"), "effect": Effect.READ, "source": None}
         if isinstance(id, ToolsetGetToolsId | ToolsetGetInstructionsId):
-            work = partial(_listing, id.toolset_id, self.servers.get(id.toolset_id or ""), work)
+            work = partial(_listing, id.toolset_id, state.servers.get(id.toolset_id or ""), work)
         with Unit() as unit:
             return await steps.call(conversation.ctx, partial(unit.run, work), place, **options)
 

@@ -85,7 +85,7 @@ class Durability(private.InProcessDurability):
         if not private.executes_tools(leaf):
             return leaf
         if isinstance(leaf, MCPToolset):
-            servers, session = self._backend.servers, toolsets.McpSession.of(current.get().ctx, leaf)
+            servers, session = current_state.get().servers, toolsets.McpSession.of(current.get().ctx, leaf)
             id = leaf.id
             if id is None or servers.get(id, session) is not session:
                 id = f"unnamed-{len(servers) + 1}"
