@@ -19,6 +19,8 @@ class Tree(Account):
     """Moves with every commit that changes anything in the tree."""
     events: int = integer()
     tasks: int = integer()
+    next_task_number: int | None = integer(null=True)
+    """Null until a task delegates. It runs ahead of `tasks` when numbers are reserved and not used."""
     files: int = integer()
     pending_deliveries: int = integer()
     goal_id: str | None = key(null=True)

@@ -11,7 +11,9 @@ from consigne.engine.background.scheduler import Scheduler
 from consigne.engine.background.supervisor import Supervisor
 from consigne.engine.errors import LeaseLost
 from consigne.engine.replay import attempt
+from consigne.engine.replay.loop import Reason
 from consigne.engine.replay.run import Run
+from consigne.engine.rules import endings
 from consigne.engine.rules.leases import Claim
 from consigne.engine.sdk.definitions import Registry
 from consigne.engine.storage.changes import Commit
@@ -20,6 +22,7 @@ from consigne.models import Task, Wait, ids
 from consigne.models.db.database import DatabaseError
 
 log = logging.getLogger("consigne")
+_SHORT_REPORT = 2048
 
 
 def _replayed_after(task: Task) -> tuple[object, ...]:
@@ -158,10 +161,18 @@ class Worker:
         for wait in commit.of(Wait):
             changed[wait.task_id].append(wait)
         for task in commit.of(Task):
+            if task.outcome and task.parent_id:
+                self._pass_on_outcome(task, task.parent_id)
             if task.finished and task.id in self._parked:
                 self._parked.pop(task.id).close()
             elif run := self.running.get(task.id) or self._parked.get(task.id):
                 run.observe(task, changed.get(task.id, []))
+
+    def _pass_on_outcome(self, child: Task, parent_id: str) -> None:
+        """A parent that awaits its children one after another then needs no commit for each."""
+        run = self.running.get(parent_id) or self._parked.get(parent_id)
+        if run and run.loop.count_awaiting(Reason.WAIT) <= 1 and len(report := endings.report(child)) <= _SHORT_REPORT:
+            run.completed_children[child.id] = report
 
     def _restored(self) -> None:
         """Runs in memory may have seen steps that the restored journals lack, so none of them may go on."""

@@ -5,6 +5,7 @@ import inspect
 import math
 from collections.abc import Callable
 from contextvars import ContextVar
+from types import FunctionType
 from typing import Any, NamedTuple
 
 from consigne.engine.calls import threads
@@ -24,6 +25,12 @@ invocation: ContextVar[Invocation | None] = ContextVar("consigne_invocation", de
 """Set for the function and for the asyncio tasks that it starts, so that a blocked loop can be traced to it."""
 
 
+def is_async(function: Callable[..., Any]) -> bool:
+    if type(function) is FunctionType and function.__code__.co_flags & inspect.CO_COROUTINE:
+        return True  # The usual case, for a tenth of the cost.
+    return inspect.iscoroutinefunction(function)
+
+
 async def invoke(
     function: Callable[..., Any],
     args: tuple[Any, ...],
@@ -36,7 +43,7 @@ async def invoke(
     A thread cannot be stopped. If we stop waiting for one, `straggle` is given the future of its result.
     """
     invocation.set(Invocation(function, timeout))
-    if inspect.iscoroutinefunction(function):
+    if is_async(function):
         return await _within(timeout, lambda: function(*args, **kwargs))
     call = running_call.get()
     async with threads.reserved(function, call.task_id if call else "") as ticket:

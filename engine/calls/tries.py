@@ -4,14 +4,13 @@ These coroutines run on the host loop, so cancelling a branch or discarding the 
 """
 
 import asyncio
-import inspect
 from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import Any
 
 from consigne.engine import tracing
 from consigne.engine.calls import permits, retry, threads
-from consigne.engine.calls.invoke import invoke
+from consigne.engine.calls.invoke import invoke, is_async
 from consigne.engine.errors import NotRun
 from consigne.engine.replay.attempt_writer import AttemptWriter
 from consigne.engine.replay.run import Run
@@ -56,7 +55,7 @@ async def act(
     run: Run, tool: Tool[..., Any], commit_intent: Callable[[], Awaitable[Entry]], named: dict[str, Any]
 ) -> Ended:
     """Runs an effect once its intent is durable."""
-    if inspect.iscoroutinefunction(tool.function):
+    if is_async(tool.function):
         return await _act(run, tool, await commit_intent(), named)
     async with threads.reserved(tool.function, run.task.id):  # A call that only waits for a thread is never UNKNOWN.
         return await _act(run, tool, await commit_intent(), named)
@@ -71,6 +70,9 @@ async def _act(run: Run, tool: Tool[..., Any], entry: Entry, named: dict[str, An
     else:  # This process was frozen after the intent: by now a person may have been asked, and have said no.
         state = CallState.UNKNOWN if entry.doubted_in else CallState.REJECTED
         entry.state, entry.error, entry.raised, entry.ended_at = state, "It never started.", None, now
+    if entry.state is CallState.SUCCEEDED and run.agent.pace.is_quick and run.agent.resumable:
+        run.writer.end_effect_ahead(entry)
+        return entry, None
     return await run.writer.end_effect(entry), delay
 
 

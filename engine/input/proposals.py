@@ -3,7 +3,9 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import Enum, auto
+from typing import NamedTuple
 
+from consigne.engine.input.validation import TaskDraft
 from consigne.models import Entry
 
 
@@ -51,3 +53,9 @@ class Obstructed(Exception):
         self.earlier = [entry.copy() for entry in earlier]
         self.question_follows = question_follows
         """If the first of the earlier calls turns out to have happened, the obstacle will be REPEAT."""
+
+
+class NewChild(NamedTuple):
+    draft: TaskDraft
+    contribution: str
+    file_ids: tuple[str, ...]

@@ -12,9 +12,10 @@ from typing import Any, Concatenate, NoReturn, ParamSpec, TypeVar
 
 from consigne.engine.errors import Interrupted, LeaseLost
 from consigne.engine.input.call_limits import CallLimit
-from consigne.engine.input.proposals import Proposal
+from consigne.engine.input.proposals import NewChild, Proposal
 from consigne.engine.input.types import NewStep
-from consigne.engine.input.validation import FileDraft, TaskDraft
+from consigne.engine.input.validation import FileDraft
+from consigne.engine.replay.child_numbers import ChildNumbers
 from consigne.engine.replay.loop import RunLoop
 from consigne.engine.rules import (
     attempts,
@@ -49,6 +50,8 @@ from consigne.models.values import (
     PlanStepState,
     Question,
     StoredOutcome,
+    WaitKind,
+    WaitState,
 )
 
 P = ParamSpec("P")
@@ -67,6 +70,7 @@ class AttemptWriter:
         self.lease = lease
         self._store, self._loop = store, loop
         self._lane = Lane(attention.set)
+        self._child_numbers = ChildNumbers()
         self._locks = ((Tree, ids.tree_of(lease.task_id)),)
         self._give_way = weakref.WeakMethod(give_way)  # No cycle, so a run's memory is freed as soon as it ends.
 
@@ -123,6 +127,9 @@ class AttemptWriter:
         if ended is None or self.broken:
             self.give_way(LeaseLost("the attempt has ended"))
         return ended
+
+    def end_effect_ahead(self, report: Entry) -> None:
+        self._go_ahead(self._ending(report.copy()))
 
     def end_effect_late(self, report: Entry) -> None:
         """For a thread that outlived its timeout, and perhaps the attempt."""
@@ -185,10 +192,24 @@ class AttemptWriter:
 
     # Children
 
-    async def delegate(
-        self, entry: Entry, draft: TaskDraft, contribution: str, file_ids: tuple[str, ...], *, admitted: bool
-    ) -> Entry:
-        return await self._commit(draft.weight, delegation.delegate, entry, draft, contribution, file_ids, admitted)
+    async def delegate(self, entry: Entry, child: NewChild, *, admitted: bool) -> Entry:
+        """Sets the entry's `subject_id`. Only the first few of a quick series of delegations await their commits."""
+        if not child.file_ids and (number := self._child_numbers.take()) is not None:
+            entry.subject_id = ids.numbered(Task.KIND, self._locks[0][1], number)
+            arguments = self.lease, entry.copy(), child
+            self._go_ahead(Operation(delegation.delegate_as_reserved, arguments, weight=child.draft.weight))
+            return entry
+        with self._child_numbers.asking() as wanted:
+            weight = child.draft.weight
+            entry.subject_id, reserved = await self._commit(weight, delegation.delegate, entry, child, admitted, wanted)
+            self._child_numbers.reserved(reserved)
+        return entry
+
+    def take_outcome(self, slot: Slot, child_id: str, report: str, now: int) -> Wait:
+        """The closed wait for a child that is known to have completed, which is final. It commits in the background."""
+        self._post(len(report), delegation.take_outcome, slot, child_id, now)
+        id = waits.wait_id(self.lease.task_id, slot)
+        return Wait(id=id, slot=slot, kind=WaitKind.COLLEAGUE, state=WaitState.RESOLVED, answer=report, closed_at=now)
 
     async def unfinished_children(self, unwanted_ids: list[str]) -> list[str]:
         return await self._commit(0, delegation.unfinished_children, unwanted_ids)
@@ -292,6 +313,22 @@ class AttemptWriter:
         future = operation.future = self._loop.host.create_future()
         self._store.committer.submit(operation)
         return future
+
+    def _go_ahead(self, operation: Operation) -> None:
+        """Commits in the background. Agent code goes on, but reaches nothing outside until the write is durable."""
+
+        def ended(commit: asyncio.Future[Any]) -> None:
+            if error := commit.exception():
+                self.break_off(error)
+                saved.cancel()
+                return
+            saved.set_result(None)
+            if self._loop.unsaved is saved:
+                self._loop.unsaved = None
+
+        saved = self._loop.unsaved = self._loop.host.create_future()
+        operation.patient = True
+        self._send(operation).add_done_callback(ended)
 
     def _ending(self, report: Entry) -> Operation:
         arguments = self.lease, report, self._store.name

@@ -25,6 +25,7 @@ from typing import Any, NoReturn, TypeVar
 
 from consigne.engine.errors import RunFault
 from consigne.engine.replay import foreign_io
+from consigne.engine.replay.pace import Pace
 
 log = logging.getLogger("consigne")
 T = TypeVar("T")
@@ -62,7 +63,7 @@ _undead: list[asyncio.Task[Any]] = []
 
 
 class RunLoop(asyncio.AbstractEventLoop):
-    def __init__(self, task_id: str, on_rest: Callable[[], None]) -> None:
+    def __init__(self, task_id: str, pace: Pace, on_rest: Callable[[], None]) -> None:
         """`on_rest` is called when no branch can run and no call or commit is under way."""
         self.task_id = task_id
         self.host = asyncio.get_running_loop()
@@ -71,6 +72,9 @@ class RunLoop(asyncio.AbstractEventLoop):
         """Gives a coroutine that returns when a timer of that many seconds is to fire."""
         self.fault: RunFault | None = None
         """The first rule of replay that was broken. It fails the task even if agent code caught it."""
+        self.unsaved: asyncio.Future[None] | None = None
+        """Set while agent code knows something that is not yet durable. It is cancelled if that never will be."""
+        self._pace = pace
         self._on_rest = on_rest
         self._now = 0.0
         self._awaiting = [0] * len(Reason)
@@ -152,9 +156,14 @@ class RunLoop(asyncio.AbstractEventLoop):
             task.cancel()
         return task.result()
 
-    def on_host(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
+    def on_host(self, work: Coroutine[Any, Any, T], *, commits_first: bool = False) -> asyncio.Task[T]:
+        """Nothing may leave the process before it is durable, so the work waits for that, unless it `commits_first`."""
         # Not `create_task`: an eager task factory would start it here and now, on the wrong loop.
-        return asyncio.Task(work, loop=self.host)
+        if commits_first or self.unsaved is None:
+            return asyncio.Task(work, loop=self.host)
+        task = asyncio.Task(_after(self.unsaved, work), loop=self.host)
+        task.add_done_callback(lambda _: work.close())
+        return task
 
     def freeze(self) -> None:
         self._frozen = True
@@ -200,17 +209,18 @@ class RunLoop(asyncio.AbstractEventLoop):
         self._scheduled = False
         if self._frozen:
             return
-        deadline, hooks = monotonic() + _SLICE_SECONDS, sys.get_asyncgen_hooks()
+        started, hooks = monotonic(), sys.get_asyncgen_hooks()
         self._stepping = True
         _set_running_loop(self)
         sys.set_asyncgen_hooks(None, self._close_generator)
         try:
-            while (more := self._advance()) and monotonic() < deadline:
+            while (more := self._advance()) and monotonic() - started < _SLICE_SECONDS:
                 pass
         finally:
             sys.set_asyncgen_hooks(*hooks)
             _set_running_loop(self.host)
             self._stepping = False
+        self._pace.note_step(monotonic() - started)
         if more:
             self._schedule()
         elif not self._awaiting[Reason.WORK]:
@@ -353,6 +363,11 @@ class RunLoop(asyncio.AbstractEventLoop):
 
     def is_closed(self) -> bool:
         return False
+
+
+async def _after(saved: asyncio.Future[None], work: Coroutine[Any, Any, T]) -> T:
+    await asyncio.shield(saved)
+    return await work
 
 
 def _resolve(future: asyncio.Future[None]) -> bool:

@@ -63,7 +63,7 @@ class Run:
         self.shelf = Shelf(store.db, [ids.tree_of(claim.task.id)])
         self.attention = asyncio.Event()
         """Set whenever the attempt may have something to decide."""
-        self.loop = RunLoop(claim.task.id, self.attention.set)  # type: ignore[abstract]
+        self.loop = RunLoop(claim.task.id, agent.pace, self.attention.set)  # type: ignore[abstract]
         self.waits = OpenWaits(self.journal, claim.task.wakes)
         self.unawaited = UnawaitedSteps()
         self.main: asyncio.Task[Any] | None = None
@@ -71,6 +71,8 @@ class Run:
         """Tools that are running or being recorded, and whether each may be interrupted."""
         self.stragglers: set[asyncio.Future[Any]] = set()
         """Threads that go on after their call timed out or was cancelled."""
+        self.completed_children: dict[str, str] = {}
+        """The reports of children that this process has completed and that the agent has yet to await, by id."""
         self.open_phases: set[str] = set()
         self.locks: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self.at_end_of_attempt: list[Callable[[], None]] = []
@@ -175,8 +177,11 @@ class Run:
     # Work on the host loop
 
     def track(self, work: Coroutine[Any, Any, T], *, interruptible: bool) -> asyncio.Task[T]:
-        """Starts work that the attempt waits for before it ends, even if the run is discarded."""
-        task = self.loop.on_host(work)
+        """Starts work that the attempt waits for before it ends, even if the run is discarded.
+
+        Work that may not be interrupted is an effect, which starts by committing its intent.
+        """
+        task = self.loop.on_host(work, commits_first=not interruptible)
         self.in_flight[task] = interruptible
         task.add_done_callback(self._landed)
         return task

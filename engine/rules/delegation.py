@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from consigne.engine.errors import too_large
-from consigne.engine.input.validation import TaskDraft
+from consigne.engine.input.proposals import NewChild
 from consigne.engine.rules import budgets, creation, endings, files, relations, states, waits
 from consigne.engine.rules.leases import Lease, prove, prove_going
 from consigne.engine.storage.transaction import Transaction
@@ -13,14 +13,9 @@ from consigne.models.values import ApprovalKind, Contract, EventKind, TaskState,
 
 
 def delegate(
-    tx: Transaction,
-    lease: Lease,
-    given: Entry,
-    draft: TaskDraft,
-    contribution: str,
-    file_ids: tuple[str, ...],
-    admitted: bool,
-) -> Entry:
+    tx: Transaction, lease: Lease, given: Entry, new: NewChild, admitted: bool, numbers_wanted: int
+) -> tuple[str, range]:
+    """Returns the child's id, and the numbers reserved for children that the attempt may then make unchecked."""
     parent, tree, settings = prove_going(tx, lease, records=True), tx.tree(lease.task_id), tx.settings
     if tree.tasks >= settings.max_tree_tasks:
         raise too_large("Another task in this tree would exceed", "max_tree_tasks", settings.max_tree_tasks)
@@ -28,7 +23,28 @@ def delegate(
         raise too_large("Another level of delegation would exceed", "max_tree_depth", settings.max_tree_depth)
     if not admitted:
         budgets.must_have_room(tx, parent)
-    id = ids.numbered(Task.KIND, tree.id, tree.tasks)
+    number = tree.next_task_number or tree.tasks
+    if number + numbers_wanted > settings.max_tree_tasks // 2 or budgets.account_of(tx, parent.id).limits:
+        numbers_wanted = 0  # Near a limit, each delegation has to be checked.
+    reserved = range(number + 1, number + 1 + numbers_wanted)
+    tree.next_task_number = reserved.stop
+    return _add_child(tx, parent, ids.numbered(Task.KIND, tree.id, number), given, new).id, reserved
+
+
+def delegate_as_reserved(tx: Transaction, lease: Lease, given: Entry, new: NewChild) -> None:
+    """The agent has already gone on, so this is never refused. The child shares a pause or a stop that came first."""
+    parent = prove(tx, lease, records=True)
+    child = _add_child(tx, parent, given.subject_id or "", given, new)
+    if parent.stop:
+        endings.stop(tx, child, TaskState.CANCELLED, parent.stopped_by, parent.stop_reason)
+        child.collateral, child.given_up_at = parent.collateral or parent.stop is TaskState.FAILED, None
+    elif parent.pauses:
+        child.pauses, child.paused_at = parent.pauses, tx.now
+        states.refresh(tx, child)
+
+
+def _add_child(tx: Transaction, parent: Task, id: str, given: Entry, new: NewChild) -> Task:
+    tree, (draft, contribution, file_ids) = tx.tree(id), new
     tree.tasks += 1
     parent.live_children += 1
     asks_review = ApprovalKind.EFFECTS in draft.contract.approvals
@@ -50,7 +66,8 @@ def delegate(
     states.refresh(tx, child)
     entry = given.copy()
     entry.subject_id = id
-    return tx.add(entry)
+    tx.add(entry)
+    return child
 
 
 def _inherit(parent: Contract, own: Contract) -> Contract:
@@ -67,7 +84,16 @@ def _inherit(parent: Contract, own: Contract) -> Contract:
 
 
 def await_child(tx: Transaction, lease: Lease, slot: Slot, child_id: str, timeout: int | None) -> Wait:
-    parent, child = prove_going(tx, lease, records=True), tx.one(Task, child_id)
+    return _await_child(tx, prove_going(tx, lease, records=True), slot, child_id, timeout)
+
+
+def take_outcome(tx: Transaction, lease: Lease, slot: Slot, child_id: str, at: int) -> None:
+    """Journals that the agent was given a completed child's outcome at that time."""
+    _await_child(tx, prove(tx, lease, records=True), slot, child_id, None).closed_at = at
+
+
+def _await_child(tx: Transaction, parent: Task, slot: Slot, child_id: str, timeout: int | None) -> Wait:
+    child = tx.one(Task, child_id)
     wait = waits.open_wait(
         tx,
         parent,

@@ -7,6 +7,7 @@ from consigne.engine import encoding
 from consigne.engine.clock import Duration, micros_of
 from consigne.engine.errors import Declined, DelegationFailed, OverBudget, Refusal, Rejected
 from consigne.engine.input import validation
+from consigne.engine.input.proposals import NewChild
 from consigne.engine.input.types import NewTask
 from consigne.engine.replay import checks, divergence, notes
 from consigne.engine.replay.run import Run
@@ -33,7 +34,14 @@ class Child(Generic[Data]):
         # A failure that the agent never saw may have been undone since, by a retry.
         afresh = bool(known and known.turn is None and await _reports_failure(run, known))
         micros = None if timeout is None else micros_of(timeout)
-        wait = await run.wait(slot, lambda slot: run.writer.await_child(slot, self.task_id, micros), afresh=afresh)
+
+        async def open_wait(slot: Slot) -> Wait:
+            if known is None and (report := run.completed_children.pop(self.task_id, None)):
+                return run.writer.take_outcome(slot, self.task_id, report, run.store.clock.now())
+            return await run.writer.await_child(slot, self.task_id, micros)
+
+        wait = await run.wait(slot, open_wait, afresh=afresh)
+        run.completed_children.pop(self.task_id, None)
         outcome = None
         try:
             if wait.state is WaitState.RESOLVED:
@@ -98,10 +106,9 @@ async def _create(run: Run, slot: Slot, new: NewTask, given: dict[str, Any]) -> 
         if decision and (note := checks.refusal_in(decision)) is not None:
             return notes.record(run, slot, EntryKind.DELEGATION, new.agent, raised=Declined.__name__, error=note)
     entry = run.journal.new_entry(slot, EntryKind.DELEGATION, new.agent, store.clock.now(), state=CallState.SUCCEEDED)
+    child = NewChild(draft, given["contribution"], given["files"])
     try:
-        return await run.writer.delegate(
-            entry, draft, given["contribution"], given["files"], admitted=checks.in_phase()
-        )
+        return await run.writer.delegate(entry, child, admitted=checks.in_phase())
     except OverBudget:
         await checks.admission(run, slot)
-        return await run.writer.delegate(entry, draft, given["contribution"], given["files"], admitted=True)
+        return await run.writer.delegate(entry, child, admitted=True)

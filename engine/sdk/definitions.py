@@ -14,6 +14,7 @@ from consigne.engine.encoding import Codec
 from consigne.engine.errors import invalid
 from consigne.engine.input.addressees import checked_addressee
 from consigne.engine.input.call_limits import CallLimit
+from consigne.engine.replay.pace import Pace
 from consigne.engine.sdk.signature import Signature, doc_of, name_of
 from consigne.models import Agent, Transport
 from consigne.models.deployment import AgentVersion
@@ -156,6 +157,7 @@ class AgentDefinition:
     concurrency: int | None = None
     probes: dict[str, Probe] = field(default_factory=dict, compare=False)
     """The probes of the tools that its runs have called in this process, by the tool's name."""
+    pace: Pace = field(default_factory=Pace, compare=False)
     reviewers: str | None = None
     callers: Callers | None = None
     limits: Ceilings | None = None

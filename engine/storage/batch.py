@@ -50,6 +50,8 @@ class Operation:
     weight: int = 0
     """About how many bytes it writes."""
     urgent: bool = False
+    patient: bool = False
+    """Though it has a future, it may wait a moment for more writes to share its commit."""
     optional: bool = False
     """Gives None if a lock is taken, in place of waiting for it."""
     persistent: bool = False

@@ -96,7 +96,7 @@ class Committer:
             self._fail(operation, Unavailable("The engine has stopped."))
         else:
             (self._urgent if operation.urgent else self._queue).append(operation)
-            self._awaited = self._awaited or operation.future is not None
+            self._awaited = self._awaited or not (operation.future is None or operation.patient)
             self._wake.set()
 
     def forget_commits(self) -> None:

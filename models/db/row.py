@@ -92,8 +92,8 @@ class Row(Model):
     def __setattr__(self, column: str, value: Any) -> None:
         values = self.__dict__
         if column not in values:
-            # Tortoise builds the rows of a queryset by assignment, and adds attributes of its own.
-            if column not in table_of(type(self)).defaults and hasattr(self, "_watcher"):
+            # Tortoise builds the rows of a queryset by assignment, and libraries add private attributes.
+            if column not in table_of(type(self)).defaults and column[0] != "_" and hasattr(self, "_watcher"):
                 raise AttributeError(f"{type(self).__name__} has no column named {column!r}.")
         elif (watcher := getattr(self, "_watcher", None)) is not None:
             if (old := values[column]) == value:

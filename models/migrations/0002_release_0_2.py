@@ -370,6 +370,11 @@ class Migration(migrations.Migration):
             field=fields.BigIntField(null=True),
         ),
         ops.AddField(
+            model_name="Tree",
+            name="next_task_number",
+            field=fields.BigIntField(null=True),
+        ),
+        ops.AddField(
             model_name="Wait",
             name="asked_by_owner",
             field=Key(null=True),

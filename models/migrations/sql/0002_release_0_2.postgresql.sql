@@ -1,4 +1,4 @@
--- Generated from 0002_release_0_2.py, whose digest is b41227a17489ec52.
+-- Generated from 0002_release_0_2.py, whose digest is ef8dc7e7f16e7609.
 CREATE TABLE "consigne_conversation" (
     "id" TEXT COLLATE "C" NOT NULL  PRIMARY KEY,
     "owner" TEXT COLLATE "C" NOT NULL,
@@ -114,6 +114,7 @@ ALTER TABLE "consigne_tree" ADD COLUMN "ceiling" TEXT COLLATE "C";
 ALTER TABLE "consigne_tree" ADD COLUMN "family_ids" TEXT COLLATE "C";
 ALTER TABLE "consigne_tree" ADD COLUMN "finished_turn_of" TEXT COLLATE "C";
 ALTER TABLE "consigne_tree" ADD COLUMN "gave_up_at" BIGINT;
+ALTER TABLE "consigne_tree" ADD COLUMN "next_task_number" BIGINT;
 ALTER TABLE "consigne_wait" ADD COLUMN "asked_by_owner" TEXT COLLATE "C";
 ALTER TABLE "consigne_wait" ADD COLUMN "changed_arguments" TEXT COLLATE "C";
 ALTER TABLE "consigne_wait" ADD COLUMN "redacted" TEXT COLLATE "C";
