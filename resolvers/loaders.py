@@ -153,7 +153,7 @@ class Loaders:
             return then(self.shown([row]), itemgetter(0)) if redaction.may_apply(self.viewer, row) else row
 
         check = visibility.check(self.viewer, row)
-        return unless_hidden(check) if isinstance(check, bool) else then(self.one(*check), unless_hidden)  # type: ignore[no-any-return]
+        return unless_hidden(check) if isinstance(check, bool) else then(self.one(*check), unless_hidden)
 
     async def _unchecked(self, model: type[R], wanted: Sequence[str]) -> list[R]:
         if lacking := [id for id in wanted if id not in self._rows]:

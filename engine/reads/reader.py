@@ -130,12 +130,12 @@ class Reads:
                 known[id] = await self.get(model, id)
             return known[id]
 
-        shown = []
+        shown: list[Any] = []
         for row in rows:
             seen = visibility.check(self.viewer, row)
             if not (seen if isinstance(seen, bool) else await if_seen(*seen) is not None):
                 continue
             if redaction.may_apply(self.viewer, row):
                 row = redaction.applied(self.viewer, row, await if_seen(Task, redaction.task_of(row)))
-            shown.append(redaction.of_task(self.viewer, row) if isinstance(row, Task) else row)  # type: ignore[arg-type]
+            shown.append(redaction.of_task(self.viewer, row) if isinstance(row, Task) else row)
         return shown
