@@ -69,8 +69,10 @@ async def test_the_walk_gets_a_value_from_every_field(world):
     filled = set(re.findall(r'"(\w+_\w+)": (?!null|\[\])', await walk(world.admin, world.ids)))
     walked = set(re.findall(r"(\w+_\w+): ", " ".join(text for text, _ in DOCUMENTS)))
     # A kind of wait or event shares these with the others, and a call, a person or a worker supplies the rest.
-    shared = re.compile(r"Wait_(until|closedAt|closedBy)$|^PredecessorWait_")
+    # An admin has no conversation here, and gets no ReviewWait: the walk in tests/access/ covers those.
+    shared = re.compile(r"Wait_(until|closedAt|closedBy|addressee)$|^(PredecessorWait|ReviewWait|Conversation|Turn)")
     empty_here = {
+        *("Viewer_groups", "Call_proposedArguments", "ApprovalWait_changedArguments"),
         *("UsageReport_groups", "UsageGroup_day", "UsageGroup_agent", "UsageGroup_model", "UsageGroup_owner"),
         *("UsageGroup_label", "Task_labels", "Goal_labels", "Call_prompt", "PromptMessage_role", "PromptMessage_text"),
         *("PromptMessage_tool", "Task_version", "Agent_version", "AgentVersion_version", "Task_forkedFrom"),
@@ -142,10 +144,13 @@ async def intrusions(world):
     outcome = (await alice.task(world.bounced, "outcome { files { id } followUps { id } }"))["outcome"]
     call = (await alice.task(world.doubted, "calls { nodes { id } }"))["calls"]["nodes"][0]
     new = {"agent": "asker", "request": "Mine now"}
+    copied = [{"name": "copy", "fileId": outcome["files"][0]["id"]}]
     return {
         **dict.fromkeys(("taskPause", "taskCancel"), task),
         **dict.fromkeys(("goalRun", "goalPause", "goalResume", "goalClose"), goal),
-        "taskCreate": {"input": new | {"files": [{"name": "copy", "fileId": outcome["files"][0]["id"]}]}},
+        "taskCreate": {"input": new | {"files": copied}},
+        "messageSend": {"input": {"agent": "asker", "text": "Mine", "conversationId": "c", "files": copied}},
+        "tasksApply": None,  # It matches only what `tasks` lists. tests/access/test_table.py covers it.
         "taskAmend": task | {"input": {"expectedRevision": 2, "text": "More"}},
         "taskReplace": {"id": world.paused, "input": {"expectedRevision": 1, "task": new}},
         "taskConfirmStop": {"id": world.replaced, "note": "Seen"},
