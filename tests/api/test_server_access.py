@@ -140,11 +140,12 @@ async def test_a_link_gives_its_own_file_on_any_server_and_expires_as_a_token_do
         assert response.headers["content-disposition"].startswith("attachment; ")
         assert response.headers["content-disposition"].endswith("UTF-8''r%C3%A9sum%C3%A9%20%221%22%3B.html")
         assert response.headers["x-content-type-options"] == "nosniff"
-        claim, expiry, signature = copy["url"].split(".")
+        claim, expiry, token_id, signature = copy["url"].split(".")
         for forged in [
             claim,
             copy["url"].replace(copy["id"], source["id"]),
-            f"{claim}.9{expiry}.{signature}",
+            f"{claim}.9{expiry}.{token_id}.{signature}",
+            f"{claim}.{expiry}.{signature}",
             f"{claim}.é",
         ]:
             assert (await alice.http.get(forged)).status_code == 404

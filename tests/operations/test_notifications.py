@@ -62,7 +62,13 @@ async def test_a_person_hears_of_their_waits_and_of_a_roots_end_and_of_nothing_e
         await all_sent(engine)
     asked, finished = receiver.got
     assert (asked["type"], finished["type"]) == ("wait.opened", "task.finished")
-    assert asked["data"]["wait"] == {"id": wait.id, "kind": "QUESTION", "reason": wait.reason, "addressee": None}
+    assert asked["data"]["wait"] == {
+        "id": wait.id,
+        "kind": "QUESTION",
+        "reason": wait.reason,
+        "addressee": None,
+        "review": False,
+    }
     assert (asked["data"]["task"]["id"], asked["data"]["task"]["rootId"]) == (child.id, task.id)
     about = {"agent": "scripted", "title": task.title, "owner": "admin", "conversationId": "c1"}
     assert finished["data"]["task"] == {"id": task.id, "rootId": task.id, "state": "COMPLETED", **about}
