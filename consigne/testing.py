@@ -113,10 +113,10 @@ class TestEngine(Engine):
         running, commits = self.running, self.commits
 
         def idle() -> bool:
-            parts = running.worker, running.courier, running.prober, self.store.committer
+            parts = running.worker, running.delivery_sender, running.prober, self.store.committer
             return all(part.idle for part in parts) and not self._dead
 
-        if not idle() or await running.sweeper.sweep() or await running.courier.take_due():
+        if not idle() or await running.timers.run_due() or await running.delivery_sender.take_due():
             return False
         if await running.prober.take_due() or await running.throttle_lines.advance():
             return False
@@ -149,7 +149,7 @@ class TestEngine(Engine):
             self._crash_at, self.crashed, self._dead = None, True, True
             self.store.committer.halt()
             self.running.worker.abort()
-            self.running.courier.abort()
+            self.running.delivery_sender.abort()
             self.running.prober.abort()
 
     async def get(self, task_id: str) -> Task:

@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager
 from functools import partial
 from typing import Self
 
-from consigne.engine.background.delivery_sender import Courier
+from consigne.engine.background.delivery_sender import DeliverySender
 from consigne.engine.background.heartbeat import Heartbeat
 from consigne.engine.background.lease_keeper import LeaseKeeper
 from consigne.engine.background.notifier import Notifier, Notify
@@ -15,7 +15,7 @@ from consigne.engine.background.prober import Prober
 from consigne.engine.background.running_time import SAVE_SECONDS
 from consigne.engine.background.supervisor import Supervisor
 from consigne.engine.background.throttle_lines import ThrottleLines
-from consigne.engine.background.timers import Sweeper
+from consigne.engine.background.timers import Timers
 from consigne.engine.background.unreadable import UnreadableRows
 from consigne.engine.background.worker import Worker
 from consigne.engine.calls import threads
@@ -40,9 +40,9 @@ class RunningEngine(Engine):
     worker: Worker
     heartbeat: Heartbeat
     lease_keeper: LeaseKeeper
-    courier: Courier
+    delivery_sender: DeliverySender
     prober: Prober
-    sweeper: Sweeper
+    timers: Timers
     throttle_lines: ThrottleLines
     notifier: Notifier | None
     _committing: asyncio.Task[None]
@@ -64,12 +64,12 @@ class RunningEngine(Engine):
             threads.pool().limit = settings.max_tool_threads
         supervisor = engine.supervisor = Supervisor()
         engine.worker = Worker(store, served)
-        engine.courier = Courier(store, served)
+        engine.delivery_sender = DeliverySender(store, served)
         engine.prober = Prober(store, served)
-        engine.sweeper = Sweeper(store)
+        engine.timers = Timers(store)
         engine.throttle_lines = ThrottleLines(store)
         engine.heartbeat = Heartbeat(store, engine.worker, supervisor, tuple(served.transports))
-        engine.lease_keeper = LeaseKeeper(store, engine.worker, engine.courier._sending)
+        engine.lease_keeper = LeaseKeeper(store, engine.worker, engine.delivery_sender.delivery_ids)
         UnreadableRows(store)
         engine.notifier = Notifier(store, notify) if notify else None
         engine._committing = supervisor.start_unstoppable("committer", store.committer.run)
@@ -83,7 +83,7 @@ class RunningEngine(Engine):
         register = partial(Operation, registration.register, registry.rows(), persistent=True)
         store.restore_listeners.append(lambda: store.committer.submit(register()))
         supervisor.start("listener", partial(store.db.listen, store.hear))
-        engine.sweeper.start(supervisor)
+        engine.timers.start(supervisor)
         engine.heartbeat.start()
         if served.agents or served.transports:
             supervisor.start("lease keeper", engine.lease_keeper.run)
@@ -92,14 +92,14 @@ class RunningEngine(Engine):
         if served.agents:
             supervisor.start("limits", engine.throttle_lines.run)
         supervisor.every(SAVE_SECONDS, "running time", engine.running_time.save)
-        supervisor.start("deliveries", engine.courier.run)
+        supervisor.start("deliveries", engine.delivery_sender.run)
         if engine.notifier:
             supervisor.start("notifications", engine.notifier.run)
         return engine
 
     async def drain(self) -> None:
         """Takes no more work, records the calls in flight, and hands the running tasks over. Operations still work."""
-        await asyncio.gather(self.worker.drain(), self.courier.drain())
+        await asyncio.gather(self.worker.drain(), self.delivery_sender.drain())
 
     async def stop(self) -> None:
         try:
@@ -119,7 +119,7 @@ class RunningEngine(Engine):
         """Stops as a dying process would: nothing more is written."""
         self.store.committer.halt()
         self.worker.abort()
-        self.courier.abort()
+        self.delivery_sender.abort()
         self.prober.abort()
         await self.supervisor.stop()
         await asyncio.wait([self._committing])

@@ -30,7 +30,7 @@ from consigne.engine.input.types import (
     NewStep,
     NewTask,
 )
-from consigne.engine.live.completion import Finishes
+from consigne.engine.live.completion import Completions
 from consigne.engine.reads import usage
 from consigne.engine.reads.decoding import with_values
 from consigne.engine.reads.reader import Reads
@@ -72,13 +72,13 @@ class Engine:
         self.clock = store.clock
         self.registry = registry
         self.conversations = Conversations(store)
-        self._finishes = Finishes(store)
+        self._completions = Completions(store)
         self.running_time = running_time or RunningTime(store)
 
     async def run(self, agent: str, request: str, **fields: Any) -> Task:
         """Creates a task from the fields of `NewTask`, and returns it once it is finished."""
         task = await self.create_task(NewTask(agent, request, **fields))
-        return with_values(await self._finishes.wait(task.id, look=task.attempt_id is None))
+        return with_values(await self._completions.wait(task.id, read_first=task.attempt_id is None))
 
     async def task(self, id: str) -> Task | None:
         task = await self.db.get(Task, id) if ids.kind_of(id) == Task.KIND else None
@@ -107,7 +107,7 @@ class Engine:
 
     async def finished(self, id: str) -> Task:
         """Waits for the task to finish."""
-        return with_values(await self._finishes.wait(_checked(id, "task"), look=True))
+        return with_values(await self._completions.wait(_checked(id, "task"), read_first=True))
 
     def reads(self, viewer: Viewer) -> Reads:
         """What that viewer may see. `task`, `finished` and what an operation returns are whole, whoever asked."""

@@ -102,8 +102,8 @@ class Subscription(ConversationSubscriptions):
             return [] if task is None else [task]  # The next snapshot tells that it was deleted.
 
         async with aclosing(watch.snapshots(context.viewer, id)) as snapshots:
-            async for tail, tree, task in snapshots:
-                key = (id, tree.version) if tail.watchers[id] > 1 else None
+            async for watched, tree, task in snapshots:
+                key = (id, tree.version) if watched.watchers[id] > 1 else None
                 yield News(current, (tree, task), key, tree.version, _standing(task))
 
     @_subscription(
@@ -179,10 +179,12 @@ def _pages(watch: Watch, info: Info, task_id: str, after: str | None, descendant
 
 
 def _news_of(page: Page, payloads: Callable[[], Any], *variant: bool) -> News:
-    tail = page.tail
-    assert tail.tree
-    key = (tail.id, page.after, page.last, page.path, page.descendants, variant) if tail.event_readers > 1 else None
-    return News(payloads, key=key, version=tail.tree.version)
+    watched = page.watched
+    assert watched.tree
+    key = (
+        (watched.id, page.after, page.last, page.path, page.descendants, variant) if watched.event_readers > 1 else None
+    )
+    return News(payloads, key=key, version=watched.tree.version)
 
 
 async def _progress(db: Database, page: Page) -> list[models.Event]:
@@ -201,7 +203,7 @@ async def _batches(db: Database, page: Page, even_if_empty: bool) -> list[Simple
         events.append(event)
         weight += added
     if events or even_if_empty:
-        batches.append(SimpleNamespace(events=events, cursor=ids.event(page.tail.id, page.last), live=page.live))
+        batches.append(SimpleNamespace(events=events, cursor=ids.event(page.watched.id, page.last), live=page.live))
     return batches
 
 

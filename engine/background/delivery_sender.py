@@ -1,4 +1,4 @@
-"""The courier: sends stored files through transports, with no agent and no attempt."""
+"""Sends stored files through transports, with no agent and no attempt."""
 
 import asyncio
 import logging
@@ -48,7 +48,7 @@ class CurrentSend(CurrentCall):
         self.file_stored_at = to_datetime(send.file.created_at)
 
 
-class Courier:
+class DeliverySender:
     def __init__(self, store: Store, registry: Registry) -> None:
         self._store = store
         self._transports = dict(registry.transports)

@@ -32,12 +32,12 @@ _ERASED_AT_ONCE = 20
 _DAY = 86_400_000_000
 
 
-class Sweeper:
+class Timers:
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._poke = asyncio.Event()
+        self._wake = asyncio.Event()
         self._next = 0
-        self._swept: set[str] = set()
+        self._last_due: set[str] = set()
         self._catalog_is_stale = False
         store.commit_listeners.append(self._committed)
         store.notice_listeners.append(self._heard)
@@ -45,28 +45,28 @@ class Sweeper:
     def _committed(self, commit: Commit) -> None:
         for model, column, _, _ in _DUE[2:]:
             if any((getattr(row, column) or self._next) < self._next for row in commit.of(model)):
-                self._poke.set()
+                self._wake.set()
 
     def _heard(self, notices: list[str] | None) -> None:
         if notices and CATALOG in notices:
             self._catalog_is_stale = True
-            self._poke.set()
+            self._wake.set()
 
     def start(self, supervisor: Supervisor) -> None:
-        supervisor.start("timers", self._sweep_forever)
+        supervisor.start("timers", self._run_forever)
         supervisor.every(1, "poll", self._poll)
-        supervisor.every(_TIDY_SECONDS, "retention", self.tidy, first_after=1)
+        supervisor.every(_TIDY_SECONDS, "retention", self.erase_expired, first_after=1)
 
-    async def _sweep_forever(self) -> None:
+    async def _run_forever(self) -> None:
         while True:
-            self._poke.clear()
+            self._wake.clear()
             with suppress(DatabaseError):  # The committer reports an outage.
-                await self.sweep()
+                await self.run_due()
             with suppress(TimeoutError):
                 async with asyncio.timeout(min(max(self._next - self._store.clock.now(), 1000), _PERIOD) / 1e6):
-                    await self._poke.wait()
+                    await self._wake.wait()
 
-    async def sweep(self) -> bool:
+    async def run_due(self) -> bool:
         """Deals with what is due now, and says whether anything was."""
         store, now = self._store, self._store.clock.now()
         self._next = now + _PERIOD
@@ -89,14 +89,14 @@ class Sweeper:
         if failures:
             raise failures[0]
         if writes:  # If they are the same again, another process sits on their locks.
-            self._next = min(self._next, now + _LOCKED_PAUSE if due.keys() == self._swept else now)
-        self._swept = set(due)
+            self._next = min(self._next, now + _LOCKED_PAUSE if due.keys() == self._last_due else now)
+        self._last_due = set(due)
         return bool(writes)
 
     async def _poll(self) -> None:
         self._store.hear(None)
 
-    async def tidy(self) -> None:
+    async def erase_expired(self) -> None:
         store, now = self._store, self._store.clock.now()
         long_ago = now - registration.FORGOTTEN_AFTER
         await self._forget(Process, online_until__lt=long_ago, id__ne=store.committer.process.id)

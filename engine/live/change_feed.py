@@ -50,7 +50,7 @@ class _Reader(Generic[C]):
                 self.pending = {}
 
 
-class Feed(Generic[C]):
+class ChangeFeed(Generic[C]):
     """Costs nothing while it has no reader."""
 
     def __init__(self, store: Store, *models: type[C]) -> None:

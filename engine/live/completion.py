@@ -10,7 +10,7 @@ from consigne.models import Task, ids
 from consigne.models.db.database import DatabaseError
 
 
-class Finishes:
+class Completions:
     def __init__(self, store: Store) -> None:
         self._db = store.db
         self._awaited: dict[str, list[asyncio.Future[Task | None]]] = {}
@@ -19,13 +19,13 @@ class Finishes:
         store.commit_listeners.append(self._committed)
         store.notice_listeners.append(self._heard)
 
-    async def wait(self, id: str, *, look: bool) -> Task:
+    async def wait(self, id: str, *, read_first: bool) -> Task:
         """`look` is false only for a task that is known to be running this very moment."""
         future: asyncio.Future[Task | None] = asyncio.get_running_loop().create_future()
         futures = self._awaited.setdefault(id, [])
         futures.append(future)
-        if look:
-            self._look({id})
+        if read_first:
+            self._read_soon({id})
         try:
             if (task := await future) is None:
                 raise not_found("task")
@@ -35,7 +35,7 @@ class Finishes:
             if not futures:
                 del self._awaited[id]
 
-    def _tell(self, id: str, task: Task | None) -> None:
+    def _resolve(self, id: str, task: Task | None) -> None:
         if task is None or task.finished:
             for future in self._awaited.get(id, ()):
                 if not future.done():
@@ -43,13 +43,13 @@ class Finishes:
 
     def _committed(self, commit: Commit) -> None:
         for task in commit.of(Task) if self._awaited else ():
-            self._tell(task.id, task)
+            self._resolve(task.id, task)
 
     def _heard(self, notices: list[str] | None) -> None:
         trees = None if notices is None else set(notices)
-        self._look({id for id in self._awaited if trees is None or ids.tree_of(id) in trees})
+        self._read_soon({id for id in self._awaited if trees is None or ids.tree_of(id) in trees})
 
-    def _look(self, task_ids: set[str]) -> None:
+    def _read_soon(self, task_ids: set[str]) -> None:
         self._unread |= task_ids
         if self._unread and (self._reading is None or self._reading.done()):
             self._reading = asyncio.create_task(self._read())
@@ -60,4 +60,4 @@ class Finishes:
             with suppress(DatabaseError):  # The next notice brings another try.
                 found = {task.id: task for task in await self._db.select(Task, id__in=task_ids)}
                 for id in task_ids:
-                    self._tell(id, found.get(id))
+                    self._resolve(id, found.get(id))

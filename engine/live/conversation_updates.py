@@ -11,8 +11,8 @@ from collections.abc import AsyncGenerator
 from dataclasses import dataclass, field
 from functools import partial
 
-from consigne.engine.live.patience import patiently
-from consigne.engine.live.tree_events import Tail, Tails
+from consigne.engine.live.outages import despite_outages
+from consigne.engine.live.tree_events import WatchedTree, WatchedTrees
 from consigne.engine.storage.changes import Commit
 from consigne.engine.storage.store import Store, conversation_notice
 from consigne.models import Conversation, Event, Task
@@ -61,7 +61,7 @@ Update = Reset | TurnChanged | TurnContinued
 class _Followed:
     """An unfinished turn."""
 
-    tail: Tail
+    watched: WatchedTree
     relay: asyncio.Task[None]
     events_seen: int | None = None
     """None while the turn has to be told whole."""
@@ -86,9 +86,9 @@ class _Reader:
 class ConversationUpdates:
     """Costs nothing while it has no reader."""
 
-    def __init__(self, store: Store, tails: Tails) -> None:
+    def __init__(self, store: Store, watched_trees: WatchedTrees) -> None:
         self._db = store.db
-        self._tails = tails
+        self._trees = watched_trees
         self._readers: defaultdict[str, set[_Reader]] = defaultdict(set)
         """By the notice that other processes send when the conversation changes."""
         store.commit_listeners.append(self._committed)
@@ -104,10 +104,10 @@ class ConversationUpdates:
                 reader.news.clear()
                 if reader.row_may_have_changed:
                     reader.row_may_have_changed = False
-                    for update in await patiently(partial(self._changes_of_turns, reader)):
+                    for update in await despite_outages(partial(self._changes_of_turns, reader)):
                         yield update
                 for task_id, turn in list(reader.followed.items()):
-                    if next_update := await patiently(partial(self._next_of, reader, task_id, turn)):
+                    if next_update := await despite_outages(partial(self._next_of, reader, task_id, turn)):
                         yield next_update
                         if isinstance(next_update, TurnChanged):
                             turn.events_seen = next_update.events_seen
@@ -145,8 +145,8 @@ class ConversationUpdates:
                 # The turn may be newer than the conversation's row, and a deletion may lie between the two.
                 updates.append(TurnChanged(min(turn.turn_version or 0, current), turn.id))
             elif turn.id not in reader.followed:
-                tail = await patiently(partial(self._tails.join, turn.id, events=True))
-                reader.followed[turn.id] = _Followed(tail, asyncio.create_task(_relay(tail, reader)))
+                watched = await despite_outages(partial(self._trees.join, turn.id, events=True))
+                reader.followed[turn.id] = _Followed(watched, asyncio.create_task(_relay(watched, reader)))
         reader.version = reader.checked_version = current
         return updates
 
@@ -162,21 +162,21 @@ class ConversationUpdates:
         return sorted(turns, key=lambda turn: (turn.turn_version, turn.place))
 
     async def _next_of(self, reader: _Reader, task_id: str, turn: _Followed) -> Update | None:
-        tail, seen, version = turn.tail, turn.events_seen, reader.version or 0
-        if tail.gone or tail.tree is None:  # Deleted, or the database was restored.
+        watched, seen, version = turn.watched, turn.events_seen, reader.version or 0
+        if watched.gone or watched.tree is None:  # Deleted, or the database was restored.
             self._unfollow(reader, task_id)
             reader.version = reader.checked_version = None
             reader.suspect()
             return None
         if seen is None:
-            return TurnChanged(version, task_id, tail.tree.events)
-        if seen >= tail.tree.events:
+            return TurnChanged(version, task_id, watched.tree.events)
+        if seen >= watched.tree.events:
             return None
-        last = await tail.page_end(self._db, seen)
-        events = await tail.read(self._db, seen, last)
+        last = await watched.page_end(self._db, seen)
+        events = await watched.read(self._db, seen, last)
         reader.news.set()  # There may be another page.
         if any(event.kind not in _KEEPS_TURN_AS_IT_IS for event in events):
-            return TurnChanged(version, task_id, tail.tree.events)
+            return TurnChanged(version, task_id, watched.tree.events)
         turn.events_seen = last
         chunks = [event for event in events if event.kind is EventKind.OUTPUT and event.task_id == task_id]
         progress = [event for event in events if event.kind is EventKind.PROGRESS]
@@ -185,7 +185,7 @@ class ConversationUpdates:
     def _unfollow(self, reader: _Reader, task_id: str) -> None:
         if turn := reader.followed.pop(task_id, None):
             turn.relay.cancel()
-            self._tails.leave(turn.tail, task_id, events=True)
+            self._trees.leave(turn.watched, task_id, events=True)
 
     def _unfollow_all(self, reader: _Reader) -> None:
         for task_id in list(reader.followed):
@@ -206,7 +206,7 @@ def _can_go_on_from(conversation: Conversation, version: int) -> bool:
     return version == 0 or max(conversation.created_at, conversation.deleted_version) <= version <= conversation.version
 
 
-async def _relay(tail: Tail, reader: _Reader) -> None:
+async def _relay(watched: WatchedTree, reader: _Reader) -> None:
     while True:
         reader.news.set()
-        await tail.changed()
+        await watched.changed()

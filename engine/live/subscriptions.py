@@ -7,10 +7,10 @@ from functools import partial
 
 from consigne.engine.auth.viewer import Viewer
 from consigne.engine.errors import invalid, not_found
-from consigne.engine.live.change_feed import Feed
+from consigne.engine.live.change_feed import ChangeFeed
 from consigne.engine.live.conversation_updates import ConversationUpdates
-from consigne.engine.live.patience import patiently
-from consigne.engine.live.tree_events import Tail, Tails
+from consigne.engine.live.outages import despite_outages
+from consigne.engine.live.tree_events import WatchedTree, WatchedTrees
 from consigne.engine.storage.store import Store
 from consigne.models import Delivery, Event, Task, Tombstone, Tree, Wait
 from consigne.models.db.database import Database
@@ -23,7 +23,7 @@ _COALESCE_SECONDS = 0.05
 class Page:
     """A stretch of a tree's events. They are read only if asked for: another reader may have encoded them already."""
 
-    tail: Tail
+    watched: WatchedTree
     after: int
     last: int
     path: str
@@ -32,7 +32,7 @@ class Page:
     """No stored event remains after it."""
 
     async def events(self, db: Database) -> list[Event]:
-        events = await self.tail.read(db, self.after, self.last)
+        events = await self.watched.read(db, self.after, self.last)
         if len(events) != self.last - self.after:
             raise not_found("task")
         if not self.descendants:
@@ -45,80 +45,80 @@ class Watch:
 
     def __init__(self, store: Store) -> None:
         self.db = store.db
-        self.tails = Tails(store)
-        self.tasks: Feed[Task | Tombstone] = Feed(store, Task, Tombstone)
-        self.waits = Feed(store, Wait)
-        self.conversations = ConversationUpdates(store, self.tails)
+        self.trees = WatchedTrees(store)
+        self.tasks: ChangeFeed[Task | Tombstone] = ChangeFeed(store, Task, Tombstone)
+        self.waits = ChangeFeed(store, Wait)
+        self.conversations = ConversationUpdates(store, self.trees)
 
     def loops(self) -> dict[str, Callable[[], Awaitable[None]]]:
         """By name, to be run until the engine stops."""
-        return {"tree events": self.tails.run, "task changes": self.tasks.run, "wait changes": self.waits.run}
+        return {"tree events": self.trees.run, "task changes": self.tasks.run, "wait changes": self.waits.run}
 
-    async def snapshots(self, viewer: Viewer, task_id: str) -> AsyncGenerator[tuple[Tail, Tree, Task]]:
+    async def snapshots(self, viewer: Viewer, task_id: str) -> AsyncGenerator[tuple[WatchedTree, Tree, Task]]:
         """The task now and after each change in its tree: at once if its own row changed, else a few times a second."""
-        tail = await self.tails.join(task_id, events=False)
+        watched = await self.trees.join(task_id, events=False)
         try:
             while True:
-                tree, task = _seen(tail, task_id, viewer)
-                yield tail, tree, task
-                if tail.tasks[task_id] is task and not tail.gone:
-                    await tail.changed(task_id, seconds=_COALESCE_SECONDS)
-                while tail.tree is tree and not tail.gone:
-                    await tail.changed()
+                tree, task = _seen(watched, task_id, viewer)
+                yield watched, tree, task
+                if watched.tasks[task_id] is task and not watched.gone:
+                    await watched.changed(task_id, seconds=_COALESCE_SECONDS)
+                while watched.tree is tree and not watched.gone:
+                    await watched.changed()
         finally:
-            self.tails.leave(tail, task_id, events=False)
+            self.trees.leave(watched, task_id, events=False)
 
     async def pages(self, viewer: Viewer, task_id: str, after: int, *, descendants: bool) -> AsyncGenerator[Page]:
         """Every event after that number, once and in order, until the task is finished and no delivery is pending.
 
         The first page comes at once, even if it is empty.
         """
-        tail = await self.tails.join(task_id, events=True)
+        watched = await self.trees.join(task_id, events=True)
         try:
-            tree, task = _seen(tail, task_id, viewer)
+            tree, task = _seen(watched, task_id, viewer)
             if after > tree.events:  # The cursor may come from another server, whose notice is still on its way.
-                await self.tails.refresh([tail])
-                tree, task = _seen(tail, task_id, viewer)
+                await self.trees.refresh([watched])
+                tree, task = _seen(watched, task_id, viewer)
             if after > tree.events:
                 raise invalid("after", "The cursor lies beyond the task's last event.")
             end, started, finished_before = None, False, task.finished
             while end is None or after < end:
-                tree, task = _seen(tail, task_id, viewer)
+                tree, task = _seen(watched, task_id, viewer)
                 if after < tree.events or not started:
-                    last = await patiently(partial(tail.page_end, self.db, after))
-                    tree, task = _seen(tail, task_id, viewer)
-                    yield Page(tail, after, last, task.path, descendants, live=last == tree.events)
+                    last = await despite_outages(partial(watched.page_end, self.db, after))
+                    tree, task = _seen(watched, task_id, viewer)
+                    yield Page(watched, after, last, task.path, descendants, live=last == tree.events)
                     after, started = last, True
                     await asyncio.sleep(0)  # A long catch-up that never has to wait must let others run.
                 # The rest of a tree can outpace the reader of a finished descendant for ever.
                 if end is None and task.finished and (after == tree.events or task.path):
-                    end = await patiently(partial(self._end_of, tail, task, finished_before))
-                if tail.tree is tree and after == tree.events and end != after and not tail.gone:
-                    await tail.changed()
+                    end = await despite_outages(partial(self._end_of, watched, task, finished_before))
+                if watched.tree is tree and after == tree.events and end != after and not watched.gone:
+                    await watched.changed()
         finally:
-            self.tails.leave(tail, task_id, events=True)
+            self.trees.leave(watched, task_id, events=True)
 
-    async def _end_of(self, tail: Tail, task: Task, finished_before: bool) -> int | None:
+    async def _end_of(self, watched: WatchedTree, task: Task, finished_before: bool) -> int | None:
         """For a finished task, a number that its events do not pass; None while a delivery of its files is pending."""
         # Unless the reader has just seen this process commit both rows, the tree's row can be older than the task's,
         # and another server may have retried the task or asked for a delivery since.
-        if finished_before or not any(row is task for row in tail.committed):
-            await self.tails.confirm(tail)
-        assert tail.tree
-        if tail.tree.pending_deliveries:
-            if not task.path or await self._delivering(tail, task):
+        if finished_before or not any(row is task for row in watched.committed):
+            await self.trees.confirm(watched)
+        assert watched.tree
+        if watched.tree.pending_deliveries:
+            if not task.path or await self._delivering(watched, task):
                 return None
-            await self.tails.refresh([tail])  # A delivery may have ended, with an event, since the first.
-        return tail.tree.events if tail.tasks[task.id].finished else None
+            await self.trees.refresh([watched])  # A delivery may have ended, with an event, since the first.
+        return watched.tree.events if watched.tasks[task.id].finished else None
 
-    async def _delivering(self, tail: Tail, task: Task) -> bool:
-        pending = await self.db.select(Delivery, unsettled_in=tail.id, state=DeliveryState.PENDING)
+    async def _delivering(self, watched: WatchedTree, task: Task) -> bool:
+        pending = await self.db.select(Delivery, unsettled_in=watched.id, state=DeliveryState.PENDING)
         senders = await self.db.select(Task, id__in={delivery.task_id for delivery in pending})
         return any(sender.path.startswith(task.path) for sender in senders)
 
 
-def _seen(tail: Tail, task_id: str, viewer: Viewer) -> tuple[Tree, Task]:
-    task = tail.tasks.get(task_id)
-    if tail.gone or tail.tree is None or task is None or not viewer.sees(task):
+def _seen(watched: WatchedTree, task_id: str, viewer: Viewer) -> tuple[Tree, Task]:
+    task = watched.tasks.get(task_id)
+    if watched.gone or watched.tree is None or task is None or not viewer.sees(task):
         raise not_found("task")
-    return tail.tree, task
+    return watched.tree, task

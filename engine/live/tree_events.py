@@ -24,7 +24,7 @@ _PAGE_BYTES = 1 << 20
 _UNMEASURED_EVENTS = 4
 """So few are read without first asking how long their texts are."""
 _EVENT_BYTES = 1000
-_TAIL_BYTES = 2 << 20
+_KEPT_BYTES = 2 << 20
 _RECENT_ROOTS = 4096
 _NEW_TREES = 512
 _NEW_TREE_BYTES = 32_000
@@ -37,7 +37,7 @@ def weight_of(event: Event) -> int:
     return _EVENT_BYTES + len(event.text or "")
 
 
-class Tail:
+class WatchedTree:
     """One tree: its latest row, its watched tasks, and a bounded run of its latest events."""
 
     def __init__(self, id: str) -> None:
@@ -49,7 +49,7 @@ class Tail:
         self.watchers: Counter[str] = Counter()
         self.event_readers = 0
         self.committed: Collection[Task] = ()
-        """The tasks that changed with `tree`, if it came from a commit of this process while the tail existed."""
+        """The watched tasks that changed together with `tree`. Empty unless this process made that commit."""
         self._events: list[Event] = []
         self._first = 0
         self._weight = 0
@@ -104,7 +104,7 @@ class Tail:
         self._events += events
         self._weight += sum(map(weight_of, events))
         dropped = 0
-        while self._weight > _TAIL_BYTES:
+        while self._weight > _KEPT_BYTES:
             self._weight -= weight_of(self._events[dropped])
             dropped += 1
         del self._events[:dropped]
@@ -142,19 +142,19 @@ def _wake(waiter: asyncio.Future[None]) -> None:
         waiter.set_result(None)
 
 
-class Tails:
+class WatchedTrees:
     def __init__(self, store: Store) -> None:
         self.db = store.db
-        self._tails: dict[str, Tail] = {}
+        self._watched: dict[str, WatchedTree] = {}
         self._recent: dict[str, tuple[Tree, Task]] = {}
         """Trees with their roots as this process has just committed them: whoever creates a task soon watches it."""
         self._first_events: OrderedDict[str, list[Event]] = OrderedDict()
         """By tree, all the events of the newest small trees, so that their first reader needs no statement."""
-        self._unconfirmed: set[Tail] = set()
+        self._unconfirmed: set[WatchedTree] = set()
         self._confirming: asyncio.Task[None] | None = None
-        """The read that will take the `_unconfirmed` tails, until it starts."""
-        self._holding: dict[str, Tail] = {}
-        """The tails that were given events since memory was last freed."""
+        """The read that will take the `_unconfirmed` watched trees, until it starts."""
+        self._holding: dict[str, WatchedTree] = {}
+        """The watched trees that were given events since memory was last freed."""
         self._held = 0
         self._suspects: set[str] = set()
         self._suspect_all = False
@@ -164,74 +164,74 @@ class Tails:
         store.restore_listeners.append(self._restored)
 
     def __len__(self) -> int:
-        return len(self._tails)
+        return len(self._watched)
 
-    async def join(self, task_id: str, *, events: bool) -> Tail:
-        """Watches a task until `leave`. If it does not exist, the tail's `tasks` lack it."""
+    async def join(self, task_id: str, *, events: bool) -> WatchedTree:
+        """Watches a task until `leave`. If it does not exist, the watched tree's `tasks` lack it."""
         tree_id = ids.tree_of(task_id)
-        if (tail := self._tails.get(tree_id)) is None:
-            tail = self._tails[tree_id] = Tail(tree_id)
+        if (watched := self._watched.get(tree_id)) is None:
+            watched = self._watched[tree_id] = WatchedTree(tree_id)
             if recent := self._recent.get(tree_id):
-                tail.tree = recent[0]
+                watched.tree = recent[0]
                 if recent[1].id == task_id:
-                    tail.tasks[task_id] = recent[1]
-        tail.watchers[task_id] += 1
-        tail.event_readers += events
-        if events and tail.event_readers == 1 and (first_events := self._first_events.get(tree_id)):
-            self._hold(tail, first_events, len(first_events))
-        task = tail.tasks.get(task_id)
+                    watched.tasks[task_id] = recent[1]
+        watched.watchers[task_id] += 1
+        watched.event_readers += events
+        if events and watched.event_readers == 1 and (first_events := self._first_events.get(tree_id)):
+            self._hold(watched, first_events, len(first_events))
+        task = watched.tasks.get(task_id)
         if task is None or task.state not in _NEVER_MISLEADING:
             try:
-                await self.confirm(tail)
+                await self.confirm(watched)
             except BaseException:
-                self.leave(tail, task_id, events=events)
+                self.leave(watched, task_id, events=events)
                 raise
-        return tail
+        return watched
 
-    def leave(self, tail: Tail, task_id: str, *, events: bool) -> None:
-        tail.event_readers -= events
-        tail.watchers[task_id] -= 1
-        if not tail.watchers[task_id]:
-            del tail.watchers[task_id]
-            tail.tasks.pop(task_id, None)
-        if not tail.watchers and self._tails.get(tail.id) is tail:
-            del self._tails[tail.id]
-            self._holding.pop(tail.id, None)
+    def leave(self, watched: WatchedTree, task_id: str, *, events: bool) -> None:
+        watched.event_readers -= events
+        watched.watchers[task_id] -= 1
+        if not watched.watchers[task_id]:
+            del watched.watchers[task_id]
+            watched.tasks.pop(task_id, None)
+        if not watched.watchers and self._watched.get(watched.id) is watched:
+            del self._watched[watched.id]
+            self._holding.pop(watched.id, None)
 
-    async def confirm(self, tail: Tail) -> None:
-        """Refreshes the tail, in one statement with all the others that ask during this turn of the event loop."""
+    async def confirm(self, watched: WatchedTree) -> None:
+        """Like `refresh`, but shares one statement with all the other calls in this turn of the event loop."""
         if not self.db.shared:  # SQLite answers at once, with no round trip to share.
-            return await self.refresh([tail])
-        self._unconfirmed.add(tail)
+            return await self.refresh([watched])
+        self._unconfirmed.add(watched)
         if self._confirming is None:
             self._confirming = asyncio.create_task(self._confirm_all())
         return await to_the_end(self._confirming)
 
     async def _confirm_all(self) -> None:
-        tails, self._unconfirmed, self._confirming = self._unconfirmed, set(), None
-        await self.refresh(tails)
+        watched_trees, self._unconfirmed, self._confirming = self._unconfirmed, set(), None
+        await self.refresh(watched_trees)
 
-    async def refresh(self, tails: Collection[Tail]) -> None:
-        """Brings the tails up to the latest commit. Trees are read before tasks, so a task is never the older."""
-        trees = {tree.id: tree for tree in await self.db.select(Tree, id__in=[tail.id for tail in tails])}
+    async def refresh(self, watched_trees: Collection[WatchedTree]) -> None:
+        """Reads the latest rows. Trees are read before tasks, so a task's row is never older than its tree's."""
+        trees = {tree.id: tree for tree in await self.db.select(Tree, id__in=[watched.id for watched in watched_trees])}
         wanted: list[str] = []
         behind = []
-        for tail in tails:
-            if (tree := trees.get(tail.id)) is None:
-                tail.advance(None)
-            elif tail.tree is None or tail.tree.version < tree.version:
-                behind.append((tail, tree))
-                wanted += tail.watchers
-            elif lacking := tail.watchers.keys() - tail.tasks.keys():
-                behind.append((tail, tree))
+        for watched in watched_trees:
+            if (tree := trees.get(watched.id)) is None:
+                watched.advance(None)
+            elif watched.tree is None or watched.tree.version < tree.version:
+                behind.append((watched, tree))
+                wanted += watched.watchers
+            elif lacking := watched.watchers.keys() - watched.tasks.keys():
+                behind.append((watched, tree))
                 wanted += lacking
         tasks = {task.id: task for task in await self.db.select(Task, id__in=wanted)} if wanted else {}
-        for tail, tree in behind:
-            read = [tasks[id] for id in tail.watchers if id in tasks]
-            if tail.tree is None or tail.tree.version < tree.version:
-                tail.advance(tree, read)
-            else:  # Whatever advanced the tail meanwhile brought the rows that it changed.
-                tail.tasks = {task.id: task for task in read} | tail.tasks
+        for watched, tree in behind:
+            read = [tasks[id] for id in watched.watchers if id in tasks]
+            if watched.tree is None or watched.tree.version < tree.version:
+                watched.advance(tree, read)
+            else:  # Whatever advanced the watched tree meanwhile brought the rows that it changed.
+                watched.tasks = {task.id: task for task in read} | watched.tasks
 
     async def run(self) -> None:
         """Until cancelled, follows other processes' commits."""
@@ -240,27 +240,32 @@ class Tails:
             self._suspicion.clear()
             everything, suspects = self._suspect_all, self._suspects
             self._suspect_all, self._suspects = False, set()
-            tails = [self._tails[id] for id in (self._tails if everything else suspects) if id in self._tails]
+            watched_trees = [
+                self._watched[id] for id in (self._watched if everything else suspects) if id in self._watched
+            ]
             started = time.thread_time()
             with suppress(DatabaseError):  # Everything is suspected again within a second.
-                for start in range(0, len(tails), 500):
-                    some = tails[start : start + 500]
+                for start in range(0, len(watched_trees), 500):
+                    some = watched_trees[start : start + 500]
                     if not everything or await self._any_behind(some):
                         await self.refresh(some)
                     await asyncio.sleep(0)
             await asyncio.sleep(min(2 * (time.thread_time() - started), 0.2))
 
-    async def _any_behind(self, tails: list[Tail]) -> bool:
+    async def _any_behind(self, watched_trees: list[WatchedTree]) -> bool:
         """Reads no row: versions only grow, so they add up to the same only if none has moved."""
-        known = sum(tail.tree.version for tail in tails if tail.tree)
-        trees = await self.db.count_each(Tree, "version", id__in=[tail.id for tail in tails])
-        return sum(trees.values()) != len(tails) or sum(version * count for version, count in trees.items()) != known
+        known = sum(watched.tree.version for watched in watched_trees if watched.tree)
+        trees = await self.db.count_each(Tree, "version", id__in=[watched.id for watched in watched_trees])
+        return (
+            sum(trees.values()) != len(watched_trees)
+            or sum(version * count for version, count in trees.items()) != known
+        )
 
     def _restored(self) -> None:
         """Versions and event numbers have gone back, so every reader has to start again."""
-        for tail in self._tails.values():
-            tail.advance(None)
-        self._tails, self._holding, self._recent = {}, {}, {}
+        for watched in self._watched.values():
+            watched.advance(None)
+        self._watched, self._holding, self._recent = {}, {}, {}
         self._first_events.clear()
 
     def _noticed(self, notices: list[str] | None) -> None:
@@ -271,7 +276,7 @@ class Tails:
             return
         for notice in notices:
             self._recent.pop(notice, None)
-            if notice in self._tails:
+            if notice in self._watched:
                 self._suspect(notice)
 
     def _suspect(self, tree_id: str) -> None:
@@ -292,20 +297,20 @@ class Tails:
             self._remember(tree, changed)
             if tree.id in events:
                 self._remember_events(tree, events[tree.id])
-            if (tail := self._tails.get(tree.id)) is None:
+            if (watched := self._watched.get(tree.id)) is None:
                 continue
-            if tail.event_readers and tree.id in events:
-                self._hold(tail, events[tree.id], tree.events)
-            if tail.tree and tail.tree.version + 1 == tree.version:
-                tail.advance(tree, changed)
-                tail.committed = [task for task in changed if task.id in tail.watchers]
-            elif tail.tree is None or tail.tree.version < tree.version:  # Another process's commit lies between.
+            if watched.event_readers and tree.id in events:
+                self._hold(watched, events[tree.id], tree.events)
+            if watched.tree and watched.tree.version + 1 == tree.version:
+                watched.advance(tree, changed)
+                watched.committed = [task for task in changed if task.id in watched.watchers]
+            elif watched.tree is None or watched.tree.version < tree.version:  # Another process's commit lies between.
                 self._suspect(tree.id)
         for tombstone in commit.of(Tombstone):
             self._recent.pop(tree_id := ids.tree_of(tombstone.id), None)
             self._first_events.pop(tree_id, None)
-            if tail := self._tails.get(tree_id):
-                tail.advance(None)
+            if watched := self._watched.get(tree_id):
+                watched.advance(None)
 
     def _remember(self, tree: Tree, changed: Collection[Task]) -> None:
         earlier, root = self._recent.pop(tree.id, (None, None))
@@ -324,13 +329,13 @@ class Tails:
             if len(self._first_events) > _NEW_TREES:
                 self._first_events.popitem(last=False)
 
-    def _hold(self, tail: Tail, events: list[Event], last: int) -> None:
-        """Bounds all tails together, by emptying them each time that they have taken in as much as 16 can hold."""
-        if self._held > 16 * _TAIL_BYTES:
+    def _hold(self, watched: WatchedTree, events: list[Event], last: int) -> None:
+        """Keeps the events in memory. To bound the total, the other trees drop theirs after every 32 MiB."""
+        if self._held > 16 * _KEPT_BYTES:
             for other in self._holding.values():
-                if other is not tail:
+                if other is not watched:
                     other.forget_events()
             self._holding, self._held = {}, 0
-        self._holding[tail.id] = tail
+        self._holding[watched.id] = watched
         self._held += sum(map(weight_of, events))
-        tail.extend(events, last)
+        watched.extend(events, last)

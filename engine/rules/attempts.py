@@ -98,7 +98,7 @@ def hand_back(tx: Transaction, lease: Lease, escaped_ids: tuple[str, ...], retur
     task.ready = True
     state = AttemptState.STOPPED if task.stop else AttemptState.SUSPENDED
     _end(tx, task, state, returned=returned, verified_next=() if task.pauses else escaped_ids)
-    endings.settle(tx, task)
+    endings.finish_or_refresh(tx, task)
 
 
 def complete(tx: Transaction, lease: Lease, outcome: StoredOutcome, returned: bool) -> None:
@@ -145,7 +145,7 @@ def abandon(tx: Transaction, id: str, error: str | None = None) -> None:
         message = f"{CRASH_LOOP} attempts in a row were abandoned with nothing new recorded."
         endings.fail(tx, task, Failure("CRASH_LOOP", message))
     else:
-        endings.settle(tx, task)
+        endings.finish_or_refresh(tx, task)
 
 
 def acknowledge(tx: Transaction, lease: Lease) -> None:

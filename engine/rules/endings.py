@@ -50,7 +50,7 @@ def withdraw_all(tx: Transaction, open_waits: list[Wait]) -> None:
             waits.close(tx, wait, WaitState.WITHDRAWN)
 
 
-def settle(tx: Transaction, task: Task) -> None:
+def finish_or_refresh(tx: Transaction, task: Task) -> None:
     """Finishes a stopping task if nothing of it runs any more."""
     if task.stop and not (task.finished or task.attempt_id or task.live_children):
         finish(tx, task)
@@ -73,7 +73,7 @@ def finish(tx: Transaction, task: Task) -> None:
         for wait in tx.find(Wait, "open_for", task.id) if parent.open_waits else ():
             waits.close(tx, wait, WaitState.RESOLVED, task.agent, report(task))
         if parent.stop:
-            settle(tx, parent)
+            finish_or_refresh(tx, parent)
     elif task.goal_id:
         goal_schedule.ended(tx, task)
     else:

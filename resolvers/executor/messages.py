@@ -7,7 +7,7 @@ from functools import partial
 from graphql import ExecutionResult
 from graphql.execution import VariableValues
 
-from consigne.engine.live.patience import patiently
+from consigne.engine.live.outages import despite_outages
 from consigne.models.db.database import DatabaseError
 from consigne.resolvers.context import RequestContext
 from consigne.resolvers.executor.execution import PlannedExecutor
@@ -33,13 +33,13 @@ class Execution:
         async with aclosing(await self._executor(self._context.watch).source()) as source:
             async for news in source:
                 try:
-                    results = await patiently(partial(self._results_of, news))
+                    results = await despite_outages(partial(self._results_of, news))
                 except ReplyTooLarge:
                     # Hold one small message at a time. If even that is too large, fail rather than skip it.
                     self._context.prime(news.rows)
-                    for payload in await patiently(news.payloads):
+                    for payload in await despite_outages(news.payloads):
                         for piece in news.split(payload):
-                            yield await patiently(partial(self._render, News(partial(ready, [piece]))))
+                            yield await despite_outages(partial(self._render, News(partial(ready, [piece]))))
                     continue
                 if results and (results, news.standing) != told:
                     told = (results, news.standing) if news.standing else None

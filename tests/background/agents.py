@@ -6,14 +6,14 @@ import time
 from pathlib import Path
 
 from consigne import App, Effect
-from consigne.engine.background.timers import Sweeper
+from consigne.engine.background.timers import Timers
 from consigne.models.db.sqlite import Sqlite
 
 if Path("broken").exists():
     raise RuntimeError("a broken deployment")
 
 if os.environ.get("NO_POLLING"):
-    Sqlite.listen = Sweeper._poll = lambda *_: asyncio.sleep(0)
+    Sqlite.listen = Timers._poll = lambda *_: asyncio.sleep(0)
 
 app = App()
 

@@ -20,7 +20,7 @@ def fault(*arguments):
     ("loop", "part", "method"),
     [
         ("scheduler", lambda service: service.engine.worker, "claim_queued"),
-        ("timers", lambda service: service.engine.sweeper, "sweep"),
+        ("timers", lambda service: service.engine.timers, "run_due"),
         ("token revocations", lambda service: service.tokens, "_revoked"),
     ],
 )

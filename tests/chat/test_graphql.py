@@ -79,7 +79,7 @@ async def served(db_url, **options):
     async with TestEngine(agents.app, db_url, **options) as engine, asyncio.TaskGroup() as group:
         graph, watch = await admin_on(engine), Watch(engine.store)
         graph.api = Api(engine, engine.settings, watch)
-        following_other_processes = group.create_task(watch.tails.run())
+        following_other_processes = group.create_task(watch.trees.run())
         yield graph
         following_other_processes.cancel()
 
@@ -146,7 +146,7 @@ async def test_a_subscriber_from_before_the_first_message_follows_everything(adm
     assert chat.states == ["COMPLETED"] * 2
     assert [update["reset"] for update in chat.updates].count(True) == 1
     assert any(update["chunks"] for update in chat.updates)
-    await until(lambda: len(admin.api.watch.tails) == 0)
+    await until(lambda: len(admin.api.watch.trees) == 0)
 
 
 async def test_only_what_changed_after_the_cursor_is_sent_even_for_a_finished_turn(admin):

@@ -214,7 +214,7 @@ async def test_a_send_renews_its_lease(app, post, db_url):
         needed = engine.clock.now() + 29_000_000
         await until(lambda: engine.db.select(Delivery, lease_expires_at__gt=needed))
         engine.clock.offset += 20_000_000
-        await engine.running.sweeper.sweep()
+        await engine.running.timers.run_due()
         assert await engine.waits(task.id) == []
         reply.set_result("slow")
         assert (await delivery(engine, task)).receipt == "slow"

@@ -11,7 +11,7 @@ from tests.operations.sample.storage import TABLES
 
 async def tidy_after(engine, **duration):
     await engine.advance(timedelta(**duration))
-    await engine.running.sweeper.tidy()
+    await engine.running.timers.erase_expired()
     await engine.settle()
 
 

@@ -11,7 +11,7 @@ T = TypeVar("T")
 _OUTAGE_PAUSE_SECONDS = 0.5
 
 
-async def patiently(read: Callable[[], Awaitable[T]]) -> T:
+async def despite_outages(read: Callable[[], Awaitable[T]]) -> T:
     """Waits out an outage of the database."""
     while True:
         try:
