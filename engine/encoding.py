@@ -44,6 +44,9 @@ MASK = "**********"
 """What Pydantic writes in place of a secret."""
 
 _CONFIG = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64", ser_json_inf_nan="constants")
+_to_json = json.JSONEncoder(check_circular=False).encode
+_SEQUENCES = (list, tuple)
+_FIRST = operator.itemgetter(0)
 _TOO_DEEP = "it is nested too deeply, or contains itself"
 _LONG_INTEGER = 4000
 """Digits. The JSON parser refuses integers not much longer than this."""
@@ -325,16 +328,19 @@ def mended(value: Any, depth: int = 0) -> Any:
 
 def fingerprint(*parts: Any) -> str:
     """The same for equal values in every process, whatever the order of their keys and sets."""
-    return ids.digest(json.dumps(_canonical(parts)))
+    return ids.digest(_to_json(_canonical(parts)))
 
 
 def _canonical(value: Any) -> Any:
-    if type(value) in SCALARS:
+    """Journals hold digests of this form, so it can never change."""
+    if (kind := type(value)) in SCALARS:
         return value
-    if isinstance(value, list | tuple):
-        return [_canonical(item) for item in value]
-    if isinstance(value, Mapping):
-        return {"": sorted(([str(key), _canonical(item)] for key, item in value.items()), key=lambda pair: pair[0])}
+    if isinstance(value, _SEQUENCES):
+        return [item if type(item) in SCALARS else _canonical(item) for item in value]
+    if kind is dict or isinstance(value, Mapping):
+        pairs = [[str(key), item if type(item) in SCALARS else _canonical(item)] for key, item in value.items()]
+        pairs.sort(key=_FIRST)
+        return {"": pairs}
     if isinstance(value, Set):
         return sorted(json.dumps(_canonical(item)) for item in value)
     if isinstance(value, BaseModel):

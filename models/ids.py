@@ -8,6 +8,7 @@ import hashlib
 import os
 import re
 import time
+from functools import lru_cache
 
 TREE_KEY = 28
 PATH_STEP = 6
@@ -30,6 +31,7 @@ def key_of(id: str) -> str:
     return id.partition("_")[2]
 
 
+@lru_cache(maxsize=4096)  # A short task's rules ask for it about fifty times.
 def tree_of(id: str) -> str:
     return "tree_" + id.partition("_")[2][:TREE_KEY]
 
@@ -38,6 +40,7 @@ def task_of(id: str) -> str:
     return "task_" + id.partition("_")[2][:TASK_KEY]
 
 
+@lru_cache(maxsize=1024)
 def root_of(id: str) -> str:
     return numbered("task", tree_of(id), 0)
 

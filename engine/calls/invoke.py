@@ -62,26 +62,31 @@ async def invoke(
 
 
 async def _within(timeout: float, start: Callable[[], Any]) -> Any:
-    loop, timer = asyncio.get_running_loop(), None
+    """Like `asyncio.timeout`, except that a timer which a blocked loop has held up is given that time again."""
+    loop, task, expired = asyncio.get_running_loop(), asyncio.current_task(), False
+    assert task
 
-    def expire() -> None:
+    def expire(due: float | None) -> None:
+        nonlocal timer, expired
         # While the loop was blocked the function could not go on, and its reply may be waiting to be read.
-        late = loop.time() - due
-        limit.reschedule(loop.time() + (min(late, timeout) if late > _LATE_SECONDS else 0))
+        if due is not None and (late := loop.time() - due) > _LATE_SECONDS:
+            timer = loop.call_later(min(late, timeout), expire, None)
+        else:
+            expired = task.cancel()
 
+    timer = None if timeout == math.inf else loop.call_later(timeout, expire, loop.time() + timeout)
     try:
-        async with asyncio.timeout(None) as limit:
-            if timeout != math.inf:
-                due, timer = loop.time() + timeout, loop.call_later(timeout, expire)
-            return await start()
+        return await start()
     except BaseException as error:
-        task = asyncio.current_task()
-        cancelled = isinstance(error, asyncio.CancelledError) and task is not None and task.cancelling() > 0
-        if limit.expired() and not cancelled:
+        if task.cancelling() > expired and isinstance(error, asyncio.CancelledError):
+            raise  # Its caller was cancelled.
+        if expired:
             raise TimedOut(f"it timed out after {timeout:g} s") from None
-        if isinstance(error, SystemExit | asyncio.CancelledError) and not cancelled:
+        if isinstance(error, SystemExit | asyncio.CancelledError):
             raise RuntimeError(f"it raised {type(error).__name__}") from error
         raise
     finally:
         if timer:
             timer.cancel()
+        if expired:
+            task.uncancel()

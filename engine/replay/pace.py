@@ -1,6 +1,6 @@
 """How long an agent's own code runs between its steps."""
 
-_QUICK_SECONDS = 0.0005
+_QUICK_SECONDS = 0.001
 _FORGETTING = 0.95
 
 

@@ -95,8 +95,10 @@ class Row(Model):
             # Tortoise builds the rows of a queryset by assignment, and libraries add private attributes.
             if column not in table_of(type(self)).defaults and column[0] != "_" and hasattr(self, "_watcher"):
                 raise AttributeError(f"{type(self).__name__} has no column named {column!r}.")
+        elif (old := values[column]) is value:
+            return
         elif (watcher := getattr(self, "_watcher", None)) is not None:
-            if (old := values[column]) == value:
+            if old == value:
                 return
             watcher.changing(self, column, old, value)
         values[column] = value
