@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import runpy
 import subprocess
 import sys
 import zipfile
@@ -11,6 +12,7 @@ from pathlib import Path
 import pytest
 
 from consigne import Settings
+from tests.support.pages import blocks
 from tests.support.processes import ROOT, environment
 
 README = (ROOT / "README.md").read_text()
@@ -43,9 +45,23 @@ def test_the_first_agent_orders_from_the_supplier_that_a_person_picks(serve):
     assert "Ordered from south" in shell(run, serve(start.removeprefix("./serve "), token=None), "south\n")
 
 
-def test_every_setting_is_documented_with_its_description():
-    rows = re.findall(r"\| `CONSIGNE_(\w+)` \|.*\| (.*) \|", (ROOT / "docs/settings.md").read_text())
-    assert dict(rows) == {name.upper(): field.description for name, field in Settings.model_fields.items()}
+def test_the_quickstart_pays_once_though_the_reply_is_lost(serve):
+    (code,), (start, run) = blocks("quickstart.md", "python"), blocks("quickstart.md", "sh")
+    (serve.folder / "billing.py").write_text(code)
+    assert "Receipt 1" in shell(run, serve(start.removeprefix("./serve ").strip(), token=None), "yes\nyes\nReceipt 1\n")
+    assert (serve.folder / "bank.txt").read_text() == "Paid INV-7\n"
+
+
+def test_the_page_of_settings_is_generated_from_the_code():
+    generator = runpy.run_path(ROOT / "scripts/settings_page.py")
+    page = generator["PAGE"].read_text()
+    assert page == generator["current_text"](), "Run: python scripts/settings_page.py"
+    assert set(re.findall(r"^\| `CONSIGNE_(\w+)`", page, re.MULTILINE)) == set(map(str.upper, Settings.model_fields))
+
+
+def test_the_index_lists_every_page():
+    index = (ROOT / "docs/README.md").read_text()
+    assert [page.name for page in PAGES if page.name != "README.md" and f"]({page.name})" not in index] == []
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
