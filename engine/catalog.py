@@ -15,7 +15,7 @@ def transport_id(name: str) -> str:
 
 
 def traits_of(agent: Agent, version: str | None) -> AgentVersion:
-    """What that version of the agent can do. One that is no longer listed counts as the present one."""
+    """What that version of the agent can do. A version that is no longer listed is treated like the current one."""
     listed = (each for each in agent.versions or () if each.name == version)
     return next(listed, AgentVersion(version, agent.resumable, agent.amendable))
 
@@ -46,6 +46,12 @@ async def online_versions(db: Reader, now: int) -> set[tuple[str, str | None]]:
     """Each agent's name and version that a live worker has."""
     live = await db.select(Process, online_until__gt=now)
     return {(name, version) for process in live for name in process.agents for version in process.versions_of(name)}
+
+
+async def online_agents_and_versions(db: Reader, now: int) -> set[str | tuple[str, str | None]]:
+    """The members of `online_agents` and of `online_versions` together, for the cost of one read."""
+    versions = await online_versions(db, now)
+    return {*versions, *(name for name, _ in versions)}
 
 
 async def online_transports(db: Reader, now: int) -> set[str]:

@@ -17,9 +17,10 @@ from consigne.engine.bulk import Bulk, BulkAction, BulkResult
 from consigne.engine.catalog import online_agents
 from consigne.engine.clock import Duration, seconds_of
 from consigne.engine.conversations import Conversations
-from consigne.engine.errors import ErrorCode, Refusal, invalid, not_found
+from consigne.engine.errors import Refusal, invalid, not_found
 from consigne.engine.input import validation
 from consigne.engine.input.filters import TaskFilter
+from consigne.engine.input.id_checks import expect_id
 from consigne.engine.input.types import (
     GoalChanges,
     HeldCallAnswer,
@@ -94,7 +95,7 @@ class Engine:
     async def prompts(self, task_id: str) -> dict[str, list[PromptMessage]]:
         """What each of the task's model calls added to the prompt, by the call's id and in the order of the calls."""
         stored = await self.db.select(
-            Prompt, id__startswith=ids.twin(Prompt.KIND, _checked(task_id, "task")), order="id"
+            Prompt, id__startswith=ids.twin(Prompt.KIND, expect_id(task_id, "task")), order="id"
         )
         return {ids.twin(Entry.KIND, prompt.id): encoding.loads(prompt.messages) for prompt in stored}
 
@@ -107,10 +108,10 @@ class Engine:
 
     async def finished(self, id: str) -> Task:
         """Waits for the task to finish."""
-        return with_values(await self._completions.wait(_checked(id, "task"), read_first=True))
+        return with_values(await self._completions.wait(expect_id(id, "task"), read_first=True))
 
     def reads(self, viewer: Viewer) -> Reads:
-        """What that viewer may see. `task`, `finished` and what an operation returns are whole, whoever asked."""
+        """Reads that show only what the viewer may see. The other methods return rows unfiltered and unredacted."""
         return Reads(self.store, viewer)
 
     async def agents(self) -> list[tuple[Agent, bool]]:
@@ -151,11 +152,11 @@ class Engine:
 
     async def amend_task(self, id: str, new: NewAmendment, *, viewer: Viewer = ADMIN) -> Task:
         draft = validation.amendment(new, id, self.settings, await self._upload_checksums(new))
-        return await self.store.write(_checked(id, "task"), amendments.amend, viewer, id, draft)
+        return await self.store.write(expect_id(id, "task"), amendments.amend, viewer, id, draft)
 
     async def replace_task(self, id: str, expected_revision: int, new: NewTask, *, viewer: Viewer = ADMIN) -> Task:
         """Returns the successor."""
-        _checked(id, "task")
+        expect_id(id, "task")
         viewer.must_create()
         try:
             draft = await self._draft(new, viewer)
@@ -165,36 +166,37 @@ class Engine:
         return await self.store.write(id, replacement.replace, viewer, id, expected_revision, draft)
 
     async def confirm_stop(self, id: str, note: str, *, viewer: Viewer = ADMIN) -> Task:
-        return await self.store.write(_checked(id, "task"), replacement.confirm_stop, viewer, id, encoding.text(note))
+        return await self.store.write(expect_id(id, "task"), replacement.confirm_stop, viewer, id, encoding.text(note))
 
     async def pause_task(self, id: str, *, viewer: Viewer = ADMIN) -> Task:
-        return await self.store.write(_checked(id, "task"), steering.pause, viewer, id)
+        return await self.store.write(expect_id(id, "task"), steering.pause, viewer, id)
 
     async def resume_task(self, id: str, *, viewer: Viewer = ADMIN) -> Task:
-        return await self.store.write(_checked(id, "task"), steering.resume, viewer, id)
+        return await self.store.write(expect_id(id, "task"), steering.resume, viewer, id)
 
     async def cancel_task(self, id: str, reason: str | None = None, *, viewer: Viewer = ADMIN) -> Task:
-        return await self.store.write(_checked(id, "task"), steering.cancel, viewer, id, reason)
+        return await self.store.write(expect_id(id, "task"), steering.cancel, viewer, id, reason)
 
     async def retry_task(
         self, id: str, *, from_call: str | None = None, reread_tool: str | None = None, viewer: Viewer = ADMIN
     ) -> Task:
-        """Also does again the READ calls and failed calls from `from_call` on, and the calls of `reread_tool`.
+        """Runs a failed task again. An effect that may have happened never runs a second time.
 
-        With either of those, the task may be unfinished too. An effect that may have happened never runs again.
+        With `from_call`, the READ calls and the failed calls from that call on are made again. With `reread_tool`, all
+        the calls of that tool are. Either option also works on a task that is unfinished.
         """
-        return await recovery.retry(self.store, viewer, _checked(id, "task"), from_call, reread_tool)
+        return await recovery.retry(self.store, viewer, expect_id(id, "task"), from_call, reread_tool)
 
     async def fork_task(
         self, id: str, from_call: str, *, idempotency_key: str | None = None, viewer: Viewer = ADMIN
     ) -> Task:
         """Returns a new root that has the task's journal up to that call, and repeats none of its later effects."""
-        return await recovery.fork(self.store, viewer, _checked(id, "task"), from_call.strip(), idempotency_key)
+        return await recovery.fork(self.store, viewer, expect_id(id, "task"), from_call.strip(), idempotency_key)
 
     async def upgrade_task(self, id: str, *, viewer: Viewer = ADMIN) -> Task:
         """Moves the task to the version of its agent that new tasks get."""
         await self.store.catalog.refresh(self.db)
-        return await self.store.write(_checked(id, "task"), versions.upgrade, viewer, id)
+        return await self.store.write(expect_id(id, "task"), versions.upgrade, viewer, id)
 
     async def signal_task(
         self, id: str, name: str, payload: Any = None, *, idempotency_key: str | None = None, viewer: Viewer = ADMIN
@@ -202,10 +204,10 @@ class Engine:
         """A SIGNALLER may signal a task that it may not see: do not show it the result."""
         value = validation.value(payload, "payload", self.settings, typed=True)
         name = validation.label(name, "name")
-        return await self.store.write(_checked(id, "task"), signals.send, viewer, id, name, value, idempotency_key)
+        return await self.store.write(expect_id(id, "task"), signals.send, viewer, id, name, value, idempotency_key)
 
     async def delete_task(self, id: str, *, viewer: Viewer = ADMIN) -> str:
-        return await self.store.write(_checked(id, "task"), deletion.delete, viewer, id)
+        return await self.store.write(expect_id(id, "task"), deletion.delete, viewer, id)
 
     async def apply_to_tasks(
         self,
@@ -234,12 +236,12 @@ class Engine:
     ) -> Task:
         """A task without a plan is at version 0."""
         checked = validation.steps(steps, "steps")
-        return await self.store.write(_checked(id, "task"), plans.edit, viewer, id, expected_version, checked, reason)
+        return await self.store.write(expect_id(id, "task"), plans.edit, viewer, id, expected_version, checked, reason)
 
     async def answer_question(self, wait_id: str, answer: Any, *, viewer: Viewer = ADMIN) -> Task:
         """An addressee may answer for a task that it may not see: do not show it the result."""
         value = validation.value(answer, "answer", self.settings, typed=True)
-        return _unless_late(await self.store.write(_checked(wait_id, "wait"), answers.answer, viewer, wait_id, value))
+        return _unless_late(await self.store.write(expect_id(wait_id, "wait"), answers.answer, viewer, wait_id, value))
 
     async def decide_approval(
         self,
@@ -255,7 +257,7 @@ class Engine:
 
         With `arguments`, the call runs with those in place of the proposed ones.
         """
-        _checked(wait_id, "wait")
+        expect_id(wait_id, "wait")
         if arguments is not None and not isinstance(arguments, Mapping):
             raise invalid("arguments", "The arguments are an object, with a value for each name.")
         changed = None if arguments is None else validation.value(arguments, "arguments", self.settings)
@@ -273,7 +275,7 @@ class Engine:
         viewer: Viewer = ADMIN,
     ) -> Task:
         value = validation.value(result, "result", self.settings, typed=True)
-        _checked(call_id, "call")
+        expect_id(call_id, "call")
         return _unless_late(
             await self.store.write(
                 call_id, verification.verify, viewer, call_id, Verdict(verdict), value, note, held_call
@@ -283,12 +285,12 @@ class Engine:
     async def accept_follow_up(self, id: str, *, viewer: Viewer = ADMIN) -> Task:
         """Returns the new task. A follow-up's id is `ids.numbered("followup", task.id, position)`."""
         await self.store.catalog.refresh(self.db)
-        return await self.store.write(_checked(id, "followup"), creation.accept_follow_up, viewer, id)
+        return await self.store.write(expect_id(id, "followup"), creation.accept_follow_up, viewer, id)
 
     async def deliver_file(
         self, id: str, destination: Destination | None = None, *, viewer: Viewer = ADMIN
     ) -> Delivery:
-        return await self.store.write(_checked(id, "file"), deliveries.deliver, viewer, id, destination)
+        return await self.store.write(expect_id(id, "file"), deliveries.deliver, viewer, id, destination)
 
     async def set_budget(self, id: str, limits: Limits, *, viewer: Viewer = ADMIN) -> Account:
         """`id` is a root task's, a Goal's, or a budget's own: `ids.twin("budget", account.id)`."""
@@ -297,29 +299,29 @@ class Engine:
             id = ids.root_of(id) if await self.db.get(Tree, ids.tree_of(id)) else ids.twin("goal", id)
         if ids.kind_of(id) == Goal.KIND:
             return await self.store.write(None, goals.set_limits, viewer, id, ceilings)
-        return await self.store.write(_checked(id, "task"), budgets.set_limits, viewer, id, ceilings)
+        return await self.store.write(expect_id(id, "task"), budgets.set_limits, viewer, id, ceilings)
 
     async def create_goal(self, new: NewGoal, *, viewer: Viewer = ADMIN) -> Goal:
         viewer.must_create(Permission.USE_GOALS)
-        await self._know(new.agent, new.contract)
+        await self._refresh_catalog_for(new.agent, new.contract)
         starting.check(self.store.catalog, viewer, new.agent)
         return await self.store.write(None, goals.create, viewer, new, ids.new(Goal.KIND))
 
     async def update_goal(self, id: str, changes: GoalChanges, *, viewer: Viewer = ADMIN) -> Goal:
         await self.store.catalog.refresh(self.db)
-        return await self.store.write(None, goals.update, viewer, _checked(id, "goal"), changes)
+        return await self.store.write(None, goals.update, viewer, expect_id(id, "goal"), changes)
 
     async def run_goal(self, id: str, *, viewer: Viewer = ADMIN) -> Goal:
-        return await self.store.write(None, goals.run, viewer, _checked(id, "goal"))
+        return await self.store.write(None, goals.run, viewer, expect_id(id, "goal"))
 
     async def pause_goal(self, id: str, *, viewer: Viewer = ADMIN) -> Goal:
-        return await self.store.write(None, goals.pause, viewer, _checked(id, "goal"))
+        return await self.store.write(None, goals.pause, viewer, expect_id(id, "goal"))
 
     async def resume_goal(self, id: str, *, viewer: Viewer = ADMIN) -> Goal:
-        return await self.store.write(None, goals.resume, viewer, _checked(id, "goal"))
+        return await self.store.write(None, goals.resume, viewer, expect_id(id, "goal"))
 
     async def close_goal(self, id: str, *, viewer: Viewer = ADMIN) -> Goal:
-        return await self.store.write(None, goals.close, viewer, _checked(id, "goal"))
+        return await self.store.write(None, goals.close, viewer, expect_id(id, "goal"))
 
     async def create_token(
         self,
@@ -330,7 +332,7 @@ class Engine:
         task_id: str | None = None,
         expires_in: Duration = 3600,
     ) -> Minted:
-        """A token for any server on this database. No other token issued it, so it falls with none."""
+        """A token for any server on this database. It has no issuer, so revoking another token never ends it."""
         issuer = Grant(ADMIN, (), None)
         return await minting.mint(self.store, issuer, subject, role, groups, task_id, seconds_of(expires_in))
 
@@ -349,12 +351,12 @@ class Engine:
         return blobs.stream(self.db, file)
 
     async def read_file(self, id: str) -> bytes:
-        if (file := await self.db.get(File, _checked(id, "file"))) is None:
+        if (file := await self.db.get(File, expect_id(id, "file"))) is None:
             raise not_found("file")
         return b"".join([chunk async for chunk in self.stream_file(file)])
 
     async def _draft(self, new: NewTask, viewer: Viewer) -> validation.TaskDraft:
-        await self._know(new.agent, new.contract)
+        await self._refresh_catalog_for(new.agent, new.contract)
         starting.check(self.store.catalog, viewer, new.agent, priority=new.priority)
         draft = validation.task(new, self.store.catalog, self.settings, with_its_key=False)
         declared = self.registry.agents.get(new.agent)
@@ -372,23 +374,15 @@ class Engine:
             return {}
         return {blob.id: blob.sha256 for blob in await self.db.select(Blob, id__in=uploads)}
 
-    async def _know(self, agent: str, contract: Contract | None) -> None:
+    async def _refresh_catalog_for(self, agent: str, contract: Contract | None) -> None:
+        """Another process may have registered the agent or a transport since this one last read the catalog."""
         catalog = self.store.catalog
         if agent not in catalog.agents or (contract and contract.deliver_to):
             await catalog.refresh(self.db)
 
 
-def _checked(id: str, kind: str) -> str:
-    actual = ids.kind_of(id)
-    if actual is None:
-        raise Refusal(ErrorCode.NOT_FOUND, f"There is no such {kind}: the id is malformed.")
-    if actual != kind:
-        raise Refusal(ErrorCode.NOT_FOUND, f"There is no such {kind}: that is the id of a {actual}.")
-    return id
-
-
 def _unless_late(result: Task | Refusal) -> Task:
-    """A late reply is refused, yet kept, so its rule returns the refusal in place of raising it."""
+    """A late reply is refused but still stored. Raising would undo that write, so its rule returns the refusal."""
     if isinstance(result, Refusal):
         raise result
     return result

@@ -8,7 +8,7 @@ from typing import Any
 from strawberry.dataloader import DataLoader
 
 from consigne.engine.auth.viewer import Viewer
-from consigne.engine.catalog import agent_id, online_agents, online_transports, online_versions
+from consigne.engine.catalog import agent_id, online_agents_and_versions, online_transports
 from consigne.engine.errors import ErrorCode
 from consigne.engine.reads import agent_versions, redaction, visibility
 from consigne.engine.rules import actions
@@ -125,10 +125,10 @@ class Loaders:
         return self._engine.store.catalog.agents.get(name) or self._loader(self._read_agents).load(name)
 
     def online(self, name: str) -> Awaitable[bool]:
-        return self._loader(self._read_online, online_agents).load(name)
+        return self._loader(self._read_online, online_agents_and_versions).load(name)
 
     def version_online(self, agent: str, version: str | None) -> Awaitable[bool]:
-        return self._loader(self._read_online, online_versions).load((agent, version))
+        return self._loader(self._read_online, online_agents_and_versions).load((agent, version))
 
     def versions(self, agent: str) -> Awaitable[list[agent_versions.VersionStatus]]:
         return self._loader(self._read_versions).load(agent)

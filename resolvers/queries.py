@@ -18,7 +18,7 @@ from consigne.resolvers.conversations import ConversationQueries
 from consigne.schema.agents import Agent, Viewer
 from consigne.schema.connections import PAGE, After, First, Page, TaskConnection
 from consigne.schema.context import Eventually, Loaders, ready
-from consigne.schema.cursors import checked_id, kind_of
+from consigne.schema.cursors import checked_id
 from consigne.schema.enums import UsageDimension, WaitKind
 from consigne.schema.fields import resolved
 from consigne.schema.files import Delivery, WorkingSetFile
@@ -133,7 +133,7 @@ def _sees_catalog(viewer: access.Viewer) -> bool:
 
 
 async def _node(load: Loaders, id: str) -> tuple[type[Node], models.Row | Proposal | None]:
-    match kind := kind_of(id):
+    match kind := ids.kind_of(id := checked_id(id)):
         case models.Wait.KIND if wait := await ready(load.one(models.Wait, id)):
             return type_of(wait), wait
         case models.Entry.KIND if entry := await ready(load.one(models.Entry, id)):

@@ -2,22 +2,17 @@
 
 import re
 
+from consigne.engine.input.id_checks import problem_with
 from consigne.models import Conversation, ids
 from consigne.schema.errors import request_error
 
 _PLACE = re.compile(rf"[0-9a-f]{{{ids.TREE_KEY + 14},128}}")
 
 
-def kind_of(id: str) -> str:
-    if (kind := ids.kind_of(id)) is None:
-        raise request_error(f"The id {id[:100]!r} is malformed.")
-    return kind
-
-
-def checked_id(id: str, kind: str) -> str:
+def checked_id(id: str, kind: str | None = None) -> str:
     """Returns it without the spaces that come with pasting."""
-    if (actual := kind_of(id := id.strip())) != kind:
-        raise request_error(f"Expected the id of a {kind}, but that is the id of a {actual[:100]}.")
+    if problem := problem_with(id := id.strip(), kind):
+        raise request_error(problem)
     return id
 
 

@@ -15,10 +15,10 @@ from consigne.cli.client import check_runnable
 from consigne.cli.connecting import Session, Target
 from consigne.cli.exits import CommandError, Exit
 from consigne.cli.following import Follower
-from consigne.cli.signals import on_ctrl_c
 from consigne.cli.terminal import Terminal
 from consigne.client import Refusal
 from consigne.client.selections import selection
+from consigne.signals import on_ctrl_c
 
 _HELP = """Type a message to start a task. Ctrl+C brings this prompt back while a task goes on.
 /amend TEXT    Refine an unfinished task.

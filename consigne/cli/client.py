@@ -81,9 +81,12 @@ async def _follow(session: Session, target: Target, task_id: str, save: Path | N
     task = await fetch_task(client, task_id)
     terminal.say(f"{task.agent.name}: {task.title}", bold=True)
     terminal.say(f"Task {task_id}", dim=True)
-    if not task.finished_at and not task.agent.online:
+    if not task.finished_at and not task.worker_online:
         await check_runnable(session, task.agent.name)
-        terminal.say("No worker runs this agent now. The task waits for one.", fg="yellow")
+        missing = "this task's version of the agent" if task.agent.online else "this agent"
+        if task.agent.online and not session.url:
+            raise CommandError(f"Nothing here runs {missing}. Name an app that has it with --app, or upgrade the task.")
+        terminal.say(f"No worker runs {missing} now. The task waits for one.", fg="yellow")
     try:
         task = await Follower(session, task_id).follow()
     except asyncio.CancelledError:

@@ -10,10 +10,10 @@ from dataclasses import dataclass
 from consigne.cli.discovery import local_server, local_servers
 from consigne.cli.exits import CommandError, Exit
 from consigne.cli.loading import Setup, load_settings
-from consigne.cli.signals import on_first_signal
 from consigne.cli.terminal import Terminal
 from consigne.client import Client, ClientError, Refusal, Unauthenticated
 from consigne.client.connection import base_url
+from consigne.signals import on_first_signal
 
 _RETRY_SECONDS = 300
 
@@ -43,10 +43,11 @@ class Target:
         """
 
         async def connected() -> Exit:
-            if task := asyncio.current_task():
-                on_first_signal(task.cancel)
-            async with self._connect(work, create) as session:
-                return await command(session)
+            task = asyncio.current_task()
+            assert task
+            with on_first_signal(lambda number: task.cancel(), second_kills=True):
+                async with self._connect(work, create) as session:
+                    return await command(session)
 
         try:
             return asyncio.run(connected())

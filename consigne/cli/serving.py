@@ -15,10 +15,10 @@ from consigne.app import App
 from consigne.cli.discovery import announced
 from consigne.cli.exits import CommandError
 from consigne.cli.loading import Setup, load_settings
-from consigne.cli.signals import on_first_signal
 from consigne.credentials import read_token
 from consigne.models.db.database import DatabaseError
 from consigne.settings import Settings
+from consigne.signals import on_first_signal
 
 _COLLECTOR_THRESHOLDS = 25_000, 8, 8
 _LOOPBACKS = {"0.0.0.0": "127.0.0.1", "::": "::1"}
@@ -62,9 +62,9 @@ def work(setup: Setup) -> None:
     async def until_signalled() -> None:
         signalled = asyncio.Event()
         async with app.running(settings):
-            on_first_signal(signalled.set)
-            typer.echo(f"Consigne is working for {_agents(app)}")
-            await signalled.wait()
+            with on_first_signal(lambda number: signalled.set(), second_kills=True):
+                typer.echo(f"Consigne is working for {_agents(app)}")
+                await signalled.wait()
             typer.echo("Stopping once the calls in flight are recorded. A second signal stops at once.")
 
     run_loop(until_signalled())

@@ -224,6 +224,7 @@ class Task(Result):
     agent: AgentStatus
     labels: list[str]
     version: str | None
+    worker_online: bool
     revision: int
     plan: Plan | None
     waits: list[SerializeAsAny[Wait]]

@@ -24,9 +24,9 @@ from consigne.resolvers.root import create_schema
 from consigne.server import files, http, markdown, pages, wire
 from consigne.server.origins import OriginGuard
 from consigne.server.service import Service
-from consigne.server.signals import on_first_signal
 from consigne.server.sockets import Socket
 from consigne.settings import Settings
+from consigne.signals import on_first_signal
 
 if TYPE_CHECKING:
     from consigne.app import App

@@ -9,13 +9,10 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response, StreamingResponse
 
 from consigne.engine.errors import ErrorCode, Refusal
+from consigne.engine.input import media_types, validation
 from consigne.models import File
 from consigne.server import wire
 from consigne.server.service import Service
-
-_UNTYPED = ("", "application/x-www-form-urlencoded", "application/octet-stream")
-"""What clients send when nobody chose a type. The file's name tells more."""
-_FIT_FOR_A_HEADER = re.compile(r"[\w.+-]+/[\w.+-]+(;[ -~]*[!-~])?", re.ASCII)
 
 
 async def upload(service: Service, request: Request) -> Response:
@@ -24,9 +21,7 @@ async def upload(service: Service, request: Request) -> Response:
     if media_type.lower().startswith("multipart/form-data"):
         raise wire.malformed("Send the file itself as the body, not a form: with curl, `--data-binary @FILE`.")
     chunks = wire.body_of(request, "the file", "max_file_bytes", service.settings.max_file_bytes)
-    upload_id = await service.engine.upload(
-        chunks, None if media_type in _UNTYPED else media_type, viewer=access.viewer
-    )
+    upload_id = await service.engine.upload(chunks, media_type, viewer=access.viewer)
     return JSONResponse({"uploadId": upload_id})
 
 
@@ -34,9 +29,10 @@ async def download(service: Service, request: Request) -> Response:
     file_id = await service.tokens.linked_file(request.path_params["signed"])
     if file_id is None or (file := await service.engine.db.get(File, file_id)) is None:
         raise Refusal(ErrorCode.NOT_FOUND, "The link is not valid, or no longer works. Ask for the file's `url` again.")
+    media_type = file.media_type.strip()
     plain_name = re.sub(r"[^\w .()+-]", "_", file.name, flags=re.ASCII)
     headers = {
-        "content-type": file.media_type if _FIT_FOR_A_HEADER.fullmatch(file.media_type) else "application/octet-stream",
+        "content-type": media_type if validation.is_media_type(media_type) else media_types.UNKNOWN,
         "content-length": str(file.size),
         "content-disposition": f"attachment; filename=\"{plain_name}\"; filename*=UTF-8''{quote(file.name, safe='')}",
         "content-security-policy": "default-src 'none'; sandbox",

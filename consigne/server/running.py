@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import signal
 import socket
 from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager, nullcontext
@@ -14,8 +13,8 @@ from websockets.protocol import State
 
 from consigne.engine.lifecycle import RunningEngine
 from consigne.server.application import create_app
-from consigne.server.signals import on_first_signal
 from consigne.settings import Settings
+from consigne.signals import on_first_signal
 
 if TYPE_CHECKING:
     from consigne.app import App
@@ -117,11 +116,10 @@ async def serve(
                 workers.stop()
 
         def interrupt(number: int) -> None:
-            signal.signal(signal.SIGINT, signal.SIG_DFL)  # asyncio would only cancel this task, which is stopping.
             log.info("Stopping once the calls in flight are recorded. A second signal stops at once.")
             stop()
 
-        with on_first_signal(interrupt) if signals else nullcontext():
+        with on_first_signal(interrupt, second_kills=True) if signals else nullcontext():
             serving = asyncio.create_task(_listen(server, sock, ready))
             try:
                 await asyncio.shield(serving)

@@ -17,12 +17,13 @@ import httpx
 
 from consigne.engine.errors import Rejected
 from consigne.engine.receiver_errors import Gone, Unconfirmed
+from consigne.transports.certificates import is_untrusted
 
 Body = Callable[[], AsyncIterator[bytes]]
-"""Gives the same bytes each time, piece by piece."""
+"""Produces a message's body piece by piece. Every call must give the same bytes."""
 
 _SHORTEST_KEY = 16
-# 302 and 303 are how many servers answer a POST that they have acted on, and 409 one that they had already.
+# Not 302 or 303, which many servers send after acting on a POST. Not 409, which can mean that they already had it.
 _NOT_ACTED_ON = {301, 307, 308, *range(400, 499)} - {409}
 _WORTH_ANOTHER_TRY = {408, 425, 429}
 _LONGEST_RETRY_AFTER = 86_400
@@ -59,14 +60,15 @@ class Endpoint:
         headers = await self._headers(message_id, body)
         token = _posting.set(True)
         try:
-            # A connection of its own: one that the server closed while idle would turn a sure failure into a doubt.
+            # Each POST opens a new connection. If it reused one that the server had closed while idle, we could not
+            # tell whether the message arrived.
             async with (
                 httpx.AsyncClient(verify=self._tls, timeout=self._timeout, follow_redirects=False) as client,
                 client.stream("POST", self._url, content=body(), headers=headers) as response,
             ):
                 status, pause = response.status_code, _retry_after(response.headers)
         except (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError) as error:
-            retry_after = None if "CERTIFICATE_VERIFY_FAILED" in str(error) else 0
+            retry_after = None if is_untrusted(error) else 0
             raise Rejected(f"The receiver cannot be reached: {_cause(error)}.", retry_after) from None
         except httpx.HTTPError as error:
             raise Unconfirmed(f"the receiver did not answer ({_cause(error)})") from None

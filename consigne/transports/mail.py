@@ -17,10 +17,11 @@ from consigne.engine.errors import EffectUnknown, Rejected
 from consigne.engine.sdk.current_call import current_call
 from consigne.engine.sdk.definitions import TransportDefinition
 from consigne.engine.sdk.files import File
+from consigne.transports.certificates import is_untrusted
 from consigne.transports.settings import Tls
 
 _PORTS: dict[Tls, int] = {"starttls": 587, "implicit": 465, "none": 25}
-# Without quotes, % and !, with which an address at an allowed domain can ask to be relayed to another.
+# Quotes, % and ! are left out: with them, an address at an allowed domain can ask to be relayed to another domain.
 _ATOM = r"[\w#$&'*+/=^`{|}~-]+"
 _ADDRESS = re.compile(rf"({_ATOM}(?:\.{_ATOM})*)@([\w-]+(?:\.[\w-]+)*)")
 # Line breaks and other controls, path separators, direction overrides, and the start of an encoded word.
@@ -106,7 +107,7 @@ def _compose(author: Address, recipient: Address, message_id: str, file: File, c
     message["Date"], message["Message-ID"], message["Auto-Submitted"] = formatdate(), message_id, "auto-generated"
     message.set_content(f"Attached: {name}\n")
     declared = message.policy.header_factory("Content-Type", file.media_type)  # type: ignore[attr-defined]
-    # These two may not be in base64, without which the bytes would not arrive unchanged.
+    # MIME forbids base64 for these two types, and only base64 keeps the bytes unchanged.
     opaque = declared.maintype in ("message", "multipart")
     maintype, subtype = ("application", "octet-stream") if opaque else (declared.maintype, declared.subtype)
     charset = {"charset": _UNFIT_FOR_HEADER.sub("_", given)} if (given := declared.params.get("charset")) else {}
@@ -149,8 +150,7 @@ def _retry_after(error: Exception) -> float | None:
     """A 4xx reply asks for a later try, and a server that is away may come back. Anything else would happen again."""
     if isinstance(error, aiosmtplib.SMTPResponseException):
         return _RETRY_SECONDS if 400 <= error.code < 500 else None
-    untrusted = any(isinstance(cause, ssl.SSLCertVerificationError) for cause in (error, error.__cause__))
-    return 0 if isinstance(error, OSError) and not untrusted else None
+    return 0 if isinstance(error, OSError) and not is_untrusted(error) else None
 
 
 def _cause(error: Exception) -> str:

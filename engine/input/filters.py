@@ -6,7 +6,8 @@ from datetime import datetime
 
 from consigne.engine.errors import ErrorCode, Refusal, invalid
 from consigne.engine.input import labels
-from consigne.models import Goal, Task, ids
+from consigne.engine.input.id_checks import problem_with
+from consigne.models import Goal, Task
 from consigne.models.values import TaskState, WaitKind
 from consigne.models.words import words_of
 
@@ -52,6 +53,6 @@ class TaskFilter:
 
 
 def _id(given: str | None, kind: str, field: str) -> str | None:
-    if given is not None and ids.kind_of(given := given.strip()) != kind:
-        raise invalid(field, f"The id {given[:100]!r} is malformed, or is not that of a {kind}.")
+    if given is not None and (problem := problem_with(given := given.strip(), kind)):
+        raise invalid(field, problem)
     return given

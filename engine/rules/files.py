@@ -4,13 +4,12 @@ from collections.abc import Sequence
 
 from consigne.engine.auth.viewer import Viewer
 from consigne.engine.errors import invalid, not_found
+from consigne.engine.input import media_types
 from consigne.engine.input.validation import FileDraft
 from consigne.engine.rules import blobs
 from consigne.engine.storage.transaction import Transaction
 from consigne.models import Blob, File, Task, ids
 from consigne.models.values import EventKind, FileRole, Role
-
-_VAGUE = ("application/octet-stream", "application/x-www-form-urlencoded")
 
 
 def add_inputs(tx: Transaction, viewer: Viewer, task: Task, given: Sequence[FileDraft]) -> tuple[str, ...]:
@@ -33,9 +32,8 @@ def add_inputs(tx: Transaction, viewer: Viewer, task: Task, given: Sequence[File
             blob = found.get(draft.upload_id or "")
             if not blob or blob.owner is None or (blob.owner != viewer.subject and viewer.role is not Role.ADMIN):
                 raise not_found("upload", f"{draft.field}.uploadId")
-            file = add(
-                tx, task, draft, FileRole.INPUT, blob, (), None if blob.media_type in _VAGUE else blob.media_type
-            )
+            declared = None if blob.media_type in media_types.SENT_BY_DEFAULT else blob.media_type
+            file = add(tx, task, draft, FileRole.INPUT, blob, (), declared)
         added.append(file.id)
     return tuple(added)
 
@@ -75,7 +73,7 @@ def add(
         name=draft.name,
         version=version,
         role=role,
-        media_type=draft.media_type or media_type or _VAGUE[0],
+        media_type=draft.media_type or media_type or media_types.UNKNOWN,
         size=blob.size,
         sha256=blob.sha256,
         blob_id=blob.id,

@@ -32,11 +32,14 @@ export function answerTexts({ id, outputs, outcome }) {
 const message = (byline, text, files) => h(".said", h("small", byline), prose(text), fileLinks(files));
 
 /** @param {Task} task */
-function explanation({ state, agent, failure, stopReason, progress }) {
+function explanation({ state, agent, workerOnline, failure, stopReason, progress }) {
   if (state === "FAILED") return h("p.problem", h("bdi.prose", failure?.message));
   if (state === "CANCELLED") return prose(stopReason ?? "It was stopped before it finished.");
   if (state === "REPLACED") return h("p.quiet", "A later message took its place.");
-  if (state === "QUEUED" && !agent.online) return h("p", "No worker runs this agent now. It starts when one does.");
+  if (state === "QUEUED" && !workerOnline) {
+    const missing = agent.online ? "this message's version of the agent" : "this agent";
+    return h("p", `No worker runs ${missing} now. It starts when one does.`);
+  }
   const [latest] = progress;
   if (state === "COMPLETED" || !latest) return null;
   return [

@@ -13,7 +13,7 @@ const FRAGMENTS = `fragment ShownTurn on Turn {
   waits { ...ShownWait }
   task {
     id title state revision priority finishedAt nextResumeAt stopReason ${CONTRACT}
-    agent { name online }
+    workerOnline agent { name online }
     origin { context input }
     amendments { revision text author appliedAt files ${FILE} }
     lastAttempt { number state startedAt error }
