@@ -5,10 +5,13 @@ from typing import TYPE_CHECKING, Any
 
 from consigne.ai.conversation import Handling, current_context
 from consigne.ai.model_errors import AnswerCutOff, ModelFailed
+from consigne.ai.plain.tool_calls import call_tool
 from consigne.ai.prices import Price
 from consigne.ai.running import register, run
 
 if TYPE_CHECKING:
+    from consigne.ai.langgraph.model_calls import middleware
+    from consigne.ai.plain.http import http_client
     from consigne.ai.pydantic_ai.task_tools import finish, task_tools
 
 __all__ = [
@@ -16,8 +19,11 @@ __all__ = [
     "Handling",
     "ModelFailed",
     "Price",
+    "call_tool",
     "current_context",
     "finish",
+    "http_client",
+    "middleware",
     "register",
     "run",
     "task_tools",
@@ -25,6 +31,8 @@ __all__ = [
 
 _NEEDING_A_FRAMEWORK = {
     "finish": "consigne.ai.pydantic_ai.task_tools",
+    "http_client": "consigne.ai.plain.http",
+    "middleware": "consigne.ai.langgraph.model_calls",
     "task_tools": "consigne.ai.pydantic_ai.task_tools",
 }
 

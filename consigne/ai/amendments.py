@@ -4,9 +4,38 @@ The journal records the step at which the model was told of each one. A replay t
 before, and every earlier request is read back. `step` is any number that grows with the conversation's requests.
 """
 
+from collections.abc import Awaitable, Callable
+from typing import TypeVar
+
 from consigne.ai import model_requests, steps
 from consigne.ai.briefing import amendment_notice
 from consigne.ai.conversation import Conversation
+from consigne.ai.messages import Message
+
+T = TypeVar("T")
+
+
+async def respond(
+    conversation: Conversation, ask: Callable[[list[str]], Awaitable[T]], has_calls: Callable[[T], bool]
+) -> T:
+    """The model's next response, for an adapter whose only hook is around the request.
+
+    `ask` adds the given messages of the user, and makes the request. If the model gives its final answer with an
+    amendment still unheard, `ask` is called again, and must keep that answer in the history.
+    """
+    while True:
+        response = await ask(await news(conversation, conversation.requests))
+        if has_calls(response):
+            await check_response(conversation, conversation.requests)
+            return response
+        if not are_pending(conversation):
+            return response
+
+
+async def opening(conversation: Conversation, prompt: str) -> list[Message]:
+    """The chat's earlier turns, the prompt, and what else the model is told before its first request."""
+    texts = [prompt, *await news(conversation, 0)]
+    return [*conversation.history, *(Message("user", text) for text in texts)]
 
 
 async def news(conversation: Conversation, step: int) -> list[str]:

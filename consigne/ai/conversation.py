@@ -90,6 +90,8 @@ class Conversation:
     id: str
     options: Options
     begun_by_first_release: bool = False
+    hears_task: bool = False
+    """It was given no prompt of its own."""
     is_chat_turn: bool = False
     """It answers the message that started the task."""
     history: list[Message] = field(default_factory=list)
@@ -119,7 +121,7 @@ async def begin(ctx: Context, agent_name: str | None, prompt: object, options: O
     subject = encoding.fingerprint(agent_name, heard)
     stored = await ctx.remember(f"conversation {subject}", lambda: {"id": secrets.token_hex(4)})
     old = isinstance(stored, str)  # Release 0.1.0 stored the bare id, and briefed the model whatever the prompt.
-    conversation = Conversation(ctx, stored if old else stored["id"], options, begun_by_first_release=old)
+    conversation = Conversation(ctx, stored if old else stored["id"], options, old, hears_task=prompt is None)
     if prompt is None or old:
         conversation.briefing = briefing(ctx, heard)
     if prompt is None and ctx.in_chat:

@@ -23,7 +23,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 _Errand = tuple[Coroutine[Any, Any, Any], Any, asyncio.Future[Any]]
 """Agent code that the function awaits, the context variables that it has set, and the future of the result."""
 
-_STEPS = (
+STEPS = (
     *("call", "verify", "now", "remember", "unrecorded", "progress", "record_usage", "ask", "sleep", "sleep_until"),
     *("wait_for_signal", "delegate", "set_plan", "plan", "mark_step", "write_file", "files", "history"),
 )
@@ -36,6 +36,18 @@ class Recording(Protocol):
         """JSON values. It raises `ValueError` for a result that cannot be stored, and a replay then runs again."""
 
     def load(self, stored: Any) -> Any: ...
+
+
+class _AsJson:
+    def dump(self, result: Any) -> Any:
+        return result
+
+    def load(self, stored: Any) -> Any:
+        return stored
+
+
+AS_JSON: Recording = _AsJson()
+"""For a function that returns JSON values."""
 
 
 class _Visit:
@@ -156,6 +168,6 @@ def as_agent_code(function: F) -> F:
 
 
 def _let_context_be_used(ctx: Context) -> None:
-    if "call" not in vars(ctx):
-        for name in _STEPS:
+    if not isinstance(ctx.call, _AgentCode):
+        for name in STEPS:
             setattr(ctx, name, as_agent_code(getattr(ctx, name)))

@@ -11,6 +11,8 @@ from consigne.engine.calls.retry import Transient
 from consigne.engine.error_text import without_url_secrets
 
 _TRANSIENT_STATUSES = (408, 409, 425, 429)
+_CONNECTION_ERRORS = frozenset(("APIError", "TransportError", "ConnectionError", "TimeoutError"))
+"""By name, since each provider's client has classes of its own. Without a status, an `APIError` is a broken stream."""
 
 
 class ModelFailed(Rejected):
@@ -59,6 +61,15 @@ def failure(
     else:
         message = f"The request to {model} failed: {error}"
     return ModelFailed(message, status=status, detail=detail)
+
+
+def client_failure(model: str, error: Exception) -> ModelFailed:
+    """`failure`, for an exception of a provider's client that a framework has let through."""
+    if isinstance(status := getattr(error, "status_code", None), int) and status >= 400:
+        headers = getattr(getattr(error, "response", None), "headers", {})
+        return failure(model, error, status=status, retry_after=retry_after_in(headers))
+    transient = any(kind.__name__ in _CONNECTION_ERRORS for kind in type(error).__mro__)
+    return failure(model, f"{type(error).__name__}: {error}", transient=transient)
 
 
 def retry_after_in(headers: Mapping[str, str]) -> float | None:

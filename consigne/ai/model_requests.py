@@ -4,10 +4,12 @@ The journal holds the response and the request's number, never the history, whic
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextvars import ContextVar
 from dataclasses import dataclass
 from decimal import Decimal
 from enum import Enum, auto
+from itertools import takewhile
 from typing import Any
 
 from consigne import Effect, Rejected, current_call
@@ -24,8 +26,13 @@ RETRIES_BEFORE_FALLBACK = 1
 EXPECTED_OUTPUT_TOKENS = 1_000
 
 _SHOWN_CHARACTERS = 20_000
+_NOT_SOURCES = ("tool_search", "memory", "computer", "custom", "function")
+"""Kinds of tool that only find or call the agent's own."""
 _CALL = "model"
 _PHASE = "model request"
+
+accounted_for: ContextVar[bool] = ContextVar("consigne_model_usage", default=False)
+"""The running call streams its models' text and records their usage, so `http_client` must not do so again."""
 
 
 class Ending(Enum):
@@ -100,6 +107,20 @@ class ModelRequest(ABC):
         """
 
 
+class MessagesRequest(ModelRequest):
+    """A request whose adapter can give its whole history as the core's messages."""
+
+    @abstractmethod
+    def messages(self) -> Iterator[Message]:
+        """Newest first, so that finding the new ones does not convert them all."""
+
+    def input_tokens(self) -> int:
+        return tokens_in(self.instructions or "") + sum(message.tokens for message in self.messages())
+
+    def new_messages(self) -> Sequence[Message]:
+        return list(takewhile(lambda message: message.role != "assistant", self.messages()))[::-1]
+
+
 async def request(conversation: Conversation, asked: ModelRequest) -> Any:
     """The `result` of the reply, from the journal if it is there. Raises `ModelFailed`."""
     ctx, options = conversation.ctx, conversation.options
@@ -115,13 +136,11 @@ async def request(conversation: Conversation, asked: ModelRequest) -> Any:
             raise _unpriced(asked.models[0])
         added = [Message("system", instructions), *asked.new_messages()] if instructions else asked.new_messages()
         current_call().record_prompt([_shown(message) for message in added])
+        accounted_for.set(True)
         reply = await asked.send()
         priced = await record_usage(conversation, asked, reply)
         model = reply.model or asked.models[0]
-        if reply.ending is Ending.MISSING:
-            raise ModelUnavailable(f"The reply of {model.name} stopped short.")
-        if reply.ending is not Ending.COMPLETE:
-            raise AnswerCutOff(f"The answer of {model.name} was cut off {_CUT_OFF[reply.ending]}")
+        check_ending(reply, model.name)
         if not priced and ctx.cost_limited:
             raise _unpriced(model)
         return reply.result
@@ -147,12 +166,27 @@ async def request(conversation: Conversation, asked: ModelRequest) -> Any:
         raise failed from None
 
 
+def check_ending(reply: Reply, model: str) -> None:
+    """Half an answer must never pass for a whole one."""
+    if reply.ending is Ending.MISSING:
+        raise ModelUnavailable(f"The reply of {model} stopped short.")
+    if reply.ending is not Ending.COMPLETE:
+        raise AnswerCutOff(f"The answer of {model} was cut off {_CUT_OFF[reply.ending]}")
+
+
+def may_offer(kind: str, sources: Sequence[str] | None) -> bool:
+    """Whether a request may offer a tool that the provider runs. It may have no effect, and the contract binds it."""
+    if kind == "mcp":
+        raise ModelFailed("An MCP server that the provider calls cannot be journalled. Connect to it from the agent.")
+    return sources is None or kind.startswith((*sources, *_NOT_SOURCES))
+
+
 def next_is_recorded(conversation: Conversation) -> bool:
     return steps.is_recorded(conversation.ctx, _CALL, _arguments(conversation, conversation.requests + 1))
 
 
 async def record_usage(conversation: Conversation, asked: ModelRequest, reply: Reply) -> bool:
-    """Returns whether the cost is known. An adapter calls it only for a response that broke off with an error."""
+    """Returns whether the cost is known. An adapter calls it only for a response that `request` does not get."""
     model, price = reply.model or asked.models[0], conversation.options.price
     usage = reply.usage or Usage(asked.input_tokens(), tokens_in(reply.output))
     cost = reply.cost if price is None and reply.cost is not None else prices.cost(model, usage, price)

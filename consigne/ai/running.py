@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from dataclasses import fields
 from importlib import import_module
-from inspect import signature
+from inspect import iscoroutinefunction, signature
 from typing import Any, ClassVar
 
 from consigne import App, Context, Outcome
@@ -11,7 +11,11 @@ from consigne.ai import conversation as conversations
 from consigne.ai import host_functions
 from consigne.ai.conversation import Conversation, Options
 
-_ADAPTERS = {"pydantic_ai": "consigne.ai.pydantic_ai.adapter"}
+_ADAPTERS = {
+    "pydantic_ai": "consigne.ai.pydantic_ai.adapter",
+    "langgraph": "consigne.ai.langgraph.adapter",
+    "agents": "consigne.ai.openai_agents.adapter",
+}
 """By the package that defines an agent's class, the module whose `ADAPTER` runs it."""
 _OWN_OPTIONS = frozenset(field.name for field in fields(Options))
 
@@ -28,6 +32,10 @@ class Adapter(ABC):
     def description_of(self, agent: Any) -> str | None:
         return None
 
+    def is_amendable(self, agent: Any) -> bool:
+        """Whether the adapter can add an amendment to a conversation that is under way."""
+        return True
+
     def check(self, agent: Any, options: Options) -> None:
         """Raises if the agent's effects would escape the journal. It is called at registration and before each run."""
         return
@@ -42,7 +50,7 @@ class Adapter(ABC):
 
 
 def register(app: App, agent: Any, *, name: str | None = None, **options: Any) -> None:
-    """Makes `agent` a durable and amendable agent of `app`. It takes the options of `run` and of `@app.agent`.
+    """Makes `agent` a durable agent of `app`. It takes the options of `run` and of `@app.agent`.
 
     Its output is the outcome: text is a synthesis, an `Outcome` is itself, and anything else is a deliverable's data.
     """
@@ -61,7 +69,7 @@ def register(app: App, agent: Any, *, name: str | None = None, **options: Any) -
         return Outcome.deliverable("Done.", data=output)
 
     converse.__doc__ = adapter.description_of(agent)
-    app.agent(name=name, **{"amendable": True, **declared})(converse)
+    app.agent(name=name, **{"amendable": adapter.is_amendable(agent), **declared})(converse)
 
 
 @host_functions.as_agent_code
@@ -93,8 +101,12 @@ def _split(options: dict[str, Any]) -> tuple[Options, dict[str, Any]]:
 
 
 def _adapter_for(agent: object) -> Adapter:
-    for kind in type(agent).__mro__:
-        if module := _ADAPTERS.get(kind.__module__.partition(".")[0]):
-            adapter: Adapter = import_module(module).ADAPTER
-            return adapter
-    raise TypeError(f"consigne.ai runs agents from {', '.join(_ADAPTERS)}; got {type(agent).__name__}.")
+    packages = (kind.__module__.partition(".")[0] for kind in type(agent).__mro__)
+    fallback = "consigne.ai.plain.adapter" if iscoroutinefunction(agent) else None
+    if module := next((_ADAPTERS[package] for package in packages if package in _ADAPTERS), fallback):
+        adapter: Adapter = import_module(module).ADAPTER
+        return adapter
+    raise TypeError(
+        "consigne.ai runs an agent of Pydantic AI or the OpenAI Agents SDK, a compiled LangGraph graph, or an async "
+        f"function that takes messages; got {type(agent).__name__}."
+    )

@@ -64,6 +64,11 @@ def is_agent_code(ctx: Context) -> bool:
     return ctx._run.loop.is_current() or not ctx._run.agent.resumable
 
 
+def is_replayed_code(ctx: Context) -> bool:
+    """Unlike `is_agent_code`, this is false in an agent with `resumable=False`."""
+    return ctx._run.loop.is_current()
+
+
 def attempt_endings(ctx: Context) -> list[Callable[[], None]]:
     """The functions to call when the current attempt ends."""
     return ctx._run.at_end_of_attempt

@@ -4,7 +4,9 @@ from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from consigne import Declined, DelegationFailed, Effect, EffectUnknown, Rejected, WaitExpired
+from pydantic_core import from_json
+
+from consigne import Context, Declined, DelegationFailed, Effect, EffectUnknown, Rejected, WaitExpired
 from consigne.ai import steps
 from consigne.ai.conversation import Conversation
 from consigne.engine import encoding
@@ -43,6 +45,12 @@ class ToolResult:
     value: Any
     note: str | None = None
     """What the model must be told with the value: that a reviewer changed the arguments."""
+    failed: bool = False
+
+    @property
+    def text(self) -> str:
+        value = self.value if isinstance(self.value, str) else encoding.dumps(self.value)
+        return (self.note or "") if self.failed else f"{self.note}\n{value}" if self.note else value
 
 
 async def call(
@@ -72,7 +80,18 @@ async def call(
     async def function(**given: Any) -> Any:
         return await execute(given)
 
-    ctx, known = conversation.ctx, len(conversation.ctx.changed_calls)
+    def start() -> Awaitable[Any]:
+        return steps.call_with_arguments(ctx, function, arguments, returns, chosen_by_model=True, **options)
+
+    ctx = conversation.ctx
+    return await noting_changes(ctx, name, arguments, start)
+
+
+async def noting_changes(
+    ctx: Context, name: str, arguments: Mapping[str, Any], start: Callable[[], Awaitable[Any]]
+) -> ToolResult:
+    """Makes a call. If a reviewer changed its arguments, its result or its error says so."""
+    known = len(ctx.changed_calls)
 
     def note() -> str | None:
         for changed in ctx.changed_calls[known:]:
@@ -81,12 +100,31 @@ async def call(
         return None
 
     try:
-        value = await steps.call_with_arguments(ctx, function, arguments, returns, chosen_by_model=True, **options)
+        value = await start()
     except TOLD_TO_MODEL as error:
         if text := note():
             error.add_note(text)
         raise
     return ToolResult(value, note())
+
+
+async def answer(conversation: Conversation, calling: Awaitable[ToolResult]) -> ToolResult:
+    """For a framework that takes any text as a tool's result: an error becomes the note, with no value."""
+    try:
+        return await calling
+    except TOLD_TO_MODEL as error:
+        return ToolResult(None, explain(conversation, error), failed=True)
+
+
+def parsed_arguments(arguments: str | Mapping[str, Any]) -> Mapping[str, Any]:
+    """The arguments of a call, which a model may have written as JSON, or left empty."""
+    try:
+        parsed = from_json(arguments.strip() or "{}") if isinstance(arguments, str) else arguments
+    except ValueError as error:
+        raise CorrectionNeeded(f"The arguments are not valid JSON: {error}.") from None
+    if not isinstance(parsed, Mapping):
+        raise CorrectionNeeded("The arguments must be a JSON object.")
+    return parsed
 
 
 def _always(approval: Any) -> Any:

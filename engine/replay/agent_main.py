@@ -2,6 +2,7 @@
 
 import asyncio
 import math
+from contextvars import ContextVar
 from typing import Any
 
 from consigne.engine import encoding
@@ -18,6 +19,9 @@ from consigne.models.slots import Slot
 from consigne.models.values import Approval, ApprovalKind, StoredOutcome
 
 _REQUEST_SHOWN = 500
+
+current_context: ContextVar[Context | None] = ContextVar("consigne_context", default=None)
+"""For a client that is shared by all tasks, and has to find the one that is using it."""
 
 
 async def main(run: Run, context: Context) -> StoredOutcome:
@@ -39,6 +43,7 @@ async def main(run: Run, context: Context) -> StoredOutcome:
 
 
 async def _call_agent(run: Run, context: Context) -> Any:
+    current_context.set(context)
     try:
         returned = await (run.agent.function(context) if run.agent.resumable else _as_one_call(run, context))
     except BaseException:

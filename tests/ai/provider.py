@@ -15,20 +15,21 @@ class _Chat:
     """The events of /chat/completions."""
 
     def __init__(self, model, turn):
-        self.turn = turn
+        self.turn, self.calls = turn, 0
         self.chunk = {"id": "c", "object": "chat.completion.chunk", "created": 1, "model": model}
 
     def delta(self, delta, **choice):
-        return {**self.chunk, "choices": [{"index": 0, "delta": {"role": "assistant", **delta}, **choice}]}
+        return {**self.chunk, "choices": [{"index": 0, "delta": delta, **choice}]}
 
     def start(self):
-        return []
+        return [self.delta({"role": "assistant"})]
 
     def text(self, text):
         return [self.delta({"content": text})]
 
     def call(self, index, function):
-        call = {"index": index, "id": f"c{self.turn}-{index}", "type": "function", "function": function}
+        self.calls += 1
+        call = {"index": self.calls - 1, "id": f"c{self.turn}-{index}", "type": "function", "function": function}
         return [self.delta({"tool_calls": [call]})]
 
     def usage(self, usage):

@@ -24,8 +24,8 @@ from consigne import Effect
 from consigne.ai import host_functions, steps
 from consigne.ai.pydantic_ai import model_calls, private, tool_calls
 from consigne.ai.pydantic_ai.run_state import current_state
-from consigne.ai.pydantic_ai.toolsets import Session
 from consigne.ai.pydantic_ai.units import Unit
+from consigne.ai.sessions import Session
 
 _READS: dict[type, str] = {
     ToolsetGetToolsId: "list tools",

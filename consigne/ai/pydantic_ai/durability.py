@@ -89,7 +89,7 @@ class Durability(private.InProcessDurability):
             id = leaf.id
             if id is None or servers.get(id, session) is not session:
                 id = f"unnamed-{len(servers) + 1}"
-            leaf, servers[id] = session.toolset, session
+            leaf, servers[id] = session.connection, session
             leaf.id = id
         elif isinstance(leaf, FunctionToolset):
             leaf = toolsets.observed_functions(leaf)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from consigne.ai.conversation import Conversation
 
 if TYPE_CHECKING:
-    from consigne.ai.pydantic_ai.toolsets import Session
+    from consigne.ai.sessions import Session
 
 
 @dataclass

@@ -17,52 +17,8 @@ from pydantic_ai.toolsets import AbstractToolset, DynamicToolset, FunctionToolse
 from consigne import Context
 from consigne.ai import steps
 from consigne.ai.pydantic_ai import private, tool_calls
+from consigne.ai.sessions import Session
 from consigne.ai.tool_names import legal_name
-
-
-class Session:
-    """Keeps a toolset entered from its first use to the end of the attempt, so a waiting task holds no connection."""
-
-    def __init__(self, ctx: Context, toolset: AbstractToolset[Any]) -> None:
-        self.toolset = toolset
-        self._at_end_of_attempt = steps.attempt_endings(ctx)
-        self._opening: asyncio.Future[None] | None = None
-        self._holder: asyncio.Task[None] | None = None
-        self._unused = asyncio.Event()
-        self._users = 0
-        self._closing = False
-
-    async def __aenter__(self) -> None:
-        if self._holder and self._unused.is_set():
-            await asyncio.wait([self._holder])
-        if self._opening is None or self._holder is None or self._holder.done():
-            self._opening, self._closing = asyncio.get_running_loop().create_future(), False
-            self._unused.clear()
-            self._holder = asyncio.create_task(self._hold(self._opening))
-            self._at_end_of_attempt.append(self.close)
-        await asyncio.shield(self._opening)
-        self._users += 1
-
-    async def __aexit__(self, *_: object) -> None:
-        self._users -= 1
-        if self._closing:
-            self.close()
-
-    def close(self) -> None:
-        """Calls in flight finish first. The next use opens a new session."""
-        self._closing = True
-        if not self._users:
-            self._unused.set()
-
-    async def _hold(self, opening: asyncio.Future[None]) -> None:
-        """One asyncio task enters and leaves the toolset, as its cancel scopes require."""
-        try:
-            async with self.toolset:
-                opening.set_result(None)
-                await self._unused.wait()
-        except Exception as error:
-            if not opening.done():
-                opening.set_exception(error)
 
 
 class _McpSessions(dict[int, tuple[MCPToolset[Any], "McpSession"]]):
@@ -71,8 +27,6 @@ class _McpSessions(dict[int, tuple[MCPToolset[Any], "McpSession"]]):
 
 class McpSession(Session):
     """A task's own connection to an MCP server. Tasks share a stdio server's process, but no HTTP session."""
-
-    toolset: MCPToolset[Any]
 
     @classmethod
     def of(cls, ctx: Context, server: MCPToolset[Any]) -> "McpSession":

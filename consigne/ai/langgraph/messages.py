@@ -1,0 +1,31 @@
+"""LangChain's messages, to and from the core's."""
+
+from collections.abc import Iterable, Iterator
+
+from langchain_core.messages import AIMessage, AnyMessage, BaseMessage, HumanMessage, SystemMessage, ToolMessage
+
+from consigne.ai.messages import Message, ToolUse
+from consigne.engine import encoding
+
+
+def to_core(messages: Iterable[BaseMessage]) -> Iterator[Message]:
+    for message in messages:
+        text = str(message.text)
+        if isinstance(message, AIMessage):
+            calls = (ToolUse(c["id"] or "", c["name"], encoding.dumps(c["args"])) for c in message.tool_calls)
+            yield Message("assistant", text, tuple(calls))
+        elif isinstance(message, ToolMessage):
+            yield Message("tool", text, call_id=message.tool_call_id, tool=message.name)
+        else:
+            yield Message("system" if isinstance(message, SystemMessage) else "user", text)
+
+
+def from_core(messages: Iterable[Message]) -> Iterator[AnyMessage]:
+    for message in messages:
+        if message.role == "assistant":
+            calls = [{"id": c.id, "name": c.name, "args": encoding.loads(c.arguments or "{}")} for c in message.calls]
+            yield AIMessage(message.text, tool_calls=calls)
+        elif message.role == "tool":
+            yield ToolMessage(message.text, tool_call_id=message.call_id, name=message.tool)
+        else:
+            yield HumanMessage(message.text)

@@ -1,0 +1,65 @@
+"""The private names of LangGraph that the adapter uses. A compiled graph has no public hook around its nodes."""
+
+from collections import deque
+from collections.abc import Awaitable, Callable, Sequence
+from copy import copy
+from dataclasses import replace
+from itertools import count
+from typing import Any
+
+from langchain_core.runnables import Runnable, RunnableConfig
+from langgraph._internal._constants import CONFIG_KEY_SCRATCHPAD, CONFIG_KEY_SEND, RESUME
+from langgraph.prebuilt import ToolNode
+from langgraph.prebuilt.tool_node import ToolCallRequest
+from langgraph.pregel._read import PregelNode
+
+RunTool = Callable[[ToolCallRequest, RunnableConfig], Awaitable[Any]]
+
+
+def replace_body(node: PregelNode, body: Runnable[Any, Any]) -> None:
+    node.bound = body
+    vars(node).pop("node", None)  # It caches the body together with the writers.
+
+
+def with_answers(config: RunnableConfig, answers: Sequence[Any]) -> RunnableConfig:
+    """A configuration under which `interrupt()` returns these answers in turn, and then raises."""
+    given, left = config["configurable"], deque(answers)
+
+    def next_answer(consume: bool = False) -> Any:
+        """A graph that is run inside the node asks this."""
+        return (left.popleft() if consume else left[0]) if left else None
+
+    def send(writes: Sequence[tuple[str, Any]]) -> None:
+        if writes and writes[0][0] == RESUME:
+            while len(left) > len(answers) - len(writes[0][1]):
+                left.popleft()
+        else:
+            given[CONFIG_KEY_SEND](writes)
+
+    counters = {"interrupt_counter": count().__next__, "subgraph_counter": count().__next__}
+    scratchpad = replace(given[CONFIG_KEY_SCRATCHPAD], resume=list(answers), get_null_resume=next_answer, **counters)
+    return {**config, "configurable": {**given, CONFIG_KEY_SCRATCHPAD: scratchpad, CONFIG_KEY_SEND: send}}
+
+
+def has_only_a_sync_wrapper(node: ToolNode) -> bool:
+    return node._wrap_tool_call is not None and node._awrap_tool_call is None
+
+
+def around_each_tool(
+    node: ToolNode,
+    wrapper: Callable[[ToolCallRequest, RunnableConfig, RunTool], Awaitable[Any]],
+    active: Callable[[], bool],
+) -> None:
+    """Puts `wrapper` inside the node's own wrappers, and outside its handling of errors.
+
+    The public `awrap_tool_call` gets errors as text, which does not say whether the tool had started.
+    """
+    original, raising = node._execute_tool_async, copy(node)
+    raising._handle_tool_errors = False
+
+    async def execute(request: ToolCallRequest, input_type: Any, config: RunnableConfig) -> Any:
+        if request.tool is None or not active():
+            return await original(request, input_type, config)
+        return await wrapper(request, config, lambda r, c: raising._execute_tool_async(r, input_type, c))
+
+    vars(node)["_execute_tool_async"] = execute

@@ -1,0 +1,152 @@
+"""The SDK's model requests, as the core's."""
+
+from collections.abc import AsyncIterator, Iterator
+from dataclasses import replace
+from typing import Any
+
+from agents import FunctionTool, Model, ModelResponse, ModelSettings
+from agents import Usage as SdkUsage
+from agents.usage import deserialize_usage, serialize_usage
+from openai.types.responses import ResponseOutputItem
+
+from consigne import current_call
+from consigne.ai import amendments, model_errors, model_requests
+from consigne.ai.conversation import Conversation
+from consigne.ai.messages import Message
+from consigne.ai.model_requests import Ending, MessagesRequest, Reply
+from consigne.ai.openai_agents import private
+from consigne.ai.plain import wire
+from consigne.ai.prices import ModelName, Usage
+
+_TERMINAL_EVENTS = ("response.completed", "response.incomplete", "response.failed")
+
+
+class Insertions:
+    """The messages that amendments have added to a run. The SDK's own history knows nothing of them."""
+
+    def __init__(self) -> None:
+        self._after: list[tuple[int, Any, list[Any]]] = []
+
+    def add(self, history: list[Any], items: list[Any]) -> None:
+        if items:
+            self._after.append((len(history), history[-1], items))
+
+    def into(self, history: list[Any]) -> list[Any]:
+        merged = list(history)
+        for length, last, items in reversed(self._after):
+            if history[length - 1 : length] != [last]:  # A handoff's filter has rewritten the history.
+                length = history.index(last) + 1 if last in history else min(1, len(history))
+            merged[length:length] = items
+        return merged
+
+
+class JournalledModel(Model):
+    def __init__(self, conversation: Conversation, model: Model, insertions: Insertions) -> None:
+        self._conversation, self._model, self._insertions = conversation, model, insertions
+
+    def get_default_model_settings(self) -> ModelSettings | None:
+        return self._model.get_default_model_settings()
+
+    async def get_response(self, system_instructions: str | None, input: Any, *args: Any, **options: Any) -> Any:
+        conversation = self._conversation
+        options |= zip(("model_settings", "tools", "output_schema", "handoffs", "tracing"), args, strict=False)
+        history = [{"role": "user", "content": input}] if isinstance(input, str) else input
+        answers: list[ModelResponse] = []
+
+        async def ask(texts: list[str]) -> ModelResponse:
+            superseded = answers[-1].to_input_items() if answers else []
+            self._insertions.add(history, [*superseded, *({"role": "user", "content": text} for text in texts)])
+            asked = _Request(conversation, self._model, system_instructions, self._insertions.into(history), options)
+            answers.append(_loaded(await model_requests.request(conversation, asked)))
+            return answers[-1]
+
+        return await amendments.respond(conversation, ask, lambda r: any(i.type == "function_call" for i in r.output))
+
+    def stream_response(self, *args: Any, **kwargs: Any) -> AsyncIterator[Any]:
+        raise NotImplementedError("A task streams its text as OutputChunks, so the SDK's run is never a streamed one.")
+
+
+class _Request(MessagesRequest):
+    def __init__(
+        self, conversation: Conversation, model: Model, instructions: str | None, items: list[Any], options: Any
+    ) -> None:
+        self._conversation, self._model, self._items, self._options = conversation, model, items, options
+        url = private.url_of(model)
+        self.models = [ModelName(str(getattr(model, "model", type(model).__name__)), url and "openai", url)]
+        self.instructions = instructions
+        self.max_output_tokens = options["model_settings"].max_tokens
+        self._ending = Ending.COMPLETE
+        self._usage: Usage | None = None
+
+    def messages(self) -> Iterator[Message]:
+        return wire.to_core(reversed(self._items))
+
+    async def send(self) -> Reply:
+        self._ending, self._usage = Ending.COMPLETE, None
+        self._reading_chat = False
+        model = private.reporting_chat_chunks(self._model, self._read_chunk)
+        sources = self._conversation.ctx.contract.sources
+        tools = [
+            tool
+            for tool in self._options["tools"]
+            if isinstance(tool, FunctionTool) or model_requests.may_offer(tool.name, sources)
+        ]
+        options = {**self._options, "system_instructions": self.instructions, "input": self._items, "tools": tools}
+        try:
+            with private.provider_managed_retries_disabled(True):
+                streams = self._conversation.options.stream
+                response = await (self._stream(model, options) if streams else model.get_response(**options))
+        except Exception as error:
+            said = str(error)
+            if self._ending is Ending.COMPLETE and "response.incomplete" in said:
+                self._ending = Ending.TOKEN_LIMIT if "max_output_tokens" in said else Ending.INCOMPLETE
+            if self._ending is Ending.COMPLETE:
+                raise model_errors.client_failure(self.models[0].name, error) from error
+            response = None
+        if response is None:
+            return Reply(None, Ending.MISSING if self._ending is Ending.COMPLETE else self._ending, self._usage)
+        stored = {
+            "output": [item.model_dump(mode="json", exclude_unset=True, warnings=False) for item in response.output],
+            "usage": serialize_usage(response.usage),
+            "id": response.response_id,
+        }
+        output = "".join(m.text + "".join(c.arguments for c in m.calls) for m in wire.to_core(stored["output"]))
+        return Reply(stored, self._ending, _usage(response.usage), output)
+
+    def _read_chunk(self, chunk: Any) -> None:
+        if not self._reading_chat and self._conversation.options.stream:
+            self._reading_chat, self._ending = True, Ending.MISSING
+        if chunk.choices and (reason := chunk.choices[0].finish_reason):
+            self._ending = Ending.of(reason)
+        if used := getattr(chunk, "usage", None):
+            self._usage = Usage(used.prompt_tokens or 0, used.completion_tokens or 0)
+
+    async def _stream(self, model: Model, options: dict[str, Any]) -> ModelResponse | None:
+        call, final = current_call(), None
+        if options["model_settings"].include_usage is None:  # The SDK asks only OpenAI's own server for it.
+            options["model_settings"] = replace(options["model_settings"], include_usage=True)
+        async for event in model.stream_response(**options):
+            if event.type == "response.output_text.delta":
+                await call.stream(event.delta)
+            elif event.type in _TERMINAL_EVENTS:
+                final = event.response  # type: ignore[union-attr]
+                self._usage = _usage(final.usage) or self._usage
+                if event.type == "response.incomplete":
+                    ending = Ending.of(getattr(final.incomplete_details, "reason", None) or "incomplete")
+                    self._ending = Ending.INCOMPLETE if ending is Ending.COMPLETE else ending
+        if final is None:
+            return None
+        usage = deserialize_usage({"requests": 1, **(final.usage.model_dump(warnings=False) if final.usage else {})})
+        return ModelResponse(final.output, usage, final.id)
+
+
+def _usage(used: Any) -> Usage | None:
+    if not (used and used.total_tokens):
+        return None
+    return Usage(used.input_tokens, used.output_tokens, getattr(used.input_tokens_details, "cached_tokens", 0) or 0)
+
+
+def _loaded(stored: dict[str, Any]) -> ModelResponse:
+    output: Any = [private.construct_type(type_=ResponseOutputItem, value=item) for item in stored["output"]]
+    usage: SdkUsage = deserialize_usage(stored["usage"])
+    return ModelResponse(output, usage, stored["id"])

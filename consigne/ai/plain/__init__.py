@@ -1,0 +1,1 @@
+"""Loops that are written directly on the `openai` or `anthropic` client."""

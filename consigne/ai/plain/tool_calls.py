@@ -1,0 +1,45 @@
+"""The calls that a model chooses in a hand-written loop."""
+
+from collections.abc import Callable, Mapping
+from functools import lru_cache
+from typing import Any
+
+from consigne import Tool
+from consigne.ai import tool_calls
+from consigne.ai.conversation import Conversation, Options, current
+from consigne.engine.replay.agent_main import current_context
+
+_as_tool = lru_cache(maxsize=1024)(Tool)
+
+
+async def call_tool(tool: Tool[..., Any] | Callable[..., Any], arguments: str | Mapping[str, Any]) -> str:
+    """Makes a journalled call with a model's arguments, and returns what to tell the model: the result or the error.
+
+    `tool` is an `@app.tool`, or a function whose handling comes from `effects=`.
+    """
+    if (conversation := conversation_here()) is None:
+        raise RuntimeError("consigne.ai.call_tool works only in an agent.")
+    ctx = conversation.ctx
+    declared = tool if isinstance(tool, Tool) else _as_tool(tool)
+    options = {} if declared is tool else conversation.options.handling(declared.name).options(declared.name)
+
+    async def calling() -> tool_calls.ToolResult:
+        named = tool_calls.parsed_arguments(arguments)
+        schema = _schema(declared, tuple(named))
+        chosen = declared.bound(declared.function, chosen_by_model=True, parameters_schema=schema, **options)
+        return await tool_calls.noting_changes(ctx, chosen.name, named, lambda: ctx.call(chosen, **named))
+
+    return (await tool_calls.answer(conversation, calling())).text
+
+
+def conversation_here() -> Conversation | None:
+    """That of `register` or `run` or, in any other agent, one with the default options. None outside a task."""
+    if (ctx := current_context.get()) is None:
+        return None
+    conversation = current.get(None)
+    return conversation if conversation and conversation.ctx is ctx else Conversation(ctx, "", Options())
+
+
+@lru_cache(maxsize=1024)
+def _schema(tool: Tool[..., Any], passed: tuple[str, ...]) -> str | None:
+    return tool.arguments_schema(passed)
