@@ -2,12 +2,15 @@
 
 import contextlib
 import os
+import shutil
+import tempfile
+from pathlib import Path
 
 import pytest
 
 pytest.register_assert_rewrite("tests.support", "tests.faults.audit", "tests.faults.machine")
 
-from tests.support.postgres import MISSING, Postgres, binaries  # noqa: E402
+from tests.support.postgres import MISSING, Postgres, binaries, migrate  # noqa: E402
 from tests.support.processes import Processes  # noqa: E402
 
 DATABASES = ["sqlite", "postgres"]
@@ -50,10 +53,24 @@ def private_postgres():
         yield server
 
 
+@pytest.fixture(scope="session")
+def sqlite_template(tmp_path_factory):
+    """A migrated SQLite file. Copying it is much quicker than migrating."""
+    path = tmp_path_factory.mktemp("sqlite") / "template.db"
+    migrate(f"sqlite://{path}")
+    return path
+
+
 @contextlib.contextmanager
 def _database(request, kind, *, migrated=True):
     if kind == "sqlite":
-        yield f"sqlite://{request.getfixturevalue('tmp_path_factory').mktemp('db') / 'consigne.db'}"
+        # Not `mktemp`, which lists all the folders that it has made each time it makes another.
+        folder = tempfile.mkdtemp(dir=request.getfixturevalue("sqlite_template").parent)
+        path = Path(folder, "consigne.db")
+        if migrated:
+            shutil.copy(request.getfixturevalue("sqlite_template"), path)
+        yield f"sqlite://{path}"
+        shutil.rmtree(folder)
         return
     server = request.getfixturevalue("postgres")
     url = server.create_database(migrated=migrated)
@@ -100,7 +117,7 @@ def serve(tmp_path_factory):
 
     See `Processes`, `Server` and `Client`. A failed test shows their logs.
     """
-    with Processes(tmp_path_factory.mktemp("serve")) as processes:
+    with Processes(tmp_path_factory.mktemp("serve"), forked=True) as processes:
         yield processes
     for process in processes.started:
         print(f"--- {' '.join(process.command)}\n{process.log[-20_000:]}")
@@ -116,7 +133,7 @@ def module_serve(tmp_path_factory):
         yield server
         server.kill()
     """
-    with Processes(tmp_path_factory.mktemp("serve")) as processes:
+    with Processes(tmp_path_factory.mktemp("serve"), forked=True) as processes:
         yield processes
 
 

@@ -5,6 +5,7 @@ from functools import cache
 from typing import Any, ClassVar, NoReturn, Protocol, Self
 
 from tortoise import Model, fields
+from tortoise.models import ModelMeta
 
 from consigne.models import columns
 from consigne.models.db.querysets import ReadingMeta, ReadOnlyManager, refuse_write
@@ -64,7 +65,14 @@ def _build(model: type["Row"], values: dict[str, Any]) -> Any:
     return row
 
 
-class Row(Model):
+class _RowType(ModelMeta):
+    @classmethod
+    def __prepare__(cls, name: str, bases: tuple[type, ...], /, **options: Any) -> dict[str, Any]:
+        # Otherwise Tortoise parses a model's source file, once for each model, to look for comments on its columns.
+        return {"_no_comments": True}
+
+
+class Row(Model, metaclass=_RowType):
     __slots__ = ("_watcher",)
     _watcher: Watcher | None
 

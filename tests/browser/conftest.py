@@ -33,7 +33,7 @@ def site(tmp_path_factory):
 
 @pytest.fixture(scope="package")
 def server(tmp_path_factory, site):
-    with Processes(tmp_path_factory.mktemp("serve")) as processes:
+    with Processes(tmp_path_factory.mktemp("serve"), forked=True) as processes:
         yield processes(APP, lease_seconds=1.5, origins=site, max_file_bytes=1_000_000)
 
 

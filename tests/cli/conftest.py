@@ -1,18 +1,8 @@
-import subprocess
-
 import pytest
 
-from tests.support.processes import CONSIGNE, environment
+from tests.support.processes import run_consigne  # noqa: F401
 
 APP = "tests.cli.agents:app"
-
-
-def run_consigne(folder, *arguments, input="", **settings):
-    """Runs the command to its end. Output is decoded as it is, carriage returns included."""
-    command = [*CONSIGNE, *map(str, arguments)]
-    env = environment(**settings)
-    done = subprocess.run(command, cwd=folder, env=env, input=input.encode(), capture_output=True, timeout=60)
-    return subprocess.CompletedProcess(command, done.returncode, done.stdout.decode(), done.stderr.decode())
 
 
 @pytest.fixture(scope="module")

@@ -44,6 +44,13 @@ def _wait_for(coroutine):
         return thread.submit(asyncio.run, coroutine).result()
 
 
+def migrate(url):
+    async def open_and_close():
+        await (await open_database(url)).close()
+
+    _wait_for(open_and_close())
+
+
 class Postgres:
     """`with Postgres() as server:` runs one on a free loopback port. Keyword arguments are server settings.
 
@@ -130,7 +137,7 @@ class Postgres:
         """The URL of a new database. A migrated one is copied from a template, which is quicker than migrating."""
         if migrated and not self._has_template:
             self.execute(f"CREATE DATABASE {_TEMPLATE}")
-            _wait_for(self._migrate_template())
+            migrate(self.url(_TEMPLATE))
             self._has_template = True
         name = f"test_{next(self._numbers)}"
         self.execute(f"CREATE DATABASE {name} TEMPLATE {_TEMPLATE if migrated else 'template0'}")
@@ -138,10 +145,6 @@ class Postgres:
 
     def drop_database(self, url):
         self.execute(f"DROP DATABASE IF EXISTS {url.rpartition('/')[2]} WITH (FORCE)")
-
-    async def _migrate_template(self):
-        database = await open_database(self.url(_TEMPLATE))
-        await database.close()
 
     def _spawn(self, program, *arguments):
         with (self.folder / "log").open("ab") as log:

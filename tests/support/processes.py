@@ -1,18 +1,24 @@
 """Real `consigne serve` and `consigne worker` processes."""
 
+import contextlib
 import os
 import signal
 import subprocess
 import sys
+import tempfile
 import time
 from pathlib import Path
+from typing import ClassVar
 
 from tests.support.client import Client
+from tests.support.forking import ForkedCommand
 from tests.support.ports import free_port
 
 ROOT = Path(__file__).parents[2]
 TOKEN = "the-admin-token-of-these-tests"
 CONSIGNE = (sys.executable, "-m", "consigne")
+PATIENCE = 120
+"""Seconds to wait for a process. Only a failing test waits that long, so it allows for a very busy machine."""
 
 
 def environment(env=None, **settings):
@@ -23,18 +29,48 @@ def environment(env=None, **settings):
     return {**inherited, "PYTHONPATH": str(ROOT), "PYTHONUNBUFFERED": "1", **ours, **(env or {})}
 
 
+def run_consigne(folder, *arguments, input="", **settings):
+    """Runs the command to its end. Output is decoded as it is, carriage returns included."""
+    arguments = [str(argument) for argument in arguments]
+    with tempfile.TemporaryDirectory() as temporary:
+        stdin, stdout, stderr = (Path(temporary, name) for name in ("stdin", "stdout", "stderr"))
+        stdin.write_bytes(input.encode())
+        env = environment(**settings)
+        process = ForkedCommand(arguments, cwd=folder, env=env, stdin=stdin, stdout=stdout, stderr=stderr)
+        try:
+            code = process.wait(PATIENCE)
+        finally:
+            process.send_signal(signal.SIGKILL)
+        return subprocess.CompletedProcess(arguments, code, stdout.read_bytes().decode(), stderr.read_bytes().decode())
+
+
 class Process:
     """A worker, and the base of `Server`. Every method blocks."""
 
     ready = "Consigne is working"
+    _watched: ClassVar[set] = set()
 
-    def __init__(self, command, folder, env, log_file):
+    def __init__(self, command, folder, env, log_file, *, forked=False):
         self.command = [str(part) for part in command]
         self.folder = folder
         self.env = env
         """Edit it, or `command`, to restart with other settings."""
         self._log_file = log_file
+        self._forked = forked
         self._popen = None
+        self._bytes_read = 0
+
+    @classmethod
+    def unread_logs(cls):
+        """What each process has printed since the last call."""
+        for process in list(cls._watched):
+            if not process.running:
+                cls._watched.remove(process)
+            with contextlib.suppress(FileNotFoundError), process._log_file.open("rb") as log:
+                log.seek(process._bytes_read)
+                unread = log.read()
+                process._bytes_read += len(unread)
+                yield unread.decode(errors="replace")
 
     @property
     def pid(self):
@@ -52,15 +88,19 @@ class Process:
     def start(self, *, wait=True):
         with self._log_file.open("ab") as log:
             self._log_start = len(self.log)
-            self._popen = subprocess.Popen(
-                self.command, cwd=self.folder, env=self.env, stdin=subprocess.DEVNULL, stdout=log, stderr=log
-            )
+            place = {"cwd": self.folder, "env": self.env}
+            if self._forked:
+                arguments = self.command[len(CONSIGNE) :]
+                self._popen = ForkedCommand(arguments, **place, stdin=os.devnull, stdout=log.name, stderr=log.name)
+            else:
+                self._popen = subprocess.Popen(self.command, **place, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
+        self._watched.add(self)
         return self.wait_until_ready() if wait else self
 
     def wait_until_ready(self):
         return self.wait_for_log(self.ready)
 
-    def wait_for_log(self, text, timeout=60):
+    def wait_for_log(self, text, timeout=PATIENCE):
         """Returns once the process has printed `text` since it last started."""
         deadline = time.monotonic() + timeout
         while True:
@@ -73,7 +113,7 @@ class Process:
     def signal(self, number):
         self._popen.send_signal(number)
 
-    def wait(self, timeout=60):
+    def wait(self, timeout=PATIENCE):
         """The exit code."""
         return self._popen.wait(timeout)
 
@@ -115,9 +155,13 @@ class Server(Process):
 
 
 class Processes:
-    """Starts processes in `folder`, and kills those that are left when its `with` block ends."""
+    """Starts processes in `folder`, and kills those that are left when its `with` block ends.
 
-    def __init__(self, folder):
+    With `forked`, they start several times sooner: see `forking.py`. Leave it off to measure time or memory.
+    """
+
+    def __init__(self, folder, *, forked=False):
+        self._forked = forked
         self.folder = folder
         self.started = []
 
@@ -148,6 +192,8 @@ class Processes:
     def _start(self, kind, verb, app, db, *, args=(), env=None, wait=True, program=CONSIGNE, **settings):
         command = [*program, verb, *([app] if app else []), *args]
         log_file = self.folder / f"{verb}-{len(self.started) + 1}.log"
-        process = kind(command, self.folder, environment(env, db=db, **settings), log_file)
+        # Python reads its own variables only when it starts.
+        forked = self._forked and program is CONSIGNE and not any(name.startswith("PYTHON") for name in env or ())
+        process = kind(command, self.folder, environment(env, db=db, **settings), log_file, forked=forked)
         self.started.append(process)
         return process.start(wait=wait)
