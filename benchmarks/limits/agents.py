@@ -1,0 +1,107 @@
+"""Agents that use as much of something as their request says."""
+
+import asyncio
+import threading
+from collections import Counter
+from contextlib import suppress
+
+from consigne import App, Context, Effect, Outcome
+
+app = App()
+
+MIB = 1 << 20
+_PATIENCE_SECONDS = 10
+_runs = Counter()
+_async_barriers, _thread_barriers = {}, {}
+
+
+@app.tool(effect=Effect.READ)
+async def produce(size: int) -> str:
+    return "x" * size
+
+
+@app.tool(effect=Effect.READ)
+async def consume(text: str) -> None:
+    pass
+
+
+@app.tool(effect=Effect.READ)
+async def meet(count: int) -> bool:
+    """Whether that many calls were running at once."""
+    barrier = _async_barriers.setdefault(count, asyncio.Barrier(count))
+    with suppress(TimeoutError, asyncio.BrokenBarrierError):
+        await asyncio.wait_for(barrier.wait(), _PATIENCE_SECONDS)
+        return True
+    await barrier.abort()
+    return False
+
+
+@app.tool(effect=Effect.READ)
+def meet_in_thread(count: int) -> bool:
+    with suppress(threading.BrokenBarrierError):
+        _thread_barriers.setdefault(count, threading.Barrier(count)).wait(_PATIENCE_SECONDS)
+        return True
+    return False
+
+
+@app.agent()
+async def echo(ctx: Context) -> str:
+    return "Done"
+
+
+@app.agent()
+async def results(ctx: Context) -> str:
+    count, size = map(int, ctx.request.split())
+    for _ in range(count):
+        await ctx.call(produce, size)
+    return "Done"
+
+
+@app.agent()
+async def arguments(ctx: Context) -> str:
+    await ctx.call(consume, "x" * int(ctx.request))
+    return "Done"
+
+
+@app.agent()
+async def writer(ctx: Context) -> str:
+    async def content():
+        for start in range(0, size := int(ctx.request), MIB):
+            yield bytes(min(MIB, size - start))
+
+    await ctx.write_file("zeros", content())
+    return "Done"
+
+
+@app.agent()
+async def wide(ctx: Context) -> str:
+    for child in [await ctx.delegate(echo, "Go") for _ in range(int(ctx.request))]:
+        await child.outcome()
+    return "Done"
+
+
+@app.agent()
+async def deep(ctx: Context) -> str:
+    if levels := int(ctx.request):
+        await (await ctx.delegate("deep", str(levels - 1))).outcome()
+    return "Done"
+
+
+@app.agent()
+async def meeter(ctx: Context) -> Outcome:
+    return Outcome.synthesis("Done", data=await ctx.call(meet, int(ctx.request)))
+
+
+@app.agent()
+async def threads(ctx: Context) -> Outcome:
+    own, in_all = map(int, ctx.request.split())
+    met = await asyncio.gather(*(ctx.call(meet_in_thread, in_all) for _ in range(own)))
+    return Outcome.synthesis("Done", data=all(met))
+
+
+@app.agent()
+async def waiter(ctx: Context) -> Outcome:
+    """Its data says whether it was resumed in memory, without a replay."""
+    _runs[ctx.request] += 1
+    await ctx.wait_for_signal("go")
+    return Outcome.synthesis("Done", data=_runs[ctx.request] == 1)

@@ -1,0 +1,52 @@
+"""What the cases do to a server. Whichever way the server refuses something, it is raised as `PastLimit`."""
+
+import json
+
+from benchmarks.systems.api import CREATE
+
+_FINISHED = "subscription($id: ID!) { taskChanged(taskId: $id) { state outcome { data } failure { message } } }"
+
+
+class PastLimit(Exception):
+    """The message is the server's refusal, or says what it did instead where a limit does not refuse."""
+
+
+class User:
+    def __init__(self, api, http):
+        self.api, self.http = api, http
+
+    async def post(self, path, content, token=None):
+        headers = {"authorization": f"Bearer {token or self.api.server.token}", "content-type": "application/json"}
+        reply = (await self.http.post(path, content=content, headers=headers)).json()
+        if "errors" in reply:
+            raise PastLimit(reply["errors"][0]["message"])
+        return reply
+
+    async def ask(self, query, token=None, **variables):
+        """The value of the first field."""
+        reply = await self.post("/graphql", json.dumps({"query": query, "variables": variables}), token)
+        value = next(iter(reply["data"].values()))
+        if isinstance(value, dict) and value.get("userErrors"):
+            raise PastLimit(value["userErrors"][0]["message"])
+        return value
+
+    async def create(self, agent="echo", request="Go", **fields):
+        return (await self.ask(CREATE, input={"agent": agent, "request": str(request), **fields}))["task"]["id"]
+
+    async def finish(self, ids):
+        """The data of these tasks' outcomes."""
+        socket, data = await self.api.socket(), []
+        for id in ids:
+            task = await socket.ask(_FINISHED, id=id)
+            while task["state"] not in ("COMPLETED", "FAILED"):
+                task = await socket.next()
+            await socket.stop()
+            if task["failure"]:
+                raise PastLimit(task["failure"]["message"])
+            data.append(task["outcome"]["data"])
+        return data
+
+    async def run(self, agent, request):
+        """The id of a new task, once it has completed."""
+        await self.finish([id := await self.create(agent, request)])
+        return id
