@@ -8,14 +8,14 @@ from consigne.engine.lifecycle import bare_store
 from consigne.engine.restore_check import PAGE, OperatorSays
 from consigne.engine.rules import backup
 from consigne.engine.settings import EngineSettings
-from consigne.models import Goal, Lineage, Task, Tree, ids
+from consigne.models import Goal, RestoreState, Task, Tree, ids
 
 
 async def hold(settings: EngineSettings) -> tuple[int, int]:
     """Puts the database on hold, whatever the evidence. Returns how many trees and Goals that concerns."""
     async with bare_store(settings, OperatorSays.RESTORED) as store:
-        (lineage,) = await store.db.select(Lineage)
-        return lineage.trees, lineage.goals
+        (restore,) = await store.db.select(RestoreState)
+        return restore.trees, restore.goals
 
 
 async def lift(settings: EngineSettings) -> tuple[int, int]:
@@ -24,10 +24,10 @@ async def lift(settings: EngineSettings) -> tuple[int, int]:
     Returns how many trees and Goals it freed. If it is interrupted, it can be run again.
     """
     async with bare_store(settings, OperatorSays.NOTHING_LOST) as store:
-        (lineage,) = await store.db.select(Lineage)
-        if not lineage.in_force:
+        (restore,) = await store.db.select(RestoreState)
+        if not restore.in_force:
             return 0, 0
-        at, freed, after = lineage.restored_at, 0, ""
+        at, freed, after = restore.restored_at, 0, ""
         while trees := await store.db.select(Tree, id__gt=after, restored_at=at, order="id", limit=PAGE):
             await asyncio.gather(*(store.write(tree.id, backup.lift_tree, tree.id, at) for tree in trees))
             freed, after = freed + len(trees), trees[-1].id

@@ -5,7 +5,7 @@ from typing import Any
 
 from tortoise.expressions import Q
 
-from consigne.models import Goal, Lineage, Task, Tree, ids
+from consigne.models import Goal, RestoreState, Task, Tree, ids
 from consigne.models.db.database import Database
 from consigne.models.values import GoalState, TaskState
 
@@ -22,13 +22,13 @@ class RestoreHold:
 
 async def current(db: Database, owner: str | None = None) -> RestoreHold | None:
     """None unless an unfinished root task or a Goal is held. With an `owner`, only that subject's count."""
-    lineage = await db.get(Lineage, Lineage.ID)
-    if lineage is None or not lineage.restored_at:
+    restore = await db.get(RestoreState, RestoreState.ID)
+    if restore is None or not restore.restored_at:
         return None
     owned: dict[str, Any] = {"owner": owner} if owner else {}
 
     def roots_that_may_be_held() -> Any:
-        earlier_or_successor = Q(created_at__lte=lineage.restored_at) | Q(replaces_id__isnull=False)
+        earlier_or_successor = Q(created_at__lte=restore.restored_at) | Q(replaces_id__isnull=False)
         roots = Task.filter(earlier_or_successor, state__in=_UNFINISHED, parent_id__isnull=True, **owned)
         return roots.values_list("id", flat=True)
 
@@ -37,4 +37,4 @@ async def current(db: Database, owner: str | None = None) -> RestoreHold | None:
     goals = await db.count_each(Goal, "state", state=GoalState.PAUSED, restored_at__ne=None, **owned)
     if not (trees or goals):
         return None
-    return RestoreHold(lineage.restored_at, lineage.evidence or "", sum(trees.values()), sum(goals.values()))
+    return RestoreHold(restore.restored_at, restore.evidence or "", sum(trees.values()), sum(goals.values()))

@@ -7,7 +7,7 @@ from consigne.models.deployment import Agent, IdempotencyKey, Process, Secret, T
 from consigne.models.files import Blob, Chunk, Delivery, File
 from consigne.models.journal import Entry, Event, Output, Signal, Step, Wait
 from consigne.models.labels import Label
-from consigne.models.operations import Clearance, Lineage, Notification
+from consigne.models.operations import Clearance, Notification, RestoreState
 from consigne.models.prompts import Prompt
 from consigne.models.tasks import Acceptance, Amendment, Attempt, LateReply, Origin, Plan, Task, Tree
 from consigne.models.usage import Usage
@@ -40,7 +40,6 @@ __all__ = [
     "IdempotencyKey",
     "Label",
     "LateReply",
-    "Lineage",
     "LockRow",
     "Notification",
     "Origin",
@@ -49,6 +48,7 @@ __all__ = [
     "Plan",
     "Process",
     "Prompt",
+    "RestoreState",
     "Row",
     "Secret",
     "Signal",

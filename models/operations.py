@@ -25,11 +25,11 @@ class Notification(TreeRow):
         indexes = (Sparse(fields=("due_at",)),)
 
 
-class Lineage(Row):
+class RestoreState(Row):
     """The one row that says where the database was last written, and how far the latest restore's hold has got."""
 
-    KIND = "lineage"
-    ID: ClassVar[str] = f"lineage_{'0' * 28}"
+    KIND = "restore"
+    ID: ClassVar[str] = f"restore_{'0' * 28}"
 
     identity: str = key()
     timeline: str = key()
@@ -56,7 +56,7 @@ class Lineage(Row):
     """How many of each it has reached."""
 
     class Meta:
-        table = "consigne_lineage"
+        table = "consigne_restore_state"
 
 
 class Clearance(TreeRow):

@@ -12,7 +12,7 @@ from consigne.engine.rules import attempts, registration, versions
 from consigne.engine.storage.batch import Operation
 from consigne.engine.storage.store import Store
 from consigne.models import Process, Tree, ids
-from consigne.models.db.database import RECONNECTED, to_the_end
+from consigne.models.db.database import RECONNECTED, shielded
 
 _RECENT_SECONDS = 1
 
@@ -46,7 +46,7 @@ class Heartbeat:
         if not (committer.available and time.monotonic() - committer.committed_at < _RECENT_SECONDS):
             if self._proof is None or self._proof.done():
                 self._proof = asyncio.create_task(self.announce())
-            await to_the_end(self._proof)
+            await shielded(self._proof)
 
     async def announce(self) -> None:
         await self._store.submit(self._announcement())

@@ -59,7 +59,7 @@ class _ScratchCommitter(Committer):
                     operation.error = error
                 if operation.error is None:
                     self._observer(operation, [row for _, row, change, _ in tx.log[start:] if change is ADDED])
-                self._settle(operation)
+                self._report(operation)
             await (self._wake.wait() if self.idle else asyncio.sleep(0))
         for scope in tx.trees.values():
             scope.clear()

@@ -16,7 +16,7 @@ from tortoise.functions import Length
 from consigne.engine.storage.changes import Commit
 from consigne.engine.storage.store import Store
 from consigne.models import Event, Task, Tombstone, Tree, ids
-from consigne.models.db.database import Database, DatabaseError, to_the_end
+from consigne.models.db.database import Database, DatabaseError, shielded
 from consigne.models.values import TaskState
 
 _PAGE_EVENTS = 512
@@ -205,7 +205,7 @@ class WatchedTrees:
         self._unconfirmed.add(watched)
         if self._confirming is None:
             self._confirming = asyncio.create_task(self._confirm_all())
-        return await to_the_end(self._confirming)
+        return await shielded(self._confirming)
 
     async def _confirm_all(self) -> None:
         watched_trees, self._unconfirmed, self._confirming = self._unconfirmed, set(), None

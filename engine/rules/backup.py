@@ -12,7 +12,7 @@ from consigne.engine.rules import (
     verification,
 )
 from consigne.engine.storage.transaction import Transaction
-from consigne.models import Attempt, Delivery, Entry, Goal, Lineage, Task, Tree
+from consigne.models import Attempt, Delivery, Entry, Goal, RestoreState, Task, Tree
 from consigne.models.values import CallState, Effect, EntryKind, GoalState, TaskState, Verdict
 
 
@@ -21,11 +21,11 @@ def may_have_acted(root: Task) -> bool:
     return not root.finished or root.state is TaskState.FAILED or bool(root.contract.deliver_to)
 
 
-def begin_hold(tx: Transaction, lineage: Lineage, evidence: str) -> None:
+def begin_hold(tx: Transaction, restore: RestoreState, evidence: str) -> None:
     """Records a new hold, which has yet to reach any tree or Goal. Its time identifies it."""
-    lineage.restored_at = max(tx.now, lineage.restored_at + 2)
-    lineage.evidence, lineage.in_force, lineage.held_up_to = evidence, True, ""
-    lineage.trees = lineage.goals = 0
+    restore.restored_at = max(tx.now, restore.restored_at + 2)
+    restore.evidence, restore.in_force, restore.held_up_to = evidence, True, ""
+    restore.trees = restore.goals = 0
 
 
 def hold_tree(tx: Transaction, id: str, restored_at: int) -> None:
@@ -84,5 +84,5 @@ def lift_goal(tx: Transaction, id: str, restored_at: int) -> None:
 
 
 def end_hold(tx: Transaction, restored_at: int) -> None:
-    if (lineage := tx.one(Lineage, Lineage.ID)).restored_at == restored_at:
-        lineage.in_force = False
+    if (restore := tx.one(RestoreState, RestoreState.ID)).restored_at == restored_at:
+        restore.in_force = False

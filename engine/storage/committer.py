@@ -77,7 +77,7 @@ class Committer:
         self._working = self._awaited = False
         self._wake = asyncio.Event()
         self.cache = TreeCache()
-        self._impatient_until = self._locked_out_since = 0.0
+        self._skip_locked_until = self._locked_out_since = 0.0
         self._closing = self._halted = False
 
     @property
@@ -120,7 +120,7 @@ class Committer:
             if operations := self._take():
                 self._working = True
                 try:
-                    deferred = await self._attempt(operations)
+                    deferred = await self._try_batch(operations)
                 except Exception:  # A fault in the committer itself. Nobody may be left waiting when it restarts.
                     for operation in operations:
                         self._fail(operation, Unavailable("The server failed. The change may have been saved."))
@@ -152,8 +152,8 @@ class Committer:
         self._awaited = bool(self._queue)
         return operations
 
-    async def _attempt(self, operations: list[Operation], tries: int = _TRIES) -> list[Operation]:
-        """Settles the operations, and returns those that have to go in a later batch."""
+    async def _try_batch(self, operations: list[Operation], tries: int = _TRIES) -> list[Operation]:
+        """Commits or fails each operation that it can. Returns those that have to go in a later batch."""
         try:
             if self._continuity is None:
                 self._continuity = await self.check_continuity()
@@ -166,27 +166,31 @@ class Committer:
             return operations
         except Contended:
             # Someone sits on a lock, perhaps frozen. Pass over it for a while, so that other trees move.
-            self._impatient_until = (now := time.monotonic()) + 1
+            self._skip_locked_until = (now := time.monotonic()) + 1
             self._locked_out_since = self._locked_out_since or now
             if now - self._locked_out_since > self._settings.lease_seconds:
-                return await self._endure(operations, Unavailable("Another process keeps the database locked."))
+                return await self._keep_through_outage(
+                    operations, Unavailable("Another process keeps the database locked.")
+                )
             return operations
         except Unavailable as error:
             if tries == _TRIES and not self._halted:  # The connection may only have gone stale.
-                return await self._attempt(operations, tries - 1)
-            return await self._endure(operations, error)
+                return await self._try_batch(operations, tries - 1)
+            return await self._keep_through_outage(operations, error)
         except Exception as error:
             if len(operations) > 1:
                 half = len(operations) // 2
                 first, second = operations[:half], operations[half:]
-                return deferred + second if (deferred := await self._attempt(first)) else await self._attempt(second)
+                return (
+                    deferred + second if (deferred := await self._try_batch(first)) else await self._try_batch(second)
+                )
             if isinstance(error, Conflict) and tries > 1:  # Another process made the same row first.
-                return await self._attempt(operations, tries - 1)
+                return await self._try_batch(operations, tries - 1)
             log.error("An operation could not be written.", exc_info=error)
             self._fail(operations[0], error)
             return []
 
-    async def _endure(self, operations: list[Operation], error: Unavailable) -> list[Operation]:
+    async def _keep_through_outage(self, operations: list[Operation], error: Unavailable) -> list[Operation]:
         """Fails the operations that someone outside is waiting for, and keeps those of attempts."""
         if self.available and not self._halted:
             log.warning("%s Work resumes when it is back.", error)
@@ -209,7 +213,7 @@ class Committer:
             tx = Transaction(now, self._settings, self._catalog)
             batch = (GuessedBatch if guess else Batch)(tx, writer, self.cache)
             locks = {lock for operation in operations for lock in operation.locks}
-            await batch.lock(locks, wait=started > self._impatient_until)
+            await batch.lock(locks, wait=started > self._skip_locked_until)
             await batch.run(operations)
             if more := self.follow_up(tx):
                 operations += more
@@ -244,7 +248,7 @@ class Committer:
                 await writer.rollback()
         self._locked_out_since = 0
         for operation in batch.done:
-            self._settle(operation)
+            self._report(operation)
         for tree_id, scope in tx.trees.items():
             self.cache.keep(tree_id, scope)
         tx.close()
@@ -320,7 +324,7 @@ class Committer:
                     waiting = [*self._urgent, *self._queue]
                     self._urgent.clear()
                     self._queue.clear()
-                    self._queue.extendleft(reversed(await self._endure(waiting, outage)))
+                    self._queue.extendleft(reversed(await self._keep_through_outage(waiting, outage)))
                 await asyncio.sleep(0.1)
             else:
                 await writer.rollback()
@@ -329,9 +333,9 @@ class Committer:
 
     def _fail(self, operation: Operation, error: BaseException) -> None:
         operation.error = error
-        self._settle(operation)
+        self._report(operation)
 
-    def _settle(self, operation: Operation) -> None:
+    def _report(self, operation: Operation) -> None:
         future, lane, error = operation.future, operation.lane, operation.error
         if lane:
             lane.pending -= 1

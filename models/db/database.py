@@ -62,7 +62,7 @@ class Location:
 
 @dataclass
 class Continuity:
-    """What must be true for a commit to go ahead, besides that the `Lineage` row matches the database's `Location`."""
+    """What must be true for a commit to go ahead. The `RestoreState` row must also match the `Location`."""
 
     restored_at: int
     """The latest hold that the process knows of."""
@@ -332,7 +332,7 @@ class Writer(Reader):
 
     @abstractmethod
     async def location(self, recorded_commits: int) -> Location:
-        """Needs a transaction. `recorded_commits` is the count in the `Lineage` row, or 0 if there is none."""
+        """Needs a transaction. `recorded_commits` is the count in the `RestoreState` row, or 0 if there is none."""
 
     async def has_whole(self, models: Collection[type[Row]]) -> bool:
         """False while a restore that is not atomic has yet to finish these tables."""
@@ -379,7 +379,7 @@ class Database(Reader):
                 raise Unavailable(f"The database is unavailable: {error}.") from error
 
         self.statements_run += 1
-        return await to_the_end(asyncio.create_task(run(), context=self.context.copy()))
+        return await shielded(asyncio.create_task(run(), context=self.context.copy()))
 
     @abstractmethod
     def tortoise_connections(self) -> dict[str, Any]:
@@ -400,7 +400,7 @@ class Database(Reader):
         """Until cancelled, passes on other processes' notices, or None when anything may have changed."""
 
 
-def to_the_end(read: asyncio.Task[T]) -> Awaitable[T]:
+def shielded(read: asyncio.Task[T]) -> Awaitable[T]:
     """The read goes on if its caller is cancelled, and an error then concerns nobody."""
     read.add_done_callback(lambda _: read.cancelled() or read.exception())
     return asyncio.shield(read)

@@ -13,7 +13,7 @@ from tortoise.backends.base.client import BaseDBAsyncClient
 
 from consigne.database_url import PostgresUrl
 from consigne.models import ids
-from consigne.models.db.database import RECONNECTED, Database, DatabaseError, Record, to_the_end
+from consigne.models.db.database import RECONNECTED, Database, DatabaseError, Record, shielded
 from consigne.models.db.postgres_connection import check_server, connect, is_pooler
 from consigne.models.db.postgres_dialect import CHANNEL, CONNECT_SECONDS, FAILURES, Dialect
 from consigne.models.db.postgres_location import LocationSql
@@ -114,7 +114,7 @@ class Postgres(Dialect, Database):
         try:
             # Cancelling a query takes a new connection, which costs more than any of these reads.
             read: asyncio.Task[Sequence[Record]] = asyncio.create_task(self._pool.fetch(sql, *parameters))
-            return await to_the_end(read)
+            return await shielded(read)
         except FAILURES as error:
             raise await self._failure(error) from error
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import asyncpg
 
-from consigne.models import Lineage, Process, Row, Tree
+from consigne.models import Process, RestoreState, Row, Tree
 from consigne.models.db.database import Changes, Discontinuity, Guess, Location, R, Record, Writer, listed, starts_with
 from consigne.models.db.packing import by_name
 from consigne.models.db.postgres_dialect import CHANNEL, CONNECT_SECONDS, FAILURES, Dialect
@@ -43,10 +43,11 @@ def _write(
     guessed: bool,
 ) -> str:
     """The parameters: the notices, three for continuity if `location` is given, three for a guess, then the rows."""
+    restore_state = table_of(RestoreState).name
     steps, holds, numbers = [], "true", count(2)
     if location:
         steps.append(
-            f"conditions AS MATERIALIZED (SELECT EXISTS (SELECT FROM {table_of(Lineage).name} WHERE id = '{Lineage.ID}'"
+            f"conditions AS MATERIALIZED (SELECT EXISTS (SELECT FROM {restore_state} WHERE id = '{RestoreState.ID}'"
             f" AND restored_at = $2 AND identity = {location.identity} AND timeline = {location.timeline})"
             f" AND {_GUESS if guessed else _OWN_COMMITS} AS holds)"
         )

@@ -23,7 +23,7 @@ from tortoise.backends.base.client import BaseDBAsyncClient
 from tortoise.backends.sqlite.client import SqliteClient
 from tortoise.exceptions import OperationalError
 
-from consigne.models import Lineage, Origin
+from consigne.models import Origin, RestoreState
 from consigne.models.db import word_index
 from consigne.models.db.database import (
     Changes,
@@ -54,7 +54,7 @@ _STATEMENTS = 1024
 _QUICK_FLUSH_SECONDS = 0.0005
 """While small commits take less than this, handing one to another thread would cost about as much as the commit."""
 _SMALL_COMMIT_ROWS = 40
-_LINEAGE = table_of(Lineage).name
+_RESTORE_STATE = table_of(RestoreState).name
 WAL_BYTES = 16 << 20
 """The write-ahead log is checkpointed when its file grows past this, and is then cut back to it."""
 
@@ -169,7 +169,7 @@ class _Writer(_Dialect, Writer):
         self._direct = connection._conn
         self._data_version = None
         self._counted: tuple[int, int] | None = None
-        """The `Lineage` row's `commits` and `restored_at` after this writer's latest commit, if it is the latest."""
+        """`RestoreState.commits` and `restored_at` as this writer left them. None if another may have written."""
         self._flush_seconds = math.inf
         """A running average for small commits."""
         self.idle = True
@@ -264,12 +264,12 @@ class _Writer(_Dialect, Writer):
             mark = commits = self._counted[0]
             restored_at = self._counted[1]
         else:
-            found = self._direct.execute(f"SELECT commits, restored_at FROM {_LINEAGE}").fetchall()
+            found = self._direct.execute(f"SELECT commits, restored_at FROM {_RESTORE_STATE}").fetchall()
             commits, restored_at = found[0] if found else (0, None)
             mark = self._mark.read()
         if mark is None or commits < mark or restored_at != continuity.restored_at:
             raise Discontinuity
-        self._direct.execute(f"UPDATE {_LINEAGE} SET commits = commits + 1")
+        self._direct.execute(f"UPDATE {_RESTORE_STATE} SET commits = commits + 1")
         return mark, commits + 1
 
     async def location(self, recorded_commits: int) -> Location:

@@ -44,7 +44,16 @@ class Migration(migrations.Migration):
             bases=["TreeRow"],
         ),
         ops.CreateModel(
-            name="Lineage",
+            name="Prompt",
+            fields=[
+                ("id", Key(primary_key=True)),
+                ("messages", Key(null=False)),
+            ],
+            options={"table": "consigne_prompt", "app": "consigne", "pk_attr": "id"},
+            bases=["TreeRow"],
+        ),
+        ops.CreateModel(
+            name="RestoreState",
             fields=[
                 ("id", Key(primary_key=True)),
                 ("identity", Key(null=False)),
@@ -61,17 +70,8 @@ class Migration(migrations.Migration):
                 ("trees", fields.BigIntField(default=0)),
                 ("goals", fields.BigIntField(default=0)),
             ],
-            options={"table": "consigne_lineage", "app": "consigne", "pk_attr": "id"},
+            options={"table": "consigne_restore_state", "app": "consigne", "pk_attr": "id"},
             bases=["Row"],
-        ),
-        ops.CreateModel(
-            name="Prompt",
-            fields=[
-                ("id", Key(primary_key=True)),
-                ("messages", Key(null=False)),
-            ],
-            options={"table": "consigne_prompt", "app": "consigne", "pk_attr": "id"},
-            bases=["TreeRow"],
         ),
         ops.CreateModel(
             name="Throttle",

@@ -8,7 +8,7 @@ from collections import Counter
 from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass
 
-from consigne.models import Attempt, Entry, Event, Lineage, Task, ids
+from consigne.models import Attempt, Entry, Event, RestoreState, Task, ids
 from consigne.models.db.opening import open_database
 from consigne.models.values import AttemptState, EventKind, TaskState
 from tests.chaos.agents import payments_of, tasks_of
@@ -59,11 +59,11 @@ async def run(processes, postgres, *, tasks, faults, seed, lease=2, patience=120
     seconds = round(time.monotonic() - started)
     db = await open_database(cluster.db)
     try:
-        seen, (lineage,) = await Snapshot.of(db), await db.select(Lineage)
+        seen, (restore,) = await Snapshot.of(db), await db.select(RestoreState)
     finally:
         await db.close()
     failures = _failures(seen, ledger.read(), users) | {"streams that never ended": endless}
-    failures["faults taken for a restore"] = [lineage.evidence] if lineage.restored_at else []
+    failures["faults taken for a restore"] = [restore.evidence] if restore.restored_at else []
     failures["errors in processes"] = cluster.problems + _errors_of(cluster)
     if not any(failures.values()):
         seen.audit()

@@ -8,7 +8,7 @@ import pytest
 import trustme
 
 from consigne import App, TaskState
-from consigne.models import Lineage
+from consigne.models import RestoreState
 from consigne.models.db import postgres_connection
 from consigne.models.db.database import DatabaseError
 from consigne.models.db.opening import open_database
@@ -90,7 +90,7 @@ async def test_a_role_that_cannot_change_tables_works_once_their_owner_has_migra
     assert "0001_initial" in done.stdout, done.stderr
     assert await runs_a_task(limited)
     async with TestEngine(app, url) as engine:  # The owner may read more of the server, yet finds the same database.
-        assert [lineage.restored_at for lineage in await engine.db.select(Lineage)] == [0]
+        assert [restore.restored_at for restore in await engine.db.select(RestoreState)] == [0]
 
 
 async def test_a_connection_that_turns_read_only_is_replaced(postgres_url):

@@ -23,7 +23,7 @@ from consigne import (
 )
 from consigne.engine import backup, restore_check, restore_hold
 from consigne.engine.rules import backup as backup_rules
-from consigne.models import Entry, Goal, Lineage, Tree, Wait
+from consigne.models import Entry, Goal, RestoreState, Tree, Wait
 from consigne.models.db.database import DatabaseError
 from consigne.models.db.opening import sqlite_path
 from consigne.testing import TestEngine
@@ -258,8 +258,8 @@ async def test_processes_that_start_together_finish_one_hold_that_was_interrupte
     async with AsyncExitStack() as stack:
         engines = [TestEngine(world.app, url, clock=engine.clock, work=not number) for number in range(3)]
         await asyncio.gather(*map(stack.enter_async_context, engines))
-        (lineage,) = await engines[0].db.select(Lineage)
-        assert [tree.restored_at for tree in await engines[0].db.select(Tree)] == [lineage.restored_at] * 6
+        (restore,) = await engines[0].db.select(RestoreState)
+        assert [tree.restored_at for tree in await engines[0].db.select(Tree)] == [restore.restored_at] * 6
         assert await tell_the_truth(engines[0], world) == 6
     assert list(world.effects.values()) == [1] * 6
 

@@ -1,4 +1,4 @@
--- Generated from 0002_release_0_2.py, whose digest is ef8dc7e7f16e7609.
+-- Generated from 0002_release_0_2.py, whose digest is 095e37c770ecd791.
 CREATE TABLE "consigne_conversation" (
     "id" TEXT COLLATE "C" NOT NULL  PRIMARY KEY,
     "owner" TEXT COLLATE "C" NOT NULL,
@@ -17,7 +17,11 @@ CREATE TABLE "consigne_label" (
     "label" TEXT COLLATE "C" NOT NULL,
     "place" TEXT COLLATE "C" NOT NULL
 );
-CREATE TABLE "consigne_lineage" (
+CREATE TABLE "consigne_prompt" (
+    "id" TEXT COLLATE "C" NOT NULL  PRIMARY KEY,
+    "messages" TEXT COLLATE "C" NOT NULL
+);
+CREATE TABLE "consigne_restore_state" (
     "id" TEXT COLLATE "C" NOT NULL  PRIMARY KEY,
     "identity" TEXT COLLATE "C" NOT NULL,
     "timeline" TEXT COLLATE "C" NOT NULL,
@@ -32,10 +36,6 @@ CREATE TABLE "consigne_lineage" (
     "held_up_to" TEXT COLLATE "C",
     "trees" BIGINT NOT NULL,
     "goals" BIGINT NOT NULL
-);
-CREATE TABLE "consigne_prompt" (
-    "id" TEXT COLLATE "C" NOT NULL  PRIMARY KEY,
-    "messages" TEXT COLLATE "C" NOT NULL
 );
 CREATE TABLE "consigne_throttle" (
     "id" TEXT COLLATE "C" NOT NULL  PRIMARY KEY,

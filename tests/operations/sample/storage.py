@@ -11,8 +11,8 @@ from consigne.models.db.packing import by_name
 from consigne.models.db.row import table_of
 
 FOLDER = Path(__file__).parent
-TABLES = [table_of(model) for model in models.ALL_TABLES if model is not models.Lineage]
-"""With its `Lineage` row, a loaded sample would be recognised as a restored backup."""
+TABLES = [table_of(model) for model in models.ALL_TABLES if model is not models.RestoreState]
+"""With its `RestoreState` row, a loaded sample would be recognised as a restored backup."""
 
 
 async def dump(db, now):
