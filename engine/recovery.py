@@ -132,6 +132,8 @@ async def _find_heritage(db: Reader, viewer: Viewer, id: str, from_call: str) ->
 
 
 def _is_inherited(wait: Wait, call: Entry) -> bool:
+    if wait.kind is WaitKind.DEADLINE and (wait.closed_at or 0) > call.started_at and call.turn is None:
+        return False  # The agent never got the call's result, so this may be the timeout that cancelled it.
     seen_before = call.turn is None or (wait.turn or 0) < call.turn
     closed = wait.state in (WaitState.RESOLVED, WaitState.EXPIRED)
     return seen_before and closed and wait.kind is not WaitKind.VERIFICATION

@@ -74,7 +74,7 @@ class Entry(Step):
     same_as_id: str | None = columns.key(null=True)
     """The earlier call whose result this entry gives to the agent, or whose key it shares."""
     action: str | None = link()
-    """Equal for the effects of one tree that have the same tool, and the same key or arguments."""
+    """The key by which other tasks find an effect that they might repeat. See `repeats.action_of`."""
     probe_agent: str | None = prose(null=True)
     """The task's agent, if the tool has a probe: a worker for that agent can ask it."""
     probe_due_at: int | None = integer(null=True)

@@ -62,9 +62,9 @@ class Call:
             return self._fingerprint_as(self._tool.name)
         journal = self._run.journal
         present, *former = self._fingerprints = tuple(map(self._fingerprint_as, self._tool.names))
-        # A key names one action however often it is called, so it keeps the name under which it was first used.
-        recorded = (each for each in former if (journal.has_any if Slot(each).is_keyed else journal.has_begun)(each))
-        return next(recorded, present)
+        # Calls are counted by fingerprint, and a key names one action, so a call keeps the name it was first made by.
+        recorded = filter(journal.has_begun, (*former, present))
+        return next(recorded, None) or next(filter(journal.has_any, former), present)
 
     def _fingerprint_as(self, name: str) -> str:
         tool, journal = self._tool, self._run.journal

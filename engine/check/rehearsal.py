@@ -13,7 +13,7 @@ from consigne.engine.catalog import Catalog
 from consigne.engine.check.scratch import ScratchStore
 from consigne.engine.clock import Clock
 from consigne.engine.errors import NotRun
-from consigne.engine.replay import attempt
+from consigne.engine.replay import attempt, failures
 from consigne.engine.replay.loop import Reason, Turn
 from consigne.engine.replay.run import Run
 from consigne.engine.rules import attempts, calls, waits
@@ -83,7 +83,9 @@ class Rehearsal:
             if run.writer.broken:
                 raise run.writer.broken
             if run.loop.at_rest() and not run.in_flight:
-                break
+                if not run.loop.count_awaiting(Reason.WAIT):
+                    self.error = failures.deadlock(run.loop.unhandled_errors())
+                return
             await run.attention.wait()
         ended = run.main.done() and not run.main.cancelled()
         self.error = run.loop.fault or (run.main.exception() if ended else None)

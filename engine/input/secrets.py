@@ -15,6 +15,12 @@ def conceal(schema: str | None, encoded: str) -> str:
     return encoded if masked == json_text else encoding.join(masked, {**(details or {}), "unmasked": json_text})
 
 
+def revealed(encoded: str | None) -> Any:
+    """The JSON values that were given to `conceal`. They are for comparing, and must never be shown."""
+    json_text, details = encoding.split(encoded or "null")
+    return encoding.loads((details or {}).get("unmasked", json_text))
+
+
 def _masked(value: Any, schemas: list[Any], definitions: dict[str, Any]) -> Any:
     """A text is masked if it is a secret in any member of a union, since the value may not fit any."""
     schemas = _with_members(schemas, definitions)

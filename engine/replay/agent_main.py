@@ -25,12 +25,12 @@ current_context: ContextVar[Context | None] = ContextVar("consigne_context", def
 
 
 async def main(run: Run, context: Context) -> StoredOutcome:
-    outcome = outcomes.to_stored(await _call_agent(run, context), run.shelf, run.store.settings)
+    outcome = _stored_outcome(run, await _call_agent(run, context))
     catalog = run.store.catalog
     for name in {follow_up.agent for follow_up in outcome.follow_ups if follow_up.agent} - catalog.agents.keys():
         await run.read(catalog.refresh(run.store.db))
         catalog.agent(name)
-    await _check_nothing_hidden_by_retry(run)
+    await _check_no_effect_left_behind(run)
     if run.journal.delegated:
         unreached = [entry.subject_id for entry in run.journal.unreached.values() if entry.subject_id]
         await divergence.join_children(run, unreached)
@@ -40,6 +40,11 @@ async def main(run: Run, context: Context) -> StoredOutcome:
         if checks.refusal_in(wait) is not None:  # The refusal has amended the task, or failed it.
             run.writer.give_way(Interrupted())
     return outcome
+
+
+def _stored_outcome(run: Run, returned: object) -> StoredOutcome:
+    typed = getattr(run.agent.function, "data_type", None) is not None
+    return outcomes.to_stored(returned, run.shelf, run.store.settings, typed=typed)
 
 
 async def _call_agent(run: Run, context: Context) -> Any:
@@ -60,10 +65,10 @@ async def _call_agent(run: Run, context: Context) -> Any:
     return returned
 
 
-async def _check_nothing_hidden_by_retry(run: Run) -> None:
-    """A retry that succeeds without another effect must not leave, say, an earlier refund unmentioned."""
-    retried_id = run.journal.first_retried_id
-    if retried_id and any(entry.id > retried_id for entry in run.journal.unreached.values()):
+async def _check_no_effect_left_behind(run: Run) -> None:
+    """Asks a person before completing, if a retry or a verdict has left an effect behind, such as a refund."""
+    redone_id = run.journal.first_redone_id if run.agent.resumable else None
+    if redone_id and any(entry.id > redone_id for entry in run.journal.unreached.values()):
         decision = await divergence.check(run, Slot.completion(run.task.retries), Approval(ApprovalKind.DIVERGENCE))
         if decision and (note := checks.refusal_in(decision)) is not None:
             raise Declined(note)
@@ -86,7 +91,7 @@ async def _as_one_call(run: Run, context: Context) -> Any:
             if call_ids := failures.unknown_effects_in(error):
                 run.writer.escape(call_ids)
             raise
-        outcomes.to_stored(returned, run.shelf, run.store.settings)
+        _stored_outcome(run, returned)
         return returned
 
     # The arguments tell this task's work from that of a related task with the same agent.

@@ -15,7 +15,7 @@ _TRACEBACK_LENGTH = 16_000
 
 def failure_of(error: BaseException, journal: Journal) -> Failure:
     leaves = list(_leaves(error))
-    escaped = tuple(dict.fromkeys(id for leaf in leaves if (id := _step_behind(leaf, journal.last_seen_id))))
+    escaped = tuple(dict.fromkeys(id for leaf in leaves if (id := _step_behind(leaf, journal))))
     fault = next((leaf for leaf in leaves if isinstance(leaf, RunFault)), None)
     code, message = (fault.code, str(fault)) if fault else ("AGENT_ERROR", summary(error))
     redacted = error_text.cut_after(message, journal.hidden_after)
@@ -68,7 +68,7 @@ def _leaves(error: BaseException) -> Iterator[BaseException]:
         yield error
 
 
-def _step_behind(error: BaseException, last_step_id: str | None) -> str | None:
+def _step_behind(error: BaseException, journal: Journal) -> str | None:
     """The step that `taskRetry` does again: the one whose error this is, or was raised from.
 
     An exception that only arose inside an `except` block counts if the agent did nothing else there. If it went on to
@@ -77,7 +77,9 @@ def _step_behind(error: BaseException, last_step_id: str | None) -> str | None:
     cause, deliberate = error, True
     for _ in range(_LONGEST_CHAIN):
         if isinstance(cause, Traceable) and cause.step_id:
-            return cause.step_id if deliberate or cause.step_id == last_step_id else None
+            return cause.step_id if deliberate or cause.step_id == journal.last_seen_id else None
+        if isinstance(cause, TimeoutError) and journal.last_timer_id == journal.last_seen_id:
+            return journal.last_timer_id  # From `asyncio.timeout` or `wait_for`. The retry starts that timer again.
         if (earlier := cause.__cause__ or cause.__context__) is None:
             break
         cause, deliberate = earlier, deliberate and earlier is cause.__cause__

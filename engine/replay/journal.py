@@ -35,20 +35,23 @@ class Journal:
         self._calls_held: set[Slot | None] = set()
         """The calls that have waited for something, and so may have no entry yet."""
         self._question_fingerprints: defaultdict[str, dict[str, None]] = defaultdict(dict)
-        """The fingerprints of the recorded questions, by their words."""
+        """The fingerprints of the recorded questions that have no key, by their words."""
         self.keyed: dict[str, Entry] = {}
         """The calls with a key that have succeeded, by fingerprint."""
         self.keyed_in_doubt: defaultdict[str, list[str]] = defaultdict(list)
         """The ids of the calls with a key whose result the agent did not get, by fingerprint."""
         self.informed_of: set[str] = set()
-        """The ids of other tasks' calls whose result this agent has been given."""
-        self.first_retried_id: str | None = None
-        """The earliest entry that `taskRetry` had done again."""
+        """The ids of other tasks' calls whose result this agent has been given, or of which it has its own copy."""
+        self.first_redone_id: str | None = None
+        """The earliest entry whose outcome has changed since the agent saw it, by `taskRetry` or by a verdict."""
         self.unseen_turns = 0
         """Recorded results that the agent saw in an earlier run and has not been handed in this one."""
         self.replaying = False
         """An earlier run has already been through the code that is running."""
         self.last_seen_id: str | None = None
+        """The step whose result the agent got last."""
+        self.last_timer_id: str | None = None
+        """The step of the timer that fired last."""
         self.changed_calls: list[Entry] = []
         """The calls that a person approved with other arguments, in the order in which the agent got their results."""
         self.hidden_after: set[str] = set()
@@ -97,7 +100,8 @@ class Journal:
     def _take_in_question(self, wait: Wait) -> None:
         if wait.question is None:
             return
-        self._question_fingerprints[wait.question.text][wait.slot.fingerprint] = None
+        if not wait.slot.is_keyed:
+            self._question_fingerprints[wait.question.text][wait.slot.fingerprint] = None
         if wait.unused_since is not None:
             self.unused_answers.add(wait.slot)
         elif wait.state in (WaitState.OPEN, WaitState.RESOLVED):
@@ -109,8 +113,10 @@ class Journal:
         self.delegated |= entry.kind is EntryKind.DELEGATION
         if entry.slot.is_keyed and entry.state is CallState.SUCCEEDED and not entry.superseded:
             self.keyed[entry.slot.fingerprint] = entry
-        if entry.superseded and entry.turn is not None:
-            self.first_retried_id = self.first_retried_id or entry.id
+        if entry.escaped or (entry.superseded and entry.turn is not None):
+            self.first_redone_id = self.first_redone_id or entry.id
+        if entry.copied_from_id and entry.unseen:
+            self.informed_of.add(entry.copied_from_id)
         if "result" in unread(entry):
             self._large_results[entry.id] = entry
         counts = entry.effect is not Effect.READ or entry.kind is EntryKind.DELEGATION
@@ -156,7 +162,7 @@ class Journal:
         return fingerprint in self._occurrences or self.has_begun(fingerprint)
 
     def unreached_question_worded(self, *texts: str) -> str | None:
-        """The fingerprint of the first recorded question with any of these words that the run has yet to reach."""
+        """The fingerprint of the first question that was asked in any of these words with no key, and is unreached."""
         known = (each for text in texts for each in self._question_fingerprints.get(text, ()))
         return next(filter(self.has_begun, known), None)
 

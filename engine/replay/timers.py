@@ -18,8 +18,9 @@ async def elapse(run: Run, seconds: float) -> None:
     """Returns when it is the timer's turn to fire."""
     journal, until = run.journal, run.store.clock.now() + micros_of(seconds)
     slot = journal.next_slot(encoding.fingerprint("timer", _recognisable_length(seconds)))
-    entry = journal.entries.get(slot)
-    if entry is None and slot not in journal.waits:
+    slot, entry = journal.reach(journal.entries, slot)
+    slot, wait = journal.reach(journal.waits, slot)
+    if entry is None and wait is None:
         await run.catch_up()
         if seconds < LONG_SECONDS:
             await run.sleep_briefly(seconds, Reason.TIMER)
@@ -30,6 +31,7 @@ async def elapse(run: Run, seconds: float) -> None:
         await notes.hand_over(run, entry)
     else:
         await run.see(await run.wait(slot, lambda slot: run.writer.sleep(slot, None, until)))
+    journal.last_timer_id = journal.last_seen_id
 
 
 def _recognisable_length(seconds: float) -> int | None:

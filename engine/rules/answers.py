@@ -112,10 +112,8 @@ def _declare_new_action(tx: Transaction, viewer: Viewer, task: Task, approval: A
     tx.all(Task, [other.task_id for other in others])
     for other in others:
         assert other.approval
-        if all(
-            repeats.is_declared_new(earlier, repeats.differences_between(earlier.arguments, other.approval.arguments))
-            for earlier in tx.all(Entry, other.approval.unreached_ids)
-        ):
+        shown = tx.all(Entry, other.approval.unreached_ids)
+        if all(repeats.is_declared_new(earlier, other.approval.arguments) for earlier in shown):
             waits.close(tx, other, WaitState.RESOLVED, viewer.subject, encoding.dumps(True))
 
 

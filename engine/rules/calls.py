@@ -54,7 +54,7 @@ def begin(tx: Transaction, lease: Lease, proposal: Proposal) -> Entry:
     earlier = repeats.earlier_action(tx, task, proposal)
     entry = proposal.entry.copy()
     if (tree := tx.tree(task.id)).tasks > 1 or tree.family_ids:
-        entry.action = repeats.action_of(entry)
+        entry.action = repeats.action_of(entry, tree)
     if earlier and earlier.state is CallState.SUCCEEDED:
         return _take_result(tx, entry, earlier)
     if not proposal.approved:

@@ -135,8 +135,8 @@ def _join_family(tx: Transaction, original: Tree, new: Tree) -> None:
     family.append(new)
     for tree in family:
         tree.family_ids = tuple(other.id for other in family if other is not tree)
-    # After a restore, the original may have made effects that its journal lacks.
-    new.restored_at = original.restored_at
+    # After a restore, the original or an earlier fork may have made effects that its journal lacks.
+    new.restored_at = min((tree.restored_at for tree in family if tree.restored_at is not None), default=None)
 
 
 def _copy_instructions(tx: Transaction, original: Task, task: Task) -> None:
@@ -161,7 +161,11 @@ def _copy_of_entry(entry: Entry, task: Task) -> Entry:
     if entry.same_as_id and ids.task_of(entry.same_as_id) == entry.task_id:
         copy.same_as_id = _moved(entry.same_as_id, task)
     copy.action = copy.probe_due_at = copy.unseen = None
-    unknown_calls.mark_seen(copy)  # If the original's is unseen, the fork finds that one through their lineage.
+    unknown_calls.mark_seen(copy)
+    if entry.doubted_in and entry.state is CallState.SUCCEEDED:
+        # The fork's agent has not had this result either, and still will not once the original's agent gets it.
+        copy.doubted_in = ids.tree_of(task.id)
+        copy.unseen = replace(unknown_calls.history_of(entry), held_task_ids=())
     return copy
 
 

@@ -8,7 +8,7 @@ from consigne.engine import encoding
 from consigne.engine.input.proposals import Obstacle, Obstructed, Proposal
 from consigne.engine.rules import relations, unknown_calls
 from consigne.engine.storage.transaction import Transaction
-from consigne.models import Entry, Task, ids
+from consigne.models import Entry, Task, Tree, ids
 from consigne.models.values import CallState, Effect, EntryKind
 
 RETRY_WINDOW = 3600 * 1_000_000
@@ -47,9 +47,9 @@ def _precedents(tx: Transaction, task: Task, proposal: Proposal) -> list[Entry]:
     """The earlier calls of the same tool that have a bearing on this one, oldest first."""
     call, tree = proposal.entry, tx.tree(task.id)
     unseen = [*tx.find(Entry, "doubted_in", tree.id), *tx.all(Entry, proposal.related_ids)]
-    twins = _twins_in(tx, [tree.id], proposal) if tree.gave_up_at is not None else []
-    in_family = _twins_in(tx, tree.family_ids, proposal) if tree.family_ids else []
-    if not (unseen or twins or in_family or proposal.binding_ids):
+    in_tree = _similar_calls_in(tx, [tree.id], proposal) if tree.gave_up_at is not None else []
+    in_family = _similar_calls_in(tx, tree.family_ids, proposal) if tree.family_ids else []
+    if not (unseen or in_tree or in_family or proposal.binding_ids):
         return []
 
     def relevant(entries: list[Entry]) -> Iterator[tuple[Entry, Task]]:
@@ -72,24 +72,55 @@ def _precedents(tx: Transaction, task: Task, proposal: Proposal) -> list[Entry]:
     # The parent of a lost child knows nothing of its effects, seen or not, and may have the same work done again.
     bearing += [
         earlier
-        for earlier, maker in relevant(twins)
+        for earlier, maker in relevant(in_tree)
         if _looks_the_same(earlier, proposal)
         and (relations.is_lost_to(tx, maker, task) or relations.is_lost_to(tx, task, maker))
     ]
     # A fork has copies of what its original had done. This finds what either of them, or another fork, has done since.
-    bearing += [earlier for earlier, _ in relevant(in_family) if earlier.slot.occurrence == call.slot.occurrence]
+    related = [earlier for earlier, _ in relevant(in_family)]
+    identical = [
+        earlier
+        for earlier in related
+        if _has_same_fingerprint(earlier, proposal) and earlier.slot.occurrence == call.slot.occurrence
+    ]
+    bearing += identical or _worded_differently(tx, task, related, proposal)
     return sorted({earlier.id: earlier for earlier in bearing}.values(), key=lambda earlier: earlier.id)
 
 
-def _twins_in(tx: Transaction, tree_ids: Iterable[str], proposal: Proposal) -> list[Entry]:
-    """The calls of those trees whose `action` the proposed call shares, under any of its tool's names."""
-    fingerprints = {proposal.entry.slot.fingerprint, *proposal.fingerprints}
-    return tx.find(Entry, "action", *(f"{tree_id}:{each}" for tree_id in tree_ids for each in fingerprints))
+def _similar_calls_in(tx: Transaction, tree_ids: Iterable[str], proposal: Proposal) -> list[Entry]:
+    """The calls of those trees that have an `action` which the proposed call could have, under any name of its tool."""
+    call = proposal.entry
+    keys = {call.slot.fingerprint, *proposal.fingerprints, *map(_tool_key, (call.name, *proposal.former_names))}
+    return tx.find(Entry, "action", *(f"{tree_id}:{key}" for tree_id in tree_ids for key in keys))
 
 
-def action_of(call: Entry) -> str:
-    """A key shared by the calls of one tree that have the same tool, and the same key or arguments."""
-    return f"{ids.tree_of(call.id)}:{call.slot.fingerprint}"
+def action_of(call: Entry, tree: Tree) -> str:
+    """The key by which other tasks find the call.
+
+    The calls of one tree share it if they have the same tool, and the same key or arguments. Once the tree is linked
+    to another by a fork, the same tool is enough, since each of the two may word the same action in its own way.
+    """
+    return f"{tree.id}:{_tool_key(call.name) if tree.family_ids else call.slot.fingerprint}"
+
+
+def _tool_key(name: str) -> str:
+    return f"tool:{ids.digest(name)}"
+
+
+def _worded_differently(tx: Transaction, task: Task, in_family: list[Entry], proposal: Proposal) -> list[Entry]:
+    """Of the calls that the task's original or forks have made, those with other arguments that it knows nothing of."""
+    forked_at: dict[str, int] = {}
+    fork = tx.get(Task, task.root_id)
+    while fork and fork.forked_from_id:
+        forked_at[ids.tree_of(fork.forked_from_id)] = fork.created_at
+        fork = tx.get(Task, ids.root_of(fork.forked_from_id))
+    return [
+        earlier
+        for earlier in in_family
+        if earlier.kind is EntryKind.CALL
+        and earlier.started_at >= forked_at.get(ids.tree_of(earlier.id), 0)  # The fork has a copy of an older one.
+        and not _has_same_fingerprint(earlier, proposal)
+    ]
 
 
 def _may_have_happened(earlier: Entry) -> bool:
@@ -111,9 +142,12 @@ def _is_left_by_its_branch(earlier: Entry) -> bool:
     return earlier.turn is not None or earlier.set_aside or unknown_calls.history_of(earlier).branch_cancelled
 
 
+def _has_same_fingerprint(earlier: Entry, proposal: Proposal) -> bool:
+    return earlier.slot.fingerprint in (proposal.entry.slot.fingerprint, *proposal.fingerprints)
+
+
 def _has_same_key(earlier: Entry, proposal: Proposal) -> bool:
-    slot = proposal.entry.slot
-    return slot.is_keyed and earlier.slot.fingerprint in (slot.fingerprint, *proposal.fingerprints)
+    return proposal.entry.slot.is_keyed and _has_same_fingerprint(earlier, proposal)
 
 
 def _looks_the_same(earlier: Entry, proposal: Proposal) -> bool:
@@ -149,30 +183,39 @@ def _obstacle_if_happened(earlier: Entry, proposal: Proposal) -> Obstacle | None
         return None
     if call.slot.is_keyed and earlier.slot.is_keyed and not _has_same_key(earlier, proposal):
         return None
-    if not (different := differences(earlier, call)):
+    if not differences(earlier, call):
         return Obstacle.REPEAT
-    if is_declared_new(earlier, different):
+    if is_declared_new(earlier, call.arguments):
         return None
     return Obstacle.TELL_MODEL if proposal.chosen_by_model else Obstacle.REPEAT
 
 
-def is_declared_new(earlier: Entry, different: set[str]) -> bool:
-    """Whether a person has already said that a call which differs in these arguments is another action.
+def is_declared_new(earlier: Entry, arguments: str | None) -> bool:
+    """Whether a person has already said that a call which differs from `earlier` in this way is another action.
 
     A yes to a call for another invoice covers the calls for all other invoices. It does not cover a call for the same
     invoice with another time stamp, which is closer to the earlier one than anything that the person has seen.
     """
+    different = _novelties(earlier, arguments)
     return any(different.issuperset(names) for names in unknown_calls.history_of(earlier).new_if_different)
 
 
 def declare_new(tx: Transaction, earlier: Entry, arguments: str | None) -> None:
     """Records a person's word that a call with these arguments does not repeat `earlier`."""
-    if different := differences_between(earlier.arguments, arguments):
+    if different := _novelties(earlier, arguments):
         history = unknown_calls.history_of(earlier)
         earlier.unseen = replace(history, new_if_different=(*history.new_if_different, tuple(sorted(different))))
     elif earlier.doubted_in and tx.one(Task, ids.root_of(earlier.id)).finished:
         # Otherwise one lost reply would make every later cycle of a Goal ask the same question.
         note_result_given(tx, earlier, to_task_id=None)
+
+
+def _novelties(earlier: Entry, arguments: str | None) -> set[str]:
+    """The arguments that are neither as `earlier` ran with them, nor as they were before a reviewer changed them."""
+    different = differences_between(earlier.arguments, arguments)
+    if earlier.proposed_arguments:
+        different &= differences_between(earlier.proposed_arguments, arguments)
+    return different
 
 
 def note_result_given(tx: Transaction, earlier: Entry, to_task_id: str | None) -> None:
@@ -188,7 +231,13 @@ def differences(earlier: Entry, call: Entry) -> set[str]:
 
 def differences_between(first: str | None, second: str | None) -> set[str]:
     """The dotted names of the arguments, or of their fields, whose values differ."""
-    return set() if first == second else set(_differing(encoding.loads(first), encoding.loads(second), ""))
+    if first == second:
+        return set()
+    if visible := set(_differing(encoding.loads(first), encoding.loads(second), "")):
+        return visible
+    # The same JSON can stand for different values: models of two classes, or models with an excluded field.
+    first_details, second_details = (encoding.split(each or "")[1] or {} for each in (first, second))
+    return set(_differing(first_details, second_details, "details"))
 
 
 def _differing(first: Any, second: Any, name: str) -> Iterator[str]:

@@ -5,7 +5,7 @@ from consigne.engine.auth.permissions import to_verify
 from consigne.engine.auth.viewer import Viewer
 from consigne.engine.clock import micros_of
 from consigne.engine.errors import ErrorCode, Refusal, invalid, not_found
-from consigne.engine.input import schemas
+from consigne.engine.input import schemas, secrets
 from consigne.engine.input.types import HeldCallAnswer, RepeatAnswer
 from consigne.engine.rules import answers, deliveries, states, unknown_calls, waits
 from consigne.engine.rules.leases import Lease, prove, prove_going
@@ -35,8 +35,9 @@ def verify(
         raise not_found("call")
     viewer.must(to_verify(task), task)
     happened = verdict is Verdict.HAPPENED
+    result = secrets.conceal(entry.result_schema, result)
     if first := entry.verification:
-        if first.verdict is verdict and (not happened or encoding.loads(result) == encoding.loads(entry.result)):
+        if first.verdict is verdict and (not happened or secrets.revealed(result) == secrets.revealed(entry.result)):
             return task
         late = {"verdict": verdict, "result": encoding.loads(result), "note": note}
         waits.keep_late(tx, task, viewer.subject, encoding.dumps(late))

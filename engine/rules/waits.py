@@ -20,7 +20,7 @@ _APPROVALS = {
     ApprovalKind.DIVERGENCE: "The agent wants to use {tool}, but no longer reaches effects that it made earlier.",
     ApprovalKind.REPEAT: "The agent wants to use {tool}, which may repeat an earlier call that did happen.",
 }
-_COMPLETION_OFF_PATH = "The agent wants to finish, but no longer reaches effects that it made before the retry."
+_COMPLETION_OFF_PATH = "The agent wants to finish, but no longer reaches effects that it made earlier."
 
 
 def wait_id(task_id: str, slot: Slot) -> str:

@@ -61,14 +61,15 @@ class Outcome(Generic[Data]):
         return Outcome(OutcomeKind.IMPOSSIBILITY, summary, **details)
 
 
-def to_stored(returned: object, shelf: Shelf, settings: EngineSettings) -> StoredOutcome:
+def to_stored(returned: object, shelf: Shelf, settings: EngineSettings, *, typed: bool) -> StoredOutcome:
+    """With `typed`, the data keeps its Python types, so that a parent gets it without validating it again."""
     outcome = Outcome.synthesis(returned) if isinstance(returned, str) else returned
     if not isinstance(outcome, Outcome):
         raise TypeError(f"An agent returns an Outcome or a str; got {type(returned).__name__}.")
     return StoredOutcome(
         outcome.kind,
         validation.prose(outcome.summary, "summary", settings),
-        None if outcome.data is None else validation.value(outcome.data, "outcome's data", settings),
+        None if outcome.data is None else validation.value(outcome.data, "outcome's data", settings, typed=typed),
         shelf.check(outcome.files),
         tuple(FollowUp(validation.prose(f.request, "follow-up", settings), f.agent) for f in outcome.follow_ups),
         bool(outcome.goal_achieved),

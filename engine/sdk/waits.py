@@ -39,7 +39,10 @@ async def ask(
     codec = encoding.codec(answer_type)
     schema = encoding.dumps({"type": "string", "enum": question.choices}) if question.choices else codec.schema
     journal = run.journal
-    own = encoding.fingerprint("ask", question, addressee, timeout) if key is None else encoding.fingerprint("ask", key)
+    if key is None:
+        own = encoding.fingerprint("ask", question, addressee, timeout)
+    else:
+        own = Slot.keyed_fingerprint(encoding.fingerprint("ask", key))
     earlier = None
     if (key or formerly) and not journal.has_begun(own):
         # It may have been asked before it had a key, or under other words.
