@@ -5,33 +5,13 @@ admins and reviewers, so a row that quotes one also stores, in `redacted`, what 
 """
 
 import logging
-import re
 import traceback
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any, Self
 
 from consigne.models import Entry
-
-# Each pattern starts at a fixed mark and has one way to match, so its time is linear in the text.
-_USER_INFO = re.compile(r"(?<=://)[^\s/]*@")
-_WORD = re.compile(r"""[^\s"<>]+""")
-_QUERY_END = "'),.;:]}\\"
-"""Punctuation that ends a word belongs to the sentence around the URL."""
-
-
-def without_url_secrets(text: str) -> str:
-    """`https://ada:pw@host/path?key=1` becomes `https://host/path`. So does the query of a path without a host."""
-    if "@" in text:
-        text = _USER_INFO.sub("", text)
-    return _WORD.sub(_without_query, text) if "?" in text or "#" in text else text
-
-
-def _without_query(word: re.Match[str]) -> str:
-    address, *rest = re.split(r"[?#]", word[0], maxsplit=1)
-    query = "".join(rest).rstrip(_QUERY_END)
-    if not query or not ("://" in address or ("/" in address and "=" in query)):
-        return word[0]
-    return address + rest[0][len(query) :]
+from consigne.models.error_cleaning import cut_after as cut_after
+from consigne.models.error_cleaning import without_url_secrets as without_url_secrets
 
 
 class Quoting(str):
@@ -59,12 +39,6 @@ def redactions(columns: Mapping[str, Any], earlier: Mapping[str, str] | None = N
     """A row's `redacted`, once these columns have been given these values."""
     kept = {column: text for column, text in (earlier or {}).items() if column not in columns}
     return kept | {column: text.redacted for column, text in columns.items() if isinstance(text, Quoting)} or None
-
-
-def cut_after(text: str, marks: Iterable[str]) -> str | None:
-    """The text up to the first of the marks that a colon follows, such as an exception's type. None if it has none."""
-    ends = [start + len(mark) for mark in marks if (start := text.find(f"{mark}: ")) >= 0]
-    return text[: min(ends)] if ends else None
 
 
 def traceback_of(error: BaseException) -> str:

@@ -58,7 +58,7 @@ def _as_subclass(plain: Traceable, kind: type[Traceable], stored: ErrorType) -> 
 
 def _find(base: type[E], stored: ErrorType) -> type[E] | None:
     """The last class defined with that name, in the same module if there is one: a script's module can be renamed."""
-    named = [kind for kind in _subclasses(base) if kind.__qualname__ == stored.name]
+    named = [kind for kind in (base, *_subclasses(base)) if kind.__qualname__ == stored.name]
     in_module = [kind for kind in named if kind.__module__ == stored.module]
     return in_module[-1] if in_module else named[0] if len(named) == 1 else None
 
