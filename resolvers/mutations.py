@@ -10,11 +10,12 @@ from strawberry import ID
 from consigne.engine.errors import ErrorCode, Refusal
 from consigne.engine.input.types import HeldCallAnswer
 from consigne.engine.storage.receipts import AlreadyDone
-from consigne.models import Account, Goal, Row, Tree, ids
+from consigne.models import Account, Goal, Row, Task, ids
 from consigne.resolvers import decoding, idempotency
 from consigne.resolvers.context import Info
 from consigne.schema import inputs
 from consigne.schema.bulk import BulkPayload
+from consigne.schema.context import Loaders, ready
 from consigne.schema.cursors import place_cursor
 from consigne.schema.enums import BulkAction, Verdict
 from consigne.schema.fields import resolved
@@ -78,8 +79,15 @@ def _mutation(payload: type, description: str, *, keyed: bool = True) -> Callabl
 async def _repeated_reply(info: Info, payload: type, id: str | None) -> Reply:
     """The reply to a mutation that an earlier request has made. It shows the object as it is now."""
     if payload is BudgetPayload and id:
-        return Reply(id, account=await info.context.engine.db.get(Goal if ids.kind_of(id) == Goal.KIND else Tree, id))
+        return Reply(id, account=await _account_if_seen(info.context.loaders(info), id))
     return Reply(id)
+
+
+async def _account_if_seen(load: Loaders, id: str) -> Account | None:
+    """A receipt belongs to a subject, who may have lost the right to see the budget since."""
+    if ids.kind_of(id) == Goal.KIND:
+        return await ready(load.one(Goal, id))
+    return await load.tree(id) if await ready(load.one(Task, ids.root_of(id))) is not None else None
 
 
 def _about(description: str) -> Any:

@@ -205,7 +205,8 @@ class Task(Node):
     def unused_answers(task: TaskRow, info: Info) -> Eventually[Sequence[models.Wait]]:
         if task.attempts < 2 and not task.forked_from_id:
             return ()
-        return loaders(info).under(models.Wait, "task_id", task.id, order="since", unused_since__ne=None)
+        found = loaders(info).under(models.Wait, "task_id", task.id, order="since", unused_since__ne=None)
+        return then(found, lambda waits: [wait for wait in waits if not redaction.is_under_review(wait)])
 
     @resolved(list[LateReply], "Answers and results that came too late to count.")
     @staticmethod

@@ -8,6 +8,7 @@ from urllib.parse import quote
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response, StreamingResponse
 
+from consigne.engine.auth import download_links
 from consigne.engine.errors import ErrorCode, Refusal
 from consigne.engine.input import media_types, validation
 from consigne.models import File
@@ -26,7 +27,9 @@ async def upload(service: Service, request: Request) -> Response:
 
 
 async def download(service: Service, request: Request) -> Response:
-    file_id = await service.tokens.linked_file(request.path_params["signed"])
+    signed = request.path_params["signed"]
+    user = await service.sign_in.session_user(request) if download_links.needs_session(signed) else None
+    file_id = await service.tokens.linked_file(signed, user)
     if file_id is None or (file := await service.engine.db.get(File, file_id)) is None:
         raise Refusal(ErrorCode.NOT_FOUND, "The link is not valid, or no longer works. Ask for the file's `url` again.")
     media_type = file.media_type.strip()

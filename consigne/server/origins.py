@@ -10,7 +10,7 @@ from consigne.server import wire
 
 
 class OriginGuard:
-    """Browsers apply no cross-origin rule to sockets, and let simple requests run, so both are refused here."""
+    """Refuses requests from unlisted origins. CORS alone would not: it covers neither sockets nor form posts."""
 
     def __init__(self, app: ASGIApp, origins: Collection[str]) -> None:
         self._app = app
@@ -33,17 +33,22 @@ class OriginGuard:
             await wire.failure(403, "FORBIDDEN", message)(scope, receive, send)
 
 
-def is_foreign(headers: Headers) -> bool:
-    """Whether a page of another origin made the request. For a link or an image, browsers send no `Origin`."""
-    if headers.get("sec-fetch-site") in ("cross-site", "same-site"):
+def is_foreign(scope: Scope) -> bool:
+    """Whether a page of another origin may have made the request."""
+    headers = Headers(scope=scope)
+    if (site := headers.get("sec-fetch-site")) in ("cross-site", "same-site"):
         return True
-    return (origin := headers.get("origin")) is not None and not _is_own(origin, headers)
+    if (origin := headers.get("origin")) is not None:
+        is_secure = scope.get("scheme") in ("https", "wss") or headers.get("x-forwarded-proto") in ("https", "wss")
+        return not _is_own(origin, headers) or (is_secure and origin.startswith("http://"))
+    # Over plain HTTP, a browser sends neither of those headers for a link or an image. Only `Referer` is left, and
+    # a page can withhold it. Other clients hold no cookies of strangers, so they need no such proof.
+    if site is None and scope.get("method") in ("GET", "HEAD") and headers.get("user-agent", "").startswith("Mozilla/"):
+        return not _is_own("/".join(headers.get("referer", "").split("/")[:3]), headers)
+    return False
 
 
 def _is_own(origin: str, headers: Headers) -> bool:
-    """A page cannot set any of these headers for another origin."""
-    host = origin.partition("://")[2]
-    return headers.get("sec-fetch-site") == "same-origin" or host in (
-        headers.get("host"),
-        headers.get("x-forwarded-host"),
-    )
+    """Whether the origin is this server's. A page cannot forge the headers that this compares it with."""
+    own_hosts = headers.get("host"), headers.get("x-forwarded-host")
+    return headers.get("sec-fetch-site") == "same-origin" or origin.partition("://")[2] in own_hosts

@@ -48,7 +48,7 @@ class SignIn:
             self._jwts.close()
 
     async def access(self, connection: HTTPConnection, authorization: str | None) -> Access:
-        """Raises `Unauthenticated`, or `Unavailable` if it cannot be found out now."""
+        """Signs the caller in. Raises `Unauthenticated`, or `Unavailable` if the sign-in cannot be checked now."""
         authorization = (authorization or connection.headers.get("authorization", "")).strip()
         scheme, _, token = authorization.partition(" ")
         token = token.strip() if scheme.lower() == "bearer" else ""
@@ -59,8 +59,15 @@ class SignIn:
             except Unauthenticated:
                 if self._authenticator is None or token.startswith(minting.PREFIX):
                     raise
-        check = partial(self._outside_grant, token, _headers_to_trust(connection.headers, authorization, token))
-        return Access(self._tokens, await check(), prefix, check)
+        check = partial(self._outside_grant, token, _headers_to_trust(connection, authorization, token))
+        return Access(self._tokens, await check(), prefix, check, by_cookie=not token)
+
+    async def session_user(self, connection: HTTPConnection) -> Viewer:
+        """Who is signed in by cookie, whichever site's page made the request. Raises `Unauthenticated`.
+
+        Use this only together with another proof, such as a download link that was signed for that user.
+        """
+        return (await self._outside_grant("", connection.headers)).viewer
 
     @contextmanager
     def watching(self, access: Access, end: Callable[[str], None]) -> Iterator[None]:
@@ -115,13 +122,14 @@ class SignIn:
         raise refusal
 
 
-def _headers_to_trust(headers: Headers, authorization: str, token: str) -> Headers | None:
-    """What `@app.authenticate` is shown. None if there is nothing to ask it about.
+def _headers_to_trust(connection: HTTPConnection, authorization: str, token: str) -> Headers | None:
+    """The headers that `@app.authenticate` is given, or None if the request has none that can be trusted.
 
     A browser adds cookies to the requests of any site's page, and a proxy may turn those into other headers. So a
     request from another origin counts only by the bearer token that its page had to know.
     """
-    own = [] if origins.is_foreign(headers) else [pair for pair in headers.raw if pair[0] != b"authorization"]
+    trusted = [] if origins.is_foreign(connection.scope) else connection.headers.raw
+    own = [pair for pair in trusted if pair[0] != b"authorization"]
     if not own and not token:
         return None
     given = [(b"authorization", authorization.encode("latin-1", "replace"))] if authorization else []

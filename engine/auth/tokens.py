@@ -24,8 +24,8 @@ from consigne.models.db.database import DatabaseError
 from consigne.models.values import Role
 
 _CACHED_GRANTS = 10_000
-_TRUST_SECONDS = 2.0
-"""How long a revocation can go unnoticed if its notice is lost."""
+_RECHECK_SECONDS = 2.0
+"""The longest time for which a revoked token still works, if the notice from another server is lost."""
 _KEPT_EXPIRED = timedelta(days=1)
 _TIDY_SECONDS = 3600
 _EXPIRED = "The token has expired."
@@ -46,13 +46,13 @@ class Tokens:
         self._admin = Grant(ADMIN, (tokens.id_of(admin_hash),), None)
         self._cache: dict[str, Grant] = {}
         self._watched: dict[Callable[[str], None], Grant] = {}
-        self._doubt = asyncio.Event()
+        self._recheck_now = asyncio.Event()
         store.commit_listeners.append(self._committed)
         store.notice_listeners.append(self._noticed)
 
     @classmethod
     async def open(cls, store: Store, admin_token: str, *, sole: bool = True, link_seconds: int = 900) -> "Tokens":
-        """Makes every server accept the admin token. If it is to be the `sole` one, revokes those before it."""
+        """Makes every server accept the admin token. With `sole`, it also revokes all earlier admin tokens."""
         admin_hash = minting.hash_of(admin_token)
         earlier = await store.db.select(Token, expires_at=None, revoked_at=None) if sole else []
         await store.write(None, tokens.enrol_admin, admin_hash, [token.id for token in earlier])
@@ -76,9 +76,9 @@ class Tokens:
             raise Unauthenticated(_EXPIRED)
         return grant
 
-    async def linked_file(self, signed: str) -> str | None:
+    async def linked_file(self, signed: str, user: Viewer | None = None) -> str | None:
         """The id of a download link's file. None if it is forged or expired, or its token has been revoked."""
-        if (link := self.links.read(signed)) is None:
+        if (link := self.links.read(signed, user)) is None:
             return None
         if link.token_id is None or link.token_id in self._admin.lineage:
             return link.file_id
@@ -104,18 +104,18 @@ class Tokens:
                 timer.cancel()
 
     async def run(self) -> None:
-        """Until cancelled, looks for other servers' revocations."""
+        """Until cancelled, ends the streams whose tokens another server has revoked, and empties the cache."""
         while True:
             with suppress(TimeoutError):
-                async with asyncio.timeout(_TRUST_SECONDS):
-                    await self._doubt.wait()
-            self._doubt.clear()
+                async with asyncio.timeout(_RECHECK_SECONDS):
+                    await self._recheck_now.wait()
+            self._recheck_now.clear()
             self._cache = {}
             started = time.monotonic()
             with suppress(DatabaseError):
                 revoked = await self._revoked({grant for grant in self._watched.values() if grant.lineage})
                 self._end(revoked.__contains__)
-            await asyncio.sleep(min(0.05 + 20 * (time.monotonic() - started), _TRUST_SECONDS))
+            await asyncio.sleep(min(0.05 + 20 * (time.monotonic() - started), _RECHECK_SECONDS))
 
     async def tidy(self) -> None:
         """Until cancelled, erases the tokens that expired a day ago. Those that they minted have expired too."""
@@ -146,18 +146,20 @@ class Tokens:
     def _noticed(self, notices: list[str] | None) -> None:
         if notices is None or TOKENS in notices:
             self._cache = {}
-            self._doubt.set()
+            self._recheck_now.set()
 
 
 @dataclass(frozen=True, slots=True)
 class Access:
-    """What a request may do with its token. `prefix` is the path under which its client reaches the server."""
+    """The signed-in caller of one request. `prefix` is the path under which its client reaches the server."""
 
     tokens: Tokens
     grant: Grant
     prefix: str = ""
     check_again: Callable[[], Awaitable[Grant]] | None = None
-    """For a user of the application's own sign-in, whose end no revocation tells us of."""
+    """Signs the caller in again. It is set for a JWT or `@app.authenticate`, where nobody tells us of a sign-out."""
+    by_cookie: bool = False
+    """Whether `@app.authenticate` knew the caller without a bearer token."""
 
     @property
     def viewer(self) -> Viewer:
@@ -165,12 +167,12 @@ class Access:
 
     @property
     def audience(self) -> Hashable:
-        """Equal for requests that are shown the same, download links included."""
-        return self.grant, self.prefix
+        """Two requests with equal audiences get the same reply to the same query, download links included."""
+        return self.grant, self.prefix, self.by_cookie
 
     def link(self, file_id: str) -> str:
-        """A short-lived path that downloads this file alone. Only for a file that the viewer sees."""
-        return f"{self.prefix}/files/{self.tokens.links.sign(file_id, self.grant)}"
+        """A short-lived path that downloads this file alone. The caller must check that the viewer sees the file."""
+        return f"{self.prefix}/files/{self.tokens.links.sign(file_id, self.grant, by_cookie=self.by_cookie)}"
 
     async def mint(
         self, subject: str, role: Role, task_id: str | None = None, seconds: float = 3600, groups: Sequence[str] = ()

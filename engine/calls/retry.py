@@ -41,10 +41,8 @@ def succeed(entry: Entry, value: Any, codec: Codec, limit: int, now: int) -> Non
         if validation.size_of(encoded) > limit:
             raise ValueError(f"its bytes exceed the limit of {limit:,} (CONSIGNE_MAX_VALUE_BYTES)")
     except Exception as error:
-        entry.error, entry.returned = (
-            encoding.text(f"it returned, but its result cannot be stored: {error}"[:_ERROR_LENGTH]),
-            True,
-        )
+        problem = f"it returned, but its result cannot be stored: {error_text.without_url_secrets(str(error))}"
+        entry.error, entry.returned = encoding.text(problem[:_ERROR_LENGTH]), True
         read = entry.effect is Effect.READ
         entry.state, entry.raised = (
             (CallState.REJECTED, Rejected.__name__) if read else (CallState.UNKNOWN, EffectUnknown.__name__)

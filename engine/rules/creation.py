@@ -117,7 +117,9 @@ def accept_follow_up(tx: Transaction, viewer: Viewer, id: str) -> Task:
     task = add_root(tx, viewer, proposer.owner, draft, in_chat=proposer.in_chat, lineage=first.lineage)
     tree = tx.tree(id)
     bound_by = tx.one(Goal, tree.goal_id) if tree.shares_budget and tree.goal_id else tree
-    ceilings.inherit(tx.tree(task.id), bound_by, agent_limits(tx, agent), same_agent=agent == first.agent)
+    # A follow-up starts with nothing spent, so a limit that was lifted for one task must not pass to a chain of them.
+    stays_lifted = agent == first.agent and (tree.goal_id is not None or viewer.may(Permission.LIFT_LIMITS))
+    ceilings.inherit(tx.tree(task.id), bound_by, agent_limits(tx, agent), same_agent=stays_lifted)
     tx.add(Acceptance(id=id, new_task_id=task.id))
     states.refresh(tx, task, viewer.subject)
     return task

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from consigne.engine.errors import too_large
 from consigne.engine.input.proposals import NewChild
-from consigne.engine.rules import budgets, creation, endings, files, relations, states, waits
+from consigne.engine.rules import budgets, creation, endings, files, relations, reviews, states, waits
 from consigne.engine.rules.leases import Lease, prove, prove_going
 from consigne.engine.storage.transaction import Transaction
 from consigne.models import Entry, Task, Wait, ids
@@ -61,6 +61,7 @@ def _add_child(tx: Transaction, parent: Task, id: str, given: Entry, new: NewChi
         path=parent.path + id[-ids.PATH_STEP :],
         contribution=contribution,
     )
+    reviews.show_child(parent, child)
     creation.add_origin(tx, child, draft, [file.id for file in files.in_tree(tx, parent, file_ids)])
     tx.emit(parent, EventKind.DELEGATED, subject_id=id)
     states.refresh(tx, child)
