@@ -17,7 +17,7 @@ from consigne.engine.input.types import NewTask
 from consigne.engine.lifecycle import RunningEngine
 from consigne.engine.sdk import outcomes
 from consigne.engine.sdk.definitions import Verification
-from consigne.engine.sdk.files import Shelf
+from consigne.engine.sdk.files import ReadableFiles
 from consigne.engine.sdk.outcomes import Outcome
 from consigne.engine.service import Engine
 from consigne.models import Entry, Task, Wait
@@ -164,7 +164,7 @@ class TestEngine(Engine):
                 f"The task is {task.state}: {task.failure or [w.reason for w in await self.waits(task_id)]}"
             )
         stored = replace(task.outcome, data=encoding.dumps(task.outcome.data))
-        return await outcomes.from_stored(stored, Shelf(self.db, ()))
+        return await outcomes.from_stored(stored, ReadableFiles(self.db, ()))
 
     async def waits(self, task_id: str) -> list[Wait]:
         """The task's open waits, oldest first."""

@@ -16,7 +16,6 @@ Compact JSON has no line break, so nothing that a person or a tool gives can pas
 """
 
 import dataclasses
-import importlib
 import json
 import operator
 from collections import deque
@@ -37,7 +36,7 @@ from consigne.engine.values.snapshot import SCALARS, Restorer, Snapshot
 from consigne.models import ids
 from consigne.models.columns import well_formed as text
 
-__all__ = ["Codec", "codec", "dumps", "dumps_typed", "fingerprint", "loads", "mismatch", "shown", "split", "text"]
+__all__ = ["Codec", "codec", "dumps", "dumps_typed", "fingerprint", "loads", "shown", "split", "text"]
 
 Details = dict[str, Any]
 MASK = "**********"
@@ -352,9 +351,3 @@ def _canonical(value: Any) -> Any:
     if dataclasses.is_dataclass(value):
         return _canonical({field.name: getattr(value, field.name) for field in dataclasses.fields(value)})
     return to_jsonable_python(value, bytes_mode="base64", serialize_unknown=True)
-
-
-def mismatch(schema: str | None, encoded: str | None) -> str | None:
-    """Why the value does not fit the JSON Schema, or None if it does."""
-    error = importlib.import_module("consigne.engine.input.schemas").misfit(schema, encoded)
-    return None if error is None else str(error)

@@ -95,16 +95,16 @@ async def fork(store: Store, viewer: Viewer, id: str, from_call: str, idempotenc
         return first.copy()
     await store.catalog.refresh(store.db)
     for _ in range(_FORK_TRIES):
-        heritage = await _find_heritage(store.db, viewer, id, from_call)
+        journal = await _journal_to_copy(store.db, viewer, id, from_call)
         locks = ((Tree, ids.tree_of(id)),)
         if task := await store.submit(
-            Operation(forks.fork, (viewer, id, heritage, keyed), locks, weight=heritage.weight)
+            Operation(forks.fork, (viewer, id, journal, keyed), locks, weight=journal.weight)
         ):
             return task  # type: ignore[no-any-return]
     raise Refusal(ErrorCode.INVALID_STATE, "The task is at work, or in the middle of an effect. Pause it first.")
 
 
-async def _find_heritage(db: Reader, viewer: Viewer, id: str, from_call: str) -> forks.Heritage:
+async def _journal_to_copy(db: Reader, viewer: Viewer, id: str, from_call: str) -> forks.CopiedJournal:
     """The journal before the call, and the effects from that call on."""
     tree = await db.get(Tree, ids.tree_of(id))  # First, so that its version shows any change to what is read next.
     task = await _steerable(db, viewer, id)
@@ -128,7 +128,7 @@ async def _find_heritage(db: Reader, viewer: Viewer, id: str, from_call: str) ->
                 entry.slot, entry.turn = entry.slot.left_behind, None
             kept.append(entry)
     waits = await db.select(Wait, task_id=id, turn__ne=None, order="id")
-    return forks.Heritage(tree.version, call.name, kept, [wait for wait in waits if _is_inherited(wait, call)])
+    return forks.CopiedJournal(tree.version, call.name, kept, [wait for wait in waits if _is_inherited(wait, call)])
 
 
 def _is_inherited(wait: Wait, call: Entry) -> bool:

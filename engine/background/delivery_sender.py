@@ -22,7 +22,7 @@ from consigne.engine.rules.deliveries import Send
 from consigne.engine.sdk import files
 from consigne.engine.sdk.current_call import CurrentCall, running_call
 from consigne.engine.sdk.definitions import Registry, timeout_of
-from consigne.engine.sdk.files import File, Shelf
+from consigne.engine.sdk.files import File, ReadableFiles
 from consigne.engine.storage.batch import Operation
 from consigne.engine.storage.changes import Commit
 from consigne.engine.storage.store import WORK, Store
@@ -147,7 +147,7 @@ class DeliverySender:
         """Makes one try, and leaves how it ended in the entry. Returns the seconds before another, if there is one."""
         store, entry, destination = self._store, send.entry, send.delivery.destination
         transport = self._transports[destination.transport]
-        files.current.set(Shelf(store.db, [send.file.tree_id]))
+        files.current.set(ReadableFiles(store.db, [send.file.tree_id]))
         running_call.set(CurrentSend(send))
         timeout = timeout_of(transport.timeout, store.settings.tool_timeout_seconds)
         try:

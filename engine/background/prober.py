@@ -65,7 +65,7 @@ class Prober:
             with suppress(DatabaseError):  # The probe falls due again.
                 entry = await store.write(id, verification.take_probe, id, seconds)
                 if entry and its_probe:
-                    files.current.set(files.Shelf(store.db, [ids.tree_of(id)]))
+                    files.current.set(files.ReadableFiles(store.db, [ids.tree_of(id)]))
                     owners = await store.db.select_column(Task, "owner", [entry.task_id])
                     call = CurrentCall(entry.key or "", entry.task_id, owners.get(entry.task_id, ""))
                     finding = await probe.ask(store, its_probe, entry, call)

@@ -137,7 +137,7 @@ class Worker:
         self._note_extension(run)
         try:
             with tracing.span("attempt", task.agent, task.id, claim.lease.attempt_id):
-                calls_returned = await attempt.attend(run, claim, self.leaving)
+                calls_returned = await attempt.carry_out(run, claim, self.leaving)
         finally:
             del self.running[task.id]
             if self._attempts.get(task.id) is asyncio.current_task():

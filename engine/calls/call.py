@@ -8,7 +8,7 @@ from typing import Any
 from consigne.engine import encoding, error_text
 from consigne.engine.calls import permits, tries
 from consigne.engine.calls.approval import Approvals
-from consigne.engine.calls.clearance import Clearance
+from consigne.engine.calls.obstacles import Obstacles
 from consigne.engine.calls.verification import misfit, verified
 from consigne.engine.clock import micros_of
 from consigne.engine.errors import EffectUnknown, NotMade, NotRun, OverBudget, Rejected, RunFault, rejection, too_large
@@ -18,7 +18,7 @@ from consigne.engine.replay import checks, notes
 from consigne.engine.replay.loop import Reason
 from consigne.engine.replay.run import Run
 from consigne.engine.sdk.definitions import Tool
-from consigne.engine.sdk.noticed import describe
+from consigne.engine.sdk.never_awaited import describe
 from consigne.models import Entry, ids
 from consigne.models.slots import Slot
 from consigne.models.values import CallState, Effect, EntryKind
@@ -232,7 +232,7 @@ class Call:
         run, tool = self._run, self._tool
         entry.result_schema = tool.signature.result.schema
         entry.probe_agent = run.task.agent if tool.probe else None
-        obstacles = Clearance(run, tool, entry, approvals, self._fingerprints)
+        obstacles = Obstacles(run, tool, entry, approvals, self._fingerprints)
         await obstacles.check_path()
         while True:
             await self._await_permit()  # First, since what the proposal finds out would be stale after a long hold.

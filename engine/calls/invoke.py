@@ -36,11 +36,11 @@ async def invoke(
     args: tuple[Any, ...],
     kwargs: dict[str, Any],
     timeout: float,
-    straggle: Callable[[asyncio.Future[Any]], None],
+    on_late_thread: Callable[[asyncio.Future[Any]], None],
 ) -> Any:
     """Runs a function; a plain `def` in a thread. The timeout starts once it has that thread.
 
-    A thread cannot be stopped. If we stop waiting for one, `straggle` is given the future of its result.
+    A thread cannot be stopped. If we stop waiting for one, `on_late_thread` is given the future of its result.
     """
     invocation.set(Invocation(function, timeout))
     if is_async(function):
@@ -54,7 +54,7 @@ async def invoke(
         try:
             value = await asyncio.shield(thread)
         except asyncio.CancelledError:
-            straggle(thread)
+            on_late_thread(thread)
             raise
         return await value if inspect.isawaitable(value) else value
 

@@ -86,8 +86,8 @@ async def _invoke(run: Run, tool: Tool[..., Any], entry: Entry, named: dict[str,
     timeout = timeout_of(tool.timeout, store.settings.tool_timeout_seconds)
     try:
         with tracing.span("call", tool.name, entry.task_id, entry.id, run.span):
-            straggle = partial(_straggle, run, run.writer, tool, entry)
-            value = await invoke(tool.function, *tool.signature.spread(named), timeout, straggle)
+            on_late_thread = partial(_record_late_result, run, run.writer, tool, entry)
+            value = await invoke(tool.function, *tool.signature.spread(named), timeout, on_late_thread)
     except Exception as error:
         return retry.fail(entry, error, tool.retries, store.clock.now())
     finally:
@@ -96,7 +96,9 @@ async def _invoke(run: Run, tool: Tool[..., Any], entry: Entry, named: dict[str,
     return None
 
 
-def _straggle(run: Run, writer: AttemptWriter, tool: Tool[..., Any], entry: Entry, thread: asyncio.Future[Any]) -> None:
+def _record_late_result(
+    run: Run, writer: AttemptWriter, tool: Tool[..., Any], entry: Entry, thread: asyncio.Future[Any]
+) -> None:
     """Records what a thread does after its call has timed out or been cancelled."""
     store, late = run.store, entry.copy()
 
@@ -109,8 +111,8 @@ def _straggle(run: Run, writer: AttemptWriter, tool: Tool[..., Any], entry: Entr
             )
         if late.effect is not Effect.READ:
             writer.end_effect_late(late)
-        run.stragglers.discard(thread)
+        run.late_threads.discard(thread)
         run.attention.set()
 
-    run.stragglers.add(thread)
+    run.late_threads.add(thread)
     thread.add_done_callback(arrived)

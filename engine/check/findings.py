@@ -9,6 +9,7 @@ from consigne.engine.errors import RunFault
 from consigne.engine.replay import failures
 from consigne.engine.replay.journal import Journal
 from consigne.engine.rules.versions import spoken
+from consigne.engine.wait_traits import TRAITS
 from consigne.models import Entry, Task, Wait
 from consigne.models.values import ApprovalKind, EntryKind, WaitKind, WaitState
 
@@ -146,8 +147,7 @@ def _left_behind(played: Rehearsal) -> Finding | None:
 
 def _stopped_short(played: Rehearsal) -> bool:
     """Whether the replay ended at something new, beyond which the agent may still reach what is recorded."""
-    blocking = (WaitKind.DEADLINE, WaitKind.SIGNAL, WaitKind.COLLEAGUE, WaitKind.BUDGET)
-    at_new_wait = not played.completed and any(wait.kind in blocking for wait in played.new_waits)
+    at_new_wait = not played.completed and any(TRAITS[wait.kind].hides_later_steps for wait in played.new_waits)
     return bool(played.depends_on or played.error or at_new_wait)
 
 

@@ -20,7 +20,7 @@ from consigne.engine.rules import attempts, calls, waits
 from consigne.engine.rules.leases import Claim
 from consigne.engine.sdk.context import Context
 from consigne.engine.sdk.definitions import AgentDefinition
-from consigne.engine.sdk.task_input import Briefing
+from consigne.engine.sdk.task_input import TaskInput
 from consigne.engine.settings import EngineSettings
 from consigne.engine.storage.batch import Operation
 from consigne.engine.storage.transaction import Transaction
@@ -103,8 +103,8 @@ class Rehearsal:
             elif (known := self.run.journal.waits.get(operation.result.slot)) and _is_stricter(operation.result, known):
                 self.stricter_questions.append(known)
 
-    def _context(self, run: Run, briefing: Briefing) -> Context:
-        return _RehearsalContext(run, briefing, self)
+    def _context(self, run: Run, given: TaskInput) -> Context:
+        return _RehearsalContext(run, given, self)
 
     async def step(self, taking: Awaitable[Any]) -> Any:
         """The step's recorded result, or a stand-in. If nothing recorded is left to reach, the branch stays here."""
@@ -127,8 +127,8 @@ class Rehearsal:
 
 
 class _RehearsalContext(Context):
-    def __init__(self, run: Run, briefing: Briefing, rehearsal: Rehearsal) -> None:
-        super().__init__(run, briefing)
+    def __init__(self, run: Run, given: TaskInput, rehearsal: Rehearsal) -> None:
+        super().__init__(run, given)
         self._rehearsal = rehearsal
 
     async def call(self, *args: Any, **kwargs: Any) -> Any:

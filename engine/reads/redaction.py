@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 from consigne.engine.auth.permissions import Permission, to_close
 from consigne.engine.auth.viewer import Viewer
+from consigne.engine.wait_traits import TRAITS
 from consigne.models import Attempt, Delivery, Entry, LateReply, Row, Task, Wait, ids
 from consigne.models.values import Approval, ApprovalKind, Failure, WaitKind
 
@@ -77,9 +78,9 @@ def is_under_review(wait: Wait) -> bool:
 def _hidden_in(viewer: Viewer, wait: Wait) -> dict[str, Any]:
     if wait.kind is WaitKind.RETRY:
         return {"reason": "A step is to be tried again."}
-    if wait.kind in (WaitKind.SIGNAL, WaitKind.COLLEAGUE):
+    if TRAITS[wait.kind].answer_is_internal:
         return {"answer": None}
-    if wait.kind not in (WaitKind.QUESTION, WaitKind.APPROVAL, WaitKind.VERIFICATION):
+    if not TRAITS[wait.kind].asks_a_person:
         return {}
     if not viewer.may(to_close(wait), wait):
         return _UNDER_REVIEW

@@ -7,11 +7,10 @@ from tortoise.expressions import Q
 from consigne.engine.auth.permissions import Permission, to_close
 from consigne.engine.auth.viewer import Viewer
 from consigne.engine.reads import redaction
+from consigne.engine.wait_traits import TRAITS
 from consigne.models import Delivery, File, Goal, Prompt, Row, Task, Wait, ids
 from consigne.models.db.database import AFTER_ANY_KEY
 from consigne.models.values import Role, WaitKind
-
-_CLOSE_BY_THEMSELVES = (WaitKind.COLLEAGUE, WaitKind.DEADLINE, WaitKind.RETRY)
 
 Guard = tuple[type[Row], str]
 """The model and the id of another row. Whoever sees that row sees this one."""
@@ -32,9 +31,9 @@ def check(viewer: Viewer, row: Row) -> bool | Guard:
 
 def resolves_at_sight(viewer: Viewer, wait: Wait) -> bool | None:
     """Whether a mutation by this viewer can close the wait. None if that takes other rows: ask `actions.resolves`."""
-    if wait.closed_at is not None or wait.kind in _CLOSE_BY_THEMSELVES or redaction.is_under_review(wait):
+    if wait.closed_at is not None or TRAITS[wait.kind].closes_by_itself or redaction.is_under_review(wait):
         return False
-    if wait.kind in (WaitKind.BUDGET, WaitKind.PREDECESSOR, WaitKind.VERIFICATION):
+    if TRAITS[wait.kind].decided_on_a_task:
         return True if viewer.role is Role.ADMIN and viewer.task_id is None else None
     return viewer.may(to_close(wait), wait)
 

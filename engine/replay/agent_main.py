@@ -44,7 +44,7 @@ async def main(run: Run, context: Context) -> StoredOutcome:
 
 def _stored_outcome(run: Run, returned: object) -> StoredOutcome:
     typed = getattr(run.agent.function, "data_type", None) is not None
-    return outcomes.to_stored(returned, run.shelf, run.store.settings, typed=typed)
+    return outcomes.to_stored(returned, run.readable_files, run.store.settings, typed=typed)
 
 
 async def _call_agent(run: Run, context: Context) -> Any:
@@ -74,12 +74,12 @@ async def _check_no_effect_left_behind(run: Run) -> None:
             raise Declined(note)
 
 
-async def _whole(request: str = "", input_digest: str | None = None) -> Outcome | str | None:
+async def _whole_agent(request: str = "", input_digest: str | None = None) -> Outcome | str | None:
     """The signature of the call that stands for an agent that cannot be replayed."""
     raise NotImplementedError
 
 
-_WHOLE: Tool[..., Any] = Tool(_whole, source=None, timeout=math.inf)
+_WHOLE_AGENT: Tool[..., Any] = Tool(_whole_agent, source=None, timeout=math.inf)
 
 
 async def _as_one_call(run: Run, context: Context) -> Any:
@@ -95,11 +95,11 @@ async def _as_one_call(run: Run, context: Context) -> Any:
         return returned
 
     # The arguments tell this task's work from that of a related task with the same agent.
-    origin = context._briefing.origin
+    origin = context._given.origin
     work = {
         "request": origin.request[:_REQUEST_SHOWN],
         "input_digest": encoding.fingerprint(origin.request, origin.input, [file.sha256 for file in context.inputs]),
     }
-    tool = _WHOLE.bound(body, name=run.agent.name)
+    tool = _WHOLE_AGENT.bound(body, name=run.agent.name)
     returned = await Call(run, tool, (), work, fingerprint=encoding.fingerprint(tool.name, {})).result()
     return "A person confirmed that the work was done." if returned is None else returned

@@ -23,7 +23,7 @@ log = logging.getLogger("consigne")
 T = TypeVar("T")
 
 
-async def attend(run: Run, claim: Claim, leaving: asyncio.Event) -> bool:
+async def carry_out(run: Run, claim: Claim, leaving: asyncio.Event) -> bool:
     """Returns when the attempt is over, with the run either parked or discarded.
 
     The result says whether the worker has vouched that all the attempt's calls returned. If not, call `acknowledge`.
@@ -44,18 +44,18 @@ async def attend(run: Run, claim: Claim, leaving: asyncio.Event) -> bool:
 
 async def acknowledge(run: Run) -> None:
     """Tells the others once every call of an ended attempt has returned: a successor may be waiting for that."""
-    while pending := [*run.in_flight, *run.stragglers]:
+    while pending := [*run.in_flight, *run.late_threads]:
         await asyncio.wait(pending)
         await asyncio.sleep(0)
     run.writer.acknowledge()
 
 
-async def start(run: Run, claim: Claim, make_context: Callable[[Run, task_input.Briefing], Context] = Context) -> None:
+async def start(run: Run, claim: Claim, make_context: Callable[[Run, task_input.TaskInput], Context] = Context) -> None:
     if run.has_history:
         await _outlast_outage(run, partial(run.journal.load, run.store.db))
     context = make_context(run, await _outlast_outage(run, partial(task_input.load, run, claim.origin)))
     variables = copy_context()
-    variables.run(files.current.set, run.shelf)
+    variables.run(files.current.set, run.readable_files)
     foreign_io.watch()
     run.loop.start_timer = partial(timers.elapse, run)
     run.main = run.loop.create_task(agent_main.main(run, context), context=variables)
@@ -93,7 +93,7 @@ async def _supervise(run: Run, leaving: asyncio.Event) -> bool:
             elif not run.loop.count_awaiting(Reason.WAIT):
                 return await _fail(run, failures.deadlock(run.loop.unhandled_errors()), leaving)
             else:
-                returned = not run.stragglers
+                returned = not run.late_threads
                 if await _suspend(run, returned=returned):
                     return returned
         except Interrupted:
@@ -139,7 +139,7 @@ def _interrupt(run: Run, *, everything: bool) -> None:
             work.cancel()
 
 
-async def _land(run: Run, leaving: asyncio.Event) -> bool:
+async def _await_calls_in_flight(run: Run, leaving: asyncio.Event) -> bool:
     """Waits until the calls in flight are recorded, and returns whether none of the attempt's calls still runs.
 
     A stop or a shutdown waits only for the grace period.
@@ -162,13 +162,13 @@ async def _land(run: Run, leaving: asyncio.Event) -> bool:
             if run.in_flight:
                 await asyncio.wait(run.in_flight, timeout=1)
             break
-    return not (run.in_flight or run.stragglers)
+    return not (run.in_flight or run.late_threads)
 
 
 async def _hand_back(run: Run, leaving: asyncio.Event) -> bool:
     if run.agent.resumable:
         run.close()
-    returned = await _land(run, leaving)
+    returned = await _await_calls_in_flight(run, leaving)
     run.close()
     await run.writer.hand_back((), returned=returned)
     return returned
@@ -185,7 +185,7 @@ async def _conclude(run: Run, leaving: asyncio.Event) -> bool:
     run.leave_unreached_questions()
     run.close()
     _interrupt(run, everything=False)
-    returned = await _land(run, leaving)
+    returned = await _await_calls_in_flight(run, leaving)
     await run.writer.complete(run.main.result(), returned=returned)
     return returned
 
@@ -193,7 +193,9 @@ async def _conclude(run: Run, leaving: asyncio.Event) -> bool:
 async def _fail(run: Run, error: BaseException, leaving: asyncio.Event) -> bool:
     """An uncaught `EffectUnknown` is no failure: the next attempt gets the call's verdict in its place."""
     run.close()
-    returned = await _land(run, leaving)  # READ calls too: a retry or a verdict may still use what they bring.
+    returned = await _await_calls_in_flight(
+        run, leaving
+    )  # READ calls too: a retry or a verdict may still use what they bring.
     if call_ids := failures.unknown_effects_in(error):
         run.writer.escape(call_ids)
         await run.writer.hand_back(call_ids, returned=returned)

@@ -56,9 +56,9 @@ _SLICE_SECONDS = 0.002
 """How long the loop runs before it lets the host loop do other things."""
 _PATIENT_ROUNDS = 2000
 """A branch that polls with `sleep(0)` never comes to rest, so after this many rounds it gets a result anyway."""
-_ROUNDS_TO_DIE = 1000
+_MOST_CANCELLATIONS = 1000
 """A discarded branch that catches this many cancellations is never run again."""
-_undead: list[asyncio.Task[Any]] = []
+_uncancellable: list[asyncio.Task[Any]] = []
 """Those branches. Collecting one would throw `GeneratorExit` into code that has caught everything so far."""
 
 
@@ -266,8 +266,8 @@ class RunLoop(asyncio.AbstractEventLoop):
         return turn < Turn.IDLE or not self._awaiting[Reason.TIMER]
 
     def _cancel_survivors(self) -> None:
-        if self._rounds > _ROUNDS_TO_DIE + 10 * len(self.branches):
-            _undead.extend(self.branches)
+        if self._rounds > _MOST_CANCELLATIONS + 10 * len(self.branches):
+            _uncancellable.extend(self.branches)
             self._ready.clear()
             self.branches.clear()
         elif not self._ready:

@@ -16,7 +16,7 @@ from consigne.engine.replay.open_waits import OpenWaits
 from consigne.engine.replay.unawaited import UnawaitedSteps
 from consigne.engine.rules.leases import Claim, Lease
 from consigne.engine.sdk.definitions import AgentDefinition
-from consigne.engine.sdk.files import Shelf
+from consigne.engine.sdk.files import ReadableFiles
 from consigne.engine.storage.store import Store
 from consigne.models import Entry, Step, Task, Wait, ids
 from consigne.models.db.database import DatabaseError
@@ -60,7 +60,7 @@ class Run:
         self.agent = agent
         self.task = claim.task
         self.journal = Journal(claim.task.id)
-        self.shelf = Shelf(store.db, [ids.tree_of(claim.task.id)])
+        self.readable_files = ReadableFiles(store.db, [ids.tree_of(claim.task.id)])
         self.attention = asyncio.Event()
         """Set whenever the attempt may have something to decide."""
         self.loop = RunLoop(claim.task.id, agent.pace, self.attention.set)  # type: ignore[abstract]
@@ -69,7 +69,7 @@ class Run:
         self.main: asyncio.Task[Any] | None = None
         self.in_flight: dict[asyncio.Future[Any], bool] = {}
         """Tools that are running or being recorded, and whether each may be interrupted."""
-        self.stragglers: set[asyncio.Future[Any]] = set()
+        self.late_threads: set[asyncio.Future[Any]] = set()
         """Threads that go on after their call timed out or was cancelled."""
         self.completed_children: dict[str, str] = {}
         """The reports of children that this process has completed and that the agent has yet to await, by id."""
@@ -126,7 +126,7 @@ class Run:
     def park(self) -> None:
         self._state_before_parking, self._state = self._state, RunState.PARKED
         self.loop.freeze()
-        self._let_go()
+        self._release_attempt_resources()
 
     def unpark(self) -> None:
         if self.parked:
@@ -140,9 +140,9 @@ class Run:
     def close(self) -> None:
         self._state = RunState.DISCARDED
         self.loop.discard()
-        self._let_go()
+        self._release_attempt_resources()
 
-    def _let_go(self) -> None:
+    def _release_attempt_resources(self) -> None:
         while self.at_end_of_attempt:
             self.at_end_of_attempt.pop()()
 
@@ -183,10 +183,10 @@ class Run:
         """
         task = self.loop.on_host(work, commits_first=not interruptible)
         self.in_flight[task] = interruptible
-        task.add_done_callback(self._landed)
+        task.add_done_callback(self._work_ended)
         return task
 
-    def _landed(self, task: asyncio.Future[Any]) -> None:
+    def _work_ended(self, task: asyncio.Future[Any]) -> None:
         del self.in_flight[task]
         if self.discarded or not self.loop.count_awaiting(Reason.WORK):
             self.attention.set()

@@ -51,7 +51,7 @@ _CHECKS: dict[ActionKind, tuple[Permission, Callable[[Transaction, Viewer, Task]
     ActionKind.RESUME: (Permission.STEER, steering.check_resume),
     ActionKind.CANCEL: (Permission.STEER, steering.check_cancel),
     ActionKind.RETRY: (Permission.MANAGE, steering.check_retry),
-    ActionKind.EDIT_PLAN: (Permission.MANAGE, lambda tx, viewer, task: states.must_be_going(task)),
+    ActionKind.EDIT_PLAN: (Permission.MANAGE, lambda tx, viewer, task: states.must_not_be_ending(task)),
     ActionKind.SET_BUDGET: (Permission.SET_LIMITS, budgets.check_set_limits),
     ActionKind.CONFIRM_STOP: (Permission.MANAGE, replacement.check_confirm_stop),
     ActionKind.DELETE: (Permission.MANAGE, deletion.check_delete),

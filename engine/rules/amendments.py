@@ -14,7 +14,7 @@ from consigne.models.values import EventKind
 
 
 def check_amend(tx: Transaction, viewer: Viewer, task: Task) -> None:
-    states.must_be_going(task)
+    states.must_not_be_ending(task)
     agent = traits_of(tx.catalog.agent(task.agent), task.version)
     if not agent.amendable:
         raise Refusal(ErrorCode.AGENT_CANNOT_AMEND, f"The agent {task.agent!r} takes no amendments. Replace the task.")

@@ -33,7 +33,7 @@ LARGEST_FAMILY = 100
 
 
 @dataclass(frozen=True)
-class Heritage:
+class CopiedJournal:
     """What a fork copies, as it was read at that version of the original's tree."""
 
     tree_version: int
@@ -65,23 +65,23 @@ def earlier_fork(tx: Transaction, viewer: Viewer, keyed: Keyed | None) -> Task |
     return idempotency.task_made(tx, viewer, first) if first else None
 
 
-def fork(tx: Transaction, viewer: Viewer, id: str, heritage: Heritage, keyed: Keyed | None) -> Task | None:
-    """Returns None if the original has changed since the heritage was read, or is in the middle of an effect."""
+def fork(tx: Transaction, viewer: Viewer, id: str, journal: CopiedJournal, keyed: Keyed | None) -> Task | None:
+    """Returns None if the original has changed since its journal was read, or is in the middle of an effect."""
     if first := earlier_fork(tx, viewer, keyed):
         return first
     original = states.steerable(tx, viewer, id)
     check_fork(tx, viewer, original)
     running = [entry for entry in tx.find(Entry, "running_in", id) if entry.state is CallState.STARTED]
-    if tx.tree(id).version != heritage.tree_version or any(_is_under_way(entry) for entry in running):
+    if tx.tree(id).version != journal.tree_version or any(_is_under_way(entry) for entry in running):
         return None
     task = _add_root(tx, viewer, original)
     _join_family(tx, tx.tree(id), tx.tree(task.id))
     _copy_instructions(tx, original, task)
-    for entry in heritage.entries:
+    for entry in journal.entries:
         tx.add(_copy_of_entry(entry, task))
-    for wait in heritage.waits:
+    for wait in journal.waits:
         _copy_wait(tx, wait, task)
-    note = f"Forked from “{original.title}” at a call of {heritage.from_tool}"
+    note = f"Forked from “{original.title}” at a call of {journal.from_tool}"
     states.refresh(tx, task, viewer.subject, note=note)
     idempotency.remember(tx, viewer, "fork", keyed, task.id)
     return task

@@ -6,12 +6,10 @@ from consigne.engine import encoding
 from consigne.engine.auth.permissions import Permission, to_close
 from consigne.engine.clock import micros_of, to_datetime
 from consigne.engine.storage.transaction import Transaction
+from consigne.engine.wait_traits import TRAITS
 from consigne.models import Event, Notification, Task, Wait, ids
-from consigne.models.values import EventKind, WaitKind
+from consigne.models.values import EventKind
 
-_FOR_A_PERSON = (WaitKind.QUESTION, WaitKind.APPROVAL, WaitKind.VERIFICATION)
-_OFTEN_BRIEF = (WaitKind.BUDGET, WaitKind.PREDECESSOR)
-"""They can close by themselves, so a person hears only of those that outlast a lease."""
 _TEXT_LENGTH = 2000
 _LONGEST_PAUSE = 300
 """Seconds between tries."""
@@ -28,7 +26,8 @@ def enqueue(tx: Transaction) -> None:
     }
     for subject, task in subjects.items():
         if isinstance(subject, Wait):
-            if subject.open_in and subject.kind in _FOR_A_PERSON + _OFTEN_BRIEF:
+            traits = TRAITS[subject.kind]
+            if subject.open_in and (traits.asks_a_person or traits.notifies_if_lasting):
                 _wait_opened(tx, task, subject)
         elif task.finished_at == tx.now and not task.parent_id:
             cause = task.failure and (task.failure.redacted_message or task.failure.message)
@@ -43,7 +42,7 @@ def _wait_opened(tx: Transaction, task: Task, wait: Wait) -> None:
     about["review"] = wait.addressee != task.owner and to_close(wait) is not Permission.ANSWER
     notification = _add(tx, task, wait.id, "wait.opened", wait=about)
     notification.wait_id = wait.id
-    if wait.kind in _OFTEN_BRIEF:
+    if TRAITS[wait.kind].notifies_if_lasting:
         notification.due_at = tx.now + micros_of(tx.settings.lease_seconds)
 
 

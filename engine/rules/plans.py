@@ -19,7 +19,7 @@ def current(tx: Transaction, task: Task) -> Plan | None:
 
 def edit(tx: Transaction, viewer: Viewer, id: str, version: int, steps: Sequence[NewStep], reason: str | None) -> Task:
     task = states.steerable(tx, viewer, id)
-    states.must_be_going(task)
+    states.must_not_be_ending(task)
     if version != task.plan_version:
         message = f"The plan is at version {task.plan_version}, not {version}."
         raise Refusal(ErrorCode.DEFINITION_CONFLICT, message, field="expectedVersion")

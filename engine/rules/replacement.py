@@ -29,7 +29,7 @@ def check_replace(tx: Transaction, viewer: Viewer, task: Task) -> None:
     viewer.must_create()
     if task.replaced_by_id:
         raise Refusal(ErrorCode.ALREADY_REPLACED, "The task has already been replaced.", blockers=[task.replaced_by_id])
-    states.must_be_going(task)
+    states.must_not_be_ending(task)
     if task.parent_id or task.goal_id:
         raise Refusal(ErrorCode.INVALID_STATE, "Only a root task outside a Goal can be replaced.")
     if task.live_children:

@@ -91,7 +91,7 @@ def must_be_unfinished(task: Task) -> None:
         raise Refusal(ErrorCode.TASK_FINISHED, f"The task is finished: it is {task.state}.")
 
 
-def must_be_going(task: Task) -> None:
+def must_not_be_ending(task: Task) -> None:
     must_be_unfinished(task)
     if task.stop:
         raise Refusal(ErrorCode.INVALID_STATE, "The task is stopping.")

@@ -27,7 +27,7 @@ def _own_pause(task: Task) -> bool:
 
 
 def check_pause(tx: Transaction, viewer: Viewer, task: Task) -> None:
-    states.must_be_going(task)
+    states.must_not_be_ending(task)
     if _own_pause(task):
         raise Refusal(ErrorCode.INVALID_STATE, "The task is already paused.")
 
@@ -64,7 +64,7 @@ def note_quiet(tx: Transaction, task: Task) -> None:
 
 
 def check_resume(tx: Transaction, viewer: Viewer, task: Task) -> None:
-    states.must_be_going(task)
+    states.must_not_be_ending(task)
     if not _own_pause(task):
         message = "The pause is on a task above this one: resume that." if task.pauses else "The task is not paused."
         raise Refusal(ErrorCode.INVALID_STATE, message)
@@ -98,7 +98,7 @@ def cancel(tx: Transaction, viewer: Viewer, id: str, reason: str | None) -> Task
 
 def check_retry(tx: Transaction, viewer: Viewer, task: Task, *, from_a_call: bool = False) -> None:
     if from_a_call and not task.finished:
-        states.must_be_going(task)
+        states.must_not_be_ending(task)
         return
     if from_a_call and task.state is not TaskState.FAILED:
         raise Refusal(ErrorCode.INVALID_STATE, f"The task is {task.state}, which is final. Fork it instead.")

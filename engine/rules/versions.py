@@ -38,7 +38,7 @@ def check_input_fits(agent: Agent, origin: Origin) -> None:
 def check_upgrade(tx: Transaction, viewer: Viewer, task: Task) -> None:
     agent = tx.catalog.agent(task.agent, "id")
     if not (task.state is TaskState.FAILED or task.collateral):  # A retry can still reopen these.
-        states.must_be_going(task)
+        states.must_not_be_ending(task)
     if task.version == agent.version:
         message = f"The task already runs {agent.name} with {spoken(agent.version)}, as new tasks do."
         raise Refusal(ErrorCode.INVALID_STATE, message)

@@ -8,6 +8,7 @@ from consigne.engine.rules import relations, reviews, states
 from consigne.engine.rules.leases import Lease, prove, prove_going
 from consigne.engine.rules.reviews import CallQuestion
 from consigne.engine.storage.transaction import Transaction
+from consigne.engine.wait_traits import TRAITS
 from consigne.models import LateReply, Task, Wait, ids
 from consigne.models.slots import Slot
 from consigne.models.values import Approval, ApprovalKind, EventKind, Question, WaitKind, WaitState
@@ -35,9 +36,9 @@ def open_wait(
     wait = tx.get(Wait, id)
     if wait and wait.state is WaitState.WITHDRAWN:
         fields["until"] = wait.until
-    elif wait and not (wait.state is WaitState.RESOLVED and _can_recur(wait)):
+    elif wait and not (wait.state is WaitState.RESOLVED and TRAITS[wait.kind].can_recur and wait.subject_id):
         return wait
-    if (until := fields.get("until")) is not None and kind not in (WaitKind.DEADLINE, WaitKind.RETRY):
+    if (until := fields.get("until")) is not None and not TRAITS[kind].is_timer:
         resumes_when = f"{resumes_when[:-1]}, or the time runs out at {spoken(until)}."
     fields |= {"state": WaitState.OPEN, "reason": reason, "resumes_when": resumes_when, "since": tx.now}
     fields |= {"changed_at": tx.now, "open_in": task.id, "place": ids.place(tx.now, id), "due_at": until}
@@ -53,11 +54,6 @@ def open_wait(
     task.changed_at = tx.now
     tx.emit(task, EventKind.WAIT_OPENED, subject_id=id)
     return wait
-
-
-def _can_recur(wait: Wait) -> bool:
-    """Whether its cause can come back: a verdict is found wanting, a failed child is retried, a call runs again."""
-    return wait.kind in (WaitKind.VERIFICATION, WaitKind.COLLEAGUE, WaitKind.RETRY) and wait.subject_id is not None
 
 
 def update(tx: Transaction, wait: Wait, **fields: Any) -> None:
@@ -96,7 +92,7 @@ def wake(task: Task) -> None:
 def lapse(tx: Transaction, id: str) -> None:
     """Closes a wait whose time has come."""
     if (wait := tx.get(Wait, id)) and wait.due_at is not None and wait.due_at <= tx.now:
-        close(tx, wait, WaitState.RESOLVED if wait.kind in (WaitKind.DEADLINE, WaitKind.RETRY) else WaitState.EXPIRED)
+        close(tx, wait, WaitState.RESOLVED if TRAITS[wait.kind].is_timer else WaitState.EXPIRED)
 
 
 def deadline(tx: Transaction, timeout: int | None) -> int | None:

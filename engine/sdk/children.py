@@ -12,7 +12,7 @@ from consigne.engine.input.types import NewTask
 from consigne.engine.replay import checks, divergence, notes
 from consigne.engine.replay.run import Run
 from consigne.engine.sdk import outcomes
-from consigne.engine.sdk.noticed import describe
+from consigne.engine.sdk.never_awaited import describe
 from consigne.engine.sdk.outcomes import Data, Outcome
 from consigne.engine.sdk.waits import see_wait
 from consigne.models import Entry, Wait
@@ -47,7 +47,7 @@ class Child(Generic[Data]):
             if wait.state is WaitState.RESOLVED:
                 report = encoding.codec(dict[str, StoredOutcome | str]).decode(wait.answer)
                 if stored := report.get("outcome"):
-                    loading = outcomes.from_stored(stored, run.shelf, self._data_type)
+                    loading = outcomes.from_stored(stored, run.readable_files, self._data_type)
                     outcome = await (run.read(loading) if stored.file_ids else loading)
             await see_wait(run, wait)
         except asyncio.CancelledError:

@@ -32,10 +32,10 @@ from consigne.engine.sdk.children import Child
 from consigne.engine.sdk.definitions import Tool, Verification
 from consigne.engine.sdk.files import File
 from consigne.engine.sdk.history import Turn as ConversationTurn
-from consigne.engine.sdk.noticed import describe, noticed_if_never_awaited
+from consigne.engine.sdk.never_awaited import describe, noticed_if_never_awaited
 from consigne.engine.sdk.outcomes import Outcome
 from consigne.engine.sdk.plans import Plan
-from consigne.engine.sdk.task_input import Briefing
+from consigne.engine.sdk.task_input import TaskInput
 from consigne.models import ids
 from consigne.models.values import CallState, Contract, PlanStepState, Question
 
@@ -68,28 +68,28 @@ class Context(Generic[Input]):
     I/O, clocks and chance belong in tools. An agent that takes a `Context[Order]` has `Order` as its input type.
     """
 
-    def __init__(self, run: Run, briefing: Briefing) -> None:
-        self._run, self._briefing = run, briefing
+    def __init__(self, run: Run, given: TaskInput) -> None:
+        self._run, self._given = run, given
         self._unknown: dict[str, Tool[..., Any]] = {}
         self._reports = 0
         self.task_id = run.task.id
         self.owner = run.task.owner
         """The subject for whom the task works. Unlike the request and the input, the client cannot choose it."""
-        self.request = briefing.origin.request
-        self.context = briefing.origin.context
+        self.request = given.origin.request
+        self.context = given.origin.context
         self.contract = run.task.contract
         self.in_chat = bool(run.task.in_chat)
         """Whether `messageSend` started this task, or the task that it replaces or follows up."""
-        self.inputs = briefing.inputs
+        self.inputs = given.inputs
         """The files that came with the request, then those that came with amendments."""
-        self.amendments = briefing.amendments
-        self.previous_outcome = briefing.previous_outcome
+        self.amendments = given.amendments
+        self.previous_outcome = given.previous_outcome
         """In a Goal's cycle, the outcome of the last cycle that completed."""
 
     @cached_property
     def input(self) -> Input:
         """The task's input, as the agent's `input_type`."""
-        return cast(Input, self._run.agent.decode_input(self._briefing.origin.input))
+        return cast(Input, self._run.agent.decode_input(self._given.origin.input))
 
     @property
     def resources(self) -> Any:
@@ -98,7 +98,7 @@ class Context(Generic[Input]):
 
     @cached_property
     def messages(self) -> list[Message]:
-        stored = self._briefing.origin.messages or ()
+        stored = self._given.origin.messages or ()
         return [
             Message(m.author, m.text, m.external_id, None if m.sent_at is None else to_datetime(m.sent_at))
             for m in stored
@@ -107,7 +107,7 @@ class Context(Generic[Input]):
     @cached_property
     def brief(self) -> str:
         """The request, the context, the contract, the amendments and the answers given before them, as one text."""
-        return self._briefing.text(self.contract)
+        return self._given.text(self.contract)
 
     @property
     def cost_limited(self) -> bool:
@@ -408,7 +408,7 @@ class Context(Generic[Input]):
             self._run,
             new,
             contribution or validation.title_of(request),
-            self._run.shelf.check(files),
+            self._run.readable_files.check(files),
             getattr(agent, "data_type", None),
         )
 
@@ -442,13 +442,15 @@ class Context(Generic[Input]):
     ) -> File:
         await notes.enter(self._run)
         with _as_rejection():
-            return await file_writing.write(self._run, name, content, media_type, self._run.shelf.check(derived_from))
+            return await file_writing.write(
+                self._run, name, content, media_type, self._run.readable_files.check(derived_from)
+            )
 
     async def files(self) -> list[File]:
         """The tree's working set, after that of any task that this one replaces."""
         run = self._run
         await notes.enter(run)
-        listing = await notes.reading(run, "files", (), lambda: run.read(run.shelf.list_all()))
+        listing = await notes.reading(run, "files", (), lambda: run.read(run.readable_files.list_all()))
         return encoding.codec(list[File]).decode(listing)  # type: ignore[no-any-return]
 
     # Budget

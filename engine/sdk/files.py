@@ -30,13 +30,13 @@ class File:
         return cls(row.id, row.task_id, row.name, row.version, row.media_type, row.size, row.sha256)
 
     async def stream(self) -> AsyncIterator[bytes]:
-        if (shelf := current.get()) is None:
+        if (readable_files := current.get()) is None:
             raise RuntimeError(
                 "A file is read inside an agent, a tool or a transport. Elsewhere, use engine.read_file."
             )
-        shelf.check([self])
+        readable_files.check([self])
         number = 0
-        while chunk := await shelf.chunk(self.id, number):
+        while chunk := await readable_files.chunk(self.id, number):
             yield chunk
             number += 1
 
@@ -47,19 +47,19 @@ class File:
         return b"".join([chunk async for chunk in self.stream()])
 
 
-class Shelf:
-    """The files that some code may read: those of certain trees."""
+class ReadableFiles:
+    """The files that an agent, a tool or a transport may read: those of certain trees, and some earlier ones."""
 
     def __init__(self, db: Reader, tree_ids: Iterable[str]) -> None:
         self.tree_ids = list(tree_ids)
         self.earlier_file_ids: tuple[str, ...] = ()
-        """The files of the previous cycle's outcome."""
+        """The files of the previous cycle's outcome, and of the conversation's earlier turns."""
         self._db = db
         self._loop = asyncio.get_running_loop()
         self._last: models.File | None = None
 
     def check(self, files: Iterable[File]) -> tuple[str, ...]:
-        """The files' ids, once each."""
+        """Returns the files' ids without duplicates. Raises `Rejected` if one of them may not be read."""
         file_ids = []
         for file in files:
             if not isinstance(file, File):
@@ -72,7 +72,7 @@ class Shelf:
         return tuple(dict.fromkeys(file_ids))
 
     async def chunk(self, id: str, number: int) -> bytes:
-        """Empty past the end."""
+        """Returns that part of the file's content, or no bytes if the file has ended."""
         loop, reading = asyncio.get_running_loop(), self._read(id, number)
         if isinstance(loop, RunLoop):
             return await loop.pause_for(reading)
@@ -102,4 +102,4 @@ class Shelf:
         return [File.of(row) for row in await self._db.select(models.File, tree_id__in=self.tree_ids, order="id")]
 
 
-current: ContextVar[Shelf | None] = ContextVar("consigne_shelf", default=None)
+current: ContextVar[ReadableFiles | None] = ContextVar("consigne_readable_files", default=None)

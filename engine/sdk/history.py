@@ -104,8 +104,8 @@ async def _load(run: Run, ended: list[tuple[Task, TurnEnding]]) -> list[Turn]:
     }
     results = {task.id: task.outcome for task, ending in ended if task.outcome and ending.state is TaskState.COMPLETED}
     file_ids = [id for some in (*given.values(), *(outcome.file_ids for outcome in results.values())) for id in some]
-    files = {file.id: file for file in await run.shelf.load(file_ids)}
-    run.shelf.earlier_file_ids = tuple({*run.shelf.earlier_file_ids, *files})
+    files = {file.id: file for file in await run.readable_files.load(file_ids)}
+    run.readable_files.earlier_file_ids = tuple({*run.readable_files.earlier_file_ids, *files})
     return [
         Turn(
             task_id=task.id,

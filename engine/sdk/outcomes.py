@@ -8,7 +8,7 @@ from typing_extensions import TypeVar
 
 from consigne.engine import encoding
 from consigne.engine.input import validation
-from consigne.engine.sdk.files import File, Shelf
+from consigne.engine.sdk.files import File, ReadableFiles
 from consigne.engine.settings import EngineSettings
 from consigne.models.values import FollowUp, OutcomeKind, StoredOutcome
 
@@ -61,7 +61,9 @@ class Outcome(Generic[Data]):
         return Outcome(OutcomeKind.IMPOSSIBILITY, summary, **details)
 
 
-def to_stored(returned: object, shelf: Shelf, settings: EngineSettings, *, typed: bool) -> StoredOutcome:
+def to_stored(
+    returned: object, readable_files: ReadableFiles, settings: EngineSettings, *, typed: bool
+) -> StoredOutcome:
     """With `typed`, the data keeps its Python types, so that a parent gets it without validating it again."""
     outcome = Outcome.synthesis(returned) if isinstance(returned, str) else returned
     if not isinstance(outcome, Outcome):
@@ -70,14 +72,14 @@ def to_stored(returned: object, shelf: Shelf, settings: EngineSettings, *, typed
         outcome.kind,
         validation.prose(outcome.summary, "summary", settings),
         None if outcome.data is None else validation.value(outcome.data, "outcome's data", settings, typed=typed),
-        shelf.check(outcome.files),
+        readable_files.check(outcome.files),
         tuple(FollowUp(validation.prose(f.request, "follow-up", settings), f.agent) for f in outcome.follow_ups),
         bool(outcome.goal_achieved),
     )
 
 
-async def from_stored(stored: StoredOutcome, shelf: Shelf, data_type: Any = None) -> Outcome:
-    return with_files(stored, {file.id: file for file in await shelf.load(stored.file_ids)}, data_type)
+async def from_stored(stored: StoredOutcome, readable_files: ReadableFiles, data_type: Any = None) -> Outcome:
+    return with_files(stored, {file.id: file for file in await readable_files.load(stored.file_ids)}, data_type)
 
 
 def with_files(stored: StoredOutcome, loaded: Mapping[str, File], data_type: Any = None) -> Outcome:

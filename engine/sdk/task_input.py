@@ -23,7 +23,7 @@ class Amendment:
 
 
 @dataclass
-class Briefing:
+class TaskInput:
     origin: Origin
     inputs: list[File] = field(default_factory=list)
     amendments: list[Amendment] = field(default_factory=list)
@@ -45,19 +45,19 @@ class Briefing:
         return "\n\n".join(parts)
 
 
-async def load(run: Run, origin: Origin | None) -> Briefing:
+async def load(run: Run, origin: Origin | None) -> TaskInput:
     """A first attempt with no files and no history reads nothing."""
-    db, task, shelf = run.store.db, run.task, run.shelf
+    db, task, readable_files = run.store.db, run.task, run.readable_files
     origin = origin or await db.get(Origin, ids.twin(Origin.KIND, task.id))
     assert origin
-    briefing = Briefing(origin, await shelf.load(origin.file_ids or ()))
+    given = TaskInput(origin, await readable_files.load(origin.file_ids or ()))
     predecessor: Task | None = task
     while predecessor and (earlier_id := predecessor.replaces_id or predecessor.forked_from_id):
-        shelf.tree_ids.append(ids.tree_of(earlier_id))
+        readable_files.tree_ids.append(ids.tree_of(earlier_id))
         predecessor = await db.get(Task, earlier_id)
     if origin.previous_outcome:
-        briefing.previous_outcome = await outcomes.from_stored(origin.previous_outcome, shelf)
-        shelf.earlier_file_ids = origin.previous_outcome.file_ids
+        given.previous_outcome = await outcomes.from_stored(origin.previous_outcome, readable_files)
+        readable_files.earlier_file_ids = origin.previous_outcome.file_ids
     if task.revision > 1:
         answered = [
             w for w in run.journal.waits.values() if w.kind is WaitKind.QUESTION and w.state is WaitState.RESOLVED
@@ -67,15 +67,15 @@ async def load(run: Run, origin: Origin | None) -> Briefing:
         since = 0
         for row in await db.select(models.Amendment, task_id=task.id, revision__lte=task.revision, order="id"):
             answers = [_exchange(wait) for wait in answered if since < (wait.wake or 0) <= row.wakes]
-            briefing.amendments.append(
-                Amendment(row.revision, row.text, row.author, await shelf.load(row.file_ids), answers)
+            given.amendments.append(
+                Amendment(row.revision, row.text, row.author, await readable_files.load(row.file_ids), answers)
             )
-            briefing.inputs += briefing.amendments[-1].files
+            given.inputs += given.amendments[-1].files
             since = row.wakes
         for wait in answered:
             if (wait.wake or 0) <= since:  # The agent gets this answer with an amendment, whether or not it asks again.
                 run.journal.unreached_questions.pop(wait.slot, None)
-    return briefing
+    return given
 
 
 def _exchange(wait: Wait) -> tuple[str, str]:

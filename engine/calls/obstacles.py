@@ -24,7 +24,7 @@ _SHOWN_TO_MODEL = 2000
 """Characters of an earlier call's arguments, and of its result."""
 
 
-class Clearance:
+class Obstacles:
     def __init__(
         self, run: Run, tool: Tool[..., Any], entry: Entry, approvals: Approvals | None, fingerprints: tuple[str, ...]
     ) -> None:
