@@ -34,6 +34,7 @@ class Settings(BaseSettings, TransportSettings, EngineSettings, NotificationSett
     )
     root_path: str = Field("", description="The path prefix under which a proxy publishes the server.")
     link_seconds: int = Field(900, gt=0, description="How long a download link works, at most.")
+    mcp_wait_seconds: float = Field(25, ge=0, description="How long an MCP tool call waits before it gives a task id.")
     max_body_bytes: int = Field(8 << 20, gt=0, description="A GraphQL request's body.")
     max_socket_message_bytes: int = Field(8 << 20, gt=0, description="A message that a client sends on a socket.")
     max_socket_subscriptions: int = Field(1000, gt=0, description="Subscriptions open on one socket.")

@@ -44,6 +44,7 @@ from consigne.engine.rules import (
     deletion,
     deliveries,
     goals,
+    keyed_answers,
     plans,
     replacement,
     signals,
@@ -242,6 +243,18 @@ class Engine:
         """An addressee may answer for a task that it may not see: do not show it the result."""
         value = validation.value(answer, "answer", self.settings, typed=True)
         return _unless_late(await self.store.write(expect_id(wait_id, "wait"), answers.answer, viewer, wait_id, value))
+
+    async def answer_once(
+        self, task_id: str, wait_id: str | None, answer: Any, *, key: str, as_sent: Any, viewer: Viewer = ADMIN
+    ) -> None:
+        """For a protocol whose answers name only the task. `wait_id` is the question that is open now, if any.
+
+        A repeat, which has the same idempotency `key` and the same `as_sent`, changes nothing.
+        """
+        value, keyed = validation.value(answer, "answer", self.settings), validation.keyed(key, task_id, as_sent)
+        assert keyed
+        if late := await self.store.write(task_id, keyed_answers.answer, viewer, wait_id, value, keyed):
+            raise late
 
     async def decide_approval(
         self,

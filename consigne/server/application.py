@@ -23,6 +23,7 @@ from consigne.resolvers import streaming
 from consigne.resolvers.root import create_schema
 from consigne.server import files, http, markdown, pages, wire
 from consigne.server.origins import OriginGuard
+from consigne.server.protocols import routes as protocols
 from consigne.server.service import Service
 from consigne.server.sockets import Socket
 from consigne.settings import Settings
@@ -54,6 +55,10 @@ class Server:
             WebSocketRoute("/graphql", self._socket),
             self._route("/files", files.upload, "POST"),
             self._route("/files/{signed}", files.download, "GET"),
+            self._route("/mcp", protocols.mcp, "POST"),
+            self._route(protocols.MCP_SIGN_IN_PATH, protocols.mcp_sign_in, "GET"),
+            self._route("/a2a/{agent:path}/.well-known/agent-card.json", protocols.a2a_card, "GET"),
+            self._route("/a2a/{agent:path}", protocols.a2a, "POST"),
             self._route("/healthz", _health, "GET"),
             self._route("/metrics", _metrics, "GET"),
             self._route("/", _console, "GET"),

@@ -78,7 +78,10 @@ class Reads:
 
     async def files(self, task_id: str) -> list[File]:
         """The files of the task and its descendants, oldest first."""
-        task = await self._required(task_id)
+        return await self.files_of(await self._required(task_id))
+
+    async def files_of(self, task: Task) -> list[File]:
+        """As `files`, for a task that has been read already."""
         files = await self._db.select(File, tree_id=ids.tree_of(task.id), order="id")
         return await self._shown(file for file in files if file.path.startswith(task.path))
 

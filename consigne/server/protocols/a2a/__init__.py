@@ -1,0 +1,1 @@
+"""The endpoints `/a2a/AGENT`. They need the extra `a2a`."""

@@ -1,0 +1,57 @@
+"""Carries the values of data parts around the SDK.
+
+The SDK holds them as protocol buffers, whose only number is a float. That would round an id such as 2**53 + 1, and
+converting a large value takes far longer than the rest of a task. So the SDK gets a small stand-in for each value.
+"""
+
+import re
+import secrets
+from typing import Any
+
+from a2a.types import Part
+from pydantic_core import to_json
+
+from consigne.engine import encoding
+
+_NUMBER = re.compile(r'\s*"(\d+)"}')
+"""The rest of a stand-in, after its key."""
+
+
+class DataParts:
+    """For one request."""
+
+    def __init__(self) -> None:
+        self.received: list[Any] = []
+        """The values of the message's data parts, in order."""
+        self._key = secrets.token_hex(16)
+        self._to_send: list[str] = []
+        self._only_objects = False
+
+    def take_from(self, body: Any) -> None:
+        """Moves the values out of a JSON-RPC request. The SDK refuses a request of any other shape."""
+        match body:
+            case {"params": {"message": {"parts": [*parts]}}}:
+                for part in parts:
+                    if isinstance(part, dict) and part.get("data") is not None:
+                        self.received.append(part["data"])
+                        part["data"] = {}
+        match body:
+            case {"method": str(method)}:
+                self._only_objects = "/" in method  # Version 0.3 has such methods, and no other data than objects.
+
+    def part(self, stored: str) -> Part:
+        """A part that will hold this stored JSON value."""
+        text = encoding.shown(stored)
+        if "NaN" in text or "Infinity" in text:
+            text = to_json(encoding.loads(text), inf_nan_mode="strings").decode()
+        self._to_send.append(f'{{"value":{text}}}' if self._only_objects and not text.startswith("{") else text)
+        part = Part(media_type="application/json")
+        part.data.struct_value[self._key] = str(len(self._to_send) - 1)
+        return part
+
+    def put_into(self, reply: str) -> str:
+        """The JSON text of a reply, with each stand-in replaced by its value."""
+        if not self._to_send:
+            return reply
+        first, *rest = reply.split(f'{{"{self._key}":')
+        return first + "".join(_NUMBER.sub(lambda found: self._to_send[int(found[1])], each, count=1) for each in rest)

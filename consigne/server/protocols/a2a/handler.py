@@ -1,0 +1,198 @@
+"""The protocol's operations, as calls of the engine."""
+
+import asyncio
+from collections.abc import AsyncGenerator, Iterator
+from contextlib import aclosing, contextmanager
+from typing import Any, NoReturn
+
+from a2a import types
+from a2a.server.context import ServerCallContext
+from a2a.server.events import Event
+from a2a.server.request_handlers import RequestHandler, validate_request_params
+from a2a.utils import errors
+
+from consigne.engine.errors import ErrorCode, Refusal, invalid, not_found
+from consigne.engine.input.types import NewMessage
+from consigne.engine.reads.task_status import TaskStatus
+from consigne.models import Wait, ids
+from consigne.models.db.database import DatabaseError
+from consigne.models.values import TaskState
+from consigne.server.protocols.a2a import messages
+from consigne.server.protocols.a2a.data_parts import DataParts
+from consigne.server.protocols.caller import Caller
+from consigne.server.protocols.typed_text import as_typed
+
+_CANCEL_SECONDS = 5
+"""How long a cancel waits for the calls in flight, so that its reply can usually say that the task is cancelled."""
+_ERRORS: dict[ErrorCode, type[errors.A2AError]] = {
+    ErrorCode.NOT_FOUND: errors.TaskNotFoundError,
+    ErrorCode.FORBIDDEN: errors.InvalidRequestError,
+    ErrorCode.INVALID_STATE: errors.UnsupportedOperationError,
+    ErrorCode.WAIT_CLOSED: errors.UnsupportedOperationError,
+    ErrorCode.TASK_FINISHED: errors.TaskNotCancelableError,
+}
+
+
+@contextmanager
+def _protocol_errors() -> Iterator[None]:
+    try:
+        yield
+    except Refusal as refusal:
+        error = _ERRORS.get(refusal.code, errors.InvalidParamsError)
+        raise error(refusal.message, {"code": refusal.code.value}) from None
+    except DatabaseError as error:
+        raise errors.InternalError(str(error), {"code": "UNAVAILABLE"}) from None
+
+
+class Handler(RequestHandler):
+    """For one request to one agent's endpoint."""
+
+    def __init__(self, caller: Caller, agent: str, data_parts: DataParts) -> None:
+        self._caller, self._agent, self._data_parts = caller, agent, data_parts
+        self._writer = messages.Writer(caller, data_parts)
+
+    @validate_request_params
+    async def on_message_send(self, params: types.SendMessageRequest, context: ServerCallContext) -> types.Task:
+        with _protocol_errors():
+            status = await self._receive(params)
+            if params.configuration.return_immediately:
+                return await self._writer.task(status, just_created=not params.message.task_id)
+            return await self._writer.task(await self._wait(status))
+
+    @validate_request_params
+    async def on_message_send_stream(
+        self, params: types.SendMessageRequest, context: ServerCallContext
+    ) -> AsyncGenerator[Event]:
+        with _protocol_errors():
+            status = await self._receive(params)
+            async with aclosing(self._stream(status, just_created=not params.message.task_id)) as events:
+                async for event in events:
+                    yield event
+
+    @validate_request_params
+    async def on_subscribe_to_task(
+        self, params: types.SubscribeToTaskRequest, context: ServerCallContext
+    ) -> AsyncGenerator[Event]:
+        with _protocol_errors():
+            status = await self._status(params.id)
+            if status.task.finished:
+                raise errors.UnsupportedOperationError("The task has finished. Get it to read its result.")
+            async with aclosing(self._stream(status)) as events:
+                async for event in events:
+                    yield event
+
+    @validate_request_params
+    async def on_get_task(self, params: types.GetTaskRequest, context: ServerCallContext) -> types.Task:
+        with _protocol_errors():
+            return await self._writer.task(await self._status(params.id))
+
+    @validate_request_params
+    async def on_cancel_task(self, params: types.CancelTaskRequest, context: ServerCallContext) -> types.Task:
+        with _protocol_errors():
+            status = await self._status(params.id)
+            if status.task.state is not TaskState.CANCELLED:
+                await self._caller.engine.cancel_task(params.id, viewer=self._caller.viewer)
+                status = await self._wait(await self._status(params.id), _CANCEL_SECONDS)
+            return await self._writer.task(status)
+
+    async def on_list_tasks(self, params: object, context: ServerCallContext) -> NoReturn:
+        raise errors.UnsupportedOperationError("Tasks are listed by the GraphQL query `tasks`.")
+
+    async def on_get_extended_agent_card(self, params: object, context: ServerCallContext) -> NoReturn:
+        raise errors.UnsupportedOperationError("This agent has no extended card.")
+
+    async def _refuse_push_notifications(self, params: object, context: ServerCallContext) -> NoReturn:
+        raise errors.PushNotificationNotSupportedError
+
+    on_create_task_push_notification_config = _refuse_push_notifications
+    on_get_task_push_notification_config = _refuse_push_notifications
+    on_list_task_push_notification_configs = _refuse_push_notifications
+    on_delete_task_push_notification_config = _refuse_push_notifications
+
+    async def _status(self, task_id: str) -> TaskStatus:
+        status = await self._caller.statuses.of(task_id)
+        if status.task.agent != self._agent:
+            raise not_found("task")
+        return status
+
+    async def _receive(self, params: types.SendMessageRequest) -> TaskStatus:
+        """Starts a task for the message or, if it names a task, answers that task's question."""
+        if params.configuration.HasField("task_push_notification_config"):
+            raise errors.PushNotificationNotSupportedError
+        message, caller = params.message, self._caller
+        content = messages.content_of(message, self._data_parts)
+        digest = ids.digest(f"{len(self._agent)} {self._agent} {message.message_id}")
+        try:
+            if message.task_id:
+                return await self._answer(message, content, f"a2a:{digest}")
+            # A new context is named after the message, so that a repeat is the same request in every way.
+            new = NewMessage(
+                message.context_id or digest, self._agent, content.text, content.files, content.data, f"a2a:{digest}"
+            )
+            return await caller.statuses.of_created(await caller.engine.send_message(new, viewer=caller.viewer))
+        except Refusal as refusal:
+            if refusal.code is ErrorCode.IDEMPOTENCY_CONFLICT:
+                refusal.message = (
+                    f"This messageId was already used for another message, in the task {refusal.blockers[0]}."
+                )
+            raise
+
+    async def _answer(self, message: types.Message, content: messages.Content, key: str) -> TaskStatus:
+        caller, status = self._caller, await self._status(message.task_id)
+        if message.context_id and message.context_id != messages.context_of(status.task):
+            raise invalid("contextId", "The task is in another context than the message names.")
+        if content.files or (content.data is None) == (not content.text):
+            raise invalid("parts", "An answer is either text or one data part.")
+        question = next(iter(status.questions), None)
+        if messages.QUESTION_ID in message.metadata:
+            question = await caller.reads.get(Wait, str(message.metadata[messages.QUESTION_ID]))
+            in_task = question and ids.tree_of(question.id) == ids.tree_of(status.task.id)
+            if not (question and in_task and caller.statuses.is_question_for_viewer(question)):
+                raise invalid(messages.QUESTION_ID, "There is no such question for you in this task.")
+        given = content.text if content.data is None else content.data
+        answer = as_typed(given, question.answer_schema if question else None, caller.settings.max_json_depth)
+        await caller.engine.answer_once(
+            status.task.id, question and question.id, answer, key=key, as_sent=given, viewer=caller.viewer
+        )
+        return await self._status(message.task_id)
+
+    async def _wait(self, status: TaskStatus, seconds: float | None = None) -> TaskStatus:
+        """Also ends when the client disconnects, since the SDK would let a request without a stream wait for ever."""
+        disconnected = asyncio.ensure_future(self._caller.request.receive())
+        disconnected.add_done_callback(lambda _: self._caller.stop_following())
+        try:
+            async for update in self._caller.follow(status, seconds):
+                if isinstance(update, TaskStatus):
+                    status = update
+        finally:
+            disconnected.cancel()
+        self._require_sign_in(status)
+        return status
+
+    async def _stream(self, status: TaskStatus, *, just_created: bool = False) -> AsyncGenerator[Event]:
+        first = await self._writer.task(status, just_created=just_created)
+        yield first
+        about: dict[str, Any] = {"task_id": first.id, "context_id": first.context_id}
+        sent_artifacts = {artifact.artifact_id for artifact in first.artifacts}
+        async with aclosing(self._caller.follow(status)) as updates:
+            async for update in updates:
+                if not isinstance(update, TaskStatus):
+                    yield types.TaskStatusUpdateEvent(**about, status=self._writer.progress(status.task, update))
+                    continue
+                previous, status = status, update
+                for artifact in await self._writer.artifacts(status.task) if status.needs_viewer else ():
+                    if artifact.artifact_id not in sent_artifacts:
+                        yield types.TaskArtifactUpdateEvent(**about, artifact=artifact, last_chunk=True)
+                if _outline(status) != _outline(previous):
+                    yield types.TaskStatusUpdateEvent(**about, status=self._writer.status(status))
+        self._require_sign_in(status)
+
+    def _require_sign_in(self, status: TaskStatus) -> None:
+        if self._caller.lapsed:
+            message = f"{self._caller.lapsed} The task {status.task.id} goes on."
+            raise errors.InvalidRequestError(message, {"code": "UNAUTHENTICATED"})
+
+
+def _outline(status: TaskStatus) -> object:
+    """Two statuses with the same outline tell a client the same."""
+    return status.task.state, [wait.id for wait in (*status.questions, *status.other_waits)]

@@ -1,0 +1,76 @@
+"""One signed-in request to a protocol's endpoint, and how it waits for a task."""
+
+import asyncio
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+from urllib.parse import quote
+
+from starlette.requests import Request
+
+from consigne.engine.auth.tokens import Access
+from consigne.engine.reads.task_status import StatusReads, TaskStatus
+from consigne.models import Event, File
+from consigne.models.db.database import DatabaseError
+from consigne.server.service import Service
+
+
+def base_url(request: Request) -> str:
+    """The address at which the client reaches this server. It is only ever sent back to that client."""
+    return _origin(request) + quote(request.scope.get("root_path", ""))
+
+
+def _origin(request: Request) -> str:
+    scheme = request.headers.get("x-forwarded-proto", request.url.scheme).partition(",")[0]
+    host = request.headers.get("x-forwarded-host", request.url.netloc).partition(",")[0]
+    return quote(f"{scheme.strip()}://{host.strip()}", safe=":/[]")
+
+
+class Caller:
+    def __init__(self, service: Service, access: Access, request: Request) -> None:
+        self.request = request
+        self.engine, self.settings, self.viewer = service.engine, service.settings, access.viewer
+        self.reads = service.engine.reads(access.viewer)
+        self.statuses = StatusReads(service.engine.store, service.watch, access.viewer)
+        self.lapsed: str | None = None
+        """Why the caller is no longer signed in, if that happened while it followed a task."""
+        self._service, self._access = service, access
+        self._stopped = False
+        self._waiting: asyncio.Timeout | None = None
+
+    @classmethod
+    async def of(cls, service: Service, request: Request) -> "Caller":
+        """Raises `Unauthenticated`."""
+        return cls(service, await service.access(request), request)
+
+    def download_url(self, file: File) -> str:
+        return _origin(self.request) + self._access.link(file.id)
+
+    async def follow(self, status: TaskStatus, seconds: float | None = None) -> AsyncGenerator[Event | TaskStatus]:
+        """The task's progress messages and statuses, until it finishes or has a question for the caller.
+
+        It ends early after `seconds`, and when the server stops, the sign-in lapses or the database is unavailable.
+        That is no error, because the caller still has to be given the task's id.
+        """
+        deadline = None if seconds is None else asyncio.get_running_loop().time() + seconds
+        with self._service.stream(self.stop_following), self._service.sign_in.watching(self._access, self._lapse):
+            async with aclosing(self.statuses.follow(status)) as updates:
+                while not (status.needs_viewer or self._stopped):
+                    try:
+                        async with asyncio.timeout_at(deadline) as self._waiting:
+                            update = await anext(updates)
+                    except (TimeoutError, DatabaseError):
+                        return
+                    finally:
+                        self._waiting = None
+                    if isinstance(update, TaskStatus):
+                        status = update
+                    yield update
+
+    def stop_following(self) -> None:
+        self._stopped = True
+        if self._waiting and not self._waiting.expired():
+            self._waiting.reschedule(0)
+
+    def _lapse(self, reason: str) -> None:
+        self.lapsed = reason
+        self.stop_following()

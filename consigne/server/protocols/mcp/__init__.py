@@ -1,0 +1,1 @@
+"""The endpoint `/mcp`. It needs the extra `mcp`."""

@@ -1,0 +1,17 @@
+"""Forms, models and chat messages often give as text what an agent takes as a list or an object."""
+
+from contextlib import suppress
+from typing import Any
+
+from consigne.engine import encoding
+from consigne.engine.errors import Refusal
+from consigne.engine.input import schemas
+from consigne.server import wire
+
+
+def as_typed(given: Any, schema: str | None, max_depth: int) -> Any:
+    """The value that a text spells in JSON, if the schema does not take the text itself. Otherwise `given`."""
+    if isinstance(given, str) and schemas.misfit(schema, encoding.dumps(given)):
+        with suppress(Refusal):
+            return wire.parse_json(given, "The text", max_depth)
+    return given

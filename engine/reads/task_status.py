@@ -1,0 +1,110 @@
+"""What a viewer is told of a task by a protocol that has one status for it, such as MCP or A2A."""
+
+import asyncio
+import time
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+from dataclasses import dataclass
+
+from consigne.engine.auth.permissions import to_close
+from consigne.engine.auth.viewer import Viewer
+from consigne.engine.errors import not_found
+from consigne.engine.live.subscriptions import Watch
+from consigne.engine.reads import redaction
+from consigne.engine.reads.reader import Reads
+from consigne.engine.storage.store import Store
+from consigne.models import Event, File, Task, Tree, Wait, ids
+from consigne.models.values import EventKind, FileRole, WaitKind
+
+_WAIT_EVENTS = (EventKind.WAIT_OPENED, EventKind.WAIT_CLOSED)
+_REST_AFTER_READING = 4
+"""A follower of a task with many children rests this many times as long as it took to read their waits."""
+
+
+@dataclass(frozen=True)
+class TaskStatus:
+    task: Task
+    cursor: int = 0
+    """The number of an event of the task's tree. Every change that this status lacks comes after it."""
+    questions: tuple[Wait, ...] = ()
+    """The open questions of the task and its descendants that are put to the viewer, oldest first."""
+    other_waits: tuple[Wait, ...] = ()
+    """What else they wait for, apart from each other."""
+
+    @property
+    def needs_viewer(self) -> bool:
+        """Whether it is the viewer's turn: the task has finished, or asks the viewer something."""
+        return self.task.finished or bool(self.questions)
+
+
+class StatusReads:
+    """A task that the viewer may not see raises NOT_FOUND."""
+
+    def __init__(self, store: Store, watch: Watch, viewer: Viewer) -> None:
+        self._db, self._watch, self._viewer = store.db, watch, viewer
+        self._reads = Reads(store, viewer)
+
+    async def of(self, task_id: str) -> TaskStatus:
+        # The tree is read first, so that the cursor is never ahead of the task.
+        tree = await self._db.get(Tree, ids.tree_of(task_id)) if ids.kind_of(task_id) == Task.KIND else None
+        if tree is None or (task := await self._reads.task(task_id)) is None:
+            raise not_found("task")
+        return await self._with_waits(task, tree.events)
+
+    async def of_created(self, task: Task) -> TaskStatus:
+        """For the task that a creation returned. After a repeated request, that may be one that is well under way."""
+        if task.attempts > 1 or task.open_waits or task.wakes or task.live_children or task.finished:
+            return await self.of(task.id)
+        return TaskStatus(redaction.of_task(self._viewer, task))
+
+    async def follow(self, status: TaskStatus) -> AsyncGenerator[Event | TaskStatus]:
+        """Each later progress message, and the status whenever it may have changed."""
+        task_id, outdated = status.task.id, False
+        async with aclosing(self._watch.pages(self._viewer, task_id, status.cursor, descendants=True)) as pages:
+            async for page in pages:
+                task = page.watched.tasks[task_id]
+                for event in await page.events(self._db):
+                    if event.kind is EventKind.PROGRESS:
+                        yield event
+                    elif event.kind in _WAIT_EVENTS or (
+                        event.kind is EventKind.STATE_CHANGED and event.task_id == task_id
+                    ):
+                        outdated = True
+                if page.live and outdated:
+                    outdated, started = False, time.perf_counter()
+                    status = await self._with_waits(redaction.of_task(self._viewer, task), page.last)
+                    reading_seconds = time.perf_counter() - started
+                    yield status
+                    if task.live_children:
+                        await asyncio.sleep(reading_seconds * _REST_AFTER_READING)
+        yield await self.of(task_id)
+
+    async def latest_progress(self, task: Task) -> str | None:
+        latest = await self._db.select(Event, series=task.id, order="-id", limit=1)
+        return latest[0].text if latest else None
+
+    async def files(self, task: Task) -> list[File]:
+        """The outcome's files, then the latest version of each other file that the task or a descendant wrote."""
+        in_tree = await self._reads.files_of(task)
+        known = {file.id: file for file in in_tree}
+        outcome_ids = task.outcome.file_ids if task.outcome else ()
+        chosen = [known.get(id) or await self._reads.get(File, id) for id in outcome_ids]
+        written = (file for file in in_tree if file.latest_of and file.role is not FileRole.INPUT)
+        return list({file.id: file for file in (*chosen, *written) if file}.values())
+
+    def is_question_for_viewer(self, wait: Wait) -> bool:
+        """An admin may answer a question that is put to someone else, but is not the one who is asked."""
+        if wait.kind is not WaitKind.QUESTION or wait.addressee not in (None, *self._viewer.addresses):
+            return False
+        return not redaction.is_under_review(wait) and self._viewer.may(to_close(wait), wait)
+
+    async def _with_waits(self, task: Task, cursor: int) -> TaskStatus:
+        if task.finished or not (task.open_waits or task.live_children):
+            return TaskStatus(task, cursor)
+        questions, others = [], []
+        for wait in await self._reads.waits(task.id, descendants=True):
+            if self.is_question_for_viewer(wait):
+                questions.append(wait)
+            elif wait.kind is not WaitKind.COLLEAGUE:
+                others.append(wait)
+        return TaskStatus(task, cursor, tuple(questions), tuple(others))

@@ -1,0 +1,71 @@
+"""What both endpoints share: the guides' examples, sign-in, origin checks, limits, and being optional."""
+
+import sys
+
+import httpx
+import pytest
+
+from consigne import App
+from consigne.server.protocols import routes
+from tests.access.test_sign_in import provider, running, signed  # noqa: F401
+from tests.protocols.clients import a2a_client, mcp_client, send
+from tests.support.pages import names_of
+
+PATHS = ["/mcp", "/a2a/echo"]
+ACCEPT = {"accept": "application/json, text/event-stream", "content-type": "application/json"}
+
+
+@pytest.mark.parametrize("page", ["mcp.md", "a2a.md"])
+async def test_the_guides_example_gets_its_report(server, page):
+    assert await names_of(page)["write_report"](server.url, server.token) == "# Third quarter — Formal"
+
+
+@pytest.mark.parametrize("path", PATHS)
+async def test_tokens_origins_and_limits_are_checked(api, path):
+    async def post(content=b"{}", **headers):
+        return await api.http.post(path, content=content, headers=ACCEPT | headers)
+
+    assert (await post(authorization="")).status_code == (await post(authorization="Bearer no")).status_code == 401
+    assert (await post(origin="https://other.example")).status_code == 403
+    listed = {"origin": "https://app.example"}
+    assert (await post(**listed)).headers["access-control-allow-origin"] == "https://app.example"
+    assert (await post(authorization="", cookie="user=ada", **listed)).status_code == 401
+    assert (await post(b" " * (2 << 20))).status_code == 413
+    for broken in (b"{", b"[" * 5000, b"\xff"):
+        assert (await post(broken)).json()["error"]["code"] == -32700
+    assert (await post(b"[]")).json()["error"]["code"] in (-32600, -32602)
+
+
+async def test_a_card_is_shown_only_to_those_who_may_start_the_agent(api, mint):
+    async def card(agent, **headers):
+        return await api.http.get(f"/a2a/{agent}/.well-known/agent-card.json", headers=headers)
+
+    requester = {"authorization": f"Bearer {(await mint('ada'))['token']}"}
+    hidden, absent = await card("booker", **requester), await card("absent", **requester)
+    assert (hidden.status_code, hidden.text) == (404, absent.text)
+    assert (await card("echo", authorization="")).status_code == 401
+    proxied = (await card("résumé.writer", **{"x-forwarded-proto": "https", "host": "agents.example"})).json()
+    assert proxied["supportedInterfaces"][0]["url"] == "https://agents.example/a2a/r%C3%A9sum%C3%A9.writer"
+
+
+async def test_a_jwt_signs_in_and_an_mcp_client_is_told_who_issues_one(tmp_path, provider):  # noqa: F811
+    async with running(str(tmp_path / "consigne.db"), **provider.settings) as server:
+        challenge = (await server.http.post("/mcp")).headers["www-authenticate"]
+        metadata = (await server.http.get(challenge.split('"')[1])).json()
+        assert metadata == {"resource": f"{server.url}/mcp", "authorization_servers": ["https://id.example"]}
+        async with mcp_client(server, signed()) as client:
+            agent = (await client.list_tools()).tools[0].name
+        async with a2a_client(server, agent, signed(), streaming=False, polling=True) as client:
+            task = await send(client, "by-jwt", "Go")
+        assert (await server.engine.task(task.id)).owner == "ada"
+
+
+@pytest.mark.parametrize(("path", "extra"), [("/mcp", "mcp"), ("/a2a/echo", "a2a")])
+async def test_without_its_extra_an_endpoint_says_what_to_install(tmp_path, monkeypatch, path, extra):
+    monkeypatch.setattr(routes, "_endpoints", {})
+    monkeypatch.delitem(sys.modules, f"consigne.server.protocols.{extra}.endpoint", raising=False)
+    monkeypatch.setitem(sys.modules, extra, None)
+    server = App().asgi(str(tmp_path / "consigne.db"))
+    async with server.lifespan(), httpx.AsyncClient(transport=httpx.ASGITransport(server)) as http:
+        response = await http.post(f"http://test{path}")
+    assert response.status_code == 404 and f"consigne[{extra}]" in response.text
