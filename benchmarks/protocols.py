@@ -2,6 +2,7 @@
 
 python -m benchmarks.protocols [--db SQLite PostgreSQL] [--tasks 500]
 
+It gives the median time, and the server's mean processor time.
 Every request is plain HTTP from the same client, so the figures compare the endpoints and not their SDKs' clients.
 """
 
@@ -97,9 +98,8 @@ async def measure(server, tasks):
                     await way(api.http, data)
                     seconds.append(time.perf_counter() - started)
                 processor = (sum(process.cpu_times()[:2]) - before) / count
-                print(
-                    f"{size:15} {way.__name__:10} median {statistics.median(seconds) * 1000:7.2f} ms, server's processor {processor * 1000:7.2f} ms"
-                )
+                median = statistics.median(seconds)
+                print(f"{size:15} {way.__name__:10} {median * 1000:7.2f} ms; processor {processor * 1000:7.2f} ms")
 
 
 def main():

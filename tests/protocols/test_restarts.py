@@ -17,7 +17,7 @@ from tests.support.client import Client
 @contextlib.asynccontextmanager
 async def second_server(db_url, token):
     """In this process, and with no worker."""
-    asgi = app.asgi(db_url, work=False, token=token, mcp_wait_seconds=0.05)
+    asgi = app.asgi(db_url, worker=False, token=token, mcp_wait_seconds=0.05)
     async with served(asgi, asgi.lifespan()) as url:
         yield SimpleNamespace(url=url, token=token)
 
