@@ -1,7 +1,7 @@
 """One run of an LLM agent inside a task, whatever its framework."""
 
 import secrets
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -16,6 +16,7 @@ from consigne.ai.tool_names import legal_name
 from consigne.engine import encoding
 from consigne.engine.clock import Duration
 from consigne.engine.input.call_limits import CallLimit
+from consigne.engine.sdk.definitions import OWN_NAME
 
 
 @dataclass(frozen=True)
@@ -32,12 +33,16 @@ class Handling:
     settles_in: Duration | None = None
     rate: str | None = None
     concurrency: int | None = None
+    formerly: Sequence[str] = ()
+    """The tool's earlier names, by which the recorded responses of unfinished tasks may call it."""
 
     def __post_init__(self) -> None:
         CallLimit.of("the tool", rate=self.rate, concurrency=self.concurrency)
+        names = [self.formerly] if isinstance(self.formerly, str) else self.formerly
+        object.__setattr__(self, "formerly", tuple(map(legal_name, names)))
 
     def options(self, name: str) -> dict[str, Any]:
-        options = {**vars(self), "name": name, "source": self.source or name}
+        options = {**vars(self), "name": name, "source": self.source or OWN_NAME}
         limit = CallLimit.of(name, rate=options.pop("rate"), concurrency=options.pop("concurrency"))
         return {**options, "limit": limit}
 
@@ -73,6 +78,12 @@ class Options:
     def _by_legal_name(self) -> dict[str, Effect | Handling]:
         return {legal_name(name): given for name, given in self.effects.items()}
 
+    @cached_property
+    def renamed_tools(self) -> dict[str, str]:
+        """The present name of each tool that has been renamed, by its former name."""
+        handlings = {name: given for name, given in self._by_legal_name.items() if isinstance(given, Handling)}
+        return {former: name for name, handling in handlings.items() for former in handling.formerly}
+
     def handling(self, tool: str, default: Effect = Effect.EXTERNAL) -> Handling:
         given = self._by_legal_name.get(legal_name(tool), default)
         return given if isinstance(given, Handling) else Handling(Effect(given))
@@ -84,7 +95,7 @@ class Options:
 
 @dataclass
 class Conversation:
-    """A replay builds the same one again, from the journal."""
+    """The state of one run of an LLM agent. A replay builds the same state again from the journal."""
 
     ctx: Context
     id: str

@@ -20,7 +20,7 @@ from consigne.models.values import EntryKind
 
 T = TypeVar("T")
 F = TypeVar("F", bound=Callable[..., Any])
-_Errand = tuple[Coroutine[Any, Any, Any], Any, asyncio.Future[Any]]
+_AgentRequest = tuple[Coroutine[Any, Any, Any], Any, asyncio.Future[Any]]
 """Agent code that the function awaits, the context variables that it has set, and the future of the result."""
 
 STEPS = (
@@ -33,7 +33,7 @@ class Recording(Protocol):
     """How one function's result goes into the journal."""
 
     def dump(self, result: Any) -> Any:
-        """JSON values. It raises `ValueError` for a result that cannot be stored, and a replay then runs again."""
+        """The result as JSON values. If it raises `ValueError`, nothing is stored, and a replay runs the function."""
 
     def load(self, stored: Any) -> Any: ...
 
@@ -50,33 +50,38 @@ AS_JSON: Recording = _AsJson()
 """For a function that returns JSON values."""
 
 
-class _Visit:
-    """One call of a function on the host loop."""
+class _HostCall:
+    """One call of a user's function on the host loop.
 
-    def __init__(self, run: Run) -> None:
+    The function may await agent code, such as `ctx.ask` or a hook's `handler`. That code has to run on the run's own
+    loop, so the function sends it there as a request, and `result` serves those requests until the function returns.
+    """
+
+    def __init__(self, run: Run, *, may_be_recorded: bool) -> None:
         self._run = run
-        self._errands: asyncio.Queue[_Errand | None] = asyncio.Queue()
-        self.did_io = self.ran_agent_code = False
+        self.may_be_recorded = may_be_recorded
+        self._requests: asyncio.Queue[_AgentRequest | None] = asyncio.Queue()
+        self.did_io = self.ran_agent_code = self.has_returned = False
 
     async def result(self, work: Callable[[], Awaitable[T]]) -> T:
         loop = self._run.loop
         task = loop.on_host(self._host_side(work))
         try:
-            while errand := await loop.pause_for(self._errands.get()):
-                await self._run_errand(*errand)
+            while request := await loop.pause_for(self._requests.get()):
+                await self._serve(*request)
         finally:
             task.cancel()
         return task.result()
 
-    async def ask_agent(self, work: Coroutine[Any, Any, T]) -> T:
+    async def run_as_agent_code(self, work: Coroutine[Any, Any, T]) -> T:
         self.ran_agent_code = True
         reply: asyncio.Future[T] = self._run.loop.host.create_future()
         variables = copy_context()
-        variables.run(_visit.set, None)
-        self._errands.put_nowait((work, variables, reply))
+        variables.run(_current.set, None)
+        self._requests.put_nowait((work, variables, reply))
         return await reply
 
-    async def _run_errand(self, work: Coroutine[Any, Any, Any], variables: Any, reply: asyncio.Future[Any]) -> None:
+    async def _serve(self, work: Coroutine[Any, Any, Any], variables: Any, reply: asyncio.Future[Any]) -> None:
         branch = self._run.loop.create_task(work, context=variables)
         reply.add_done_callback(lambda _: branch.cancel())  # The function may stop waiting, as after a timeout.
         try:
@@ -93,16 +98,17 @@ class _Visit:
             reply.set_result(branch.result())
 
     async def _host_side(self, work: Callable[[], Awaitable[T]]) -> T:
-        _visit.set(self)
+        _current.set(self)
         foreign_io.listener.set(self._notice_io)
         try:
-            return await self._watching(work().__await__())
+            return await self._noticing_suspensions(work().__await__())
         finally:
-            self._errands.put_nowait(None)
+            self.has_returned = True
+            self._requests.put_nowait(None)
 
     @types.coroutine
-    def _watching(self, steps: Generator[Any, Any, T]) -> Generator[Any, Any, T]:
-        """Awaits like `yield from`, and takes any suspension for I/O."""
+    def _noticing_suspensions(self, steps: Generator[Any, Any, T]) -> Generator[Any, Any, T]:
+        """Awaits like `yield from`. If the function ever has to wait, it is taken to have done I/O."""
         error: BaseException | None = None
         while True:
             try:
@@ -119,23 +125,26 @@ class _Visit:
         self.did_io = True
 
 
-_visit: ContextVar[_Visit | None] = ContextVar("consigne_host_function", default=None)
+_current: ContextVar[_HostCall | None] = ContextVar("consigne_host_function", default=None)
 
 
 async def call(ctx: Context, name: str, work: Callable[[], Awaitable[T]], recording: Recording | None = None) -> T:
-    """Without `recording`, or if it uses the task's context, every replay runs the function again."""
+    """Runs a user's function on the host loop, or reads its result back from the journal.
+
+    Every replay runs it again if there is no `recording`, if it did no I/O, or if it used the task's context.
+    """
     run = ctx._run
     if not run.loop.is_current():
         return await work()  # It is inside a call or another such function already.
     _let_context_be_used(ctx)
-    visit = _Visit(run)
+    host_call = _HostCall(run, may_be_recorded=recording is not None)
     if recording is None:
-        return await visit.result(work)
+        return await host_call.result(work)
     slot, entry = notes.reach(run, "host function", name)
     if entry:
         return recording.load(encoding.loads(await notes.hand_over(run, entry)))  # type: ignore[no-any-return]
-    result = await visit.result(work)
-    if visit.did_io and not visit.ran_agent_code:
+    result = await host_call.result(work)
+    if host_call.did_io and not host_call.ran_agent_code:
         try:
             stored = encoding.dumps(recording.dump(result))
         except ValueError:
@@ -147,17 +156,23 @@ async def call(ctx: Context, name: str, work: Callable[[], Awaitable[T]], record
     return result
 
 
+def is_in_unrecorded_function() -> bool:
+    """Whether the running code belongs to a function on the host loop that every replay runs again, such as a hook."""
+    host_call = _current.get()
+    return host_call is not None and not (host_call.may_be_recorded or host_call.has_returned)
+
+
 class _AgentCode(partial[Any]):
     """A `partial`, so that libraries such as tenacity still take it for a coroutine function."""
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        if (visit := _visit.get()) is None:
+        if (host_call := _current.get()) is None or host_call.has_returned:
             return self.func(*args, **kwargs)
 
         async def work() -> Any:
             return await self.func(*args, **kwargs)
 
-        return visit.ask_agent(work())
+        return host_call.run_as_agent_code(work())
 
 
 def as_agent_code(function: F) -> F:
@@ -168,6 +183,7 @@ def as_agent_code(function: F) -> F:
 
 
 def _let_context_be_used(ctx: Context) -> None:
+    """Makes the methods of this one context work from a function on the host loop too."""
     if not isinstance(ctx.call, _AgentCode):
         for name in STEPS:
             setattr(ctx, name, as_agent_code(getattr(ctx, name)))

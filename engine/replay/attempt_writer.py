@@ -29,6 +29,7 @@ from consigne.engine.rules import (
     prompts,
     signals,
     throttles,
+    unrecorded_calls,
     verification,
     waits,
 )
@@ -118,6 +119,9 @@ class AttemptWriter:
 
     async def begin_effect(self, proposal: Proposal) -> Entry:
         return await self._commit(_weight_of(proposal.entry), calls.begin, proposal)
+
+    async def record_as_unknown(self, entry: Entry) -> Entry:
+        return await self._commit(_weight_of(entry), unrecorded_calls.record_as_unknown, entry)
 
     async def try_effect_again(self, call_id: str) -> Entry:
         return await self._commit(0, calls.try_again, call_id)

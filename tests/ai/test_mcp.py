@@ -116,8 +116,8 @@ async def counter():
     server = uvicorn.Server(uvicorn.Config(api, port=port, log_config=None, lifespan="off"))
     serving = asyncio.create_task(server.serve())
     await until(lambda: server.started)
-    toolset = MCPToolset(f"http://127.0.0.1:{port}/mcp", init_timeout=60)
-    yield SimpleNamespace(toolset=toolset, sessions=sessions)
+    toolset = MCPToolset(url := f"http://127.0.0.1:{port}/mcp", init_timeout=60)
+    yield SimpleNamespace(toolset=toolset, url=url, sessions=sessions)
     server.should_exit = True
     await serving
 
@@ -136,6 +136,24 @@ async def test_an_http_session_lasts_for_the_attempt_and_names_are_made_legal(co
         await until(lambda: not counter.sessions)
     assert model.results[:4] == ["Now 1", "Now 3", "Yes", "Now 5"]
     assert re.fullmatch(r"counter_add_\w{6}", name)
+
+
+@pytest.mark.parametrize(
+    ("per_run_step", "new_each_time", "counts"),
+    [(True, False, [1, 2, 3]), (True, True, [1, 2, 1]), (False, True, [1, 2, 3])],
+)
+async def test_a_dynamic_toolset_has_the_sessions_of_a_plain_run(counter, per_run_step, new_each_time, counts):
+    add = (legal_name("counter.add"), {"by": 1})
+    agent = Agent(model := Script([add, add], add, "Done"))
+
+    @agent.toolset(per_run_step=per_run_step)
+    def server(ctx):
+        return MCPToolset(counter.url, init_timeout=60) if new_each_time else counter.toolset
+
+    async with TestEngine(app_of(agent)) as engine:
+        await engine.submit("llm")
+        await until(lambda: not counter.sessions)
+    assert [*sorted(model.results[:2]), model.results[2]] == [f"Now {count}" for count in counts]
 
 
 def test_the_default_read_timeout_does_not_cut_a_long_call_short():

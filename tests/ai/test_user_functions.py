@@ -9,7 +9,7 @@ from pydantic_ai.capabilities import AbstractCapability, Hooks, ProcessHistory
 from pydantic_ai.messages import ModelRequest, UserPromptPart
 
 import consigne.ai
-from consigne import App, ApprovalKind, Contract
+from consigne import App, ApprovalKind, Contract, NewAmendment
 from consigne.ai import Handling, task_tools
 from consigne.testing import TestEngine
 from tests.ai.scripted import TOKENS, Script, app_of, recorded, tool_calls
@@ -22,10 +22,14 @@ APPROVE_OUTCOME = Contract(approvals=(ApprovalKind.OUTCOME,))
 async def read():
     """Reads from a server, over a connection that belongs to the host loop. `read.asked` lists the queries."""
 
+    ended = asyncio.Event()
+
     async def echo(reader, writer):
         while line := await reader.readline():
             writer.write(line)
         writer.close()
+        await writer.wait_closed()
+        ended.set()
 
     async def read(query):
         read.asked.append(query)
@@ -38,6 +42,7 @@ async def read():
         reader, writer = await asyncio.open_connection(*server.sockets[0].getsockname())
         yield read
         writer.close()
+        await ended.wait()
 
 
 async def finish_after_a_restart(engine, **fields):
@@ -120,6 +125,50 @@ async def test_a_summarising_agent_is_paid_for_once(durably):
         task = await finish_after_a_restart(engine)
         assert (await recorded(engine, task)).tokens == 4 * TOKENS
     assert (len(summaries.requests), len(model.requests), model.prompts[0]) == (2, 2, "In short")
+
+
+async def test_an_agent_that_a_hook_runs_is_paid_for_once_and_hears_no_amendment():
+    summaries, model, hooks = Script("In short"), Script(ASK, "Done"), Hooks()
+    summariser = Agent(summaries)
+
+    @hooks.on.before_model_request
+    async def summarise(ctx, request):
+        result = await summariser.run(f"Summarise {request.messages}", usage=ctx.usage)  # The text has timestamps.
+        request.messages = [ModelRequest([UserPromptPart(result.output)]), *request.messages]
+        return request
+
+    async with TestEngine(app_of(Agent(model, toolsets=[task_tools()], capabilities=[hooks]))) as engine:
+        task = await engine.submit("llm")
+        await engine.amend_task(task.id, NewAmendment(task.revision, "In euros"))
+        await engine.restart()
+        await engine.reply((await engine.waits(task.id))[0], "Yes")
+        assert ((await engine.outcome(task.id)).summary, (await recorded(engine, task)).tokens) == ("Done", 4 * TOKENS)
+    assert (len(summaries.requests), len(summaries.prompts), len(model.requests)) == (2, 1, 2)
+    assert (model.prompts[0], "In euros" in model.prompts[-1]) == ("In short", True)
+
+
+async def test_a_hook_that_iterates_over_an_agent_is_refused_before_anything_is_paid():
+    summaries, hooks = Script("In short"), Hooks()
+
+    @hooks.on.before_run
+    async def summarise(ctx):
+        async with Agent(summaries).run_stream("Summarise") as result:
+            await result.get_output()
+
+    async with TestEngine(app_of(Agent(Script("Done"), capabilities=[hooks]))) as engine:
+        task = await engine.submit("llm")
+    assert ("Use `await agent.run(...)`" in task.failure.message, summaries.requests) == (True, [])
+
+
+async def test_a_hooks_timeout_ends_its_io():
+    hooks = Hooks()
+
+    @hooks.on.before_run(timeout=0.01)
+    async def stuck(ctx):
+        await asyncio.Future()
+
+    async with TestEngine(app_of(Agent(Script("Done"), capabilities=[hooks]))) as engine:
+        assert "timed out" in (await engine.submit("llm")).failure.message
 
 
 class Ticket(BaseModel):

@@ -21,13 +21,13 @@ from pydantic_ai.durable_exec import (
 from pydantic_ai.models import Model
 
 from consigne import Effect
-from consigne.ai import host_functions, steps
-from consigne.ai.pydantic_ai import model_calls, private, tool_calls
+from consigne.ai import host_functions, model_requests, steps
+from consigne.ai.pydantic_ai import model_calls, tool_calls
 from consigne.ai.pydantic_ai.run_state import current_state
-from consigne.ai.pydantic_ai.units import Unit
+from consigne.ai.pydantic_ai.units import Unit, inside_call
 from consigne.ai.sessions import Session
 
-_READS: dict[type, str] = {
+_NAMES_OF_READS: dict[type, str] = {
     ToolsetGetToolsId: "list tools",
     ToolsetGetInstructionsId: "read instructions",
     ToolsetValidateToolArgumentsId: "check arguments",
@@ -40,7 +40,7 @@ class Backend(DurableOperationBackend[None]):
     """The model whose operations are being bound."""
 
     def bind(self, operation: DurableOperation[Any, Any, Any]) -> Any:
-        return _Bound(operation, self.model)
+        return _JournalledOperation(operation, self.model)
 
     def config_for_tool(self, operation: Any, *, tool: object | None, tool_name: str) -> None:
         return None
@@ -50,7 +50,7 @@ class Backend(DurableOperationBackend[None]):
 
 
 @dataclass
-class _Bound:
+class _JournalledOperation:
     operation: DurableOperation[Any, Any, Any]
     model: Model | None
 
@@ -58,8 +58,8 @@ class _Bound:
         id = self.operation.operation_id
         if isinstance(id, EventStreamHandlerId):
             return None  # Only a model's text is streamed, from inside its call.
-        if private.in_durable_unit():
-            return await self.operation.handler(params)  # The enclosing call records the whole.
+        if inside_call.get():
+            return await self.operation.handler(params)  # The enclosing call records its own result.
         if isinstance(id, ToolsetGetInstructionsId):
             known = current_state.get().instructions
             if id.toolset_id not in known:
@@ -76,11 +76,12 @@ class _Bound:
 
         if isinstance(id, ModelRequestId | ModelCompactMessagesId):
             assert self.model is not None
+            state.response_was_recorded = model_requests.next_is_recorded(conversation)
             return await model_calls.request(conversation, self.operation, params, self.model)
         if isinstance(id, ToolsetCallToolId):
             return await tool_calls.call(state, id, self._work, params, state.servers.get(id.toolset_id))
 
-        # Its parameters may hold the history, so it is known by where in the conversation it comes.
+        # The parameters may hold the whole history, so a replay matches this call by its place in the conversation.
         run = params.run_context if hasattr(params, "run_context") else params.ctx
         place = {"conversation": conversation.id, "toolCall": run and run.tool_call_id}
         work = partial(self._work, params)
@@ -89,9 +90,9 @@ class _Bound:
             options = conversation.options.handling(name).options(name)
         else:
             place |= asdict(id)
-            options = {"name": _READS.get(type(id), "model upkeep"), "effect": Effect.READ, "source": None}
+            options = {"name": _NAMES_OF_READS.get(type(id), "model upkeep"), "effect": Effect.READ, "source": None}
         if isinstance(id, ToolsetGetToolsId | ToolsetGetInstructionsId):
-            work = partial(_listing, id.toolset_id, state.servers.get(id.toolset_id or ""), work)
+            work = partial(_read_toolset, id.toolset_id, state.servers.get(id.toolset_id or ""), work)
         with Unit() as unit:
             return await steps.call(conversation.ctx, partial(unit.run, work), place, **options)
 
@@ -99,7 +100,7 @@ class _Bound:
         return self.operation.result_codec.dump(await self.operation.handler(params))
 
 
-async def _listing(toolset: str | None, session: Session | None, work: steps.Body) -> Any:
+async def _read_toolset(toolset: str | None, session: Session | None, work: steps.Body) -> Any:
     try:
         async with session or nullcontext():
             return await work()

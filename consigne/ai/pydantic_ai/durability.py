@@ -7,7 +7,7 @@ from pydantic_ai import Agent, DeferredToolRequests, DeferredToolResults, RunCon
 from pydantic_ai.capabilities import AbstractCapability, CapabilityOrdering
 from pydantic_ai.durable_exec import conversation_id_from_run_id
 from pydantic_ai.mcp import MCPToolset
-from pydantic_ai.messages import ToolCallPart
+from pydantic_ai.messages import ModelResponse, ToolCallPart
 from pydantic_ai.models import Model
 from pydantic_ai.toolsets import AbstractToolset, DynamicToolset, FunctionToolset
 
@@ -19,10 +19,11 @@ from consigne.ai.pydantic_ai.run_state import current_state
 
 
 class Durability(private.InProcessDurability):
-    def __init__(self, *, stream: bool, model: Model | str | None = None) -> None:
+    def __init__(self, *, stream: bool, model: Model | str | None = None, has_other_capabilities: bool = True) -> None:
         super().__init__(name="agent", event_stream_handler=model_calls.stream_text if stream else None)
         self.run_model = model
         self._backend = Backend()
+        self._has_other_capabilities = has_other_capabilities
 
     @property
     def in_durable_context(self) -> bool:
@@ -38,7 +39,8 @@ class Durability(private.InProcessDurability):
         return conversation_id_from_run_id(run_id)
 
     def companions(self) -> list[AbstractCapability[Any]]:
-        return [_AddedToolsets(self)]
+        # Pydantic AI copies the run's context for each capability at each hook, so one more slows every turn.
+        return [_AddedToolsets(self)] if self._has_other_capabilities else []
 
     def about_to_ask(self, model: Model) -> None:
         self._backend.model = model
@@ -48,16 +50,26 @@ class Durability(private.InProcessDurability):
         await ctx.sleep(await ctx.remember(f"delay {current.get().id}", lambda: seconds))  # It may hold jitter.
 
     async def before_node_run(self, ctx: RunContext[Any], *, node: Any) -> Any:
-        if Agent.is_model_request_node(node):
-            await _tell_news(ctx)
-        elif Agent.is_call_tools_node(node) and node.model_response.tool_calls:
-            await amendments.check_response(current.get(), ctx.run_step)
+        if current_state.get().hears_amendments:
+            if Agent.is_model_request_node(node):
+                await _add_briefing_and_amendments(ctx)
+            elif Agent.is_call_tools_node(node) and node.model_response.tool_calls:
+                await amendments.check_response(current.get(), ctx.run_step)
         return await super().before_node_run(ctx, node=node)
 
     async def after_node_run(self, ctx: RunContext[Any], *, node: Any, result: Any) -> Any:
-        if Agent.is_end_node(result) and amendments.are_pending(current.get()):
-            await _tell_news(ctx)
+        if Agent.is_end_node(result) and current_state.get().hears_amendments and amendments.are_pending(current.get()):
+            await _add_briefing_and_amendments(ctx)
         return result
+
+    async def after_model_request(
+        self, ctx: RunContext[Any], *, request_context: Any, response: ModelResponse
+    ) -> ModelResponse:
+        """A recorded response may call a tool that has been renamed since."""
+        renamed = current.get().options.renamed_tools
+        for call in response.tool_calls if renamed else ():
+            call.tool_name = renamed.get(call.tool_name, call.tool_name)
+        return response
 
     async def wrap_tool_execute(
         self, ctx: RunContext[Any], *, call: ToolCallPart, tool_def: ToolDefinition, args: Any, handler: Any
@@ -67,7 +79,7 @@ class Durability(private.InProcessDurability):
     async def handle_deferred_tool_calls(
         self, ctx: RunContext[Any], *, requests: DeferredToolRequests
     ) -> DeferredToolResults | None:
-        """What the agent's own handlers left goes to a person: an approval wait at the call, or a question."""
+        """A person gets the calls that the agent's own handlers did not resolve, as approvals or as questions."""
         state = current_state.get()
         state.needing_approval.update(call.tool_call_id for call in requests.approvals)
         answers = {
@@ -79,7 +91,16 @@ class Durability(private.InProcessDurability):
         return requests.build_results(approve_all=True, calls=answers)
 
     def get_wrapper_toolset(self, toolset: AbstractToolset[Any]) -> AbstractToolset[Any]:
-        return toolset.visit_and_replace(self._journalled) if self.in_durable_context else toolset
+        # With other capabilities, `_AddedToolsets` renames the tools after those have added theirs.
+        return self.journal_toolsets(toolset, with_legal_names=not self._has_other_capabilities)
+
+    def journal_toolsets(self, toolset: AbstractToolset[Any], *, with_legal_names: bool) -> AbstractToolset[Any]:
+        if not self.in_durable_context:
+            return toolset
+        journalled = toolset.visit_and_replace(self._journalled)
+        # The responses that release 0.1.0 recorded call the tools by their original names.
+        renames = with_legal_names and not current.get().begun_by_first_release
+        return toolsets.LegalNames(journalled) if renames else journalled
 
     def _journalled(self, leaf: AbstractToolset[Any]) -> AbstractToolset[Any]:
         if not private.executes_tools(leaf):
@@ -101,7 +122,7 @@ class Durability(private.InProcessDurability):
         return self._journalled(DynamicToolset(lambda _: leaf, per_run_step=False, id=leaf.id or leaf.label))
 
 
-async def _tell_news(run: RunContext[Any]) -> None:
+async def _add_briefing_and_amendments(run: RunContext[Any]) -> None:
     for text in await amendments.news(current.get(), run.run_step):
         run.enqueue(text)
 
@@ -116,6 +137,4 @@ class _AddedToolsets(AbstractCapability[Any]):
         return CapabilityOrdering(position="outermost")
 
     def get_wrapper_toolset(self, toolset: AbstractToolset[Any]) -> AbstractToolset[Any]:
-        journalled = self.durability.get_wrapper_toolset(toolset)
-        keeps_names = not self.durability.in_durable_context or current.get().begun_by_first_release
-        return journalled if keeps_names else toolsets.LegalNames(journalled)
+        return self.durability.journal_toolsets(toolset, with_legal_names=True)

@@ -7,14 +7,13 @@ from functools import partial
 from types import SimpleNamespace
 from typing import Any, Protocol
 
-from pydantic_ai import RunContext, Tool, _output, _system_prompt, _utils
+from pydantic_ai import RunContext, Tool, _output, _system_prompt, _usage_attribution, _utils
 from pydantic_ai._token_estimate import estimate_context_tokens
 from pydantic_ai._utils import disable_threads
 from pydantic_ai.agent import AbstractAgent
 from pydantic_ai.capabilities import AbstractCapability, hooks, prepare_tools, process_history
 from pydantic_ai.durable_exec import JSON_CODEC, BaseDurabilityCapability, DurabilityEngineSpec
 from pydantic_ai.durable_exec._model_error_codec import decode_model_error, encode_model_error
-from pydantic_ai.durable_exec._operation_backend import in_durable_unit
 from pydantic_ai.durable_exec._utils import streamed_before_failing
 from pydantic_ai.exceptions import UserError
 from pydantic_ai.mcp import MCPToolset
@@ -29,7 +28,6 @@ __all__ = [
     "encode_model_error",
     "estimate_context_tokens",
     "executes_tools",
-    "in_durable_unit",
     "streamed_before_failing",
 ]
 
@@ -44,12 +42,28 @@ def allow_threads() -> None:
     _utils._disable_threads.set(False)
 
 
+def leave_usage_out_of_run_spans(when: Callable[[], bool]) -> None:
+    """While `when()` is true, usage counts towards the run's result and limits, but not towards its span."""
+    record_usage = _usage_attribution.record_usage
+
+    def record(usage: Any, recorded: Any) -> None:
+        if when():
+            usage.incr(recorded)
+        else:
+            record_usage(usage, recorded)
+
+    _usage_attribution.record_usage = record
+
+
 def executes_tools(toolset: AbstractToolset[Any]) -> bool:
     return toolset._executes_tools
 
 
 def with_own_client(server: MCPToolset[Any]) -> MCPToolset[Any]:
-    """A copy with a session of its own. The call's timeout takes the place of the default one of 300 seconds."""
+    """A copy of the toolset with a session of its own, and without the default read timeout of 300 seconds.
+
+    The timeout of each journalled call bounds it instead.
+    """
     own = copy.copy(server)
     vars(own).pop("_enter_lock", None)
     own._running_count, own._exit_stack, own._cached_tools = 0, None, None
@@ -79,6 +93,8 @@ class UserFunctions(Protocol):
 
 
 def intercept_user_functions(around: UserFunctions) -> None:
+    """Patches the places where Pydantic AI calls a user's function, for the whole process."""
+
     def replacing(owner: Any, name: str) -> Callable[[Callable[..., Awaitable[Any]]], None]:
         """The decorated function gets the original as its first argument."""
         original = getattr(owner, name)
@@ -113,7 +129,10 @@ def intercept_user_functions(around: UserFunctions) -> None:
         return around.prepare(function, run, partial(original, function, run, definitions))
 
     def prepare_toolset(attribute: str, original: Any, toolset: Any, ctx: Any) -> Any:
-        function, own = getattr(toolset, attribute), copy.copy(toolset)
+        function = getattr(toolset, attribute)
+        if getattr(function, "__module__", None) == "pydantic_ai.agent":
+            return original(toolset, ctx)  # It only calls the capabilities, whose functions are intercepted one by one.
+        own = copy.copy(toolset)
 
         async def work(run: Any, given: Any) -> Any:
             return await result if inspect.isawaitable(result := function(run, given)) else result
@@ -123,7 +142,7 @@ def intercept_user_functions(around: UserFunctions) -> None:
 
     replacing(PreparedToolset, "get_tools")(partial(prepare_toolset, "prepare_func"))
     replacing(FilteredToolset, "get_tools")(partial(prepare_toolset, "filter_func"))
-    replacing(hooks, "_call_func")(around.hook)
+    replacing(hooks, "_call_entry")(around.hook)
 
     @replacing(_output, "execute_output_function")
     def output(original: Any, schema: Any, **options: Any) -> Any:
@@ -134,9 +153,9 @@ def intercept_user_functions(around: UserFunctions) -> None:
 
 
 class InProcessDurability(BaseDurabilityCapability[Any]):
-    """Pydantic AI's base for durable engines, less the rules that only engines with remote workers need.
+    """Pydantic AI's base class for durable engines, without the rules that only engines with remote workers need.
 
-    Every unit runs in the run's own process, so toolsets go without ids, and models without registration.
+    Every call runs in the same process as its run, so toolsets need no ids and models need no registration.
     """
 
     engine_spec = DurabilityEngineSpec(
@@ -156,7 +175,7 @@ class InProcessDurability(BaseDurabilityCapability[Any]):
         raise NotImplementedError
 
     def about_to_ask(self, model: Model) -> None:
-        """The operations of a request to this model are bound next, with no await between."""
+        """Says which model the next request goes to. Pydantic AI binds that request's operations before it awaits."""
         raise NotImplementedError
 
     def with_durable_operations(self, toolset: AbstractToolset[Any]) -> AbstractToolset[Any] | None:
@@ -168,6 +187,10 @@ class InProcessDurability(BaseDurabilityCapability[Any]):
 
     def _companion_capabilities(self) -> list[AbstractCapability[Any]]:
         return [*self.companions(), *super()._companion_capabilities()]
+
+    def _has_unbound_operations(self, capability: AbstractCapability[Any]) -> bool:
+        # This class declares no operations, and finding that out by inspection takes about a millisecond a run.
+        return not isinstance(capability, InProcessDurability) and super()._has_unbound_operations(capability)
 
     def _bind_models(self, agent: AbstractAgent[Any, Any]) -> None:
         if agent.model is not None or self.run_model is None:

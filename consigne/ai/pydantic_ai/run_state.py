@@ -1,10 +1,13 @@
 """What the adapter keeps for one run of a Pydantic AI agent. A replay builds the same again."""
 
+from collections import Counter
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
+from consigne.ai import steps
 from consigne.ai.conversation import Conversation
+from consigne.ai.pydantic_ai.units import inside_call
 
 if TYPE_CHECKING:
     from consigne.ai.sessions import Session
@@ -13,12 +16,23 @@ if TYPE_CHECKING:
 @dataclass
 class RunState:
     conversation: Conversation
+    hears_amendments: bool = True
+    response_was_recorded: bool = False
+    """The model's latest response came from the journal."""
+    runs_in_hooks: Counter[str] = field(default_factory=Counter)
+    """How often the hooks have run another agent, by the place in the conversation and that agent's name."""
     needing_approval: set[str] = field(default_factory=set)
     """The model's ids for calls that the agent's own code wants approved."""
     servers: dict[str, "Session"] = field(default_factory=dict)
     """The sessions of the MCP toolsets, by id."""
     instructions: dict[str, Any] = field(default_factory=dict)
-    """Those of each MCP server, which are read once."""
+    """The instructions of each MCP server, by id. A run reads them only once."""
 
 
 current_state: ContextVar[RunState] = ContextVar("consigne_pydantic_ai_run")
+
+
+def state_of_agent_code() -> RunState | None:
+    """The current run's state. None outside a task, inside a call, and in a user's function on the host loop."""
+    state = current_state.get(None)
+    return state if state and not inside_call.get() and steps.is_agent_code(state.conversation.ctx) else None

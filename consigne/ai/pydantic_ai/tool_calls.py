@@ -1,4 +1,4 @@
-"""Pydantic AI's tool calls, as the core's."""
+"""Makes each tool call of a Pydantic AI agent a journalled call."""
 
 from collections.abc import Awaitable, Callable
 from contextlib import AbstractAsyncContextManager, AsyncExitStack
@@ -15,6 +15,7 @@ from pydantic_ai.messages import ToolCallPart
 
 from consigne import Effect, Rejected, current_call
 from consigne.ai import tool_calls
+from consigne.ai.pydantic_ai import spans
 from consigne.ai.pydantic_ai.run_state import RunState
 from consigne.ai.pydantic_ai.units import Unit
 from consigne.ai.tool_calls import CorrectionNeeded, ToolError
@@ -22,15 +23,17 @@ from consigne.engine.error_text import without_url_secrets
 from consigne.engine.errors import TimedOut
 
 _Work = Callable[[Any], Awaitable[Any]]
-_PLAIN: dict[str, Any] = {"kind": "tool_return", "content_file_digests": []}
+_PLAIN_RETURN: dict[str, Any] = {"kind": "tool_return", "content_file_digests": []}
+"""Pydantic AI's record of a tool that only returned a value. The journal stores just that value."""
 _ENVELOPE = "$pydanticAi"
+"""The key under which the journal stores any other record, whole."""
 _CORRECTION_IN_FIRST_RELEASE = "The tool asks for a corrected call: "
 """Release 0.1.0 stored no class with an error, so this prefix is part of its journals' format."""
 
 
 @dataclass
-class _Try:
-    """What Pydantic AI's record of a call leaves out."""
+class _Observed:
+    """Facts about one try of a call that Pydantic AI's record of it leaves out."""
 
     started: bool = False
     """The arguments passed validation, so the tool itself was called."""
@@ -39,7 +42,7 @@ class _Try:
 
 # A toolset knows a tool by its own name; the model, `effects=` and the journal know it with any prefix.
 _chosen: ContextVar[tuple[ToolCallPart, ToolDefinition]] = ContextVar("consigne_tool_call")
-_try: ContextVar[_Try] = ContextVar("consigne_tool_try")
+_observed: ContextVar[_Observed] = ContextVar("consigne_tool_observed")
 
 
 async def execute(
@@ -48,8 +51,9 @@ async def execute(
     """Runs the call that the model chose, whether its tool is journalled or is agent code."""
     token = _chosen.set((chosen, definition))
     try:
-        tool_calls.refuse_if_outdated(state.conversation)
-        return await run()
+        with spans.tool_call(state.conversation.ctx, chosen.tool_call_id):
+            tool_calls.refuse_if_outdated(state.conversation)
+            return await run()
     except tool_calls.TOLD_TO_MODEL as error:
         raise ToolFailed(tool_calls.explain(state.conversation, error)) from error
     finally:
@@ -70,7 +74,7 @@ async def call(
         if remote:
             tool_calls.check_arguments(arguments, definition.parameters_json_schema)
         given = params if arguments == proposed else _with_arguments(params, arguments)
-        _try.set(observed := _Try())
+        _observed.set(observed := _Observed())
         async with AsyncExitStack() as session:
             if server:
                 try:
@@ -102,7 +106,7 @@ async def call(
             return {"kind": "model_retry", "message": str(rejection).removeprefix(_CORRECTION_IN_FIRST_RELEASE)}
         raise
     stored = result.value
-    outcome = stored[_ENVELOPE] if _is_envelope(stored) else {**_PLAIN, "result": stored}
+    outcome = stored[_ENVELOPE] if _is_envelope(stored) else {**_PLAIN_RETURN, "result": stored}
     if usage := outcome.pop("usage_delta", None):
         params.ctx.usage.incr(JSON_CODEC.load(RunUsage, usage))  # So `usage_limits` count it, in a replay too.
     if result.note and outcome["kind"] == "tool_return":
@@ -112,7 +116,7 @@ async def call(
 
 async def observe(calling: Awaitable[Any]) -> Any:
     """Goes around a toolset's `call_tool`, whose errors Pydantic AI reduces to their text."""
-    observed = _try.get(None) or _Try()
+    observed = _observed.get(None) or _Observed()
     observed.started = True
     try:
         return await calling
@@ -122,7 +126,7 @@ async def observe(calling: Awaitable[Any]) -> Any:
 
 
 async def metered(run: RunContext[Any], work: _Work, on_spent: Callable[[RunUsage], None]) -> Any:
-    """Records what `work` adds to its context's usage, as an agent that it runs with `usage=ctx.usage` does."""
+    """Runs `work`, and records the usage of any agent that it runs with `usage=ctx.usage`."""
     before, own = copy(run.usage), copy(run)
     own.usage = copy(before)  # Parallel calls must not count each other's.
     try:
@@ -147,14 +151,16 @@ def _is_envelope(value: Any) -> bool:
     return isinstance(value, dict) and value.keys() == {_ENVELOPE}
 
 
-def _stored(outcome: dict[str, Any], observed: _Try, remote: bool) -> Any:
-    """A plain result is stored bare, as a person would give it to `callVerify`. An error is raised.
+def _stored(outcome: dict[str, Any], observed: _Observed, remote: bool) -> Any:
+    """What the journal stores for Pydantic AI's record of a call. If the record is of an error, this raises it.
+
+    A plain result is stored by itself, in the form in which a person would give it to `callVerify`.
 
     Pydantic AI turns a timeout and every MCP error, a lost connection included, into an invitation to call again.
     Only invalid arguments, and a `ModelRetry` that a local tool raised by itself, say that nothing happened.
     """
     match outcome:
-        case {"result": result, **rest} if _PLAIN | rest == _PLAIN and not _is_envelope(result):
+        case {"result": result, **rest} if _PLAIN_RETURN | rest == _PLAIN_RETURN and not _is_envelope(result):
             return result
         case {"kind": "model_retry" | "tool_failed", "message": text} if remote or observed.timed_out:
             raise TimedOut(text)  # The tool may even be running still, so a probe that finds nothing proves nothing.

@@ -40,52 +40,74 @@ class McpSession(Session):
         call_tool = type(server).call_tool
 
         async def calling(*args: Any, **kwargs: Any) -> Any:
-            async with self._closed_if_broken():
+            async with _closed_if_broken(self):
                 return await call_tool(server, *args, **kwargs)
 
         vars(server)["call_tool"] = calling
 
-    @asynccontextmanager
-    async def _closed_if_broken(self) -> AsyncIterator[None]:
-        try:
-            yield
-        except Exception as error:
-            reported = error.__cause__ if isinstance(error, ModelRetry | ToolFailed) else error
-            if reported is not None and not isinstance(reported, ToolError):  # The tool's own error leaves it whole.
-                self.close()
-            raise
+
+@asynccontextmanager
+async def _closed_if_broken(session: Session) -> AsyncIterator[None]:
+    """After a lost connection, the next call opens a new session. An error that the tool reported leaves it open."""
+    try:
+        yield
+    except Exception as error:
+        cause = error.__cause__ if isinstance(error, ModelRetry | ToolFailed) else error
+        if cause is not None and not isinstance(cause, ToolError):
+            session.close()
+        raise
 
 
 def observed_functions(toolset: FunctionToolset[Any]) -> FunctionToolset[Any]:
-    """It has to stay a `FunctionToolset`, since Pydantic AI goes by that class."""
+    """A copy whose calls are observed. It cannot be a wrapper, since Pydantic AI journals toolsets by their class."""
     observed = copy.copy(toolset)
     vars(observed)["call_tool"] = lambda *args, **kwargs: tool_calls.observe(toolset.call_tool(*args, **kwargs))
     return observed
 
 
 def observed_dynamic(ctx: Context, toolset: DynamicToolset[Any]) -> DynamicToolset[Any]:
-    """Its function runs inside calls, where it may do I/O. What it builds for a whole run is built once."""
-    for_the_run: list[AbstractToolset[Any] | None] = []
-    building = asyncio.Lock()
-
-    async def build(run: RunContext[Any]) -> AbstractToolset[Any] | None:
-        made = toolset.toolset_func(run)
-        return await made if inspect.isawaitable(made) else made
-
-    async def observed_build(run: RunContext[Any]) -> AbstractToolset[Any] | None:
-        if toolset.per_run_step:
-            built = await build(run)
-            return built and _Observed(built)
-        async with building:
-            if not for_the_run:
-                built = await build(run)
-                built = built and await built.for_run(run)
-                for_the_run.append(built and _Held(built, Session(ctx, built)))
-        return for_the_run[0]
-
+    """A copy whose function runs inside calls, where it may do I/O."""
     observed = copy.copy(toolset)
-    observed.toolset_func, observed.per_run_step = observed_build, True
+    observed.toolset_func, observed.per_run_step = _DynamicBuilder(ctx, toolset).current, True
     return observed
+
+
+class _DynamicBuilder:
+    """Calls a dynamic toolset's function as often as a plain run would: once for the run, or once for each step.
+
+    A durable run asks for the toolset in every call. Without this, each of them would open a new MCP session.
+    """
+
+    def __init__(self, ctx: Context, toolset: DynamicToolset[Any]) -> None:
+        self._ctx, self._toolset = ctx, toolset
+        self._building = asyncio.Lock()
+        self._step: int | None = None
+        self._returned: AbstractToolset[Any] | None = None
+        self._held: _Held | None = None
+
+    async def current(self, run: RunContext[Any]) -> AbstractToolset[Any] | None:
+        step = run.run_step if self._toolset.per_run_step else 0
+        async with self._building:
+            if step != self._step:
+                returned = self._toolset.toolset_func(run)
+                returned = await returned if inspect.isawaitable(returned) else returned
+                if returned is not self._returned:
+                    await self._replace(returned, run)
+                self._step = step
+        return self._held
+
+    async def _replace(self, returned: AbstractToolset[Any] | None, run: RunContext[Any]) -> None:
+        if self._held:
+            self._held.session.close()
+        self._held = None
+        if returned:
+            own = (await returned.for_run(run)).visit_and_replace(_with_own_client)
+            self._held = _Held(own, Session(self._ctx, own))
+        self._returned = returned
+
+
+def _with_own_client(leaf: AbstractToolset[Any]) -> AbstractToolset[Any]:
+    return private.with_own_client(leaf) if isinstance(leaf, MCPToolset) else leaf
 
 
 @dataclass
@@ -101,7 +123,19 @@ class _Observed(WrapperToolset[Any]):
 
 @dataclass
 class _Held(_Observed):
+    """A toolset that stays entered between the calls that use it."""
+
     session: Session
+
+    async def get_tools(self, ctx: RunContext[Any]) -> dict[str, ToolsetTool[Any]]:
+        async with _closed_if_broken(self.session):
+            return await super().get_tools(ctx)
+
+    async def call_tool(
+        self, name: str, tool_args: dict[str, Any], ctx: RunContext[Any], tool: ToolsetTool[Any]
+    ) -> Any:
+        async with _closed_if_broken(self.session):
+            return await super().call_tool(name, tool_args, ctx, tool)
 
     async def for_run(self, ctx: RunContext[Any]) -> Self:
         return self

@@ -9,21 +9,17 @@ from collections.abc import Awaitable, Callable, Iterable
 from copy import copy
 from dataclasses import dataclass
 from functools import cache, partial, wraps
-from typing import Any, get_type_hints
+from typing import Any
 
 from pydantic_ai import ModelRetry, RunContext, RunUsage, ToolDefinition
 from pydantic_ai.capabilities import AbstractCapability
 from pydantic_ai.capabilities.abstract import leaf_capabilities
 from pydantic_ai.durable_exec import JSON_CODEC
 from pydantic_ai.messages import InstructionPart, ModelMessage
-from pydantic_core import to_jsonable_python
 
-from consigne import Outcome, Rejected
-from consigne.ai import host_functions, steps, tool_calls
-from consigne.ai.pydantic_ai import private
-from consigne.ai.pydantic_ai.run_state import current_state
-from consigne.ai.pydantic_ai.tool_calls import metered
-from consigne.ai.pydantic_ai.units import Unit
+from consigne.ai import host_functions, steps
+from consigne.ai.pydantic_ai import output_functions, private
+from consigne.ai.pydantic_ai.run_state import state_of_agent_code
 from consigne.engine import encoding
 from consigne.engine.sdk.signature import name_of
 
@@ -32,7 +28,7 @@ _HOOKS = ("before_", "after_", "wrap_", "on_", "prepare_", "handle_deferred_", "
 
 
 @dataclass
-class _Typed:
+class _TypedRecording:
     type: Any
 
     def dump(self, result: Any) -> Any:
@@ -43,7 +39,7 @@ class _Typed:
 
 
 @dataclass
-class _Output:
+class _ValidatorRecording:
     """A validator's result, which nearly always has the type of what it was given."""
 
     type: Any
@@ -58,7 +54,7 @@ class _Output:
 
 
 @dataclass
-class _History:
+class _HistoryRecording:
     """Messages that the processor left as they were are stored as ranges, so storage grows in step with the turns."""
 
     given: list[ModelMessage]
@@ -80,8 +76,8 @@ class _History:
 
 
 @dataclass
-class _Ending:
-    """A result or a `ModelRetry`, with what an agent that was run with `usage=ctx.usage` spent on the way."""
+class _ResultWithUsage:
+    """Records a function's result or `ModelRetry`, and the usage of any agent that it ran with `usage=ctx.usage`."""
 
     value: host_functions.Recording
     usage: RunUsage
@@ -97,8 +93,11 @@ class _Ending:
         return ModelRetry(stored["retry"]) if "retry" in stored else self.value.load(stored["result"]), spent
 
 
-async def _read(role: str, function: Any, run: RunContext[Any], work: _Work, value: host_functions.Recording) -> Any:
-    if (state := current_state.get(None)) is None or private.in_durable_unit():
+async def _run_recorded(
+    role: str, function: Any, run: RunContext[Any], work: _Work, value: host_functions.Recording
+) -> Any:
+    """Runs a function that may read from the outside world. If it does, its result is recorded."""
+    if (state := state_of_agent_code()) is None:
         return await work()
 
     async def ending() -> tuple[Any, RunUsage | None]:
@@ -111,7 +110,9 @@ async def _read(role: str, function: Any, run: RunContext[Any], work: _Work, val
 
     ctx = state.conversation.ctx
     counted = steps.requests_made(ctx)
-    result, spent = await host_functions.call(ctx, f"{role} {name_of(function)}", ending, _Ending(value, run.usage))
+    result, spent = await host_functions.call(
+        ctx, f"{role} {name_of(function)}", ending, _ResultWithUsage(value, run.usage)
+    )
     if spent and counted == steps.requests_made(ctx):  # Otherwise it used `consigne.ai.run`, which has counted it.
         await ctx.record_usage(spent.total_tokens, spent.cost or 0)
     if isinstance(result, ModelRetry):
@@ -121,57 +122,31 @@ async def _read(role: str, function: Any, run: RunContext[Any], work: _Work, val
 
 class _Interceptor(private.UserFunctions):
     def prompt(self, function: Any, run: RunContext[Any], work: _Work) -> Awaitable[Any]:
-        return _read("instructions", function, run, work, _Typed(str | InstructionPart | None))
+        return _run_recorded("instructions", function, run, work, _TypedRecording(str | InstructionPart | None))
 
     def validator(self, function: Any, run: RunContext[Any], output: Any, work: _Work) -> Awaitable[Any]:
-        return _read("validator", function, run, work, _Output(type(output)))
+        return _run_recorded("validator", function, run, work, _ValidatorRecording(type(output)))
 
     def history(self, function: Any, run: RunContext[Any], messages: list[ModelMessage], work: _Work) -> Awaitable[Any]:
-        return _read("history processor", function, run, work, _History(list(messages)))
+        return _run_recorded("history processor", function, run, work, _HistoryRecording(list(messages)))
 
     def prepare(self, function: Any, run: RunContext[Any], work: _Work) -> Awaitable[Any]:
-        return _read("prepare", function, run, work, _Typed(list[ToolDefinition] | ToolDefinition | bool | None))
+        return _run_recorded(
+            "prepare", function, run, work, _TypedRecording(list[ToolDefinition] | ToolDefinition | bool | None)
+        )
 
     def hook(self, call: Callable[..., Awaitable[Any]], *args: Any, **kwargs: Any) -> Awaitable[Any]:
         """A hook is not recorded: it may work by changing `deps` or its arguments, which a replay needs too."""
-        if (state := current_state.get(None)) is None or private.in_durable_unit():
+        if (state := state_of_agent_code()) is None:
             return call(*args, **kwargs)
-        if "handler" in kwargs:
+        if kwargs.get("handler"):
             kwargs["handler"] = host_functions.as_agent_code(kwargs["handler"])
         return host_functions.call(state.conversation.ctx, "hook", partial(call, *args, **kwargs))
 
-    async def output(
+    def output(
         self, function: Any, run: RunContext[Any], arguments: dict[str, Any], call: Callable[..., Awaitable[Any]]
-    ) -> Any:
-        """An output function may act, so it is a call like a tool's. One that builds the `Outcome` is agent code."""
-        state = current_state.get(None)
-        if state is None or private.in_durable_unit() or (returns := _result_type(function)) is Outcome:
-            return await call(arguments, run)
-        if not steps.is_agent_code(state.conversation.ctx):
-            return await call(arguments, run)  # It belongs to an agent that a function on the host loop runs.
-
-        async def execute(_: dict[str, Any]) -> Any:
-            try:
-                return await metered(run, lambda own: call(arguments, own), run.usage.incr)
-            except ModelRetry as retry:
-                raise tool_calls.CorrectionNeeded(retry.message) from retry
-
-        conversation, shown = state.conversation, to_jsonable_python(arguments, fallback=repr)
-        try:
-            with Unit() as unit:
-                work = partial(unit.run, execute)
-                return (await tool_calls.call(conversation, name_of(function), shown, work, returns=returns)).value
-        except tool_calls.CorrectionNeeded as correction:
-            raise ModelRetry(str(correction)) from correction
-        except Rejected as rejection:
-            raise ModelRetry(tool_calls.explain(conversation, rejection)) from rejection
-
-
-def _result_type(function: Any) -> Any:
-    try:
-        return get_type_hints(function).get("return", Any)
-    except (NameError, TypeError):
-        return Any
+    ) -> Awaitable[Any]:
+        return output_functions.call(function, run, arguments, call)
 
 
 _INTERCEPTOR = _Interceptor()
@@ -179,7 +154,7 @@ private.intercept_user_functions(_INTERCEPTOR)
 
 
 def intercept_hooks_of(capabilities: Iterable[AbstractCapability[Any]]) -> None:
-    """For capabilities that users write as classes."""
+    """Wraps the hook methods of the capabilities that users write as classes, once for each class."""
     for capability in capabilities:
         for leaf in leaf_capabilities(capability) if isinstance(capability, AbstractCapability) else ():
             for kind in type(leaf).__mro__:
