@@ -19,7 +19,7 @@ from consigne.engine.input.filters import TaskFilter
 from consigne.engine.reads.task_search import TaskSearch
 from consigne.engine.rules import deletion, steering, versions
 from consigne.engine.storage.batch import Operation
-from consigne.engine.storage.receipts import AlreadyDone
+from consigne.engine.storage.receipts import AlreadyDone, earlier_targets
 from consigne.engine.storage.store import Store
 from consigne.engine.storage.transaction import Transaction
 from consigne.models import Task
@@ -104,12 +104,14 @@ class Bulk:
         # Tasks that are created from now on are left alone, or a busy deployment would never let this end.
         newest = await TaskSearch(self.store.db, self.viewer).page(1)
         step = _DELETED_AT_ONCE if self.action is BulkAction.DELETE else _WRITTEN_AT_ONCE
+        done_earlier = await earlier_targets(self.store.db, _apply)
         while newest:
             wanted = _FOUND_AT_ONCE if limit is None else min(_FOUND_AT_ONCE, limit - result.matched)
             found = [
                 each for each in await search.page(wanted + 1, after, oldest_first=True) if each[1] <= newest[0][1]
             ]
             task_ids = [id for id, _ in found[:wanted]]
+            done_earlier.difference_update(task_ids)
             for start in range(0, len(task_ids), step):
                 some = task_ids[start : start + step]
                 for id, refusal in zip(some, await self._act(some, search.filter.states), strict=True):
@@ -120,6 +122,9 @@ class Bulk:
             if result.matched == limit:
                 result.next_cursor = after
                 break
+        # A try whose reply was lost may have moved tasks out of the filter, or deleted them. They still count.
+        for id in done_earlier:
+            result.count(id, None)
         result.refusals.sort(key=lambda reason: -reason.count)
         return result
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from tortoise.indexes import Index
 
 from consigne.models import values as v
-from consigne.models.columns import choice, document, flag, integer, json_text, key, prose
+from consigne.models.columns import Sparse, choice, document, flag, integer, json_text, key, prose
 from consigne.models.db.row import LockRow, Row
 
 
@@ -143,9 +143,12 @@ class IdempotencyKey(Row):
 
     input_digest: str = key()
     result_id: str = key()
+    received_at: int | None = integer(null=True)
+    """Set on the receipt of a change, which retention erases. The key of a creation is kept for good."""
 
     class Meta:
         table = "consigne_idempotency_key"
+        indexes = (Sparse(fields=("received_at",)),)
 
 
 class Tombstone(Row):

@@ -92,18 +92,21 @@ class Client(Reading):
 
     async def submit(self, agent: str, request: str, **options: Unpack[TaskOptions]) -> TaskHandle:
         """Creates a task, and returns once it is stored."""
-        return await self._start("taskCreate(input: TaskCreateInput!)", input=await self._new(agent, request, options))
+        return await self._start(
+            "taskCreate(input: TaskCreateInput!)", input=await self._task_input(agent, request, options)
+        )
 
     async def run(self, agent: str, request: str, **options: Unpack[TaskOptions]) -> Task:
         """Creates a task, and returns it once it is finished, whether or not it completed."""
-        new = await self._new(agent, request, options)
+        new = await self._task_input(agent, request, options)
         if len(encode(new)) > SMALL_REQUEST:
             return await (await self._start("taskCreate(input: TaskCreateInput!)", input=new)).result()
         document = f"""subscription ($input: TaskCreateInput!) {{
             taskRun(input: $input) {{ task {selection(Task)} {_USER_ERRORS} }}
         }}"""
         try:
-            # Once the task exists it is followed by its id, because a restored backup may lack its key.
+            # After the first result, an outage must not send the input again: a database that was restored from a
+            # backup may have lost the key, and would create a second task. The task is followed by its id instead.
             async for data in self._connection.subscribe(document, {"input": new}, resume=False):
                 latest = data
             task = _present(_accepted(latest), "task")
@@ -162,7 +165,7 @@ class Client(Reading):
         self, id: str, expected_revision: int, agent: str, request: str, **options: Unpack[TaskOptions]
     ) -> TaskHandle:
         """Returns the successor."""
-        replacement = {"expectedRevision": expected_revision, "task": await self._new(agent, request, options)}
+        replacement = {"expectedRevision": expected_revision, "task": await self._task_input(agent, request, options)}
         return await self._start("taskReplace(id: ID!, input: TaskReplaceInput!)", id=id, input=replacement)
 
     async def confirm_stop(self, id: str, note: str, *, idempotency_key: str | None = None) -> Task:
@@ -202,7 +205,7 @@ class Client(Reading):
     ) -> Task | None:
         """The result is None for a SIGNALLER, who may not see the task."""
         mutation = "taskSignal(id: ID!, name: String!, payload: JSON)"
-        return await self._change_unseen(mutation, idempotency_key, id=id, name=name, payload=payload)
+        return await self._change_maybe_hidden(mutation, idempotency_key, id=id, name=name, payload=payload)
 
     async def delete_task(self, id: str, *, idempotency_key: str | None = None) -> None:
         await self._mutate("taskDelete(id: ID!)", "", idempotency_key, id=id)
@@ -254,7 +257,7 @@ class Client(Reading):
     async def answer_question(self, wait_id: str, answer: Any, *, idempotency_key: str | None = None) -> Task | None:
         """The result is None for an addressee who may not see the task."""
         mutation = "questionAnswer(waitId: ID!, answer: JSON!)"
-        return await self._change_unseen(mutation, idempotency_key, wait_id=wait_id, answer=answer)
+        return await self._change_maybe_hidden(mutation, idempotency_key, wait_id=wait_id, answer=answer)
 
     async def decide_approval(
         self,
@@ -272,7 +275,7 @@ class Client(Reading):
         """
         mutation = "approvalDecide(waitId: ID!, approve: Boolean!, note: String, sameAs: ID, arguments: JSON)"
         decision = {"approve": approve, "note": note, "same_as": same_as, "arguments": arguments}
-        return await self._change_unseen(mutation, idempotency_key, wait_id=wait_id, **decision)
+        return await self._change_maybe_hidden(mutation, idempotency_key, wait_id=wait_id, **decision)
 
     async def verify_call(
         self,
@@ -287,7 +290,7 @@ class Client(Reading):
         """Says whether an UNKNOWN call took effect. The verdict is "HAPPENED" or "DID_NOT_HAPPEN"."""
         mutation = "callVerify(callId: ID!, verdict: Verdict!, result: JSON, note: String, heldCall: HeldCallInput)"
         finding = {"verdict": verdict, "result": result, "note": note, "held_call": api_input(held_call)}
-        return await self._change_unseen(mutation, idempotency_key, call_id=call_id, **finding)
+        return await self._change_maybe_hidden(mutation, idempotency_key, call_id=call_id, **finding)
 
     async def accept_follow_up(self, id: str, *, idempotency_key: str | None = None) -> TaskHandle:
         """Returns the new task."""
@@ -343,7 +346,7 @@ class Client(Reading):
     async def revoke_token(self, id: str, *, idempotency_key: str | None = None) -> None:
         await self._mutate("tokenRevoke(id: ID!)", "", idempotency_key, id=id)
 
-    async def _new(self, agent: str, request: str, options: TaskOptions) -> Json:
+    async def _task_input(self, agent: str, request: str, options: TaskOptions) -> Json:
         """The `TaskCreateInput`, once its files are uploaded."""
         task: Json = {**options, "agent": agent, "request": request}
         task["idempotency_key"] = _key(options.get("idempotency_key"))
@@ -367,7 +370,7 @@ class Client(Reading):
         payload = await self._mutate(mutation, f"{field} {selection(result)}", key, **arguments)
         return result.model_validate(_present(payload, field))
 
-    async def _change_unseen(self, mutation: str, key: str | None, /, **arguments: Any) -> Task | None:
+    async def _change_maybe_hidden(self, mutation: str, key: str | None, /, **arguments: Any) -> Task | None:
         """For a mutation on a task that the viewer may be allowed to act on without seeing it."""
         task = (await self._mutate(mutation, f"task {selection(Task)}", key, **arguments))["task"]
         return None if task is None else Task.model_validate(task)
@@ -384,7 +387,7 @@ class Client(Reading):
         if key_in_input is None:
             variables["idempotencyKey"] = key = _key(key)
         try:
-            data = await self._connection.request(_document(mutation, fields, key_in_input is None), variables)
+            data = await self._connection.mutate(_document(mutation, fields, key_in_input is None), variables)
         except Unreachable as error:
             error.idempotency_key = key_in_input or key
             raise

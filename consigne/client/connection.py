@@ -1,4 +1,4 @@
-"""Reaches one server: requests by HTTP, subscriptions by WebSocket, and new tries while the server is away."""
+"""Reaches one server: by HTTP and by WebSocket, with new tries while the server is away."""
 
 import asyncio
 import inspect
@@ -48,6 +48,10 @@ def base_url(text: str) -> str:
     return f"{parts.scheme}://{parts.netloc}{parts.path.rstrip('/').removesuffix('/graphql')}"
 
 
+class _SocketRefused(RequestFailed):
+    """The server, or more likely a proxy in front of it, takes no WebSocket."""
+
+
 class Outage:
     """Paces the tries of one operation, and gives up once the server has been away for `retry_for` seconds."""
 
@@ -77,14 +81,15 @@ class Connection:
         self.retry_for = retry_for
         self.on_outage: Callable[[str], None] = log.warning
         self.unix_socket = unix_socket
-        # A proxy that the environment names has no business seeing the token for a server on this machine.
+        # The token for a server on this machine must not go through a proxy that the environment names.
         self._trust_env = trust_env and urlsplit(self.url).hostname not in ("localhost", "127.0.0.1", "::1")
         self._token_source = token
         self._token = _checked_token(token) if isinstance(token, str) else None
         self._renewing = asyncio.Lock()
-        self._turns = asyncio.Semaphore(_REQUESTS_AT_ONCE)
+        self._free_requests = asyncio.Semaphore(_REQUESTS_AT_ONCE)
         self._sockets: list[Socket] = []
         self._connecting: asyncio.Task[None] | None = None
+        self._takes_sockets = True
         self._closed = False
 
     async def close(self) -> None:
@@ -113,6 +118,19 @@ class Connection:
 
         return await (self.retrying(attempt) if retry else attempt())
 
+    async def mutate(self, document: str, variables: Json) -> Json:
+        """The data of a mutation that is safe to repeat.
+
+        A small one goes by WebSocket, which costs a tenth of the processor time that httpx spends on a request.
+        """
+        request = encode({"query": document, "variables": variables})
+        if self._takes_sockets and len(request) <= SMALL_REQUEST:
+            try:
+                return await self.retrying(lambda: self._only_result(request))
+            except _SocketRefused:
+                self._takes_sockets = False
+        return await self.request(document, variables)
+
     async def subscribe(self, document: str, variables: Json, *, resume: bool = True) -> AsyncGenerator[Json]:
         """The data of each result. After a lost connection, it subscribes again with `variables` as they are then.
 
@@ -140,7 +158,7 @@ class Connection:
         async def send(token: str) -> httpx.Response:
             authorized = {**headers, "Authorization": f"Bearer {token}"}
             try:
-                async with self._turns:
+                async with self._free_requests:
                     response = await self._http.post(f"{self.url}/{path}", content=content(), headers=authorized)
             except httpx.TransportError as error:
                 raise self._unreachable(error) from error
@@ -204,6 +222,16 @@ class Connection:
                 self._token = _checked_token(await token if inspect.isawaitable(token) else token)
             return self._token
 
+    async def _only_result(self, request: str) -> Json:
+        try:
+            async with asyncio.timeout(_TIMEOUT_SECONDS):
+                results = [data async for data in self._subscribe_once(request)]
+        except TimeoutError:
+            results = []
+        if not results:
+            raise self._unreachable("no reply")
+        return results[0]
+
     async def _subscribe_once(self, request: str) -> AsyncGenerator[Json]:
         try:
             while not (socket := self._socket_with_room()):
@@ -220,7 +248,7 @@ class Connection:
             raise self._unreachable("it closed the connection") from closed
         except InvalidStatus as error:
             if (status := error.response.status_code) not in _TEMPORARY_STATUSES:
-                raise RequestFailed(f"{self.url}/graphql refused a WebSocket with HTTP {status}.") from error
+                raise _SocketRefused(f"{self.url}/graphql refused a WebSocket with HTTP {status}.") from error
             raise self._unreachable(error.response.reason_phrase) from error
         except (OSError, WebSocketException) as error:
             raise self._unreachable(error) from error

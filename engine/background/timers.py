@@ -12,7 +12,7 @@ from consigne.engine.rules import attempts, blobs, deletion, deliveries, deliver
 from consigne.engine.storage.batch import Operation
 from consigne.engine.storage.changes import Commit
 from consigne.engine.storage.store import CATALOG, Store
-from consigne.models import Attempt, Blob, Delivery, Goal, Process, Row, Task, Tombstone, Wait, ids
+from consigne.models import Attempt, Blob, Delivery, Goal, IdempotencyKey, Process, Row, Task, Tombstone, Wait, ids
 from consigne.models.db.database import DatabaseError
 from consigne.models.values import TaskState
 
@@ -30,6 +30,8 @@ _LOCKED_PAUSE = 50_000
 _TIDY_SECONDS = 60
 _ERASED_AT_ONCE = 20
 _DAY = 86_400_000_000
+_SHORTEST_RECEIPT_LIFE = 7 * _DAY
+"""However short the retention, a client has this long to repeat a change whose reply it lost."""
 
 
 class Timers:
@@ -102,8 +104,10 @@ class Timers:
         await self._forget(Process, online_until__lt=long_ago, id__ne=store.committer.process.id)
         await self._forget(Tombstone, changed_at__lt=now - _DAY // 24)
         if store.settings.retention_days:
+            before = now - micros_of(store.settings.retention_days * 86_400)
             for state in (TaskState.COMPLETED, TaskState.FAILED, TaskState.CANCELLED, TaskState.REPLACED):
-                await self._erase(state, now - micros_of(store.settings.retention_days * 86_400))
+                await self._erase(state, before)
+            await self._forget(IdempotencyKey, received_at__lt=min(before, now - _SHORTEST_RECEIPT_LIFE))
 
     async def _forget(self, model: type[Row], **where: Any) -> None:
         while stale := await self._store.db.select(model, limit=200, **where):

@@ -1,6 +1,7 @@
 """Makes any request safe to repeat, by committing a receipt together with each write that the request makes.
 
-Operations that create something have idempotency keys of their own, in `rules/idempotency.py`.
+Operations that create something have idempotency keys of their own, in `rules/idempotency.py`. Those are kept for
+good, whereas retention erases a receipt once it is as old as the trees that it erases.
 """
 
 from collections.abc import Callable, Iterator
@@ -13,6 +14,7 @@ from consigne.engine.encoding import fingerprint
 from consigne.engine.errors import ErrorCode, Refusal
 from consigne.engine.storage.transaction import Transaction
 from consigne.models import IdempotencyKey, Row
+from consigne.models.db.database import Database
 
 _NO_RESULT = ""
 _REFUSED = "refused"
@@ -55,17 +57,17 @@ def with_receipt(rule: Callable[..., Any], target: str | None) -> Callable[..., 
     """The rule itself, unless a keyed request is under way. A request has one receipt for each rule and target."""
     if (request := _current.get()) is None or not request.is_under_way:
         return rule
-    id = f"key_{fingerprint(request.subject, request.operation, request.key, rule.__name__, target)}"
+    id = _id_prefix(request, rule) + (target or "")
 
     def once(tx: Transaction, *arguments: Any) -> Any:
         receipt, start = tx.get(IdempotencyKey, id), len(tx.log)
         if receipt is None:
             result = rule(tx, *arguments)
-            tx.add(IdempotencyKey(id=id, input_digest=request.input_digest, result_id=_id_of(result)))
+            digest = request.input_digest
+            tx.add(IdempotencyKey(id=id, input_digest=digest, result_id=_id_of(result), received_at=tx.now))
             return result
         if receipt.input_digest != request.input_digest:
-            message = "This idempotency key was already used with other input."
-            raise Refusal(ErrorCode.IDEMPOTENCY_CONFLICT, message, field="idempotencyKey")
+            raise _conflict()
         if receipt.result_id != _REFUSED:
             raise AlreadyDone(receipt.result_id)
         refusal = rule(tx, *arguments)  # It words the same refusal again, but must not keep the reply twice.
@@ -73,6 +75,26 @@ def with_receipt(rule: Callable[..., Any], target: str | None) -> Callable[..., 
         return refusal
 
     return once
+
+
+async def earlier_targets(db: Database, rule: Callable[..., Any]) -> set[str]:
+    """The targets to which earlier tries of the keyed request under way applied this rule."""
+    if (request := _current.get()) is None or not request.is_under_way:
+        return set()
+    prefix = _id_prefix(request, rule)
+    receipts = await db.select(IdempotencyKey, id__gt=prefix, id__lt=f"{prefix}~")
+    if any(receipt.input_digest != request.input_digest for receipt in receipts):
+        raise _conflict()
+    return {receipt.id.removeprefix(prefix) for receipt in receipts}
+
+
+def _id_prefix(request: KeyedRequest, rule: Callable[..., Any]) -> str:
+    return f"key_{fingerprint(request.subject, request.operation, request.key, rule.__name__)}"
+
+
+def _conflict() -> Refusal:
+    message = "This idempotency key was already used with other input."
+    return Refusal(ErrorCode.IDEMPOTENCY_CONFLICT, message, field="idempotencyKey")
 
 
 def _id_of(result: object) -> str:

@@ -257,6 +257,15 @@ class Migration(migrations.Migration):
             field=fields.BigIntField(null=True),
         ),
         ops.AddField(
+            model_name="IdempotencyKey",
+            name="received_at",
+            field=fields.BigIntField(null=True),
+        ),
+        ops.AddIndex(
+            model_name="IdempotencyKey",
+            index=Sparse(fields=["received_at"]),
+        ),
+        ops.AddField(
             model_name="LateReply",
             name="redacted",
             field=Key(null=True),

@@ -1,4 +1,4 @@
--- Generated from 0002_release_0_2.py, whose digest is 095e37c770ecd791.
+-- Generated from 0002_release_0_2.py, whose digest is ffd294db0adbc84a.
 CREATE TABLE "consigne_conversation" (
     "id" TEXT NOT NULL  PRIMARY KEY,
     "owner" TEXT NOT NULL,
@@ -91,6 +91,8 @@ ALTER TABLE "consigne_goal" ADD COLUMN "labels" TEXT;
 ALTER TABLE "consigne_goal" ADD COLUMN "restored_at" BIGINT;
 ALTER TABLE "consigne_goal" ADD COLUMN "state_reason" TEXT;
 ALTER TABLE "consigne_goal" ADD COLUMN "updates" BIGINT;
+ALTER TABLE "consigne_idempotency_key" ADD COLUMN "received_at" BIGINT;
+CREATE INDEX "idx_consigne_id_receive_890e28" ON "consigne_idempotency_key" ("received_at") WHERE "received_at" IS NOT NULL;
 ALTER TABLE "consigne_late_reply" ADD COLUMN "redacted" TEXT;
 ALTER TABLE "consigne_process" ADD COLUMN "transports" TEXT;
 ALTER TABLE "consigne_process" ADD COLUMN "versions" TEXT;
