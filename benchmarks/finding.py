@@ -66,7 +66,8 @@ async def fill(url, tasks):
         rows = copy_of(originals[number % 10 != 0], number)
         task = next(row for row in rows if type(row) is Task)
         vars(task).update(title=text, labels=labels, owner=owner, created_at=at, place=ids.place(at, task.id))
-        vars(next(row for row in rows if type(row) is Origin)).update(request=text, search=searchable(text))
+        origin = next(row for row in rows if type(row) is Origin)
+        vars(origin).update(request=text, search=searchable(text), place=task.place)
         for row, label in zip((row for row in rows if type(row) is Label), labels, strict=True):
             vars(row).update(label=label, place=task.place)
         spender = usage.Spender.of(task, at)

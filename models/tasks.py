@@ -174,6 +174,8 @@ class Origin(TreeRow):
     previous_outcome: v.StoredOutcome | None = document(v.StoredOutcome, null=True)
     search: str = prose()
     """The words of the title and the request, as `words.searchable` gives them."""
+    place: str = key(null=True)
+    """The task's place, so that a search can sort its matches without reading their tasks. It is always set."""
 
     class Meta:
         table = "consigne_origin"

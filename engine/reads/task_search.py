@@ -4,6 +4,7 @@ SQLite has no statistics by which to choose an index, and PostgreSQL has none on
 condition leads: its index is read, and the other conditions are checked on each task that it gives.
 """
 
+import re
 from collections.abc import Collection, Sequence
 from enum import StrEnum
 from functools import partial
@@ -15,6 +16,7 @@ from tortoise.queryset import QuerySet
 
 from consigne.engine.auth.viewer import Viewer
 from consigne.engine.clock import from_datetime
+from consigne.engine.errors import invalid
 from consigne.engine.input.filters import TaskFilter
 from consigne.engine.reads import visibility
 from consigne.models import Label, Origin, Task, Wait, ids
@@ -27,6 +29,7 @@ _MANY = 2000
 """With more tasks than this, a condition is common. Counting further would cost more than it could save."""
 _SAMPLED_TASKS = 200
 _IDS_AT_ONCE = 1000
+_PLACE = re.compile(r"[0-9a-f]{14,128}")
 
 Position = tuple[str, str]
 """A task's id and its place."""
@@ -44,12 +47,12 @@ class TaskSearch:
 
         self._owner = filter.owner
         self._narrow = _narrow_conditions(filter)
-        reaches = visibility.own(viewer, Task)
-        self._hopeless = not reaches or self._states == [] or (filter.text is not None and not self._words)
+        own = visibility.own(viewer, Task)
+        self._matches_nothing = not own or self._states == [] or (filter.text is not None and not self._words)
         if viewer.task_id:
-            self._narrow += reaches
-        elif reaches and reaches != [Q()]:
-            self._hopeless |= filter.owner not in (None, viewer.subject)
+            self._narrow += own
+        elif own and own != [Q()]:
+            self._matches_nothing |= filter.owner not in (None, viewer.subject)
             self._owner = viewer.subject
 
         after, before = filter.created_after, filter.created_before
@@ -57,8 +60,10 @@ class TaskSearch:
         self._below = AFTER_ANY_KEY if before is None else ids.place(max(from_datetime(before), 0), "")
 
     async def page(self, size: int, after: str | None = None, *, oldest_first: bool = False) -> list[Position]:
-        """The first tasks that come after that place."""
-        if self._hopeless:
+        """The first `size` matching tasks that come after the place `after`."""
+        if after is not None and not _PLACE.fullmatch(after):
+            raise invalid("after", "The cursor is malformed, or comes from another kind of list.")
+        if self._matches_nothing:
             return []
         if oldest_first:
             span = _Span(max(self._above, after or ""), self._below, "place")
@@ -67,15 +72,10 @@ class TaskSearch:
         label, words = await self._leaders()
         if label is not None:
             return await self._page_by_label(label, span, size)
-        if words and await self._are_common(words):
-            # The index would give all their tasks, to be sorted. Enough of them are probably among the next few.
-            near = await span.start(self._db, Task, max(_MANY // 2, 2 * size))
-            if len(found := await self._positions(near, size)) == size or near is span:
-                return found
-        return await self._positions(span, size, words=words)
+        return await self._page_by_words(words, span, size) if words else await self._positions(span, size)
 
     async def count(self) -> int:
-        if self._hopeless:
+        if self._matches_nothing:
             return 0
         label, words = await self._leaders()
         span = _Span(self._above, self._below, "place")
@@ -83,7 +83,7 @@ class TaskSearch:
 
     async def among(self, task_ids: Collection[str]) -> set[str]:
         """Those of the ids whose tasks match."""
-        wanted, span = [] if self._hopeless else list(task_ids), _Span(self._above, self._below, "place")
+        wanted, span = [] if self._matches_nothing else list(task_ids), _Span(self._above, self._below, "place")
 
         def matching(some: list[str]) -> Any:
             return self._tasks(span, among=some).values_list("id", flat=True)
@@ -130,6 +130,19 @@ class TaskSearch:
                 return found
             span, length = span.after(part), 4 * length
 
+    async def _page_by_words(self, words: Sequence[str], span: "_Span", size: int) -> list[Position]:
+        """Reading and sorting every task that has a common word would be slow, so this tries cheaper ways first."""
+        if await self._are_common(words):
+            near = await span.start(self._db, Task, max(_MANY // 2, 2 * size))
+            if len(found := await self._positions(near, size)) == size or near is span:
+                return found
+        # The words may have been common once. The other conditions can reject most of their first matches.
+        for matches in (2 * size, 2 * (size + _MANY)):
+            first = word_index.FirstMatches(matches, span.above, span.below, newest_first=span.order == "-place")
+            if len(found := await self._positions(span, size, words=words, first=first)) == size:
+                return found
+        return await self._positions(span, size, words=words)
+
     async def _positions(self, span: "_Span", size: int, **leader: Any) -> list[Position]:
         def positions() -> Any:
             return self._tasks(span, **leader).order_by(span.order).limit(size).values_list("id", "place")
@@ -142,8 +155,15 @@ class TaskSearch:
         return self._states is not None and TaskState.COMPLETED not in self._states
 
     def _tasks(
-        self, span: "_Span", *, label: str | None = None, words: Sequence[str] = (), among: list[str] | None = None
+        self,
+        span: "_Span",
+        *,
+        label: str | None = None,
+        words: Sequence[str] = (),
+        first: word_index.FirstMatches | None = None,
+        among: list[str] | None = None,
     ) -> QuerySet[Task]:
+        """The matching tasks. The index of the `label`, of the `words` or of the ids in `among` leads."""
         filter, leading = self.filter, list(self._narrow)
         if among is not None:
             leading.append(Q(id__in=among))
@@ -151,7 +171,7 @@ class TaskSearch:
             waiting = open_waits(filter.wait_kinds, Q() if among is None else Q(open_in__in=among))
             leading.append(Q(id__in=Subquery(waiting.values("task_id"))))
         if words:
-            leading.append(Q(id__in=RawSQL(word_index.tasks_with(words, postgres=self._db.shared))))
+            leading.append(Q(id__in=RawSQL(word_index.tasks_with(words, first, postgres=self._db.shared))))
         if label is not None:
             leading.append(Q(place__in=Subquery(Label.filter(span.condition(), label=label).values("place"))))
 
@@ -193,7 +213,7 @@ class _Span:
         return Q(*bounds)
 
     async def start(self, db: Database, model: type[Task | Label], rows: int, **where: Any) -> "_Span":
-        """The part that holds the first so many rows. It is this very span if there are no more."""
+        """The part of the span that holds its first `rows` rows. Returns `self` if the span has no more than that."""
 
         def next_place() -> Any:
             in_order = model.filter(self.condition(), **where).order_by(self.order)
@@ -212,14 +232,16 @@ class _Span:
         return _Span(self.above, start.above, self.order)
 
 
-def open_waits(kinds: Sequence[WaitKind] | None, reach: Q) -> QuerySet[Wait]:
-    # A range leads SQLite to an index of places, which suits every reach but a subtree's (the compound one).
-    found = Wait.filter(reach, Q(closed_at__isnull=True) if reach.children else Q(place__gt=""))
-    return found if kinds is None else found.filter(_among("kind", kinds, WaitKind, leads=reach == Q()))
+def open_waits(kinds: Sequence[WaitKind] | None, whose: Q) -> QuerySet[Wait]:
+    """The open waits that meet `whose`, which is one of the conditions of `visibility.inbox`."""
+    # Only open waits have a place, and a range of places makes SQLite use an index of them. For a subtree, which is
+    # the only compound condition, the index of ids is better.
+    found = Wait.filter(whose, Q(closed_at__isnull=True) if whose.children else Q(place__gt=""))
+    return found if kinds is None else found.filter(_among("kind", kinds, WaitKind, leads=whose == Q()))
 
 
 def _narrow_conditions(filter: TaskFilter) -> list[Q]:
-    """These leave few rows however many tasks are stored."""
+    """The filter's conditions that match few tasks, however many are stored."""
     narrow = []
     if filter.root_id is not None:
         narrow.append(visibility.in_tree(Task, filter.root_id) & Q(root_id=filter.root_id))

@@ -85,6 +85,7 @@ def add_origin(
         file_ids=tuple(file_ids) or None,
         previous_outcome=previous,
         search=searchable(searched),
+        place=task.place,
     )
     tx.add(origin)
 

@@ -2,40 +2,96 @@
 
 Indexing one task at a time would slow every commit, so new tasks first go in a short list that searches read too.
 GIN keeps that list by itself. For FTS5 it is the table `consigne_words_pending`.
+
+FTS5 can give its matches only in the order of their rowids. So a task's rowid starts with the second of its place,
+and ends with a count of the tasks in that second.
 """
 
 import sqlite3
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from consigne.models import ids
+from consigne.models.db.database import AFTER_ANY_KEY
 from consigne.models.tasks import Origin
 
 _MOST_PENDING = 512
+_COUNT_BITS = 24
+_COUNT_MASK = (1 << _COUNT_BITS) - 1
 
 
-def tasks_with(words: Sequence[str], *, postgres: bool) -> str:
+class FirstMatches(NamedTuple):
+    """Asks for only the first `size` matches between two places, which hold nothing but hexadecimal digits."""
+
+    size: int
+    above: str
+    below: str
+    newest_first: bool
+
+
+def tasks_with(words: Sequence[str], first: FirstMatches | None = None, *, postgres: bool) -> str:
     """A subquery for the ids of the tasks that have a word starting with each of these.
 
-    The words must come from `words_of`, which leaves no quote or wildcard in them.
+    The words must come from `words_of`, which leaves no quote or wildcard in them. With `first`, the subquery gives the
+    matches from the start of that range up to some point, and skips none on the way. It may give a few from before it.
     """
-    if postgres:
-        query = " & ".join(f"''{word}'':*" for word in words)
-        vector = "array_to_tsvector(string_to_array(ltrim(search), ' '))"
-        return f"(SELECT task_id FROM consigne_origin WHERE {vector} @@ '{query}'::tsquery)"
-    query = " ".join(f'"{word}"*' for word in words)
-    pending = " AND ".join(f"words LIKE '% {word}%'" for word in words)
+    return _on_postgres(words, first) if postgres else _on_sqlite(words, first)
+
+
+def _on_postgres(words: Sequence[str], first: FirstMatches | None) -> str:
+    query = " & ".join(f"''{word}'':*" for word in words)
+    vector = "array_to_tsvector(string_to_array(ltrim(search), ' '))"
+    select = f"SELECT task_id FROM consigne_origin WHERE {vector} @@ '{query}'::tsquery"
+    if first is None:
+        return f"({select})"
+    order = "DESC" if first.newest_first else "ASC"
     return (
-        f"(SELECT task_id FROM consigne_words WHERE consigne_words MATCH '{query}'"
-        f" UNION ALL SELECT task_id FROM consigne_words_pending WHERE {pending})"
+        f"({select} AND place > '{first.above}' AND place < '{first.below}' ORDER BY place {order} LIMIT {first.size})"
     )
+
+
+def _on_sqlite(words: Sequence[str], first: FirstMatches | None) -> str:
+    query = " ".join(f'"{word}"*' for word in words)
+    indexed = f"FROM consigne_words WHERE consigne_words MATCH '{query}'"
+    pending = "FROM consigne_words_pending WHERE " + " AND ".join(f"words LIKE '% {word}%'" for word in words)
+    if first is None:
+        return f"(SELECT task_id {indexed} UNION ALL SELECT task_id {pending})"
+    low = first_rowid(first.above)
+    high = first_rowid("f" * 14 if first.below == AFTER_ANY_KEY else first.below) | _COUNT_MASK
+    # Within a second, rowids are not in the order of places, so the matches end with a whole second.
+    if first.newest_first:
+        edge, order, otherwise, within = f"rowid & ~{_COUNT_MASK}", "DESC", low, f"(SELECT * FROM edge) AND {high}"
+    else:
+        edge, order, otherwise, within = f"rowid | {_COUNT_MASK}", "ASC", high, f"{low} AND (SELECT * FROM edge)"
+    last = (
+        f"SELECT {edge} {indexed} AND rowid BETWEEN {low} AND {high} ORDER BY rowid {order} LIMIT 1 OFFSET {first.size}"
+    )
+    return (
+        f"(WITH edge AS (SELECT coalesce(({last}), {otherwise})) SELECT task_id {indexed} AND rowid BETWEEN {within}"
+        f" UNION ALL SELECT task_id {pending} AND first_rowid BETWEEN {within})"
+    )
+
+
+def first_rowid(place: str) -> int:
+    """The start of the rowids of that place's second. A second is here 2^20 microseconds."""
+    return int(place[:14].ljust(14, "0"), 16) >> 20 << _COUNT_BITS
 
 
 def add(connection: sqlite3.Connection, origins: Sequence[Origin]) -> None:
     """Each row also gets a word that names its tree, by which `erase` finds it. No search can spell that word."""
-    rows = [(origin.task_id, f"{_tree_word(origin.id)}{origin.search}") for origin in origins]
-    connection.executemany("INSERT INTO consigne_words_pending VALUES (?, ?)", rows)
+    rows = [
+        (origin.task_id, f"{_tree_word(origin.id)}{origin.search}", first_rowid(origin.place)) for origin in origins
+    ]
+    connection.executemany("INSERT INTO consigne_words_pending VALUES (?, ?, ?)", rows)
     if connection.execute("SELECT max(rowid) FROM consigne_words_pending").fetchone()[0] >= _MOST_PENDING:
-        connection.execute("INSERT INTO consigne_words SELECT task_id, words FROM consigne_words_pending")
+        taken = (
+            f"SELECT max(id) FROM consigne_words_content WHERE id BETWEEN first_rowid AND first_rowid | {_COUNT_MASK}"
+        )
+        rowid = f"coalesce(({taken}), first_rowid) + row_number() OVER (PARTITION BY first_rowid)"
+        connection.execute(
+            "INSERT INTO consigne_words (rowid, task_id, words)"
+            f" SELECT {rowid}, task_id, words FROM consigne_words_pending ORDER BY 1"
+        )
         connection.execute("DELETE FROM consigne_words_pending")
 
 

@@ -271,6 +271,11 @@ class Migration(migrations.Migration):
             field=Key(null=True),
         ),
         ops.AddField(
+            model_name="Origin",
+            name="place",
+            field=Key(null=True),
+        ),
+        ops.AddField(
             model_name="Process",
             name="transports",
             field=Key(null=True),

@@ -21,8 +21,11 @@ USING gin (array_to_tsvector(string_to_array(ltrim(search), ' '))) WITH (gin_pen
 """
 _SQLITE_INDEX = """
 CREATE VIRTUAL TABLE consigne_words USING fts5(task_id UNINDEXED, words, tokenize=ascii, detail=none, columnsize=0);
-CREATE TABLE consigne_words_pending (task_id TEXT NOT NULL, words TEXT NOT NULL);
-INSERT INTO consigne_words SELECT task_id, '§' || substr(task_id, 6, 28) || search FROM consigne_origin
+CREATE TABLE consigne_words_pending (task_id TEXT NOT NULL, words TEXT NOT NULL, first_rowid INTEGER NOT NULL);
+INSERT INTO consigne_words (rowid, task_id, words)
+SELECT (created_at >> 20 << 24) + row_number() OVER (PARTITION BY created_at >> 20),
+    task_id, '§' || substr(task_id, 6, 28) || search
+FROM consigne_origin JOIN consigne_task ON consigne_task.id = task_id ORDER BY 1
 """
 
 
@@ -48,7 +51,8 @@ async def _split_into_words(database: Database) -> None:
         pairs = "SELECT value->>0 AS id, value->>1 AS words FROM json_array_elements($1::text::json)"
     else:
         pairs = "SELECT json_extract(value, '$[0]') AS id, json_extract(value, '$[1]') AS words FROM json_each($1)"
-    update = f"UPDATE consigne_origin SET search = new.words FROM ({pairs}) new WHERE consigne_origin.id = new.id"
+    changes = "search = new.words, place = (SELECT place FROM consigne_task WHERE id = consigne_origin.task_id)"
+    update = f"UPDATE consigne_origin SET {changes} FROM ({pairs}) new WHERE consigne_origin.id = new.id"
     async for origins in _pages(database.writer, "SELECT id, search FROM consigne_origin r WHERE true"):
         rewritten = json.dumps([(id, searchable(unescape(text))) for id, text in origins], ensure_ascii=False)
         await database.writer.fetch(update if database.shared else update.replace("$1", "?1"), (rewritten,))

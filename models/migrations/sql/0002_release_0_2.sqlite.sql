@@ -1,4 +1,4 @@
--- Generated from 0002_release_0_2.py, whose digest is ffd294db0adbc84a.
+-- Generated from 0002_release_0_2.py, whose digest is 2943ddae091f9b45.
 CREATE TABLE "consigne_conversation" (
     "id" TEXT NOT NULL  PRIMARY KEY,
     "owner" TEXT NOT NULL,
@@ -94,6 +94,7 @@ ALTER TABLE "consigne_goal" ADD COLUMN "updates" BIGINT;
 ALTER TABLE "consigne_idempotency_key" ADD COLUMN "received_at" BIGINT;
 CREATE INDEX "idx_consigne_id_receive_890e28" ON "consigne_idempotency_key" ("received_at") WHERE "received_at" IS NOT NULL;
 ALTER TABLE "consigne_late_reply" ADD COLUMN "redacted" TEXT;
+ALTER TABLE "consigne_origin" ADD COLUMN "place" TEXT;
 ALTER TABLE "consigne_process" ADD COLUMN "transports" TEXT;
 ALTER TABLE "consigne_process" ADD COLUMN "versions" TEXT;
 ALTER TABLE "consigne_task" ADD COLUMN "effects_reviewed" BIGINT;
