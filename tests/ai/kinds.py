@@ -5,8 +5,10 @@ and `options` are those of `consigne.ai.register`. It imports its framework itse
 """
 
 import asyncio
+import re
 
 import consigne.ai
+from tests.support.processes import ROOT
 
 MODEL = "gpt-4o"
 API_KEY = "for-the-stand-in"
@@ -70,3 +72,13 @@ def plain_openai(app, url, tools, **options):
 
 AMENDABLE_KINDS = [pydantic_ai, langgraph, openai_agents]
 KINDS = [*AMENDABLE_KINDS, plain_openai]
+
+
+def app_of_guide(page, provider, monkeypatch):
+    """Runs the examples of a page in docs/ against the provider, and returns their `app`."""
+    anthropic = {"ANTHROPIC_BASE_URL": provider.url.removesuffix("/v1"), "ANTHROPIC_API_KEY": API_KEY}
+    for name, value in (provider.env | anthropic).items():
+        monkeypatch.setenv(name, value)
+    names = {"__name__": __name__}
+    exec("\n".join(re.findall(r"```python\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)), names)
+    return names["app"]

@@ -1,4 +1,4 @@
-"""A stand-in for OpenAI's two APIs, on a real loopback socket."""
+"""A stand-in for OpenAI's two APIs and Anthropic's, on a real loopback socket."""
 
 import json
 import threading
@@ -42,34 +42,95 @@ class _Chat:
 class _Responses:
     """The events of /responses."""
 
-    def __init__(self, model):
-        self.response = {"id": "r", "object": "response", "created_at": 1, "model": model, "output": []}
+    def __init__(self, model, turn):
+        self.turn = turn
+        self.response = {"id": f"r{turn}", "object": "response", "created_at": 1, "model": model, "output": []}
+        self.words, self.calls = "", []
 
     def start(self):
         return [{"type": "response.created", "response": {**self.response, "status": "in_progress"}}]
 
     def text(self, text):
+        self.words += text
         place = {"item_id": "m", "output_index": 0, "content_index": 0}
         return [{"type": "response.output_text.delta", "delta": text, **place}]
 
     def call(self, index, function):
-        item = {"type": "function_call", "id": f"f{index}", "call_id": f"c{index}", **function}
+        self.calls.append(
+            item := {"type": "function_call", "id": f"f{index}", "call_id": f"c{self.turn}-{index}", **function}
+        )
         return [{"type": "response.output_item.added", "output_index": index, "item": item}]
 
     def end(self, finish, _):
         usage = {"input_tokens": 100, "output_tokens": 20, "total_tokens": 120}
+        content = [{"type": "output_text", "text": self.words, "annotations": []}]
+        message = {"type": "message", "id": "m", "role": "assistant", "status": "completed", "content": content}
+        whole = {**self.response, "output": [message] * bool(self.words) + self.calls, "usage": usage}
         if finish:
-            ending = {"status": "incomplete", "incomplete_details": {"reason": finish}, "usage": usage}
-            return [{"type": "response.incomplete", "response": {**self.response, **ending}}]
-        return [{"type": "response.completed", "response": {**self.response, "status": "completed", "usage": usage}}]
+            ending = {"status": "incomplete", "incomplete_details": {"reason": finish}}
+            return [{"type": "response.incomplete", "response": whole | ending}]
+        return [{"type": "response.completed", "response": whole | {"status": "completed"}}]
+
+
+class _Messages:
+    """The events of Anthropic's /messages."""
+
+    def __init__(self, model, turn):
+        self.model, self.turn, self.blocks = model, turn, 0
+
+    def start(self):
+        usage = {"input_tokens": 40, "cache_read_input_tokens": 60, "output_tokens": 1}
+        message = {
+            "id": "m",
+            "type": "message",
+            "role": "assistant",
+            "model": self.model,
+            "content": [],
+            "usage": usage,
+        }
+        return [{"type": "message_start", "message": message}]
+
+    def block(self, start, deltas):
+        index, self.blocks = self.blocks, self.blocks + 1
+        return [
+            {"type": "content_block_start", "index": index, "content_block": start},
+            *({"type": "content_block_delta", "index": index, "delta": delta} for delta in deltas),
+            {"type": "content_block_stop", "index": index},
+        ]
+
+    def text(self, text):
+        return self.block({"type": "text", "text": ""}, [{"type": "text_delta", "text": letter} for letter in text])
+
+    def call(self, index, function):
+        start = {"type": "tool_use", "id": f"c{self.turn}-{index}", "name": function["name"], "input": {}}
+        return self.block(start, [{"type": "input_json_delta", "partial_json": function["arguments"]}])
+
+    def end(self, finish, _):
+        ending = {"delta": {"stop_reason": finish or "end_turn"}, "usage": {"output_tokens": 20}}
+        return [{"type": "message_delta", **ending}, {"type": "message_stop"}]
+
+
+_APIS = {"completions": _Chat, "responses": _Responses, "messages": _Messages}
+
+
+def _say_at_once(http, pieces, finish, usage):
+    """A chat completion that is not streamed."""
+    functions = [{"name": piece[0], "arguments": json.dumps(piece[1])} for piece in pieces if isinstance(piece, tuple)]
+    calls = [{"id": f"c{_turn(http)}-{n}", "type": "function", "function": each} for n, each in enumerate(functions)]
+    text = "".join(piece for piece in pieces if isinstance(piece, str))
+    message = {"role": "assistant", "content": text or None, "tool_calls": calls or None}
+    choice = {"index": 0, "message": message, "finish_reason": finish or "stop"}
+    about = {"id": "c", "object": "chat.completion", "created": 1, "model": http.asked["model"]}
+    _send_json(http, 200, {**about, "choices": [choice], "usage": usage})
 
 
 def says(*pieces, finish=None, usage=USAGE):
     """Streams text, tool calls as (name, arguments), and usage as a dict. A `threading.Event` holds the stream."""
 
     def reply(http):
-        model = http.asked["model"]
-        api = _Responses(model) if http.path.endswith("/responses") else _Chat(model, _turn(http))
+        api = _APIS[http.path.rpartition("/")[2]](http.asked["model"], _turn(http))
+        if isinstance(api, _Chat) and not http.asked.get("stream"):
+            return _say_at_once(http, pieces, finish, usage)
         http.send_response(200)
         http.send_header("Content-Type", "text/event-stream")
         http.send_header("Transfer-Encoding", "chunked")
@@ -80,12 +141,13 @@ def says(*pieces, finish=None, usage=USAGE):
 
         def send(events):
             for event in events:
-                write(f"data: {json.dumps(event)}\n\n".encode())
+                name = f"event: {event['type']}\n" if "type" in event else ""
+                write(f"{name}data: {json.dumps(event)}\n\n".encode())
 
         send(api.start())
         for index, piece in enumerate(pieces):
             if piece is CUT:
-                return
+                return None
             if piece is STOP_SHORT:
                 break
             if isinstance(piece, threading.Event):
@@ -99,7 +161,7 @@ def says(*pieces, finish=None, usage=USAGE):
         else:
             send(api.end(finish, usage))
             write(b"data: [DONE]\n\n")
-        write(b"")
+        return write(b"")
 
     return reply
 
@@ -110,19 +172,21 @@ def by_turn(*replies):
 
 
 def _turn(http):
-    return sum(message["role"] == "assistant" for message in http.asked["messages"])
+    items = http.asked.get("messages") or http.asked["input"]
+    return sum(item.get("role") == "assistant" or item.get("type") == "function_call" for item in items)
 
 
 def fails(status, message, **headers):
-    def reply(http):
-        body = json.dumps({"error": {"message": message}}).encode()
-        http.send_response(status)
-        for name, value in {"Content-Type": "application/json", "Content-Length": len(body), **headers}.items():
-            http.send_header(name.replace("_", "-"), str(value))
-        http.end_headers()
-        http.wfile.write(body)
+    return lambda http: _send_json(http, status, {"error": {"message": message}}, **headers)
 
-    return reply
+
+def _send_json(http, status, value, **headers):
+    body = json.dumps(value).encode()
+    http.send_response(status)
+    for name, given in {"Content-Type": "application/json", "Content-Length": len(body), **headers}.items():
+        http.send_header(name.replace("_", "-"), str(given))
+    http.end_headers()
+    http.wfile.write(body)
 
 
 class _Handler(BaseHTTPRequestHandler):

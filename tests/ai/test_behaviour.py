@@ -2,13 +2,14 @@
 
 import asyncio
 import json
+import threading
 from types import SimpleNamespace
 
 import pytest
 
 from consigne import App, Effect, Limits, NewTask, Verification
 from consigne.ai import Handling
-from consigne.engine.input.types import NewAmendment
+from consigne.engine.input.types import NewAmendment, NewMessage
 from consigne.models import Event
 from consigne.models.db.database import Unavailable
 from consigne.models.values import EventKind
@@ -183,3 +184,40 @@ async def test_an_answer_that_was_cut_off_fails_and_can_be_retried(bank, provide
 async def test_usage_that_is_not_reported_is_estimated(bank):
     async with TestEngine(bank.app(says("word " * 400, usage=None))) as engine:
         assert 500 <= (await recorded(engine, await engine.submit("llm"))).tokens < 1000
+
+
+async def test_a_reviewers_arguments_are_used_and_the_model_is_told(bank, provider):
+    async with TestEngine(bank.app(says(PAY), says("Paid"), effects={"pay": Handling(approval=True)})) as engine:
+        task = await engine.submit("llm")
+        await engine.decide_approval((await engine.waits(task.id))[0].id, True, arguments={"to": "Ana", "amount": 4})
+        await engine.settle()
+    (told,) = heard(provider, "tool")
+    assert (bank.paid, "A reviewer changed the arguments" in told, "Receipt 1" in told) == ([("Ana", 4)], True, True)
+
+
+async def test_a_chats_earlier_turns_are_real_messages(bank, provider, kind):
+    app = bank.app()
+    provider.script(says(PAY), says("Paid"), says("Five"), says("Ana"))
+    async with TestEngine(app) as engine:
+        for text in "Pay Ana", "How much?", "To whom?":
+            await engine.send_message(NewMessage("chat", "llm", text))
+            await engine.settle()
+    calls = [("assistant", ""), ("tool", "Receipt 1")] if kind in AMENDABLE_KINDS else []
+    later = [("assistant", "Paid"), ("user", "How much?"), ("assistant", "Five"), ("user", "To whom?")]
+    sent = [(message["role"], message.get("content") or "") for message in provider.requests[-1]["messages"]]
+    assert (sent, bank.paid) == ([("user", "Pay Ana"), *calls, *later], [("Ana", 5)])
+
+
+@pytest.mark.parametrize("kind", AMENDABLE_KINDS)
+async def test_an_amendment_reopens_a_conversation_that_was_giving_its_answer(bank, provider):
+    app, amended = bank.app(), threading.Event()
+    provider.script(says("Hello", amended), otherwise=says("Bonjour"))
+    async with TestEngine(app) as engine:
+        task = await engine.create_task(NewTask("llm", "Greet"))
+        while not provider.requests:
+            await asyncio.sleep(0.01)
+        await engine.amend_task(task.id, NewAmendment(task.revision, "In French"))
+        amended.set()
+        await engine.settle()
+        assert (await engine.outcome(task.id)).summary == "Bonjour"
+    assert (heard(provider, "assistant"), "In French" in heard(provider, "user")[-1]) == (['"Hello"'], True)

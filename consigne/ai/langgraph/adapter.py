@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from langchain_core.messages import AIMessage
+from langgraph.graph.state import CompiledStateGraph
 from langgraph.prebuilt import ToolNode
 from langgraph.pregel import Pregel
 
@@ -28,24 +29,10 @@ class LangGraphAdapter(Adapter):
         return MARK in agent.channels
 
     def check(self, agent: Graph, options: Options) -> None:
-        if not isinstance(agent, Pregel):
-            raise TypeError("Compile the graph first: consigne.ai.register(app, builder.compile(), name='...').")
+        if not isinstance(agent, CompiledStateGraph):
+            raise TypeError("consigne.ai runs a compiled StateGraph: register(app, builder.compile(), name='...').")
         for graph in _graphs(agent, options):
-            made_by = (graph.config or {}).get("metadata", {}).get("ls_integration")
-            if made_by == "langchain_create_agent" and MARK not in graph.channels:
-                raise ValueError(
-                    "An agent's model requests would not be journalled. Add the middleware: "
-                    "create_agent(..., middleware=[consigne.ai.middleware()])."
-                )
-            if graph.interrupt_before_nodes or graph.interrupt_after_nodes:
-                raise ValueError("interrupt_before and interrupt_after cannot be resumed. Call interrupt() in a node.")
-            for name, node in graph.nodes.items():
-                body = node.bound.body if isinstance(node.bound, nodes.Node) else node.bound
-                if isinstance(body, ToolNode) and private.has_only_a_sync_wrapper(body):
-                    raise ValueError(f"The node {name} has a wrap_tool_call. Give it an awrap_tool_call too.")
-                if node.cache_policy and graph.cache:
-                    raise ValueError(f"The node {name} has a cache, so a replay could take another path. Remove it.")
-            nodes.wrap(graph)
+            _check(graph)
 
     def output_of(self, result: Any) -> Any:
         if not isinstance(result, dict):
@@ -86,4 +73,40 @@ def _graphs(graph: Graph, options: Options) -> Iterator[Graph]:
                 yield from _graphs(subgraph, options)
 
 
+def _check(graph: Graph) -> None:
+    made_by = (graph.config or {}).get("metadata", {}).get("ls_integration")
+    if made_by == "langchain_create_agent" and MARK not in graph.channels:
+        raise ValueError(
+            "An agent's model requests would not be journalled. Add the middleware: "
+            "create_agent(..., middleware=[consigne.ai.middleware()])."
+        )
+    if graph.interrupt_before_nodes or graph.interrupt_after_nodes:
+        raise ValueError("interrupt_before and interrupt_after cannot be resumed. Call interrupt() in a node.")
+    for name, node in graph.nodes.items():
+        if isinstance(body := nodes.body_of(node), ToolNode) and private.has_only_a_sync_wrapper(body):
+            raise ValueError(f"The node {name} has a wrap_tool_call. Give it an awrap_tool_call too.")
+        if node.cache_policy and graph.cache:
+            raise ValueError(f"The node {name} has a cache, so a replay could take another path. Remove it.")
+
+
+def _prepare(graph: Graph) -> None:
+    if current_pass.get():
+        _check(graph)
+        nodes.wrap(graph)
+
+
+def _refuse_calls(graph: Graph) -> None:
+    """A blocking run cannot wait for the journal."""
+    if here := current_pass.get():
+        named = here.conversation.options.effects
+        calls = (name in named or isinstance(nodes.body_of(node), ToolNode) for name, node in graph.nodes.items())
+        if MARK in graph.channels or any(calls):
+            raise RuntimeError(
+                "A node runs a graph with invoke(), so that graph's calls cannot be journalled. "
+                "Make the node async, and use `await graph.ainvoke(...)`."
+            )
+
+
+private.before_each_run("astream", _prepare)
+private.before_each_run("stream", _refuse_calls)
 ADAPTER = LangGraphAdapter()

@@ -137,14 +137,14 @@ class _Request(_Described):
         current_pass.set(None)
         request, observer = self._request, Observer(self._conversation, records_usage=False)
         var_child_runnable_config.set(observer.added_to(ensure_config()))
-        settings = dict(request.model_settings)
+        model, settings = request.model, dict(request.model_settings)
         if self._conversation.options.stream and not request.model.disable_streaming:
             settings["stream"] = True
-            if getattr(request.model, "stream_usage", False) is None:
-                settings["stream_usage"] = True  # ChatOpenAI asks only OpenAI's own server for it.
+            if getattr(model, "stream_usage", False) is None:  # ChatOpenAI asks only OpenAI's own server for it.
+                model = model.model_copy(update={"stream_usage": True})
         tools = list(_allowed(request.tools, self._conversation.ctx.contract.sources))
         try:
-            response = await self._handler(request.override(model_settings=settings, tools=tools))
+            response = await self._handler(request.override(model=model, model_settings=settings, tools=tools))
         except Exception as error:
             if observer.replies and observer.replies[-1].ending is not Ending.COMPLETE:
                 return observer.replies[-1]  # The error is only that half an answer cannot be parsed.

@@ -29,6 +29,11 @@ def wrap(graph: Pregel[Any, Any, Any, Any]) -> None:
             private.replace_body(node, Node(name, node.bound))
 
 
+def body_of(node: Any) -> Runnable[Any, Any]:
+    body: Runnable[Any, Any] = node.bound
+    return body.body if isinstance(body, Node) else body
+
+
 class Node(Runnable[Any, Any]):
     def __init__(self, name: str, body: Runnable[Any, Any]) -> None:
         self._name, self.body = name, body

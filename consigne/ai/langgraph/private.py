@@ -4,6 +4,7 @@ from collections import deque
 from collections.abc import Awaitable, Callable, Sequence
 from copy import copy
 from dataclasses import replace
+from functools import wraps
 from itertools import count
 from typing import Any
 
@@ -11,6 +12,7 @@ from langchain_core.runnables import Runnable, RunnableConfig
 from langgraph._internal._constants import CONFIG_KEY_SCRATCHPAD, CONFIG_KEY_SEND, RESUME
 from langgraph.prebuilt import ToolNode
 from langgraph.prebuilt.tool_node import ToolCallRequest
+from langgraph.pregel import Pregel
 from langgraph.pregel._read import PregelNode
 
 RunTool = Callable[[ToolCallRequest, RunnableConfig], Awaitable[Any]]
@@ -19,6 +21,18 @@ RunTool = Callable[[ToolCallRequest, RunnableConfig], Awaitable[Any]]
 def replace_body(node: PregelNode, body: Runnable[Any, Any]) -> None:
     node.bound = body
     vars(node).pop("node", None)  # It caches the body together with the writers.
+
+
+def before_each_run(method: str, check: Callable[[Any], None]) -> None:
+    """Calls `check` with any graph that is about to run. LangGraph finds only some of the graphs that a node runs."""
+    original = getattr(Pregel, method)
+
+    @wraps(original)
+    def checked(graph: Any, *args: Any, **kwargs: Any) -> Any:
+        check(graph)
+        return original(graph, *args, **kwargs)
+
+    setattr(Pregel, method, checked)
 
 
 def with_answers(config: RunnableConfig, answers: Sequence[Any]) -> RunnableConfig:

@@ -57,6 +57,8 @@ class OpenAiAgentsAdapter(Adapter):
             earlier = len(list(_items(conversation.history)))
             prompt = list(_items(opening)) if len(opening) > 1 else prompt
         result = await Runner.run(agents.agent(agent), prompt, **options)
+        if result.interruptions:
+            raise RuntimeError("A tool inside agent.as_tool() needs approval, which it cannot ask for. Use a handoff.")
         if conversation.is_chat_turn:
             await history.keep(conversation, _joined(wire.to_core(result.to_input_list()[earlier:])))  # type: ignore[arg-type]
         private.set_last_agent(result, agents.original_of(result.last_agent))

@@ -17,10 +17,11 @@ def raising_its_errors(tool: FunctionTool) -> FunctionTool:
     return set_function_tool_failure_error_function(copy(tool), None)
 
 
-def check_arguments(tool: FunctionTool, arguments: str) -> None:
-    """Raises `ModelBehaviorError` if the tool is a Python function whose parameters they do not fit."""
-    if prepare := getattr(tool.on_invoke_tool, "prepare_arguments", None):
-        prepare(arguments, tool.name)
+def refused_arguments(tool: FunctionTool, arguments: str) -> bool:
+    """Whether the tool is a Python function whose parameters they do not fit, so that it cannot have started."""
+    prepare = getattr(tool.on_invoke_tool, "prepare_arguments", None)
+    prepared = prepare and prepare(arguments, tool.name)
+    return bool(prepared and not (prepared.args or prepared.kwargs or prepared.unchanged))
 
 
 def mcp_server_name(tool: FunctionTool) -> str | None:

@@ -27,18 +27,17 @@ def journalled(conversation: Conversation, tool: FunctionTool) -> FunctionTool:
     async def call(context: ToolContext[Any], text: str) -> ToolResult:
         async def execute(arguments: dict[str, Any]) -> Any:
             given = encoding.dumps(arguments)
-            try:
-                if server:
-                    tool_calls.check_arguments(arguments, tool.params_json_schema)
-                private.check_arguments(raising, given)
-            except ModelBehaviorError as error:
-                raise CorrectionNeeded(str(error)) from None
+            if server:
+                tool_calls.check_arguments(arguments, tool.params_json_schema)
             try:
                 async with asyncio.timeout(tool.timeout_seconds) as limit:
                     return _stored(await raising.on_invoke_tool(context, given))
             except Exception as error:
                 if limit.expired():
                     raise TimedOut(f"it timed out after {tool.timeout_seconds:g} s") from None
+                if isinstance(error, ModelBehaviorError) and private.refused_arguments(raising, given):
+                    tool_calls.check_arguments(arguments, tool.params_json_schema)  # It can name the argument.
+                    raise CorrectionNeeded(str(error)) from None
                 if server and isinstance(error.__cause__, Rejected):  # The SDK wraps it.
                     raise error.__cause__ from None
                 raise

@@ -1,0 +1,280 @@
+"""LangGraph's own features. What all kinds of agent share is in test_behaviour.py.
+
+Each test imports the framework itself, so that a process which runs none of them does not pay for that.
+"""
+
+import asyncio
+import operator
+from decimal import Decimal
+from typing import Annotated, TypedDict
+
+import pytest
+from pydantic import BaseModel
+
+import consigne.ai
+from consigne import App, Effect, NewTask, Verification
+from consigne.ai import Handling
+from consigne.models import Entry
+from consigne.testing import TestEngine
+from tests.ai.kinds import API_KEY, MODEL, app_of_guide, chat_model
+from tests.ai.provider import by_turn, says
+from tests.ai.scripted import recorded
+
+
+class Log(TypedDict, total=False):
+    log: Annotated[list, operator.add]
+    name: str
+
+
+class Invoice(BaseModel):
+    total: Decimal
+
+
+def line(*nodes, state=Log, **options):
+    from langgraph.graph import START, StateGraph
+
+    builder = StateGraph(state).add_sequence(nodes)
+    return builder.add_edge(START, next(iter(builder.nodes))).compile(**options)
+
+
+def engine_for(graph, *db_url, **options):
+    consigne.ai.register(app := App(), graph, name="graph", **options)
+    return TestEngine(app, *db_url)
+
+
+async def answer(engine, task, *answers):
+    for each in answers:
+        await engine.restart()
+        await engine.reply((await engine.waits(task.id))[0], each)
+    return await engine.outcome(task.id)
+
+
+async def test_the_guides_examples_work(provider, monkeypatch):
+    provider.script(says(("find_order", {"number": 7}), ("refund", {"number": 7})), says("Refunded"))
+    async with TestEngine(app_of_guide("langgraph.md", provider, monkeypatch)) as engine:
+        assert (await engine.submit("support")).outcome.summary == "Refunded"
+        assert "Order 7 is refunded." in str(provider.requests[1])
+        outcome = await answer(engine, await engine.submit("sale", input={"item": "lamp"}), True)
+        assert "R-1" in str(outcome.data)
+
+
+async def test_parallel_nodes_and_subgraphs_act_once_whatever_commit_crashes(db_url):
+    from langgraph.graph import START, StateGraph
+    from langgraph.types import Send
+
+    done = []
+
+    async def pay(state):
+        done.append(state["name"])
+        return {"log": [state["name"]]}
+
+    def book(state):
+        done.append("book")
+        return {"log": ["book"]}
+
+    inner = line(pay)
+
+    async def wrapper(state):
+        return {"log": (await inner.ainvoke({"name": state["name"]}))["log"]}
+
+    builder = StateGraph(Log).add_node(wrapper).add_node("sub", line(book)).add_edge(START, "sub")
+    builder.add_conditional_edges(START, lambda _: [Send("wrapper", {"name": name}) for name in ("Ana", "Bo")])
+    effects = {"pay": Effect.EXTERNAL, "book": Effect.EXTERNAL}
+    async with engine_for(builder.compile(), db_url, effects=effects) as engine:
+        for commit in range(1, 100):
+            done.clear()
+            task = await engine.create_task(NewTask("graph", "Go"))
+            engine.crash_at(commit, "after")
+            await engine.settle()
+            crashed = engine.crashed
+            engine.crash_at(10**6)
+            while waits := await engine.waits(task.id):
+                call = await engine.db.get(Entry, waits[0].subject_id)
+                name = next((name for name in ("Ana", "Bo") if name in call.arguments), "book")
+                await engine.reply(waits[0], Verification(name in done, {"log": [name]} if name in done else None))
+            assert sorted(done) == ["Ana", "Bo", "book"]
+            assert sorted((await engine.outcome(task.id)).data["log"]) == sorted(done)
+            if not crashed:
+                break
+    assert commit > 3
+
+
+@pytest.mark.parametrize("restarts", [False, True])
+async def test_the_work_before_an_interrupt_is_not_done_again(provider, restarts):
+    from langchain_openai import ChatOpenAI
+    from langgraph.checkpoint.memory import InMemorySaver
+    from langgraph.types import interrupt
+
+    paid, client = [], consigne.ai.http_client()
+    model = ChatOpenAI(model=MODEL, base_url=provider.url, api_key=API_KEY, http_async_client=client)
+
+    def pay(state):
+        paid.append(1)
+        return {"log": ["paid"]}
+
+    inner = line(pay)
+
+    async def review(state):
+        log = (await inner.ainvoke({}))["log"]
+        draft = (await model.ainvoke("Draft")).text
+        return {"log": [*log, draft, interrupt(f"Send {draft}?"), interrupt({"to": "whom"})]}
+
+    provider.script(says("the draft"))
+    async with engine_for(line(review, checkpointer=InMemorySaver()), effects={"pay": Effect.EXTERNAL}) as engine:
+        task = await engine.submit("graph")
+        for question, reply in ("Send the draft?", "yes"), ('{"to":"whom"}', "Ana"):
+            if restarts:
+                await engine.restart()
+            (wait,) = await engine.waits(task.id)
+            assert wait.question.text == question
+            await engine.reply(wait, reply)
+        assert (await engine.outcome(task.id)).data == {"log": ["paid", "the draft", "yes", "Ana"]}
+    assert (paid, len(provider.requests)) == ([1], 1)
+
+
+async def test_a_named_node_may_ask_first_and_is_never_resumed_halfway():
+    from langgraph.types import interrupt
+
+    sent = []
+
+    def send(state):
+        to = interrupt("To whom?")
+        sent.append(to)
+
+    def hasty(state):
+        sent.append("hasty")
+        interrupt("Was that right?")
+
+    async with engine_for(line(send, hasty), effects={"send": Effect.EXTERNAL, "hasty": Effect.EXTERNAL}) as engine:
+        task = await engine.submit("graph")
+        await engine.restart()
+        await engine.reply((await engine.waits(task.id))[0], "Ana")
+        (wait,) = await engine.waits(task.id)
+        assert (wait.kind, sent) == ("VERIFICATION", ["Ana", "hasty"])
+
+
+async def test_a_named_nodes_values_and_model_usage_are_recorded_once(provider):
+    from langchain_core.messages import AIMessage
+    from langgraph.graph import MessagesState
+    from langgraph.types import Command
+
+    class State(MessagesState):
+        invoice: Invoice
+
+    async def draft(state):
+        said = await chat_model(provider.url).ainvoke(state["messages"])
+        return Command(update={"messages": [said], "invoice": Invoice(total=Decimal("1.10"))})
+
+    def post(state):
+        return {"messages": [AIMessage(f"{state['messages'][-1].text} {state['invoice']!r}")]}
+
+    provider.script(says("Due:"))
+    effects = {"draft": Effect.READ, "post": Handling(approval=True)}
+    async with engine_for(line(draft, post, state=State), effects=effects) as engine:
+        task = await engine.submit("graph")
+        assert (await answer(engine, task, True)).summary == "Due: Invoice(total=Decimal('1.10'))"
+        assert ((await recorded(engine, task)).tokens, len(provider.requests)) == (120, 1)
+
+
+async def test_a_tool_node_journals_its_tools_and_does_not_hide_an_unknown_effect():
+    from langchain_core.messages import AIMessage
+    from langgraph.graph import MessagesState
+    from langgraph.prebuilt import ToolNode
+    from langgraph.types import interrupt
+
+    ran = []
+
+    def pay(amount: int) -> str:
+        """Pays."""
+        ran.append("pay")
+        raise ConnectionResetError
+
+    async def send(text: str) -> str:
+        """Sends."""
+        to = interrupt("To whom?")
+        ran.append(to)
+        return "Sent"
+
+    def choose(state):
+        chosen = [("pay", {"amount": "many"}), ("send", {"text": "Hi"}), ("pay", {"amount": 5})]
+        return {"messages": [AIMessage("", tool_calls=[{"id": str(c), "name": c[0], "args": c[1]} for c in chosen])]}
+
+    def report(state):
+        return {"messages": [AIMessage("|".join(message.text for message in state["messages"][-3:]))]}
+
+    tools = ToolNode([pay, send], handle_tool_errors=True)
+    async with engine_for(line(choose, tools, report, state=MessagesState)) as engine:
+        task = await engine.submit("graph")
+        await engine.restart()
+        await engine.reply(next(wait for wait in await engine.waits(task.id) if wait.kind == "QUESTION"), "Ana")
+        invalid, sent, unknown = (await engine.outcome(task.id)).summary.split("|")
+    assert (invalid[:8], sent, unknown[:14], ran) == ("Rejected", "Sent", "Effect unknown", ["pay", "Ana"])
+
+
+async def test_agents_in_a_graph_have_their_own_conversations_and_langchains_approvals(provider):
+    from langchain.agents import create_agent
+    from langchain.agents.middleware import HumanInTheLoopMiddleware
+    from langchain.agents.structured_output import ToolStrategy
+
+    paid = []
+
+    def pay(amount: int) -> str:
+        """Pays."""
+        paid.append(amount)
+        return "Paid"
+
+    middleware = [HumanInTheLoopMiddleware({"pay": True}), consigne.ai.middleware()]
+    clerk = create_agent(chat_model(provider.url), [pay], middleware=middleware, response_format=ToolStrategy(Invoice))
+
+    async def both(state):
+        results = await asyncio.gather(*(clerk.ainvoke({"messages": [name]}) for name in ("Ana", "Bo")))
+        return {"log": [repr(result["structured_response"]) for result in results]}
+
+    provider.script(otherwise=by_turn(says(("pay", {"amount": 5})), says(("Invoice", {"total": "5.0"}))))
+    async with engine_for(line(both)) as engine:
+        approve = {"decisions": [{"type": "approve"}]}
+        outcome = await answer(engine, await engine.submit("graph"), approve, approve)
+    assert (str(outcome.data).count("Decimal('5.0')"), paid, len(provider.requests)) == (2, [5, 5], 4)
+
+
+async def test_leaving_out_a_line_fails_before_any_effect(provider):
+    from langchain.agents import create_agent
+
+    provider.script()
+    bare = create_agent(chat_model(provider.url))
+    for graph in bare, line(("inner", bare)):
+        with pytest.raises(ValueError, match=r"consigne.ai.middleware\(\)"):
+            engine_for(graph)
+
+    def unnamed(state):
+        chat_model(provider.url).invoke("Hello")
+
+    async with engine_for(line(unnamed)) as engine:
+        assert ((await engine.submit("graph")).failure.code, provider.requests) == ("FOREIGN_IO", [])
+
+
+async def test_a_subgraph_that_langgraph_cannot_find_is_journalled_or_refused():
+    from langgraph.types import interrupt
+
+    paid = []
+    graphs = [line(("pay", lambda state: paid.append(1))) for _ in range(2)]
+
+    async def hidden(state):
+        await graphs[0].ainvoke({})
+        interrupt("Go on?")
+
+    def blocking(state):
+        graphs[1].invoke({})
+
+    async with engine_for(line(hidden, blocking), effects={"pay": Effect.EXTERNAL}) as engine:
+        task = await engine.submit("graph")
+        await engine.restart()
+        await engine.reply((await engine.waits(task.id))[0], "yes")
+        assert ("ainvoke" in (await engine.get(task.id)).failure.message, paid) == (True, [1])
+
+
+async def test_a_registered_graph_still_runs_by_itself():
+    graph = line(("one", lambda state: {"log": [1]}))
+    engine_for(graph, effects={"one": Effect.EXTERNAL})
+    assert graph.invoke({}) == await graph.ainvoke({}) == {"log": [1]}
+    assert [update async for update in graph.astream({})] == [{"one": {"log": [1]}}]
