@@ -43,6 +43,8 @@ class ToolDecorator(Protocol):
 
 
 class App:
+    """Declare agents, tools and transports on it. Run it with `consigne serve`, `app.start()` or `app.asgi()`."""
+
     def __init__(self) -> None:
         self.registry = Registry()
         self.authenticator: Authenticator | None = None

@@ -35,7 +35,7 @@ _WITHOUT_EFFECT = (
     "client_encoding", "fallback_application_name", "load_balance_hosts", "sslcompression",
     "max_connection_lifetime", "max_idle_connection_lifetime", "pool_timeout", "socket_timeout", "supa", "workaround",
 )  # fmt: skip
-"""They tune or label another client, and none bears on security."""
+"""These parameters are ignored. They tune or label another client, and none affects security."""
 
 
 class InvalidUrl(ValueError):

@@ -30,13 +30,13 @@ def read(path: Path) -> dict[str, str]:
 
 
 def local() -> dict[str, str]:
-    """The variables of the `.env` in the current folder. A folder of that name is often a virtual environment."""
+    """The variables of the `.env` in the current folder. A folder of that name is ignored: it is often a venv."""
     path = Path(".env")
     return read(path.resolve()) if path.exists() and not path.is_dir() else {}
 
 
 def export_local() -> None:
-    """Adds those to this process's environment, for the app and its libraries. Variables that are set stay."""
+    """Adds the variables of `.env` to the environment, for the app and its libraries. It overrides none that is set."""
     for name, value in local().items():
         if name not in os.environ or (name.startswith(PREFIX) and not os.environ[name]):
             os.environ[name] = value

@@ -17,12 +17,11 @@ from consigne.engine.reads import usage
 from consigne.engine.service import Engine
 from consigne.models import Attempt, Delivery, Entry, Notification, Task, Wait
 from consigne.models.db.database import DatabaseError
-from consigne.models.values import CallState, DeliveryState, Role, TaskState, WaitKind
+from consigne.models.values import UNFINISHED_STATES, CallState, DeliveryState, Role, TaskState, WaitKind
 
 SCRAPER = Viewer("metrics", Role.VIEWER)
 """A token that reads the metrics and, owning no task, nothing else."""
 
-_UNFINISHED = (TaskState.QUEUED, TaskState.RUNNING, TaskState.WAITING, TaskState.PAUSED, TaskState.STOPPING)
 _COMMIT_BUCKETS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)
 _READ_SECONDS = 5
 _HOUR = 3_600_000_000
@@ -67,13 +66,13 @@ class Metrics:
         return generate_latest(self._process) + generate_latest(work)
 
     async def _tasks(self, registry: CollectorRegistry) -> None:
-        groups = await self._groups(lambda: Task.filter(state__in=_UNFINISHED), "changed_at", "agent", "state")
+        groups = await self._groups(lambda: Task.filter(state__in=UNFINISHED_STATES), "changed_at", "agent", "state")
         tasks = _gauge(registry, "tasks", "Unfinished tasks.", "agent", "state")
         depth = _gauge(registry, "queue_depth", "Tasks waiting for a worker.", "agent")
         age = _gauge(registry, "queue_age_seconds", "How long the oldest of them has waited.", "agent")
         online = _gauge(registry, "agent_online", "Whether the agent has a live worker.", "agent")
         for agent, live in await self._engine.agents():
-            for state in _UNFINISHED:
+            for state in UNFINISHED_STATES:
                 tasks.labels(agent.name, state).set(groups.get((agent.name, state), (0, 0))[0])
             queued, seconds = groups.get((agent.name, TaskState.QUEUED), (0, 0))
             depth.labels(agent.name).set(queued)
@@ -92,7 +91,7 @@ class Metrics:
     async def _outgoing(self, registry: CollectorRegistry) -> None:
         db = self._engine.db
         unsettled = await db.count_each(Delivery, "state", unsettled_in__gt="")
-        deliveries = _gauge(registry, "deliveries", "Deliveries that are not settled.", "state")
+        deliveries = _gauge(registry, "deliveries", "Deliveries that are pending, or whose result is unknown.", "state")
         for state in (DeliveryState.PENDING, DeliveryState.UNKNOWN):
             deliveries.labels(state).set(unsettled.get(state, 0))
         unsent = await db.query(lambda: Notification.all().count())

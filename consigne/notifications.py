@@ -25,7 +25,7 @@ def sender(settings: NotificationSettings) -> Notify | None:
         return None
     if not (settings.notify_url and settings.notify_secret):
         raise ValueError("Notifications need both CONSIGNE_NOTIFY_URL and CONSIGNE_NOTIFY_SECRET.")
-    from consigne.transports.endpoint import Endpoint  # Other starts are spared an HTTP client.
+    from consigne.transports.endpoint import Endpoint  # Imported late, since an HTTP client slows the start.
 
     try:
         return Endpoint(settings.notify_url.get_secret_value(), settings.notify_secret.get_secret_value()).notify

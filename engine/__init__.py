@@ -1,1 +1,1 @@
-"""All rules, the write path, the worker and the agent's context."""
+"""Runs tasks. `service.py` has the operations, and `lifecycle.py` starts and stops the rest."""

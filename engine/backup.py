@@ -1,4 +1,4 @@
-"""What an operator can do about a restored backup. These run with no worker and no timer of their own."""
+"""What an operator can do about a restored backup. No worker and no timer runs meanwhile."""
 
 import asyncio
 from collections.abc import Sequence
@@ -38,7 +38,7 @@ async def lift(settings: EngineSettings) -> tuple[int, int]:
 
 
 async def release(settings: EngineSettings, task_ids: Sequence[str]) -> None:
-    """Releases these tasks' trees, or none if an id is wrong."""
+    """Ends the hold on these tasks' trees. If any id is wrong, it changes nothing."""
     async with bare_store(settings) as store:
         for id in task_ids:
             if ids.kind_of(id) != Task.KIND or await store.db.get(Task, id) is None:

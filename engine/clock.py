@@ -1,4 +1,4 @@
-"""The one clock. Times are microseconds since the epoch."""
+"""The clock that the whole engine reads. Times are microseconds since the epoch."""
 
 import time
 from datetime import UTC, datetime, timedelta
@@ -18,6 +18,7 @@ class Clock:
         self._skew = 0
 
     def observe(self, database_time: int) -> int:
+        """Notes how far this machine's clock is from the database's, and returns the time."""
         self._skew = database_time - time.time_ns() // 1000
         return database_time + self.offset
 
@@ -44,4 +45,5 @@ def from_datetime(moment: datetime) -> int:
 
 
 def spoken(at: int) -> str:
+    """The time as messages show it."""
     return f"{to_datetime(at):%Y-%m-%d %H:%M:%S} UTC"

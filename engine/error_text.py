@@ -18,6 +18,7 @@ class Quoting(str):
     """A text that quotes a tool's unexpected exception."""
 
     redacted: str
+    """The same text without the exception's message, for viewers who may not read that."""
 
     def __new__(cls, text: str, redacted: str = "") -> Self:
         quoting = super().__new__(cls, text)

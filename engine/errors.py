@@ -50,6 +50,7 @@ def not_found(what: str, field: str | None = None) -> Refusal:
 
 
 def too_large(what: str, setting: str, limit: int, field: str | None = None) -> Refusal:
+    """`what` starts the sentence, as in "The file's bytes exceed"."""
     return Refusal(ErrorCode.TOO_LARGE, f"{what} the limit of {limit:,} (CONSIGNE_{setting.upper()}).", field=field)
 
 
@@ -78,7 +79,7 @@ class NotRun(BaseException):
 
 
 class Traceable(Exception):
-    """An error that the journal hands to an agent."""
+    """An error that an agent gets from a recorded step, and gets again in a replay."""
 
     step_id: str | None = None
     """The call or wait that raised it."""
@@ -115,7 +116,7 @@ class NotMade(Exception):
 
 
 class EffectUnknown(Traceable):
-    """The call may or may not have taken effect. `ctx.verify` settles it."""
+    """The call may or may not have taken effect. `ctx.verify` finds out which."""
 
 
 class WaitExpired(Traceable):
@@ -131,11 +132,14 @@ class DelegationFailed(Traceable):
 
 
 def rejection(cause: object) -> Rejected:
-    """The engine's own refusal of one step. A tool that lets it through has not said that nothing happened."""
+    """A `Rejected` that comes from the engine, such as for a file that is too large.
+
+    Its `step_id` is not None. So if it escapes from a tool, it is not taken as that tool's word that nothing happened.
+    """
     error = Rejected(str(cause))
     error.step_id = ""
     return error
 
 
 class TimedOut(Exception):
-    """We stopped waiting. That is no proof that the function has stopped acting."""
+    """A tool, probe or transport ran past its timeout. It may still be running, and may still have its effect."""

@@ -79,7 +79,7 @@ class RunningEngine(Engine):
         except BaseException:
             await engine.kill()
             raise
-        # The backup may be older than this process's agents.
+        # A restored backup may lack this process's agents, so they are registered again.
         register = partial(Operation, registration.register, registry.rows(), persistent=True)
         store.restore_listeners.append(lambda: store.committer.submit(register()))
         supervisor.start("listener", partial(store.db.listen, store.hear))
@@ -98,7 +98,7 @@ class RunningEngine(Engine):
         return engine
 
     async def drain(self) -> None:
-        """Takes no more work, records the calls in flight, and hands the running tasks over. Operations still work."""
+        """Takes no more work, records the calls in flight, and queues the running tasks again. Mutations still work."""
         await asyncio.gather(self.worker.drain(), self.delivery_sender.drain())
 
     async def stop(self) -> None:
@@ -128,7 +128,7 @@ class RunningEngine(Engine):
 
 @asynccontextmanager
 async def bare_store(settings: EngineSettings, operator_says: OperatorSays | None = None) -> AsyncIterator[Store]:
-    """A store on which nothing happens but what the caller writes."""
+    """A store with a committer and no other loop, so nothing changes except what the caller writes."""
     store = await _open(settings, Clock(), operator_says)
     committing = asyncio.create_task(store.committer.run())
     process_id = store.committer.process.id

@@ -16,7 +16,7 @@ class Unconfirmed(EffectUnknown):
 
 
 def requested_pause(error: BaseException) -> float | None:
-    """The least seconds before another try, or None if the error does not ask for one."""
+    """The shortest pause in seconds before another try, or None if the error does not ask for one."""
     # A `Rejected` from the engine is about another step, and says nothing of this send.
     if isinstance(error, Rejected | Unconfirmed) and error.retry_after is not None and error.step_id is None:
         return max(seconds_of(error.retry_after), 0)

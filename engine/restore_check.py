@@ -77,7 +77,7 @@ class RestoreCheck:
         else:
             restore = tx.add(RestoreState(id=RestoreState.ID, identity=here.identity, timeline=here.timeline))
             if not await writer.select(Task, limit=1) and not await writer.count_each(Goal, "state"):
-                restore.commits = here.commits  # A new database owes nothing to the mark of one that was deleted.
+                restore.commits = here.commits  # The database is new, so the mark is that of a deleted one.
 
         try:
             evidence, waiting = await self._evidence(tx, restore, here), False
@@ -121,7 +121,7 @@ class RestoreCheck:
         else:
             return None
         if self._operator_says is OperatorSays.NOTHING_LOST:
-            restore.in_force = False  # The operator speaks of this move, so a hold from an earlier restore stays.
+            restore.in_force = False  # This keeps `lift` from also undoing the hold of an earlier restore.
             return None
         return evidence
 

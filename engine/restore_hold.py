@@ -7,9 +7,7 @@ from tortoise.expressions import Q
 
 from consigne.models import Goal, RestoreState, Task, Tree, ids
 from consigne.models.db.database import Database
-from consigne.models.values import GoalState, TaskState
-
-_UNFINISHED = (TaskState.QUEUED, TaskState.RUNNING, TaskState.WAITING, TaskState.PAUSED, TaskState.STOPPING)
+from consigne.models.values import UNFINISHED_STATES, GoalState
 
 
 @dataclass(frozen=True)
@@ -21,7 +19,7 @@ class RestoreHold:
 
 
 async def current(db: Database, owner: str | None = None) -> RestoreHold | None:
-    """None unless an unfinished root task or a Goal is held. With an `owner`, only that subject's count."""
+    """None unless an unfinished root task or a Goal is held. With an `owner`, only that subject's are counted."""
     restore = await db.get(RestoreState, RestoreState.ID)
     if restore is None or not restore.restored_at:
         return None
@@ -29,7 +27,7 @@ async def current(db: Database, owner: str | None = None) -> RestoreHold | None:
 
     def roots_that_may_be_held() -> Any:
         earlier_or_successor = Q(created_at__lte=restore.restored_at) | Q(replaces_id__isnull=False)
-        roots = Task.filter(earlier_or_successor, state__in=_UNFINISHED, parent_id__isnull=True, **owned)
+        roots = Task.filter(earlier_or_successor, state__in=UNFINISHED_STATES, parent_id__isnull=True, **owned)
         return roots.values_list("id", flat=True)
 
     tree_ids = list(map(ids.tree_of, await db.query(roots_that_may_be_held)))

@@ -36,7 +36,7 @@ def span(name: str, subject: str, task_id: str, id: str, attempt: Any = None) ->
 
 @contextmanager
 def _noting_errors(trace: Any, started: AbstractContextManager[Any]) -> Iterator[Any]:
-    """OpenTelemetry would record an exception with the secrets in its URLs."""
+    """Records an exception on the span. Left to itself, OpenTelemetry would keep the secrets in its URLs."""
     with started as span:
         try:
             yield span

@@ -22,7 +22,7 @@ class Account(LockRow):
 
 
 class Phase(Step):
-    """An admitted phase, named within its task by its slot."""
+    """A phase that the budget has admitted. Its id is made from its task and its slot."""
 
     KIND = "phase"
 
@@ -39,6 +39,8 @@ class Phase(Step):
 
 
 class Goal(Account):
+    """A standing objective that starts a root task, called a cycle, on a schedule."""
+
     KIND = "goal"
 
     owner: str = prose()
@@ -71,7 +73,7 @@ class Goal(Account):
     ended_at: int | None = integer(null=True)
     """When the last cycle ended."""
     restored_at: int | None = integer(null=True)
-    """The hold after a restore paused it, and nobody has changed its state since."""
+    """Set if the hold after a restore paused it, until someone changes its state."""
     previous_outcome: v.StoredOutcome | None = document(v.StoredOutcome, null=True)
 
     @property

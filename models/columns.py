@@ -96,19 +96,19 @@ def slot() -> Any:
 
 
 def link() -> Any:
-    """A key by which rules find rows. It is null while the row does not belong in that list."""
+    """A key by which `Transaction.find` looks rows up. It is null while the row should not be found that way."""
     column = Key(null=True)
     column.linked = True
     return column
 
 
 def prose(*, null: bool = False) -> Any:
-    """Anyone's text."""
+    """Text from users or agents, of any length and with any character."""
     return Text(null=null)
 
 
 def json_text(*, null: bool = True) -> Any:
-    """Anyone's JSON, kept encoded."""
+    """JSON from users or agents. Rows hold it as text, and do not decode it."""
     column = Key(null=null)
     column.unbounded = True
     return column

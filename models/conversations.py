@@ -11,7 +11,7 @@ UNFINISHED = 2**62
 
 
 class Conversation(LockRow):
-    """Its lock puts its turns, and their endings, in one order for all processes. It goes with its last turn."""
+    """Its lock puts its turns and their endings in one order for all processes. It is erased with its last turn."""
 
     KIND = "conversation"
 

@@ -9,7 +9,7 @@ from consigne.models.db.row import LockRow, Row, TreeRow
 
 
 class Blob(LockRow):
-    """Content, which any number of files may share. A whole one that has an owner is an upload."""
+    """Content, which any number of files may share. A complete blob that has an owner is an upload."""
 
     KIND = "blob"
 
@@ -19,6 +19,7 @@ class Blob(LockRow):
     """Null until all chunks are stored."""
     media_type: str | None = prose(null=True)
     files: int = integer()
+    """How many files use it."""
     expires_at: int | None = integer(null=True)
     """When it is erased, unless a file uses it."""
 
@@ -28,7 +29,7 @@ class Blob(LockRow):
 
 
 class Chunk(Row):
-    """Numbered within its blob, from 0."""
+    """A piece of a blob's content. Chunks are numbered within their blob, from 0."""
 
     KIND = "chunk"
 
@@ -39,7 +40,7 @@ class Chunk(Row):
 
 
 class File(TreeRow):
-    """Numbered within its tree."""
+    """One version of a file. Files are numbered within their tree."""
 
     KIND = "file"
 
@@ -67,7 +68,7 @@ class File(TreeRow):
 
 
 class Delivery(TreeRow):
-    """Named within its file by its destination, so there is one for each pair."""
+    """The sending of one file to one destination. Its id is made from both, so there is one for each pair."""
 
     KIND = "delivery"
 
@@ -87,7 +88,7 @@ class Delivery(TreeRow):
     retry_at: int | None = integer(null=True)
     """When it is due again, after a send that may succeed later."""
     retries: int | None = integer(null=True)
-    """How often it has been put off so since it was last requested."""
+    """How many such retries it has had since it was last requested."""
     lease_expires_at: int | None = integer(null=True)
     unsettled_in: str | None = link()
     """The tree, while PENDING or UNKNOWN."""

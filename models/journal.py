@@ -17,7 +17,7 @@ class Step(TreeRow):
     slot: Slot = columns.slot()
     """How a replay recognises it."""
     turn: int | None = integer(null=True)
-    """Its position in the order in which the agent saw results; null until it saw this one."""
+    """Its position in the order in which the agent received results. Null until the agent has received this one."""
     superseded: bool = flag()
     """A replay passes over it and does the step again."""
 
@@ -58,7 +58,7 @@ class Entry(Step):
     ended_at: int | None = integer(null=True)
     """Set only once the tool is known to have stopped running."""
     returned: bool = flag()
-    """The tool returned, though its result could not be stored."""
+    """True if the tool returned, but its result could not be stored."""
     escaped: bool = flag()
     """The agent did not catch its EffectUnknown, so a replay verifies it in place."""
     set_aside: bool = flag()
@@ -69,7 +69,7 @@ class Entry(Step):
     """The tree's id, while the effect is unseen: it may have happened, and no agent has been given its result."""
     lineage: str | None = columns.key(null=True)
     conversation: str | None = prose(null=True)
-    """With `lineage`, how related trees find the effect while it is unseen."""
+    """Set while the effect is unseen, like `lineage`. Tasks of the same lineage or conversation find it by these."""
     unseen: v.Unseen | None = document(v.Unseen, null=True)
     same_as_id: str | None = columns.key(null=True)
     """The earlier call whose result this entry gives to the agent, or whose key it shares."""
@@ -100,7 +100,7 @@ class Entry(Step):
 
 
 class Wait(Step):
-    """Named within its task by its slot, so a replay finds the same wait."""
+    """Something that a task waits for. Its id is made from the task and its slot, so a replay finds the same wait."""
 
     KIND = "wait"
 
@@ -119,14 +119,14 @@ class Wait(Step):
     closed_at: int | None = integer(null=True)
     closed_by: str | None = prose(null=True)
     wake: int | None = integer(null=True)
-    """The task's `wakes` once this closed."""
+    """The value of `Task.wakes` just after this wait closed."""
     holds: bool = flag()
     """The task cannot start while this is open."""
 
     subject_id: str | None = key(null=True)
     """The child, call, predecessor, plan or delivery that it is about; the signal that closed it."""
     name: str | None = prose(null=True)
-    """A signal's, a phase's, or that of the tool whose call the owner is to approve."""
+    """The name of the signal, of the phase, or of the tool whose call the owner is to approve."""
     question: v.Question | None = document(v.Question, null=True)
     addressee: str | None = prose(null=True)
     """A subject, or `group:NAME`. Only they and admins can close the wait."""
@@ -183,7 +183,7 @@ class Wait(Step):
 
 
 class Signal(TreeRow):
-    """Numbered within its task in order of arrival."""
+    """A signal that was sent to a task. Signals are numbered within their task in order of arrival."""
 
     KIND = "signal"
 
@@ -198,7 +198,7 @@ class Signal(TreeRow):
 
 
 class Event(TreeRow):
-    """Numbered within its tree, from 1 and without gaps. The id is the cursor."""
+    """What subscribers are sent. Events are numbered within their tree, from 1 and without gaps. The id is a cursor."""
 
     KIND = "event"
 
@@ -209,13 +209,13 @@ class Event(TreeRow):
     subject_id: str | None = key(null=True)
     """The wait, call, child, amendment, plan, file or delivery that it tells of."""
     series: str | None = key(null=True)
-    """The task of a progress message or of an agent's usage (as `usage_KEY`); the output of a chunk."""
+    """Groups events for reading: the task's id for progress, `usage_KEY` for usage, the output's id for a chunk."""
     mark: str | None = key(null=True)
     """The fingerprint of a message or of usage from agent code, by which a replay skips it."""
     text: str | None = prose(null=True)
     fraction: float | None = real()
     number: int | None = integer(null=True)
-    """A progress message's attempt; a chunk's run."""
+    """For a progress message, the number of its attempt. For a chunk, its `Output.run`."""
     done: bool = flag()
     state: v.TaskState | None = choice(v.TaskState, null=True)
     by: str | None = prose(null=True)
@@ -227,15 +227,16 @@ class Event(TreeRow):
 
 
 class Output(TreeRow):
-    """The text that one call streams. Its chunks are the events of its series; only the highest run counts."""
+    """The text that one call streams. Its chunks are the events whose `series` is its id."""
 
     KIND = "output"
 
     task_id: str = key()
     first_event_id: str = key()
     run: int = integer()
+    """Grows when the call is tried again and starts its text over. Only the chunks of the latest run are shown."""
     writer: str = key()
-    """The try that makes the current run."""
+    """Identifies the try that is writing the latest run."""
 
     class Meta:
         table = "consigne_output"

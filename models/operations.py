@@ -18,7 +18,7 @@ class Notification(TreeRow):
     created_at: int = integer()
     tries: int = integer()
     due_at: int | None = integer(null=True)
-    """The next try. Starting a try moves it on, which keeps other processes off."""
+    """The next try. A process postpones it when it starts a try, so that no other sends it meanwhile."""
 
     class Meta:
         table = "consigne_notification"
@@ -48,7 +48,7 @@ class RestoreState(Row):
     """When the latest hold began, or 0."""
     evidence: str | None = prose(null=True)
     in_force: bool = flag()
-    """No operator has said since that nothing was lost."""
+    """True from the start of a hold until an operator says that nothing was lost."""
     held_up_to: str | None = key(null=True)
     """While the hold is being applied, the last Goal or task that it has reached."""
     trees: int = integer()
@@ -60,7 +60,7 @@ class RestoreState(Row):
 
 
 class Clearance(TreeRow):
-    """A call or a send that has gone to verification since the last restore. It is named within its task."""
+    """A call or a send that has gone to verification since the last restore. Its id is made from its task."""
 
     KIND = "clearance"
 

@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 
 class _Named(StrEnum):
+    """Each member's value is its name."""
+
     @staticmethod
     def _generate_next_value_(name: str, start: int, count: int, last_values: list[str]) -> str:
         return name
@@ -21,6 +23,10 @@ class TaskState(_Named):
     FAILED = auto()
     CANCELLED = auto()
     REPLACED = auto()
+
+
+UNFINISHED_STATES = (TaskState.QUEUED, TaskState.RUNNING, TaskState.WAITING, TaskState.PAUSED, TaskState.STOPPING)
+FINISHED_STATES = tuple(state for state in TaskState if state not in UNFINISHED_STATES)
 
 
 class AttemptState(_Named):
@@ -239,6 +245,8 @@ class Pause:
 
 @dataclass(frozen=True)
 class StopProof:
+    """How it is known that a replaced task has stopped acting, which lets its successor start."""
+
     kind: StopProofKind
     at: int
     by: str | None = None
@@ -246,7 +254,7 @@ class StopProof:
 
 
 class HistoryCut(NamedTuple):
-    """Fixes a history: the turns placed before `place` that had ended by the conversation's `version`."""
+    """The turns that a task sees: those placed before `place` that had ended by the conversation's `version`."""
 
     place: str
     version: int
@@ -257,7 +265,7 @@ class TurnEnding:
     """How a turn stood when it finished. A retry changes the task, but not what later turns were told of it."""
 
     version: int
-    """The conversation's."""
+    """The conversation's version at that moment."""
     state: TaskState
     revision: int
     attempts: int
@@ -304,7 +312,7 @@ class Approval:
 
 @dataclass(frozen=True)
 class Unseen:
-    """What has happened to an effect since no agent could be given its result."""
+    """What is known about an effect that may have happened, while no agent has been given its result."""
 
     since: int
     branch_cancelled: bool = False
@@ -316,7 +324,7 @@ class Unseen:
 
 @dataclass(frozen=True)
 class Finding:
-    """What a probe found after that many tries of a call: a verdict, or else a text for a person."""
+    """What a probe found: a verdict, or else a text for a person. `tries` is how often the call had been tried."""
 
     tries: int
     text: str | None = None

@@ -193,7 +193,7 @@ async def label_characters(user, length):
     await user.create(labels=["é" * length])
 
 
-@case(2**53, "BigInt")
+@case(2**53, "2^53")
 async def big_integer(user, number):
     await user.create(limits={"tokens": number})
 
@@ -201,7 +201,7 @@ async def big_integer(user, number):
 @case(100_000, "not found")
 async def searched_characters(user, length):
     word = uuid4().hex
-    await user.create(request=f" {word}".rjust(length, "-"), title="Long")
+    await user.create(request=f" {word}".rjust(length, "-"), title="-")
     found = await user.ask("query($word: String) { tasks(filter: {text: $word}) { totalCount } }", word=word)
     if not found["totalCount"]:
         raise PastLimit("The request's last word was not found.")
@@ -219,8 +219,8 @@ async def task_and_its_forks(user, count):
 @case(16, "16")
 async def chain_of_tokens(user, count):
     mint = 'mutation { tokenCreate(input: {subject: "ada", role: ADMIN}) { token userErrors { message } } }'
-    token = None
-    for _ in range(count):
+    token = user.api.server.token
+    for _ in range(count - 1):
         token = (await user.ask(mint, token))["token"]
 
 

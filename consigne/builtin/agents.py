@@ -14,7 +14,7 @@ from consigne.builtin import archive, exclusions
 
 app = App()
 
-INSPECT, SETTLE, WRITE = "Inspect each file", "Settle duplicates", "Write the zip"
+INSPECT, DUPLICATES, WRITE = "Inspect each file", "Settle duplicates", "Write the zip"
 KEEP_ONE, KEEP_ALL = "Keep one of each", "Keep them all"
 _LISTED = 10
 
@@ -57,7 +57,7 @@ async def bundle(ctx: Context) -> Outcome:
     files = ctx.inputs
     if not files:
         return Outcome.impossibility("There is nothing to bundle. Start again with at least one file attached.")
-    own_steps, given = [INSPECT, SETTLE, WRITE], await ctx.plan()
+    own_steps, given = [INSPECT, DUPLICATES, WRITE], await ctx.plan()
     await ctx.set_plan(
         [*(step.title for step in (given.steps if given else ()) if step.title not in own_steps), *own_steps]
     )
@@ -66,11 +66,11 @@ async def bundle(ctx: Context) -> Outcome:
     inspections = await _inspect(ctx, files)
     await ctx.mark_step(INSPECT, "DONE")
 
-    await ctx.mark_step(SETTLE, "ACTIVE")
+    await ctx.mark_step(DUPLICATES, "ACTIVE")
     instructions = [ctx.request, *(amendment.text for amendment in ctx.amendments)]
     left_out, unmatched = _excluded(files, instructions)
     left_out |= await _unwanted_copies(ctx, {n: each for n, each in enumerate(inspections) if n not in left_out})
-    await ctx.mark_step(SETTLE, "DONE")
+    await ctx.mark_step(DUPLICATES, "DONE")
 
     kept = [n for n in range(len(files)) if n not in left_out]
     if not kept:

@@ -9,10 +9,12 @@ from typing import TYPE_CHECKING, Any, Protocol
 
 import uvicorn
 from uvicorn.protocols.websockets.websockets_sansio_impl import WebSocketsSansIOProtocol
+from websockets.frames import CloseCode
 from websockets.protocol import State
 
 from consigne.engine.lifecycle import RunningEngine
 from consigne.server.application import create_app
+from consigne.server.sockets import message_too_large
 from consigne.settings import Settings
 from consigne.signals import on_first_signal
 
@@ -34,6 +36,16 @@ class Workers(Protocol):
 
 
 class _SocketProtocol(WebSocketsSansIOProtocol):
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        fail, limit = self.conn.fail, self.config.ws_max_size
+
+        def fail_naming_the_setting(code: int, reason: str = "") -> None:
+            """The library refuses a long message by its header, before our own check can see it."""
+            fail(code, message_too_large(limit) if code == CloseCode.MESSAGE_TOO_BIG else reason)
+
+        self.conn.fail = fail_naming_the_setting  # type: ignore[method-assign]
+
     async def send(self, message: Any) -> None:
         """Keeps a message back until the next if more follow, since a write costs more than making the message."""
         if message.get("more") and self.conn.state is State.OPEN and self.writable.is_set():

@@ -30,6 +30,10 @@ _LOAD = 1 << 16
 _MAX_LOAD = 256 * _LOAD
 
 
+def message_too_large(limit: int) -> str:
+    return too_large("The message is over", "max_socket_message_bytes", limit).message
+
+
 class _Close(Exception):
     def __init__(self, code: int, reason: str) -> None:
         self.code = code
@@ -110,7 +114,7 @@ class Socket:
         if self._access is None and len(text) > _ANONYMOUS_LENGTH:
             raise _Close(1009, f"Until a token is accepted, a message has {_ANONYMOUS_LENGTH:,} characters at most.")
         if len(text) > (limit := self._settings.max_socket_message_bytes):
-            raise _Close(1009, too_large("The message is over", "max_socket_message_bytes", limit).message)
+            raise _Close(1009, message_too_large(limit))
         parse = partial(wire.parse_json, text, "The message", self._settings.max_json_depth)
         message = await large_requests.parsed(len(text), parse)
         match message.get("type") if isinstance(message, dict) else None:

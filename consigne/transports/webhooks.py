@@ -62,5 +62,5 @@ async def _body(file: File, to: str | None, at: datetime) -> AsyncIterator[bytes
         whole = len(rest) - len(rest) % 3  # Only groups of three bytes encode without padding.
         yield base64.b64encode(rest[:whole])
         rest = rest[whole:]
-        await asyncio.sleep(0)  # Reading from SQLite never gives way by itself.
+        await asyncio.sleep(0)  # A read from SQLite never yields to the event loop.
     yield base64.b64encode(rest) + without_content[inside_last_string:]

@@ -1,1 +1,1 @@
-"""The loops that every process runs: the worker, timers, deliveries and notifications."""
+"""The loops that every process runs: the worker, timers, deliveries and notifications, under one supervisor."""

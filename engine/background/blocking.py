@@ -22,6 +22,8 @@ _STACK_DEPTH = 12
 
 @dataclass(frozen=True)
 class Blocker:
+    """The code that is holding the event loop."""
+
     what: str
     """Such as "The tool fetch_report"."""
     place: str
@@ -29,7 +31,7 @@ class Blocker:
     stack: str
     task_id: str | None = None
     timeout: float | None = None
-    """A tool's, in seconds."""
+    """The timeout in seconds, if the code is a tool, a probe or a transport."""
 
 
 def find_blocker(loop: asyncio.AbstractEventLoop, thread_id: int, runs: Sequence[Run]) -> Blocker | None:

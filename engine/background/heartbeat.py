@@ -21,7 +21,8 @@ class Heartbeat:
     def __init__(self, store: Store, worker: Worker, supervisor: Supervisor, transports: tuple[str, ...]) -> None:
         self._transports = transports
         self._store, self._worker, self._supervisor = store, worker, supervisor
-        self._proof: asyncio.Task[None] | None = None
+        self._test_commit: asyncio.Task[None] | None = None
+        """The commit that `require_commit` makes to test the database."""
         declared = {name: tuple(each.version for each in agent.versions) for name, agent in worker.agents.items()}
         self._versions = {name: names for name, names in declared.items() if names != (None,)} or None
 
@@ -44,18 +45,19 @@ class Heartbeat:
         """Raises `DatabaseError` unless the database takes commits. Callers share one commit a second at most."""
         committer = self._store.committer
         if not (committer.available and time.monotonic() - committer.committed_at < _RECENT_SECONDS):
-            if self._proof is None or self._proof.done():
-                self._proof = asyncio.create_task(self.announce())
-            await shielded(self._proof)
+            if self._test_commit is None or self._test_commit.done():
+                self._test_commit = asyncio.create_task(self.announce())
+            await shielded(self._test_commit)
 
     async def announce(self) -> None:
+        """Stores that this process is online and what it runs, and reads what the others have registered."""
         await self._store.submit(self._announcement())
         await self._store.catalog.refresh(self._store.db)
         if not self._worker.leaving.is_set():
             await self._offer_versions()
 
     async def _offer_versions(self) -> None:
-        """Makes this worker's version of an agent the one for new tasks, where it has the better claim."""
+        """Makes new tasks get this worker's version of an agent, if `versions.should_take_over` agrees."""
         store, stored = self._store, self._store.catalog.agents
         agents = self._worker.agents.items()
         if differing := [own.row() for name, own in agents if name in stored and stored[name].version != own.version]:

@@ -1,9 +1,9 @@
 """Keeps a task that kills its process from taking its neighbours to CRASH_LOOP with it.
 
-A dead process cannot say which of its tasks killed it, so the crash counts against them all. The more crashes in a row
-a task has, the less company it gets, until it records something new:
+A dead process cannot say which of its tasks killed it, so the crash counts against them all. A task with two or more
+crashes in a row is a suspect. Until it records something new, its crashes decide what may run beside it:
 
-    0 or 1   any
+    0 or 1   any task
     2        at most 15 other suspects
     3        no other suspect
     4        no other task at all
@@ -39,7 +39,7 @@ class Isolation:
 
     @property
     def closed(self) -> bool:
-        """A task is running alone."""
+        """Whether a task is running that no other may join."""
         return bool(self._suspects) and max(self._suspects.values()) >= _ALONE
 
     def started(self, task: Task) -> None:
@@ -49,7 +49,7 @@ class Isolation:
             self._suspects.pop(task.id, None)
 
     def cleared(self, task_id: str) -> bool:
-        """For a task whose attempt has ended or recorded something. Returns whether it was a suspect."""
+        """Call it when a task's attempt ends or records something. Returns whether the task was a suspect."""
         return self._suspects.pop(task_id, None) is not None
 
     def allowed(self, queued: list[Task], *, idle: bool) -> list[Task]:
@@ -58,20 +58,22 @@ class Isolation:
             if idle:
                 self._holding_since = None
                 return [loner]
-            if self._holds():
+            if self._is_making_room():
                 return []
-        allowed, company = [], Counter(self._suspects.values())
+        allowed, suspects_by_crashes = [], Counter(self._suspects.values())
         for task in queued:
             if task.crashes >= SUSPECT:
-                room = _SUSPECTS_AT_ONCE if task.crashes < _ONLY_SUSPECT and not company[_ONLY_SUSPECT] else 1
-                if task.crashes >= _ALONE or company.total() >= room:
+                room = (
+                    _SUSPECTS_AT_ONCE if task.crashes < _ONLY_SUSPECT and not suspects_by_crashes[_ONLY_SUSPECT] else 1
+                )
+                if task.crashes >= _ALONE or suspects_by_crashes.total() >= room:
                     continue
-                company[task.crashes] += 1
+                suspects_by_crashes[task.crashes] += 1
             allowed.append(task)
         return allowed
 
-    def _holds(self) -> bool:
-        """New tasks are held back for one lease in every ten, so that a long call does not stall the whole queue."""
+    def _is_making_room(self) -> bool:
+        """Whether to take no new task now. That lasts one lease in every ten, so a long call cannot stall the queue."""
         now = self._clock.now()
         if self._holding_since is None or now - self._holding_since > _LEASES_BETWEEN_HOLDS * self._lease:
             self._holding_since = now

@@ -33,7 +33,7 @@ class LeaseKeeper:
     def __init__(self, store: Store, worker: Worker, sending: Collection[str]) -> None:
         """`sending` holds, at any moment, the ids of the deliveries that this process is sending."""
         self.gave_up: Callable[[], None] = lambda: None
-        """Called in the thread once the leases have been given up, when the loop may never run again."""
+        """Called once the leases have been given up. It runs in the thread, since the loop may never run again."""
         self._store, self._worker, self._sending = store, worker, sending
         self._lease = store.settings.lease_seconds
         self._tick = min(self._lease / 12, _LONGEST_TICK_SECONDS)
@@ -115,7 +115,7 @@ class LeaseKeeper:
             self._renewed_until = until
 
     def _give_up(self, blocker: Blocker, seconds: float) -> bool:
-        """Returns whether it is done. If no task is to blame, it counts against them all, as a crash would."""
+        """Returns whether all the leases were given up. If no task is to blame, this counts as a crash of each."""
         store = self._store
         own = f"{blocker.what} blocked the event loop for {seconds:.0f} s, at {blocker.place}."
         # Another owner's task learns nothing about the one to blame.
@@ -124,7 +124,7 @@ class LeaseKeeper:
         for id in self._worker.task_ids:
             counts = blocker.task_id in (id, None)
             operations.append(_in_tree(blocked_loop.give_up, id, store.name, own if counts else other, counts))
-        # First, so that no effect starts if the loop wakes now.
+        # This comes before the commit, so that no effect starts if the loop wakes now.
         self._worker.leases_given_up()
         offline = Operation(blocked_loop.stay_online, (store.committer.process.id, 0))
         if done := asyncio.run(self._commit([*operations, offline]))[1]:

@@ -29,14 +29,14 @@ _TRY_SECONDS = 15
 _POLL_SECONDS = 1
 _KEPT_DAYS = 7
 _GONE_SECONDS = 3600
-"""How often a message that is held back from a receiver that is gone is looked at again."""
+"""After an HTTP 410, this process sends nothing more, and postpones each message by this long."""
 
 
 class Notifier:
     def __init__(self, store: Store, notify: Notify) -> None:
         self._store, self._notify = store, notify
         self._sending: dict[str, asyncio.Task[None]] = {}
-        self._look = asyncio.Event()
+        self._wake = asyncio.Event()
         self._failing = False
         self._gone = False
         self._quiet_until = 0
@@ -46,17 +46,17 @@ class Notifier:
 
     def _committed(self, commit: Commit) -> None:
         if commit.of(Notification) and not self._failing:  # A receiver that is down is tried at the pace of the poll.
-            self._look.set()
+            self._wake.set()
 
     async def run(self) -> None:
         try:
             while True:
-                self._look.clear()
+                self._wake.clear()
                 with suppress(DatabaseError):
                     await self.take_due()
                 with suppress(TimeoutError):
                     async with asyncio.timeout(_POLL_SECONDS):
-                        await self._look.wait()
+                        await self._wake.wait()
         finally:
             for task in self._sending.values():
                 task.cancel()
@@ -66,16 +66,16 @@ class Notifier:
             return
         for due in await self._store.db.select(Notification, due_at__lte=now, order="due_at", limit=_SENDS_AT_ONCE):
             if due.id not in self._sending and len(self._sending) < _SENDS_AT_ONCE:
-                self._sending[due.id] = asyncio.create_task(self._carry(due.id))
+                self._sending[due.id] = asyncio.create_task(self._deliver(due.id))
 
     async def drain(self) -> None:
-        """Sends what is due, so that a process which ran one task has told of it when it exits."""
+        """Sends what is due, so that a process which ran one task has reported on it before it exits."""
         with suppress(DatabaseError):
             await self.take_due()
         if self._sending:
             await asyncio.wait(self._sending.values(), timeout=self._store.settings.grace_seconds)
 
-    async def _carry(self, id: str) -> None:
+    async def _deliver(self, id: str) -> None:
         store = self._store
         try:
             if taken := await store.write(id, notifications.take, id, _TRY_SECONDS + store.settings.lease_seconds):
@@ -87,14 +87,14 @@ class Notifier:
                 operation.locks, operation.persistent = ((Tree, ids.tree_of(id)),), True
                 await store.submit(operation)
             if not self._failing:
-                self._look.set()
+                self._wake.set()
         except DatabaseError:
-            pass  # It stays due, and the poll comes round again.
+            pass  # The notification stays due, so the next poll finds it.
         finally:
             del self._sending[id]
 
     async def _send(self, notification: Notification) -> float | None:
-        """Returns the least seconds until another try, or None if there is to be none."""
+        """Returns the shortest pause in seconds before another try, or None if no other try is needed."""
         at = to_datetime(notification.created_at)
         try:
             async with asyncio.timeout(_TRY_SECONDS):

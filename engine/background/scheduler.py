@@ -39,7 +39,7 @@ class Scheduler:
         self._claimed: dict[str, Claim] = {}
         """The claims that take up a slot, by task id."""
         self._backlog = True
-        """Tasks may be queued that this worker could take, so a new one must not go ahead of them."""
+        """Whether older tasks may be queued for this worker. A new task must then not be claimed ahead of them."""
         self._served: dict[str, int] = {}
         """For each owner with queued tasks, the tick at which it last got a slot."""
         self._ticks = count(1)
@@ -105,10 +105,11 @@ class Scheduler:
         return task.queue is not None and (task.agent, task.version) in self._versions
 
     def _needs_no_check(self, task: Task) -> bool:
+        """Whether the task can be claimed without the checks of `claim_queued`: concurrency and isolation."""
         return self._agents[task.agent].concurrency is None and task.crashes < SUSPECT and not unreadable_columns(task)
 
     def _claim(self, task: Task) -> Operation:
-        capped = self._agents[task.agent].concurrency is not None  # All the versions share the last one's cap.
+        capped = self._agents[task.agent].concurrency is not None  # The newest version's cap applies to them all.
         arguments = task.id, self._store.name, self._versions[task.agent, task.version].resumable, capped, task.version
         future = asyncio.get_running_loop().create_future()
         future.add_done_callback(partial(self._claim_ended, task.id))

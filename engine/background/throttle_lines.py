@@ -39,7 +39,7 @@ class ThrottleLines:
                     await self._changed.wait()
 
     async def advance(self) -> bool:
-        """Returns whether it moved any line on."""
+        """Returns whether any call was woken or any permit freed."""
         self._next = self._store.clock.now() + _POLL
         return any([await self._advance(row) for row in await self._store.db.select(Throttle, waiting__gt=0)])
 
@@ -57,7 +57,7 @@ class ThrottleLines:
         return True
 
     async def _take_back_lost_permits(self, throttle: Throttle, now: int) -> bool:
-        """Those of attempts that ended without giving them back, as when a worker dies, and those never used."""
+        """Frees the permits of attempts that have ended, as when a worker dies, and those that nobody came for."""
         holders = {permit.attempt_id for permit in throttle.permits.values() if permit.attempt_id}
         states = await self._store.db.select_column(Attempt, "state", holders) if holders else {}
         lost = [

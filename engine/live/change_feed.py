@@ -1,7 +1,8 @@
 """Which tasks and waits change, across all trees.
 
-There is no order across trees, so a feed goes by `changed_at`. A transaction takes that time as it begins and may
-commit after later ones, so each look at the database reaches back a little, and now and then by a whole lease.
+There is no order across trees, so a feed goes by `changed_at`. A transaction takes that time as it begins, and may
+commit after one that began later. So each scan of the database starts a second before the previous scan did. Every
+few seconds, a deep scan goes back by a whole lease, which is the longest that a transaction can last.
 """
 
 import asyncio
@@ -24,13 +25,16 @@ _PAGE = 200
 _SMALL_VALUES = Trim(2048)
 """Readers choose rows by their small columns, and then load what they show."""
 _BACKLOG = 1000
-_NEAR = 1_000_000
-_DEEP_SECONDS = 4.0
+_OVERLAP = micros_of(1)
+_DEEP_SCAN_SECONDS = 4.0
 _PAUSE_SECONDS = 0.02
 
 
 class _Reader(Generic[C]):
-    """The latest snapshot of each row that is still to be told. Past the backlog, only the time to read again from."""
+    """One subscriber, with the latest copy of each row that it has yet to get.
+
+    If it falls more than `_BACKLOG` rows behind, the rows are dropped, and it reads them again from `behind_since`.
+    """
 
     def __init__(self, wants: Callable[[C], bool]) -> None:
         self.wants = wants
@@ -51,29 +55,29 @@ class _Reader(Generic[C]):
 
 
 class ChangeFeed(Generic[C]):
-    """Costs nothing while it has no reader."""
+    """Passes the changed rows of some tables to its subscribers. It reads nothing while it has none."""
 
     def __init__(self, store: Store, *models: type[C]) -> None:
         self._store = store
         self._models = models
         self._readers: set[_Reader[C]] = set()
-        self._told: dict[str, int] = {}
-        """The `changed_at` last told of each row that a look can still find."""
-        self._looked_at: int | None = None
+        self._published: dict[str, int] = {}
+        """The `changed_at` with which each row was last passed on, for as long as a scan can find that row again."""
+        self._scanned_at: int | None = None
         self._deep_at = 0
-        self._looking = asyncio.Lock()
-        self._suspicion = asyncio.Event()
+        self._scanning = asyncio.Lock()
+        self._scan_wanted = asyncio.Event()
         store.commit_listeners.append(self._committed)
-        store.notice_listeners.append(lambda notices: self._suspicion.set())
+        store.notice_listeners.append(lambda notices: self._scan_wanted.set())
 
     async def changes(self, wants: Callable[[C], bool]) -> AsyncGenerator[list[C]]:
         """First an empty list, then every wanted row that changes after it. Changes of one row may come as one."""
         reader = _Reader(wants)
         try:
-            async with self._looking:
+            async with self._scanning:
                 self._readers.add(reader)
-                if self._looked_at is None:
-                    await self._look()
+                if self._scanned_at is None:
+                    await self._scan()
             yield []
             while True:
                 await reader.news.wait()
@@ -90,22 +94,22 @@ class ChangeFeed(Generic[C]):
         finally:
             self._readers.discard(reader)
             if not self._readers:
-                self._told, self._looked_at = {}, None
+                self._published, self._scanned_at = {}, None
 
     async def run(self) -> None:
         """Until cancelled, follows other processes' commits."""
         while True:
-            await self._suspicion.wait()
-            self._suspicion.clear()
+            await self._scan_wanted.wait()
+            self._scan_wanted.clear()
             started = time.monotonic()
-            async with self._looking:
+            async with self._scanning:
                 if self._readers:
-                    with suppress(DatabaseError):  # The next look reaches back to the last one that worked.
-                        await self._look()
+                    with suppress(DatabaseError):  # The next scan reaches back to the last one that worked.
+                        await self._scan()
             await asyncio.sleep(min(_PAUSE_SECONDS + 5 * (time.monotonic() - started), 1))
 
     async def _since(self, model: type[C], at: int) -> AsyncGenerator[list[C]]:
-        db, until = self._store.db, self._store.clock.now() + _NEAR
+        db, until = self._store.db, self._store.clock.now() + _OVERLAP
         while rows := await db.select(
             model, changed_at__gte=at, changed_at__lte=until, order="changed_at", limit=_PAGE, trim=_SMALL_VALUES
         ):
@@ -117,32 +121,32 @@ class ChangeFeed(Generic[C]):
                 yield rows[start : start + _PAGE]
             at += 1
 
-    async def _look(self) -> None:
-        """The first look only notes what was there before."""
-        db, now, previous = self._store.db, self._store.clock.now(), self._looked_at
-        lease = micros_of(self._store.settings.lease_seconds) + _NEAR
-        deep = previous is None or now > self._deep_at + micros_of(_DEEP_SECONDS)
-        since = (now if previous is None else self._deep_at) - lease if deep else (previous or now) - _NEAR
+    async def _scan(self) -> None:
+        """Passes on the rows that other processes have changed. The first scan only notes what is already there."""
+        db, now, previous = self._store.db, self._store.clock.now(), self._scanned_at
+        lease = micros_of(self._store.settings.lease_seconds) + _OVERLAP
+        deep = previous is None or now > self._deep_at + micros_of(_DEEP_SCAN_SECONDS)
+        since = (now if previous is None else self._deep_at) - lease if deep else (previous or now) - _OVERLAP
         for model in self._models:
             stamps = await db.query(partial(_stamps, cast(type[Row], model), since))
             if previous is None:
-                self._told = dict(stamps) | self._told
+                self._published = dict(stamps) | self._published
                 continue
-            news = [id for id, at in stamps if self._told.get(id) != at]
+            news = [id for id, at in stamps if self._published.get(id) != at]
             for start in range(0, len(news), _PAGE):
-                self._tell(await db.select(model, id__in=news[start : start + _PAGE], trim=_SMALL_VALUES))
+                self._publish(await db.select(model, id__in=news[start : start + _PAGE], trim=_SMALL_VALUES))
         if deep:
             self._deep_at = now
-            self._told = {id: at for id, at in self._told.items() if at >= now - lease}
-        self._looked_at = now if self._readers else None
+            self._published = {id: at for id, at in self._published.items() if at >= now - lease}
+        self._scanned_at = now if self._readers else None
 
     def _committed(self, commit: Commit) -> None:
         for model in self._models if self._readers else ():
-            self._tell(commit.of(model))
+            self._publish(commit.of(model))
 
-    def _tell(self, rows: list[C]) -> None:
-        if rows := [row for row in rows if self._told.get(row.id) != row.changed_at]:
-            self._told.update((row.id, row.changed_at) for row in rows)
+    def _publish(self, rows: list[C]) -> None:
+        if rows := [row for row in rows if self._published.get(row.id) != row.changed_at]:
+            self._published.update((row.id, row.changed_at) for row in rows)
             for reader in self._readers:
                 reader.offer(rows)
 

@@ -14,13 +14,13 @@ class Completions:
     def __init__(self, store: Store) -> None:
         self._db = store.db
         self._awaited: dict[str, list[asyncio.Future[Task | None]]] = {}
-        self._unread: set[str] = set()
+        self._to_read: set[str] = set()
         self._reading: asyncio.Task[None] | None = None
         store.commit_listeners.append(self._committed)
         store.notice_listeners.append(self._heard)
 
     async def wait(self, id: str, *, read_first: bool) -> Task:
-        """`look` is false only for a task that is known to be running this very moment."""
+        """`read_first` may be false only if the task is known to be unfinished at this very moment."""
         future: asyncio.Future[Task | None] = asyncio.get_running_loop().create_future()
         futures = self._awaited.setdefault(id, [])
         futures.append(future)
@@ -50,13 +50,13 @@ class Completions:
         self._read_soon({id for id in self._awaited if trees is None or ids.tree_of(id) in trees})
 
     def _read_soon(self, task_ids: set[str]) -> None:
-        self._unread |= task_ids
-        if self._unread and (self._reading is None or self._reading.done()):
+        self._to_read |= task_ids
+        if self._to_read and (self._reading is None or self._reading.done()):
             self._reading = asyncio.create_task(self._read())
 
     async def _read(self) -> None:
-        while self._unread:
-            task_ids, self._unread = self._unread, set()
+        while self._to_read:
+            task_ids, self._to_read = self._to_read, set()
             with suppress(DatabaseError):  # The next notice brings another try.
                 found = {task.id: task for task in await self._db.select(Task, id__in=task_ids)}
                 for id in task_ids:

@@ -1,7 +1,7 @@
 """Following a conversation.
 
 The conversation's row tells which turns were added, ended or deleted. The events of each unfinished turn's tree give
-its streamed text. A turn is told whole when it is first met, and its text then goes on from that very event, so the
+its streamed text. A reader gets a whole turn when it first meets it, and then the text that follows. So the
 only position that a reader has to keep is the conversation's version.
 """
 
@@ -64,31 +64,31 @@ class _Followed:
     watched: WatchedTree
     relay: asyncio.Task[None]
     events_seen: int | None = None
-    """None while the turn has to be told whole."""
+    """None until the reader has been sent the whole turn."""
 
 
 @dataclass(slots=True, eq=False)
 class _Reader:
     conversation_id: str
     version: int | None
-    """What the reader has been told. None before its first update."""
+    """The conversation's version that the reader has. None before its first update."""
     row_may_have_changed: bool = True
     checked_version: int | None = None
     """The conversation's version when its turns were last listed."""
     followed: dict[str, _Followed] = field(default_factory=dict)
     news: asyncio.Event = field(default_factory=asyncio.Event)
 
-    def suspect(self) -> None:
+    def recheck(self) -> None:
         self.row_may_have_changed = True
         self.news.set()
 
 
 class ConversationUpdates:
-    """Costs nothing while it has no reader."""
+    """Sends the changes of conversations to their subscribers. It reads nothing while it has none."""
 
-    def __init__(self, store: Store, watched_trees: WatchedTrees) -> None:
+    def __init__(self, store: Store, trees: WatchedTrees) -> None:
         self._db = store.db
-        self._trees = watched_trees
+        self._trees = trees
         self._readers: defaultdict[str, set[_Reader]] = defaultdict(set)
         """By the notice that other processes send when the conversation changes."""
         store.commit_listeners.append(self._committed)
@@ -120,7 +120,7 @@ class ConversationUpdates:
                 del self._readers[notice]
 
     async def _changes_of_turns(self, reader: _Reader) -> list[Update]:
-        """Tells of finished turns and deletions, and starts to follow the unfinished turns."""
+        """Returns the updates for finished turns and deletions, and starts to follow the unfinished turns."""
         conversation = await self._db.get(Conversation, reader.conversation_id)
         current = conversation.version if conversation else 0
         if current == reader.checked_version:
@@ -166,7 +166,7 @@ class ConversationUpdates:
         if watched.gone or watched.tree is None:  # Deleted, or the database was restored.
             self._unfollow(reader, task_id)
             reader.version = reader.checked_version = None
-            reader.suspect()
+            reader.recheck()
             return None
         if seen is None:
             return TurnChanged(version, task_id, watched.tree.events)
@@ -198,7 +198,7 @@ class ConversationUpdates:
     def _noticed(self, notices: list[str] | None) -> None:
         for notice in self._readers if notices is None else notices:
             for reader in self._readers.get(notice, ()):
-                reader.suspect()
+                reader.recheck()
 
 
 def _can_go_on_from(conversation: Conversation, version: int) -> bool:
@@ -207,6 +207,7 @@ def _can_go_on_from(conversation: Conversation, version: int) -> bool:
 
 
 async def _relay(watched: WatchedTree, reader: _Reader) -> None:
+    """Wakes the reader at each change in a turn's tree."""
     while True:
         reader.news.set()
         await watched.changed()

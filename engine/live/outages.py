@@ -12,7 +12,7 @@ _OUTAGE_PAUSE_SECONDS = 0.5
 
 
 async def despite_outages(read: Callable[[], Awaitable[T]]) -> T:
-    """Waits out an outage of the database."""
+    """Repeats the read until the database answers."""
     while True:
         try:
             return await read()

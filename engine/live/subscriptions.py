@@ -1,4 +1,4 @@
-"""Following a task. Catching up and live are the same code: a reader with a position in its tree's events."""
+"""Follows a task. A reader is only a position in its tree's events, so catching up and staying live are one path."""
 
 import asyncio
 from collections.abc import AsyncGenerator, Awaitable, Callable
@@ -21,7 +21,7 @@ _COALESCE_SECONDS = 0.05
 
 @dataclass(slots=True)
 class Page:
-    """A stretch of a tree's events. They are read only if asked for: another reader may have encoded them already."""
+    """A range of a tree's events. They are read only on demand, since another reader may have encoded them already."""
 
     watched: WatchedTree
     after: int
@@ -29,7 +29,7 @@ class Page:
     path: str
     descendants: bool
     live: bool
-    """No stored event remains after it."""
+    """Whether this page reaches the tree's latest event."""
 
     async def events(self, db: Database) -> list[Event]:
         events = await self.watched.read(db, self.after, self.last)
@@ -41,7 +41,7 @@ class Page:
 
 
 class Watch:
-    """One process's read path. A task that the viewer may not see, or that gets deleted, raises `Refusal`."""
+    """All that a process can subscribe to. A task that the viewer may not see, or that is deleted, raises `Refusal`."""
 
     def __init__(self, store: Store) -> None:
         self.db = store.db
@@ -55,11 +55,11 @@ class Watch:
         return {"tree events": self.trees.run, "task changes": self.tasks.run, "wait changes": self.waits.run}
 
     async def snapshots(self, viewer: Viewer, task_id: str) -> AsyncGenerator[tuple[WatchedTree, Tree, Task]]:
-        """The task now and after each change in its tree: at once if its own row changed, else a few times a second."""
+        """Yields the task now and after each change in its tree. Changes outside its own row come 50 ms apart."""
         watched = await self.trees.join(task_id, events=False)
         try:
             while True:
-                tree, task = _seen(watched, task_id, viewer)
+                tree, task = _visible_rows(watched, task_id, viewer)
                 yield watched, tree, task
                 if watched.tasks[task_id] is task and not watched.gone:
                     await watched.changed(task_id, seconds=_COALESCE_SECONDS)
@@ -75,22 +75,22 @@ class Watch:
         """
         watched = await self.trees.join(task_id, events=True)
         try:
-            tree, task = _seen(watched, task_id, viewer)
+            tree, task = _visible_rows(watched, task_id, viewer)
             if after > tree.events:  # The cursor may come from another server, whose notice is still on its way.
                 await self.trees.refresh([watched])
-                tree, task = _seen(watched, task_id, viewer)
+                tree, task = _visible_rows(watched, task_id, viewer)
             if after > tree.events:
                 raise invalid("after", "The cursor lies beyond the task's last event.")
             end, started, finished_before = None, False, task.finished
             while end is None or after < end:
-                tree, task = _seen(watched, task_id, viewer)
+                tree, task = _visible_rows(watched, task_id, viewer)
                 if after < tree.events or not started:
                     last = await despite_outages(partial(watched.page_end, self.db, after))
-                    tree, task = _seen(watched, task_id, viewer)
+                    tree, task = _visible_rows(watched, task_id, viewer)
                     yield Page(watched, after, last, task.path, descendants, live=last == tree.events)
                     after, started = last, True
                     await asyncio.sleep(0)  # A long catch-up that never has to wait must let others run.
-                # The rest of a tree can outpace the reader of a finished descendant for ever.
+                # The reader of a finished child must not wait to catch up with a tree that keeps adding events.
                 if end is None and task.finished and (after == tree.events or task.path):
                     end = await despite_outages(partial(self._end_of, watched, task, finished_before))
                 if watched.tree is tree and after == tree.events and end != after and not watched.gone:
@@ -99,7 +99,7 @@ class Watch:
             self.trees.leave(watched, task_id, events=True)
 
     async def _end_of(self, watched: WatchedTree, task: Task, finished_before: bool) -> int | None:
-        """For a finished task, a number that its events do not pass; None while a delivery of its files is pending."""
+        """The event number at which a finished task's stream can end. None while a delivery of its files is pending."""
         # Unless the reader has just seen this process commit both rows, the tree's row can be older than the task's,
         # and another server may have retried the task or asked for a delivery since.
         if finished_before or not any(row is task for row in watched.committed):
@@ -108,7 +108,7 @@ class Watch:
         if watched.tree.pending_deliveries:
             if not task.path or await self._delivering(watched, task):
                 return None
-            await self.trees.refresh([watched])  # A delivery may have ended, with an event, since the first.
+            await self.trees.refresh([watched])  # A delivery may have ended meanwhile, and added an event.
         return watched.tree.events if watched.tasks[task.id].finished else None
 
     async def _delivering(self, watched: WatchedTree, task: Task) -> bool:
@@ -117,7 +117,7 @@ class Watch:
         return any(sender.path.startswith(task.path) for sender in senders)
 
 
-def _seen(watched: WatchedTree, task_id: str, viewer: Viewer) -> tuple[Tree, Task]:
+def _visible_rows(watched: WatchedTree, task_id: str, viewer: Viewer) -> tuple[Tree, Task]:
     task = watched.tasks.get(task_id)
     if watched.gone or watched.tree is None or task is None or not viewer.sees(task):
         raise not_found("task")

@@ -1,7 +1,7 @@
 """What this process knows of the trees that someone watches.
 
-Its own commits arrive whole; for another process's it reads the database. A reader holds nothing but its position, so
-a stalled one costs no memory and delays nobody.
+The rows of its own commits come from memory. After another process's commit, it reads the database. A reader holds
+nothing but its position, so a stalled one costs no memory and delays nobody.
 """
 
 import asyncio
@@ -22,14 +22,17 @@ from consigne.models.values import TaskState
 _PAGE_EVENTS = 512
 _PAGE_BYTES = 1 << 20
 _UNMEASURED_EVENTS = 4
-"""So few are read without first asking how long their texts are."""
+"""Up to this many events are read without first asking the database how long their texts are."""
 _EVENT_BYTES = 1000
 _KEPT_BYTES = 2 << 20
 _RECENT_ROOTS = 4096
 _NEW_TREES = 512
 _NEW_TREE_BYTES = 32_000
-_NEVER_MISLEADING = (TaskState.QUEUED, TaskState.RUNNING, TaskState.COMPLETED)
-"""States that may be shown a moment late. Any other could be one that the reader has just ended on another server."""
+_SAFE_FROM_MEMORY = (TaskState.QUEUED, TaskState.RUNNING, TaskState.COMPLETED)
+"""A task in one of these states may be shown from memory, even if that is a moment out of date.
+
+Any other state is read again first. The reader may have just answered, resumed or retried the task on another server.
+"""
 
 
 def weight_of(event: Event) -> int:
@@ -45,7 +48,7 @@ class WatchedTree:
         self.tree: Tree | None = None
         self.gone = False
         self.tasks: dict[str, Task] = {}
-        """Each is at least as recent as `tree`."""
+        """The watched tasks. Each row is at least as recent as `tree`."""
         self.watchers: Counter[str] = Counter()
         self.event_readers = 0
         self.committed: Collection[Task] = ()
@@ -59,7 +62,7 @@ class WatchedTree:
         self._waiters: dict[asyncio.Future[None], str | None] = {}
 
     async def changed(self, task_id: str | None = None, *, seconds: float | None = None) -> None:
-        """Waits for the next change in the tree, or only for one of that task's row; for some seconds at most."""
+        """Waits for the next change in the tree, or with `task_id` in that task's row. `seconds` is a timeout."""
         loop = asyncio.get_running_loop()
         waiter = loop.create_future()
         self._waiters[waiter] = task_id
@@ -114,7 +117,7 @@ class WatchedTree:
         self._events, self._weight = [], 0
 
     def advance(self, tree: Tree | None, tasks: Collection[Task] = ()) -> None:
-        """None: the tree was deleted."""
+        """Takes newer rows and wakes those who wait for them. A `tree` of None means that it was deleted."""
         self.tree, self.gone, self.committed = tree or self.tree, tree is None, ()
         changed: set[str | None] = {None}
         for task in tasks:
@@ -143,11 +146,13 @@ def _wake(waiter: asyncio.Future[None]) -> None:
 
 
 class WatchedTrees:
+    """Keeps each watched tree up to date, for as long as it has a watcher."""
+
     def __init__(self, store: Store) -> None:
         self.db = store.db
         self._watched: dict[str, WatchedTree] = {}
         self._recent: dict[str, tuple[Tree, Task]] = {}
-        """Trees with their roots as this process has just committed them: whoever creates a task soon watches it."""
+        """The trees and roots that this process has just committed, since whoever creates a task soon watches it."""
         self._first_events: OrderedDict[str, list[Event]] = OrderedDict()
         """By tree, all the events of the newest small trees, so that their first reader needs no statement."""
         self._unconfirmed: set[WatchedTree] = set()
@@ -156,9 +161,9 @@ class WatchedTrees:
         self._holding: dict[str, WatchedTree] = {}
         """The watched trees that were given events since memory was last freed."""
         self._held = 0
-        self._suspects: set[str] = set()
-        self._suspect_all = False
-        self._suspicion = asyncio.Event()
+        self._stale: set[str] = set()
+        self._all_stale = False
+        self._refresh_wanted = asyncio.Event()
         store.commit_listeners.append(self._committed)
         store.notice_listeners.append(self._noticed)
         store.restore_listeners.append(self._restored)
@@ -167,7 +172,7 @@ class WatchedTrees:
         return len(self._watched)
 
     async def join(self, task_id: str, *, events: bool) -> WatchedTree:
-        """Watches a task until `leave`. If it does not exist, the watched tree's `tasks` lack it."""
+        """Watches a task until `leave`. A task that does not exist is missing from the result's `tasks`."""
         tree_id = ids.tree_of(task_id)
         if (watched := self._watched.get(tree_id)) is None:
             watched = self._watched[tree_id] = WatchedTree(tree_id)
@@ -180,7 +185,7 @@ class WatchedTrees:
         if events and watched.event_readers == 1 and (first_events := self._first_events.get(tree_id)):
             self._hold(watched, first_events, len(first_events))
         task = watched.tasks.get(task_id)
-        if task is None or task.state not in _NEVER_MISLEADING:
+        if task is None or task.state not in _SAFE_FROM_MEMORY:
             try:
                 await self.confirm(watched)
             except BaseException:
@@ -208,15 +213,15 @@ class WatchedTrees:
         return await shielded(self._confirming)
 
     async def _confirm_all(self) -> None:
-        watched_trees, self._unconfirmed, self._confirming = self._unconfirmed, set(), None
-        await self.refresh(watched_trees)
+        batch, self._unconfirmed, self._confirming = self._unconfirmed, set(), None
+        await self.refresh(batch)
 
-    async def refresh(self, watched_trees: Collection[WatchedTree]) -> None:
+    async def refresh(self, batch: Collection[WatchedTree]) -> None:
         """Reads the latest rows. Trees are read before tasks, so a task's row is never older than its tree's."""
-        trees = {tree.id: tree for tree in await self.db.select(Tree, id__in=[watched.id for watched in watched_trees])}
+        trees = {tree.id: tree for tree in await self.db.select(Tree, id__in=[watched.id for watched in batch])}
         wanted: list[str] = []
         behind = []
-        for watched in watched_trees:
+        for watched in batch:
             if (tree := trees.get(watched.id)) is None:
                 watched.advance(None)
             elif watched.tree is None or watched.tree.version < tree.version:
@@ -236,30 +241,25 @@ class WatchedTrees:
     async def run(self) -> None:
         """Until cancelled, follows other processes' commits."""
         while True:
-            await self._suspicion.wait()
-            self._suspicion.clear()
-            everything, suspects = self._suspect_all, self._suspects
-            self._suspect_all, self._suspects = False, set()
-            watched_trees = [
-                self._watched[id] for id in (self._watched if everything else suspects) if id in self._watched
-            ]
+            await self._refresh_wanted.wait()
+            self._refresh_wanted.clear()
+            everything, stale = self._all_stale, self._stale
+            self._all_stale, self._stale = False, set()
+            batch = [self._watched[id] for id in (self._watched if everything else stale) if id in self._watched]
             started = time.thread_time()
-            with suppress(DatabaseError):  # Everything is suspected again within a second.
-                for start in range(0, len(watched_trees), 500):
-                    some = watched_trees[start : start + 500]
+            with suppress(DatabaseError):  # `Timers` asks for every tree to be checked again within a second.
+                for start in range(0, len(batch), 500):
+                    some = batch[start : start + 500]
                     if not everything or await self._any_behind(some):
                         await self.refresh(some)
                     await asyncio.sleep(0)
             await asyncio.sleep(min(2 * (time.thread_time() - started), 0.2))
 
-    async def _any_behind(self, watched_trees: list[WatchedTree]) -> bool:
-        """Reads no row: versions only grow, so they add up to the same only if none has moved."""
-        known = sum(watched.tree.version for watched in watched_trees if watched.tree)
-        trees = await self.db.count_each(Tree, "version", id__in=[watched.id for watched in watched_trees])
-        return (
-            sum(trees.values()) != len(watched_trees)
-            or sum(version * count for version, count in trees.items()) != known
-        )
+    async def _any_behind(self, batch: list[WatchedTree]) -> bool:
+        """Compares the sum of the versions, which loads no row. They only grow, so an equal sum means no change."""
+        known = sum(watched.tree.version for watched in batch if watched.tree)
+        trees = await self.db.count_each(Tree, "version", id__in=[watched.id for watched in batch])
+        return sum(trees.values()) != len(batch) or sum(version * count for version, count in trees.items()) != known
 
     def _restored(self) -> None:
         """Versions and event numbers have gone back, so every reader has to start again."""
@@ -271,17 +271,17 @@ class WatchedTrees:
     def _noticed(self, notices: list[str] | None) -> None:
         if notices is None:
             self._recent.clear()
-            self._suspect_all = True
-            self._suspicion.set()
+            self._all_stale = True
+            self._refresh_wanted.set()
             return
         for notice in notices:
             self._recent.pop(notice, None)
             if notice in self._watched:
-                self._suspect(notice)
+                self._mark_stale(notice)
 
-    def _suspect(self, tree_id: str) -> None:
-        self._suspects.add(tree_id)
-        self._suspicion.set()
+    def _mark_stale(self, tree_id: str) -> None:
+        self._stale.add(tree_id)
+        self._refresh_wanted.set()
 
     def _committed(self, commit: Commit) -> None:
         tasks: dict[str, list[Task]] = {}
@@ -305,7 +305,7 @@ class WatchedTrees:
                 watched.advance(tree, changed)
                 watched.committed = [task for task in changed if task.id in watched.watchers]
             elif watched.tree is None or watched.tree.version < tree.version:  # Another process's commit lies between.
-                self._suspect(tree.id)
+                self._mark_stale(tree.id)
         for tombstone in commit.of(Tombstone):
             self._recent.pop(tree_id := ids.tree_of(tombstone.id), None)
             self._first_events.pop(tree_id, None)

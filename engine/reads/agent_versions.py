@@ -6,9 +6,7 @@ from typing import Any
 from consigne.engine.auth.viewer import Viewer
 from consigne.models import Agent, Process, Task
 from consigne.models.db.database import Reader
-from consigne.models.values import Role, TaskState
-
-_UNFINISHED = (TaskState.QUEUED, TaskState.RUNNING, TaskState.WAITING, TaskState.PAUSED, TaskState.STOPPING)
+from consigne.models.values import UNFINISHED_STATES, Role
 
 
 @dataclass(frozen=True)
@@ -28,7 +26,7 @@ async def of_agents(db: Reader, viewer: Viewer, agents: list[Agent], now: int) -
     whose: dict[str, Any] = {} if viewer.role is Role.ADMIN and not viewer.task_id else {"owner": viewer.subject}
     counts: dict[tuple[str, str | None], int] = {}
     if not viewer.task_id:
-        counts = await db.count_each_pair(Task, "agent", "version", state__in=_UNFINISHED, **whose)
+        counts = await db.count_each_pair(Task, "agent", "version", state__in=UNFINISHED_STATES, **whose)
     found = []
     for agent in agents:
         online = {version for process in live for version in process.versions_of(agent.name)}

@@ -41,6 +41,8 @@ class Lane:
 
 @dataclass(slots=True, eq=False)
 class Operation:
+    """A rule with its arguments, waiting to be committed."""
+
     rule: Callable[..., Any]
     arguments: tuple[Any, ...]
     locks: tuple[Lock, ...] = ()
@@ -50,10 +52,11 @@ class Operation:
     weight: int = 0
     """About how many bytes it writes."""
     urgent: bool = False
+    """Goes ahead of the queue, as the renewal of a lease must."""
     patient: bool = False
     """Though it has a future, it may wait a moment for more writes to share its commit."""
     optional: bool = False
-    """Gives None if a lock is taken, in place of waiting for it."""
+    """If another process holds a lock that it needs, it is skipped and its result is None."""
     persistent: bool = False
     """Waits out an outage of the database, and is not voided with its lane."""
     result: Any = None
@@ -72,7 +75,7 @@ class TreeCache:
         """The trees that were kept since another connection last wrote."""
 
     def trust_while(self, undisturbed_since: object | None) -> None:
-        """Takes the writer's word, at the start of a transaction, on whether anyone else has written."""
+        """Call it at the start of a transaction. If another connection has written, versions must be read again."""
         if undisturbed_since is None or undisturbed_since is not self._undisturbed_since:
             self._undisturbed_since = undisturbed_since
             self._current.clear()
@@ -114,7 +117,7 @@ class TreeCache:
 
 
 class Batch:
-    """Over a `Writer` it locks what it reads. Over any other reader it only looks, and nothing is ever written."""
+    """The operations of one transaction. With a `Writer` as its source it locks what it reads; else it only reads."""
 
     def __init__(self, tx: Transaction, source: Reader, cache: TreeCache) -> None:
         self.tx = tx

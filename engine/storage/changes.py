@@ -1,4 +1,4 @@
-"""Turns a transaction's log into the rows to write and the news to publish."""
+"""Turns a transaction's log into the rows to write, and the copies that commit listeners get."""
 
 from collections import defaultdict
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ class Commit:
     """What this process has just made durable."""
 
     rows: dict[type[Row], list[Any]]
-    """Snapshots of new and changed rows, but for entries, origins and chunks. Events are in order."""
+    """Copies of the new and changed rows, except those in `_UNPUBLISHED`. Events are in order."""
     seconds: float
 
     def of(self, model: type[R]) -> list[R]:

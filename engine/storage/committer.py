@@ -1,4 +1,4 @@
-"""The one door for every change: it takes the operations that are waiting and commits them as one transaction."""
+"""Every change goes through the committer. It takes the waiting operations and commits them as one transaction."""
 
 import asyncio
 import logging
@@ -35,7 +35,7 @@ log = logging.getLogger("consigne")
 _BATCH_OPERATIONS = 2000
 _BATCH_BYTES = 8 * MIB
 _GUESSED_OPERATIONS = 32
-"""A larger batch shares out the round trips that a guess would save, and has more to lose by a wrong one."""
+"""The largest batch that is tried as a `GuessedBatch`. A larger one saves little by it, and is costly to run twice."""
 _TRIES = 3
 _LINGER_TICKS = 6
 _LINGER_SECONDS = 0.003
@@ -67,7 +67,7 @@ class Committer:
         self.follow_up: Callable[[Transaction], list[Operation]] = lambda tx: []
         """More operations for the same transaction, once the others have run."""
         self.last_rule: Callable[[Transaction], None] | None = None
-        """Ends each transaction, with the rows that are already in memory."""
+        """Runs at the end of each transaction. It may use only the rows that are already in memory."""
         self.notices: Callable[[Commit], list[str]] = lambda commit: []
         self.crash_point: Callable[[Literal["before", "after"]], None] = lambda moment: None
         """Called on each side of a commit, for tests to `halt` there."""
@@ -114,7 +114,7 @@ class Committer:
         self._wake.set()
 
     async def run(self) -> None:
-        """Is never cancelled: that could leak a transaction."""
+        """Never cancel this, which could leave a transaction open. Use `close` or `halt`."""
         while not self._halted and not (self._closing and self.idle):
             await self._linger()
             if operations := self._take():
@@ -165,7 +165,7 @@ class Committer:
             self._continuity = None
             return operations
         except Contended:
-            # Someone sits on a lock, perhaps frozen. Pass over it for a while, so that other trees move.
+            # Another process holds a lock, and may be frozen. Skip locked rows for a second, so other trees go on.
             self._skip_locked_until = (now := time.monotonic()) + 1
             self._locked_out_since = self._locked_out_since or now
             if now - self._locked_out_since > self._settings.lease_seconds:
@@ -191,7 +191,7 @@ class Committer:
             return []
 
     async def _keep_through_outage(self, operations: list[Operation], error: Unavailable) -> list[Operation]:
-        """Fails the operations that someone outside is waiting for, and keeps those of attempts."""
+        """Fails the operations of API callers. Returns those of attempts and the persistent ones, to be tried again."""
         if self.available and not self._halted:
             log.warning("%s Work resumes when it is back.", error)
         self.available, kept = False, []
@@ -300,9 +300,10 @@ class Committer:
         return True
 
     async def _took_effect(self, operations: list[Operation], doubt: Unavailable) -> bool | None:
-        """Reads this process's commit count. The lock on that row waits for a commit that is still under way.
+        """Whether a commit whose reply was lost took effect, by this process's stored count. None if it cannot tell.
 
-        If the commit has not come, the count is moved past it, which voids one that is only held up in the network.
+        Locking that row waits for a commit that is still under way. If the commit has not arrived, the count is moved
+        past it, so that the database refuses it should it still be held up in the network.
         """
         writer, patience, doubted = self._db.writer, time.monotonic() + 2, self.process.commits
         self.process.commits += 1
@@ -336,6 +337,7 @@ class Committer:
         self._report(operation)
 
     def _report(self, operation: Operation) -> None:
+        """Gives the operation's result or error to its lane and to whoever awaits it."""
         future, lane, error = operation.future, operation.lane, operation.error
         if lane:
             lane.pending -= 1

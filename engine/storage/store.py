@@ -1,4 +1,4 @@
-"""The database, the committer and the news of changes: what the rest of the engine stands on."""
+"""How the rest of the engine reaches the database: to read, to write through the committer, and to hear of changes."""
 
 import asyncio
 import os
@@ -25,13 +25,15 @@ Rule = Callable[Concatenate[Transaction, P], T]
 WORK = "work"
 """A notice that a task or a delivery may be waiting for a worker."""
 CATALOG = "catalog"
+"""A notice that an agent or a transport was registered."""
 TOKENS = "tokens"
+"""A notice that a token was minted or revoked."""
 
 
 class Store:
     def __init__(self, db: Database, settings: EngineSettings, clock: Clock) -> None:
         self.name = f"{socket.gethostname()}:{os.getpid()}"
-        """This process, as attempts name their worker."""
+        """The name of this process in `Attempt.worker`."""
         self.db = db
         self.settings = settings
         self.clock = clock
@@ -41,12 +43,12 @@ class Store:
         self.commit_listeners = self.committer.listeners
         """Called after each commit of this process."""
         self.notice_listeners: list[Callable[[list[str] | None], None]] = [self.committer.cache.forget]
-        """Called when other processes commit, with tree ids and the words above, or None: look at everything.
+        """Called when other processes commit, with tree ids and the notices above. None means: check everything.
 
         A notice only says where to look, and can be lost, so None also comes every second or so.
         """
         self.restore_listeners: list[Callable[[], None]] = []
-        """Called when the database was restored under this process, so that what it has in memory may be ahead."""
+        """Called when the database was restored under this process, whose memory may then be ahead of it."""
 
     def submit(self, operation: Operation) -> asyncio.Future[Any]:
         """The future's result is the rule's, once durable. Cancelling it does not stop the operation."""

@@ -33,7 +33,7 @@ class Missing(BaseException):
 
 
 class Scope:
-    """The rows in memory of one tree, or of none."""
+    """The rows of one tree that are in memory. `Transaction.loose` is the scope of the rows outside any tree."""
 
     __slots__ = ("complete", "listed", "lists", "log", "reached", "rows", "weight")
 

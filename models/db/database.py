@@ -53,7 +53,7 @@ class Location:
     """Which copy of the tables a connection leads to. Restoring a backup changes it."""
 
     identity: str
-    """Of the SQLite file; or of the PostgreSQL cluster, database and tables."""
+    """Identifies the SQLite file, or the PostgreSQL cluster, database and tables."""
     timeline: str = ""
     """PostgreSQL starts a new one at each promotion and point-in-time recovery."""
     commits: int = 0
@@ -79,19 +79,20 @@ class Changes:
     updates: dict[Table, tuple[tuple[str, ...], list[Row]]] = field(default_factory=dict)
     """The columns to write, then the rows."""
     erasures: list[tuple[Table, str]] = field(default_factory=list)
-    """All rows whose id starts with the text. They go last."""
+    """Each deletes the table's rows whose id starts with the text. They run after the inserts and updates."""
     notices: list[str] = field(default_factory=list)
-    """Words for the other processes' listeners."""
+    """What the other processes are told: tree ids, and the words in `storage/store.py`."""
     bulky: bool = False
+    """Whether writing them may take long enough to hold up the event loop."""
     continuity: Continuity | None = None
 
 
 @dataclass
 class Guess:
-    """What a transaction took for granted, in place of locking and reading it."""
+    """What a batch assumed from its cache, without locking or reading. `Writer.commit_if` checks it."""
 
     versions: dict[str, int]
-    """Of trees, by id."""
+    """The version of each tree, by id."""
     commits: int
     """The process's stored count of commits is still below this."""
 
@@ -292,7 +293,7 @@ class Writer(Reader):
     """The connection that writes. One task owns it and is never cancelled inside a transaction."""
 
     guesses = False
-    """Round trips cost enough for `commit_if` to be worth trying."""
+    """Whether this writer supports `commit_if`, which saves round trips."""
     undisturbed_since: object | None = None
     """Stays the same object for as long as no other connection writes. None if this writer cannot tell."""
 
@@ -353,12 +354,12 @@ class Database(Reader):
     client: BaseDBAsyncClient
     """Tortoise's connection for reads."""
     shared: ClassVar[bool]
-    """Transactions of different processes overlap, so they can commit out of time order."""
+    """True for PostgreSQL, where transactions of different processes overlap and can commit out of time order."""
     failures: ClassVar[tuple[type[Exception], ...]]
     """What a queryset raises when the database is unavailable."""
 
     process_id: str
-    """Of the engine that opened it."""
+    """The id of the engine that opened it."""
     heard: dict[str, float]
     """Other processes whose commits were announced to this one, by id, with the `time.monotonic` of the latest."""
     migrated: Sequence[str] = ()
@@ -401,7 +402,7 @@ class Database(Reader):
 
 
 def shielded(read: asyncio.Task[T]) -> Awaitable[T]:
-    """The read goes on if its caller is cancelled, and an error then concerns nobody."""
+    """Like `asyncio.shield`. If the caller is cancelled, a later error of the read is not logged as unretrieved."""
     read.add_done_callback(lambda _: read.cancelled() or read.exception())
     return asyncio.shield(read)
 

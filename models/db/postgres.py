@@ -23,7 +23,7 @@ from consigne.models.db.querysets import open_clients
 _POLL_SECONDS = 0.2
 _POOL_SIZE = 6
 _COMMITTER = "committer"
-"""A notification starts with its sender. One of this kind has the key of its process's id."""
+"""A notification starts with its sender's id. A committer's id is of this kind, and shares its process's key."""
 
 
 class Client(AsyncpgDBClient):

@@ -23,8 +23,8 @@ _STALE = (
     asyncpg.UndefinedObjectError,
     asyncpg.UndefinedTableError,
 )
-"""The other connections are probably no better. All went silent, lead to a server that no longer takes writes, or
-know the tables and their row types as they were before a migration or a restore."""
+"""After one of these errors, every connection of the pool is replaced. They have probably all gone silent, lead to a
+server that no longer takes writes, or remember the tables as they were before a migration or a restore."""
 
 
 def _translated(error: Exception) -> DatabaseError:

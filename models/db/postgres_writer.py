@@ -78,7 +78,7 @@ class PostgresWriter(Dialect, Writer):
         """For the rest of the transaction, in place of the pool's."""
         self._time = self._read_at = 0
         self._updated: dict[Table, tuple[str, ...]] = {}
-        # Every statement here goes by key. Plans made while a table is small must not outlive that.
+        # Every statement here goes by key. A plan made while a table is small would scan it, and stay cached.
         settings = {
             "lock_timeout": 250,
             "idle_in_transaction_session_timeout": max(int(patience * 1000), 250),
@@ -134,7 +134,7 @@ class PostgresWriter(Dialect, Writer):
         return self._time + passed
 
     async def _read_clock(self) -> int:
-        """A reading that was long in coming is stale, as when this process was frozen meanwhile, so it asks again."""
+        """A slow reply is out of date, as when this process was suspended meanwhile, so it then asks again."""
         for _ in range(3):
             asked = time.monotonic()
             ((now,),) = await self.fetch("SELECT (extract(epoch FROM clock_timestamp()) * 1000000)::bigint", ())

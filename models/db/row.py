@@ -15,6 +15,8 @@ UNREADABLE = "_unreadable"
 
 
 class Watcher(Protocol):
+    """Is told of each change to a row before it is made. A transaction's `Scope` is one."""
+
     def changing(self, row: "Row", column: str, old: Any, new: Any) -> None: ...
 
 

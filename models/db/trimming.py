@@ -21,7 +21,7 @@ class Trim(NamedTuple):
     over: int
     """In bytes."""
     columns: tuple[str, ...] | None = None
-    """Default: every column that holds anyone's text or JSON."""
+    """Default: every column that holds text or JSON from users or agents."""
 
 
 class NotRead(Exception):
@@ -40,7 +40,7 @@ def unread(row: Row) -> Mapping[str, int]:
 
 
 class _LeftOut:
-    """Stands on a model for a column, so Python turns to it only when a row has no value of that name."""
+    """A descriptor for a column. Python uses it only when the row has no value of that name, and it then raises."""
 
     def __init__(self, column: str) -> None:
         self._column = column
