@@ -37,7 +37,7 @@ class Approvals:
         return bool(tool.approval) or _contract_asks(run, tool)
 
     def are_needed(self) -> bool:
-        """A question that was once asked is followed up, whatever the tool's `approval=` says now."""
+        """True also if an approval was already asked for, whatever the tool's `approval=` says now."""
         return self._next_approver() is not None or self._slot() in self._run.journal.waits
 
     async def obtain(self) -> None:
@@ -89,7 +89,7 @@ class Approvals:
         return function(*args, **kwargs)
 
     def _change(self, changed: str | None) -> None:
-        """Raises `ValueError` if the tool's own types refuse the arguments, which were held only to their schema."""
+        """Applies a person's arguments. Only their schema was checked, so the tool's types may raise `ValueError`."""
         if changed is None:
             return
         tool, entry, wanted = self._tool, self._entry, encoding.loads(changed)

@@ -39,7 +39,7 @@ class Call:
     ) -> None:
         self._run, self._tool = run, tool
         self._problem: str | None = None
-        """Why the arguments are refused."""
+        """If set, the reason why the arguments are refused."""
         self._effect_id: str | None = None
         """Set once the effect may have started."""
         self._stoppable = False
@@ -126,7 +126,7 @@ class Call:
                 run.journal.keyed_in_doubt[self._slot.fingerprint].append(self._effect_id)
 
     def _reach_reruns(self) -> Entry | None:
-        """The entry that stands for this call, past those that are known not to have happened."""
+        """Returns this call's entry. If a try is known not to have happened, moves on to the slot of its rerun."""
         journal = self._run.journal
         while True:
             self._slot, entry = journal.reach(journal.entries, self._slot)
@@ -235,7 +235,7 @@ class Call:
         obstacles = Obstacles(run, tool, entry, approvals, self._fingerprints)
         await obstacles.check_path()
         while True:
-            await self._await_permit()  # First, since what the proposal finds out would be stale after a long hold.
+            await self._await_permit()  # This may take long, so it comes before the proposal reads anything.
             proposal = await obstacles.proposal()
             entry.started_at = run.store.clock.now()
             try:

@@ -45,7 +45,7 @@ class Obstacles:
     async def check_path(self) -> None:
         """Raises `NotMade` if the run has left effects behind and a person refuses the call."""
         run = self._run
-        # An agent that is one call reaches its own earlier calls only once it runs again.
+        # An agent with resumable=False runs as one call, and reaches its recorded calls only from inside that call.
         is_whole_agent = not run.agent.resumable and self._tool.name == run.agent.name
         if not run.has_history or is_whole_agent or self._reruns_an_unseen_try():
             return
@@ -55,7 +55,7 @@ class Obstacles:
                 await divergence.set_aside(run, [decision.same_as_id])
 
     async def proposal(self) -> Proposal:
-        """The call as it stands, after the holds and answers that the journal has for it. Raises `NotMade`."""
+        """Returns the call's proposal, updated with its recorded holds and answers. Raises `NotMade` for a refusal."""
         run, proposal = self._run, self._proposal
         while note := run.journal.entries.get(self._slot.hold_note(self._holds + 1)):
             await run.read_in_full(note)

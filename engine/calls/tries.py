@@ -67,7 +67,7 @@ async def _act(run: Run, tool: Tool[..., Any], entry: Entry, named: dict[str, An
     now, delay = run.store.clock.now(), None
     if now < run.lease_until:
         delay = await _invoke(run, tool, entry, named)
-    else:  # This process was frozen after the intent: by now a person may have been asked, and have said no.
+    else:  # The process froze past its lease. A person may since have said that the call did not happen.
         state = CallState.UNKNOWN if entry.doubted_in else CallState.REJECTED
         entry.state, entry.error, entry.raised, entry.ended_at = state, "It never started.", None, now
     if entry.state is CallState.SUCCEEDED and run.agent.pace.is_quick and run.agent.resumable:

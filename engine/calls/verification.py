@@ -13,7 +13,7 @@ from consigne.models.values import Approval, CallState, EntryKind
 
 
 def misfit(tool: Tool[..., Any], entry: Entry) -> str | None:
-    """Why the tool's own type refuses a result that a person gave. They were held only to its JSON Schema."""
+    """Why the tool's own type refuses a result that a person gave, which was checked only against a JSON Schema."""
     try:
         tool.signature.result.decode(entry.result)
     except ValueError as error:

@@ -23,13 +23,13 @@ class Proposal:
     """Its key comes from `@app.tool(key=)`, so it names the same action in every task."""
     former_names: tuple[str, ...] = ()
     fingerprints: tuple[str, ...] = ()
-    """Those that this very call would have under each of the tool's names."""
+    """The call's fingerprint under each of the tool's names, if it has former ones."""
     related_ids: tuple[str, ...] = ()
     """The unseen effects of the same tool in related trees."""
     binding_ids: tuple[str, ...] = ()
-    """Earlier calls that have a bearing on this one even if an agent has seen their result since."""
+    """Earlier calls that this one might repeat, even if an agent has seen their result since."""
     dismissed_ids: tuple[str, ...] = ()
-    """Earlier calls that have none: a person said that this is another action, or the agent has had their result."""
+    """Earlier calls to ignore: a person said that this is another action, or the agent has had their result."""
     checked_ids: tuple[str, ...] = ()
     """Earlier calls whose verdict's result fits the tool's type."""
     same_as_id: str | None = None

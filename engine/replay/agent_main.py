@@ -1,4 +1,4 @@
-"""The first branch of a run: the agent's function, and what has to hold before its outcome counts."""
+"""The first branch of a run. It calls the agent's function, then joins its children and gets its outcome approved."""
 
 import asyncio
 import math
@@ -56,7 +56,7 @@ async def _call_agent(run: Run, context: Context) -> Any:
         raise
     run.agent_ended(raised=False)
     if not run.loop.is_clear():
-        await run.loop.turn(Turn.FIRST)  # A branch that was only just created gets as far as its first step.
+        await run.loop.turn(Turn.FIRST)  # Lets a branch that was only just created reach its first step.
     if unawaited := run.unawaited.take():
         message = f"The agent returned without awaiting {', '.join(unawaited[:5])}, which never began."
         raise RunFault("NEVER_AWAITED", f"{message} Await it, or cancel it, before the agent returns.")
@@ -84,7 +84,7 @@ _WHOLE_AGENT: Tool[..., Any] = Tool(_whole_agent, source=None, timeout=math.inf)
 
 async def _as_one_call(run: Run, context: Context) -> Any:
     async def body(**_: Any) -> Any:
-        current_phase.set("")  # The call as a whole was admitted.
+        current_phase.set("")  # The budget admitted the whole call, so the calls inside need no check.
         try:
             returned = await run.agent.function(context)
         except Exception as error:
@@ -94,7 +94,7 @@ async def _as_one_call(run: Run, context: Context) -> Any:
         _stored_outcome(run, returned)
         return returned
 
-    # The arguments tell this task's work from that of a related task with the same agent.
+    # With these arguments, the rules on repeats can tell this task from a related one with the same agent.
     origin = context._given.origin
     work = {
         "request": origin.request[:_REQUEST_SHOWN],

@@ -26,7 +26,8 @@ T = TypeVar("T")
 async def carry_out(run: Run, claim: Claim, leaving: asyncio.Event) -> bool:
     """Returns when the attempt is over, with the run either parked or discarded.
 
-    The result says whether the worker has vouched that all the attempt's calls returned. If not, call `acknowledge`.
+    The result is True if the attempt's last commit recorded that none of its calls still runs. If it is False, the
+    caller must then call `acknowledge`.
     """
     run.span = tracing.current()
     try:
@@ -43,7 +44,7 @@ async def carry_out(run: Run, claim: Claim, leaving: asyncio.Event) -> bool:
 
 
 async def acknowledge(run: Run) -> None:
-    """Tells the others once every call of an ended attempt has returned: a successor may be waiting for that."""
+    """Waits for every call of an ended attempt to return, and records that. A successor may be waiting for it."""
     while pending := [*run.in_flight, *run.late_threads]:
         await asyncio.wait(pending)
         await asyncio.sleep(0)
@@ -101,7 +102,7 @@ async def _supervise(run: Run, leaving: asyncio.Event) -> bool:
 
 
 async def _read_closed_waits(run: Run) -> None:
-    """Reads what other processes have done to the task."""
+    """Reads the waits that closed without this run hearing of it, as when another process closed them."""
     db, known = run.store.db, run.waits.wakes
     try:
         if (task := await db.get(Task, run.task.id)) is None:
@@ -117,7 +118,7 @@ async def _read_closed_waits(run: Run) -> None:
 
 
 async def _suspend(run: Run, *, returned: bool) -> bool:
-    """Returns False if a wait has closed that the run has yet to see."""
+    """Parks the run and ends the attempt. Returns False instead if a wait has closed that the run has yet to see."""
     run.withdraw(*run.journal.unreached_waits)
     run.leave_unreached_questions()
     wakes, suspended = run.waits.wakes, False
@@ -191,11 +192,9 @@ async def _conclude(run: Run, leaving: asyncio.Event) -> bool:
 
 
 async def _fail(run: Run, error: BaseException, leaving: asyncio.Event) -> bool:
-    """An uncaught `EffectUnknown` is no failure: the next attempt gets the call's verdict in its place."""
+    """Fails the task, unless the error is an `EffectUnknown`. Then the next attempt gets the call's verdict instead."""
     run.close()
-    returned = await _await_calls_in_flight(
-        run, leaving
-    )  # READ calls too: a retry or a verdict may still use what they bring.
+    returned = await _await_calls_in_flight(run, leaving)  # A retry may still use the result of a READ.
     if call_ids := failures.unknown_effects_in(error):
         run.writer.escape(call_ids)
         await run.writer.hand_back(call_ids, returned=returned)

@@ -11,7 +11,7 @@ def in_phase() -> bool:
 
 
 async def admission(run: Run, step: Slot) -> None:
-    """Outside any phase, a call or a delegation is a phase that reserves nothing."""
+    """Waits until the budget has room. Outside any phase, a step counts as a phase that reserves nothing."""
     await run.wait(step.budget_wait, lambda slot: run.writer.admit(slot, None, Amounts()))
 
 
@@ -20,5 +20,5 @@ async def approval(run: Run, slot: Slot, asked: Approval, subject_id: str | None
 
 
 def refusal_in(wait: Wait) -> str | None:
-    """The note of a refused approval; None if it was given."""
+    """The note that came with a refusal, or None if the person approved."""
     return None if wait.answer == "true" else wait.note or f"{wait.closed_by} refused."

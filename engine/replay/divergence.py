@@ -19,7 +19,7 @@ async def check(run: Run, step: Slot, proposed: Approval) -> Wait | None:
     journal, slot = run.journal, step.divergence_approval
     decided = journal.waits.get(slot)
     if decided and decided.state is WaitState.RESOLVED and (decided.same_as_id or checks.refusal_in(decided)):
-        return decided  # It holds even if another branch has had the effects set aside since.
+        return decided  # The answer stands even if another branch has since set the effects aside.
     if not journal.unreached:
         return None
     async with run.locks["divergence"]:
@@ -48,7 +48,10 @@ async def set_aside(run: Run, entry_ids: list[str]) -> None:
 
 
 async def _let_others_catch_up(run: Run) -> None:
-    """Also waits for short timers: the first release did not record them, so a branch may be asleep on the old path."""
+    """Lets the other branches reach their recorded steps.
+
+    It also waits for short timers. Release 0.1.0 did not record them, so a branch may be asleep on the recorded path.
+    """
     slept = 0.0
     while run.journal.unreached and run.loop.is_current():
         await run.loop.turn(Turn.NO_WORK)
@@ -72,7 +75,7 @@ async def _effects_under(run: Run, child_ids: list[str]) -> list[str]:
 
 
 async def join_children(run: Run, unwanted: list[str], only: list[str] | None = None) -> None:
-    """Cancels the unwanted children, then waits for the others too, or `only` for some."""
+    """Cancels the unwanted children, then waits until all children have finished, or just those in `only`."""
     while True:
         unfinished = await run.writer.unfinished_children(unwanted)
         if only is not None:

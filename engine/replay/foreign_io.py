@@ -50,12 +50,12 @@ _HARMLESS_MODULES = (
     *("logging.", "loguru._handler.", "importlib._bootstrap.", "platform.", "asyncio.selector_events."),
     *("opentelemetry.sdk.", "opentelemetry.exporter.", "sentry_sdk.client.", "ddtrace.internal.", "pydevd.", "bdb."),
 )
-"""I/O under these is logging, tracing, an import, a debugger, or waking the host loop."""
+"""I/O inside these modules is allowed: it is logging, tracing, an import, a debugger, or waking the host loop."""
 _LIBRARY_FOLDERS = tuple({sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")})
 _LOOP_MODULE = __name__.rpartition(".")[0] + ".loop"
 
 listener: ContextVar[Callable[[], None] | None] = ContextVar("consigne_io_listener", default=None)
-"""Is told of blocking I/O in code where it is allowed."""
+"""If set, this function is called on each blocking I/O, even in code where that is allowed."""
 
 
 def watch() -> None:

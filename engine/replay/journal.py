@@ -33,7 +33,7 @@ class Journal:
         """Open and answered questions that this run has not come to, and whose answers are not yet noted as unused."""
         self.unused_answers: set[Slot] = set()
         self._calls_held: set[Slot | None] = set()
-        """The calls that have waited for something, and so may have no entry yet."""
+        """The slots of the calls that have waited, as for an approval, and so may have no entry yet."""
         self._question_fingerprints: defaultdict[str, dict[str, None]] = defaultdict(dict)
         """The fingerprints of the recorded questions that have no key, by their words."""
         self.keyed: dict[str, Entry] = {}
@@ -45,7 +45,7 @@ class Journal:
         self.first_redone_id: str | None = None
         """The earliest entry whose outcome has changed since the agent saw it, by `taskRetry` or by a verdict."""
         self.unseen_turns = 0
-        """Recorded results that the agent saw in an earlier run and has not been handed in this one."""
+        """How many results the agent got in an earlier run and has not yet been given in this one."""
         self.replaying = False
         """An earlier run has already been through the code that is running."""
         self.last_seen_id: str | None = None
@@ -55,7 +55,7 @@ class Journal:
         self.changed_calls: list[Entry] = []
         """The calls that a person approved with other arguments, in the order in which the agent got their results."""
         self.hidden_after: set[str] = set()
-        """The types of the tools' exceptions that the agent got. What follows one in a message is that exception's."""
+        """The class names of the tools' exceptions that the agent got. A redacted failure message is cut after one."""
         self.calls = 0
         self.delegated = False
         self._large_results: dict[str, Entry] = {}
@@ -64,7 +64,7 @@ class Journal:
         self._position = self._turn = 0
 
     async def load(self, db: Reader) -> None:
-        """If it fails, it can be called again."""
+        """Reads the task's entries, waits and phases. After a database error, it is safe to call again."""
         entries: list[Entry] = []
         end, trim = (
             ids.numbered(Entry.KIND, self.task_id, Entry.FIRST_SEND),
@@ -86,7 +86,7 @@ class Journal:
         for entry in entries:
             self._take_in(entry)
         self._position = int(entries[-1].id[-6:], 16) if entries else 0
-        # News of a wait's closing can overtake that read, and comes only once.
+        # A wait may have closed during these reads. The run is told of that only once, so its copy wins.
         self.waits = {wait.slot: wait for wait in waits} | self.waits
         self.unreached_waits = {slot: wait for slot, wait in self.waits.items() if _is_withdrawable(wait)}
         self._calls_held = {slot.call_held for slot in (*self.waits, *self.entries)}
@@ -176,7 +176,10 @@ class Journal:
         return Entry(id=id, task_id=self.task_id, slot=slot, kind=kind, name=name, started_at=now, **columns)
 
     def reach(self, steps: dict[Slot, S], slot: Slot) -> tuple[Slot, S | None]:
-        """The step recorded for a slot, past any that were superseded, and the slot that it has or will have."""
+        """Marks a slot as reached, and returns it with its recorded step, if any.
+
+        If a retry superseded that step, this returns the slot and the step that take its place.
+        """
         while (step := steps.get(slot)) is not None:
             self.unreached.pop(slot, None)
             self.unreached_waits.pop(slot, None)

@@ -32,7 +32,7 @@ T = TypeVar("T")
 
 
 class Turn(IntEnum):
-    """Places in the queue for what has no recorded turn. Recorded turns count from 1."""
+    """Places in the queue for a branch whose step has no recorded turn. Recorded turns count from 1."""
 
     FIRST = -1
     NEW_WORK = 1 << 40
@@ -59,7 +59,7 @@ _PATIENT_ROUNDS = 2000
 _MOST_CANCELLATIONS = 1000
 """A discarded branch that catches this many cancellations is never run again."""
 _uncancellable: list[asyncio.Task[Any]] = []
-"""Those branches. Collecting one would throw `GeneratorExit` into code that has caught everything so far."""
+"""Keeps those branches alive. Garbage collection would throw `GeneratorExit` into them, which they would catch too."""
 
 
 class RunLoop(asyncio.AbstractEventLoop):
@@ -73,7 +73,7 @@ class RunLoop(asyncio.AbstractEventLoop):
         self.fault: RunFault | None = None
         """The first rule of replay that was broken. It fails the task even if agent code caught it."""
         self.unsaved: asyncio.Future[None] | None = None
-        """Set while agent code knows something that is not yet durable. It is cancelled if that never will be."""
+        """Set while agent code has a result whose commit is still under way. It is cancelled if that commit fails."""
         self._pace = pace
         self._on_rest = on_rest
         self._now = 0.0
@@ -157,7 +157,10 @@ class RunLoop(asyncio.AbstractEventLoop):
         return task.result()
 
     def on_host(self, work: Coroutine[Any, Any, T], *, commits_first: bool = False) -> asyncio.Task[T]:
-        """Nothing may leave the process before it is durable, so the work waits for that, unless it `commits_first`."""
+        """Starts the work on the host loop, once all that agent code has been given is durable.
+
+        Pass `commits_first=True` for work that begins with a commit of its own, which follows the earlier ones anyway.
+        """
         # Not `create_task`: an eager task factory would start it here and now, on the wrong loop.
         if commits_first or self.unsaved is None:
             return asyncio.Task(work, loop=self.host)

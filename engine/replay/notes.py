@@ -1,4 +1,7 @@
-"""Journal entries on their way to the agent, and notes: the record of whatever else it reads or does through `ctx`."""
+"""Hands journal entries to the agent, and records notes.
+
+A note is the entry for anything that is not a call or a delegation, such as `ctx.now()` or a change of the plan.
+"""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -42,13 +45,13 @@ async def hand_over(run: Run, entry: Entry) -> str | None:
     if raised is not None:
         run.journal.hidden_after.update((entry.redacted or {}).values())
         raise recorded_errors.rebuild(entry, raised)
-    # Only now, so that the large results of parallel branches are not all in memory at once.
+    # A large result is read this late so that those of parallel branches are not all in memory at once.
     await run.read_in_full(entry)
     return entry.result
 
 
 def record(run: Run, slot: Slot, kind: EntryKind, name: str, **columns: Any) -> Entry:
-    """Journals something for which nothing has to run."""
+    """Adds an entry that is already finished, such as a note or a refused call."""
     now = run.store.clock.now()
     state = CallState.REJECTED if columns.get("raised") else CallState.SUCCEEDED
     entry = run.journal.new_entry(slot, kind, name, now, state=state, ended_at=now, **columns)
@@ -70,7 +73,10 @@ async def reading(
     same_as_id: str | None = None,
     typed: bool = False,
 ) -> str | None:
-    """The JSON of what `compute` gives, or gave in an earlier run. `same_as_id` is a call whose result that holds."""
+    """Returns as JSON what `compute` gives, or gave in an earlier run.
+
+    If the value contains a call's result, pass that call as `same_as_id`, so that its effect counts as seen.
+    """
     slot, entry = reach(run, name, arguments)
     if entry is None:
         await run.catch_up()

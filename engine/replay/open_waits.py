@@ -16,7 +16,7 @@ class OpenWaits:
         self.wakes = wakes
         """The run knows of every closing up to this count."""
         self.on_their_way = 0
-        """Closings that the run knows of and that have yet to reach their branches."""
+        """How many branches await a wait that has closed, and have yet to be resumed."""
         self._journal = journal
         self._latest_wakes = wakes
         self._awaited: dict[Slot, list[asyncio.Future[Wait]]] = {}

@@ -13,7 +13,7 @@ class Pace:
 
     def __init__(self) -> None:
         self._longest_step = 2 * _QUICK_SECONDS
-        """Among the recent ones. An agent starts out as slow."""
+        """The longest recent step, in seconds. An agent counts as slow until its steps show otherwise."""
 
     @property
     def is_quick(self) -> bool:

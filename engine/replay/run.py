@@ -26,7 +26,7 @@ from consigne.models.values import WaitKind, WaitState
 T = TypeVar("T")
 
 current_phase: ContextVar[str | None] = ContextVar("consigne_phase", default=None)
-"""The outermost phase that is open around this code."""
+"""The id of the outermost phase that is open around this code."""
 
 _RESULTS_BETWEEN_YIELDS = 64
 
@@ -55,7 +55,7 @@ class Interruption(Enum):
 class Run:
     def __init__(self, store: Store, agent: AgentDefinition, claim: Claim, *, rehearsing: bool = False) -> None:
         self.rehearsing = rehearsing
-        """It only checks new code against the journal, so no tool and no probe may run."""
+        """True if the run only checks new code against the journal. No tool and no probe may then run."""
         self.store = store
         self.agent = agent
         self.task = claim.task
@@ -164,7 +164,7 @@ class Run:
         self.loop.fail(fault)
 
     def observe(self, task: Task, changed: list[Wait]) -> None:
-        """Takes in a snapshot of the task, and those of its waits that changed with it."""
+        """Reacts to a newer copy of the task's row, and to the waits that changed in the same commit."""
         if task.attempt_id == self.lease.attempt_id:
             if self.writer.is_interrupted_by(task):
                 self.interrupt(stop=task.stop is not None)
@@ -226,7 +226,7 @@ class Run:
             raise asyncio.CancelledError
 
     async def catch_up(self) -> None:
-        """New work lets the other branches get their recorded results first: one of them may cancel it."""
+        """Call this before a new step. Other branches get their recorded results first, since one may cancel it."""
         if self.journal.unseen_turns > 0 and not self.loop.is_clear():
             await self.loop.turn(Turn.NEW_WORK)
 
@@ -259,7 +259,7 @@ class Run:
                 if not isinstance(opened, Wait):
                     return opened
                 wait = self.journal.waits.get(slot)
-                if wait is None or (wait.wake or 0) <= wakes:  # Unless its closing has overtaken this reply.
+                if wait is None or (wait.wake or 0) <= wakes:  # Otherwise it has closed since.
                     wait = self.journal.waits[slot] = opened
             if wait.closed_at is None:
                 with self.waits.closing(slot, self.loop.host) as closing:
@@ -278,7 +278,7 @@ class Run:
             left.clear()
 
     def withdraw(self, *slots: Slot) -> None:
-        """For waits that no branch awaits any more. Discarding a run withdraws nothing: the next may need them."""
+        """Withdraws those of the waits that no branch awaits. A discarded run leaves them open for the next run."""
         slots = tuple(slot for slot in slots if not self.waits.is_awaited(slot))
         if self._state in (RunState.DISCARDED, RunState.RAISED) or not slots:
             return

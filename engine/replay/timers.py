@@ -35,7 +35,7 @@ async def elapse(run: Run, seconds: float) -> None:
 
 
 def _recognisable_length(seconds: float) -> int | None:
-    """The length in milliseconds. None if it is not a whole number of them: jitter differs in each replay."""
+    """The length in milliseconds, or None if that is not a whole number, since jitter differs in each replay."""
     milliseconds = min(seconds * 1000, 1e15)
     return round(milliseconds) if abs(milliseconds - round(milliseconds)) < 1e-5 else None
 

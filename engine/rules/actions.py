@@ -80,7 +80,7 @@ def _refusal(tx: Transaction, viewer: Viewer, id: str, kind: ActionKind) -> Refu
 
 
 def resolves(tx: Transaction, viewer: Viewer, wait_ids: list[str]) -> list[bool]:
-    """For waits that a mutation on another task or on the budget closes: whether the viewer may make it."""
+    """Whether the viewer may close each wait, for the kinds that depend on their rights on a task or its budget."""
     waits = {wait.id: wait for wait in tx.all(Wait, wait_ids)}
     deciding = {id: _deciding_task_id(wait) for id, wait in waits.items()}
     tasks = {task.id: task for task in tx.all(Task, set(deciding.values()))}

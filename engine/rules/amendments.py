@@ -1,4 +1,4 @@
-"""Amendments. One refines the same deliverable: the task keeps its id, its origin and its journal."""
+"""Amendments. An amendment refines the same deliverable, so the task keeps its id, its origin and its journal."""
 
 import unicodedata
 

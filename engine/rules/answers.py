@@ -1,4 +1,4 @@
-"""People's replies to questions and approvals. The first valid one wins; a different later one is kept aside."""
+"""People's replies to questions and approvals. The first valid one wins; a different later one is a late reply."""
 
 from consigne.engine import encoding
 from consigne.engine.auth.permissions import Permission, to_close
@@ -78,7 +78,7 @@ def decide(
 
 
 def _changed_arguments(viewer: Viewer, wait: Wait, approve: bool, arguments: str) -> str | None:
-    """None if they are the proposed ones after all."""
+    """Checks the arguments that a person gave. Returns None if they equal the proposed ones."""
     assert wait.approval
     viewer.must(Permission.CHANGE_ARGUMENTS, wait)
     if not approve:
@@ -132,7 +132,7 @@ def _reach(tx: Transaction, viewer: Viewer, id: str, kind: WaitKind) -> tuple[Ta
 
 
 def _late(tx: Transaction, viewer: Viewer, task: Task, wait: Wait, agrees: bool, content: str) -> Task | Refusal:
-    """A reply that agrees with the first is a harmless repeat. Any other is kept aside, and refused."""
+    """Accepts a reply that agrees with the first. Any other is stored as a late reply, and refused."""
     if wait.state is WaitState.RESOLVED and agrees:
         return task
     waits.keep_late(tx, task, viewer.subject, content)

@@ -79,7 +79,7 @@ def heartbeat(tx: Transaction, lease: Lease) -> int:
 
 
 def suspend(tx: Transaction, lease: Lease, wakes: int, returned: bool, unreached: tuple[int, ...] = ()) -> bool:
-    """Gives up the slot to wait. False if something has happened that the run has not seen."""
+    """Ends the attempt so that the task can wait. Returns False if a wait has closed that the run has not seen."""
     task = prove_going(tx, lease)
     if task.wakes != wakes:
         return False
@@ -92,7 +92,8 @@ def suspend(tx: Transaction, lease: Lease, wakes: int, returned: bool, unreached
 def hand_back(tx: Transaction, lease: Lease, escaped_ids: tuple[str, ...], returned: bool) -> None:
     """Ends the attempt for a stop, a pause, an amendment, a shutdown or an uncaught `EffectUnknown`.
 
-    The next attempt verifies the escaped calls in place, by their probes first. `returned`: no call still runs.
+    `escaped_ids` are the calls whose `EffectUnknown` was not caught. The next attempt asks their probes, and only
+    then a person. `returned` is True if none of the attempt's calls still runs.
     """
     task = prove(tx, lease)
     task.ready = True
@@ -149,7 +150,7 @@ def abandon(tx: Transaction, id: str, error: str | None = None) -> None:
 
 
 def acknowledge(tx: Transaction, lease: Lease) -> None:
-    """The worker's word, after its attempt has ended, that all of that attempt's calls have returned."""
+    """Records that all the calls of an attempt that has ended have now returned, as reported by its worker."""
     abandon(tx, lease.attempt_id)  # Its lease may have expired unnoticed.
     task = tx.get(Task, lease.task_id)
     if task and task.unproven and task.attempts == lease.number and not task.attempt_id:

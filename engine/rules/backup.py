@@ -49,7 +49,7 @@ def hold_tree(tx: Transaction, id: str, restored_at: int) -> None:
 
 
 def hold_goal(tx: Transaction, id: str, restored_at: int) -> None:
-    """The starts that look missed were probably made, so they are forgotten."""
+    """Pauses the Goal. Cycles that look missed probably ran after the backup, so they are not made up for."""
     goal = tx.one(Goal, id)
     if goal.state is GoalState.ACTIVE:
         goal.state, goal.restored_at = GoalState.PAUSED, restored_at
@@ -60,7 +60,7 @@ def hold_goal(tx: Transaction, id: str, restored_at: int) -> None:
 
 
 def release(tx: Transaction, id: str) -> None:
-    """A person's word that the tree made no effect beyond those that are recorded or waiting for a verdict."""
+    """Lifts the hold on one tree, because a person says that all its effects are recorded or await a verdict."""
     states.steerable(tx, ADMIN, id)
     tx.tree(id).restored_at = None
 

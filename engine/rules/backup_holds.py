@@ -7,7 +7,7 @@ from consigne.models.values import CallState
 
 
 def _id(tx: Transaction, entry: Entry) -> str:
-    """The same for each rerun of a call: those follow a verdict, and only add marks to the end of its slot."""
+    """The id of the row that says that the call has been held. A rerun shares it, and so is not held again."""
     return ids.named(Clearance.KIND, entry.task_id, f"{tx.tree(entry.id).restored_at}:{entry.slot.first}")
 
 

@@ -29,7 +29,7 @@ def remaining(account: Account) -> Ceilings:
 
 
 def _short(account: Account, needed: Amounts) -> list[str]:
-    """The dimensions in which a phase does not fit."""
+    """The names of the limits, among tokens, cost and time, that have no room for these amounts."""
     parts = zip(_NAMES, remaining(account), needed, strict=True)
     return [name for name, left, need in parts if left is not None and (left == 0 or need > left)]
 
@@ -112,7 +112,7 @@ def _start(tx: Transaction, task_id: str, id: str, slot: Slot, needed: Amounts) 
 
 
 def resume(tx: Transaction, lease: Lease, phase_id: str) -> None:
-    """A phase that goes on in a new attempt is always admitted, with what it has not spent or else what remains."""
+    """Admits a phase that goes on in a new attempt. It reserves what it has not spent, or what is left if less."""
     task = prove(tx, lease)
     if not (phase := tx.one(Phase, phase_id)).held_in and not phase.ended:
         meter(tx, task)
@@ -121,7 +121,7 @@ def resume(tx: Transaction, lease: Lease, phase_id: str) -> None:
 
 
 def end_phase(tx: Transaction, lease: Lease, phase_id: str, for_good: bool = True) -> None:
-    """A phase that is left with a call in doubt may go on after the verdict, and is still admitted then."""
+    """Releases the reservation. With `for_good=False`, the phase can resume after the verdict on one of its calls."""
     task = prove(tx, lease)
     meter(tx, task)
     phase = tx.one(Phase, phase_id)
@@ -182,7 +182,7 @@ def meter(tx: Transaction, task: Task) -> None:
     if tx.now > attempt.metered_at:
         elapsed = tx.now - attempt.metered_at
         _spend(tx, task, Amounts(micros=elapsed))
-        # Parallel phases share the time. If each drew all of it, room would appear with no waiting phase told.
+        # Parallel phases split the time. Charging each in full would free room without waking the phases that wait.
         for phase in (timed := [phase for phase in _held(tx, task) if phase.held.micros]):
             _draw(tx, phase, Amounts(micros=elapsed // len(timed)))
         attempt.metered_at = tx.now

@@ -27,7 +27,7 @@ _REPORTED = (
 
 
 def start_try(tx: Transaction, entry: Entry, attempt: int = 0) -> None:
-    """Commits the intent to run. Whatever happens next, the effect is never assumed not to have happened."""
+    """Records the intent to run. From here on, the effect may have happened until something proves otherwise."""
     assert entry.effect is not Effect.EXTERNAL or not entry.tries, "an EXTERNAL effect runs once"
     entry.tries += 1
     entry.attempt, entry.ended_at, entry.escaped = attempt, None, False

@@ -35,7 +35,7 @@ def note(tx: Transaction, lease: Lease, given: Entry, action: Callable[..., Any]
 
 
 def see(tx: Transaction, lease: Lease, model: type[Step], id: str, turn: int, raised: str | None) -> None:
-    """Records that the agent got a step's result, in which turn, and for a call as which error."""
+    """Records the turn in which the agent got a step's result. `raised` names the error, if a call gave one."""
     prove(tx, lease)
     step = tx.one(model, id)
     step.turn = turn

@@ -35,7 +35,7 @@ def note_retry(tx: Transaction, turn: Task) -> None:
 
 
 def read_history(tx: Transaction, turn: Task) -> HistoryCut:
-    """The first reading fixes the history for good."""
+    """Returns where the turn's history ends. The first reading fixes that, so every replay gets the same turns."""
     if turn.history_cut is None:
         turn.history_cut = HistoryCut(turn.place, _add_reader(tx, turn).version)
     return turn.history_cut
@@ -55,7 +55,7 @@ def _add_reader(tx: Transaction, turn: Task) -> Conversation:
 
 
 def check_delete(tx: Transaction, turn: Task) -> None:
-    """A replay must be given the same history, so a turn stays while an unfinished one has it in its own."""
+    """Refuses to delete a turn that is in the history of an unfinished one, whose replays need it."""
     if later := [place for place in tx.one(Conversation, _id(turn)).readers if place > turn.place]:
         message = "A later task of the conversation has read this one. Wait for that task to finish, or cancel it."
         raise Refusal(ErrorCode.INVALID_STATE, message, blockers=[ids.task_at(place) for place in later])

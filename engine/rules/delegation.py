@@ -32,7 +32,7 @@ def delegate(
 
 
 def delegate_as_reserved(tx: Transaction, lease: Lease, given: Entry, new: NewChild) -> None:
-    """The agent has already gone on, so this is never refused. The child shares a pause or a stop that came first."""
+    """Adds a child whose id the agent already has, so it cannot refuse. The child shares its parent's pause or stop."""
     parent = prove(tx, lease, records=True)
     child = _add_child(tx, parent, given.subject_id or "", given, new)
     if parent.stop:

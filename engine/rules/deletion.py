@@ -23,7 +23,7 @@ def check_delete(tx: Transaction, viewer: Viewer, task: Task) -> None:
     if going := sorted(other.id for other in family if not other.finished):
         message = "A task that is linked to this one by a fork is unfinished, and needs its files and its calls."
         raise Refusal(ErrorCode.INVALID_STATE, message, blockers=going)
-    # A proof of stop reaches the last successor through every task between them.
+    # A replacement may still wait for an earlier task to stop, and hears of that through each task in between.
     link: Task | None = task if task.replaced_by_id else None
     while link:
         if unknown_calls.holds_successor(tx, link):

@@ -119,7 +119,7 @@ def _add_root(tx: Transaction, viewer: Viewer, original: Task) -> Task:
     tree, account = tx.tree(task.id), budgets.account_of(tx, original.id)
     ceilings.inherit(tree, account, creation.agent_limits(tx, task.agent), same_agent=task.agent == root.agent)
     if ceilings.binds(account) and not viewer.may(Permission.LIFT_LIMITS):
-        tree.recorded = account.recorded  # Or forking would be a way to spend that limit again.
+        tree.recorded = account.recorded  # Otherwise each fork could spend the whole limit again.
     # The very same files, since a recorded call is recognised by arguments that include their ids.
     tx.one(Origin, ids.twin(Origin.KIND, task.id)).file_ids = origin.file_ids
     task.wakes = original.wakes

@@ -169,7 +169,7 @@ def run(tx: Transaction, viewer: Viewer, id: str) -> Goal:
 
 
 def pause(tx: Transaction, viewer: Viewer, id: str) -> Goal:
-    """No cycle starts. One that is under way goes on."""
+    """Stops new cycles from starting. A cycle that is under way goes on."""
     return _set_state(tx, _open(tx, viewer, id), GoalState.PAUSED, f"{viewer.subject} paused it.")
 
 

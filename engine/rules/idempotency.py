@@ -1,4 +1,4 @@
-"""Idempotency keys. One belongs to its owner and its operation, and outlives what it made."""
+"""Idempotency keys. A key is scoped to one subject and one kind of operation, and is kept after its task is deleted."""
 
 from consigne.engine.auth.viewer import Viewer
 from consigne.engine.encoding import fingerprint

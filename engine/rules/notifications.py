@@ -1,4 +1,4 @@
-"""Notifications. Each is stored by the commit that it tells of, and is kept until the receiver accepts it."""
+"""Notifications. Each is stored in the commit that it reports, and is kept until the receiver accepts it."""
 
 from typing import Any
 
@@ -16,7 +16,7 @@ _LONGEST_PAUSE = 300
 
 
 def enqueue(tx: Transaction) -> None:
-    """Runs once the transaction's rules have, which left in memory every row that their events name."""
+    """Adds the transaction's notifications. It runs after all other rules, so the rows that it needs are loaded."""
     subjects = {
         scope.rows[event.subject_id or event.task_id]: scope.rows[event.task_id]
         for scope, event, _, _ in tx.log
@@ -56,7 +56,7 @@ def _add(tx: Transaction, task: Task, subject_id: str, kind: str, **data: Any) -
 
 
 def take(tx: Transaction, id: str, seconds: float) -> Notification | None:
-    """Gives this process that long for a try, unless another has it or the message is no longer needed."""
+    """Reserves the notification for `seconds`. Returns None if another process has it, or it is no longer needed."""
     notification = tx.get(Notification, id)
     if notification is None or notification.due_at is None or notification.due_at > tx.now:
         return None

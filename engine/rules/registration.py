@@ -1,4 +1,4 @@
-"""What a process tells the others: its agents, its transports, and that it is alive."""
+"""Records which agents and transports a process has, and that it is alive, for other processes to read."""
 
 from consigne.engine.catalog import traits_of
 from consigne.engine.clock import micros_of

@@ -30,7 +30,7 @@ def give_up_on(tx: Transaction, child: Task) -> None:
 
 
 def is_lost_to(tx: Transaction, task: Task, other: Task) -> bool:
-    """Whether what `task` does is hidden from the ancestor that it shares with `other`.
+    """Whether the ancestor that `task` shares with `other` will never learn what `task` did.
 
     That is so if `task`, or a task between it and that ancestor, failed, was cancelled or is no longer awaited.
     """

@@ -44,7 +44,7 @@ def earlier_action(tx: Transaction, task: Task, proposal: Proposal) -> Entry | N
 
 
 def _precedents(tx: Transaction, task: Task, proposal: Proposal) -> list[Entry]:
-    """The earlier calls of the same tool that have a bearing on this one, oldest first."""
+    """The earlier calls of the same tool that this one might repeat, oldest first."""
     call, tree = proposal.entry, tx.tree(task.id)
     unseen = [*tx.find(Entry, "doubted_in", tree.id), *tx.all(Entry, proposal.related_ids)]
     in_tree = _similar_calls_in(tx, [tree.id], proposal) if tree.gave_up_at is not None else []
@@ -138,7 +138,7 @@ def _unseen_effect_bears(tx: Transaction, earlier: Entry, maker: Task, task: Tas
 
 
 def _is_left_by_its_branch(earlier: Entry) -> bool:
-    """Whether the branch that made the call has gone on with an error, was cancelled, or no longer exists."""
+    """Whether the branch that made the call has gone on after its error, was cancelled, or no longer exists."""
     return earlier.turn is not None or earlier.set_aside or unknown_calls.history_of(earlier).branch_cancelled
 
 
@@ -219,7 +219,7 @@ def _novelties(earlier: Entry, arguments: str | None) -> set[str]:
 
 
 def note_result_given(tx: Transaction, earlier: Entry, to_task_id: str | None) -> None:
-    """The effect stays unseen if its own task has not had the result and could still try it again."""
+    """Marks the effect as seen, unless another task got the result while its own task could still try it again."""
     own = earlier.task_id == to_task_id
     if earlier.state is CallState.SUCCEEDED and (own or not relations.may_act_again(tx, tx.one(Task, earlier.task_id))):
         unknown_calls.mark_seen(earlier)

@@ -43,9 +43,9 @@ def _state_of(task: Task) -> S:
 def refresh(
     tx: Transaction, task: Task, by: str | None = None, *, announce: bool = False, note: str | None = None
 ) -> None:
-    """Brings the state in line. `announce` makes an event even if it is the same, for a change that has no other.
+    """Derives the task's state from its other columns, and emits an event if the state has changed.
 
-    `note` tells a person what was done.
+    With `announce`, it emits one anyway, for a change that has no event of its own. `note` says what was done.
     """
     state = _state_of(task)
     task.changed_at = tx.now

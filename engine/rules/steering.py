@@ -53,7 +53,7 @@ def _busy_paths(tx: Transaction, id: str) -> set[str]:
 
 
 def note_quiet(tx: Transaction, task: Task) -> None:
-    """An attempt has ended: the pause takes effect for each task above it under which nothing runs any more."""
+    """After an attempt ends, marks the task and its ancestors as paused if nothing under them runs any more."""
     busy = _busy_paths(tx, task.id)
     each: Task | None = task
     while each and each.pauses and each.path not in busy:
@@ -148,7 +148,7 @@ def retry(tx: Transaction, viewer: Viewer, id: str, redo: Redo | Refusal | None 
 
 
 def _redo(tx: Transaction, viewer: Viewer, redo: Redo) -> bool:
-    """Passes over the calls of children that have finished for good. Returns whether there were any others."""
+    """Marks the calls to run again, except those of finished children. Returns whether any task was affected."""
     tasks = {task.id: task for task in tx.all(Task, redo.attempts) if not task.stop and not task.finished}
     if moved := [task.id for task in tasks.values() if task.attempt_id or task.attempts != redo.attempts[task.id]]:
         raise Refusal(ErrorCode.INVALID_STATE, "The task is running. Pause it first.", blockers=moved)

@@ -1,4 +1,4 @@
-"""Minting and revoking tokens. A token is no stronger, wider or longer-lived than its issuer, and falls with it."""
+"""Minting and revoking tokens. A token has no more rights or time than its issuer, and is revoked with it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -45,7 +45,7 @@ def grant_of(token: Token) -> Grant:
 
 
 def stands(lineage: Sequence[Token | None]) -> bool:
-    """Whether neither a token nor any of its issuers was revoked. An issuer enrolled anew revives nothing."""
+    """Whether neither a token nor any of its issuers was revoked. An admin token that is set again revives none."""
     token = lineage[0]
     return token is not None and all(
         row is not None and row.revoked_at is None and row.created_at <= token.created_at for row in lineage

@@ -133,7 +133,7 @@ def await_running(tx: Transaction, task: Task, entry: Entry) -> Wait:
 
 
 def _link_to(entry: Entry, task: Task) -> str | None:
-    """A wait's `open_for` reaches only within its tree. For a task of another tree, the entry remembers the task."""
+    """The `open_for` of a wait about the entry. That works only within a tree, so the entry lists other tasks."""
     if ids.tree_of(entry.id) == ids.tree_of(task.id):
         return entry.id
     if task.id not in (history := history_of(entry)).held_task_ids:

@@ -86,7 +86,7 @@ def latest(tx: Transaction, lease: Lease, id: str) -> Entry | None:
 
 
 def take_probe(tx: Transaction, id: str, seconds: float) -> Entry | None:
-    """Gives this worker that long to ask the call's probe, unless another has taken it or it is no longer needed."""
+    """Reserves the call's probe for `seconds`. Returns None if another worker has it, or it is no longer needed."""
     entry = tx.get(Entry, id)
     if entry is None or entry.probe_due_at is None or entry.probe_due_at > tx.now:
         return None
@@ -108,7 +108,7 @@ def record_finding(tx: Transaction, id: str, finding: Finding) -> None:
 
 
 def _schedule_probe(tx: Transaction, entry: Entry, not_after: int | None = None) -> None:
-    """Each pause is as long as the call has been in doubt so far."""
+    """Sets when the probe is asked next. Each pause is as long as the call has been in doubt so far."""
     in_doubt_for = tx.now - unknown_calls.history_of(entry).since
     due_at = tx.now + min(max(in_doubt_for, _SHORTEST_PROBE_PAUSE), _LONGEST_PROBE_PAUSE)
     entry.probe_due_at = min(due_at, not_after or due_at)
@@ -116,7 +116,7 @@ def _schedule_probe(tx: Transaction, entry: Entry, not_after: int | None = None)
 
 
 def replay_for_probe(tx: Transaction, id: str) -> None:
-    """The worker does not know the call's tool, which agent code makes as it runs. A replay will show it."""
+    """Replays the task so that its worker learns the probe of a tool that agent code creates as it runs."""
     if (entry := tx.get(Entry, id)) is None or entry.state is not CallState.UNKNOWN:
         return
     _schedule_probe(tx, entry)
@@ -136,7 +136,7 @@ def hold(tx: Transaction, lease: Lease, id: str, finding: str | None, held_call:
 
 
 def reopen(tx: Transaction, lease: Lease, id: str) -> None:
-    """A verdict's result fitted the schema but not the tool's own type, so another is needed."""
+    """Makes the call UNKNOWN again, because its verdict's result fits the schema but not the tool's own type."""
     prove(tx, lease)
     entry = tx.one(Entry, id)
     entry.verification, entry.result, entry.returned, entry.escaped = None, None, True, True

@@ -22,7 +22,7 @@ def data_type_of(agent: Callable[..., Any]) -> Any:
 
 
 def _annotation(agent: Callable[..., Any], name: str, marker: str) -> Any:
-    """An annotation that is text is resolved only if it has the marker, since others may name nothing at run time."""
+    """Resolves a string annotation only if it contains `marker`. Others may use names that exist only for typing."""
     annotation = getattr(agent, "__annotations__", {}).get(name)
     if not isinstance(annotation, str):
         return annotation

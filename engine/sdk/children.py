@@ -31,7 +31,7 @@ class Child(Generic[Data]):
         run = self._run
         await notes.enter(run)
         slot, known = run.journal.reach(run.journal.waits, run.journal.next_slot(f"outcome:{self.task_id}"))
-        # A failure that the agent never saw may have been undone since, by a retry.
+        # If the agent never saw the child's failure, ask again: a retry may have reopened the child since.
         afresh = bool(known and known.turn is None and await _reports_failure(run, known))
         micros = None if timeout is None else micros_of(timeout)
 

@@ -259,7 +259,7 @@ class Context(Generic[Input]):
         await self._after_report(0)
 
     async def _after_report(self, length: int) -> None:
-        # Pausing by count, and ahead of any result, gives other branches the same chances in every run.
+        # Lets other branches run. Counting reports, and not time, makes that happen at the same place in each replay.
         self._reports += 1 + (length >> 16)
         if self._reports >= _REPORTS_BETWEEN_YIELDS:
             self._reports = 0

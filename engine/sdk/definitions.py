@@ -125,7 +125,7 @@ class Tool(Generic[P, R]):
         return Probe(self.probe, self.signature, self.timeout, self.settles_in) if self.probe else None
 
     def options(self, *, key: str | None = None, timeout: Duration | None = None) -> Self:
-        """Stands in for the tool. A key means once in this task, whatever the arguments."""
+        """A copy of the tool for `ctx.call`. Calls with one key run once in a task, whatever their arguments."""
         tool = copy.copy(self)
         tool.key = self.key if key is None else key
         tool.timeout = self.timeout if timeout is None else timeout

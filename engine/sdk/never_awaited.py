@@ -11,7 +11,7 @@ F = TypeVar("F", bound=Callable[..., Coroutine[Any, Any, Any]])
 
 
 def describe(subject: object) -> str | None:
-    """The step for a tool or an agent, in words. None for a READ, which nobody would miss."""
+    """Names a call of this tool, or a delegation to this agent, for a message. None for a READ, which is harmless."""
     if isinstance(subject, Tool):
         return None if subject.effect is Effect.READ else f"its call of {subject.name}"
     return f"its delegation to {getattr(subject, 'agent_name', subject)}"

@@ -16,7 +16,7 @@ from consigne.models.values import Amounts
 T = TypeVar("T")
 
 _in_ended_phase: ContextVar[bool] = ContextVar("consigne_ended_phase", default=False)
-"""A finished phase is being replayed. Phases nested in it reserve nothing, and new calls need their own admission."""
+"""True while a finished phase is replayed. Phases inside it reserve nothing, and new calls each check the budget."""
 
 
 @contextmanager

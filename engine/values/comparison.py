@@ -61,7 +61,7 @@ def compare(original: Any, copy: Any) -> Unset | None:
 
 
 def _same_builtins(original: Any, copy: Any) -> bool:
-    """A shortcut at C speed: `marshal` writes the types too, and refuses subclasses. Its bytes are only compared."""
+    """Compares built-in values quickly: `marshal` writes their types too, and refuses subclasses. Nothing is loaded."""
     try:
         return marshal.dumps(original, 2) == marshal.dumps(copy, 2)
     except ValueError:
