@@ -1,6 +1,7 @@
 """Fixtures for every test: fresh databases of both kinds, and real processes."""
 
 import contextlib
+import gc
 import os
 import shutil
 import tempfile
@@ -12,6 +13,8 @@ pytest.register_assert_rewrite("tests.support", "tests.faults.audit", "tests.fau
 
 from tests.support.postgres import MISSING, Postgres, binaries, migrate  # noqa: E402
 from tests.support.processes import Processes  # noqa: E402
+
+pytest_plugins = ["tests.support.engines"]
 
 DATABASES = ["sqlite", "postgres"]
 
@@ -70,7 +73,7 @@ def _database(request, kind, *, migrated=True):
         if migrated:
             shutil.copy(request.getfixturevalue("sqlite_template"), path)
         yield f"sqlite://{path}"
-        shutil.rmtree(folder)
+        shutil.rmtree(folder, ignore_errors=True)  # The test may have removed it.
         return
     server = request.getfixturevalue("postgres")
     url = server.create_database(migrated=migrated)
@@ -142,3 +145,8 @@ async def api(server):
     """The admin's `Client` for the module's own `server` fixture."""
     async with server.client() as client:
         yield client
+
+
+def pytest_collection_finish():
+    # As `consigne serve` does. Left alone, the cycle collector spends much of the run searching imported modules.
+    gc.freeze()

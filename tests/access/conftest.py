@@ -1,15 +1,13 @@
 import pytest
 
 from consigne import NewTask
-from consigne.testing import TestEngine
 from tests.access import agents
 
 
 @pytest.fixture
-async def engine(db_url):
+def app():
     agents.paid.clear()
-    async with TestEngine(agents.app, db=db_url) as engine:
-        yield engine
+    return agents.app
 
 
 @pytest.fixture

@@ -3,9 +3,6 @@ import threading
 import pytest
 
 from consigne.engine.background import supervisor
-from tests.engine.conftest import app, start
-
-__all__ = ["app", "start"]
 
 
 @pytest.fixture

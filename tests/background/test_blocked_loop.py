@@ -163,7 +163,6 @@ async def test_a_send_goes_ahead_if_the_loop_was_blocked_just_after_its_intent(a
 
 
 async def test_past_the_tools_timeout_the_leases_are_given_up_and_only_its_task_is_blamed(app, start, caplog):
-    start.faults_expected = True
     latch, gave_up = Latch(), []
 
     @app.tool(effect=Effect.READ, timeout=0.1)

@@ -88,7 +88,6 @@ async def test_a_loop_that_meets_a_stray_cancellation_is_restarted(quick_restart
 
 
 async def test_a_fault_in_the_committer_leaves_nobody_waiting(app, start, quick_restarts, monkeypatch):
-    start.faults_expected = True
 
     @app.agent()
     async def quick(ctx):
@@ -121,7 +120,6 @@ async def damage(engine, table, column, id_start):
     ],
 )
 async def test_an_unreadable_row_fails_its_task_and_no_other(app, start, caplog, table, column, kind):
-    start.faults_expected = True
     paid = []
 
     @app.tool(effect=Effect.EXTERNAL)

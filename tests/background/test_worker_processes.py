@@ -5,8 +5,8 @@ import signal
 
 import psutil
 
-from tests.cli.conftest import run_consigne
 from tests.support.client import until
+from tests.support.processes import run_consigne
 
 APP = "tests.background.agents:app"
 

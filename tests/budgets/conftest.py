@@ -1,15 +1,14 @@
 import pytest
 
-from consigne.testing import TestEngine
-from tests.budgets.world import World
+from tests.budgets.steps import declare
+from tests.support.world import World
 
 
 @pytest.fixture
 def world():
-    return World()
+    return World(declare)
 
 
 @pytest.fixture
-async def engine(world, db_url):
-    async with TestEngine(world.app, db_url) as engine:
-        yield engine
+def app(world):
+    return world.app

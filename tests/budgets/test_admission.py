@@ -2,7 +2,7 @@ import pytest
 
 from consigne import Contract, Destination, Limits, NewAmendment, NewFile, Verification
 from consigne.models import Delivery, File, Wait
-from tests.budgets.world import (
+from tests.budgets.steps import (
     account,
     act,
     ask,
@@ -24,10 +24,10 @@ from tests.support.refusals import refused
 
 async def overrun(engine, world, dimension, steps):
     """Runs the steps under a limit of 10, which a first call, given to `steps`, exceeds."""
-    world.ran.clear()
+    world.done.clear()
     usage = {} if dimension == "seconds" else {dimension: 15}
     task = await start(engine, *steps(read("first", hold=True, **usage)), **{dimension: 10})
-    await until(lambda: world.ran["first"])
+    await until(lambda: world.effects["first"])
     engine.clock.offset += 15_000_000
     world.gates.pop("first").set()
     await engine.settle()
@@ -42,15 +42,19 @@ async def test_a_phase_may_overrun_and_whatever_comes_next_waits_for_a_higher_li
 
     task = await overrun(engine, world, dimension, phases)
     (wait,) = await engine.waits(task.id)
-    assert (wait.kind, wait.name, world.ran) == ("BUDGET", "next", {"first": 1, "within": 2})
+    assert (wait.kind, wait.name, world.effects) == ("BUDGET", "next", {"first": 1, "within": 2})
     await engine.set_budget(task.id, Limits(**{dimension: 100}))
-    assert (await state(engine, task), world.ran["after"]) == ("COMPLETED", 1)
+    assert (await state(engine, task), world.effects["after"]) == ("COMPLETED", 1)
 
     for step in (read("after"), act("after"), child(read("after"))):
         task = await overrun(engine, world, dimension, lambda first, step=step: (first, step))
-        assert (await kinds(engine, task), world.ran, await engine.children(task.id)) == (["BUDGET"], {"first": 1}, [])
+        assert (await kinds(engine, task), world.effects, await engine.children(task.id)) == (
+            ["BUDGET"],
+            {"first": 1},
+            [],
+        )
         await engine.set_budget(task.id, Limits())
-        assert (await state(engine, task), world.ran) == ("COMPLETED", {"first": 1, "after": 1})
+        assert (await state(engine, task), world.effects) == ("COMPLETED", {"first": 1, "after": 1})
 
 
 async def test_a_phase_needs_something_left_and_room_in_each_limited_dimension(engine):
@@ -70,7 +74,7 @@ async def test_usage_draws_on_the_outer_reservation_and_what_is_left_admits_a_wa
     task = await start(engine, both([first], [child(phase("second", read("second"), tokens=60))]), tokens=100)
     await tokens_become(engine, task, 30, 50, 20)
     (wait,) = await until(lambda: engine.db.select(Wait, kind="BUDGET"))
-    assert (wait.name, wait.needed.tokens, world.ran["second"]) == ("second", 60, 0)
+    assert (wait.name, wait.needed.tokens, world.effects["second"]) == ("second", 60, 0)
     world.gates["held"].set()
     assert (await state(engine, task), await tokens(engine, task)) == ("COMPLETED", (30, 0, 70))
 
@@ -83,7 +87,7 @@ async def test_a_waiting_phase_holds_nothing_and_resumes_with_what_remains(engin
             await engine.restart()
         await engine.set_budget(task.id, Limits(tokens=limit))
         await engine.answer_question((await engine.waits(task.id))[0].id, "Yes")
-        await until(lambda limit=limit: world.ran[f"{limit}"])
+        await until(lambda limit=limit: world.effects[f"{limit}"])
         await tokens_become(engine, task, 10, reserved, max(limit - 10 - reserved, 0))
         world.gates[f"{limit}"].set()
         assert await state(engine, task) == "COMPLETED"
@@ -106,16 +110,16 @@ async def test_a_phase_goes_on_after_a_verdict_however_much_it_has_used(engine, 
     task = await run(engine, phase("p", act("mishap", tokens=20), read("after"), tokens=5), tokens=10)
     assert (await kinds(engine, task), await tokens(engine, task)) == (["VERIFICATION"], (20, 0, 0))
     await engine.reply((await engine.waits(task.id))[0], Verification(True))
-    assert (await state(engine, task), world.ran["after"]) == ("COMPLETED", 1)
+    assert (await state(engine, task), world.effects["after"]) == ("COMPLETED", 1)
 
 
 async def test_a_limit_set_on_a_running_task_holds_its_next_call(engine, world):
     task = await start(engine, read("first", hold=True, tokens=5), read("after"))
-    await until(lambda: world.ran["first"])
+    await until(lambda: world.effects["first"])
     await engine.set_budget(task.id, Limits(tokens=5))
     await until(lambda: engine.running.worker.running[task.id].limits)
     world.gates["first"].set()
-    assert (await state(engine, task), await kinds(engine, task), world.ran["after"]) == ("WAITING", ["BUDGET"], 0)
+    assert (await state(engine, task), await kinds(engine, task), world.effects["after"]) == ("WAITING", ["BUDGET"], 0)
 
 
 async def test_a_paused_task_takes_no_room_until_it_is_resumed(engine):
@@ -129,9 +133,9 @@ async def test_a_paused_task_takes_no_room_until_it_is_resumed(engine):
 
 async def test_an_agent_that_cannot_be_replayed_is_admitted_once_as_a_whole(engine, world):
     task = await run(engine, use(tokens=9), read("a"), phase("p", read("a"), tokens=9), agent="opaque", tokens=0)
-    assert (await kinds(engine, task), world.ran) == (["BUDGET"], {})
+    assert (await kinds(engine, task), world.effects) == (["BUDGET"], {})
     await engine.set_budget(task.id, Limits(tokens=1))
-    assert (await state(engine, task), world.ran) == ("COMPLETED", {"a": 2})
+    assert (await state(engine, task), world.effects) == ("COMPLETED", {"a": 2})
 
 
 async def test_a_send_needs_no_admission(engine, world):
@@ -141,16 +145,16 @@ async def test_a_send_needs_no_admission(engine, world):
     await engine.submit("scripted", input=[[read("a")]], files=files, contract=contract, limits=Limits(tokens=0))
     await engine.deliver_file((await engine.db.select(File))[0].id)
     await engine.settle()
-    assert ([each.state for each in await engine.db.select(Delivery)], world.ran) == (["SENT"], {})
+    assert ([each.state for each in await engine.db.select(Delivery)], world.effects) == (["SENT"], {})
 
 
 async def test_parallel_phases_share_the_seconds_that_their_attempt_runs(engine, world):
     branches = ([phase(name, read(name, hold=True), seconds=20)] for name in "ab")
     task = await start(engine, both(*branches, [read("c", hold=True), read("d", hold=True)]), seconds=100)
-    await until(lambda: len(world.ran) == 3)
+    await until(lambda: len(world.effects) == 3)
     engine.clock.offset += 10_000_000
     world.gates["c"].set()
-    await until(lambda: world.ran["d"])
+    await until(lambda: world.effects["d"])
     row = await account(engine, task)
     assert row.recorded.micros >= 10_000_000
     assert row.recorded.micros + row.reserved.micros >= 40_000_000

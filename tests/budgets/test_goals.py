@@ -9,7 +9,7 @@ from consigne.engine.clock import from_datetime, to_datetime
 from consigne.engine.rules.goal_schedule import next_by_cron
 from consigne.models import Goal, Task
 from consigne.testing import TestEngine
-from tests.budgets.world import ask, kinds, read, tokens, use
+from tests.budgets.steps import ask, kinds, read, tokens, use
 from tests.support.refusals import refused
 
 PARIS = ZoneInfo("Europe/Paris")
@@ -101,7 +101,7 @@ async def test_cycles_that_share_a_budget_stop_when_it_is_spent_and_the_others_s
     for _ in range(3):
         await engine.advance(61)
     first, _, held = await cycles(engine, shared)
-    assert (held.attempts, await kinds(engine, held), world.ran) == (0, ["BUDGET"], {"shared": 2, "own": 8})
+    assert (held.attempts, await kinds(engine, held), world.effects) == (0, ["BUDGET"], {"shared": 2, "own": 8})
     assert [await tokens(engine, cycle) for cycle in await cycles(engine, own)] == [(6, 0, 4)] * 4
     await engine.delete_task(first.id)
     assert await tokens(engine, shared) == (12, 0, 0)
@@ -109,7 +109,7 @@ async def test_cycles_that_share_a_budget_stop_when_it_is_spent_and_the_others_s
     assert (await states(engine, shared), await tokens(engine, shared)) == (["COMPLETED"] * 2, (18, 0, 0))
     await engine.advance(61)
     await engine.close_goal(shared.id)
-    assert (await states(engine, shared), world.ran["shared"]) == (["COMPLETED", "COMPLETED", "CANCELLED"], 3)
+    assert (await states(engine, shared), world.effects["shared"]) == (["COMPLETED", "COMPLETED", "CANCELLED"], 3)
 
 
 async def test_a_cycle_sees_the_previous_outcome_and_can_achieve_the_goal(world, db_url):

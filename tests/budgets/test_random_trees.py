@@ -13,7 +13,7 @@ from consigne import Effect, Limits, Refusal, Unavailable, current_call
 from consigne.engine.rules import states
 from consigne.models import Event, Phase, Task, Wait, ids
 from consigne.testing import TestEngine
-from tests.budgets.world import account, ask, both, child, phase, read, start, use
+from tests.budgets.steps import account, ask, both, child, phase, read, start, use
 
 SEEDS = range(int(os.environ.get("BUDGET_SEEDS", 6)))
 
@@ -111,6 +111,6 @@ async def test_the_sums_hold_and_no_task_waits_while_it_fits_or_wakes_in_a_loop(
             await disturb(engine, chance, root)
         assert (await engine.get(root.id)).state == "COMPLETED"
         assert row.recorded.tokens == script.totals["tokens"]
-        assert script.totals["calls"] <= row.recorded.nanos // 10**9 <= world.ran.total()
+        assert script.totals["calls"] <= row.recorded.nanos // 10**9 <= world.effects.total()
         attempts = sum(task.attempts for task in await engine.db.select(Task))
         assert attempts <= 2 * (script.totals["steps"] + rounds) + 8

@@ -4,7 +4,7 @@ from consigne import Effect, current_call
 from consigne.engine.rules import budgets
 from consigne.models import Attempt
 from consigne.testing import TestEngine
-from tests.budgets.world import account, act, ask, child, phase, read, run, start, state, tokens, tokens_become, use
+from tests.budgets.steps import account, act, ask, child, phase, read, run, start, state, tokens, tokens_become, use
 from tests.support.client import until
 
 
@@ -17,11 +17,11 @@ async def test_usage_is_counted_once_through_a_crash_at_any_commit(engine, world
     for moment in ("before", "after"):
         for commit in range(2, 50):
             task = await run(engine, use(tokens=1000), ask(), *steps, tokens=10_000)
-            world.ran.clear()
+            world.done.clear()
             engine.crash_at(commit, moment)
             await engine.reply((await engine.waits(task.id))[0], "Yes")
             assert (await state(engine, task), await tokens(engine, task)) == ("COMPLETED", (1112, 0, 8888))
-            assert 1 <= (await account(engine, task)).recorded.nanos // 10**9 <= world.ran["a"]
+            assert 1 <= (await account(engine, task)).recorded.nanos // 10**9 <= world.effects["a"]
             if not engine.crashed:
                 engine.crash_at(10**9)
                 break
@@ -71,7 +71,7 @@ async def test_seconds_are_the_attempts_of_the_tree_summed_and_a_days_wait_is_fr
     task = await run(engine, ask(), child(read("slow", hold=True)), read("after"), seconds=3600)
     await engine.advance(timedelta(days=1))
     await engine.answer_question((await engine.waits(task.id))[0].id, "Yes")
-    await until(lambda: world.ran["slow"])
+    await until(lambda: world.effects["slow"])
     engine.clock.offset += 10_000_000
     world.gates["slow"].set()
     assert await state(engine, task) == "COMPLETED"

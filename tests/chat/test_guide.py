@@ -1,7 +1,7 @@
 """The examples of docs/chat.md run as they are written."""
 
-from tests.cli.conftest import run_consigne
 from tests.support.pages import blocks
+from tests.support.processes import run_consigne
 
 
 async def test_the_guide_works_in_a_terminal_with_no_server_and_then_through_the_api(serve):

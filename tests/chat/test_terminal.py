@@ -7,10 +7,9 @@ import subprocess
 
 import pytest
 
-from tests.cli.conftest import run_consigne
 from tests.cli.test_terminal import in_background
 from tests.support.client import until
-from tests.support.processes import CONSIGNE, environment
+from tests.support.processes import CONSIGNE, environment, run_consigne
 
 
 @pytest.fixture(scope="module")

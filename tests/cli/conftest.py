@@ -1,7 +1,5 @@
 import pytest
 
-from tests.support.processes import run_consigne  # noqa: F401
-
 APP = "tests.cli.agents:app"
 
 

@@ -6,7 +6,7 @@ import pytest
 
 from consigne import App, Settings
 from consigne.testing import TestEngine
-from tests.cli.conftest import run_consigne
+from tests.support.processes import run_consigne
 
 AGENT = """import os
 from consigne import App

@@ -3,7 +3,8 @@
 from consigne import App, NewTask
 from consigne.testing import TestEngine
 from tests.cli.agents import app
-from tests.cli.conftest import APP, run_consigne
+from tests.cli.conftest import APP
+from tests.support.processes import run_consigne
 
 
 async def test_watch_does_not_wait_for_a_version_that_its_app_lacks(tmp_path):

@@ -11,9 +11,8 @@ import pytest
 from consigne.cli.exits import CommandError
 from consigne.cli.loading import Setup, load_settings
 from consigne.models.db.opening import open_database
-from tests.cli.conftest import run_consigne
 from tests.support.ports import free_port
-from tests.support.processes import ROOT
+from tests.support.processes import ROOT, run_consigne
 
 
 def only_error(done):

@@ -11,9 +11,9 @@ import zipfile
 
 import pytest
 
-from tests.cli.conftest import APP, run_consigne
+from tests.cli.conftest import APP
 from tests.support.client import until
-from tests.support.processes import CONSIGNE, ROOT, environment
+from tests.support.processes import CONSIGNE, ROOT, environment, run_consigne
 
 
 @pytest.fixture(scope="module")

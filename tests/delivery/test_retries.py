@@ -8,9 +8,9 @@ from consigne import Rejected
 from consigne.testing import TestEngine
 from consigne.transports.webhooks import webhook
 from tests.api.graph_world import admin_on
-from tests.cli.conftest import run_consigne
 from tests.delivery.agents import delivery, new_app, send
 from tests.delivery.test_webhook import SECRET
+from tests.support.processes import run_consigne
 
 AN_HOUR_ON = {"Retry-After": "Thu, 31 Jan 2030 10:00:00 GMT", "Date": "Thu, 31 Jan 2030 09:00:00 GMT"}
 

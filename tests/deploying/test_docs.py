@@ -4,9 +4,9 @@ import json
 
 from consigne.testing import TestEngine
 from tests.api.graph_world import admin_on
-from tests.cli.conftest import run_consigne
 from tests.engine.watching import kinds, respond, summary
 from tests.support.pages import blocks, names_of
+from tests.support.processes import run_consigne
 
 
 async def test_the_examples_of_deploying_work():

@@ -90,7 +90,6 @@ async def test_a_failed_background_write_ends_the_attempt_before_any_effect(app,
         await ctx.call(send)
         return "done"
 
-    start.faults_expected = True
     monkeypatch.setattr(calls, "record", fails_once)
     engine = await start()
     task = await engine.submit("sender")

@@ -30,7 +30,8 @@ from consigne.models import Event, File, Goal, Origin, Task, Tree, Wait, ids
 from consigne.models.values import EventKind
 from consigne.testing import TestEngine
 from tests.faults.audit import Snapshot
-from tests.faults.scripts import FORKS, STEPS, World, tokens_of
+from tests.support.scripts import FORKS, STEPS, tokens_of
+from tests.support.world import World
 
 picks = st.integers(0, 30)
 steps = st.recursive(

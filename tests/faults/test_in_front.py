@@ -19,11 +19,11 @@ from consigne import NewTask, TaskState
 from consigne.models import Task
 from consigne.testing import TestEngine
 from tests.faults.audit import Snapshot
-from tests.faults.scripts import World
 from tests.support.client import Client
 from tests.support.ports import free_port
 from tests.support.postgres import unprivileged
 from tests.support.processes import ROOT
+from tests.support.world import World
 
 
 @contextmanager

@@ -8,8 +8,8 @@ from consigne.models import Task
 from consigne.testing import TestEngine
 from tests.faults.audit import Snapshot
 from tests.faults.proxy import Proxy
-from tests.faults.scripts import World
 from tests.support.client import until
+from tests.support.world import World
 
 
 @pytest.fixture

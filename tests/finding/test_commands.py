@@ -8,10 +8,10 @@ import httpx
 import psutil
 
 from tests.api.graph_world import admin_on
-from tests.cli.conftest import run_consigne
 from tests.support.client import until
 from tests.support.pages import blocks
 from tests.support.ports import free_port
+from tests.support.processes import run_consigne
 
 APP = "tests.finding.agents:app"
 

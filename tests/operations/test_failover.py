@@ -8,10 +8,10 @@ import pytest
 from consigne import NewTask, TaskState, Unavailable
 from consigne.engine import restore_check, restore_hold
 from consigne.testing import TestEngine
-from tests.faults.scripts import World
 from tests.operations.test_restoring import tell_the_truth
 from tests.support.client import until
 from tests.support.postgres import Postgres
+from tests.support.world import World
 
 PAYS_AFTER_A_SIGNAL = ["signal", "pay"]
 

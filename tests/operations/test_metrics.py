@@ -6,8 +6,8 @@ from prometheus_client.parser import text_string_to_metric_families
 from consigne import NewTask
 from consigne.metrics import SCRAPER, Metrics
 from consigne.testing import TestEngine
-from tests.faults.scripts import World
 from tests.support.processes import ROOT
+from tests.support.world import World
 
 MINT = """mutation($input: TokenCreateInput!) { tokenCreate(input: $input) { token userErrors { message } } }"""
 

@@ -10,8 +10,8 @@ from standardwebhooks.webhooks import Webhook
 from consigne import Limits, Unavailable
 from consigne.models import Notification
 from consigne.testing import TestEngine
-from tests.faults.scripts import World
 from tests.support.client import until
+from tests.support.world import World
 
 SECRET = "whsec_" + base64.b64encode(b"a secret that only these tests use").decode()
 

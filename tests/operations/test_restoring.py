@@ -28,10 +28,10 @@ from consigne.models.db.database import DatabaseError
 from consigne.models.db.opening import sqlite_path
 from consigne.testing import TestEngine
 from tests.faults.audit import Snapshot
-from tests.faults.scripts import World
 from tests.support.client import until
 from tests.support.postgres import binaries
 from tests.support.processes import CONSIGNE, environment
+from tests.support.world import World
 
 SENT = Contract(deliver_to=(Destination("post"),))
 

@@ -5,8 +5,8 @@ import pytest
 from consigne import ApprovalKind, Contract, Destination, ErrorCode, NewFile, NewTask, Refusal, TaskState, Unavailable
 from consigne.models import Blob, Chunk, Task, Tombstone
 from consigne.testing import TestEngine
-from tests.faults.scripts import World
 from tests.operations.sample.storage import TABLES
+from tests.support.world import World
 
 
 async def tidy_after(engine, **duration):

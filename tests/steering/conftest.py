@@ -1,17 +1,16 @@
 import pytest
 
-from consigne.testing import TestEngine
-from tests.steering.world import World
+from tests.steering.steps import declare
+from tests.support.world import World
 
 
 @pytest.fixture
 def world():
-    world = World()
+    world = World(declare)
     yield world
     world.release.set()
 
 
 @pytest.fixture
-async def engine(world, db_url):
-    async with TestEngine(world.app, db_url) as engine:
-        yield engine
+def app(world):
+    return world.app

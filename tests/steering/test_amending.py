@@ -6,7 +6,7 @@ from consigne import ApprovalKind, Contract, NewAmendment, NewFile, NewTask, Out
 from consigne.engine.rules import attempts
 from consigne.models import Amendment, Origin, Task
 from consigne.testing import TestEngine
-from tests.steering.world import action, foretold
+from tests.steering.steps import action, foretold
 from tests.support.client import until
 from tests.support.refusals import refused
 
@@ -81,7 +81,7 @@ async def test_an_amendment_sent_twice_under_one_key_counts_once(engine):
 async def test_an_amendment_on_either_side_of_the_ending_is_seen_or_refused(world, db_url, ending):
     @world.app.agent(amendable=True)
     async def ender(ctx):
-        await ctx.call(world.act, "once")
+        await ctx.call(world.tools["act"], "once")
         if ending == "fail":
             raise ValueError(f"saw {len(ctx.amendments)}")
         return f"saw {len(ctx.amendments)}"

@@ -5,7 +5,7 @@ import pytest
 from consigne import Limits, NewAmendment, NewFile, NewGoal, NewTask, Outcome, Refusal, Role, Verification, Viewer
 from consigne.models import Task, Tree, ids
 from consigne.testing import TestEngine
-from tests.steering.world import action, foretold
+from tests.steering.steps import action, foretold
 from tests.support.client import until
 from tests.support.refusals import refused
 

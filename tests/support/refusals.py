@@ -13,6 +13,7 @@ _TABLES = [
 
 
 async def everything(engine):
+    await engine.running_time.save()  # Otherwise a timer could save it between two of these snapshots.
     return {model: [vars(row) for row in await engine.db.select(model, order="id")] for model in _TABLES}
 
 

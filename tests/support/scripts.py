@@ -1,11 +1,9 @@
 """An agent that follows a script, and the outside world that it acts on."""
 
 import asyncio
-from collections import Counter, defaultdict
 from contextlib import suppress
 
 from consigne import (
-    App,
     Declined,
     DelegationFailed,
     Effect,
@@ -23,28 +21,14 @@ FORKS = "child", "careful_child", "together"
 TOKENS = {"spend": 3, "phase": 5}
 
 
-class World:
-    def __init__(self):
-        self.effects = Counter()
-        """How often each payment and each send really happened."""
-        self.keys = defaultdict(set)
-        self.tried = set()
-        self.app = _app(self)
-
-    def first_time(self, tag):
-        first = tag not in self.tried
-        self.tried.add(tag)
-        return first
-
-
-def _app(world):
-    app = App()
+def declare(world):
+    app = world.app
 
     @app.tool()
     async def pay(tag: str, fault: str | None = None) -> str:
         if fault == "lost request" and world.first_time(tag):
             raise ConnectionError(fault)
-        world.effects[tag] += 1
+        world.done.append(tag)
         await asyncio.sleep(0)
         if fault == "lost reply":
             raise ConnectionError(fault)
@@ -63,7 +47,7 @@ def _app(world):
 
     @app.transport()
     async def post(file, to):
-        world.effects[f"{file.name} {file.version} in {current_call().task_id}"] += 1
+        world.done.append(f"{file.name} {file.version} in {current_call().task_id}")
         return "posted"
 
     async def follow(ctx, script, place, files):
@@ -114,8 +98,6 @@ def _app(world):
         files, place = [], ctx.request if ctx.request.startswith("task_") else ctx.task_id
         await follow(ctx, ctx.input or ["pay"], place, files)
         return Outcome.synthesis(f"Revision {len(ctx.amendments) + 1}", files=files, follow_ups=[FollowUp("Again")])
-
-    return app
 
 
 def tokens_of(script):

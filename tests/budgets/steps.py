@@ -1,47 +1,36 @@
 """An agent that takes the steps given as its input, and a view of its budget."""
 
 import asyncio
-from collections import Counter, defaultdict
 
-from consigne import App, Effect, Limits, NewTask, Outcome, current_call
+from consigne import Effect, Limits, NewTask, Outcome, current_call
 from consigne.engine.rules.budgets import remaining
 from consigne.models import Goal, Tree, ids
 from tests.support.client import until
 
 
-class World:
-    def __init__(self):
-        self.app = app = App()
-        self.ran = Counter()
-        self.gates = defaultdict(asyncio.Event)
+def declare(world):
+    app = world.app
 
-        async def work(name: str, usage: dict, hold: bool) -> None:
-            await current_call().record_usage(**usage)
-            self.ran[name] += 1
-            if hold:
-                await self.gates[name].wait()
-            if name == "mishap":
-                raise OSError("the line went dead")
+    async def work(name: str, usage: dict, hold: bool) -> None:
+        await current_call().record_usage(**usage)
+        world.done.append(name)
+        if hold:
+            await world.gates[name].wait()
+        if name == "mishap":
+            raise OSError("the line went dead")
 
-        self.tools = {
-            "read": app.tool("read", effect=Effect.READ, retries=0)(work),
-            "act": app.tool("act")(work),
-        }
+    world.tools = {
+        "read": app.tool("read", effect=Effect.READ, retries=0)(work),
+        "act": app.tool("act")(work),
+    }
 
-        async def scripted(ctx):
-            await self.take(ctx, ctx.input[-1 if ctx.amendments else 0])
-            return Outcome.synthesis("Done")
-
-        app.agent(amendable=True)(scripted)
-        app.agent("opaque", resumable=False)(scripted)
-
-    async def take(self, ctx, steps):
+    async def take(ctx, steps):
         for verb, *rest in steps:
             if verb == "phase":
                 async with ctx.phase(rest[0], **rest[1]):
-                    await self.take(ctx, rest[2])
+                    await take(ctx, rest[2])
             elif verb == "both":
-                await asyncio.gather(*(self.take(ctx, branch) for branch in rest))
+                await asyncio.gather(*(take(ctx, branch) for branch in rest))
             elif verb == "child":
                 await (await ctx.delegate("scripted", rest[0], input=[rest[1]])).outcome()
             elif verb == "use":
@@ -49,7 +38,14 @@ class World:
             elif verb == "ask":
                 await ctx.ask(rest[0])
             else:
-                await ctx.call(self.tools[verb], *rest)
+                await ctx.call(world.tools[verb], *rest)
+
+    async def scripted(ctx):
+        await take(ctx, ctx.input[-1 if ctx.amendments else 0])
+        return Outcome.synthesis("Done")
+
+    app.agent(amendable=True)(scripted)
+    app.agent("opaque", resumable=False)(scripted)
 
 
 def phase(name, *steps, **reservation):

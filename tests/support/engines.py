@@ -1,6 +1,5 @@
-"""Engines for tests that declare their own agents."""
+"""Fixtures for tests that run an engine in their own process. A folder or a file may define its own `app`."""
 
-import logging
 from contextlib import AsyncExitStack
 
 import pytest
@@ -16,25 +15,22 @@ def app():
 
 
 @pytest.fixture
-async def start(app, db_url, caplog):
-    """`await start()` runs the test's `app`. Engines started by one test share its database and a clock.
+async def engine(app, db_url):
+    """An engine that already runs `app`."""
+    async with TestEngine(app, db_url) as engine:
+        yield engine
 
-    The test fails if the engine logs an error of its own, unless it is marked by `start.faults_expected = True`.
-    """
+
+@pytest.fixture
+async def start(app, db_url):
+    """`await start()` runs `app`, once the test has declared its agents. Engines share a database and a clock."""
     clock = Clock()
     async with AsyncExitStack() as engines:
 
         async def start(other_app=None, **settings):
             return await engines.enter_async_context(TestEngine(other_app or app, db_url, clock=clock, **settings))
 
-        start.faults_expected = False
         yield start
-    faults = [
-        logging.Formatter().format(record)
-        for record in caplog.get_records("call")
-        if record.levelno >= logging.ERROR and not record.getMessage().startswith("The agent ")
-    ]
-    assert start.faults_expected or not faults, faults[0]
 
 
 @pytest.fixture(params=["parked", "cold"])

@@ -1,3 +1,0 @@
-from tests.engine.conftest import app, start, start_both
-
-__all__ = ["app", "start", "start_both"]

@@ -1,1 +1,0 @@
-from tests.engine.conftest import app, start, start_both  # noqa: F401

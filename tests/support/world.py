@@ -1,0 +1,37 @@
+"""The outside world of a test: what its tools have really done, and the gates that hold them up."""
+
+import asyncio
+import threading
+from collections import Counter, defaultdict
+
+from consigne import App
+from tests.support import scripts
+
+
+class World:
+    """`declare(world)` adds tools and agents to `world.app`. The default is the `scripted` agent of `scripts.py`."""
+
+    def __init__(self, declare=scripts.declare):
+        self.app = App()
+        self.tools = {}
+        """Tools by name, for tests that call them from an agent of their own."""
+        self.done = []
+        """What the tools did, in order. A crash of the engine does not undo it."""
+        self.keys = defaultdict(set)
+        """The idempotency keys that each idempotent call was given."""
+        self.gates = defaultdict(asyncio.Event)
+        """A tool that holds waits until the test sets the gate of its name."""
+        self.entered, self.release = threading.Event(), threading.Event()
+        """A lingering tool sets the first and waits for the second. It may run in a thread."""
+        self._tried = set()
+        declare(self)
+
+    @property
+    def effects(self):
+        """How often each thing was done."""
+        return Counter(self.done)
+
+    def first_time(self, name):
+        first = name not in self._tried
+        self._tried.add(name)
+        return first
