@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pydantic_core import to_jsonable_python
 
 from consigne import Context, File
+from consigne.engine.sdk.task_input import context_and_contract
 
 
 def briefing(ctx: Context, prompt: object) -> str:
@@ -13,17 +14,13 @@ def briefing(ctx: Context, prompt: object) -> str:
     contract = ctx.contract
     added = {file for amendment in ctx.amendments for file in amendment.files}
     previous = ctx.previous_outcome
-    sources = None if contract.sources is None else ", ".join(contract.sources) or "None."
     return _sections(
         {
             "The request that this work serves": None if prompt == ctx.request else ctx.request,
             "The messages that led to the request": "\n\n".join(f"{m.author}: {m.text}" for m in ctx.messages),
-            "Context": ctx.context,
             "Input": _json(ctx.input),
             "Input files": _names([file for file in ctx.inputs if file not in added]),
-            "Deliverable": contract.deliverable,
-            "Constraints": "\n".join(f"- {constraint}" for constraint in contract.constraints),
-            "The only sources that may be used": sources,
+            "The context and the contract": "\n\n".join(context_and_contract(ctx.context, contract)),
             "A person will be asked to approve": ", ".join(kind.lower() for kind in contract.approvals),
             "The outcome's files will be sent by": ", ".join(
                 f"{each.transport} to {each.to}" if each.to else each.transport for each in contract.deliver_to

@@ -9,8 +9,8 @@ from itertools import count
 
 from consigne.engine.background.isolation import SUSPECT, Isolation
 from consigne.engine.catalog import agent_id
+from consigne.engine.claims import Claim
 from consigne.engine.rules import attempts, states
-from consigne.engine.rules.leases import Claim
 from consigne.engine.sdk.definitions import AgentDefinition
 from consigne.engine.storage.batch import Operation
 from consigne.engine.storage.changes import Commit

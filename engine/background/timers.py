@@ -18,9 +18,9 @@ from consigne.models.values import TaskState
 
 _DUE: tuple[tuple[type[Row], str, Callable[..., None], int], ...] = (
     (Attempt, "lease_expires_at", attempts.abandon, 500),
-    (Delivery, "lease_expires_at", deliveries.lapse, 500),
+    (Delivery, "lease_expires_at", deliveries.expire_lease, 500),
     (Delivery, "retry_at", delivery_retries.resume, 500),
-    (Wait, "due_at", waits.lapse, 500),
+    (Wait, "due_at", waits.close_if_due, 500),
     (Goal, "due_at", goals.start_due, 100),
     (Blob, "expires_at", blobs.expire, 4),
 )

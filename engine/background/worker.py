@@ -9,12 +9,12 @@ from contextvars import copy_context
 from consigne.engine import tracing
 from consigne.engine.background.scheduler import Scheduler
 from consigne.engine.background.supervisor import Supervisor
+from consigne.engine.claims import Claim
 from consigne.engine.errors import LeaseLost
 from consigne.engine.replay import attempt
 from consigne.engine.replay.loop import Reason
 from consigne.engine.replay.run import Run
 from consigne.engine.rules import endings
-from consigne.engine.rules.leases import Claim
 from consigne.engine.sdk.definitions import Registry
 from consigne.engine.storage.changes import Commit
 from consigne.engine.storage.store import Store

@@ -8,10 +8,9 @@ from consigne.engine import encoding
 from consigne.engine.errors import Declined, NotMade, Rejected
 from consigne.engine.input import validation
 from consigne.engine.input.addressees import checked_addressee
+from consigne.engine.input.approvers import OWNER, Approver, CallQuestion, default_approver
 from consigne.engine.replay import checks
 from consigne.engine.replay.run import Run
-from consigne.engine.rules import reviews
-from consigne.engine.rules.reviews import OWNER, Approver, CallQuestion
 from consigne.engine.sdk.definitions import Tool
 from consigne.models import Entry
 from consigne.models.slots import Slot
@@ -66,7 +65,7 @@ class Approvals:
         """The owner is asked first. An approval that is addressed to nobody stands for the owner's too."""
         needed = []
         if _contract_asks(self._run, self._tool):
-            needed.append(reviews.default_approver(self._run.task, ApprovalKind.EFFECTS))
+            needed.append(default_approver(self._run.task, ApprovalKind.EFFECTS))
         if (for_tool := self._tool_approver()) is not None:
             needed.append(for_tool)
         covered = self._agreed | ({OWNER} if _ANYONE in (*needed, *self._agreed) else set())

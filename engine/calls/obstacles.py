@@ -72,7 +72,7 @@ class Obstacles:
     async def overcome(self, obstructed: Obstructed) -> None:
         """Returns when the call is worth proposing again. Raises `NotMade`."""
         match obstructed.obstacle:
-            case Obstacle.UNSETTLED:
+            case Obstacle.IN_DOUBT:
                 await self._await_earlier(obstructed)
             case Obstacle.REPEAT:
                 await self._ask_whether_repeat(obstructed.earlier)
@@ -113,7 +113,7 @@ class Obstacles:
         self._proposal.binding_ids += tuple(encoding.loads(note.result))
 
     async def _ask_whether_repeat(self, earlier: list[Entry]) -> None:
-        """One question at a time for each tool, since its answer may settle the other calls too."""
+        """One question at a time for each tool, since its answer may cover the other calls too."""
         run = self._run
         slot, lock = self._slot.repeat_approval(self._questions + 1), run.locks[f"repeat {self._tool.name}"]
         asked_before = (wait := run.journal.waits.get(slot)) is not None and wait.state is WaitState.OPEN

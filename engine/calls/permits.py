@@ -1,7 +1,7 @@
 """Gets a limited call its permit. A short hold is spent in memory, and a longer one is a wait that holds no worker."""
 
 import asyncio
-from collections.abc import Callable, Coroutine
+from collections.abc import Coroutine
 from contextlib import suppress
 from contextvars import ContextVar
 from typing import Any, TypeVar
@@ -9,8 +9,6 @@ from weakref import WeakValueDictionary
 
 from consigne.engine.input.call_limits import CallLimit
 from consigne.engine.replay.run import Run
-from consigne.engine.rules import throttles, waits
-from consigne.engine.storage.batch import Operation
 from consigne.engine.storage.changes import Commit
 from consigne.engine.storage.store import Store
 from consigne.models import Throttle
@@ -30,8 +28,8 @@ current: ContextVar["Permit | None"] = ContextVar("consigne_permit", default=Non
 
 class Permit:
     def __init__(self, run: Run, limit: CallLimit, slot: Slot) -> None:
-        self._store, self._limit = run.store, limit
-        self._id, self._attempt_id = waits.wait_id(run.task.id, slot), run.lease.attempt_id
+        self._store, self._writer, self._limit = run.store, run.writer, limit
+        self._id = run.writer.permit_id(slot)
         self._held = True
 
     def spend_on(self, run: Run, work: Coroutine[Any, Any, T], *, interruptible: bool) -> asyncio.Task[T]:
@@ -44,36 +42,36 @@ class Permit:
 
     def start(self) -> None:
         if self._limit.calls:
-            self._store.committer.submit(self._operation(throttles.start, self._limit.id))
+            self._writer.start_permit(self._limit, self._id)
             self._held = self._limit.concurrency is not None
 
     def give_back(self) -> None:
         if self._held:
             self._held = False
-            self._store.committer.submit(self._operation(throttles.give_back, self._limit.id))
+            self._writer.give_back_permit(self._limit, self._id)
 
     async def take(self) -> bool:
-        """Returns False if the hold is not a short one."""
-        if (granted := self._verdict(await self._ask())) is not None:
+        """Returns whether the permit was granted within `SHORT_HOLD_SECONDS`."""
+        if (granted := self._is_granted(await self._ask())) is not None:
             return granted
         line = _lines.setdefault((self._store, self._limit.id), asyncio.Lock())
         with suppress(TimeoutError):
             async with asyncio.timeout(SHORT_HOLD_SECONDS), line:
-                while (granted := self._verdict(await self._ask())) is None:
+                while (granted := self._is_granted(await self._ask())) is None:
                     await self._await_change()
                 return granted
-        return bool(self._verdict(await self._ask()))  # The timeout may have cut off a grant.
+        return bool(self._is_granted(await self._ask()))  # The timeout may have cut off a grant.
 
     def _ask(self) -> asyncio.Future[Throttle]:
-        return self._store.submit(self._operation(throttles.take, self._limit))
+        return self._writer.take_permit(self._limit, self._id)
 
-    def _verdict(self, throttle: Throttle) -> bool | None:
+    def _is_granted(self, throttle: Throttle) -> bool | None:
         """Whether the permit was granted, or None if it may be soon."""
         if self._id in throttle.permits:
             return True
         now = self._store.clock.now()
         rate_is_spent = sum(count for _, count in throttle.starts) >= (throttle.calls or float("inf"))
-        eases_at = throttles.next_easing(throttle, now) if rate_is_spent else None
+        eases_at = self._writer.rate_eases_at(throttle) if rate_is_spent else None
         return False if throttle.waiting or (eases_at or now) - now > SHORT_HOLD_SECONDS * 1e6 else None
 
     async def _await_change(self) -> None:
@@ -90,10 +88,6 @@ class Permit:
                     await changed.wait()
         finally:
             self._store.commit_listeners.remove(committed)
-
-    def _operation(self, rule: Callable[..., object], subject: object) -> Operation:
-        locks = ((Throttle, self._limit.id),)
-        return Operation(rule, (subject, self._id, self._attempt_id), locks, persistent=True)
 
 
 async def acquire(run: Run, limit: CallLimit, call: Slot) -> Permit:

@@ -11,13 +11,13 @@ from typing import Any, NoReturn
 from consigne.engine import encoding
 from consigne.engine.catalog import Catalog
 from consigne.engine.check.scratch import ScratchStore
+from consigne.engine.claims import Claim
 from consigne.engine.clock import Clock
 from consigne.engine.errors import NotRun
 from consigne.engine.replay import attempt, failures
 from consigne.engine.replay.loop import Reason, Turn
 from consigne.engine.replay.run import Run
 from consigne.engine.rules import attempts, calls, waits
-from consigne.engine.rules.leases import Claim
 from consigne.engine.sdk.context import Context
 from consigne.engine.sdk.definitions import AgentDefinition
 from consigne.engine.sdk.task_input import TaskInput

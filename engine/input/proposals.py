@@ -37,7 +37,7 @@ class Proposal:
 
 
 class Obstacle(Enum):
-    UNSETTLED = auto()
+    IN_DOUBT = auto()
     """The earlier calls are running or UNKNOWN."""
     REPEAT = auto()
     """They happened, and a person has to say whether this call is one of them."""

@@ -38,7 +38,7 @@ async def main(run: Run, context: Context) -> StoredOutcome:
         slot = Slot.outcome_approval(run.lease.revision, encoding.fingerprint(outcome))
         wait = await checks.approval(run, slot, Approval(ApprovalKind.OUTCOME, outcome=outcome))
         if checks.refusal_in(wait) is not None:  # The refusal has amended the task, or failed it.
-            run.writer.give_way(Interrupted())
+            run.writer.wind_down(Interrupted())
     return outcome
 
 

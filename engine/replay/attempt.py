@@ -9,11 +9,11 @@ from typing import TypeVar
 
 from consigne.engine import tracing
 from consigne.engine.calls import retry
+from consigne.engine.claims import Claim
 from consigne.engine.errors import Interrupted, LeaseLost
 from consigne.engine.replay import agent_main, failures, foreign_io, timers
 from consigne.engine.replay.loop import Reason
 from consigne.engine.replay.run import Interruption, Run
-from consigne.engine.rules.leases import Claim
 from consigne.engine.sdk import files, task_input
 from consigne.engine.sdk.context import Context
 from consigne.models import Task, Wait

@@ -6,11 +6,14 @@ the background. An async one returns once its write is durable; if the attempt m
 
 import asyncio
 import weakref
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict
+from functools import partial
 from typing import Any, Concatenate, NoReturn, ParamSpec, TypeVar
 
+from consigne.engine.claims import Lease
 from consigne.engine.errors import Interrupted, LeaseLost
+from consigne.engine.input.approvers import CallQuestion
 from consigne.engine.input.call_limits import CallLimit
 from consigne.engine.input.proposals import NewChild, Proposal
 from consigne.engine.input.types import NewStep
@@ -33,13 +36,12 @@ from consigne.engine.rules import (
     verification,
     waits,
 )
-from consigne.engine.rules.leases import Lease, interrupts, prove
-from consigne.engine.rules.reviews import CallQuestion
+from consigne.engine.rules.leases import interrupts, prove
 from consigne.engine.settings import MIB
 from consigne.engine.storage.batch import Lane, Operation
 from consigne.engine.storage.store import Store
 from consigne.engine.storage.transaction import Transaction
-from consigne.models import Entry, Phase, Step, Task, Tree, Wait, ids
+from consigne.models import Entry, Phase, Step, Task, Throttle, Tree, Wait, ids
 from consigne.models.db.database import DatabaseError
 from consigne.models.slots import Slot
 from consigne.models.values import (
@@ -65,15 +67,15 @@ _BACKLOG_BYTES = 32 * MIB
 
 class AttemptWriter:
     def __init__(
-        self, store: Store, lease: Lease, loop: RunLoop, attention: asyncio.Event, give_way: Callable[[bool], None]
+        self, store: Store, lease: Lease, loop: RunLoop, attention: asyncio.Event, wind_down: Callable[[bool], None]
     ) -> None:
-        """`give_way` is the run's method for when a write is refused: its argument is True for an interruption."""
+        """`wind_down` is called when a write is refused, with True if the task was only interrupted."""
         self.lease = lease
         self._store, self._loop = store, loop
         self._lane = Lane(attention.set)
         self._child_numbers = ChildNumbers()
         self._locks = ((Tree, ids.tree_of(lease.task_id)),)
-        self._give_way = weakref.WeakMethod(give_way)  # No cycle, so a run's memory is freed as soon as it ends.
+        self._wind_down = weakref.WeakMethod(wind_down)  # No cycle, so a run's memory is freed as soon as it ends.
 
     @property
     def broken(self) -> BaseException | None:
@@ -90,12 +92,12 @@ class AttemptWriter:
     def is_interrupted_by(self, task: Task) -> bool:
         return interrupts(task, self.lease)
 
-    def give_way(self, error: Exception) -> NoReturn:
+    def wind_down(self, error: Exception) -> NoReturn:
         """Cancels the calling branch, and lets the attempt wind down."""
         if not isinstance(error, Interrupted):
             self.break_off(error)
-        if give_way := self._give_way():
-            give_way(isinstance(error, Interrupted))
+        if wind_down := self._wind_down():
+            wind_down(isinstance(error, Interrupted))
         raise asyncio.CancelledError from None
 
     async def flush(self) -> None:
@@ -129,7 +131,7 @@ class AttemptWriter:
     async def end_effect(self, report: Entry) -> Entry:
         ended: Entry | None = await self._await(self._ending(report))
         if ended is None or self.broken:
-            self.give_way(LeaseLost("the attempt has ended"))
+            self.wind_down(LeaseLost("the attempt has ended"))
         return ended
 
     def end_effect_ahead(self, report: Entry) -> None:
@@ -193,6 +195,27 @@ class AttemptWriter:
 
     def withdraw(self, slots: Sequence[Slot]) -> None:
         self._post(0, signals.withdraw, [waits.wait_id(self.lease.task_id, slot) for slot in slots])
+
+    # Permits of limited calls. They are outside the lane, so that one is given back even if the attempt has failed.
+
+    def permit_id(self, slot: Slot) -> str:
+        return waits.wait_id(self.lease.task_id, slot)
+
+    def take_permit(self, limit: CallLimit, permit_id: str) -> asyncio.Future[Throttle]:
+        """The throttle that it returns lists the permit if it was granted."""
+        return self._store.submit(self._on_throttle(limit, throttles.take, limit, permit_id))
+
+    def start_permit(self, limit: CallLimit, permit_id: str) -> None:
+        self._store.committer.submit(self._on_throttle(limit, throttles.start, limit.id, permit_id))
+
+    def give_back_permit(self, limit: CallLimit, permit_id: str) -> None:
+        self._store.committer.submit(self._on_throttle(limit, throttles.give_back, limit.id, permit_id))
+
+    def rate_eases_at(self, throttle: Throttle) -> int | None:
+        return throttles.next_easing(throttle, self._store.clock.now())
+
+    def _on_throttle(self, limit: CallLimit, rule: Callable[..., object], *arguments: object) -> Operation:
+        return Operation(rule, (*arguments, self.lease.attempt_id), ((Throttle, limit.id),), persistent=True)
 
     # Children
 
@@ -299,18 +322,18 @@ class AttemptWriter:
 
     # The two ways to write. `weight` is about how many bytes the write takes.
 
-    def _post(self, weight: int, rule: LeasedRule[P, Any], *arguments: P.args, **_: P.kwargs) -> None:
-        operation = Operation(rule, (self.lease, *arguments), self._locks, None, self._lane, weight)
+    def _post(self, weight: int, rule: LeasedRule[P, Any], *arguments: P.args, **named: P.kwargs) -> None:
+        operation = Operation(_with(rule, named), (self.lease, *arguments), self._locks, None, self._lane, weight)
         self._store.committer.submit(operation)
 
-    async def _commit(self, weight: int, rule: LeasedRule[P, T], *arguments: P.args, **_: P.kwargs) -> T:
-        return await self._await(Operation(rule, (self.lease, *arguments), weight=weight))  # type: ignore[no-any-return]
+    async def _commit(self, weight: int, rule: LeasedRule[P, T], *arguments: P.args, **named: P.kwargs) -> T:
+        return await self._await(Operation(_with(rule, named), (self.lease, *arguments), weight=weight))  # type: ignore[no-any-return]
 
     async def _await(self, operation: Operation) -> Any:
         try:
             return await self._loop.await_host(self._send(operation))
         except (Interrupted, LeaseLost, DatabaseError) as error:
-            self.give_way(error)
+            self.wind_down(error)
 
     def _send(self, operation: Operation) -> asyncio.Future[Any]:
         operation.locks, operation.lane = self._locks, self._lane
@@ -319,7 +342,7 @@ class AttemptWriter:
         return future
 
     def _go_ahead(self, operation: Operation) -> None:
-        """Commits in the background. Agent code goes on, but reaches nothing outside until the write is durable."""
+        """Commits in the background. Agent code goes on, but no tool or other I/O starts until the write is durable."""
 
         def ended(commit: asyncio.Future[Any]) -> None:
             if error := commit.exception():
@@ -337,6 +360,10 @@ class AttemptWriter:
     def _ending(self, report: Entry) -> Operation:
         arguments = self.lease, report, self._store.name
         return Operation(calls.end, arguments, self._locks, weight=len(report.result or ""), persistent=True)
+
+
+def _with(rule: Callable[..., T], named: Mapping[str, object]) -> Callable[..., T]:
+    return partial(rule, **named) if named else rule
 
 
 def _weight_of(entry: Entry) -> int:

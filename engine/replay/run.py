@@ -7,6 +7,7 @@ from contextvars import ContextVar
 from enum import Enum, auto
 from typing import Any, NoReturn, TypeVar
 
+from consigne.engine.claims import Claim, Lease
 from consigne.engine.clock import micros_of
 from consigne.engine.errors import LeaseLost, RunFault
 from consigne.engine.replay.attempt_writer import AttemptWriter
@@ -14,7 +15,6 @@ from consigne.engine.replay.journal import Journal
 from consigne.engine.replay.loop import Reason, RunLoop, Turn
 from consigne.engine.replay.open_waits import OpenWaits
 from consigne.engine.replay.unawaited import UnawaitedSteps
-from consigne.engine.rules.leases import Claim, Lease
 from consigne.engine.sdk.definitions import AgentDefinition
 from consigne.engine.sdk.files import ReadableFiles
 from consigne.engine.storage.store import Store
@@ -110,7 +110,7 @@ class Run:
         return self.lease.number > 1 or self.task.forked_from_id is not None
 
     def _begin_attempt(self, claim: Claim) -> None:
-        self.writer = AttemptWriter(self.store, claim.lease, self.loop, self.attention, self._give_way)
+        self.writer = AttemptWriter(self.store, claim.lease, self.loop, self.attention, self._wind_down)
         self.limits, self.relation_keys = claim.limits, claim.relation_keys
         self.lease_until = claim.task.changed_at + micros_of(self.store.settings.lease_seconds)
         self.span: Any = None
@@ -146,7 +146,7 @@ class Run:
         while self.at_end_of_attempt:
             self.at_end_of_attempt.pop()()
 
-    def _give_way(self, interrupted: bool) -> None:
+    def _wind_down(self, interrupted: bool) -> None:
         if interrupted:
             self.interrupt()
         if self.agent.resumable:
@@ -196,7 +196,7 @@ class Run:
         try:
             return await self.loop.pause_for(reading)
         except DatabaseError as error:
-            self.writer.give_way(error)
+            self.writer.wind_down(error)
 
     async def read_in_full(self, step: Step) -> None:
         """Fetches the large values that the journal left in the database."""

@@ -12,14 +12,14 @@ from consigne.models.values import Approval, ApprovalKind, CallState, Failure, W
 
 
 def answer(tx: Transaction, viewer: Viewer, id: str, given: str) -> Task | Refusal:
-    task, wait = _reach(tx, viewer, id, WaitKind.QUESTION)
+    task, wait = _wait_to_close(tx, viewer, id, WaitKind.QUESTION)
     assert wait.question
     choices = wait.question.choices
     choice = _choice(encoding.loads(given), choices) if choices else None
     given = given if choice is None else encoding.dumps(choice)
     if wait.state is not WaitState.OPEN:
         agrees = encoding.fingerprint(encoding.loads(given)) == encoding.fingerprint(encoding.loads(wait.answer))
-        return _late(tx, viewer, task, wait, agrees, given)
+        return _late_reply(tx, viewer, task, wait, agrees, given)
     if choices and choice is None:
         raise invalid("answer", f"The answer must be one of: {', '.join(choices)}.")
     if not choices:
@@ -48,7 +48,7 @@ def decide(
 
     With `arguments`, it runs with those in place of the proposed ones.
     """
-    task, wait = _reach(tx, viewer, id, WaitKind.APPROVAL)
+    task, wait = _wait_to_close(tx, viewer, id, WaitKind.APPROVAL)
     assert wait.approval
     note = note and encoding.text(note)
     if arguments is not None:
@@ -58,7 +58,7 @@ def decide(
         decision |= {"arguments": encoding.loads(arguments)} if arguments else {}
         agrees = wait.answer == encoding.dumps(approve) and wait.same_as_id == same_as_id
         agrees = agrees and encoding.loads(wait.changed_arguments) == encoding.loads(arguments)
-        return _late(tx, viewer, task, wait, agrees, encoding.dumps(decision))
+        return _late_reply(tx, viewer, task, wait, agrees, encoding.dumps(decision))
     if same_as_id is not None:
         _check_same_action(tx, wait.approval, approve, same_as_id)
     wait.note, wait.same_as_id, wait.changed_arguments = note, same_as_id, arguments
@@ -117,7 +117,7 @@ def _declare_new_action(tx: Transaction, viewer: Viewer, task: Task, approval: A
             waits.close(tx, other, WaitState.RESOLVED, viewer.subject, encoding.dumps(True))
 
 
-def _reach(tx: Transaction, viewer: Viewer, id: str, kind: WaitKind) -> tuple[Task, Wait]:
+def _wait_to_close(tx: Transaction, viewer: Viewer, id: str, kind: WaitKind) -> tuple[Task, Wait]:
     wait = tx.get(Wait, id)
     if wait is None or not (viewer.sees(wait) or viewer.sees(tx.one(Task, wait.task_id))):
         raise not_found("wait")
@@ -127,15 +127,15 @@ def _reach(tx: Transaction, viewer: Viewer, id: str, kind: WaitKind) -> tuple[Ta
         raise invalid(
             "waitId", f"That wait is of the kind {wait.kind}, not {kind}. It closes when: {wait.resumes_when}"
         )
-    waits.lapse(tx, id)
+    waits.close_if_due(tx, id)
     return tx.one(Task, wait.task_id), wait
 
 
-def _late(tx: Transaction, viewer: Viewer, task: Task, wait: Wait, agrees: bool, content: str) -> Task | Refusal:
+def _late_reply(tx: Transaction, viewer: Viewer, task: Task, wait: Wait, agrees: bool, content: str) -> Task | Refusal:
     """Accepts a reply that agrees with the first. Any other is stored as a late reply, and refused."""
     if wait.state is WaitState.RESOLVED and agrees:
         return task
-    waits.keep_late(tx, task, viewer.subject, content)
+    waits.keep_late_reply(tx, task, viewer.subject, content)
     reply = "decision" if wait.approval else "answer"
     return Refusal(ErrorCode.WAIT_CLOSED, f"{_how_it_closed(wait)}, so your {reply} was not used.")
 

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from consigne.engine.catalog import agent_id
+from consigne.engine.claims import Claim, Lease
 from consigne.engine.clock import micros_of
 from consigne.engine.errors import Interrupted
 from consigne.engine.rules import (
@@ -16,7 +17,7 @@ from consigne.engine.rules import (
     steering,
     unknown_calls,
 )
-from consigne.engine.rules.leases import Claim, Lease, prove, prove_going
+from consigne.engine.rules.leases import prove, prove_uninterrupted
 from consigne.engine.storage.transaction import Transaction
 from consigne.models import Agent, Amendment, Attempt, Entry, Origin, Task, Wait, ids
 from consigne.models.values import (
@@ -80,7 +81,7 @@ def heartbeat(tx: Transaction, lease: Lease) -> int:
 
 def suspend(tx: Transaction, lease: Lease, wakes: int, returned: bool, unreached: tuple[int, ...] = ()) -> bool:
     """Ends the attempt so that the task can wait. Returns False if a wait has closed that the run has not seen."""
-    task = prove_going(tx, lease)
+    task = prove_uninterrupted(tx, lease)
     if task.wakes != wakes:
         return False
     task.ready, task.unreached = False, unreached or None
@@ -128,7 +129,7 @@ def fail(tx: Transaction, lease: Lease, failure: Failure, returned: bool) -> Non
 
 
 def _ending(tx: Transaction, lease: Lease) -> Task:
-    task = prove_going(tx, lease)
+    task = prove_uninterrupted(tx, lease)
     if task.pauses:
         raise Interrupted
     return task

@@ -38,14 +38,14 @@ def hold_tree(tx: Transaction, id: str, restored_at: int) -> None:
     tasks = states.subtree(tx, tx.one(Task, id))
     under_way = [*tx.find(Entry, "running_in", *(task.id for task in tasks)), *tx.find(Entry, "doubted_in", tree.id)]
     for entry in {entry.id: entry for entry in under_way}.values():
-        unsettled = entry.state in (CallState.STARTED, CallState.UNKNOWN) and entry.turn is None
-        if unsettled and entry.kind is EntryKind.CALL and entry.effect is not Effect.READ:
+        in_doubt = entry.state in (CallState.STARTED, CallState.UNKNOWN) and entry.turn is None
+        if in_doubt and entry.kind is EntryKind.CALL and entry.effect is not Effect.READ:
             backup_holds.doubt(tx, entry)
     for delivery in tx.find(Delivery, "unsettled_in", tree.id):
         send = tx.get(Entry, delivery.call_id) if delivery.call_id else None
         if send and send.state in (CallState.STARTED, CallState.UNKNOWN):
             backup_holds.doubt(tx, send)
-            deliveries.follow(tx, send)
+            deliveries.update_from_send(tx, send)
 
 
 def hold_goal(tx: Transaction, id: str, restored_at: int) -> None:

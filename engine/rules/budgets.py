@@ -4,10 +4,11 @@ from operator import add, sub
 
 from consigne.engine.auth.permissions import Permission
 from consigne.engine.auth.viewer import Viewer
+from consigne.engine.claims import Lease
 from consigne.engine.errors import ErrorCode, OverBudget, Refusal
 from consigne.engine.rules import ceilings, reviews, states, waits
 from consigne.engine.rules import usage as totals
-from consigne.engine.rules.leases import Lease, prove, prove_going
+from consigne.engine.rules.leases import prove, prove_uninterrupted
 from consigne.engine.storage.transaction import Transaction
 from consigne.models import Account, Attempt, Goal, Phase, Task, Tree, Wait, ids
 from consigne.models.slots import Slot
@@ -43,7 +44,7 @@ def must_have_room(tx: Transaction, task: Task) -> None:
 
 def admit(tx: Transaction, lease: Lease, wait_slot: Slot, name: str | None, needed: Amounts) -> Wait | Phase | None:
     """Starts a phase, or without a name admits one call. Returns a wait if there is no room."""
-    task, slot = prove_going(tx, lease), wait_slot.admitted_step
+    task, slot = prove_uninterrupted(tx, lease), wait_slot.admitted_step
     phase_id = None if name is None else ids.named(Phase.KIND, task.id, slot)
     if phase_id and (granted := tx.get(Phase, phase_id)):
         resume(tx, lease, phase_id)
@@ -83,7 +84,7 @@ def wait_for_room(tx: Transaction, task: Task, slot: Slot, needed: Amounts, **fi
 
 def wait_at_request_ceiling(tx: Transaction, lease: Lease, slot: Slot, requests: int) -> Wait:
     """For an LLM agent whose tree has no limits. Any setting of the limits closes the wait, even to none."""
-    task = prove_going(tx, lease)
+    task = prove_uninterrupted(tx, lease)
     wait = waits.open_wait(
         tx,
         task,

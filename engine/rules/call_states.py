@@ -64,7 +64,7 @@ def end_try(tx: Transaction, entry: Entry, report: Entry, worker: str) -> bool:
         content = encoding.dumps(late)
         if report.error and report.redacted:
             content = error_text.Quoting(content, encoding.dumps(late | report.redacted))
-        waits.keep_late(tx, tx.one(Task, entry.task_id), worker, content)
+        waits.keep_late_reply(tx, tx.one(Task, entry.task_id), worker, content)
         return False
     elif conclusive:
         entry.result, entry.ended_at = report.result, report.ended_at

@@ -5,9 +5,10 @@ from dataclasses import replace
 from typing import Any
 
 from consigne.engine import encoding
+from consigne.engine.claims import Lease
 from consigne.engine.input.proposals import Obstacle, Obstructed, Proposal
 from consigne.engine.rules import backup_holds, budgets, call_states, repeats, unknown_calls
-from consigne.engine.rules.leases import Lease, prove, prove_going
+from consigne.engine.rules.leases import prove, prove_uninterrupted
 from consigne.engine.storage.transaction import Transaction
 from consigne.models import Attempt, Entry, Step, Task
 from consigne.models.values import CallState, EntryKind, EventKind
@@ -30,7 +31,7 @@ def record(tx: Transaction, lease: Lease, given: Entry, new: bool) -> None:
 def note(tx: Transaction, lease: Lease, given: Entry, action: Callable[..., Any], *arguments: Any) -> Entry:
     """Applies a rule to the task and journals what it returns, so that a replay does neither again."""
     entry = given.copy()
-    entry.result = encoding.dumps(action(tx, prove_going(tx, lease, records=True), *arguments))
+    entry.result = encoding.dumps(action(tx, prove_uninterrupted(tx, lease, records=True), *arguments))
     return tx.add(entry)
 
 
@@ -50,7 +51,7 @@ def see(tx: Transaction, lease: Lease, model: type[Step], id: str, turn: int, ra
 
 def begin(tx: Transaction, lease: Lease, proposal: Proposal) -> Entry:
     """Commits the intent of a new effect, or raises `Obstructed`. The tool runs only if the entry is STARTED."""
-    task = prove_going(tx, lease, records=True)
+    task = prove_uninterrupted(tx, lease, records=True)
     earlier = repeats.earlier_action(tx, task, proposal)
     entry = proposal.entry.copy()
     if (tree := tx.tree(task.id)).tasks > 1 or tree.family_ids:
@@ -79,8 +80,8 @@ def _take_result(tx: Transaction, entry: Entry, earlier: Entry) -> Entry:
 
 
 def try_again(tx: Transaction, lease: Lease, id: str) -> Entry:
-    """Commits the intent of another try of an IDEMPOTENT call, unless the call has been settled meanwhile."""
-    prove_going(tx, lease)
+    """Commits the intent of another try of an IDEMPOTENT call, unless its outcome has become known meanwhile."""
+    prove_uninterrupted(tx, lease)
     entry = tx.one(Entry, id)
     if not entry.verification and entry.state in (CallState.STARTED, CallState.UNKNOWN):
         call_states.start_try(tx, entry, lease.number)

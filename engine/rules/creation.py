@@ -91,7 +91,7 @@ def add_origin(
 
 
 def accept_follow_up(tx: Transaction, viewer: Viewer, id: str) -> Task:
-    """The new task gets the outcome's files, and is bound as tightly as the task that proposed it."""
+    """Starts a proposed task, with the outcome's files and with the contract and limits of the one that proposed it."""
     proposer = states.steerable(tx, viewer, ids.task_of(id), Permission.START)
     viewer.must_create()
     outcome = proposer.outcome

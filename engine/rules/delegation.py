@@ -2,10 +2,11 @@
 
 from dataclasses import replace
 
+from consigne.engine.claims import Lease
 from consigne.engine.errors import too_large
 from consigne.engine.input.proposals import NewChild
 from consigne.engine.rules import budgets, creation, endings, files, relations, reviews, states, waits
-from consigne.engine.rules.leases import Lease, prove, prove_going
+from consigne.engine.rules.leases import prove, prove_uninterrupted
 from consigne.engine.storage.transaction import Transaction
 from consigne.models import Entry, Task, Wait, ids
 from consigne.models.slots import Slot
@@ -16,7 +17,7 @@ def delegate(
     tx: Transaction, lease: Lease, given: Entry, new: NewChild, admitted: bool, numbers_wanted: int
 ) -> tuple[str, range]:
     """Returns the child's id, and the numbers reserved for children that the attempt may then make unchecked."""
-    parent, tree, settings = prove_going(tx, lease, records=True), tx.tree(lease.task_id), tx.settings
+    parent, tree, settings = prove_uninterrupted(tx, lease, records=True), tx.tree(lease.task_id), tx.settings
     if tree.tasks >= settings.max_tree_tasks:
         raise too_large("Another task in this tree would exceed", "max_tree_tasks", settings.max_tree_tasks)
     if len(parent.path) // ids.PATH_STEP >= settings.max_tree_depth:
@@ -85,7 +86,7 @@ def _inherit(parent: Contract, own: Contract) -> Contract:
 
 
 def await_child(tx: Transaction, lease: Lease, slot: Slot, child_id: str, timeout: int | None) -> Wait:
-    return _await_child(tx, prove_going(tx, lease, records=True), slot, child_id, timeout)
+    return _await_child(tx, prove_uninterrupted(tx, lease, records=True), slot, child_id, timeout)
 
 
 def take_outcome(tx: Transaction, lease: Lease, slot: Slot, child_id: str, at: int) -> None:
@@ -129,7 +130,7 @@ def cancel_children(tx: Transaction, parent: Task, child_ids: list[str], reason:
 
 def unfinished_children(tx: Transaction, lease: Lease, unwanted: list[str]) -> list[str]:
     """Cancels the children that the run no longer reaches, and returns all that have not finished."""
-    parent = prove_going(tx, lease)
+    parent = prove_uninterrupted(tx, lease)
     cancel_children(tx, parent, unwanted, "Its parent no longer needs it.")
     return (
         [child.id for child in tx.find(Task, "parent_id", parent.id) if not child.finished]

@@ -131,7 +131,7 @@ def begin_send(tx: Transaction, id: str, effect: Effect) -> Send | None:
     if (entry.state is CallState.UNKNOWN and Effect.EXTERNAL in (effect, entry.effect)) or backup_holds.withholds(
         tx, entry
     ):
-        follow(tx, entry)
+        update_from_send(tx, entry)
         return None
     call_states.start_try(tx, entry)
     delivery.lease_expires_at = tx.now + micros_of(tx.settings.lease_seconds)
@@ -143,14 +143,14 @@ def renew(tx: Transaction, id: str) -> None:
         delivery.lease_expires_at = tx.now + micros_of(tx.settings.lease_seconds)
 
 
-def lapse(tx: Transaction, id: str) -> None:
-    """The worker that was sending has gone quiet."""
+def expire_lease(tx: Transaction, id: str) -> None:
+    """Makes the send UNKNOWN if the lease of the worker that was sending has expired."""
     if (delivery := tx.get(Delivery, id)) is None or (delivery.lease_expires_at or tx.now + 1) > tx.now:
         return
     entry = tx.one(Entry, delivery.call_id or "")
     call_states.lose_worker(tx, entry)
     if entry.effect is Effect.EXTERNAL or entry.tries >= _LOST_TRIES:
-        follow(tx, entry)
+        update_from_send(tx, entry)
     else:
         delivery.due, delivery.lease_expires_at = delivery.destination.transport, None
 
@@ -160,7 +160,7 @@ def end_send(tx: Transaction, report: Entry, worker: str, pause: float | None = 
     if (entry := tx.get(Entry, report.id)) is None or not call_states.end_try(tx, entry, report, worker):
         return
     if pause is None:
-        follow(tx, entry)
+        update_from_send(tx, entry)
         return
     if entry.state is CallState.REJECTED:
         unknown_calls.mark_seen(entry)
@@ -169,7 +169,7 @@ def end_send(tx: Transaction, report: Entry, worker: str, pause: float | None = 
     delivery.retry_at, delivery.retries = tx.now + micros_of(pause), (delivery.retries or 0) + 1
 
 
-def follow(tx: Transaction, entry: Entry) -> None:
+def update_from_send(tx: Transaction, entry: Entry) -> None:
     """Brings a delivery in line with how its send ended. A person's word that it did not arrive sends it again."""
     delivery = tx.one(Delivery, entry.subject_id or "")
     if entry.state is CallState.UNKNOWN:

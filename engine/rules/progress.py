@@ -1,6 +1,7 @@
 """Progress messages and streamed text. Their events are their only record."""
 
-from consigne.engine.rules.leases import Lease, prove
+from consigne.engine.claims import Lease
+from consigne.engine.rules.leases import prove
 from consigne.engine.storage.transaction import Transaction
 from consigne.models import Output
 from consigne.models.values import EventKind

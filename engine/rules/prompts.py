@@ -1,6 +1,7 @@
 """Keeps what a model call added to the prompt, for an admin who debugs it."""
 
-from consigne.engine.rules.leases import Lease, prove
+from consigne.engine.claims import Lease
+from consigne.engine.rules.leases import prove
 from consigne.engine.storage.transaction import Transaction
 from consigne.models import Prompt, ids
 

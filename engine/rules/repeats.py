@@ -26,16 +26,16 @@ def earlier_action(tx: Transaction, task: Task, proposal: Proposal) -> Entry | N
     if not (precedents := [chosen] if chosen else _precedents(tx, task, proposal)):
         return None
     same = [earlier for earlier in precedents if earlier is chosen or _is_same_action(earlier, proposal)]
-    unsettled = [earlier for earlier in precedents if earlier.state is not CallState.SUCCEEDED]
-    if unsettled and all(earlier in same and _can_share_key(earlier, proposal.entry) for earlier in unsettled):
-        return unsettled[-1]
-    if unsettled:
-        first = unsettled[0]
+    in_doubt = [earlier for earlier in precedents if earlier.state is not CallState.SUCCEEDED]
+    if in_doubt and all(earlier in same and _can_share_key(earlier, proposal.entry) for earlier in in_doubt):
+        return in_doubt[-1]
+    if in_doubt:
+        first = in_doubt[0]
         question_follows = first not in same and _obstacle_if_happened(first, proposal) is Obstacle.REPEAT
-        raise Obstructed(Obstacle.UNSETTLED, unsettled, question_follows=question_follows)
+        raise Obstructed(Obstacle.IN_DOUBT, in_doubt, question_follows=question_follows)
     if same:
         if same[0].verification and same[0].id not in proposal.checked_ids:
-            raise Obstructed(Obstacle.UNSETTLED, same[:1])  # The run checks the verdict against the tool's type.
+            raise Obstructed(Obstacle.IN_DOUBT, same[:1])  # The run checks the verdict against the tool's type.
         return same[0]
     for obstacle in (Obstacle.TELL_MODEL, Obstacle.REPEAT):
         if unclear := [earlier for earlier in precedents if _obstacle_if_happened(earlier, proposal) is obstacle]:

@@ -1,47 +1,11 @@
-"""To whom an approval or a verification is put, and what that lets them read."""
+"""What a person may read because an approval or a verification is addressed to them."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 
 from consigne.engine.auth.viewer import GROUP
 from consigne.engine.rules import states
 from consigne.engine.storage.transaction import Transaction
 from consigne.models import File, Origin, Task, ids
-from consigne.models.values import Approval, ApprovalKind
-
-
-@dataclass(frozen=True)
-class Approver:
-    """Who is asked for an approval. With neither field set, it is the owner if that is a MEMBER, and else an admin."""
-
-    addressee: str | None = None
-    is_owner: bool = False
-    """The owner's own contract asked for the approval, so even a REQUESTER gives it."""
-
-
-OWNER = Approver(is_owner=True)
-
-
-@dataclass(frozen=True)
-class CallQuestion:
-    """An EFFECTS approval, as a run asks for it."""
-
-    approval: Approval
-    approver: Approver
-    arguments_schema: str | None
-    """What other arguments must fit. None: they cannot be changed."""
-    complaint: str | None
-    """Why the tool's own types refused the arguments that the last approval gave."""
-
-
-def default_approver(task: Task, kind: ApprovalKind) -> Approver:
-    """A child's contract is written by agent code, so it is the owner's only in what it inherits from the root's."""
-    if kind is ApprovalKind.EFFECTS:
-        owners_own = not task.effects_reviewed
-    else:
-        of_the_root = kind in (ApprovalKind.PLAN, ApprovalKind.OUTCOME) and task.parent_id is None
-        owners_own = of_the_root or kind is ApprovalKind.DELIVERY
-    return OWNER if owners_own else Approver(task.reviewers)
 
 
 def show(tx: Transaction, task: Task, addressee: str | None, call_ids: Iterable[str] = ()) -> None:

@@ -3,10 +3,11 @@
 from consigne.engine import encoding
 from consigne.engine.auth.permissions import Permission
 from consigne.engine.auth.viewer import Viewer
+from consigne.engine.claims import Lease
 from consigne.engine.errors import not_found
 from consigne.engine.input import schemas, validation
 from consigne.engine.rules import idempotency, states, waits
-from consigne.engine.rules.leases import Lease, prove, prove_going
+from consigne.engine.rules.leases import prove, prove_uninterrupted
 from consigne.engine.storage.transaction import Transaction
 from consigne.models import Signal, Task, Wait, ids
 from consigne.models.slots import Slot
@@ -38,7 +39,7 @@ def send(tx: Transaction, viewer: Viewer, id: str, name: str, payload: str, key:
 
 
 def wait_for(tx: Transaction, lease: Lease, slot: Slot, name: str, schema: str | None, timeout: int | None) -> Wait:
-    task = prove_going(tx, lease, records=True)
+    task = prove_uninterrupted(tx, lease, records=True)
     wait = waits.open_wait(
         tx,
         task,

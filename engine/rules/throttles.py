@@ -6,9 +6,10 @@ until one period after its call started, so a call that is slow to start cannot 
 
 import math
 
+from consigne.engine.claims import Lease
 from consigne.engine.input.call_limits import CallLimit
 from consigne.engine.rules import waits
-from consigne.engine.rules.leases import Lease, prove_going
+from consigne.engine.rules.leases import prove_uninterrupted
 from consigne.engine.storage.transaction import Transaction
 from consigne.models import Task, Throttle, Wait
 from consigne.models.deployment import Permit
@@ -76,7 +77,7 @@ def give_back(tx: Transaction, id: str, permit_id: str, attempt_id: str | None, 
 
 def await_permit(tx: Transaction, lease: Lease, slot: Slot, limit: CallLimit) -> Wait:
     """Puts the call in line. The wait's id is also that of the permit which `admit` will keep for it."""
-    task, throttle = prove_going(tx, lease, records=True), tx.one(Throttle, limit.id)
+    task, throttle = prove_uninterrupted(tx, lease, records=True), tx.one(Throttle, limit.id)
     throttle.waiting = max(tx.now, throttle.waiting + 1)
     return waits.open_wait(
         tx,

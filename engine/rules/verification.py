@@ -3,12 +3,13 @@
 from consigne.engine import encoding
 from consigne.engine.auth.permissions import to_verify
 from consigne.engine.auth.viewer import Viewer
+from consigne.engine.claims import Lease
 from consigne.engine.clock import micros_of
 from consigne.engine.errors import ErrorCode, Refusal, invalid, not_found
 from consigne.engine.input import schemas, secrets
 from consigne.engine.input.types import HeldCallAnswer, RepeatAnswer
 from consigne.engine.rules import answers, deliveries, states, unknown_calls, waits
-from consigne.engine.rules.leases import Lease, prove, prove_going
+from consigne.engine.rules.leases import prove, prove_uninterrupted
 from consigne.engine.storage.transaction import Transaction
 from consigne.models import Entry, Task, Wait, ids
 from consigne.models.slots import Slot
@@ -40,7 +41,7 @@ def verify(
         if first.verdict is verdict and (not happened or secrets.revealed(result) == secrets.revealed(entry.result)):
             return task
         late = {"verdict": verdict, "result": encoding.loads(result), "note": note}
-        waits.keep_late(tx, task, viewer.subject, encoding.dumps(late))
+        waits.keep_late_reply(tx, task, viewer.subject, encoding.dumps(late))
         who = "The tool's probe" if first.by == PROBE else first.by
         what = "happened" if first.verdict is Verdict.HAPPENED else "did not happen"
         return Refusal(ErrorCode.WAIT_CLOSED, f"{who} already said that it {what}, so your verdict was not used.")
@@ -77,7 +78,7 @@ def _give_verdict(
     unknown_calls.set_state(tx, entry, CallState.SUCCEEDED if happened else CallState.REJECTED)
     unknown_calls.mark_known(tx, entry, by)
     if entry.kind is EntryKind.SEND:
-        deliveries.follow(tx, entry)
+        deliveries.update_from_send(tx, entry)
 
 
 def latest(tx: Transaction, lease: Lease, id: str) -> Entry | None:
@@ -127,7 +128,7 @@ def replay_for_probe(tx: Transaction, id: str) -> None:
 
 def hold(tx: Transaction, lease: Lease, id: str, finding: str | None, held_call: Approval | None) -> Wait | None:
     """Opens the wait for an earlier call to end or be verified. None if that has happened meanwhile."""
-    task, entry = prove_going(tx, lease, records=True), tx.get(Entry, id)
+    task, entry = prove_uninterrupted(tx, lease, records=True), tx.get(Entry, id)
     if entry and entry.state is CallState.UNKNOWN:
         return unknown_calls.ask_verification(tx, task, entry, finding, held_call)
     if entry and entry.state is CallState.STARTED and entry.ended_at is None:

@@ -3,10 +3,11 @@
 from typing import Any
 
 from consigne.engine import error_text
+from consigne.engine.claims import Lease
 from consigne.engine.clock import LATEST, spoken
+from consigne.engine.input.approvers import Approver, CallQuestion, default_approver
 from consigne.engine.rules import relations, reviews, states
-from consigne.engine.rules.leases import Lease, prove, prove_going
-from consigne.engine.rules.reviews import CallQuestion
+from consigne.engine.rules.leases import prove, prove_uninterrupted
 from consigne.engine.storage.transaction import Transaction
 from consigne.engine.wait_traits import TRAITS
 from consigne.models import LateReply, Task, Wait, ids
@@ -89,7 +90,7 @@ def wake(task: Task) -> None:
     task.ready = True
 
 
-def lapse(tx: Transaction, id: str) -> None:
+def close_if_due(tx: Transaction, id: str) -> None:
     """Closes a wait whose time has come."""
     if (wait := tx.get(Wait, id)) and wait.due_at is not None and wait.due_at <= tx.now:
         close(tx, wait, WaitState.RESOLVED if TRAITS[wait.kind].is_timer else WaitState.EXPIRED)
@@ -99,7 +100,7 @@ def deadline(tx: Transaction, timeout: int | None) -> int | None:
     return None if timeout is None else min(tx.now + max(timeout, 0), LATEST)
 
 
-def keep_late(tx: Transaction, task: Task, author: str, content: str | None) -> None:
+def keep_late_reply(tx: Transaction, task: Task, author: str, content: str | None) -> None:
     task.late_replies += 1
     id = ids.numbered(LateReply.KIND, task.id, task.late_replies)
     redacted = error_text.redactions({"content": content})
@@ -117,7 +118,7 @@ def ask(
     complaint: str | None,
 ) -> Wait:
     """`complaint` says why the agent's own type refused the answer to the question before this one."""
-    task = prove_going(tx, lease, records=True)
+    task = prove_uninterrupted(tx, lease, records=True)
     reason = f"The last answer was refused ({complaint}). " if complaint else ""
     if (asked := tx.get(Wait, wait_id(task.id, slot))) and asked.open_in:  # A deployment has changed its form.
         update(tx, asked, question=question, answer_schema=schema, reason=f"{reason}The agent asks: {question.text}")
@@ -156,11 +157,11 @@ def note_answer_used(tx: Transaction, lease: Lease, id: str) -> None:
 
 def sleep(tx: Transaction, lease: Lease, slot: Slot, duration: int | None, until: int, retry: str | None) -> Wait:
     """For a duration, or else until a time. `retry` is the error of the call that is to be tried again then."""
-    task = prove_going(tx, lease, records=True)
+    task = prove_uninterrupted(tx, lease, records=True)
     until = deadline(tx, duration) or min(max(until, 0), LATEST)
     kind, reason = (WaitKind.RETRY, retry) if retry else (WaitKind.DEADLINE, "The agent is waiting for a set time.")
     wait = open_wait(tx, task, slot, kind, reason, f"It is {spoken(until)}.", until=until)
-    lapse(tx, wait.id)
+    close_if_due(tx, wait.id)
     return wait
 
 
@@ -170,7 +171,7 @@ def open_approval(
     slot: Slot,
     approval: Approval,
     subject_id: str | None,
-    approver: reviews.Approver | None = None,
+    approver: Approver | None = None,
     **fields: Any,
 ) -> Wait:
     reason = _APPROVALS[approval.kind].format(tool=approval.tool)
@@ -178,7 +179,7 @@ def open_approval(
         reason = _COMPLETION_OFF_PATH
     if complaint := fields.get("note"):
         reason = f"The changed arguments were refused ({complaint}). {reason}"
-    approver = approver or reviews.default_approver(task, approval.kind)
+    approver = approver or default_approver(task, approval.kind)
     reviews.show(tx, task, approver.addressee, approval.unreached_ids)
     repeats = approval.kind is ApprovalKind.REPEAT
     return open_wait(
@@ -203,10 +204,10 @@ def repeat_questions_in(task: Task) -> str:
 
 
 def seek_approval(tx: Transaction, lease: Lease, slot: Slot, approval: Approval, subject_id: str | None) -> Wait:
-    return open_approval(tx, prove_going(tx, lease, records=True), slot, approval, subject_id)
+    return open_approval(tx, prove_uninterrupted(tx, lease, records=True), slot, approval, subject_id)
 
 
 def seek_call_approval(tx: Transaction, lease: Lease, slot: Slot, question: CallQuestion) -> Wait:
-    task, approval = prove_going(tx, lease, records=True), question.approval
+    task, approval = prove_uninterrupted(tx, lease, records=True), question.approval
     fields = {"name": approval.tool, "answer_schema": question.arguments_schema, "note": question.complaint}
     return open_approval(tx, task, slot, approval, None, question.approver, **fields)

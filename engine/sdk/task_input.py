@@ -30,19 +30,21 @@ class TaskInput:
     previous_outcome: Outcome | None = None
 
     def text(self, contract: Contract) -> str:
-        parts = [self.origin.request]
-        if self.origin.context:
-            parts.append(f"Context:\n{self.origin.context}")
-        terms = [f"Deliverable: {contract.deliverable}"] if contract.deliverable else []
-        if contract.sources is not None:
-            terms.append(f"Allowed sources: {', '.join(contract.sources) or 'none'}")
-        terms += [f"Constraint: {constraint}" for constraint in contract.constraints]
-        if terms:
-            parts.append("\n".join(terms))
+        """`ctx.brief`. Agents pass it to tools, so other wording would take their replays off the recorded path."""
+        parts = [self.origin.request, *context_and_contract(self.origin.context, contract)]
         for amendment in self.amendments:
             parts += [f"Question: {question}\nAnswer: {answer}" for question, answer in amendment.answers]
             parts.append(f"Amendment {amendment.revision - 1}:\n{amendment.text}")
         return "\n\n".join(parts)
+
+
+def context_and_contract(context: str | None, contract: Contract) -> list[str]:
+    """The paragraphs that `ctx.brief` and a model's briefing share."""
+    terms = [f"Deliverable: {contract.deliverable}"] if contract.deliverable else []
+    if contract.sources is not None:
+        terms.append(f"Allowed sources: {', '.join(contract.sources) or 'none'}")
+    terms += [f"Constraint: {constraint}" for constraint in contract.constraints]
+    return [paragraph for paragraph in (context and f"Context:\n{context}", "\n".join(terms)) if paragraph]
 
 
 async def load(run: Run, origin: Origin | None) -> TaskInput:

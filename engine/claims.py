@@ -1,0 +1,31 @@
+"""What a worker gets when it takes a task. This is plain data: `rules/leases.py` checks it."""
+
+from dataclasses import dataclass
+
+from consigne.models import Origin, Task
+from consigne.models.values import Ceilings
+
+
+@dataclass(frozen=True, slots=True)
+class Lease:
+    """An attempt's right to write, with the revision and the version of the task that it began with."""
+
+    task_id: str
+    attempt_id: str
+    number: int
+    revision: int
+    resumable: bool
+    version: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Claim:
+    """A task that a worker has taken, with what its attempt needs in order to start."""
+
+    lease: Lease
+    task: Task
+    origin: Origin | None
+    """Set only for the first attempt, which then has nothing to read before it starts."""
+    limits: Ceilings | None
+    relation_keys: dict[str, str]
+    """How to find the unseen effects of related trees: see `relations.keys_of`."""
