@@ -1,4 +1,4 @@
-/** What surrounds every page once signed in: navigation, the inbox's count, the connection and the shortcuts. */
+/** What surrounds every page once signed in: navigation, the inbox's count and the state of the connection. */
 
 import { query } from "./api/http.js";
 import { Live } from "./api/live.js";
@@ -13,6 +13,7 @@ import { clearDrafts, draftsBelongTo } from "./ui/drafts.js";
 import { moment, number, plural, words } from "./ui/format.js";
 import { icon } from "./ui/icons.js";
 import { redrawing } from "./ui/screen.js";
+import { listenForShortcuts } from "./ui/shortcuts.js";
 import { switchTheme } from "./ui/theme.js";
 
 /** @import { Child } from "./ui/dom.js" */
@@ -20,26 +21,8 @@ import { switchTheme } from "./ui/theme.js";
 const STATUS = `query Status($kinds: [WaitKind!]) {
   viewer { subject role taskId }
   restoreHold { detectedAt evidence heldTasks pausedGoals }
-  waits(kinds: $kinds, first: 1) { totalCount }
+  waits(kinds: $kinds, first: 20) { totalCount nodes { __typename } }
 }`;
-
-/** Keys this close to typing are more of it, even if the field has been locked or has gone meanwhile. */
-const TYPING_MS = 1500;
-let typedAt = -Infinity;
-
-/** @param {KeyboardEvent} event */
-function shortcut(event) {
-  const inField = event.target instanceof Element && event.target.closest("input, textarea, select, dialog");
-  const typing = inField || event.timeStamp - typedAt < TYPING_MS;
-  if (event.key === "Escape" || event.key === "Tab") typedAt = -Infinity;
-  else if (typing) typedAt = event.timeStamp;
-  if (typing || event.ctrlKey || event.metaKey || event.altKey || document.querySelector("form[aria-busy]")) return;
-  const target = document.querySelector(`[aria-keyshortcuts="${CSS.escape(event.key)}"]`);
-  if (!(target instanceof HTMLElement)) return;
-  event.preventDefault();
-  target.focus();
-  target.click();
-}
 
 /** @param {import("schema").RestoreHold} hold */
 const restoreBanner = ({ detectedAt, evidence, heldTasks, pausedGoals }) =>
@@ -67,8 +50,7 @@ const restoreBanner = ({ detectedAt, evidence, heldTasks, pausedGoals }) =>
 /** @param {AbortSignal} signal Aborts at sign-out. */
 export function openShell(signal) {
   connect(signal);
-  addEventListener("keydown", shortcut, { signal });
-  addEventListener("pointerdown", () => (typedAt = -Infinity), { signal });
+  listenForShortcuts(signal);
   const variables = { kinds: INBOX_KINDS };
   const status = new Live(signal, async () => {
     const data = await query(STATUS, variables);
@@ -86,6 +68,9 @@ export function openShell(signal) {
   /** @param {Child} main */
   function view(main) {
     const { viewer, waits } = status.data ?? {};
+    // A requester's inbox also lists what others are reviewing, which needs nothing from the requester.
+    const reviews = waits?.nodes.filter((wait) => "__typename" in wait && wait.__typename === "ReviewWait");
+    const toAnswer = (waits?.totalCount ?? 0) - (reviews?.length ?? 0);
     const area = /^#\/(chats|inbox|goals|usage)/.exec(location.hash)?.[1] ?? "tasks";
     /** @param {string} name @param {import("./ui/icons.js").IconName} symbol @param {Child} [count] */
     const link = (name, symbol, count) =>
@@ -111,9 +96,9 @@ export function openShell(signal) {
           { "aria-label": "Main" },
           link("tasks", "tasks"),
           link("chats", "chat"),
-          link("inbox", "inbox", waits?.totalCount ? h("span.count", number(waits.totalCount)) : null),
+          link("inbox", "inbox", toAnswer > 0 && h("span.count", number(toAnswer))),
           !isRequester() && link("goals", "goal"),
-          viewer?.role !== "REQUESTER" && link("usage", "chart"),
+          !isRequester() && link("usage", "chart"),
           !isRequester() && h("a.roomy", { href: "graphql", target: "_blank" }, icon("code"), "GraphiQL"),
         ),
         h(

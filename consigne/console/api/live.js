@@ -20,7 +20,7 @@ export class Live {
   data;
   /** @type {Error | undefined} */
   error;
-  /** Those who asked for a load that has not started yet. @type {(() => void)[]} */
+  /** Resolves the promises of `refresh` whose load has not started yet. @type {(() => void)[]} */
   #asking = [];
   #loading = false;
 

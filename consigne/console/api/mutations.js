@@ -25,6 +25,7 @@ const ARGUMENTS = {
     rereadTool: "String",
     limit: "Int",
     after: "String",
+    idempotencyKey: "String",
   },
   taskDelete: { id: "ID!" },
   planEdit: { taskId: "ID!", expectedVersion: "Int!", steps: "[PlanStepInput!]!", reason: "String" },

@@ -7,6 +7,7 @@ import { CATALOGUE } from "../parts/agent-choice.js";
 import { AMOUNTS, BUDGET, budgetSection, editLimits, limitsText } from "../parts/budget.js";
 import { CONTRACT, contractFacts } from "../parts/contract.js";
 import { openGoalForm } from "../parts/goal-form.js";
+import { labelLinks } from "../parts/labels.js";
 import { liveTasks, taskRows, TASKS_CHANGED } from "../parts/task-list.js";
 import { card, empty, facts, heading, json, loaded, prose, section } from "../ui/blocks.js";
 import { openDialog } from "../ui/dialog.js";
@@ -18,7 +19,7 @@ import { GOAL, schedule } from "./goals.js";
 
 /** @import { Goal, Query } from "schema" */
 
-const DETAIL = `query Goal($id: ID!) { ${CATALOGUE} goal(id: $id) { ${GOAL} revision cycles(first: 1) { nodes { finishedAt } } input limits ${AMOUNTS} ${CONTRACT} ${BUDGET} } }`;
+const DETAIL = `query Goal($id: ID!) { ${CATALOGUE} goal(id: $id) { ${GOAL} labels revision cycles(first: 1) { nodes { finishedAt } } input limits ${AMOUNTS} ${CONTRACT} ${BUDGET} } }`;
 
 /** @param {Goal} goal @param {Live<Query>} live */
 function controls(goal, live) {
@@ -99,6 +100,7 @@ export function goalPage({ signal, id, shell }) {
               ],
               "Most cycles": goal.maxCycles,
               Agent: goal.agent.name,
+              Labels: labelLinks(goal),
             }),
             json(goal.input),
           ),

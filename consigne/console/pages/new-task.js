@@ -7,6 +7,7 @@ import { agentChoice, CATALOGUE } from "../parts/agent-choice.js";
 import { limitFields, limitsValue } from "../parts/budget.js";
 import { CONTRACT, contractFields, contractValue } from "../parts/contract.js";
 import { filePicker, uploadFiles } from "../parts/file-picker.js";
+import { labelsField } from "../parts/labels.js";
 import { sendOnce, sharedEdit } from "../parts/sending.js";
 import { taskLink, taskPath, tasksPath } from "../parts/task-list.js";
 import { empty, folded, heading, loaded } from "../ui/blocks.js";
@@ -93,10 +94,7 @@ function taskForm(draft, catalogue, { agents, transports, task: old }) {
     filePicker(draft),
     folded("Contract", contractFields(transports, old?.contract)),
     folded("Limits", limitFields(), old && h("small", "With none, it takes over the old task's limits and usage.")),
-    folded(
-      "Labels",
-      field("Labels", textarea("labels"), "One per line, such as customer:42. Tasks and usage can be found by them."),
-    ),
+    labelsField(old ? "It also keeps the labels of the old task." : "Tasks and usage can be found by them."),
     folded(
       "Title, context and plan",
       h(

@@ -72,13 +72,17 @@ function chart(groups, days, measure) {
   );
 }
 
-/** @param {UsageReport} report @param {Dimension} by */
-function table({ groups, hasMore }, by) {
+/** @param {UsageReport} report @param {Dimension} by @param {string | null} label The one that the page is filtered by. */
+function table({ groups, hasMore }, by, label) {
   /** @param {string | null} name */
   const subject = (name) =>
     name === null || by === "model"
       ? h("bdi", name ?? "No model")
-      : h("a", { href: `#/tasks?${new URLSearchParams({ [by]: name, children: "on" })}` }, h("bdi", name));
+      : h(
+          "a",
+          { href: `#/tasks?${new URLSearchParams({ ...(label && { label }), [by]: name, children: "on" })}` },
+          h("bdi", name),
+        );
   return [
     h(
       "table.amounts",
@@ -118,6 +122,7 @@ export function usagePage({ signal, search }) {
     return {
       days,
       by,
+      label: filter.label,
       daily: /** @type {UsageReport} */ (data.days),
       grouped: /** @type {UsageReport} */ (data.usage),
     };
@@ -170,12 +175,12 @@ export function usagePage({ signal, search }) {
           oninput: choose,
         }),
       ),
-      loaded(report, ({ days, by, daily, grouped }) =>
+      loaded(report, ({ days, by, label, daily, grouped }) =>
         daily.groups.length
           ? h(
               ".sections",
               h(".stack", totals(daily.total), chart(daily.groups, days, chosen("measure", measures))),
-              section(`By ${by}`, null, table(grouped, by)),
+              section(`By ${by}`, null, table(grouped, by, label)),
             )
           : empty(
               "chart",

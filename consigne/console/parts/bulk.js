@@ -7,11 +7,13 @@ import { h } from "../ui/dom.js";
 import { field, input, select, textOf } from "../ui/form.js";
 import { number, plural, words } from "../ui/format.js";
 import { Problem } from "../ui/problems.js";
+import { newKey } from "./sending.js";
 import { taskPath } from "./task-list.js";
 
 /** @import { BulkRefusal, TaskFilter } from "schema" */
 /** @typedef {{ filter: TaskFilter, action: string, rereadTool: string | null }} Request */
 /** @typedef {{ matched: number, applied: number, refusals: BulkRefusal[] }} Counts */
+/** @typedef {{ counts: Counts, after: string | null, key: string }} Progress The cursor and key are the next part's. */
 
 /** @type {Record<string, string>} */
 const DONE = {
@@ -26,19 +28,21 @@ const TASKS_AT_ONCE = 500;
 const COUNTS = "matched applied nextCursor refusals { code message count taskIds }";
 const MATCHES = "query ($filter: TaskFilter) { tasks(filter: $filter, first: 1) { totalCount nodes { createdAt } } }";
 
+/** @returns {Progress} */
+const notStarted = () => ({ counts: { matched: 0, applied: 0, refusals: [] }, after: null, key: newKey() });
+
 /**
- * If the person cancels, it stops after the part that is under way, and returns the counts so far.
+ * Sends the action a part at a time. If the person cancels, it stops after the current part, and returns the counts so
+ * far. After a lost reply, calling it with the same `state` sends that part again under its key, so no task gets the
+ * action twice and the counts stay right.
  * @param {Request} request @param {boolean} dryRun @param {number} total @param {import("../ui/form.js").Sending} sending
  */
-async function apply(request, dryRun, total, { signal, progress }) {
-  /** @type {Counts} */
-  const counts = { matched: 0, applied: 0, refusals: [] };
-  /** @type {string | null} */
-  let after = null;
+async function apply(request, dryRun, total, { signal, progress }, state = notStarted()) {
+  const { counts } = state;
   do {
     progress(`${number(counts.matched)} of ${plural(total, "task")}`, counts.matched / total);
-    /** @type {import("schema").BulkPayload} */
-    const part = await mutate("tasksApply", { ...request, dryRun, limit: TASKS_AT_ONCE, after }, COUNTS);
+    const variables = { ...request, dryRun, limit: TASKS_AT_ONCE, after: state.after, idempotencyKey: state.key };
+    const part = await mutate("tasksApply", variables, COUNTS);
     counts.matched += part.matched;
     counts.applied += part.applied;
     for (const refusal of part.refusals) {
@@ -46,8 +50,9 @@ async function apply(request, dryRun, total, { signal, progress }) {
       if (same) same.count += refusal.count;
       else counts.refusals.push(refusal);
     }
-    after = part.nextCursor;
-  } while (after && !signal.aborted);
+    state.after = part.nextCursor;
+    state.key = newKey();
+  } while (state.after && !signal.aborted);
   return counts;
 }
 
@@ -67,14 +72,15 @@ const refusalList = ({ refusals }) =>
 function confirm(request, rehearsed) {
   const { action } = request;
   const done = DONE[action];
+  const state = notStarted();
   openDialog({
     title: `${number(rehearsed.applied)} of ${plural(rehearsed.matched, "task")} would be ${done.toLowerCase()}`,
-    intro: "Nothing has changed yet.",
+    intro: "The check itself changed nothing.",
     fields: () => refusalList(rehearsed),
     confirm: rehearsed.applied ? `${words(action)} ${plural(rehearsed.applied, "task")}` : undefined,
     dangerous: action === "CANCEL" || action === "DELETE",
     async submit(_, sending) {
-      const counts = await apply(request, false, rehearsed.matched, sending);
+      const counts = await apply(request, false, rehearsed.matched, sending, state);
       openDialog({
         title: `${done} ${number(counts.applied)} of ${plural(counts.matched, "task")}`,
         intro: sending.signal.aborted ? "You stopped it, so any later tasks are as they were." : undefined,
@@ -107,7 +113,7 @@ export function openBulk(filter) {
       const { tasks } = await query(MATCHES, { filter });
       if (!tasks.totalCount) throw new Problem("No task matches any more.");
       // Tasks that are created while the person reads the counts are not among those that they agree to.
-      const createdBefore = filter.createdBefore ?? new Date(Date.parse(tasks.nodes[0].createdAt) + 1).toISOString();
+      const createdBefore = new Date(Date.parse(tasks.nodes[0].createdAt) + 1).toISOString();
       const request = { filter: { ...filter, createdBefore }, action, rereadTool: textOf(data, "rereadTool") };
       const rehearsed = await apply(request, true, tasks.totalCount, sending);
       sending.signal.throwIfAborted();

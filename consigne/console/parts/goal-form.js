@@ -6,11 +6,12 @@ import { facts, folded, json } from "../ui/blocks.js";
 import { openDialog } from "../ui/dialog.js";
 import { h } from "../ui/dom.js";
 import { draftOf } from "../ui/drafts.js";
-import { checkbox, field, input, numberOf, textarea, textOf } from "../ui/form.js";
+import { checkbox, field, input, linesOf, numberOf, textarea, textOf } from "../ui/form.js";
 import { ZONE } from "../ui/format.js";
 import { agentChoice } from "./agent-choice.js";
 import { limitFields, limitsValue } from "./budget.js";
 import { contractEntries, contractFields, contractValue } from "./contract.js";
+import { labelsField } from "./labels.js";
 import { sendOnce, sharedEdit } from "./sending.js";
 
 /** @import { Goal, Query } from "schema" */
@@ -81,6 +82,7 @@ export function openGoalForm(live, opened) {
     folded("Contract", contractFields(live.data?.transports ?? [], goal?.contract)),
     !goal &&
       folded("Limits", limitFields(), checkbox("shareBudget", "All cycles share these limits", { checked: true })),
+    !goal && labelsField("Every cycle gets them."),
     edit?.changes(differences),
   ];
 
@@ -102,6 +104,7 @@ export function openGoalForm(live, opened) {
     const input = {
       ...common,
       agent: data.get("agent"),
+      labels: linesOf(data, "labels"),
       limits: limitsValue(data),
       shareBudget: data.has("shareBudget"),
     };

@@ -1,4 +1,4 @@
-/** Sending a draft when a reply can be lost, or someone else can get there first. Neither is a dead end. */
+/** Sends a draft so that the person can go on after a lost reply, or after someone else changed the same thing. */
 
 import { h } from "../ui/dom.js";
 import { Problem } from "../ui/problems.js";
@@ -6,7 +6,7 @@ import { Problem } from "../ui/problems.js";
 /** @import { Child } from "../ui/dom.js" */
 /** @import { Draft } from "../ui/drafts.js" */
 
-const newKey = () => crypto.getRandomValues(new Uint32Array(4)).join("-");
+export const newKey = () => crypto.getRandomValues(new Uint32Array(4)).join("-");
 
 /**
  * Sends under the draft's idempotency key, so that sending again after a lost reply does not act twice. If the draft

@@ -41,10 +41,6 @@ export const chatPath = (id, owner) => `#/chats/open?${new URLSearchParams(owner
 /** @param {Task | null | undefined} task */
 export const taskLink = (task) => task && h("a", { href: taskPath(task) }, task.title);
 
-/** Each label leads to the tasks that have it. @param {Task} task */
-export const labelLinks = ({ labels }) =>
-  labels.map((label) => [h("a.tag", { href: `#/tasks?${new URLSearchParams({ label })}` }, h("bdi", label)), " "]);
-
 /** @param {Task} task */
 function row(task) {
   const latest = task.outcome?.summary ?? task.failure?.message ?? task.waits[0]?.reason ?? task.progress[0]?.text;

@@ -18,6 +18,9 @@ import { closingSentence, DECISION, waitDetail, waitLead } from "./wait-detail.j
 /** The waits that a person ends. @type {WaitKind[]} */
 export const INBOX_KINDS = ["QUESTION", "APPROVAL", "VERIFICATION", "BUDGET", "PREDECESSOR"];
 
+/** Whether the wait's card can have a form. @param {import("schema").Wait} wait */
+export const takesReply = ({ kind }) => kind === "SIGNAL" || INBOX_KINDS.includes(kind);
+
 export const WAIT = `fragment ShownWait on Wait {
   __typename id kind state reason resumesWhen since until closedBy viewerCanResolve taskTitle addressee
   task { id finishedAt pause { requestedBy } }

@@ -44,7 +44,7 @@ export const prose = (text) => text && h("p.prose", { dir: "auto" }, text);
 const SHOWN_CHARACTERS = 20_000;
 let unfolded = "";
 
-/** @param {unknown} value */
+/** A string as it is, or any other value as JSON. A very long one is cut until the person asks. @param {unknown} value */
 export function json(value) {
   if (value == null) return null;
   const text = typeof value === "string" ? value : JSON.stringify(value, null, 2);
@@ -54,6 +54,22 @@ export function json(value) {
     h("pre.json", { tabindex: 0 }, cut ? `${text.slice(0, SHOWN_CHARACTERS)}…` : text),
     cut && h("button.more", { onclick }, `Show all ${text.length.toLocaleString()} characters`),
   ];
+}
+
+/** A folded traceback. It opens at its end, which has the error and the line that raised it. @param {string} text */
+export function traceback(text) {
+  /** @param {{ target: HTMLElement }} event */
+  function ontoggle({ target }) {
+    const box = target.querySelector("pre");
+    box?.scrollTo(0, box.scrollHeight);
+  }
+  const summary = h("summary", icon("chevron"), "Traceback");
+  return h(
+    "details.folded",
+    { key: "traceback", ontoggle },
+    summary,
+    h(".stack", h("pre.json", { tabindex: 0 }, text)),
+  );
 }
 
 /** @param {string} summary @param {Child[]} body */

@@ -82,7 +82,7 @@ function assign(element, name, value) {
   else if (name === "checked" && !element.hasAttribute("name"))
     Object.assign(element, { checked: Boolean(value) }); // A box that belongs to no form's data follows the page's state.
   else if (name === "style")
-    Object.assign(element.style, value); // The policy forbids the attribute, not the CSSOM.
+    Object.assign(element.style, value); // The Content Security Policy forbids setting it as an attribute.
   else if (value == null || value === false) element.removeAttribute(name);
   else element.setAttribute(name, value === true && !name.startsWith("aria-") ? "" : value);
 }

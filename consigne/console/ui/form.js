@@ -1,7 +1,7 @@
 /** Forms. One is locked while it is being sent, and a refusal is shown beside its cause without clearing anything. */
 
-import { missedItsAim } from "./aim.js";
 import { h } from "./dom.js";
+import { isMisclick } from "./misclicks.js";
 import { checkFields, clearProblems, showProblem } from "./problems.js";
 import { drawing, redraw, redrawing } from "./screen.js";
 
@@ -119,7 +119,8 @@ export function form(submit, fields, buttons, { draft, key } = {}) {
 }
 
 /**
- * Ctrl+Enter submits, as does Enter in a box that looks like one line. Neither ever chooses between two decisions.
+ * Ctrl+Enter submits, as does Enter in a box that looks like one line. Neither submits a form whose buttons
+ * are different decisions, such as Approve and Decline.
  * @param {KeyboardEvent & { target: Element, currentTarget: HTMLFormElement }} event
  */
 function onkeydown(event) {
@@ -137,7 +138,7 @@ function onkeydown(event) {
 function onclick(event) {
   if (!(event.target instanceof HTMLButtonElement) || event.target.type !== "submit") return;
   if (event.detail > 1) return event.preventDefault();
-  if (!missedItsAim(event)) return;
+  if (!isMisclick(event)) return;
   event.preventDefault();
   showProblem(event.currentTarget, new Error("This has just moved under your pointer. Read it, then click again."));
 }

@@ -4,13 +4,14 @@ import { query } from "../../api/http.js";
 import { Live } from "../../api/live.js";
 import { CATALOGUE } from "../../parts/agent-choice.js";
 import { MarkdownTexts } from "../../parts/markdown.js";
+import { takesReply } from "../../parts/wait-card.js";
 import { WaitList } from "../../parts/wait-list.js";
 import { empty, heading, loaded } from "../../ui/blocks.js";
 import { h } from "../../ui/dom.js";
 import { draftOf } from "../../ui/drafts.js";
 import { actionButton } from "../../ui/form.js";
 import { composer } from "./composer.js";
-import { answerTexts, takesReply, turnView } from "./turn.js";
+import { answerTexts, turnView } from "./turn.js";
 import { Turns } from "./turns.js";
 
 /** A reader who is this close to the end of the page stays there as it grows. */

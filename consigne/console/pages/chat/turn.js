@@ -3,7 +3,7 @@
 import { mutate } from "../../api/mutations.js";
 import { fileLinks } from "../../parts/files.js";
 import { taskPath } from "../../parts/task-list.js";
-import { INBOX_KINDS, waitCard } from "../../parts/wait-card.js";
+import { takesReply, waitCard } from "../../parts/wait-card.js";
 import { ShownWait } from "../../parts/wait-list.js";
 import { facts, folded, json, prose } from "../../ui/blocks.js";
 import { h } from "../../ui/dom.js";
@@ -11,13 +11,10 @@ import { actionButton } from "../../ui/form.js";
 import { moment, number, relative, words } from "../../ui/format.js";
 import { badge } from "../../ui/status.js";
 import { allows, cancel } from "../task/actions.js";
-import { SHOWN_WAITS } from "../task/standing.js";
+import { SHOWN_WAITS } from "../task/status-cards.js";
 
-/** @import { Task, Turn, Wait } from "schema" */
+/** @import { Task, Turn } from "schema" */
 /** @import { Child } from "../../ui/dom.js" */
-
-/** @param {Wait} wait */
-export const takesReply = ({ kind }) => kind === "SIGNAL" || INBOX_KINDS.includes(kind);
 
 /** What the agent said, by key. An outcome that only repeats the streamed text is left out. @param {Task} task */
 export function answerTexts({ id, outputs, outcome }) {

@@ -4,6 +4,7 @@ import { query } from "../../api/http.js";
 import { subscribe } from "../../api/socket.js";
 import { CONTRACT } from "../../parts/contract.js";
 import { FILE } from "../../parts/files.js";
+import { appendChunk } from "../../parts/streamed-text.js";
 import { WAIT } from "../../parts/wait-card.js";
 
 /** @import { Conversation, ConversationUpdate, OutputChunk, Turn } from "schema" */
@@ -95,7 +96,10 @@ export class Turns {
     this.#addPage(conversation);
   }
 
-  /** A turn that the subscription has brought stays, because its chunks continue that copy. @param {Conversation | null} conversation */
+  /**
+   * A turn that is already shown is kept as it is, because the subscription's next chunks follow on from its text.
+   * @param {Conversation | null} conversation
+   */
   #addPage(conversation) {
     const { nodes = [], pageInfo } = conversation?.turns ?? {};
     for (const turn of nodes) if (!this.#byId.has(turn.id)) this.#byId.set(turn.id, turn);
@@ -109,7 +113,7 @@ export class Turns {
     if (turn) this.#byId.set(turn.id, turn);
     const task = this.#byId.get(turnId ?? "")?.task;
     if (task) {
-      for (const chunk of chunks) append(task.outputs, chunk);
+      for (const chunk of chunks) addChunk(task.outputs, chunk);
       task.progress = [...task.progress, ...progress].slice(-1);
       this.title ||= task.title;
     }
@@ -118,8 +122,9 @@ export class Turns {
 }
 
 /** @param {Pick<import("schema").Output, "id" | "run" | "text" | "done">[]} outputs @param {OutputChunk} chunk */
-function append(outputs, { outputId: id, run, text, done }) {
+function addChunk(outputs, chunk) {
+  const { outputId: id, run, text, done } = chunk;
   const output = outputs.find((known) => known.id === id);
-  if (!output) outputs.push({ id, run, text, done });
-  else if (run >= output.run) Object.assign(output, { run, done, text: run > output.run ? text : output.text + text });
+  if (output) appendChunk(output, chunk);
+  else outputs.push({ id, run, text, done });
 }

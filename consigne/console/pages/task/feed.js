@@ -6,6 +6,7 @@
 import { query } from "../../api/http.js";
 import { Live } from "../../api/live.js";
 import { subscribe } from "../../api/socket.js";
+import { appendChunk } from "../../parts/streamed-text.js";
 import { redraw } from "../../ui/screen.js";
 
 /** @import { Output, OutputChunk, ProgressMessage } from "schema" */
@@ -53,11 +54,11 @@ export class Feed {
   #cursor;
   #listening = false;
 
-  /** @param {AbortSignal} signal @param {string} id @param {() => void} moved Called for every other kind of event. */
-  constructor(signal, id, moved) {
+  /** @param {AbortSignal} signal @param {string} id @param {() => void} changed Called for events other than messages and chunks. */
+  constructor(signal, id, changed) {
     this.signal = signal;
     this.id = id;
-    this.moved = moved;
+    this.changed = changed;
     this.snapshot = new Live(signal, async () => {
       const task = this.#cursor ? null : (await query(SNAPSHOT, { id })).task;
       if (task) {
@@ -108,25 +109,23 @@ export class Feed {
 
   /** @param {import("schema").TaskEventBatch} batch */
   #add({ cursor, events }) {
-    let moved = false;
+    let changed = false;
     for (const event of /** @type {(ProgressMessage | OutputChunk)[]} */ (events)) {
       if (event.__typename === "ProgressMessage") this.messages.push(event);
       else if (event.__typename === "OutputChunk") this.#write(event);
-      else moved = true;
+      else changed = true;
     }
     this.#cursor = cursor;
     if (this.messages.splice(0, this.messages.length - this.#capacity).length) this.hasEarlier = true;
-    if (moved) this.moved();
+    if (changed) this.changed();
   }
 
   /** @param {OutputChunk} chunk */
-  #write({ outputId: id, run, text, done, task }) {
+  #write(chunk) {
+    const { outputId: id, run, text, done, task } = chunk;
     const output = this.outputs.find((known) => known.id === id);
-    if (output) {
-      if (run >= output.run) Object.assign(output, { run, done, text: run > output.run ? text : output.text + text });
-      return;
-    }
-    // One that is still being written is never dropped: its next chunk would look like a beginning.
+    if (output) return appendChunk(output, chunk);
+    // An output that is still being written is never dropped: its next chunk would look like a beginning.
     this.outputs = [...this.outputs, { id, run, text, done, task }].filter(
       (kept, index, all) => !kept.done || index >= all.length - OUTPUTS,
     );

@@ -1,7 +1,8 @@
 /** What was asked, by whom, and how it has been amended since. */
 
 import { fileLinks } from "../../parts/files.js";
-import { chatPath, labelLinks, taskLink } from "../../parts/task-list.js";
+import { labelLinks } from "../../parts/labels.js";
+import { chatPath, taskLink } from "../../parts/task-list.js";
 import { facts, folded, json, prose, section } from "../../ui/blocks.js";
 import { h } from "../../ui/dom.js";
 import { elapsed, moment, plural, relative, words } from "../../ui/format.js";
@@ -54,8 +55,8 @@ export const requestSection = ({ origin, amendments, lateReplies, unusedAnswers 
       ),
   );
 
-/** @param {Task} task */
-export const detailsSection = (task) =>
+/** @param {Task} task @param {boolean} canOpenChat A reviewer sees the task, but not its conversation. */
+export const detailsSection = (task, canOpenChat) =>
   section(
     "Details",
     null,
@@ -69,6 +70,7 @@ export const detailsSection = (task) =>
       Resumes: task.nextResumeAt && relative(task.nextResumeAt),
       Channel: task.origin.channel,
       Conversation:
+        canOpenChat &&
         task.origin.conversationId &&
         h("a", { href: chatPath(task.origin.conversationId, task.owner) }, task.origin.conversationId),
       Parent: taskLink(task.parent),

@@ -1,4 +1,4 @@
-/** A task's page: one query for where it stands, asked again whenever its events say that it moved. */
+/** A task's page: one query gives its state, and is sent again whenever an event says that something changed. */
 
 import { query } from "../../api/http.js";
 import { Live } from "../../api/live.js";
@@ -17,7 +17,7 @@ import { detailsSection, requestSection } from "./origin.js";
 import { PLAN, planSection } from "./plan.js";
 import { progressSections } from "./progress.js";
 import { openRecord } from "./record.js";
-import { SHOWN_WAITS, standing, waitsToReplyTo } from "./standing.js";
+import { SHOWN_WAITS, statusCards, waitsToReplyTo } from "./status-cards.js";
 import { openTree } from "./tree.js";
 import { openWorkingSet } from "./working-set.js";
 
@@ -98,7 +98,7 @@ export function taskPage({ signal, id, shell }) {
           ".sections",
           h(
             ".stack",
-            standing(
+            statusCards(
               task,
               held,
               waits,
@@ -115,19 +115,20 @@ export function taskPage({ signal, id, shell }) {
         ),
         h(
           ".sections.aside",
-          planSection(task, detail),
+          (task.plan || !shell.isRequester()) && planSection(task, detail),
           budget &&
             budgetSection(
               budget,
-              actionControl(
-                task,
-                "SET_BUDGET",
-                "Set limits",
-                () => editLimits(budget, () => detail.data?.task?.budget),
-                ".small",
-              ),
+              !shell.isRequester() &&
+                actionControl(
+                  task,
+                  "SET_BUDGET",
+                  "Set limits",
+                  () => editLimits(budget, () => detail.data?.task?.budget),
+                  ".small",
+                ),
             ),
-          detailsSection(task),
+          detailsSection(task, shell.owns(task)),
           section("Contract", null, contractFacts(task.contract)),
         ),
       ),

@@ -2,13 +2,13 @@
 
 import { drawing } from "./screen.js";
 
-/** A hand that has moved this far has aimed again. */
+/** Once the pointer has moved this far, the person is taken to have seen the new button. */
 const REAIMED_PX = 8;
 
 let pointer = { x: -1, y: -1 };
 /** A form that is drawn afresh has new elements, so a button is known by its card and its label. */
 let aim = { card: /** @type {Element | null | undefined} */ (null), label: /** @type {unknown} */ (null) };
-/** @type {{ button: Element, x: number, y: number } | null} */
+/** The button that slid under the pointer, and where the pointer was. @type {{ button: Element, x: number, y: number } | null} */
 let intruder = null;
 
 const buttonAtPointer = () => document.elementFromPoint(pointer.x, pointer.y)?.closest(".card button");
@@ -31,8 +31,8 @@ drawing.addEventListener("drawn", () => {
   intruder = isAimedAt ? null : { button, ...pointer };
 });
 
-/** True once for a click that was meant for another button. @param {MouseEvent} event */
-export function missedItsAim({ target, detail }) {
+/** Whether the click was meant for another button. A second click is accepted. @param {MouseEvent} event */
+export function isMisclick({ target, detail }) {
   const missed = detail > 0 && Boolean(intruder?.button.contains(/** @type {Node} */ (target)));
   takeAim();
   return missed;

@@ -3,18 +3,18 @@
 import { mutate } from "../../api/mutations.js";
 import { fileLinks } from "../../parts/files.js";
 import { taskLink } from "../../parts/task-list.js";
-import { INBOX_KINDS, waitCard } from "../../parts/wait-card.js";
+import { INBOX_KINDS, takesReply, waitCard } from "../../parts/wait-card.js";
 import { callView } from "../../parts/wait-detail.js";
 import { ShownWait } from "../../parts/wait-list.js";
 import { confirmStop } from "../../parts/wait-replies.js";
-import { card, folded, json, prose } from "../../ui/blocks.js";
+import { card, json, prose, traceback } from "../../ui/blocks.js";
 import { h } from "../../ui/dom.js";
 import { draftOf } from "../../ui/drafts.js";
 import { actionButton, form } from "../../ui/form.js";
 import { elapsed, number, plural, relative, words } from "../../ui/format.js";
 import { allows } from "./actions.js";
 
-/** @import { Outcome, ProgressMessage, Task, TaskConnection, Wait } from "schema" */
+/** @import { Outcome, ProgressMessage, Task, TaskConnection } from "schema" */
 /** @import { Child } from "../../ui/dom.js" */
 
 export const SHOWN_WAITS = 5;
@@ -99,7 +99,7 @@ function stateCard(task, latest, canCreate) {
           h("code.tag", task.failure?.code),
           allows(task, "RETRY") && " A retry continues from its journal and redoes only what failed.",
         ),
-        task.failure?.traceback && folded("Traceback", json(task.failure.traceback)),
+        task.failure?.traceback && traceback(task.failure.traceback),
         allows(task, "RETRY") &&
           actionButton("Continue from the failure", () => mutate("taskRetry", { id: task.id }), ".primary"),
       );
@@ -160,7 +160,7 @@ function stopProofCard(task) {
 
 /**
  * An outcome must not look certain while an effect behind it is not.
- * @param {Task} task @param {Task["unverifiedCalls"]} cardless Those that no card above shows.
+ * @param {Task} task @param {Task["unverifiedCalls"]} cardless The unverified calls that have no card of their own on this page.
  */
 const unverifiedCard = ({ id, unverifiedCalls: calls }, cardless) =>
   calls.length > 0 &&
@@ -185,9 +185,6 @@ const unverifiedCard = ({ id, unverifiedCalls: calls }, cardless) =>
     ),
   );
 
-/** @param {Wait} wait */
-const takesReply = ({ kind }) => kind === "SIGNAL" || INBOX_KINDS.includes(kind);
-
 /**
  * The waits that a person can end from this page.
  * @param {Task} task @param {TaskConnection} held Tasks of its tree that wait for a person, if it is a root.
@@ -202,9 +199,9 @@ export function waitsToReplyTo(task, held) {
  * The cards that take a reply come first, so that those which come and go never move them.
  * @param {Task} task @param {TaskConnection} held @param {import("../../parts/wait-list.js").WaitList} list
  * @param {ProgressMessage | undefined} latest @param {boolean} canCreate
- * @param {boolean} isRequester Then a call in doubt shows only as a review.
+ * @param {boolean} isRequester A requester is told that a review is under way, and not which call is in doubt.
  */
-export function standing(task, held, list, latest, canCreate, isRequester) {
+export function statusCards(task, held, list, latest, canCreate, isRequester) {
   const colleagues = task.waits.filter(({ kind }) => kind === "COLLEAGUE");
   const passive = task.waits.filter(
     (wait) => !takesReply(wait) && (wait.kind !== "COLLEAGUE" || colleagues.length === 1),

@@ -1,0 +1,48 @@
+"""A bulk action whose reply is lost, a Goal's labels, and long labels on a phone."""
+
+from playwright.async_api import expect
+
+from tests.browser.tools import IN_BROWSER, button, section
+
+pytestmark = IN_BROWSER
+
+
+async def test_a_bulk_action_that_is_sent_again_after_a_lost_reply_reports_what_it_did(api, page, visit):
+    for _ in range(2):
+        await api.wait(await api.create("asker", labels=["lost reply"]), "QUESTION")
+    await visit("tasks?label=lost+reply&state=waiting")
+    await button(page, "Act on all matches").click()
+    await page.get_by_label("Action").select_option("Cancel")
+    await button(page, "Check").click()
+    lost = []
+
+    async def lose_the_first_reply(route):
+        if lost or '"dryRun":false' not in route.request.post_data:
+            await route.fallback()
+        else:
+            lost.append(await route.fetch())
+            await route.abort()
+
+    await page.route("**/graphql", lose_the_first_reply)
+    await button(page, "Cancel 2 tasks").click()
+    await expect(page.get_by_role("dialog")).to_contain_text("cannot be reached")
+    await button(page, "Cancel 2 tasks").click()
+    await expect(page.get_by_role("dialog")).to_contain_text("Cancelled 2 of 2 tasks")
+
+
+async def test_a_goal_passes_its_label_to_its_cycles_and_a_long_one_fits_a_phone(api, page, visit):
+    label = "customer:" + "x" * 80
+    await page.set_viewport_size({"width": 375, "height": 800})
+    await visit("goals")
+    await expect(page.get_by_role("link", name="Usage")).to_be_in_viewport(ratio=1)
+    await button(page, "New Goal").click()
+    await page.get_by_label("Agent").select_option("quoter")
+    await page.get_by_label("Objective").fill("Northwind")
+    await page.locator("summary", has_text="Labels").click()
+    await page.get_by_label("Labels").fill(label)
+    await button(page, "Create Goal").click()
+    await button(page, "Run a cycle now").click()
+    await section(page, "Cycles").get_by_role("link").click()
+
+    await expect(section(page, "Details").get_by_role("link", name=label)).to_be_visible()
+    assert await page.evaluate("document.documentElement.scrollWidth") == 375
