@@ -4,23 +4,23 @@ import asyncio
 import contextlib
 import dataclasses
 import os
-import re
 import secrets
 import shlex
 from pathlib import Path
 
 from consigne.cli import chat_display, prompts
 from consigne.cli.chat_display import ChatTask, ChatTurn
-from consigne.cli.client import check_runnable
+from consigne.cli.chat_terminal import ChatCommand, ChatTerminal
 from consigne.cli.connecting import Session, Target
 from consigne.cli.exits import CommandError, Exit
 from consigne.cli.following import Follower
-from consigne.cli.terminal import Terminal
+from consigne.cli.lookups import check_agent
+from consigne.cli.running import check_runnable
 from consigne.client import Refusal
 from consigne.client.selections import selection
 from consigne.signals import on_ctrl_c
 
-_HELP = """Type a message to start a task. Ctrl+C brings this prompt back while a task goes on.
+_HELP = """Type a message to start a task. Commands also work while a task runs, and Ctrl+C brings this prompt back.
 /amend TEXT    Refine an unfinished task.
 /replace TEXT  Stop an unfinished task for good, and start this one.
 /cancel        Stop an unfinished task.
@@ -28,7 +28,6 @@ _HELP = """Type a message to start a task. Ctrl+C brings this prompt back while 
 /status        Say where each unfinished task stands.
 /file PATH     Attach a file to the next message.
 /quit          Leave. So does Ctrl+D."""
-_COMMAND = re.compile(r"/([a-z]+)(?:\s+(.*))?", re.DOTALL)
 _SHOWN_TURNS = 10
 _TURNS = f"""query ($id: String!, $last: Int!) {{
     conversation(id: $id) {{ turns(last: $last) {{ nodes {selection(ChatTurn)} }} }}
@@ -40,37 +39,16 @@ _UNFINISHED = f"""query ($id: String!, $owner: String!) {{
 }}"""
 
 
-class _Command(Exception):
-    """A line such as `/amend in May`. It is raised from any prompt, so that it is never taken for an answer."""
-
-    def __init__(self, name: str, argument: str) -> None:
-        self.name, self.argument = name, argument
-
-
-class _ChatTerminal(Terminal):
-    streamed = ""
-    """The text streamed since the last task ended."""
-
-    def stream(self, text: str) -> None:
-        self.streamed += text
-        super().stream(text)
-
-    async def read(self, prompt: str) -> str:
-        line = await super().read(prompt)
-        if command := _COMMAND.fullmatch(line):
-            raise _Command(command[1], command[2] or "")
-        return line[1:] if line.startswith("//") else line
-
-
 def chat(target: Target, agent: str, conversation_id: str | None) -> Exit:
     async def command(session: Session) -> Exit:
-        if agent not in (names := [each.name for each in await session.client.agents()]):
-            raise CommandError(f"There is no agent named {agent!r}. The agents are: {', '.join(names) or 'none'}.")
+        await check_agent(session.client, agent)
         await check_runnable(session, agent)
-        id = conversation_id or secrets.token_hex(4)
+        id = (conversation_id or "").strip() or secrets.token_hex(4)
+        terminal = ChatTerminal()
         try:
-            await _Chat(session, agent, id).run()
+            await _Chat(session, terminal, agent, id).run()
         finally:
+            terminal.report_unsent()
             session.terminal.say(f"To come back: {target.command('chat', agent, '--conversation', id)}", dim=True)
         return Exit.COMPLETED
 
@@ -78,13 +56,15 @@ def chat(target: Target, agent: str, conversation_id: str | None) -> Exit:
 
 
 class _Chat:
-    def __init__(self, session: Session, agent: str, id: str) -> None:
-        self._terminal = _ChatTerminal()
+    def __init__(self, session: Session, terminal: ChatTerminal, agent: str, id: str) -> None:
+        self._terminal = terminal
         self._session = dataclasses.replace(session, terminal=self._terminal)
         self._client = session.client
         self._agent, self._id = agent, id
         self._files: list[Path] = []
         self._followers: dict[str, Follower] = {}
+        self._interrupted_task: str | None = None
+        """The task that was being followed when a command such as /status was typed. Following it then goes on."""
 
     async def run(self) -> None:
         self._terminal.say(f"Chat with {self._agent}. /help lists the commands.", dim=True)
@@ -92,25 +72,30 @@ class _Chat:
         for turn in conversation["turns"]["nodes"] if conversation else ():
             chat_display.show_turn(self._session, ChatTurn.model_validate(turn))
         unfinished = await self._unfinished()
-        command: _Command | None = _Command("watch", "") if len(unfinished) == 1 else None
+        command: ChatCommand | None = ChatCommand("watch", "") if len(unfinished) == 1 else None
         with contextlib.suppress(EOFError):
-            while not (command and command.name == "quit"):
+            while not (command and command.name in ("quit", "exit")):
                 try:
-                    await (self._obey(command) if command else self._send_next_line())
+                    if command:
+                        await self._run_command(command)
+                    elif self._interrupted_task:
+                        await self._follow(self._interrupted_task)
+                    else:
+                        await self._send_next_line()
                     command = None
-                except _Command as typed:
+                except ChatCommand as typed:
                     command = typed
                 except (Refusal, CommandError, OSError) as error:
                     self._terminal.warn(str(error))
                     command = None
 
     async def _send_next_line(self) -> None:
-        if text := await self._terminal.read("You:"):
+        if text := await self._terminal.next_message():
             task = await self._client.send_message(self._id, self._agent, text, files=self._files)
             self._files = []
             await self._follow(task.id)
 
-    async def _obey(self, command: _Command) -> None:
+    async def _run_command(self, command: ChatCommand) -> None:
         match command.name, command.argument:
             case "amend" | "replace" | "file", "":
                 raise CommandError(f"/{command.name} needs some text after it. /help lists the commands.")
@@ -138,7 +123,7 @@ class _Chat:
                 raise CommandError(f"There is no command /{name}, and nothing was sent. To send that, type //{name}.")
 
     async def _replace(self, old: ChatTask, text: str) -> str:
-        """The successor is bound as tightly as the task that it replaces."""
+        """The successor keeps the contract and the priority of the task that it replaces."""
         successor = await self._client.replace_task(
             old.id,
             old.revision,
@@ -167,23 +152,30 @@ class _Chat:
         return by_label[await prompts.choose(self._terminal, list(by_label))]
 
     async def _follow(self, task_id: str) -> None:
-        """Shows the task until it finishes, or until Ctrl+C. Following it again goes on from there."""
+        """Shows the task until it finishes, or until a command or Ctrl+C. Following it again goes on from there."""
+        self._interrupted_task = None
         follower = self._followers.setdefault(task_id, Follower(self._session, task_id))
         following = asyncio.create_task(follower.follow())
+        listening = asyncio.create_task(self._terminal.listen())
         try:
             with on_ctrl_c(following.cancel):
-                await asyncio.wait([following])
+                await asyncio.wait([following, listening], return_when=asyncio.FIRST_COMPLETED)
         finally:
             following.cancel()
+            listening.cancel()
+            await asyncio.gather(following, listening, return_exceptions=True)
         if not following.cancelled() and (task := following.result()).finished_at:
             chat_display.show_ending(self._session, task, already_shown=self._terminal.streamed)
             self._terminal.streamed = ""
+        if not listening.cancelled():
+            self._interrupted_task = task_id if following.cancelled() else None
+            listening.result()  # Raises the command that was typed, or the end of the input.
         await self._show_unfinished()
 
     async def _show_unfinished(self, if_none: str | None = None) -> None:
         tasks = await self._unfinished()
         for task in tasks:
-            chat_display.show_standing(self._terminal, task)
+            chat_display.show_status(self._terminal, task)
         if if_none and not tasks:
             self._terminal.say(if_none, dim=True)
 

@@ -65,7 +65,7 @@ def show_turn(session: Session, turn: ChatTurn) -> None:
     for file in turn.files:
         say(f"      With {one_line(file.name)}", dim=True)
     if not turn.task.finished_at:
-        show_standing(session.terminal, turn.task)
+        show_status(session.terminal, turn.task)
         return
     for amendment in turn.task.amendments:
         say(f"      Amended: {amendment.text}", fg="cyan")
@@ -91,7 +91,7 @@ def show_ending(session: Session, task: Task, *, already_shown: str = "") -> Non
         terminal.say(f"      Not known to have happened: {prompts.describe_call(call)}", fg="yellow")
 
 
-def show_standing(terminal: Terminal, task: ChatTask) -> None:
+def show_status(terminal: Terminal, task: ChatTask) -> None:
     """An unfinished task's last attempt, pause, waits and next resumption."""
     lines = [f"“{one_line(task.title)}” is {task.state.lower()}."]
     if attempt := task.last_attempt:

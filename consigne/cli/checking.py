@@ -1,4 +1,4 @@
-"""`check`."""
+"""`check`: prints what deploying an app would do to the unfinished tasks."""
 
 import sys
 from contextlib import redirect_stdout
@@ -10,7 +10,7 @@ from consigne import logs
 from consigne.cli import results
 from consigne.cli.exits import CommandError, Exit
 from consigne.cli.loading import Setup, load_settings
-from consigne.cli.text import inert
+from consigne.cli.text import inert, task_count
 from consigne.engine.check.findings import Disturbance
 from consigne.engine.check.report import Group, Report
 from consigne.models.db.database import DatabaseError
@@ -49,27 +49,23 @@ def run(setup: Setup, agents: list[str], *, upgrade: bool, as_json: bool) -> Exi
 
 def _show_progress(checked: int | None) -> None:
     if sys.stderr.isatty():
-        typer.echo("\r\x1b[K" + ("" if checked is None else f"Replayed {_tasks(checked)}…"), nl=False, err=True)
+        typer.echo("\r\x1b[K" + ("" if checked is None else f"Replayed {task_count(checked)}…"), nl=False, err=True)
 
 
 def _print(report: Report) -> None:
     for group in report.groups:
         _print_group(group)
     if report.skipped:
-        typer.echo(f"Skipped {_tasks(report.skipped)} of agents that another app serves.")
+        typer.echo(f"Skipped {task_count(report.skipped)} of agents that another app serves.")
     disturbed = sum(len(group.task_ids) for group in report.groups)
     verdict = f"{disturbed:,} would be disturbed" if disturbed else "none would be disturbed"
-    typer.secho(f"Checked {_tasks(report.checked, 'unfinished ')}: {verdict}.", fg="red" if disturbed else "green")
+    typer.secho(f"Checked {task_count(report.checked, 'unfinished')}: {verdict}.", fg="red" if disturbed else "green")
 
 
 def _print_group(group: Group) -> None:
-    typer.secho(inert(f"{_tasks(len(group.task_ids))} of {group.agent} {_HEADINGS[group.kind]}"), bold=True)
+    typer.secho(inert(f"{task_count(len(group.task_ids))} of {group.agent} {_HEADINGS[group.kind]}"), bold=True)
     more = len(group.task_ids) - _IDS_SHOWN
     shown = " ".join(group.task_ids[:_IDS_SHOWN]) + (f" and {more:,} more (see --json)" if more > 0 else "")
     for label, text in (("Cause", group.cause), ("Fix", group.fix), ("Tasks", shown)):
         typer.echo(f"  {label + ':':<7}{inert(' '.join(text.split()))}")
     typer.echo()
-
-
-def _tasks(count: int, kind: str = "") -> str:
-    return f"{count:,} {kind}task{'' if count == 1 else 's'}"

@@ -12,7 +12,7 @@ from consigne.cli import deployment_commands, operator_commands
 from consigne.cli.exits import CommandError
 from consigne.cli.filters import Conditions, with_filter
 from consigne.cli.loading import Setup, load_settings
-from consigne.cli.options import AppArgument, AppOption, AsJson, Db, McpConfig, Model, Save, Token, Url
+from consigne.cli.options import AppArgument, AppOption, AsJson, Db, McpConfig, Model, Save, TaskId, Token, Url
 
 commands = typer.Typer(
     help="Runs long agent tasks, and never repeats an effect on a guess.",
@@ -121,7 +121,7 @@ def run(
     With no server, the task runs in this process. The exit code is 0 if it completed, 1 if it failed, 3 if it proved
     impossible, 4 if it was cancelled or replaced, and 5 if it still waits for a reply.
     """
-    from consigne.cli import client
+    from consigne.cli import running
     from consigne.cli.connecting import Target
 
     if detach and save:
@@ -132,9 +132,9 @@ def run(
         raise CommandError(f"--input is not JSON: {error}.") from error
     fields = {"agent": agent, "request": request, "context": context, "input": typed_input}
     fields["labels"] = labels or []
-    fields["contract"] = client.contract(approve or [], deliver_to or [])
+    fields["contract"] = running.contract(approve or [], deliver_to or [])
     target = Target(url, token, Setup(app, db, model, mcp_config))
-    raise typer.Exit(client.run(target, fields, files or [], detach=detach, save=save, as_json=as_json))
+    raise typer.Exit(running.run(target, fields, files or [], detach=detach, save=save, as_json=as_json))
 
 
 @commands.command()
@@ -162,7 +162,7 @@ def chat(
 
 @commands.command()
 def watch(
-    task_id: Annotated[str, Argument(metavar="ID", help="The task's id.")],
+    task_id: TaskId,
     save: Save = None,
     as_json: AsJson = False,
     url: Url = None,
@@ -176,11 +176,11 @@ def watch(
 
     With no server, the task goes on in this process. The exit codes are those of `run`.
     """
-    from consigne.cli import client
+    from consigne.cli import running
     from consigne.cli.connecting import Target
 
     target = Target(url, token, Setup(app, db, model, mcp_config))
-    raise typer.Exit(client.watch(target, task_id.strip(), save=save, as_json=as_json))
+    raise typer.Exit(running.watch(target, task_id, save=save, as_json=as_json))
 
 
 @commands.command()
@@ -195,10 +195,10 @@ def tasks(
     db: Db = None,
 ) -> None:
     """List tasks, newest first."""
-    from consigne.cli import client
+    from consigne.cli import listing
     from consigne.cli.connecting import Target
 
-    client.tasks(Target(url, token, Setup(db=db)), conditions, limit, as_json=as_json)
+    listing.run(Target(url, token, Setup(db=db)), conditions, limit, as_json=as_json)
 
 
 commands.registered_commands += operator_commands.commands.registered_commands

@@ -97,7 +97,7 @@ class Target:
         except ValueError as error:
             raise CommandError(str(error)) from error
         async with client:
-            await client.viewer()  # A server that was never there is an error, not an outage to sit out.
+            await client.viewer()  # Retries start only after this, so that a wrong address fails at once.
             client.retry_for = _RETRY_SECONDS
             yield Session(client, terminal, url)
 

@@ -3,10 +3,10 @@
 from typing import Annotated
 
 import typer
-from typer import Argument, Option
+from typer import Option
 
 from consigne.cli.loading import Setup
-from consigne.cli.options import AppArgument, AsJson, Db, McpConfig, Model, Token, Url
+from consigne.cli.options import AppArgument, AsJson, Db, McpConfig, Model, TaskId, Token, Url
 
 commands = typer.Typer(rich_markup_mode=None)
 
@@ -36,7 +36,7 @@ def check(
 
 @commands.command()
 def fork(
-    task_id: Annotated[str, Argument(metavar="ID", help="The task's id.")],
+    task_id: TaskId,
     from_call: Annotated[
         str | None,
         Option(metavar="CALL", help="A call's id, or a tool's name for its first call. Without it, lists the calls."),
@@ -53,4 +53,4 @@ def fork(
     from consigne.cli import forking
     from consigne.cli.connecting import Target
 
-    raise typer.Exit(forking.run(Target(url, token, Setup(db=db)), task_id.strip(), from_call, as_json=as_json))
+    raise typer.Exit(forking.run(Target(url, token, Setup(db=db)), task_id, from_call, as_json=as_json))

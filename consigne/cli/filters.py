@@ -15,23 +15,30 @@ Conditions = dict[str, Any]
 
 _STATES = ("QUEUED", "RUNNING", "WAITING", "PAUSED", "STOPPING", "COMPLETED", "FAILED", "CANCELLED", "REPLACED")
 _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
+_AGE = re.compile(r"(\d+(?:\.\d+)?) ?([smhdw]|(?:sec|second|min|minute|hour|day|week)s?)(?: ago)?")
 _TIME = "A date, a date and time, or an age such as 30m, 2h or 7d."
 
 
-def members(option: str, words: list[str], allowed: tuple[str, ...]) -> list[str]:
-    """The words, in upper case. One value can hold several, separated by commas."""
-    words = [part.strip() for word in words for part in word.split(",")]
+def task_id(text: str) -> str:
+    """Takes an id as it is, or as the address of the task's page in the console."""
+    return text.strip().rpartition("#/tasks/")[2]
+
+
+def members(option: str, values: list[str], allowed: tuple[str, ...]) -> list[str]:
+    """The words in the values, in upper case. One value can hold several, separated by commas or spaces."""
+    spellings = {name + ending: name for name in allowed for ending in ("", "S")} | {"CANCELED": "CANCELLED"}
+    words = [word for value in values for word in value.replace(",", " ").split() or [value]]
     for word in words:
-        if word.upper() not in allowed:
+        if spellings.get(word.upper()) not in allowed:
             raise CommandError(f"{option} takes one of {', '.join(allowed).lower()}; got {word!r}.")
-    return [word.upper() for word in words]
+    return [spellings[word.upper()] for word in words]
 
 
 def moment(option: str, text: str) -> datetime:
     """A time that names no zone is local."""
     try:
-        if age := re.fullmatch(r"(\d+(?:\.\d+)?) ?([smhdw])", text.strip().lower()):
-            return datetime.now(UTC) - timedelta(**{_UNITS[age[2]]: float(age[1])})
+        if age := _AGE.fullmatch(text.strip().lower()):
+            return datetime.now(UTC) - timedelta(**{_UNITS[age[2][0]]: float(age[1])})
         return datetime.fromisoformat(text.strip()).astimezone(UTC)
     except (ValueError, OverflowError):
         examples = "2030-01-31, 2030-01-31T09:00 or 2h"
@@ -71,7 +78,7 @@ def _conditions(
 
 
 def with_filter(command: Callable[..., None]) -> Callable[..., None]:
-    """Puts the options in place of the command's keyword parameter `conditions`, which gets what they select."""
+    """Gives a command the filter options. It receives their values together, in its `conditions` parameter."""
     options, own = inspect.signature(_conditions).parameters, inspect.signature(command)
 
     @wraps(command)

@@ -111,11 +111,11 @@ class Follower:
                     self._delays_shown.add(text)
                     say(f"      {text}", fg="yellow")
             case events.WaitOpened() if event.wait.state == "OPEN":
-                self._meet(event.wait)
+                self._ask_or_explain(event.wait)
             case events.WaitClosed() if closed := self._closed.pop(event.wait.id, None):
                 closed.set_result(None)
 
-    def _meet(self, wait: Wait) -> None:
+    def _ask_or_explain(self, wait: Wait) -> None:
         if prompts.is_for_a_person(wait):
             if wait.id not in self._closed:
                 self._closed[wait.id] = asyncio.get_running_loop().create_future()

@@ -1,4 +1,4 @@
-"""`migrate`."""
+"""`migrate`: creates or updates the tables."""
 
 import typer
 import uvloop

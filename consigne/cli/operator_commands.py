@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 from consigne.cli.filters import Conditions, members, with_filter
 from consigne.cli.loading import Setup
-from consigne.cli.options import AsJson, Db, Token, Url
+from consigne.cli.options import AsJson, Db, TaskId, Token, Url
 
 commands = typer.Typer(rich_markup_mode=None)
 
@@ -21,7 +21,10 @@ Yes = Annotated[bool, Option("--yes", "-y", help="Do not ask before acting on th
 def retry(
     task_ids: TaskIds = None,
     *,
-    from_call: Annotated[str | None, Option(metavar="ID", help="Do the steps again from this call on.")] = None,
+    from_call: Annotated[
+        str | None,
+        Option(metavar="CALL", help="Redo from this call, or this tool's first."),
+    ] = None,
     reread: Annotated[str | None, Option(metavar="TOOL", help="Read this READ tool's results again.")] = None,
     conditions: Conditions,
     dry_run: DryRun = False,
@@ -32,8 +35,8 @@ def retry(
     db: Db = None,
 ) -> None:
     """Go on with failed tasks. No recorded effect runs again."""
-    from consigne.cli.acting import Action
     from consigne.cli.connecting import Target
+    from consigne.cli.task_actions import Action
 
     options = {"from_call": from_call, "reread_tool": reread}
     action = Action("retry", task_ids or [], conditions, dry_run, yes, as_json, options)
@@ -55,8 +58,8 @@ def cancel(
     db: Db = None,
 ) -> None:
     """Cancel tasks, with their descendants."""
-    from consigne.cli.acting import Action
     from consigne.cli.connecting import Target
+    from consigne.cli.task_actions import Action
 
     action = Action("cancel", task_ids or [], conditions, dry_run, yes, as_json, {"reason": reason})
     raise typer.Exit(action.run(Target(url, token, Setup(db=db))))
@@ -76,8 +79,8 @@ def _add_action(verb: str, description: str) -> None:
         token: Token = None,
         db: Db = None,
     ) -> None:
-        from consigne.cli.acting import Action
         from consigne.cli.connecting import Target
+        from consigne.cli.task_actions import Action
 
         action = Action(verb, task_ids or [], conditions, dry_run, yes, as_json)
         raise typer.Exit(action.run(Target(url, token, Setup(db=db))))
@@ -99,10 +102,10 @@ def inbox(
     db: Db = None,
 ) -> None:
     """List what waits for a person, oldest first."""
-    from consigne.cli import overviews
+    from consigne.cli import inbox
     from consigne.cli.connecting import Target
 
-    raise typer.Exit(overviews.inbox(Target(url, token, Setup(db=db)), limit, answer=answer, as_json=as_json))
+    raise typer.Exit(inbox.run(Target(url, token, Setup(db=db)), limit, answer=answer, as_json=as_json))
 
 
 @commands.command()
@@ -122,18 +125,18 @@ def usage(
     db: Db = None,
 ) -> None:
     """Show tokens, cost and running time, by default for the last seven days."""
-    from consigne.cli import overviews
+    from consigne.cli import usage
     from consigne.cli.connecting import Target
 
     dimensions = members("--by", by or ["day"], ("DAY", "AGENT", "MODEL", "OWNER", "LABEL"))
-    days = {"since": overviews.day("--since", since), "until": overviews.day("--until", until) if until else None}
+    days = {"since": usage.day("--since", since), "until": usage.day("--until", until) if until else None}
     conditions = {**days, "agent": agent, "model": model, "owner": owner, "label": label}
-    raise typer.Exit(overviews.usage(Target(url, token, Setup(db=db)), dimensions, conditions, as_json=as_json))
+    raise typer.Exit(usage.run(Target(url, token, Setup(db=db)), dimensions, conditions, as_json=as_json))
 
 
 @commands.command()
 def debug(
-    task_id: Annotated[str, Argument(metavar="ID", help="The task's id.")],
+    task_id: TaskId,
     url: Url = None,
     token: Token = None,
     db: Db = None,

@@ -5,6 +5,9 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from consigne.cli.filters import task_id
+
+TaskId = Annotated[str, Argument(metavar="ID", callback=task_id, help="The task's id, or the address of its page.")]
 _APP = "Your agents, as module:attribute or file.py:attribute. Default: the built-in agents."
 AppArgument = Annotated[str | None, Argument(metavar="[APP]", help=_APP, show_default=False)]
 AppOption = Annotated[str | None, Option("--app", metavar="APP", help=f"{_APP} Uses no server.")]

@@ -1,4 +1,4 @@
-"""`restored`."""
+"""`restored`: puts a restored database on hold, or lifts that hold."""
 
 import typer
 import uvloop
@@ -15,7 +15,7 @@ def run(settings: Settings, released: list[str], *, nothing_lost: bool) -> None:
     if released and nothing_lost:
         raise CommandError("Give --release for some trees, or --nothing-lost for the whole database, but not both.")
     try:
-        # Opening would create it, and the operator would take the real one for safe.
+        # Opening a missing file would create it, and the operator would believe that the real one is on hold.
         if (path := sqlite_path(settings.db)) and not path.exists():
             raise CommandError(f"There is no database at {path}. Name it with --db.")
         if released:

@@ -15,15 +15,19 @@ _STDIN = 0
 _PASTE_GAP_SECONDS = 0.03
 
 
-def _rest_of_paste() -> bytes:
-    """What came together with the line just read. A terminal holds back an unfinished last line unless told not to."""
+def _decode(typed: bytes) -> str:
+    return typed.decode("utf-8-sig", errors="replace").strip()
+
+
+def _waiting_input(gap_seconds: float) -> bytes:
+    """All that the keyboard has sent, up to a pause of that length. It includes a last line that has no Enter yet."""
     usual = termios.tcgetattr(_STDIN)
     by_character = termios.tcgetattr(_STDIN)
     by_character[tty.LFLAG] &= ~termios.ICANON
     termios.tcsetattr(_STDIN, termios.TCSANOW, by_character)
     rest = b""
     try:
-        while select.select([_STDIN], [], [], _PASTE_GAP_SECONDS)[0] and (more := os.read(_STDIN, 1 << 16)):
+        while select.select([_STDIN], [], [], gap_seconds)[0] and (more := os.read(_STDIN, 1 << 16)):
             rest += more
     finally:
         termios.tcsetattr(_STDIN, termios.TCSANOW, usual)
@@ -37,6 +41,7 @@ class Terminal:
         self._interactive = os.isatty(_STDIN)
         self._unread = b""
         self._held: list[str] | None = None
+        """The output that waits while a prompt is shown. None when there is no prompt."""
         self._mid_line = False
 
     def say(self, text: str, **style: Any) -> None:
@@ -56,11 +61,32 @@ class Terminal:
         self.stream("\n" * self._mid_line)
 
     async def read(self, prompt: str) -> str:
-        """The next line or paste, trimmed. Raises `EOFError` when there is none. Other output waits meanwhile."""
+        """The next line or paste, trimmed. Raises `EOFError` when there is none. Other output waits meanwhile.
+
+        On a keyboard, what was typed before the prompt appeared never answers it.
+        """
+        if self._interactive and (early := _decode(_waiting_input(0))):
+            self._typed_too_early(early)
+        try:
+            return await self._prompt(prompt)
+        except asyncio.CancelledError:
+            if self._interactive:  # Half an answer to a question that was closed elsewhere is of no more use.
+                termios.tcflush(_STDIN, termios.TCIFLUSH)
+            raise
+
+    def _typed_too_early(self, text: str) -> None:
+        self.say(f"Not used, because you typed it before this question: {text}", dim=True)
+
+    def _entered_line(self) -> str | None:
+        """A line or paste that was entered on the keyboard while no prompt is shown. It does not wait for one."""
+        if not self._interactive or self._held is not None or not select.select([_STDIN], [], [], 0)[0]:
+            return None
+        if not (line := os.read(_STDIN, 1 << 16)):
+            raise EOFError
+        return _decode(line + _waiting_input(_PASTE_GAP_SECONDS))
+
+    async def _prompt(self, prompt: str) -> str:
         self.end_line()
-        if self._interactive:
-            # What was typed for an earlier prompt, closed from elsewhere, must not answer this one.
-            termios.tcflush(_STDIN, termios.TCIFLUSH)
         self._write(typer.style(f"{prompt} ", bold=True))
         self._held = []
         echo = "\n"
@@ -83,8 +109,8 @@ class Terminal:
             self._unread += more or b"\n"
         line, _, self._unread = self._unread.partition(b"\n")
         if self._interactive:
-            line += b"\n" + await asyncio.to_thread(_rest_of_paste)
-        return line.decode("utf-8-sig", errors="replace").strip()
+            line += b"\n" + await asyncio.to_thread(_waiting_input, _PASTE_GAP_SECONDS)
+        return _decode(line)
 
     def _write(self, text: str) -> None:
         if self._held is None:

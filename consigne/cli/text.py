@@ -1,4 +1,4 @@
-"""Keeps what users and agents wrote from moving the cursor, restyling or retitling a terminal."""
+"""Prepares text for a terminal. What users and agents wrote can never move the cursor or restyle the screen."""
 
 import re
 
@@ -13,3 +13,8 @@ def inert(text: str) -> str:
 
 def one_line(text: str) -> str:
     return inert(" ".join(text.split()))
+
+
+def task_count(count: int, adjective: str = "") -> str:
+    """Such as "1 task" or "1,200 unfinished tasks"."""
+    return " ".join(filter(None, (f"{count:,}", adjective, "task" if count == 1 else "tasks")))

@@ -1,4 +1,4 @@
-"""A worker process of `consigne serve --workers N`. Its parent runs this module, and is the only one to."""
+"""A worker process of `consigne serve --workers N`. Only its parent runs this module."""
 
 import asyncio
 import os

@@ -12,7 +12,7 @@ from consigne.engine.storage.store import Store, notices_of
 from consigne.models import Tree
 
 Kind = Literal["ready", "failing", "notices"]
-"""A worker's name and process id; the names of its loops that are down; where to look after a commit."""
+"""The kind "ready" names a worker, "failing" lists its loops that are down, and "notices" says what changed."""
 
 _LONGEST_LINE = 1 << 24
 _BACKLOG_BYTES = 1 << 16

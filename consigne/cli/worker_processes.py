@@ -32,7 +32,7 @@ class WorkerProcesses:
         self._names = [f"worker {number}" for number in range(1, count + 1)]
         self._processes: dict[str, asyncio.subprocess.Process] = {}
         self._links: dict[str, Link] = {}
-        """To the workers that are ready."""
+        """The links to the workers that are ready."""
         self._first_starts: dict[str, asyncio.Future[bool]] = {}
         """Whether each worker became ready the first time."""
         self._stopping = False
@@ -70,7 +70,7 @@ class WorkerProcesses:
                 link.send("notices", notices)
 
     async def _keep(self, engine: RunningEngine, name: str) -> None:
-        """Replaces a worker that dies, as a task can make it. Raises only if one cannot start."""
+        """Replaces a worker that dies, for example because a task crashed it. Raises only if one cannot start."""
         while not self._stopping:
             try:
                 await self._run_once(engine, name)
@@ -142,7 +142,7 @@ class WorkerProcesses:
 async def _take_back(engine: RunningEngine, worker: str, process_id: str, reason: str) -> None:
     """The process is known to be dead, so its tasks need not wait for their leases to expire."""
     store = engine.store
-    with suppress(DatabaseError):  # Then they do wait.
+    with suppress(DatabaseError):  # If this fails, they go on once their leases expire.
         held = await store.db.select(Attempt, lease_expires_at__gt=0, worker=worker)
         writes = [store.write(attempt.id, attempts.abandon, attempt.id, reason) for attempt in held]
         await asyncio.gather(*writes, store.write(None, registration.leave, process_id))

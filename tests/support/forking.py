@@ -15,7 +15,7 @@ import time
 _context = multiprocessing.get_context("forkserver")
 _context.set_forkserver_preload(
     [
-        "consigne.cli.client",
+        "consigne.cli.running",
         "consigne.cli.serving",
         "consigne.client",
         "consigne.models.db.postgres",

@@ -1,58 +1,18 @@
-"""`inbox` and `usage`."""
+"""`usage`: a table of tokens, cost, running time and failures."""
 
-from contextlib import aclosing
 from datetime import date
 from typing import Any
 
 import typer
 
-from consigne.cli import prompts, results
+from consigne.cli import results
 from consigne.cli.connecting import Session, Target
 from consigne.cli.exits import CommandError, Exit
 from consigne.cli.filters import moment
 from consigne.cli.text import one_line
 from consigne.client.reports import UsageGroup
-from consigne.client.results import Wait
 
-_FOR_PEOPLE = ["QUESTION", "APPROVAL", "VERIFICATION", "BUDGET", "PREDECESSOR"]
 _MOST_GROUPS = 10_000
-
-
-def inbox(target: Target, limit: int, *, answer: bool, as_json: bool) -> Exit:
-    async def command(session: Session) -> Exit:
-        waits: list[Wait] = []
-        async with aclosing(session.client.waits(_FOR_PEOPLE)) as open_waits:
-            while (wait := await anext(open_waits, None)) and len(waits) < limit:
-                waits.append(wait)
-        if as_json:
-            results.print_json([results.as_json(each) for each in waits])
-        elif answer:
-            await _answer_all(session, waits)
-        else:
-            for each in waits:
-                typer.echo(
-                    f"{each.task.id if each.task else each.id}  {each.kind.lower():12}  {one_line(each.task_title)}"
-                )
-                typer.secho(f"  {one_line(each.reason)}", dim=True)
-            if any(map(prompts.is_for_a_person, waits)):
-                session.terminal.say("To reply to each in turn, add --answer.", dim=True)
-        if wait or not waits:
-            session.terminal.say("There are more: raise --limit." if waits else "Nothing waits for you.", dim=True)
-        return Exit.COMPLETED
-
-    return target.execute(command)
-
-
-async def _answer_all(session: Session, waits: list[Wait]) -> None:
-    for wait in waits:
-        session.terminal.say(wait.task_title, bold=True)
-        if not prompts.is_for_a_person(wait):
-            session.terminal.say(prompts.explanation(wait), dim=True)
-            continue
-        try:
-            await prompts.resolve(session.client, session.terminal, wait)
-        except EOFError:
-            return
 
 
 def day(option: str, text: str) -> date:
@@ -63,7 +23,7 @@ def day(option: str, text: str) -> date:
         return moment(option, text).date()
 
 
-def usage(target: Target, by: list[str], conditions: dict[str, Any], *, as_json: bool) -> Exit:
+def run(target: Target, by: list[str], conditions: dict[str, Any], *, as_json: bool) -> Exit:
     async def command(session: Session) -> Exit:
         report = await session.client.usage(*by, limit=_MOST_GROUPS, **conditions)
         if as_json:

@@ -12,8 +12,9 @@ import typer
 from consigne.cli import results
 from consigne.cli.connecting import Session, Target
 from consigne.cli.exits import CommandError, Exit
-from consigne.cli.filters import Conditions
-from consigne.cli.text import one_line
+from consigne.cli.filters import Conditions, task_id
+from consigne.cli.lookups import check_agent, find_call
+from consigne.cli.text import one_line, task_count
 from consigne.client import Refusal
 from consigne.client.inputs import api_input
 from consigne.client.reports import BulkRefusal, BulkResult
@@ -43,11 +44,14 @@ class Action:
     def run(self, target: Target) -> Exit:
         """The exit code is 1 if the action was refused for any task."""
         has_filter = bool(self.conditions.keys() - {"roots_only"})
-        if has_filter == bool(self.task_ids):
+        if has_filter == bool(self._ids):
             raise CommandError(f"Give the ids of the tasks to {self.verb}, or a filter such as --label, but not both.")
-        if self.task_ids and self.dry_run:
+        if self._ids and self.dry_run:
             raise CommandError("--dry-run goes with a filter, and not with ids.")
-        if self.options.get("from_call") and len(self.task_ids) != 1:
+        if not self.conditions.get("text", "given").strip():
+            # In a script, `--search "$UNSET"` would otherwise act on every task that the other options select.
+            raise CommandError("--search is empty. Give it some words, or leave it out.")
+        if "from_call" in self._given_options and len(self._ids) != 1:
             raise CommandError("--from-call names a call of one task. Give that task's id.")
 
         async def command(session: Session) -> Exit:
@@ -60,16 +64,23 @@ class Action:
         return target.execute(command)
 
     @property
+    def _ids(self) -> list[str]:
+        """Each id once. One argument can hold several, separated by commas, spaces or line breaks."""
+        return list(dict.fromkeys(map(task_id, " ".join(self.task_ids).replace(",", " ").split())))
+
+    @property
     def _given_options(self) -> dict[str, Any]:
         return {name: value for name, value in self.options.items() if value is not None}
 
     async def _on_each(self, session: Session) -> BulkResult:
         act: Callable[..., Awaitable[object]] = getattr(session.client, f"{self.verb}_task")
-        result = BulkResult()
-        for id in dict.fromkeys(map(str.strip, self.task_ids)):
+        result, options = BulkResult(), self._given_options
+        if "from_call" in options:
+            options["from_call"] = await find_call(session, self._ids[0], options["from_call"])
+        for id in self._ids:
             refusals = []
             try:
-                await act(id, **self._given_options)
+                await act(id, **options)
             except Refusal as refusal:
                 reason = {"code": refusal.code, "message": refusal.message, "count": 1, "taskIds": [id]}
                 refusals.append(BulkRefusal.model_validate(reason))
@@ -79,6 +90,8 @@ class Action:
     async def _on_matches(self, session: Session) -> BulkResult:
         matches = (await session.client.query(_MATCHES, filter=api_input(self.conditions)))["tasks"]
         if not matches["nodes"]:
+            if "agent" in self.conditions:
+                await check_agent(session.client, self.conditions["agent"])
             return BulkResult()
         if not (self.dry_run or self.confirmed):
             await self._confirm(session, matches["totalCount"])
@@ -101,12 +114,12 @@ class Action:
                     self.verb, dry_run=self.dry_run, on_progress=advance, **self._given_options, **conditions
                 )
             except asyncio.CancelledError:
-                session.terminal.say(f"Stopped after at least {_tasks(so_far.matched)}. Run it again for the rest.")
+                session.terminal.say(f"Stopped after at least {task_count(so_far.matched)}. Run it again for the rest.")
                 raise
 
     async def _confirm(self, session: Session, count: int) -> None:
         try:
-            answer = await session.terminal.read(f"{self.verb.capitalize()} {_tasks(count)}? [y/N]")
+            answer = await session.terminal.read(f"{self.verb.capitalize()} {task_count(count)}? [y/N]")
         except EOFError:
             answer = ""
         if answer.lower() not in ("y", "yes"):
@@ -117,12 +130,10 @@ class Action:
             results.print_json(results.as_json(result))
             return
         done = f"Would {self.verb}" if self.dry_run else _DONE[self.verb].capitalize()
-        typer.echo(f"{done} {result.applied:,} of {_tasks(result.matched)}." if result.matched else "No task matches.")
+        typer.echo(
+            f"{done} {result.applied:,} of {task_count(result.matched)}." if result.matched else "No task matches."
+        )
         for reason in result.refusals:
             typer.secho(f"{reason.count:,} refused ({reason.code}): {one_line(reason.message)}", fg="yellow")
             examples = one_line(", ".join(reason.task_ids[:3]))
             typer.secho(f"  {'such as ' * (reason.count > 3)}{examples}", dim=True)
-
-
-def _tasks(count: int) -> str:
-    return f"{count:,} task{'s' * (count != 1)}"

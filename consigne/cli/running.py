@@ -1,7 +1,6 @@
-"""`run`, `watch` and `tasks`."""
+"""`run` and `watch`, which follow one task to its end."""
 
 import asyncio
-from contextlib import aclosing
 from pathlib import Path
 
 from consigne.cli import results
@@ -11,7 +10,6 @@ from consigne.cli.filters import members
 from consigne.cli.following import Follower, fetch_task
 from consigne.cli.saving import save_file
 from consigne.client.inputs import Json
-from consigne.client.results import TaskSummary
 
 _APPROVALS = ("PLAN", "EFFECTS", "DELIVERY", "OUTCOME")
 
@@ -47,23 +45,6 @@ def run(target: Target, fields: Json, files: list[Path], *, detach: bool, save: 
 
 def watch(target: Target, task_id: str, *, save: Path | None, as_json: bool) -> Exit:
     return target.execute(lambda session: _follow(session, target, task_id, save, as_json), work=True)
-
-
-def tasks(target: Target, conditions: Json, limit: int, *, as_json: bool) -> None:
-    async def command(session: Session) -> Exit:
-        found: list[TaskSummary] = []
-        async with aclosing(session.client.tasks(**conditions)) as matches:
-            while (task := await anext(matches, None)) and len(found) < limit:
-                found.append(task)
-        if as_json:
-            results.print_json([results.as_json(each) for each in found])
-        elif found:
-            results.print_tasks(found)
-        if task or not found:
-            session.terminal.say("There are more: raise --limit." if found else "No tasks.", dim=True)
-        return Exit.COMPLETED
-
-    target.execute(command)
 
 
 async def check_runnable(session: Session, agent_name: str) -> None:
