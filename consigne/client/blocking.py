@@ -9,9 +9,9 @@ from contextlib import suppress
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 from consigne.client.client import Client
-from consigne.client.connection import TokenSource
 from consigne.client.handles import TaskHandle
 from consigne.client.results import File
+from consigne.client.tokens import TokenSource
 
 P = ParamSpec("P")
 T = TypeVar("T")

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar, Unpack
 from pydantic.alias_generators import to_camel
 
 from consigne.client import files as transfers
-from consigne.client.connection import SMALL_REQUEST, Connection, TokenSource
+from consigne.client.connection import SMALL_REQUEST, Connection
 from consigne.client.errors import RequestFailed, Unreachable
 from consigne.client.files import FileSource, Upload
 from consigne.client.handles import TaskHandle
@@ -28,6 +28,7 @@ from consigne.client.reading import Reading
 from consigne.client.reports import BulkResult
 from consigne.client.results import Budget, Delivery, Goal, Reference, Task, Token
 from consigne.client.selections import Result, selection
+from consigne.client.tokens import TokenSource
 from consigne.engine.errors import ErrorCode, Refusal
 
 if TYPE_CHECKING:
@@ -188,7 +189,7 @@ class Client(Reading):
         reread_tool: str | None = None,
         idempotency_key: str | None = None,
     ) -> Task:
-        """Also does again the READ calls and failed calls from `from_call` on, and the calls of `reread_tool`."""
+        """With `from_call`, the READ calls and failed calls from there on run again. So do those of `reread_tool`."""
         mutation = "taskRetry(id: ID!, fromCall: ID, rereadTool: String)"
         return await self._change(mutation, Task, idempotency_key, id=id, from_call=from_call, reread_tool=reread_tool)
 

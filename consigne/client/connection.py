@@ -1,8 +1,8 @@
 """Reaches one server: by HTTP and by WebSocket, with new tries while the server is away."""
 
 import asyncio
-import inspect
 import logging
+import math
 import random
 import time
 from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable
@@ -19,18 +19,23 @@ from websockets.typing import Subprotocol
 from consigne.client.errors import RequestFailed, Unauthenticated, Unreachable, data_of
 from consigne.client.inputs import Json, encode
 from consigne.client.socket import FellBehind, Socket
+from consigne.client.tokens import RenewableToken, TokenSource
 
 T = TypeVar("T")
-TokenSource = str | Callable[[], str] | Callable[[], Awaitable[str]]
 
 log = logging.getLogger("consigne.client")
 
 SMALL_REQUEST = 32 << 10
-"""In characters. A message that is too large closes a socket for all its subscriptions; one this small never is."""
+"""The most characters that a mutation may have to go by WebSocket.
+
+The server closes a socket, with all its subscriptions, when a message is over its limit. This is below any such limit.
+"""
 _REQUESTS_AT_ONCE = 16
 """More requests wait their turn here. In httpx's own queue, each costs time in proportion to the queue's length."""
 _SUBSCRIPTIONS_PER_SOCKET = 500
 _TIMEOUT_SECONDS = 60
+_WORKING_SECONDS = 1
+"""A subscription that lasted this long was working, even if it had nothing to send."""
 _TEMPORARY_STATUSES = (408, 429, 502, 503, 504)
 _TOKEN_REFUSED = 4403
 _MESSAGE_TOO_LARGE = 1009
@@ -52,6 +57,10 @@ class _SocketRefused(RequestFailed):
     """The server, or more likely a proxy in front of it, takes no WebSocket."""
 
 
+class _SocketLost(Unreachable):
+    """A socket that had been working for a while was closed. This starts a new outage."""
+
+
 class Outage:
     """Paces the tries of one operation, and gives up once the server has been away for `retry_for` seconds."""
 
@@ -60,12 +69,14 @@ class Outage:
         self._since: float | None = None
 
     async def wait_to_retry(self, error: Unreachable) -> None:
-        is_news = self._since is None
+        if isinstance(error, _SocketLost):  # A resumed subscription may have had no result to end the last outage.
+            self.end()
+        is_first_failure = self._since is None
         self._since = self._since or time.monotonic()
         elapsed = time.monotonic() - self._since
         if elapsed >= self._connection.retry_for:
             raise error
-        if is_news:
+        if is_first_failure:
             self._connection.on_outage(f"{error} Trying again.")
         await asyncio.sleep(min(0.1 + elapsed / 4, 5) * random.uniform(0.5, 1))
 
@@ -83,9 +94,7 @@ class Connection:
         self.unix_socket = unix_socket
         # The token for a server on this machine must not go through a proxy that the environment names.
         self._trust_env = trust_env and urlsplit(self.url).hostname not in ("localhost", "127.0.0.1", "::1")
-        self._token_source = token
-        self._token = _checked_token(token) if isinstance(token, str) else None
-        self._renewing = asyncio.Lock()
+        self._token = RenewableToken(token)
         self._free_requests = asyncio.Semaphore(_REQUESTS_AT_ONCE)
         self._sockets: list[Socket] = []
         self._connecting: asyncio.Task[None] | None = None
@@ -201,26 +210,9 @@ class Connection:
         return reply
 
     async def _with_token(self, use: Callable[[str], Awaitable[T]]) -> T:
-        """If the server refuses the token and a function gave it, asks that function for another, once."""
         if self._closed:
             raise RuntimeError("This client is closed.")
-        token = self._token or await self._renew_token(None)
-        try:
-            return await use(token)
-        except Unauthenticated:
-            if isinstance(self._token_source, str):
-                raise
-        return await use(await self._renew_token(token))
-
-    async def _renew_token(self, refused: str | None) -> str:
-        source = self._token_source
-        assert callable(source)
-        async with self._renewing:
-            if self._token is None or self._token == refused:
-                # A plain function may block, so it gets a thread. An async one only makes its coroutine there.
-                token = await asyncio.to_thread(source)
-                self._token = _checked_token(await token if inspect.isawaitable(token) else token)
-            return self._token
+        return await self._token.use(use)
 
     async def _only_result(self, request: str) -> Json:
         try:
@@ -233,19 +225,22 @@ class Connection:
         return results[0]
 
     async def _subscribe_once(self, request: str) -> AsyncGenerator[Json]:
+        subscribed_at = math.inf
         try:
             while not (socket := self._socket_with_room()):
                 if self._connecting is None or self._connecting.done():
                     self._connecting = asyncio.create_task(self._with_token(self._open_socket))
                     self._connecting.add_done_callback(lambda task: task.cancelled() or task.exception())
                 await asyncio.shield(self._connecting)
+            subscribed_at = time.monotonic()
             async with aclosing(socket.subscribe(request)) as results:
                 async for data in results:
                     yield data
         except ConnectionClosed as closed:
             if closed.rcvd and closed.rcvd.code == _MESSAGE_TOO_LARGE and len(request) > SMALL_REQUEST:
                 raise RequestFailed(closed.rcvd.reason, "TOO_LARGE") from closed
-            raise self._unreachable("it closed the connection") from closed
+            lost = self._unreachable("it closed the connection")
+            raise _SocketLost(*lost.args) if time.monotonic() - subscribed_at > _WORKING_SECONDS else lost from closed
         except InvalidStatus as error:
             if (status := error.response.status_code) not in _TEMPORARY_STATUSES:
                 raise _SocketRefused(f"{self.url}/graphql refused a WebSocket with HTTP {status}.") from error
@@ -282,11 +277,3 @@ class Connection:
 
     def _unreachable(self, reason: object) -> Unreachable:
         return Unreachable(f"Cannot reach the server at {self.url}: {str(reason).rstrip('.') or 'no reply'}.")
-
-
-def _checked_token(token: object) -> str:
-    if not isinstance(token, str) or not token.strip():
-        raise ValueError("The client needs a token, as a string that is not empty.")
-    if not (token.strip().isascii() and token.strip().isprintable()):
-        raise ValueError("That is not a token: it holds characters other than printable ASCII.")
-    return token.strip()

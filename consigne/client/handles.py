@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class TaskHandle:
-    """It holds no state. To come back to a task later, keep `id`, and give it to `Client.handle`."""
+    """A handle holds nothing but the id. To come back later, keep `id` and give it to `Client.handle`."""
 
     client: "Client" = field(repr=False)
     id: str

@@ -44,7 +44,7 @@ export class Client {
   /** Resolves once the task is stored. */
   async createTask(input: WithFiles<api.TaskCreateInput>): Promise<Task> {
     const prepared = await this.#prepared(input);
-    return seen(await this.#mutate(api.TaskCreateDocument, { input: prepared }, prepared.idempotencyKey));
+    return visibleTask(await this.#mutate(api.TaskCreateDocument, { input: prepared }, prepared.idempotencyKey));
   }
 
   /** Creates a task, and resolves once it is finished, whether or not it completed. Aborting leaves it running. */
@@ -52,9 +52,10 @@ export class Client {
     const variables = { input: await this.#prepared(input) };
     let task: Task | undefined;
     for await (const { taskRun } of this.#connection.subscribe(api.TaskRunDocument, variables, { signal }, false)) {
-      if ((task = seen(accepted(taskRun))).finishedAt) return task;
+      if ((task = visibleTask(accepted(taskRun))).finishedAt) return task;
     }
-    // Once the task exists it is followed by its id, because a restored backup may lack its key.
+    // After the first result, an outage must not send the input again: a database that was restored from a backup
+    // may have lost the key, and would create a second task. The task is followed by its id instead.
     for await (const { taskChanged } of task
       ? this.subscribe(api.TaskChangedDocument, { id: task.id }, { signal })
       : []) {
@@ -66,40 +67,40 @@ export class Client {
   /** Adds a message to a conversation, and resolves with the task that it starts. */
   async sendMessage(input: WithFiles<api.MessageSendInput>): Promise<Task> {
     const prepared = await this.#prepared(input);
-    return seen(await this.#mutate(api.MessageSendDocument, { input: prepared }, prepared.idempotencyKey));
+    return visibleTask(await this.#mutate(api.MessageSendDocument, { input: prepared }, prepared.idempotencyKey));
   }
 
   async amendTask(id: string, input: WithFiles<api.TaskAmendInput>): Promise<Task> {
     const prepared = await this.#prepared(input);
-    return seen(await this.#mutate(api.TaskAmendDocument, { id, input: prepared }, prepared.idempotencyKey));
+    return visibleTask(await this.#mutate(api.TaskAmendDocument, { id, input: prepared }, prepared.idempotencyKey));
   }
 
   /** Resolves with the successor. */
   async replaceTask(id: string, expectedRevision: number, input: WithFiles<api.TaskCreateInput>): Promise<Task> {
     const task = await this.#prepared(input);
     const variables = { id, input: { expectedRevision, task } };
-    return seen(await this.#mutate(api.TaskReplaceDocument, variables, task.idempotencyKey));
+    return visibleTask(await this.#mutate(api.TaskReplaceDocument, variables, task.idempotencyKey));
   }
 
   pauseTask(id: string, options: Key = {}) {
-    return this.#keyed(api.TaskPauseDocument, { id, ...options }).then(seen);
+    return this.#keyed(api.TaskPauseDocument, { id, ...options }).then(visibleTask);
   }
 
   resumeTask(id: string, options: Key = {}) {
-    return this.#keyed(api.TaskResumeDocument, { id, ...options }).then(seen);
+    return this.#keyed(api.TaskResumeDocument, { id, ...options }).then(visibleTask);
   }
 
   cancelTask(id: string, options: Omit<api.TaskCancelMutationVariables, "id"> = {}) {
-    return this.#keyed(api.TaskCancelDocument, { id, ...options }).then(seen);
+    return this.#keyed(api.TaskCancelDocument, { id, ...options }).then(visibleTask);
   }
 
   retryTask(id: string, options: Key = {}) {
-    return this.#keyed(api.TaskRetryDocument, { id, ...options }).then(seen);
+    return this.#keyed(api.TaskRetryDocument, { id, ...options }).then(visibleTask);
   }
 
   /** Resolves with the new task. */
   acceptFollowUp(id: string, options: Key = {}) {
-    return this.#keyed(api.FollowUpAcceptDocument, { id, ...options }).then(seen);
+    return this.#keyed(api.FollowUpAcceptDocument, { id, ...options }).then(visibleTask);
   }
 
   /** This and the three replies below resolve with null if the token may act on the task without seeing it. */
@@ -183,7 +184,7 @@ function accepted({ task, userErrors }: api.TaskPayloadFragment): Task | null {
   return task ?? null;
 }
 
-function seen(task: Task | null): Task {
+function visibleTask(task: Task | null): Task {
   if (task) return task;
   throw new ConsigneError("NOT_FOUND", "The change was made, but its task is deleted or hidden from this token.");
 }

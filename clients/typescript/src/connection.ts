@@ -26,7 +26,7 @@ export type Document<Data, Variables> = string | (String & DocumentTypeDecoratio
 export interface SubscribeOptions {
   /** Ends the iteration, without an error. */
   signal?: AbortSignal;
-  /** Called with false when the connection is lost, and with true before each result. */
+  /** Called with false when the connection is lost, and with true once it is back. */
   onConnected?: (connected: boolean) => void;
 }
 
@@ -44,6 +44,9 @@ export class Connection {
   #socket?: SocketClient;
   /** The token with which the socket last connected. */
   #socketToken?: Promise<string>;
+  /** Whether the socket is open, and the server has accepted its token. */
+  #socketIsUp = false;
+  #onSocketUp = new Set<() => void>();
 
   constructor(options: ClientOptions) {
     this.#options = options;
@@ -104,6 +107,14 @@ export class Connection {
     let pacing = this.#pacing(Infinity);
     let triesAgain = true;
     while (!signal?.aborted) {
+      // A resumed subscription may have nothing to send for hours, so its socket has to show that the outage is over.
+      let wasUp = false;
+      const socketUp = () => {
+        wasUp = true;
+        if (!signal?.aborted) onConnected?.(true);
+      };
+      this.#onSocketUp.add(socketUp);
+      if (this.#socketIsUp) socketUp();
       try {
         for await (const data of this.#subscribeOnce<Data>(String(document), variables, signal)) {
           pacing = this.#pacing(Infinity);
@@ -113,13 +124,18 @@ export class Connection {
         }
         return;
       } catch (error) {
+        this.#onSocketUp.delete(socketUp);
         if (signal?.aborted || !triesAgain) return;
+        if (wasUp && !this.#socketIsUp) pacing = this.#pacing(Infinity);
         onConnected?.(false);
         await pacing.waitToRetry(error);
+      } finally {
+        this.#onSocketUp.delete(socketUp);
       }
     }
   }
 
+  /** Spaces out the tries of one outage, and gives up after that many seconds or a few refused tokens in a row. */
   #pacing(seconds: number) {
     const renews = typeof this.#options.token === "function";
     let since: number | undefined;
@@ -219,7 +235,12 @@ export class Connection {
         // After a sleep or a change of network, a socket can be dead without being closed.
         ping: (received) => void (received || (silence = setTimeout(() => socket.terminate(), PING_MILLISECONDS))),
         message: () => clearTimeout(silence),
+        connected: () => {
+          this.#socketIsUp = true;
+          for (const listener of [...this.#onSocketUp]) listener();
+        },
         closed: (event) => {
+          this.#socketIsUp = false;
           clearTimeout(silence);
           if ((event as CloseEvent).code === TOKEN_REFUSED) this.#forgetToken(this.#socketToken);
         },
