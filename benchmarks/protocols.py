@@ -42,7 +42,10 @@ async def last_message(http, path, body, headers):
 
 
 async def graphql(http, data):
-    body = {"query": RUN, "variables": {"input": {"agent": "echo", "request": "Go", "input": data}}}
+    body = {
+        "query": RUN,
+        "variables": {"input": {"agent": "echo", "request": "Go", "input": data, "idempotencyKey": str(uuid.uuid4())}},
+    }
     return (await last_message(http, "/graphql", body, {}))["data"]["taskRun"]["task"]["outcome"]["data"]
 
 

@@ -33,6 +33,11 @@ async def echo(ctx: Context) -> Outcome:
     return Outcome.synthesis(", ".join([*earlier, ctx.request, *attached]), data=ctx.input)
 
 
+@app.agent()
+async def measurer(ctx: Context) -> Outcome:
+    return Outcome.synthesis("Measured", data={"id": 2**53 + 1, "none": None, "ratio": float("inf")})
+
+
 class Guest(BaseModel):
     name: str
 

@@ -10,6 +10,7 @@ import asyncio
 import json
 import sys
 import tempfile
+from pathlib import Path
 
 from pydantic import BaseModel
 from starlette.requests import Request
@@ -18,12 +19,19 @@ from consigne import App, Context, Outcome, Viewer
 from tests.access.agents import served
 
 SCENARIOS = """
-    server-initialize ping tools-list tools-call-simple-text tools-call-error tools-call-with-progress
-    server-sse-multiple-streams resources-list resources-read-text resources-read-binary sep-2164-resource-not-found
-    http-header-validation tasks-capability-negotiation tasks-wire-fields tasks-request-state-removal tasks-mrtr-input
-    tasks-request-headers tasks-dispatch-and-envelope tasks-lifecycle server-stateless caching
-    server-session-lifecycle dns-rebinding-protection tasks-status-notifications
+    server-initialize server-stateless ping caching http-header-validation
+    tools-list tools-call-simple-text tools-call-error tools-call-with-progress
+    resources-list resources-read-text resources-read-binary sep-2164-resource-not-found
+    tasks-lifecycle tasks-capability-negotiation tasks-wire-fields tasks-request-state-removal tasks-mrtr-input
+    tasks-request-headers tasks-dispatch-and-envelope
 """.split()  # noqa: SIM905
+"""The others need sessions, prompts, sampling, subscriptions, kinds of content that we never send, or no sign-in."""
+CHECKS_THAT_DO_NOT_APPLY = [
+    "caching:sep-2549-prompts-list-caching-hints",  # There are no prompts.
+    "server-stateless:sep-2575-server-rejects-undeclared-capability",  # No tool needs a capability.
+    "server-stateless:sep-2575-missing-capability-http-400",
+    "tasks-lifecycle:sep-2663-tasks-get-status-failed",  # No task ends in an error of the protocol.
+]
 TESTER = Viewer("admin", "ADMIN")
 app = App()
 
@@ -68,6 +76,18 @@ async def confirm_delete(ctx: Context) -> str:
 @app.agent()
 async def multi_input(ctx: Context) -> str:
     return str(await asyncio.gather(*(ctx.ask(text, answer_type=Confirmation) for text in ("First?", "Second?"))))
+
+
+@app.agent()
+async def test_streaming_elicitation(ctx: Context) -> str:
+    await ctx.progress("About to ask")
+    return await ctx.ask("Which one?")
+
+
+@app.agent()
+async def test_logging_tool(ctx: Context) -> str:
+    ctx.log.info("This stays in the server's log.")
+    return "Logged"
 
 
 @app.agent()
@@ -117,6 +137,7 @@ def with_fixtures(server, uris):
 async def main(command):
     failed, uris = [], {}
     with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "expected.json").write_text(json.dumps({"server": CHECKS_THAT_DO_NOT_APPLY}))
         server = app.asgi(f"{folder}/consigne.db")
         async with served(with_fixtures(server, uris), server.lifespan()) as url:
             text, image = (await server.service.engine.run("make_files", "Go")).outcome.file_ids
@@ -126,6 +147,7 @@ async def main(command):
             }
             for scenario in SCENARIOS:
                 arguments = ["server", "--url", f"{url}/mcp", "--scenario", scenario]
+                arguments += ["--expected-failures", "expected.json"]
                 if await (await asyncio.create_subprocess_exec(*command, *arguments, cwd=folder)).wait():
                     failed.append(scenario)
     return f"Failed: {', '.join(failed)}" if failed else None

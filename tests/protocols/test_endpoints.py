@@ -1,14 +1,22 @@
 """What both endpoints share: the guides' examples, sign-in, origin checks, limits, and being optional."""
 
+import asyncio
+import subprocess
 import sys
+from types import SimpleNamespace
 
 import httpx
 import pytest
+from starlette.applications import Starlette
+from starlette.routing import Mount
 
 from consigne import App
 from consigne.server.protocols import routes
+from tests.access.agents import served
 from tests.access.test_sign_in import provider, running, signed  # noqa: F401
-from tests.protocols.clients import a2a_client, mcp_client, send
+from tests.protocols.agents import app
+from tests.protocols.clients import a2a_client, mcp_client, send, task_request
+from tests.support.client import Client, until
 from tests.support.pages import names_of
 
 PATHS = ["/mcp", "/a2a/echo"]
@@ -69,3 +77,35 @@ async def test_without_its_extra_an_endpoint_says_what_to_install(tmp_path, monk
     async with server.lifespan(), httpx.AsyncClient(transport=httpx.ASGITransport(server)) as http:
         response = await http.post(f"http://test{path}")
     assert response.status_code == 404 and f"consigne[{extra}]" in response.text
+
+
+def test_a_server_starts_without_importing_either_sdk():
+    program = "import sys, consigne.server.running; assert not {'mcp', 'mcp_types', 'a2a'} & sys.modules.keys()"
+    subprocess.run([sys.executable, "-c", program], check=True)
+
+
+async def test_under_a_mount_links_work_and_a_client_that_leaves_is_not_waited_for(tmp_path):
+    asgi = app.asgi(tmp_path / "consigne.db", token="admin-token")
+    async with served(Starlette(routes=[Mount("/agents", asgi)]), asgi.lifespan()) as url:
+        server = SimpleNamespace(url=f"{url}/agents", token="admin-token")
+        for page in ("mcp.md", "a2a.md"):
+            assert await names_of(page)["write_report"](server.url, server.token) == "# Third quarter — Formal"
+        async with a2a_client(server, "waiter", streaming=False) as client, Client(server.url, server.token) as api:
+            sending = asyncio.create_task(send(client, "left", "Wait"))
+            [task] = await until(lambda: asgi.service.engine.tasks(agent="waiter"))
+            await api.wait(task.id, "SIGNAL")
+            assert len(asgi.service.watch.trees) == 1
+            sending.cancel()
+            await until(lambda: len(asgi.service.watch.trees) == 0)
+            assert (await api.task(task.id))["state"] == "WAITING"
+
+
+async def test_both_give_the_data_that_graphql_gives(server, api):
+    expected = (await api.finished(task_id := await api.create("measurer"), "outcome { data }"))["outcome"]["data"]
+    async with mcp_client(server, tasks=True) as client:
+        checked = await client.call_tool("consigne_check_task", {"task_id": task_id})
+        polled = await task_request(client, "get", task_id)
+    assert checked.structured_content["data"] == polled["result"]["structuredContent"]["data"] == expected
+    body = {"jsonrpc": "2.0", "id": 1, "method": "GetTask", "params": {"id": task_id}}
+    reply = (await api.http.post("/a2a/measurer", json=body, headers={"A2A-Version": "1.0"})).json()
+    assert reply["result"]["artifacts"][0]["parts"][1]["data"] == expected

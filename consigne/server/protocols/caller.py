@@ -66,6 +66,13 @@ class Caller:
                         status = update
                     yield update
 
+    async def wait(self, status: TaskStatus, seconds: float | None = None) -> TaskStatus:
+        """The last status that `follow` gives."""
+        async for update in self.follow(status, seconds):
+            if isinstance(update, TaskStatus):
+                status = update
+        return status
+
     def stop_following(self) -> None:
         self._stopped = True
         if self._waiting and not self._waiting.expired():

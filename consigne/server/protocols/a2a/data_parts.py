@@ -9,9 +9,9 @@ import secrets
 from typing import Any
 
 from a2a.types import Part
-from pydantic_core import to_json
 
 from consigne.engine import encoding
+from consigne.schema.scalars import JsonText
 
 _NUMBER = re.compile(r'\s*"(\d+)"}')
 """The rest of a stand-in, after its key."""
@@ -41,9 +41,7 @@ class DataParts:
 
     def part(self, stored: str) -> Part:
         """A part that will hold this stored JSON value."""
-        text = encoding.shown(stored)
-        if "NaN" in text or "Infinity" in text:
-            text = to_json(encoding.loads(text), inf_nan_mode="strings").decode()
+        text = JsonText(encoding.shown(stored)).strict()
         self._to_send.append(f'{{"value":{text}}}' if self._only_objects and not text.startswith("{") else text)
         part = Part(media_type="application/json")
         part.data.struct_value[self._key] = str(len(self._to_send) - 1)

@@ -161,9 +161,7 @@ class Handler(RequestHandler):
         disconnected = asyncio.ensure_future(self._caller.request.receive())
         disconnected.add_done_callback(lambda _: self._caller.stop_following())
         try:
-            async for update in self._caller.follow(status, seconds):
-                if isinstance(update, TaskStatus):
-                    status = update
+            status = await self._caller.wait(status, seconds)
         finally:
             disconnected.cancel()
         self._require_sign_in(status)

@@ -8,6 +8,7 @@ from mcp_types.version import is_version_at_least
 from consigne.engine import encoding
 from consigne.engine.reads.task_status import TaskStatus
 from consigne.models import File, Wait
+from consigne.schema.scalars import JsonText
 from consigne.server.protocols import wording
 from consigne.server.protocols.caller import Caller
 from consigne.server.protocols.mcp import resources
@@ -31,8 +32,8 @@ async def of_status(caller: Caller, status: TaskStatus, protocol_version: str) -
     if task.outcome:
         structured["outcome_kind"] = task.outcome.kind
         if task.outcome.data is not None:
-            structured["data"] = encoding.loads(task.outcome.data)
-            texts.append(encoding.shown(task.outcome.data))
+            texts.append(JsonText(encoding.shown(task.outcome.data)).strict())
+            structured["data"] = encoding.loads(texts[-1])
     if status.questions:
         structured["questions"] = [_question(wait) for wait in status.questions]
         texts.append(encoding.dumps(structured["questions"]))

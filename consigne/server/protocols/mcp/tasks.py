@@ -18,7 +18,9 @@ from consigne.server.protocols.mcp import forms, results
 from consigne.server.protocols.typed_text import as_typed
 
 EXTENSION = "io.modelcontextprotocol/tasks"
-_SHORTEST_POLL_MS, _LONGEST_POLL_MS = 20, 5000
+_SHORTEST_POLL_MS, _LONGEST_POLL_MS = 1, 5000
+_HOLD_MS = 250
+"""A poll is held until this long after the task last changed, so that one poll is enough for a short task."""
 _STATUS_MESSAGE_LENGTH = 2000
 
 
@@ -42,7 +44,7 @@ def is_declared(context: ServerRequestContext[Any]) -> bool:
 def handle_of(caller: Caller, status: TaskStatus, progress: str | None = None) -> dict[str, Any]:
     """The fields that every message about a task has. A task that has just changed is polled more often."""
     task = status.task
-    quiet_ms = (caller.engine.clock.now() - task.changed_at) // 1000
+    shortest_poll_ms = _HOLD_MS if status.questions else _SHORTEST_POLL_MS  # A poll is not held for an answer.
     return {
         "taskId": task.id,
         "status": _status_name(status),
@@ -50,8 +52,12 @@ def handle_of(caller: Caller, status: TaskStatus, progress: str | None = None) -
         "createdAt": to_datetime(task.created_at).isoformat(),
         "lastUpdatedAt": to_datetime(task.changed_at).isoformat(),
         "ttlMs": None,
-        "pollIntervalMs": min(max(quiet_ms // 2, _SHORTEST_POLL_MS), _LONGEST_POLL_MS),
+        "pollIntervalMs": min(max(_quiet_ms(caller, status) // 4, shortest_poll_ms), _LONGEST_POLL_MS),
     }
+
+
+def _quiet_ms(caller: Caller, status: TaskStatus) -> int:
+    return (caller.engine.clock.now() - status.task.changed_at) // 1000
 
 
 def _status_name(status: TaskStatus) -> str:
@@ -64,6 +70,10 @@ def _status_name(status: TaskStatus) -> str:
 async def _get(caller: Caller, context: ServerRequestContext[Any], params: TaskParams) -> dict[str, Any]:
     _require_extension(context)
     status = await caller.statuses.of(params.task_id)
+    if (hold_ms := _HOLD_MS - _quiet_ms(caller, status)) > 0:
+        status = await caller.wait(status, min(hold_ms, _HOLD_MS) / 1000)
+    if caller.lapsed:
+        raise MCPError(types.INVALID_REQUEST, caller.lapsed, {"code": "UNAUTHENTICATED"})
     progress = None if status.needs_viewer else await caller.statuses.latest_progress(status.task)
     detailed = handle_of(caller, status, progress)
     if detailed["status"] == "completed":
