@@ -20,9 +20,9 @@ from consigne.engine.sdk.definitions import Verification
 from consigne.engine.sdk.files import ReadableFiles
 from consigne.engine.sdk.outcomes import Outcome
 from consigne.engine.service import Engine
-from consigne.models import Entry, Task, Wait
+from consigne.models import Task, Wait
 from consigne.models.db.database import Unavailable
-from consigne.models.values import EntryKind, Verdict, WaitKind
+from consigne.models.values import Verdict, WaitKind
 from consigne.settings import Settings
 
 Moment = Literal["before", "after"]
@@ -165,13 +165,6 @@ class TestEngine(Engine):
             )
         stored = replace(task.outcome, data=encoding.dumps(task.outcome.data))
         return await outcomes.from_stored(stored, ReadableFiles(self.db, ()))
-
-    async def waits(self, task_id: str) -> list[Wait]:
-        """The task's open waits, oldest first."""
-        return await self.db.select(Wait, open_in=task_id, order="place")
-
-    async def calls(self, task_id: str) -> list[Entry]:
-        return await self.db.select(Entry, task_id=task_id, kind=EntryKind.CALL, order="id")
 
     async def children(self, task_id: str) -> list[Task]:
         return await self.db.select(Task, parent_id=task_id, order="id")

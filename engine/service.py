@@ -5,6 +5,7 @@ Each returns once its change is durable. A refusal raises `Refusal`; a database 
 
 import asyncio
 from collections.abc import AsyncIterable, AsyncIterator, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 from consigne.engine import encoding, recovery
@@ -33,7 +34,7 @@ from consigne.engine.input.types import (
 )
 from consigne.engine.live.completion import Completions
 from consigne.engine.reads import usage
-from consigne.engine.reads.decoding import with_values
+from consigne.engine.reads.decoding import returns_values, with_values
 from consigne.engine.reads.reader import Reads
 from consigne.engine.rules import (
     actions,
@@ -59,7 +60,7 @@ from consigne.engine.sdk.definitions import Registry
 from consigne.engine.storage import blobs
 from consigne.engine.storage.batch import Operation
 from consigne.engine.storage.store import Store
-from consigne.models import Account, Agent, Blob, Delivery, Entry, File, Goal, Prompt, Task, Tree, ids
+from consigne.models import Account, Agent, Blob, Delivery, Entry, File, Goal, Prompt, Task, Tree, Wait, ids
 from consigne.models.values import Contract, Destination, Role, Verdict
 
 _LARGE_INPUT = 128 << 10
@@ -93,6 +94,26 @@ class Engine:
         found = await Reads(self.store, viewer).tasks(TaskFilter(**conditions), limit, after.place if after else None)
         return [with_values(task) for task in found]
 
+    async def waits(self, task_id: str, *, descendants: bool = False, viewer: Viewer = ADMIN) -> list[Wait]:
+        """The task's open waits, oldest first. There are none if the viewer does not see the task."""
+        with suppress(Refusal):
+            return [with_values(wait) for wait in await self.reads(viewer).waits(task_id, descendants=descendants)]
+        return []
+
+    async def inbox(self, *, limit: int = 100, viewer: Viewer = ADMIN) -> list[Wait]:
+        """The oldest open waits of the viewer's tasks, and of those that are put to the viewer."""
+        return [with_values(wait) for wait in await self.reads(viewer).inbox(limit)]
+
+    async def calls(self, task_id: str, *, viewer: Viewer = ADMIN) -> list[Entry]:
+        """The task's calls, oldest first. There are none if the viewer does not see the task."""
+        with suppress(Refusal):
+            return [with_values(call) for call in await self.reads(viewer).calls(task_id)]
+        return []
+
+    async def goal(self, id: str, *, viewer: Viewer = ADMIN) -> Goal | None:
+        goal = await self.reads(viewer).get(Goal, id)
+        return goal and with_values(goal)
+
     async def prompts(self, task_id: str) -> dict[str, list[PromptMessage]]:
         """What each of the task's model calls added to the prompt, by the call's id and in the order of the calls."""
         stored = await self.db.select(
@@ -112,7 +133,10 @@ class Engine:
         return with_values(await self._completions.wait(expect_id(id, "task"), read_first=True))
 
     def reads(self, viewer: Viewer) -> Reads:
-        """Reads that show only what the viewer may see. The other methods return rows unfiltered and unredacted."""
+        """Reads that show only what the viewer may see, with JSON left as text, for code that sends it on.
+
+        `task`, `finished` and the operations return rows unredacted, whoever the viewer is.
+        """
         return Reads(self.store, viewer)
 
     async def agents(self) -> list[tuple[Agent, bool]]:
@@ -129,11 +153,13 @@ class Engine:
         """For each task, what the viewer may do to it now, and why not."""
         return await self.store.inspect(actions.of_tasks, viewer, [task.id for task in tasks])
 
+    @returns_values
     async def create_task(self, new: NewTask, *, viewer: Viewer = ADMIN) -> Task:
         viewer.must_create()
         draft = await self._draft(new, viewer)
         return await self.store.submit(Operation(creation.create, (viewer, draft), weight=draft.weight))  # type: ignore[no-any-return]
 
+    @returns_values
     async def send_message(self, message: NewMessage, *, viewer: Viewer = ADMIN) -> Task:
         """Starts a task for the message. It never stops, amends or answers an earlier one."""
         viewer.must_create()
@@ -151,10 +177,12 @@ class Engine:
         draft = await self._draft(new, viewer)
         return await self.store.submit(Operation(creation.create, (viewer, draft, True), weight=draft.weight))  # type: ignore[no-any-return]
 
+    @returns_values
     async def amend_task(self, id: str, new: NewAmendment, *, viewer: Viewer = ADMIN) -> Task:
         draft = validation.amendment(new, id, self.settings, await self._upload_checksums(new))
         return await self.store.write(expect_id(id, "task"), amendments.amend, viewer, id, draft)
 
+    @returns_values
     async def replace_task(self, id: str, expected_revision: int, new: NewTask, *, viewer: Viewer = ADMIN) -> Task:
         """Returns the successor."""
         expect_id(id, "task")
@@ -188,6 +216,7 @@ class Engine:
         """
         return await recovery.retry(self.store, viewer, expect_id(id, "task"), from_call, reread_tool)
 
+    @returns_values
     async def fork_task(
         self, id: str, from_call: str, *, idempotency_key: str | None = None, viewer: Viewer = ADMIN
     ) -> Task:
@@ -199,6 +228,7 @@ class Engine:
         await self.store.catalog.refresh(self.db)
         return await self.store.write(expect_id(id, "task"), versions.upgrade, viewer, id)
 
+    @returns_values
     async def signal_task(
         self, id: str, name: str, payload: Any = None, *, idempotency_key: str | None = None, viewer: Viewer = ADMIN
     ) -> Task:
@@ -239,6 +269,7 @@ class Engine:
         checked = validation.steps(steps, "steps")
         return await self.store.write(expect_id(id, "task"), plans.edit, viewer, id, expected_version, checked, reason)
 
+    @returns_values
     async def answer_question(self, wait_id: str, answer: Any, *, viewer: Viewer = ADMIN) -> Task:
         """An addressee may answer for a task that it may not see: do not show it the result."""
         value = validation.value(answer, "answer", self.settings, typed=True)
@@ -256,6 +287,7 @@ class Engine:
         if late := await self.store.write(task_id, keyed_answers.answer, viewer, wait_id, value, keyed):
             raise late
 
+    @returns_values
     async def decide_approval(
         self,
         wait_id: str,
@@ -277,6 +309,7 @@ class Engine:
         decided = self.store.write(wait_id, answers.decide, viewer, wait_id, approve, note, same_as, changed)
         return _unless_late(await decided)
 
+    @returns_values
     async def verify_call(
         self,
         call_id: str,
@@ -295,6 +328,7 @@ class Engine:
             )
         )
 
+    @returns_values
     async def accept_follow_up(self, id: str, *, viewer: Viewer = ADMIN) -> Task:
         """Returns the new task. A follow-up's id is `ids.numbered("followup", task.id, position)`."""
         await self.store.catalog.refresh(self.db)
@@ -305,6 +339,7 @@ class Engine:
     ) -> Delivery:
         return await self.store.write(expect_id(id, "file"), deliveries.deliver, viewer, id, destination)
 
+    @returns_values
     async def set_budget(self, id: str, limits: Limits, *, viewer: Viewer = ADMIN) -> Account:
         """`id` is a root task's, a Goal's, or a budget's own: `ids.twin("budget", account.id)`."""
         ceilings = validation.ceilings(limits, "limits")
@@ -314,25 +349,31 @@ class Engine:
             return await self.store.write(None, goals.set_limits, viewer, id, ceilings)
         return await self.store.write(expect_id(id, "task"), budgets.set_limits, viewer, id, ceilings)
 
+    @returns_values
     async def create_goal(self, new: NewGoal, *, viewer: Viewer = ADMIN) -> Goal:
         viewer.must_create(Permission.USE_GOALS)
         await self._refresh_catalog_for(new.agent, new.contract)
         starting.check(self.store.catalog, viewer, new.agent)
         return await self.store.write(None, goals.create, viewer, new, ids.new(Goal.KIND))
 
+    @returns_values
     async def update_goal(self, id: str, changes: GoalChanges, *, viewer: Viewer = ADMIN) -> Goal:
         await self.store.catalog.refresh(self.db)
         return await self.store.write(None, goals.update, viewer, expect_id(id, "goal"), changes)
 
+    @returns_values
     async def run_goal(self, id: str, *, viewer: Viewer = ADMIN) -> Goal:
         return await self.store.write(None, goals.run, viewer, expect_id(id, "goal"))
 
+    @returns_values
     async def pause_goal(self, id: str, *, viewer: Viewer = ADMIN) -> Goal:
         return await self.store.write(None, goals.pause, viewer, expect_id(id, "goal"))
 
+    @returns_values
     async def resume_goal(self, id: str, *, viewer: Viewer = ADMIN) -> Goal:
         return await self.store.write(None, goals.resume, viewer, expect_id(id, "goal"))
 
+    @returns_values
     async def close_goal(self, id: str, *, viewer: Viewer = ADMIN) -> Goal:
         return await self.store.write(None, goals.close, viewer, expect_id(id, "goal"))
 

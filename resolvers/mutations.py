@@ -9,6 +9,7 @@ from strawberry import ID
 
 from consigne.engine.errors import ErrorCode, Refusal
 from consigne.engine.input.types import HeldCallAnswer
+from consigne.engine.reads.decoding import as_stored
 from consigne.engine.storage.receipts import AlreadyDone
 from consigne.models import Account, Goal, Row, Task, ids
 from consigne.resolvers import decoding, idempotency
@@ -66,6 +67,7 @@ def _mutation(payload: type, description: str, *, keyed: bool = True) -> Callabl
                 return Reply(user_errors=[UserError.of(refusal, in_input="input" in arguments)])
             if isinstance(result, Reply):
                 return result
+            result = as_stored(result)
             info.context.prime([result])
             return Reply(result.id, account=result if isinstance(result, Account) else None)
 
