@@ -5,7 +5,6 @@ from decimal import Decimal
 import pytest
 
 from consigne import App, ApprovalKind, Contract, NewFile, NewTask, Role, Verdict, Viewer, WaitKind
-from consigne.engine import encoding
 from consigne.engine.auth.viewer import ADMIN
 from consigne.engine.input.types import HeldCallAnswer, RepeatAnswer
 from consigne.models import File
@@ -69,7 +68,7 @@ async def test_a_reviewer_changes_the_arguments_and_a_replay_tells_the_agent_the
     outcome = await engine.outcome(task_id)
     assert (outcome.summary, outcome.data, paid) == ("ada", [["150", "80.50"]], [("A", Decimal("80.50"), "ada")])
     (call,) = await engine.calls(task_id)
-    assert (encoding.loads(call.proposed_arguments)["amount"], encoding.loads(call.arguments)) == ("150", right)
+    assert (call.proposed_arguments["amount"], call.arguments) == ("150", right)
 
 
 async def test_changed_arguments_are_held_to_the_tools_own_types_key_and_approval(engine, start):

@@ -53,7 +53,7 @@ async def test_the_chaser_drafts_with_a_model_and_sends_only_what_is_approved(ch
         task = await engine.submit("invoice_chaser")
         await engine.restart()
         for approval in await engine.waits(task.id):
-            await engine.reply(approval, "INV-7" in approval.approval.arguments, note="They called")
+            await engine.reply(approval, "INV-7" in str(approval.approval.arguments), note="They called")
         await engine.reply((await engine.waits(task.id))[0])
         report = await engine.read_file((await engine.outcome(task.id)).files[0].id)
     assert b"not reminded (They called)" in report

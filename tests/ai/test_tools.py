@@ -1,5 +1,4 @@
 import asyncio
-import json
 
 import pytest
 from pydantic import BaseModel
@@ -36,8 +35,8 @@ async def test_a_call_shows_the_models_arguments_and_the_tools_result(db_url):
     agent = Agent(Script(("send", {"tool": "é\0😀", "self": [2**70]}), "Done"), tools=[send])
     async with TestEngine(app_of(agent), db_url) as engine:
         (call,) = await tool_calls(engine, await engine.submit("llm"))
-    assert json.loads(call.arguments) == {"tool": "é\0😀", "self": [2**70]}
-    assert json.loads(call.result) == {"sent": "é\0😀", "kind": "tool_return"}
+    assert call.arguments == {"tool": "é\0😀", "self": [2**70]}
+    assert call.result == {"sent": "é\0😀", "kind": "tool_return"}
 
 
 async def test_no_kind_of_toolset_runs_a_tool_again_on_replay():
@@ -155,7 +154,7 @@ async def test_a_tool_that_requires_approval_opens_an_approval_wait(approve):
     async with TestEngine(app_of(Agent(model, tools=[Tool(delete, requires_approval=True)]))) as engine:
         task = await engine.submit("llm")
         (wait,) = await engine.waits(task.id)
-        assert (wait.approval.tool, json.loads(wait.approval.arguments), deleted) == ("delete", {"path": "a.txt"}, [])
+        assert (wait.approval.tool, wait.approval.arguments, deleted) == ("delete", {"path": "a.txt"}, [])
         await engine.restart()
         await engine.reply(wait, approve, note="Keep it.")
         assert (await engine.outcome(task.id)).summary == "Done"

@@ -134,7 +134,7 @@ async def test_one_reply_gives_the_verdict_and_answers_for_the_held_call(app, st
     engine = await start_both()
     task = await engine.submit("retrier")
     wait = await wait_of(engine, task, "VERIFICATION")
-    assert wait.approval.arguments == '{"invoice":"7","memo":"again"}'
+    assert wait.approval.arguments == {"invoice": "7", "memo": "again"}
     held_call = HeldCallAnswer(wait.id, answer)
     await engine.verify_call(wait.subject_id, Verdict.HAPPENED, "first receipt", "No", held_call=held_call)
     await engine.settle()

@@ -58,7 +58,7 @@ async def test_each_effect_is_approved_once_with_its_arguments_and_a_refusal_is_
     engine = await start_both()
     task = await engine.submit("payer", **approving("EFFECTS"))
     first = await wait_of(engine, task, "APPROVAL")
-    assert (first.approval.tool, first.approval.arguments, paid) == ("pay", '{"amount":5}', [])
+    assert (first.approval.tool, first.approval.arguments, paid) == ("pay", {"amount": 5}, [])
     await engine.reply(first, True)
     await engine.reply(first, True)
     with refused("WAIT_CLOSED"):
@@ -91,7 +91,7 @@ async def test_a_tools_own_approval_does_not_cover_other_arguments(app, start, k
     await engine.resume_task(task.id)
     await engine.settle()
 
-    assert ((await wait_of(engine, task, "APPROVAL")).approval.arguments, paid) == ('{"amount":5000}', [])
+    assert ((await wait_of(engine, task, "APPROVAL")).approval.arguments, paid) == ({"amount": 5000}, [])
 
 
 async def test_each_version_of_the_agents_plan_is_approved(app, start_both):

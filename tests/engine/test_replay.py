@@ -131,7 +131,7 @@ async def test_reordered_steps_changed_reads_and_keyed_calls_are_no_divergence(s
 async def test_changed_arguments_stop_at_a_divergence_and_one_yes_sets_all_aside(start_both):
     engine, task, sent = await redeployed(start_both, "send:a send:b send:c", "send:a send:x ask:More? send:y")
     wait = await wait_of(engine, task, "APPROVAL")
-    assert (wait.approval.kind, wait.approval.tool, wait.approval.arguments) == ("DIVERGENCE", "send", '{"text":"x"}')
+    assert (wait.approval.kind, wait.approval.tool, wait.approval.arguments) == ("DIVERGENCE", "send", {"text": "x"})
     assert list(wait.approval.unreached_ids) == [call.id for call in await engine.calls(task.id)][1:]
     assert sent == list("abc")
     await engine.reply(wait, True)
