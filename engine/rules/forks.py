@@ -117,7 +117,9 @@ def _add_root(tx: Transaction, viewer: Viewer, original: Task) -> Task:
     )
     task.reviewers, task.effects_reviewed = task.reviewers or original.reviewers, original.effects_reviewed
     tree, account = tx.tree(task.id), budgets.account_of(tx, original.id)
-    ceilings.inherit(tree, account, creation.agent_limits(tx, task.agent), same_agent=task.agent == root.agent)
+    # Otherwise an owner could multiply a limit that was lifted for one task, by forking it many times.
+    stays_lifted = task.agent == root.agent and viewer.may(Permission.LIFT_LIMITS)
+    ceilings.inherit(tree, account, creation.agent_limits(tx, task.agent), same_agent=stays_lifted)
     if ceilings.binds(account) and not viewer.may(Permission.LIFT_LIMITS):
         tree.recorded = account.recorded  # Otherwise each fork could spend the whole limit again.
     # The very same files, since a recorded call is recognised by arguments that include their ids.

@@ -143,7 +143,7 @@ def note_unused_answers(tx: Transaction, lease: Lease, wait_ids: list[str]) -> N
     for wait in tx.all(Wait, wait_ids):
         if wait.question and wait.state is WaitState.RESOLVED and wait.unused_since is None:
             wait.unused_since = wait.changed_at = tx.now
-            note = f"The agent no longer asks “{wait.question.text[:200]}”, so {wait.closed_by}'s answer is unused"
+            note = f"The agent no longer asks {_named(wait)}, so {wait.closed_by}'s answer is unused"
             states.refresh(tx, task, announce=True, note=note)
 
 
@@ -151,8 +151,14 @@ def note_answer_used(tx: Transaction, lease: Lease, id: str) -> None:
     task, wait = prove(tx, lease), tx.one(Wait, id)
     if wait.question and wait.unused_since is not None:
         wait.unused_since, wait.changed_at = None, tx.now
-        note = f"The agent came to “{wait.question.text[:200]}” after all, and has {wait.closed_by}'s answer"
+        note = f"The agent came to {_named(wait)} after all, and has {wait.closed_by}'s answer"
         states.refresh(tx, task, announce=True, note=note)
+
+
+def _named(wait: Wait) -> str:
+    """How an event refers to a question. The task's owner reads events, so one for someone else is not quoted."""
+    assert wait.question
+    return f"“{wait.question.text[:200]}”" if wait.addressee in (None, wait.owner) else "a question for a reviewer"
 
 
 def sleep(tx: Transaction, lease: Lease, slot: Slot, duration: int | None, until: int, retry: str | None) -> Wait:
@@ -209,5 +215,7 @@ def seek_approval(tx: Transaction, lease: Lease, slot: Slot, approval: Approval,
 
 def seek_call_approval(tx: Transaction, lease: Lease, slot: Slot, question: CallQuestion) -> Wait:
     task, approval = prove_uninterrupted(tx, lease, records=True), question.approval
-    fields = {"name": approval.tool, "answer_schema": question.arguments_schema, "note": question.complaint}
+    # Otherwise an owner could ask to approve each effect, and so run a reviewed agent's tools with any arguments.
+    schema = None if question.approver.is_owner and task.reviewers else question.arguments_schema
+    fields = {"name": approval.tool, "answer_schema": schema, "note": question.complaint}
     return open_approval(tx, task, slot, approval, None, question.approver, **fields)
