@@ -242,7 +242,6 @@ class Call:
                 return await self._try_effect(entry.id, partial(run.writer.begin_effect, proposal), named)
             except (Obstructed, OverBudget) as refusal:
                 self._effect_id = None
-                run.unawaited.add(self, describe(tool))
                 await (obstacles.overcome(refusal) if isinstance(refusal, Obstructed) else obstacles.await_budget())
 
     async def _next_try(self, entry: Entry) -> Entry:
@@ -266,8 +265,7 @@ class Call:
     async def _try_effect(self, id: str, commit_intent: Callable[[], Awaitable[Entry]], named: dict[str, Any]) -> Entry:
         def begin() -> Awaitable[Entry]:
             self._effect_id, self._stoppable = id, False
-            self._run.unawaited.remove(self)
-            return commit_intent()
+            return self._run.unawaited.begin(self, commit_intent())
 
         self._stoppable = True
         return await self._try(tries.act(self._run, self._tool, begin, named), read=False)

@@ -57,6 +57,8 @@ async def _call_agent(run: Run, context: Context) -> Any:
     run.agent_ended(raised=False)
     if not run.loop.is_clear():
         await run.loop.turn(Turn.FIRST)  # Lets a branch that was only just created reach its first step.
+    if run.unawaited.undecided:
+        await run.read(run.unawaited.until_decided())
     if unawaited := run.unawaited.take():
         message = f"The agent returned without awaiting {', '.join(unawaited[:5])}, which never began."
         raise RunFault("NEVER_AWAITED", f"{message} Await it, or cancel it, before the agent returns.")
