@@ -136,6 +136,7 @@ async def call(ctx: Context, name: str, work: Callable[[], Awaitable[T]], record
     run = ctx._run
     if not run.loop.is_current():
         return await work()  # It is inside a call or another such function already.
+    await notes.enter(run)  # A run that is being discarded starts no more functions.
     _let_context_be_used(ctx)
     host_call = _HostCall(run, may_be_recorded=recording is not None)
     if recording is None:

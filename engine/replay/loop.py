@@ -9,6 +9,7 @@ Tools run on the host loop. So does an agent with `resumable=False`, for which t
 
 import asyncio
 import heapq
+import inspect
 import logging
 import math
 import sys
@@ -181,7 +182,11 @@ class RunLoop(asyncio.AbstractEventLoop):
             self._closed, self._frozen, self._rounds, self.start_timer = True, False, 0, None
             self._failed.clear()
             for branch in self.branches:
-                branch.cancel()
+                if _has_started(branch):
+                    branch.cancel()
+                else:
+                    # It takes one step first. Otherwise a coroutine that it was given would be "never awaited".
+                    self._ready.append(asyncio.Handle(branch.cancel, (), self))
             if self._ready:
                 self._schedule()
 
@@ -371,6 +376,11 @@ class RunLoop(asyncio.AbstractEventLoop):
 async def _after(saved: asyncio.Future[None], work: Coroutine[Any, Any, T]) -> T:
     await asyncio.shield(saved)
     return await work
+
+
+def _has_started(branch: asyncio.Task[Any]) -> bool:
+    coroutine = branch.get_coro()
+    return not inspect.iscoroutine(coroutine) or inspect.getcoroutinestate(coroutine) != inspect.CORO_CREATED
 
 
 def _resolve(future: asyncio.Future[None]) -> bool:

@@ -1,4 +1,10 @@
-from tests.ai.scripted import TOKENS
+import gc
+
+from pydantic_ai import Agent
+
+from consigne import NewTask
+from consigne.testing import TestEngine
+from tests.ai.scripted import TOKENS, Script, app_of
 from tests.support.client import until
 
 VERIFY = """mutation($id: ID!) {
@@ -18,3 +24,16 @@ async def test_sigkill_in_a_tool_repeats_neither_a_request_nor_the_tool(serve, d
         task = await api.finished(task_id, "outcome { summary } budget { recorded { tokens } }")
     assert ledger.read_text().splitlines() == ["request 1", "paid 5", "request 2"]
     assert (task["outcome"]["summary"], task["budget"]["recorded"]["tokens"]) == ("Receipt 9", 2 * TOKENS)
+
+
+async def test_a_crash_leaves_no_coroutine_of_the_framework_unawaited(recwarn):
+    async def pay() -> str:
+        return "Receipt"
+
+    async with TestEngine(app_of(Agent(Script(("pay", {}), "Done"), tools=[pay]))) as engine:
+        for commit in range(1, 6):
+            await engine.create_task(NewTask("llm", "Pay"))
+            engine.crash_at(commit, "after")
+            await engine.settle()
+    gc.collect()
+    assert [str(warning.message) for warning in recwarn if warning.category is RuntimeWarning] == []
