@@ -39,33 +39,35 @@ async def opening(conversation: Conversation, prompt: str) -> list[Message]:
 
 
 async def news(conversation: Conversation, step: int) -> list[str]:
-    """The user's messages to add before the next request: the briefing, and amendments that the model has not had."""
-    if conversation.told_after == step:
+    """The user messages to add before the next request: the briefing, and amendments that the model has not heard."""
+    if conversation.last_step_updated == step:
         return []
-    conversation.told_after = step
+    conversation.last_step_updated = step
     texts, conversation.briefing = [conversation.briefing] if conversation.briefing else [], ""
     is_new = are_pending(conversation) and not model_requests.next_is_recorded(conversation)
-    count = await _count(conversation, f"before {step}", is_new)
-    added = conversation.ctx.amendments[conversation.amendments_told : count]
-    conversation.amendments_told = count
+    count = await _amendment_count(conversation, f"before {step}", is_new)
+    added = conversation.ctx.amendments[conversation.amendments_heard : count]
+    conversation.amendments_heard = count
     return [*texts, *(amendment_notice(amendment.text, amendment.files) for amendment in added)]
 
 
 async def check_response(conversation: Conversation, step: int) -> None:
     """Call it when a response has tool calls. If an amendment came while the model was answering, they are not made."""
-    count = await _count(conversation, f"after {step}", are_pending(conversation) and conversation.response_is_new)
-    conversation.outdated = count > conversation.amendments_told
+    count = await _amendment_count(
+        conversation, f"after {step}", are_pending(conversation) and conversation.response_is_new
+    )
+    conversation.response_is_outdated = count > conversation.amendments_heard
 
 
 def are_pending(conversation: Conversation) -> bool:
     """Whether the model has yet to hear of an amendment. The conversation must not end until it has."""
-    return len(conversation.ctx.amendments) > conversation.amendments_told
+    return len(conversation.ctx.amendments) > conversation.amendments_heard
 
 
-async def _count(conversation: Conversation, moment: str, is_new: bool) -> int:
-    """How many amendments there were at that moment. Only a change is recorded."""
+async def _amendment_count(conversation: Conversation, moment: str, is_new: bool) -> int:
+    """How many amendments there were when the first run came to `moment`. The journal holds it only if it changed."""
     ctx, name = conversation.ctx, f"amendments {conversation.id} {moment}"
     if not (is_new or steps.is_remembered(ctx, name)):
-        return conversation.amendments_told
+        return conversation.amendments_heard
     count: int = await ctx.remember(name, lambda: len(ctx.amendments))
     return count

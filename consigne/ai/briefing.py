@@ -10,7 +10,7 @@ from consigne.engine.sdk.task_input import context_and_contract
 
 
 def briefing(ctx: Context, prompt: object) -> str:
-    """The origin and the contract, verbatim, less what `prompt` says already. Amendments never change it."""
+    """The task's origin and contract, word for word, without what `prompt` already says. Amendments never change it."""
     contract = ctx.contract
     added = {file for amendment in ctx.amendments for file in amendment.files}
     previous = ctx.previous_outcome

@@ -53,12 +53,12 @@ class Options:
 
     stream: bool = True
     effects: Mapping[str, Effect | Handling] = field(default_factory=dict)
-    """By the tool's name, with any prefix that the model sees."""
+    """How each tool is called, by the name that the model sees, including any prefix."""
     trust_hints: bool | Collection[str] = False
     """The MCP servers whose annotations may decide an effect."""
     price: Price | None = None
     max_requests: int | None = 500
-    """A task with no limits waits for a person after each so many model requests. None: it never does."""
+    """A task with no limits waits for a person each time it has made this many more requests. None turns that off."""
     model_rate: str | None = None
     """Such as "500/min". It holds across all workers, and all agents that use a model of the same name share it."""
     model_concurrency: int | None = None
@@ -101,33 +101,38 @@ class Conversation:
     id: str
     options: Options
     begun_by_first_release: bool = False
+    """Release 0.1.0 recorded its start, so a replay has to build the history as that release did."""
     hears_task: bool = False
-    """It was given no prompt of its own."""
+    """The model is given the task's request and briefing, because the caller gave no prompt."""
     is_chat_turn: bool = False
-    """It answers the message that started the task."""
+    """The conversation answers the chat message that started the task."""
     history: list[Message] = field(default_factory=list)
     """The chat's earlier turns, which the adapter puts before the prompt."""
     briefing: str = ""
     """What the model has yet to be told of the task."""
     requests: int = 0
+    """How many model requests it has made, including those read from the journal."""
     instructions: str | None = None
-    """Those of the latest request."""
+    """The instructions of the latest request. A recorded prompt includes them only when they change."""
     response_is_new: bool = False
     """No earlier run has seen the model's latest response."""
-    amendments_told: int = 0
-    told_after: int | None = None
-    """The step after which the model was last brought up to date."""
-    outdated: bool = False
-    """An amendment came after the request that the model's latest response answers."""
-    doubts: dict[str, EffectUnknown] = field(default_factory=dict)
-    """By call id, for the model to verify."""
+    amendments_heard: int = 0
+    last_step_updated: int | None = None
+    """The latest step at which the model was given the briefing and any new amendments."""
+    response_is_outdated: bool = False
+    """An amendment came while the model was writing its latest response, so that response's calls are not made."""
+    unknown_calls: dict[str, EffectUnknown] = field(default_factory=dict)
+    """The calls whose effect the model was told is unknown, by id. It may ask to verify them."""
 
 
 current: ContextVar[Conversation] = ContextVar("consigne_conversation")
 
 
 async def begin(ctx: Context, agent_name: str | None, prompt: object, options: Options) -> Conversation:
-    """A changed prompt is another conversation, and the same one twice is two. None stands for the task's request."""
+    """Starts a conversation, or finds its id in the journal. A `prompt` of None stands for the task's request.
+
+    A replay matches a conversation by its agent's name and its prompt, and by their order if those are the same.
+    """
     heard = ctx.request if prompt is None else prompt
     subject = encoding.fingerprint(agent_name, heard)
     stored = await ctx.remember(f"conversation {subject}", lambda: {"id": secrets.token_hex(4)})

@@ -37,7 +37,7 @@ async def earlier_messages(ctx: Context, tokens: int) -> list[Message]:
 
 
 async def keep(conversation: "Conversation", messages: Iterable[Message]) -> None:
-    """`messages` are those of this turn alone. They are read only if the conversation answers a chat's message."""
+    """Stores this turn's own messages for later turns. It does nothing unless the conversation is a turn of a chat."""
     if conversation.is_chat_turn:
         kept = [_shortened(message) for message in messages if message.role != "system"]
         transcript = _MESSAGES.dump_python(kept, mode="json", exclude_defaults=True)
@@ -56,7 +56,7 @@ def _shortened(message: Message) -> Message:
 
 
 def _transcript(turn: Turn) -> list[Message] | None:
-    """None if the turn's agent kept none, or kept one in a form of its own."""
+    """The messages that the turn's agent stored. None if it stored none, or used a format of its own."""
     try:
         messages = _MESSAGES.validate_python(turn.transcript["messages"]) if turn.outcome else None
     except (TypeError, KeyError, ValidationError):

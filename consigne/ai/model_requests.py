@@ -78,7 +78,7 @@ class Reply:
     model: ModelName | None = None
     """The model that answered, if the response names it."""
     cost: Decimal | None = None
-    """As the provider or the framework gives it. A `price=` wins over it."""
+    """The cost according to the provider or the framework. It is ignored if the agent has a `price=`."""
 
 
 class ModelRequest(ABC):
@@ -206,7 +206,7 @@ def _shown(message: Message) -> PromptMessage:
 
 
 def _quote(conversation: Conversation, asked: ModelRequest, usage: Usage) -> Decimal | None:
-    """The most that `usage` would cost, whichever model answers. None: unknown."""
+    """The most that `usage` would cost, whichever model answers. None if any of their prices is unknown."""
     quotes = [prices.cost(model, usage, conversation.options.price) for model in asked.models]
     return None if None in quotes else max(each or Decimal() for each in quotes)
 

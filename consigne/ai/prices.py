@@ -1,7 +1,9 @@
 """What a model's tokens cost."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Decimal
+from functools import lru_cache
 
 Rate = Decimal | float | str
 
@@ -57,18 +59,25 @@ class Price:
 
 
 def cost(model: ModelName, usage: Usage, price: Price | None) -> Decimal | None:
-    """By the given price, or else by the list that comes with `genai-prices`. None: unknown."""
+    """The cost at the given price, or else at the list price. None if the model has no list price."""
     if price:
         return price.of(usage)
+    return _list_price(model, usage) if _is_listed(model) else None
+
+
+@lru_cache(maxsize=256)
+def _is_listed(model: ModelName) -> bool:
+    """Cached, because a search for a model that is not listed, such as a local one, goes through the whole list."""
+    return _list_price(model, Usage()) is not None
+
+
+def _list_price(model: ModelName, usage: Usage) -> Decimal | None:
     import genai_prices  # It is slow to import, and a plain SDK loop may never need it.
 
     counts = genai_prices.Usage(**vars(usage))
-    try:
-        if model.url:
+    if model.url:
+        with suppress(LookupError, ValueError):  # The address may be a proxy's, and then the provider's name decides.
             return genai_prices.calc_price(counts, model.name, provider_api_url=model.url).total_price
-    except (LookupError, ValueError):
-        pass  # A proxy's address says nothing, so the provider's name decides.
-    try:
+    with suppress(LookupError, ValueError):
         return genai_prices.calc_price(counts, model.name, provider_id=model.provider).total_price
-    except (LookupError, ValueError):
-        return None
+    return None

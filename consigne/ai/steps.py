@@ -19,6 +19,8 @@ Body = Callable[[], Awaitable[Any]]
 
 @lru_cache(maxsize=256)
 def _template(returns: Any) -> Tool[..., Any]:
+    """A tool that takes any arguments. Inspecting a signature is slow, so each call uses a copy of this one."""
+
     async def function(**arguments: Any) -> Any: ...
 
     function.__annotations__["return"] = returns
@@ -26,14 +28,17 @@ def _template(returns: Any) -> Tool[..., Any]:
 
 
 @dataclass
-class _Requests:
+class _RequestCount:
     made: int = 0
-    allowed_since: int = 0
-    """The count at which the task last passed its ceiling."""
+    counted_from: int = 0
+    """The value of `made` when the task last went past its ceiling. The next ceiling is counted from there."""
 
 
 def kept(ctx: Context, kind: type[T]) -> T:
-    """The run's one instance of that class. It lives on the context, so it may refer to the context without a leak."""
+    """The run's one instance of that class, created at first use.
+
+    It is stored on the context, not in a global table, so it can refer to the context and still be collected with it.
+    """
     instances: dict[type, Any] = vars(ctx).setdefault("_kept_for_ai", {})
     if kind not in instances:
         instances[kind] = kind()
@@ -41,7 +46,10 @@ def kept(ctx: Context, kind: type[T]) -> T:
 
 
 def call(ctx: Context, body: Body, arguments: Mapping[str, Any], **options: Any) -> Awaitable[Any]:
-    """`arguments` are what the journal shows and a replay matches. `options` are those of `@app.tool`."""
+    """Runs `body` as a journalled call, with the `options` of `@app.tool`.
+
+    `body` does not get the `arguments`. The journal shows them, and a replay finds the call by them.
+    """
 
     async def function(**_: Any) -> Any:
         return await body()
@@ -61,6 +69,7 @@ def call_with_arguments(
 
 
 def is_agent_code(ctx: Context) -> bool:
+    """Whether the running code may use the task's context directly. Tools and functions on the host loop may not."""
     return ctx._run.loop.is_current() or not ctx._run.agent.resumable
 
 
@@ -75,7 +84,7 @@ def attempt_endings(ctx: Context) -> list[Callable[[], None]]:
 
 
 def requests_made(ctx: Context) -> int:
-    return kept(ctx, _Requests).made
+    return kept(ctx, _RequestCount).made
 
 
 def is_recorded(ctx: Context, name: str, arguments: Mapping[str, Any]) -> bool:
@@ -93,7 +102,10 @@ def is_remembered(ctx: Context, name: str) -> bool:
 def phase_if_limited(
     ctx: Context, name: str, reservation: Callable[[], tuple[int, Decimal]], *, recorded: bool
 ) -> AbstractAsyncContextManager[None]:
-    """A phase costs a commit, so a task with no limits goes without. `recorded`: the call inside has been started."""
+    """A phase that reserves budget for a call. It costs a commit, so a task with no limits gets none.
+
+    `recorded` says that an earlier run started the call. A replay then uses a phase only if that run did.
+    """
     run = ctx._run
     if phases.is_recorded(run, name) or (run.limits and not recorded):
         tokens, cost = reservation()
@@ -104,11 +116,11 @@ def phase_if_limited(
 
 async def count_request(ctx: Context, arguments: Mapping[str, Any], ceiling: int | None, *, recorded: bool) -> None:
     """Counts a model request across the task's conversations. At the ceiling, a task with no limits waits."""
-    run, requests = ctx._run, kept(ctx, _Requests)
+    run, requests = ctx._run, kept(ctx, _RequestCount)
     made, requests.made = requests.made, requests.made + 1
-    if ceiling is None or made < requests.allowed_since + ceiling:
+    if ceiling is None or made < requests.counted_from + ceiling:
         return
     slot = Slot.numbered(encoding.fingerprint("request ceiling", arguments), 1).budget_wait
     if slot in run.journal.waits or not (recorded or any(limit is not None for limit in run.limits or ())):
         await run.see(await run.wait(slot, lambda slot: run.writer.wait_at_request_ceiling(slot, made)))
-    requests.allowed_since = max(requests.allowed_since, made)
+    requests.counted_from = max(requests.counted_from, made)

@@ -133,7 +133,7 @@ def _always(approval: Any) -> Any:
 
 
 def refuse_if_outdated(conversation: Conversation) -> None:
-    if conversation.outdated:
+    if conversation.response_is_outdated:
         raise Outdated("Not run: the request has been amended since. Call the tool again if it is still needed.")
 
 
@@ -151,7 +151,7 @@ def _outcome(conversation: Conversation, error: Exception) -> str:
         case Rejected():
             return f"Rejected, nothing happened: {error}"
         case EffectUnknown():
-            conversation.doubts[str(error.step_id)] = error
+            conversation.unknown_calls[str(error.step_id)] = error
             return (
                 f"Effect unknown: call {error.step_id} may or may not have taken effect. Assume neither until it is "
                 f"verified. {error}"

@@ -23,7 +23,7 @@ class Durability(private.InProcessDurability):
         super().__init__(name="agent", event_stream_handler=model_calls.stream_text if stream else None)
         self.run_model = model
         self._backend = Backend()
-        self._has_other_capabilities = has_other_capabilities
+        self.has_other_capabilities = has_other_capabilities
 
     @property
     def in_durable_context(self) -> bool:
@@ -40,7 +40,7 @@ class Durability(private.InProcessDurability):
 
     def companions(self) -> list[AbstractCapability[Any]]:
         # Pydantic AI copies the run's context for each capability at each hook, so one more slows every turn.
-        return [_AddedToolsets(self)] if self._has_other_capabilities else []
+        return [_AddedToolsets(self)] if self.has_other_capabilities else []
 
     def about_to_ask(self, model: Model) -> None:
         self._backend.model = model
@@ -92,7 +92,7 @@ class Durability(private.InProcessDurability):
 
     def get_wrapper_toolset(self, toolset: AbstractToolset[Any]) -> AbstractToolset[Any]:
         # With other capabilities, `_AddedToolsets` renames the tools after those have added theirs.
-        return self.journal_toolsets(toolset, with_legal_names=not self._has_other_capabilities)
+        return self.journal_toolsets(toolset, with_legal_names=not self.has_other_capabilities)
 
     def journal_toolsets(self, toolset: AbstractToolset[Any], *, with_legal_names: bool) -> AbstractToolset[Any]:
         if not self.in_durable_context:

@@ -1,4 +1,4 @@
-"""Pydantic AI's messages, to and from the core's."""
+"""Converts between Pydantic AI's messages and the framework-free ones of `consigne.ai.messages`."""
 
 from collections.abc import Iterator, Sequence
 

@@ -1,4 +1,4 @@
-"""Pydantic AI's model requests, as the core's."""
+"""Makes each model request of a Pydantic AI agent a journalled call."""
 
 from collections.abc import AsyncIterable, Iterator
 from contextlib import suppress
@@ -69,7 +69,7 @@ class _Request(ModelRequest):
         self._asked = asked = params if isinstance(params, ModelRequestParams) else params.request_context
         self._is_first = not (conversation.requests or conversation.history)
         self._model = model
-        self.models = [ModelName(each.model_name, each.system, each.base_url) for each in _members(model)]
+        self.models = [ModelName(each.model_name, each.system, each.base_url) for each in _underlying_models(model)]
         self.max_output_tokens = (asked.model_settings or {}).get("max_tokens")
         self.instructions = getattr(asked.messages[-1], "instructions", None) if asked.messages else None
         if _falls_back(params.run_context):
@@ -113,7 +113,7 @@ class _Request(ModelRequest):
 
 
 def _cost(response: ModelResponse) -> Decimal | None:
-    """Pydantic AI also knows the price of audio, of searches and of service tiers."""
+    """The cost by Pydantic AI's reckoning, which unlike ours covers audio, searches and service tiers."""
     if response.usage.cost is None and response.provider_name:
         with suppress(LookupError, ValueError):
             return response.cost().total_price
@@ -131,17 +131,19 @@ def _ending(response: ModelResponse, model: Model, streamed: bool) -> Ending:
     if not streamed or response.provider_url is None or response.state == "suspended":
         return Ending.COMPLETE
     # A proxy can end a stream cleanly in mid-answer. For chat completions, Pydantic AI then assumes a finish reason.
-    assumed = any(kind.__name__ == "OpenAIChatModel" for each in _members(model) for kind in type(each).__mro__)
+    assumed = any(
+        kind.__name__ == "OpenAIChatModel" for each in _underlying_models(model) for kind in type(each).__mro__
+    )
     return Ending.MISSING if assumed or response.finish_reason is None else Ending.COMPLETE
 
 
-def _members(model: Model) -> Iterator[Model]:
-    """The models that may really be asked."""
+def _underlying_models(model: Model) -> Iterator[Model]:
+    """The models inside any wrappers and fallbacks, in the order in which they are tried."""
     if isinstance(model, FallbackModel):
         for member in model.models:
-            yield from _members(member)
+            yield from _underlying_models(member)
     elif isinstance(model, WrapperModel):
-        yield from _members(model.wrapped)
+        yield from _underlying_models(model.wrapped)
     else:
         yield model
 

@@ -20,7 +20,7 @@ def for_journal(error: Exception, model: str) -> ModelFailed:
 
 
 def from_journal(failed: ModelFailed, model: str) -> Exception:
-    """The caller raises it from `failed`, which is how `recorded_cause` finds that again."""
+    """Pydantic AI's own error for a failed request. Raise it `from failed`, so that `recorded_cause` can find that."""
     return _decoded(failed.detail) or ModelAPIError(model, str(failed))
 
 

@@ -169,6 +169,8 @@ class InProcessDurability(BaseDurabilityCapability[Any]):
     )
     run_model: Model | str | None = None
     """The run's model, for an agent that has none of its own."""
+    has_other_capabilities = True
+    """False if the run has only the capabilities that every agent has. Some slow preparations are then skipped."""
 
     def companions(self) -> list[AbstractCapability[Any]]:
         """Capabilities that join the run with this one."""
@@ -187,6 +189,10 @@ class InProcessDurability(BaseDurabilityCapability[Any]):
 
     def _companion_capabilities(self) -> list[AbstractCapability[Any]]:
         return [*self.companions(), *super()._companion_capabilities()]
+
+    def _bind_capability_operations(self, agent: AbstractAgent[Any, Any]) -> None:
+        if self.has_other_capabilities:
+            super()._bind_capability_operations(agent)
 
     def _has_unbound_operations(self, capability: AbstractCapability[Any]) -> bool:
         # This class declares no operations, and finding that out by inspection takes about a millisecond a run.

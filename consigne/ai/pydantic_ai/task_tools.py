@@ -113,9 +113,9 @@ async def write_file(name: str, text: str, derived_from: Sequence[str] = ()) -> 
 async def verify_call(call_id: str) -> dict[str, Any]:
     """Find out whether a call whose effect is unknown took effect. It may wait for a person."""
     conversation = current.get()
-    if call_id not in conversation.doubts:
-        raise Rejected(f"The calls whose effect was unknown are: {', '.join(conversation.doubts) or 'none'}.")
-    verification = await conversation.ctx.verify(conversation.doubts[call_id])
+    if call_id not in conversation.unknown_calls:
+        raise Rejected(f"The calls whose effect was unknown are: {', '.join(conversation.unknown_calls) or 'none'}.")
+    verification = await conversation.ctx.verify(conversation.unknown_calls[call_id])
     return {"happened": verification.happened, "result": verification.result}
 
 

@@ -42,15 +42,16 @@ class _TypedRecording:
 class _ValidatorRecording:
     """A validator's result, which nearly always has the type of what it was given."""
 
-    type: Any
+    output_type: Any
 
     def dump(self, result: Any) -> Any:
-        if type(result) is not self.type:
+        stored_as = encoding.codec(self.output_type)
+        if type(result) is not self.output_type:
             raise ValueError("The validator changed the output's type.")
-        return encoding.codec(self.type).encode(result)
+        return stored_as.encode(result)
 
     def load(self, stored: Any) -> Any:
-        return encoding.codec(self.type).decode(stored)
+        return encoding.codec(self.output_type).decode(stored)
 
 
 @dataclass
