@@ -132,16 +132,26 @@ class TaskSearch:
 
     async def _page_by_words(self, words: Sequence[str], span: "_Span", size: int) -> list[Position]:
         """Reading and sorting every task that has a common word would be slow, so this tries cheaper ways first."""
-        if await self._are_common(words):
-            near = await span.start(self._db, Task, max(_MANY // 2, 2 * size))
-            if len(found := await self._positions(near, size)) == size or near is span:
+        if await self._are_common(words) and (found := await self._page_nearby(span, size)) is not None:
+            return found
+        # The words may have been common once, in tasks that are further on.
+        first = word_index.FirstMatches(2 * size, span.above, span.below, newest_first=span.order == "-place")
+        if self._db.shared:
+            ((matches, start),) = await self._db.fetch(word_index.first_place(words, first), ())
+            if matches <= _MANY:
+                return await self._positions(span, size, words=words)
+            if (found := await self._page_nearby(span.starting_at(start), size)) is not None:
                 return found
-        # The words may have been common once. The other conditions can reject most of their first matches.
-        for matches in (2 * size, 2 * (size + _MANY)):
-            first = word_index.FirstMatches(matches, span.above, span.below, newest_first=span.order == "-place")
-            if len(found := await self._positions(span, size, words=words, first=first)) == size:
+        for tried in (first, first._replace(size=first.size + 2 * _MANY)):  # Other conditions may reject most matches.
+            if len(found := await self._positions(span, size, words=words, first=tried)) == size:
                 return found
         return await self._positions(span, size, words=words)
+
+    async def _page_nearby(self, span: "_Span", size: int) -> list[Position] | None:
+        """The page, if checking the words of the span's first tasks is enough to fill it."""
+        near = await span.start(self._db, Task, max(_MANY // 2, 2 * size))
+        found = await self._positions(near, size)
+        return found if len(found) == size or near is span else None
 
     async def _positions(self, span: "_Span", size: int, **leader: Any) -> list[Position]:
         def positions() -> Any:
@@ -225,6 +235,12 @@ class _Span:
         if self.order == "place":
             return _Span(self.above, found[0] + "0", self.order)
         return _Span(found[0] + "0", self.below, self.order)
+
+    def starting_at(self, place: str) -> "_Span":
+        """The rest of the span, from that place on and including it."""
+        if self.order == "place":
+            return _Span(max(self.above, place[:-1]), self.below, self.order)
+        return _Span(self.above, place + "0", self.order)
 
     def after(self, start: "_Span") -> "_Span":
         if self.order == "place":

@@ -15,7 +15,9 @@ from consigne.models import ids
 from consigne.models.db.database import AFTER_ANY_KEY
 from consigne.models.tasks import Origin
 
+_VECTOR = "array_to_tsvector(string_to_array(ltrim(search), ' '))"
 _MOST_PENDING = 512
+_MOST_SPELLED_OUT = 20
 _COUNT_BITS = 24
 _COUNT_MASK = (1 << _COUNT_BITS) - 1
 
@@ -38,10 +40,19 @@ def tasks_with(words: Sequence[str], first: FirstMatches | None = None, *, postg
     return _on_postgres(words, first) if postgres else _on_sqlite(words, first)
 
 
+def first_place(words: Sequence[str], first: FirstMatches) -> str:
+    """On PostgreSQL, a query for the number of matches in the range and the place of the first. It sorts nothing."""
+    # The subquery hides how common the words are. For common ones, the planner would split every task's text again.
+    matching = f"{_VECTOR} @@ (SELECT {_tsquery(words)}) AND place > '{first.above}' AND place < '{first.below}'"
+    return f"SELECT count(*), {'max' if first.newest_first else 'min'}(place) FROM consigne_origin WHERE {matching}"
+
+
+def _tsquery(words: Sequence[str]) -> str:
+    return "'" + " & ".join(f"''{word}'':*" for word in words) + "'::tsquery"
+
+
 def _on_postgres(words: Sequence[str], first: FirstMatches | None) -> str:
-    query = " & ".join(f"''{word}'':*" for word in words)
-    vector = "array_to_tsvector(string_to_array(ltrim(search), ' '))"
-    select = f"SELECT task_id FROM consigne_origin WHERE {vector} @@ '{query}'::tsquery"
+    select = f"SELECT task_id FROM consigne_origin WHERE {_VECTOR} @@ {_tsquery(words)}"
     if first is None:
         return f"({select})"
     order = "DESC" if first.newest_first else "ASC"
@@ -51,8 +62,11 @@ def _on_postgres(words: Sequence[str], first: FirstMatches | None) -> str:
 
 
 def _on_sqlite(words: Sequence[str], first: FirstMatches | None) -> str:
-    query = " ".join(f'"{word}"*' for word in words)
-    indexed = f"FROM consigne_words WHERE consigne_words MATCH '{query}'"
+    if len(words) <= _MOST_SPELLED_OUT:
+        query = " || ' AND ' || ".join(map(_spelled_out, words))
+    else:
+        query = "'" + " ".join(f'"{word}"*' for word in words) + "'"
+    indexed = f"FROM consigne_words WHERE consigne_words MATCH ({query})"
     pending = "FROM consigne_words_pending WHERE " + " AND ".join(f"words LIKE '% {word}%'" for word in words)
     if first is None:
         return f"(SELECT task_id {indexed} UNION ALL SELECT task_id {pending})"
@@ -70,6 +84,24 @@ def _on_sqlite(words: Sequence[str], first: FirstMatches | None) -> str:
         f"(WITH edge AS (SELECT coalesce(({last}), {otherwise})) SELECT task_id {indexed} AND rowid BETWEEN {within}"
         f" UNION ALL SELECT task_id {pending} AND first_rowid BETWEEN {within})"
     )
+
+
+def _spelled_out(start: str) -> str:
+    """A subquery for the FTS5 expression that matches words with this start, such as `("jan" OR "january")`.
+
+    For `"jan"*`, FTS5 reads every match before it gives the first. So that form is used only if many words start so.
+    """
+    word_from = "(SELECT term FROM consigne_vocabulary WHERE term >= {} LIMIT 1)".format
+    first, following = word_from(f"'{start}'"), word_from("word || '!'")
+    return f"""(
+        WITH RECURSIVE known(word) AS (
+            SELECT {first} UNION ALL SELECT {following} FROM known WHERE word GLOB '{start}*'
+            LIMIT {_MOST_SPELLED_OUT + 1}
+        )
+        SELECT CASE WHEN count(*) BETWEEN 1 AND {_MOST_SPELLED_OUT}
+            THEN '("' || group_concat(word, '" OR "') || '")' ELSE '"{start}"*' END
+        FROM known WHERE word GLOB '{start}*'
+    )"""
 
 
 def first_rowid(place: str) -> int:

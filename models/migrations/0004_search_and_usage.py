@@ -21,6 +21,7 @@ USING gin (array_to_tsvector(string_to_array(ltrim(search), ' '))) WITH (gin_pen
 """
 _SQLITE_INDEX = """
 CREATE VIRTUAL TABLE consigne_words USING fts5(task_id UNINDEXED, words, tokenize=ascii, detail=none, columnsize=0);
+CREATE VIRTUAL TABLE consigne_vocabulary USING fts5vocab(consigne_words, instance);
 CREATE TABLE consigne_words_pending (task_id TEXT NOT NULL, words TEXT NOT NULL, first_rowid INTEGER NOT NULL);
 INSERT INTO consigne_words (rowid, task_id, words)
 SELECT (created_at >> 20 << 24) + row_number() OVER (PARTITION BY created_at >> 20),
