@@ -152,7 +152,7 @@ class Handler(RequestHandler):
         given = content.text if content.data is None else content.data
         answer = as_typed(given, question.answer_schema if question else None, caller.settings.max_json_depth)
         await caller.engine.answer_once(
-            status.task.id, question and question.id, answer, key=key, as_sent=given, viewer=caller.viewer
+            status.task.id, question.id if question else None, answer, key=key, as_sent=given, viewer=caller.viewer
         )
         return await self._status(message.task_id)
 
