@@ -35,7 +35,7 @@ async def retry(store: Store, viewer: Viewer, id: str, from_call: str | None, re
 async def find_redo(
     db: Reader, viewer: Viewer, id: str, from_call: str | None = None, reread_tool: str | None = None
 ) -> Redo:
-    """Covers the steps from `from_call` on, and all the calls of `reread_tool`."""
+    """Finds what a retry does again, among the steps from `from_call` on and the calls of `reread_tool`."""
     task = await _steerable(db, viewer, id)
     tasks = await _subtree(db, task)
     entries: list[Entry] = []
@@ -70,9 +70,9 @@ def _is_read(entry: Entry) -> bool:
 
 
 def _done_again(later: Sequence[Entry]) -> list[Entry]:
-    """Of a call and the entries after it, those that are done again. An effect's error is so only if it was final.
+    """Which of a call and the entries after it are done again: the READs, and the effects that ended in an error.
 
-    If the agent repeated a failed effect until it went through, the failures stay, and so lead it to that result again.
+    If the agent repeated a failed effect until it went through, the failures stay. A replay then reaches that success.
     """
     last_effect = {
         entry.slot.fingerprint: entry.id
@@ -105,7 +105,7 @@ async def fork(store: Store, viewer: Viewer, id: str, from_call: str, idempotenc
 
 
 async def _journal_to_copy(db: Reader, viewer: Viewer, id: str, from_call: str) -> forks.CopiedJournal:
-    """The journal before the call, and the effects from that call on."""
+    """What a fork starts with: the journal before the call, and the effects from that call on."""
     tree = await db.get(Tree, ids.tree_of(id))  # First, so that its version shows any change to what is read next.
     task = await _steerable(db, viewer, id)
     assert tree

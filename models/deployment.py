@@ -28,11 +28,11 @@ class Agent(LockRow):
     amendable: bool = flag()
     reviewers: str | None = prose(null=True)
     callers: v.Callers | None = document(v.Callers, null=True)
-    """Null: members."""
+    """Who may start it. Null means members."""
     limits: v.Ceilings | None = document(v.Ceilings, null=True)
     concurrency: int | None = integer(null=True)
     running: int = integer()
-    """Its capped attempts."""
+    """How many of its running attempts count towards `concurrency`."""
     version: str | None = prose(null=True)
     """The version that new tasks get. The columns above describe that one."""
     versions: tuple[AgentVersion, ...] | None = document(tuple[AgentVersion, ...], null=True)
@@ -67,7 +67,7 @@ class Process(Row):
     """For each of its agents that has versions: those that it runs, in the order in which they were declared."""
     online_until: int = integer()
     commits: int = integer()
-    """Moves with each of its commits, so it can tell whether one whose acknowledgement was lost took effect."""
+    """Grows with each of its commits. If the reply to a commit is lost, this tells whether it took effect."""
 
     class Meta:
         table = "consigne_process"
@@ -106,6 +106,8 @@ class Throttle(LockRow):
 
 
 class Token(Row):
+    """An access token. Only the hash of its secret is stored."""
+
     KIND = "token"
 
     secret_hash: str = key()
@@ -137,7 +139,7 @@ class Secret(Row):
 
 
 class IdempotencyKey(Row):
-    """Its id is made from the owner, the operation and the key."""
+    """The record of a request that came with a key. Its id is made from the owner, the operation and the key."""
 
     KIND = "key"
 

@@ -16,8 +16,9 @@ class Tree(Account):
     KIND = "tree"
 
     version: int = integer()
-    """Moves with every commit that changes anything in the tree."""
+    """Grows with every commit that changes anything in the tree."""
     events: int = integer()
+    """The number of its latest event."""
     tasks: int = integer()
     next_task_number: int | None = integer(null=True)
     """Null until a task delegates. It runs ahead of `tasks` when numbers are reserved and not used."""
@@ -27,7 +28,7 @@ class Tree(Account):
     shares_budget: bool = flag()
     """The Goal's budget applies in place of the tree's."""
     least_needed: v.Amounts | None = document(v.Amounts, null=True)
-    """No BUDGET wait in the tree needs less. Null if there is none."""
+    """A lower bound on what the open BUDGET waits of the tree need. Null if there is no such wait."""
     heir_id: str | None = key(null=True)
     """The successor's tree, if it took over this budget."""
     restored_at: int | None = integer(null=True)
@@ -44,6 +45,8 @@ class Tree(Account):
 
 
 class Task(TreeRow):
+    """A root task or a delegated one. `Origin` holds its request, and `Entry` and `Wait` its journal."""
+
     KIND = "task"
 
     root_id: str = key()
@@ -51,6 +54,7 @@ class Task(TreeRow):
     path: str = key(default="")
     """Empty for a root. A task's descendants are the tasks of its tree whose path starts with its own."""
     place: str = key()
+    """Its sort key in lists of tasks: the time of its creation, then its id. See `ids.place`."""
     owner: str = prose()
     reviewers: str | None = prose(null=True)
     """The addressee of its verifications, and of its approvals that name nobody else."""
@@ -83,20 +87,22 @@ class Task(TreeRow):
     rank: str | None = key(null=True)
     """While QUEUED: its position in that line."""
     ready: bool = flag()
-    """There is something for a run to do."""
+    """Whether a run would have something to do."""
     wakes: int = integer()
-    """Counts the waits closed for the run to see. A run that has seen fewer cannot suspend."""
+    """How many of its waits have closed with a result for the agent. A run that has seen fewer may not suspend."""
     open_waits: int = integer()
     holds: int = integer()
     """The open waits that keep the task from starting at all."""
     live_children: int = integer()
     revision: int = integer()
     applied_revision: int = integer()
+    """`revision` grows with each amendment. `applied_revision` is the latest that a run has started with."""
     retries: int = integer()
     plan_version: int = integer()
     signals: int = integer()
     sends: int = integer()
     late_replies: int = integer()
+    """These three count the task's rows of each kind, and so give the next one its number."""
     unreached: tuple[int, ...] | None = columns.small_document(tuple[int, ...])
     """The numbers of the recorded effects and delegations that its run had not come to when it last waited."""
 
@@ -106,7 +112,7 @@ class Task(TreeRow):
     crashes: int = integer()
     """Abandoned attempts in a row that recorded nothing."""
     unproven: bool = flag()
-    """The last attempt's worker has not said that its calls returned."""
+    """True while calls of the last attempt may still be running, because its worker has not reported their end."""
 
     pauses: tuple[v.Pause, ...] | None = document(tuple[v.Pause, ...], null=True)
     paused_at: int | None = integer(null=True)
@@ -115,7 +121,7 @@ class Task(TreeRow):
     stopped_by: str | None = prose(null=True)
     stop_reason: str | None = prose(null=True)
     collateral: bool = flag()
-    """Cancelled by an ancestor's failure, so reopened by a retry."""
+    """True if it was cancelled only because an ancestor failed. Retrying that ancestor reopens it."""
     given_up_at: int | None = integer(null=True)
     """For a child: when it failed or was cancelled, or its parent stopped waiting for it."""
     stop_proof: v.StopProof | None = document(v.StopProof, null=True)
@@ -182,7 +188,7 @@ class Origin(TreeRow):
 
 
 class Attempt(TreeRow):
-    """Numbered within its task, from 1."""
+    """One worker's lease on a task, and what came of it. Attempts are numbered within their task, from 1."""
 
     KIND = "attempt"
 
@@ -199,10 +205,11 @@ class Attempt(TreeRow):
     redacted: dict[str, str] | None = columns.small_document(dict[str, str])
     """Set if a column quotes a tool's unexpected exception: what that column reads without the exception's text."""
     metered_at: int = integer()
-    """Running time up to here is in the budget."""
+    """The running time up to this moment has been charged to the budget."""
     recorded: bool = flag()
+    """Whether it added to the journal. If so, its crash does not count towards CRASH_LOOP."""
     capped: bool = flag()
-    """Counts towards its agent's concurrency."""
+    """Whether it counts towards its agent's limit on concurrency."""
     running_in: str | None = link()
     """The tree, while RUNNING."""
 
@@ -222,7 +229,7 @@ class Attempt(TreeRow):
 
 
 class Amendment(TreeRow):
-    """Numbered within its task by the revision that it made."""
+    """A change to a running task's request. It is numbered within its task by the revision that it made."""
 
     KIND = "amendment"
 
@@ -234,7 +241,7 @@ class Amendment(TreeRow):
     created_at: int = integer()
     applied_at: int | None = integer(null=True)
     wakes: int = integer()
-    """The task's count at the time: answers up to it came before the amendment."""
+    """`Task.wakes` when it was made. A wait whose `wake` is no higher was answered before the amendment."""
 
     class Meta:
         table = "consigne_amendment"
@@ -242,7 +249,7 @@ class Amendment(TreeRow):
 
 
 class Plan(TreeRow):
-    """Numbered within its task by version."""
+    """One version of a task's plan. It is numbered within its task by that version."""
 
     KIND = "plan"
 
@@ -268,6 +275,8 @@ class Acceptance(TreeRow):
 
 
 class LateReply(TreeRow):
+    """A reply or a result that came too late to be used. It is kept for people to read."""
+
     KIND = "late"
 
     task_id: str = key()

@@ -1,4 +1,4 @@
-"""Sends stored files through transports, with no agent and no attempt."""
+"""Sends stored files through transports. A send needs no agent and no attempt, so it can outlive its task."""
 
 import asyncio
 import logging
@@ -37,12 +37,14 @@ _SENDS_AT_ONCE = 16
 """For each transport, so that one which hangs delays no other."""
 _RECEIPT_LENGTH = 4000
 _BRIEF_PAUSE = 2.0
-"""Seconds. The sender sits out a pause this short, and leaves a longer one to the timers."""
+"""In seconds. The sender sleeps through a pause up to this long. `Timers` resumes a delivery after a longer one."""
 _CLOCK_SLACK = 0.1
-"""Seconds by which the end of that sleep may come before the stored time, which is by the database's clock."""
+"""In seconds. That sleep may end this much before the stored time, which follows the database's clock."""
 
 
 class CurrentSend(CurrentCall):
+    """What `current_call()` returns inside a transport."""
+
     def __init__(self, send: Send) -> None:
         super().__init__(send.entry.key or "", send.entry.task_id, send.file.owner)
         self.file_stored_at = to_datetime(send.file.created_at)
@@ -52,16 +54,16 @@ class DeliverySender:
     def __init__(self, store: Store, registry: Registry) -> None:
         self._store = store
         self._transports = dict(registry.transports)
-        self._own = Catalog()
-        """What this worker's operator allows, whatever other processes have registered."""
-        self._own.transports = {name: transport.row() for name, transport in self._transports.items()}
+        self._own_catalog = Catalog()
+        """This process's own transports. Others may have registered the same names with other recipients."""
+        self._own_catalog.transports = {name: transport.row() for name, transport in self._transports.items()}
         self._sending: dict[str, asyncio.Task[None]] = {}
-        self._busy: Counter[str] = Counter()
+        self._sends_by_transport: Counter[str] = Counter()
         """How many of those sends each transport has."""
-        self._look = asyncio.Event()
+        self._wake = asyncio.Event()
         self._leaving = False
         store.commit_listeners.append(self._committed)
-        store.notice_listeners.append(lambda notices: self._look.set() if notices is None or WORK in notices else None)
+        store.notice_listeners.append(lambda notices: self._wake.set() if notices is None or WORK in notices else None)
 
     @property
     def idle(self) -> bool:
@@ -74,18 +76,18 @@ class DeliverySender:
 
     def _committed(self, commit: Commit) -> None:
         if any(delivery.due for delivery in commit.of(Delivery)):
-            self._look.set()
+            self._wake.set()
 
     async def run(self) -> None:
         while self._transports:
-            self._look.clear()
+            self._wake.clear()
             with suppress(DatabaseError):
                 await self.take_due()
-            await self._look.wait()
+            await self._wake.wait()
 
     async def take_due(self) -> bool:
         """Says whether it found a delivery to send."""
-        with_room = [name for name in self._transports if self._busy[name] < _SENDS_AT_ONCE]
+        with_room = [name for name in self._transports if self._sends_by_transport[name] < _SENDS_AT_ONCE]
         if not with_room:
             return False
         found = False
@@ -95,9 +97,13 @@ class DeliverySender:
                 if unreadable_columns(delivery):
                     continue
                 found = True
-                if delivery.id not in self._sending and self._busy[name] < _SENDS_AT_ONCE and not self._leaving:
-                    self._busy[name] += 1
-                    self._sending[delivery.id] = asyncio.create_task(self._carry(delivery))
+                if (
+                    delivery.id not in self._sending
+                    and self._sends_by_transport[name] < _SENDS_AT_ONCE
+                    and not self._leaving
+                ):
+                    self._sends_by_transport[name] += 1
+                    self._sending[delivery.id] = asyncio.create_task(self._deliver(delivery))
         return found
 
     async def drain(self) -> None:
@@ -110,11 +116,11 @@ class DeliverySender:
         for task in self._sending.values():
             task.cancel()
 
-    async def _carry(self, delivery: Delivery) -> None:
+    async def _deliver(self, delivery: Delivery) -> None:
         store, transport = self._store, self._transports[delivery.destination.transport]
         renewing = asyncio.create_task(self._renew(delivery.id))
         try:
-            # The thread comes first, so that a send which only waits for one is never UNKNOWN.
+            # The thread is reserved before the send is recorded, so a crash while waiting for one leaves no doubt.
             async with threads.reserved(transport.function, delivery.task_id):
                 if send := await store.write(delivery.id, deliveries.begin_send, delivery.id, transport.effect):
                     pause = await self._send(send)
@@ -124,13 +130,16 @@ class DeliverySender:
                 await store.write(delivery.id, delivery_retries.resume, delivery.id, micros_of(_CLOCK_SLACK))
         except Exception as error:
             if not isinstance(error, DatabaseError):  # The committer reports an outage.
-                log.exception("A delivery could not be attended to.", extra={"task_id": delivery.task_id})
-            await asyncio.sleep(0.5)  # It may still be due.
+                log.exception(
+                    "A delivery could not be sent or recorded. It will be tried again.",
+                    extra={"task_id": delivery.task_id},
+                )
+            await asyncio.sleep(0.5)  # The delivery may still be due, and must not be retried in a tight loop.
         finally:
             renewing.cancel()
             del self._sending[delivery.id]
-            self._busy[transport.name] -= 1
-            self._look.set()
+            self._sends_by_transport[transport.name] -= 1
+            self._wake.set()
 
     async def _renew(self, id: str) -> None:
         while True:
@@ -144,7 +153,7 @@ class DeliverySender:
         )
 
     async def _send(self, send: Send) -> float | None:
-        """Makes one try, and leaves how it ended in the entry. Returns the seconds before another, if there is one."""
+        """Makes one try and puts its result in the entry. Returns the seconds until the next try, if there is one."""
         store, entry, destination = self._store, send.entry, send.delivery.destination
         transport = self._transports[destination.transport]
         files.current.set(ReadableFiles(store.db, [send.file.tree_id]))
@@ -152,18 +161,24 @@ class DeliverySender:
         timeout = timeout_of(transport.timeout, store.settings.tool_timeout_seconds)
         try:
             if not await self._holds_lease(send):
-                raise Rejected("The worker was frozen before the send began.")
+                raise Rejected("The worker stalled and lost its lease before the send began, so nothing was sent.")
             self._check_destination(send)
             with tracing.span("send", transport.name, entry.task_id, entry.id):
                 arguments = File.of(send.file), destination.to
-                receipt = await invoke(transport.function, arguments, {}, timeout, partial(self._straggle, entry))
+                receipt = await invoke(
+                    transport.function, arguments, {}, timeout, partial(self._record_late_result, entry)
+                )
         except Exception as error:
             return self._fail(send, error, transport.retries)
         self._succeed(entry, receipt)
         return None
 
     def _fail(self, send: Send, error: Exception, retries: int | None) -> float | None:
-        """An IDEMPOTENT send first gets the quick retries of any call. An error may ask for later tries."""
+        """Puts the error in the entry, and returns the seconds until the next try, or None if there is none.
+
+        An IDEMPOTENT send first gets the quick retries of any call. After those, and for an EXTERNAL send that surely
+        did not go out, there are slower retries if the error asks for them.
+        """
         entry, judged, requested = send.entry, send.entry.copy(), requested_pause(error)
         judged.tries = (send.delivery.retries or 0) + 1  # Each try after a sure failure is an entry of its own.
         quick = retry.fail(judged, error, retries, self._store.clock.now())
@@ -187,7 +202,7 @@ class DeliverySender:
 
     def _check_destination(self, send: Send) -> None:
         try:  # The operator may have narrowed the addresses since the task was made.
-            validation.check_destination(send.delivery.destination, self._own, "destination")
+            validation.check_destination(send.delivery.destination, self._own_catalog, "destination")
         except Refusal as refusal:
             raise Rejected(refusal.message) from None
 
@@ -195,7 +210,9 @@ class DeliverySender:
         entry.state, entry.error, entry.ended_at = CallState.SUCCEEDED, None, self._store.clock.now()
         entry.result = encoding.dumps(None if receipt is None else encoding.text(str(receipt)[:_RECEIPT_LENGTH]))
 
-    def _straggle(self, entry: Entry, thread: asyncio.Future[Any]) -> None:
+    def _record_late_result(self, entry: Entry, thread: asyncio.Future[Any]) -> None:
+        """A thread that has timed out cannot be stopped. If it ends with a sure result, that is still recorded."""
+
         def arrived(_: object) -> None:
             late, error = entry.copy(), thread.exception()
             if error is None:

@@ -1,4 +1,4 @@
-"""Asks probes again while a verification waits for a person, so that a late booking closes the wait by itself."""
+"""Asks probes again while a verification waits for a person, so that an effect that shows up late closes it."""
 
 import asyncio
 from contextlib import suppress
@@ -54,9 +54,9 @@ class Prober:
             task.cancel()
 
     def _probe_of(self, entry: Entry) -> Probe | None:
-        met_in_a_run = self._registry.agents[entry.probe_agent or ""].probes.get(entry.name)
+        seen_in_a_run = self._registry.agents[entry.probe_agent or ""].probes.get(entry.name)
         declared = next((tool for tool in self._registry.tools.values() if entry.name in tool.names), None)
-        return met_in_a_run or (declared.as_probe() if declared else None)
+        return seen_in_a_run or (declared.as_probe() if declared else None)
 
     async def _ask(self, id: str, its_probe: Probe | None) -> None:
         store = self._store

@@ -1,4 +1,7 @@
-"""Whatever falls due with time: timers, leases, cycles, uploads and retention. Every process sweeps."""
+"""Acts on what falls due with time: waits, leases, retries, cycles of Goals, unused uploads and retention.
+
+Every process runs these timers, and the rules make sure that each thing happens once.
+"""
 
 import asyncio
 from collections.abc import Callable
@@ -14,7 +17,7 @@ from consigne.engine.storage.changes import Commit
 from consigne.engine.storage.store import CATALOG, Store
 from consigne.models import Attempt, Blob, Delivery, Goal, IdempotencyKey, Process, Row, Task, Tombstone, Wait, ids
 from consigne.models.db.database import DatabaseError
-from consigne.models.values import TaskState
+from consigne.models.values import FINISHED_STATES, TaskState
 
 _DUE: tuple[tuple[type[Row], str, Callable[..., None], int], ...] = (
     (Attempt, "lease_expires_at", attempts.abandon, 500),
@@ -25,12 +28,12 @@ _DUE: tuple[tuple[type[Row], str, Callable[..., None], int], ...] = (
     (Blob, "expires_at", blobs.expire, 4),
 )
 """Model, column, rule, and how many rows to take at once."""
-_PERIOD = 500_000
-_LOCKED_PAUSE = 50_000
-_TIDY_SECONDS = 60
+_PERIOD = micros_of(0.5)
+_LOCKED_PAUSE = micros_of(0.05)
+_RETENTION_SECONDS = 60
 _ERASED_AT_ONCE = 20
-_DAY = 86_400_000_000
-_SHORTEST_RECEIPT_LIFE = 7 * _DAY
+_TOMBSTONE_AGE = micros_of(3600)
+_SHORTEST_RECEIPT_LIFE = micros_of(7 * 86_400)
 """However short the retention, a client has this long to repeat a change whose reply it lost."""
 
 
@@ -45,7 +48,7 @@ class Timers:
         store.notice_listeners.append(self._heard)
 
     def _committed(self, commit: Commit) -> None:
-        for model, column, _, _ in _DUE[2:]:
+        for model, column, _, _ in _DUE[2:]:  # A lease never expires soon after the commit that sets it.
             if any((getattr(row, column) or self._next) < self._next for row in commit.of(model)):
                 self._wake.set()
 
@@ -57,7 +60,7 @@ class Timers:
     def start(self, supervisor: Supervisor) -> None:
         supervisor.start("timers", self._run_forever)
         supervisor.every(1, "poll", self._poll)
-        supervisor.every(_TIDY_SECONDS, "retention", self.erase_expired, first_after=1)
+        supervisor.every(_RETENTION_SECONDS, "retention", self.erase_expired, first_after=1)
 
     async def _run_forever(self) -> None:
         while True:
@@ -83,29 +86,31 @@ class Timers:
                     self._next = min(self._next, getattr(row, column))
                     break
                 due[row.id] = rule
-        # Optional, so that processes which sweep at the same moment do not queue behind each other.
+        # Optional, so that processes which get here at the same moment do not queue behind each other.
         writes = [store.submit(Operation(rule, (id,), optional=True)) for id, rule in due.items()]
         failures = [
             error for error in await asyncio.gather(*writes, return_exceptions=True) if isinstance(error, Exception)
         ]
         if failures:
             raise failures[0]
-        if writes:  # If they are the same again, another process sits on their locks.
+        if writes:  # If the same rows are still due, another process holds their locks.
             self._next = min(self._next, now + _LOCKED_PAUSE if due.keys() == self._last_due else now)
         self._last_due = set(due)
         return bool(writes)
 
     async def _poll(self) -> None:
+        """A notice from another process can be lost, so this makes every listener look for itself."""
         self._store.hear(None)
 
     async def erase_expired(self) -> None:
+        """Erases the rows of dead processes, old tombstones, and the finished trees that are past retention."""
         store, now = self._store, self._store.clock.now()
         long_ago = now - registration.FORGOTTEN_AFTER
         await self._forget(Process, online_until__lt=long_ago, id__ne=store.committer.process.id)
-        await self._forget(Tombstone, changed_at__lt=now - _DAY // 24)
+        await self._forget(Tombstone, changed_at__lt=now - _TOMBSTONE_AGE)
         if store.settings.retention_days:
             before = now - micros_of(store.settings.retention_days * 86_400)
-            for state in (TaskState.COMPLETED, TaskState.FAILED, TaskState.CANCELLED, TaskState.REPLACED):
+            for state in FINISHED_STATES:
                 await self._erase(state, before)
             await self._forget(IdempotencyKey, received_at__lt=min(before, now - _SHORTEST_RECEIPT_LIFE))
 

@@ -23,10 +23,11 @@ from consigne.models.db.database import DatabaseError
 
 log = logging.getLogger("consigne")
 _SHORT_REPORT = 2048
+"""In characters. A child's outcome up to this size is handed to its parent in memory."""
 
 
-def _replayed_after(task: Task) -> tuple[object, ...]:
-    """What a run in memory cannot follow. If any of it has changed, the task is replayed."""
+def _replay_triggers(task: Task) -> tuple[object, ...]:
+    """A run that is kept in memory can be resumed only while these are unchanged. Otherwise it is replayed."""
     return task.revision, task.retries, task.version
 
 
@@ -38,13 +39,15 @@ class Worker:
         self._store = store
         self._scheduler = Scheduler(store, self.agents, self.leaving, self._begin)
         self._parked: OrderedDict[str, Run] = OrderedDict()
+        """The runs of waiting tasks that are kept in memory, oldest first."""
         self._attempts: dict[str, asyncio.Task[None]] = {}
-        self._afterwards: dict[asyncio.Task[None], Run] = {}
+        self._acknowledging: dict[asyncio.Task[None], Run] = {}
+        """For each attempt that ended with calls still running, the task that reports when they have returned."""
         self._extended: dict[str, int] = {}
         """When each lease expires that was extended while the loop was blocked, by attempt id."""
         self._recheck = asyncio.Event()
-        self._suspects: set[str] | None = set()
-        """The trees that other processes have changed. None: any."""
+        self._changed_trees: set[str] | None = set()
+        """The trees that other processes have changed, or None if that may be any of them."""
         self._variables = copy_context()
         self._aborted = False
         if self.agents:
@@ -78,7 +81,7 @@ class Worker:
     def start(self, supervisor: Supervisor) -> None:
         if self.agents:
             supervisor.start("scheduler", self._dispatch)
-            supervisor.start("steering", self._watch)
+            supervisor.start("steering", self._follow_other_processes)
 
     async def drain(self) -> None:
         self.leaving.set()
@@ -94,11 +97,11 @@ class Worker:
     def abort(self) -> None:
         self._aborted = True
         self.leaving.set()
-        for run in (*self.running.values(), *self._parked.values(), *self._afterwards.values()):
+        for run in (*self.running.values(), *self._parked.values(), *self._acknowledging.values()):
             run.close()
             for work in run.in_flight:
                 work.cancel()
-        for task in (*self._attempts.values(), *self._afterwards):
+        for task in (*self._attempts.values(), *self._acknowledging):
             task.cancel()
 
     async def claim_queued(self) -> bool:
@@ -117,15 +120,15 @@ class Worker:
         if self._aborted:
             self._scheduler.release(claim)
         else:
-            attending = self._attend(claim, self._attempts.get(claim.task.id))
-            self._attempts[claim.task.id] = asyncio.Task(attending, context=self._variables.copy())
+            running = self._run_attempt(claim, self._attempts.get(claim.task.id))
+            self._attempts[claim.task.id] = asyncio.Task(running, context=self._variables.copy())
 
-    async def _attend(self, claim: Claim, previous: asyncio.Task[None] | None) -> None:
+    async def _run_attempt(self, claim: Claim, previous: asyncio.Task[None] | None) -> None:
         task = claim.task
         if previous:  # One commit can end an attempt and start the next.
             await asyncio.wait([previous])
         run = self._parked.pop(task.id, None)
-        if run and (run.lease.number + 1, *_replayed_after(run.task)) == (task.attempts, *_replayed_after(task)):
+        if run and (run.lease.number + 1, *_replay_triggers(run.task)) == (task.attempts, *_replay_triggers(task)):
             run.attach(claim)
         else:
             if run:
@@ -143,14 +146,14 @@ class Worker:
             if self._attempts.get(task.id) is asyncio.current_task():
                 del self._attempts[task.id]
             self._scheduler.release(claim)
-        self._put_away(run, calls_returned)
+        self._park_or_close(run, calls_returned)
 
-    def _put_away(self, run: Run, calls_returned: bool) -> None:
+    def _park_or_close(self, run: Run, calls_returned: bool) -> None:
         if not calls_returned:
             run.close()
             waiter = asyncio.Task(attempt.acknowledge(run))
-            self._afterwards[waiter] = run
-            waiter.add_done_callback(self._afterwards.pop)
+            self._acknowledging[waiter] = run
+            waiter.add_done_callback(self._acknowledging.pop)
         elif not run.discarded:
             self._parked[run.task.id] = run
             if len(self._parked) > self._store.settings.max_suspended_runs:
@@ -169,7 +172,7 @@ class Worker:
                 run.observe(task, changed.get(task.id, []))
 
     def _pass_on_outcome(self, child: Task, parent_id: str) -> None:
-        """A parent that awaits its children one after another then needs no commit for each."""
+        """Hands the outcome to the parent's run, which saves a commit when it awaits its children one by one."""
         run = self.running.get(parent_id) or self._parked.get(parent_id)
         if run and run.loop.count_awaiting(Reason.WAIT) <= 1 and len(report := endings.report(child)) <= _SHORT_REPORT:
             run.completed_children[child.id] = report
@@ -183,15 +186,17 @@ class Worker:
 
     def _heard(self, notices: list[str] | None) -> None:
         if self.running:
-            self._suspects = None if notices is None or self._suspects is None else self._suspects.union(notices)
+            self._changed_trees = (
+                None if notices is None or self._changed_trees is None else self._changed_trees.union(notices)
+            )
             self._recheck.set()
 
-    async def _watch(self) -> None:
+    async def _follow_other_processes(self) -> None:
         """Shows the running tasks what other processes have done to them."""
         while True:
             await self._recheck.wait()
             self._recheck.clear()
-            trees, self._suspects = self._suspects, set()
+            trees, self._changed_trees = self._changed_trees, set()
             if task_ids := [id for id in self.running if trees is None or ids.tree_of(id) in trees]:
                 with suppress(DatabaseError):
                     for task in await self._store.db.select(Task, id__in=task_ids):
