@@ -12,6 +12,7 @@ from consigne.engine.background.heartbeat import Heartbeat
 from consigne.engine.background.lease_keeper import LeaseKeeper
 from consigne.engine.background.notifier import Notifier, Notify
 from consigne.engine.background.prober import Prober
+from consigne.engine.background.retention import Retention
 from consigne.engine.background.running_time import SAVE_SECONDS
 from consigne.engine.background.supervisor import Supervisor
 from consigne.engine.background.throttle_lines import ThrottleLines
@@ -43,6 +44,7 @@ class RunningEngine(Engine):
     delivery_sender: DeliverySender
     prober: Prober
     timers: Timers
+    retention: Retention
     throttle_lines: ThrottleLines
     notifier: Notifier | None
     _committing: asyncio.Task[None]
@@ -67,6 +69,7 @@ class RunningEngine(Engine):
         engine.delivery_sender = DeliverySender(store, served)
         engine.prober = Prober(store, served)
         engine.timers = Timers(store)
+        engine.retention = Retention(store)
         engine.throttle_lines = ThrottleLines(store)
         engine.heartbeat = Heartbeat(store, engine.worker, supervisor, tuple(served.transports))
         engine.lease_keeper = LeaseKeeper(store, engine.worker, engine.delivery_sender.delivery_ids)
@@ -84,6 +87,7 @@ class RunningEngine(Engine):
         store.restore_listeners.append(lambda: store.committer.submit(register()))
         supervisor.start("listener", partial(store.db.listen, store.hear))
         engine.timers.start(supervisor)
+        engine.retention.start(supervisor)
         engine.heartbeat.start()
         if served.agents or served.transports:
             supervisor.start("lease keeper", engine.lease_keeper.run)

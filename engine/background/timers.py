@@ -1,4 +1,4 @@
-"""Acts on what falls due with time: waits, leases, retries, cycles of Goals, unused uploads and retention.
+"""Acts on what falls due with time: waits, leases, retries, cycles of Goals and unused uploads.
 
 Every process runs these timers, and the rules make sure that each thing happens once.
 """
@@ -10,14 +10,12 @@ from typing import Any
 
 from consigne.engine.background.supervisor import Supervisor
 from consigne.engine.clock import micros_of
-from consigne.engine.errors import Refusal
-from consigne.engine.rules import attempts, blobs, deletion, deliveries, delivery_retries, goals, registration, waits
+from consigne.engine.rules import attempts, blobs, deliveries, delivery_retries, goals, waits
 from consigne.engine.storage.batch import Operation
 from consigne.engine.storage.changes import Commit
 from consigne.engine.storage.store import CATALOG, Store
-from consigne.models import Attempt, Blob, Delivery, Goal, IdempotencyKey, Process, Row, Task, Tombstone, Wait, ids
+from consigne.models import Attempt, Blob, Delivery, Goal, Row, Wait
 from consigne.models.db.database import DatabaseError
-from consigne.models.values import FINISHED_STATES, TaskState
 
 _DUE: tuple[tuple[type[Row], str, Callable[..., None], int], ...] = (
     (Attempt, "lease_expires_at", attempts.abandon, 500),
@@ -30,11 +28,6 @@ _DUE: tuple[tuple[type[Row], str, Callable[..., None], int], ...] = (
 """Model, column, rule, and how many rows to take at once."""
 _PERIOD = micros_of(0.5)
 _LOCKED_PAUSE = micros_of(0.05)
-_RETENTION_SECONDS = 60
-_ERASED_AT_ONCE = 20
-_TOMBSTONE_AGE = micros_of(3600)
-_SHORTEST_RECEIPT_LIFE = micros_of(7 * 86_400)
-"""However short the retention, a client has this long to repeat a change whose reply it lost."""
 
 
 class Timers:
@@ -60,7 +53,6 @@ class Timers:
     def start(self, supervisor: Supervisor) -> None:
         supervisor.start("timers", self._run_forever)
         supervisor.every(1, "poll", self._poll)
-        supervisor.every(_RETENTION_SECONDS, "retention", self.erase_expired, first_after=1)
 
     async def _run_forever(self) -> None:
         while True:
@@ -101,37 +93,3 @@ class Timers:
     async def _poll(self) -> None:
         """A notice from another process can be lost, so this makes every listener look for itself."""
         self._store.hear(None)
-
-    async def erase_expired(self) -> None:
-        """Erases the rows of dead processes, old tombstones, and the finished trees that are past retention."""
-        store, now = self._store, self._store.clock.now()
-        long_ago = now - registration.FORGOTTEN_AFTER
-        await self._forget(Process, online_until__lt=long_ago, id__ne=store.committer.process.id)
-        await self._forget(Tombstone, changed_at__lt=now - _TOMBSTONE_AGE)
-        if store.settings.retention_days:
-            before = now - micros_of(store.settings.retention_days * 86_400)
-            for state in FINISHED_STATES:
-                await self._erase(state, before)
-            await self._forget(IdempotencyKey, received_at__lt=min(before, now - _SHORTEST_RECEIPT_LIFE))
-
-    async def _forget(self, model: type[Row], **where: Any) -> None:
-        while stale := await self._store.db.select(model, limit=200, **where):
-            await self._store.write(None, registration.forget, stale)
-
-    async def _erase(self, state: TaskState, before: int) -> None:
-        after = ""
-        while roots := await self._store.db.select(
-            Task,
-            state=state,
-            place__gt=after,
-            place__lt=ids.place(max(before, 0), ""),
-            parent_id=None,
-            finished_at__lt=before,
-            order="place",
-            limit=_ERASED_AT_ONCE,
-        ):
-            after = roots[-1].place
-            writes = [self._store.write(root.id, deletion.retire, root.id, before) for root in roots]
-            for error in await asyncio.gather(*writes, return_exceptions=True):
-                if isinstance(error, Exception) and not isinstance(error, Refusal):
-                    raise error

@@ -130,7 +130,7 @@ async def test_retention_erases_a_conversation_with_its_last_turn(db_url):
         await engine.advance(43_200)
         await say(engine, "three", conversation="c2")
         await engine.advance(50_000)
-        await engine.running.timers.erase_expired()
+        await engine.running.retention.erase_expired()
         assert [(row.name, row.turns) for row in await engine.db.select(Conversation)] == [("c2", 1)]
 
 

@@ -83,7 +83,7 @@ async def test_retention_erases_the_key_of_a_change_but_not_of_a_creation(db_url
 
         async def keys_after(days):
             await engine.advance(timedelta(days=days))
-            await engine.running.timers.erase_expired()
+            await engine.running.retention.erase_expired()
             return [key.received_at is None for key in await engine.db.select(IdempotencyKey)]
 
         assert sorted(await keys_after(last_day)) == [False, True]

@@ -11,7 +11,7 @@ from tests.support.world import World
 
 async def tidy_after(engine, **duration):
     await engine.advance(timedelta(**duration))
-    await engine.running.timers.erase_expired()
+    await engine.running.retention.erase_expired()
     await engine.settle()
 
 
