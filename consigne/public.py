@@ -1,7 +1,8 @@
 """The names that users import from `consigne`."""
 
+from typing import TYPE_CHECKING
+
 from consigne.app import App
-from consigne.client import BlockingClient, Client
 from consigne.engine.auth.viewer import Viewer
 from consigne.engine.errors import Declined, DelegationFailed, EffectUnknown, ErrorCode, Refusal, Rejected, WaitExpired
 from consigne.engine.input.types import Limits, Message, NewAmendment, NewFile, NewGoal, NewMessage, NewStep, NewTask
@@ -31,6 +32,9 @@ from consigne.models.values import (
     WaitKind,
 )
 from consigne.settings import Settings
+
+if TYPE_CHECKING:  # `consigne/__init__.py` imports these when they are first used, so a server starts without them.
+    from consigne.client import BlockingClient, Client
 
 __all__ = [
     "Amendment",

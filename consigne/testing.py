@@ -67,7 +67,12 @@ class TestEngine(Engine):
         self.running: RunningEngine
 
     async def __aenter__(self) -> Self:
-        await self._launch()
+        try:
+            await self._launch()
+        except BaseException:
+            await self._lifespan.aclose()
+            self._folder.cleanup()
+            raise
         return self
 
     async def __aexit__(

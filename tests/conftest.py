@@ -1,7 +1,6 @@
 """Fixtures for every test: fresh databases of both kinds, and real processes."""
 
 import contextlib
-import gc
 import os
 import shutil
 import tempfile
@@ -14,7 +13,7 @@ pytest.register_assert_rewrite("tests.support", "tests.faults.audit", "tests.fau
 from tests.support.postgres import MISSING, Postgres, binaries, migrate  # noqa: E402
 from tests.support.processes import Processes  # noqa: E402
 
-pytest_plugins = ["tests.support.engines"]
+pytest_plugins = ["tests.support.engines", "tests.support.error_log", "tests.support.scheduling"]
 
 DATABASES = ["sqlite", "postgres"]
 
@@ -145,8 +144,3 @@ async def api(server):
     """The admin's `Client` for the module's own `server` fixture."""
     async with server.client() as client:
         yield client
-
-
-def pytest_collection_finish():
-    # As `consigne serve` does. Left alone, the cycle collector spends much of the run searching imported modules.
-    gc.freeze()

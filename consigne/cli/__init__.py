@@ -1,5 +1,6 @@
 """The `consigne` command."""
 
+import gc
 import sys
 
 import typer
@@ -9,8 +10,12 @@ from consigne.cli.commands import commands
 from consigne.cli.exits import CommandError, Exit
 from consigne.cli.text import one_line
 
+COLLECTOR_THRESHOLDS = 25_000, 8, 8
+"""How rarely the cycle collector runs. Python's defaults spend a seventh of a server's start on it."""
+
 
 def main() -> None:
+    gc.set_threshold(*COLLECTOR_THRESHOLDS)
     try:
         env_files.export_local()
         commands(prog_name="consigne")

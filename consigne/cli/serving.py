@@ -12,6 +12,7 @@ import uvloop
 
 from consigne import logs
 from consigne.app import App
+from consigne.cli import COLLECTOR_THRESHOLDS
 from consigne.cli.discovery import announced
 from consigne.cli.exits import CommandError
 from consigne.cli.loading import Setup, load_settings
@@ -20,7 +21,6 @@ from consigne.models.db.database import DatabaseError
 from consigne.settings import Settings
 from consigne.signals import on_first_signal
 
-_COLLECTOR_THRESHOLDS = 25_000, 8, 8
 _LOOPBACKS = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 
 
@@ -97,7 +97,7 @@ def _workers(work: bool, processes: int | None) -> str:
 def run_loop(main: Coroutine[Any, Any, None]) -> None:
     # Left alone, the cycle collector takes a third of a busy process's time, searching modules and work under way.
     gc.freeze()
-    gc.set_threshold(*_COLLECTOR_THRESHOLDS)
+    gc.set_threshold(*COLLECTOR_THRESHOLDS)
     try:
         uvloop.run(main)
     except DatabaseError as error:

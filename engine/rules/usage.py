@@ -1,5 +1,6 @@
 """Adds usage to the daily totals, which outlive the tasks."""
 
+import os
 from typing import NamedTuple
 
 from consigne.engine.storage.transaction import Transaction
@@ -36,8 +37,9 @@ def count(
     day, agent, owner, labels = spender
     rows: list[tuple[Detail, str | None, str | None]] = [(Detail.AGENT, None, None), (Detail.OWNER, owner, None)]
     rows += [(Detail.LABEL, owner, label) for label in labels]
+    process = _THIS_PROCESS, os.getpid()  # A forked process inherits the first.
     for detail, whose, label in rows:
-        id = f"{Usage.KIND}_{day:06x}{ids.digest(repr((_THIS_PROCESS, agent, model, whose, label)))}"
+        id = f"{Usage.KIND}_{day:06x}{ids.digest(repr((process, agent, model, whose, label)))}"
         row = tx.loose.rows.get(id) or tx.add(
             Usage(id=id, detail=int(detail), day=day, agent=agent, model=model, owner=whose, label=label)
         )

@@ -158,6 +158,7 @@ async def test_the_approver_of_a_child_reads_it_and_its_files_but_not_its_parent
     assert [file.name for file in await engine.db.select(File) if await reads.get(File, file.id)] == ["receipt.txt"]
 
 
+@pytest.mark.logs_errors("The approval function of badly_guarded failed")
 async def test_an_approval_function_that_fails_lets_no_call_through(engine, start):
     task = await engine.get(await start(MEMBER, "careless"))
     assert "approval function of badly_guarded raised KeyError" in task.failure.message and paid == []

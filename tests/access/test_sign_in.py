@@ -146,6 +146,7 @@ async def test_a_jwts_expiry_ends_its_subscriptions(db_url, provider):
             assert b"UNAUTHENTICATED" in await stream.aread()
 
 
+@pytest.mark.logs_errors("The session store is down")
 async def test_a_cookie_counts_only_from_the_servers_own_origin(db_url):
     sessions = {"s1": Viewer("ada", expires_at=datetime.now(UTC) + timedelta(hours=1))}
 

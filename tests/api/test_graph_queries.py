@@ -46,7 +46,7 @@ async def test_each_kind_of_wait_has_its_type_and_the_earliest_sets_the_next_res
     waits = {wait["kind"]: wait for wait in task["waits"]}
     assert {kind: (wait["__typename"], wait["viewerCanResolve"]) for kind, wait in waits.items()} == {
         "COLLEAGUE": ("ColleagueWait", False),
-        "QUESTION": ("QuestionWait", True),
+        "QUESTION": ("QuestionWait", False),  # It is put to Carol.
         "DEADLINE": ("TimerWait", False),
         "SIGNAL": ("SignalWait", True),
         "APPROVAL": ("ApprovalWait", True),

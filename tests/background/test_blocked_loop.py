@@ -162,6 +162,7 @@ async def test_a_send_goes_ahead_if_the_loop_was_blocked_just_after_its_intent(a
     assert [delivery.state for delivery in await engine.db.select(Delivery)] == ["SENT"]
 
 
+@pytest.mark.logs_errors("This worker has given up its leases")
 async def test_past_the_tools_timeout_the_leases_are_given_up_and_only_its_task_is_blamed(app, start, caplog):
     latch, gave_up = Latch(), []
 

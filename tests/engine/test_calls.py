@@ -68,6 +68,7 @@ async def test_an_effect_starts_after_its_intent_and_is_seen_after_its_result(ap
     assert (await engine.calls(task.id))[0].effect == "EXTERNAL"
 
 
+@pytest.mark.logs_errors("a faulty write")
 async def test_a_failed_background_write_ends_the_attempt_before_any_effect(app, start, monkeypatch):
     sent, record = [], calls.record
 

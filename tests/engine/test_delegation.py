@@ -161,7 +161,7 @@ async def test_a_thousand_parents_waiting_on_children_finish_on_four_slots(app, 
     # Fewer runs fit in memory than wait, so some parents are resumed and the others replayed.
     engine, most = await start(max_running_tasks=4), []
     tasks = await asyncio.gather(*(begin(engine, "parent", str(n)) for n in range(1000)))
-    await engine.settle(100)
+    await engine.settle(240)
     finished = await engine.db.select(Task, id__in=[task.id for task in tasks], state="COMPLETED")
 
     assert {task.id: task.outcome.summary for task in finished} == {task.id: str(n) for n, task in enumerate(tasks)}

@@ -82,7 +82,8 @@ async def test_heartbeats_keep_a_lease_through_a_call_that_outlasts_it(app, star
 
         await until(renewed)
     latch.open()
-    await engine.settle()
+    # With a heartbeat this quick, a busy machine never sees the engine settle.
+    await until(lambda: engine.get(task.id), lambda task: task.finished)
 
     assert [attempt.state for attempt in await attempts(engine, task)] == ["COMPLETED"]
 

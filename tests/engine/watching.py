@@ -1,23 +1,13 @@
 """Ways to look at a task under way, and to put an operation exactly between two of the engine's own."""
 
 import asyncio
-import inspect
 from contextlib import contextmanager
 
 import pytest
 
 from consigne import NewTask, Refusal
 from consigne.models import Attempt, Event, LateReply
-
-
-async def until(condition, timeout=20):
-    """Returns the first true value of a plain or async function."""
-    async with asyncio.timeout(timeout):
-        while True:
-            value = condition()
-            if value := await value if inspect.isawaitable(value) else value:
-                return value
-            await asyncio.sleep(0.002)
+from tests.support.client import until
 
 
 async def reaches(engine, task, state):

@@ -5,6 +5,7 @@ Rules draw numbers and pick rows by them, so a draw never depends on how a race 
 
 import asyncio
 import json
+import sys
 from collections import Counter
 from contextlib import suppress
 
@@ -51,8 +52,9 @@ crashes = st.none() | st.tuples(st.integers(1, 6), st.sampled_from(["before", "a
 
 
 class Machine(RuleBasedStateMachine):
-    def __init__(self, db_url, tally):
+    def __init__(self, db_url, tally, failures):
         super().__init__()
+        self.failures = failures
         self.world, self.tally = World(), tally
         self.promises = {}
         """For each acknowledged write, by row and aspect, what must stay true of that row."""
@@ -66,6 +68,8 @@ class Machine(RuleBasedStateMachine):
             if self.seen:
                 self.everything_can_be_finished()
         finally:
+            if isinstance(failure := sys.exception(), Exception):
+                self.failures.append(failure)
             self.runner.run(self.engine.__aexit__(None, None, None))
             self.runner.close()
 

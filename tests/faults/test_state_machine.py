@@ -6,6 +6,7 @@ import os
 from collections import Counter
 
 from hypothesis import HealthCheck, Phase, seed, settings
+from hypothesis.errors import Flaky
 from hypothesis.stateful import run_state_machine_as_test
 
 from consigne import Engine
@@ -35,14 +36,20 @@ async def _empty(db_url):
 
 
 def test_no_sequence_of_mutations_crashes_and_clock_jumps_breaks_a_guarantee(db_url):
-    tally = Counter()
+    tally, failures = Counter(), []
 
     @seed(int(os.environ.get("STATE_MACHINE_SEED", 1)))
     def machine():
         asyncio.run(_empty(db_url))
-        return Machine(db_url, tally)
+        return Machine(db_url, tally, failures)
 
-    run_state_machine_as_test(machine, settings=SEARCH)
+    try:
+        run_state_machine_as_test(machine, settings=SEARCH)
+    except Flaky:
+        # A failure that depends on a race does not recur in a replay, and Hypothesis then reports only the mismatch.
+        if failures:
+            raise failures[0] from None
+        raise
     print(tally)
     assert tally["crash"]
     assert len(tally) > 8, "too few kinds of mutation were accepted for the run to mean much"

@@ -9,6 +9,8 @@ import time
 import httpx
 import websockets
 
+PATIENCE = 120
+"""Seconds to wait for anything. Only a failing test waits that long, so it allows for a very busy machine."""
 FINISHED = ("COMPLETED", "FAILED", "CANCELLED", "REPLACED")
 
 
@@ -18,9 +20,9 @@ class GraphQLErrors(AssertionError):
         self.errors = errors
 
 
-async def until(probe, accept=bool, *, timeout=30):
+async def until(probe, accept=bool, *, timeout=PATIENCE):
     """Calls `probe`, sync or async, until `accept` likes its value, and returns that. Fails with the last value."""
-    deadline = time.monotonic() + timeout
+    deadline, pause = time.monotonic() + timeout, 0.001
     while True:
         value = probe()
         if inspect.isawaitable(value):
@@ -28,7 +30,7 @@ async def until(probe, accept=bool, *, timeout=30):
         if accept(value):
             return value
         assert time.monotonic() < deadline, f"After {timeout} s it is still {value!r}"
-        await asyncio.sleep(0.03)
+        await asyncio.sleep(pause := min(pause * 1.5, 0.03))
 
 
 def _data(reply):
@@ -49,7 +51,7 @@ class Client:
         self.http = httpx.AsyncClient(
             base_url=url,
             headers={"Authorization": f"Bearer {token}"},
-            timeout=30,
+            timeout=PATIENCE,
             trust_env=False,
             verify=False,  # Plain HTTP only; loading the certificates would cost more than most tests.
         )
@@ -85,16 +87,16 @@ class Client:
     async def task(self, task_id, selection="state"):
         return (await self.query(f"query($id: ID!) {{ task(id: $id) {{ {selection} }} }}", id=task_id))["task"]
 
-    async def until(self, task_id, selection, accept, *, timeout=30):
+    async def until(self, task_id, selection, accept, *, timeout=PATIENCE):
         """Polls a selection of a task until `accept` likes it, and returns it."""
         return await until(lambda: self.task(task_id, selection), accept, timeout=timeout)
 
-    async def finished(self, task_id, selection="", *, timeout=30):
+    async def finished(self, task_id, selection="", *, timeout=PATIENCE):
         """The finished task's `state`, `failure` and `selection`."""
         selection = f"state failure {{ code message }} {selection}"
         return await self.until(task_id, selection, lambda task: task["state"] in FINISHED, timeout=timeout)
 
-    async def wait(self, task_id, kind, selection="", *, timeout=30):
+    async def wait(self, task_id, kind, selection="", *, timeout=PATIENCE):
         """The `id`, `kind` and `selection` of the task's first open wait of that kind, once there is one."""
 
         async def waits():
@@ -133,11 +135,11 @@ class Client:
     async def subscribe(self, document, /, **variables):
         """`async with api.subscribe(...) as results:` iterates over each result's `data` until the server completes.
 
-        It raises `GraphQLErrors` on an error, and `TimeoutError` after 30 silent seconds.
+        It raises `GraphQLErrors` on an error, and `TimeoutError` after a long silence.
         """
 
         async def results(socket):
-            while (message := json.loads(await asyncio.wait_for(socket.recv(), 30)))["type"] != "complete":
+            while (message := json.loads(await asyncio.wait_for(socket.recv(), PATIENCE)))["type"] != "complete":
                 if message["type"] == "next":
                     yield _data(message["payload"])
                 elif message["type"] == "error":

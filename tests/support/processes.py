@@ -10,15 +10,13 @@ import time
 from pathlib import Path
 from typing import ClassVar
 
-from tests.support.client import Client
+from tests.support.client import PATIENCE, Client
 from tests.support.forking import ForkedCommand
 from tests.support.ports import free_port
 
 ROOT = Path(__file__).parents[2]
 TOKEN = "the-admin-token-of-these-tests"
 CONSIGNE = (sys.executable, "-m", "consigne")
-PATIENCE = 120
-"""Seconds to wait for a process. Only a failing test waits that long, so it allows for a very busy machine."""
 
 
 def environment(env=None, **settings):
