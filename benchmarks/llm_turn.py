@@ -16,11 +16,11 @@ from typing import Any
 import uvloop
 
 import consigne.ai
+from benchmarks.llm_frameworks import WORDS, act, langgraph, openai_agents, plain_openai
 from benchmarks.tables import figure, show
 from consigne import App
 
 Run = Callable[[], Awaitable[str]]
-WORDS = 200
 
 
 @dataclass(frozen=True)
@@ -38,10 +38,6 @@ WORKLOADS = [
     Workload("10 turns, each streamed in 100 chunks", turns=10, runs=32, at_once=32, chunks=100),
     Workload("300 turns", turns=300, runs=1, at_once=1),
 ]
-
-
-async def act(turn: int) -> str:
-    return "x" * 2000
 
 
 def pydantic_ai(app: App, workload: Workload) -> Run:
@@ -81,7 +77,12 @@ def pydantic_ai(app: App, workload: Workload) -> Run:
     return bare
 
 
-FRAMEWORKS: dict[str, Callable[[App, Workload], Run]] = {"pydantic-ai": pydantic_ai}
+FRAMEWORKS: dict[str, Callable[[App, Workload], Run]] = {
+    "pydantic-ai": pydantic_ai,
+    "langgraph": langgraph,
+    "openai-agents": openai_agents,
+    "openai": plain_openai,
+}
 """Each function adds the agent `clerk` to the app, and returns a function that runs that agent without Consigne."""
 
 

@@ -221,3 +221,22 @@ async def test_an_amendment_reopens_a_conversation_that_was_giving_its_answer(ba
         await engine.settle()
         assert (await engine.outcome(task.id)).summary == "Bonjour"
     assert (heard(provider, "assistant"), "In French" in heard(provider, "user")[-1]) == (['"Hello"'], True)
+
+
+@pytest.mark.parametrize("kind", AMENDABLE_KINDS)
+async def test_a_renamed_tool_is_recognised_by_its_former_name(bank, provider, kind):
+    async def transfer(to: str, amount: int) -> str:
+        """Pays someone."""
+        bank.paid.append((to, amount))
+        return "Transferred"
+
+    costly = says(PAY, usage={"prompt_tokens": 4000, "completion_tokens": 500, "total_tokens": 4500})
+    async with TestEngine(bank.app(costly, says("Paid"))) as engine:
+        task = await engine.submit("llm", limits=Limits(tokens=5000))
+        engine.app = App()
+        kind(engine.app, provider.url, [transfer], effects={"transfer": Handling(formerly=["pay"])})
+        await engine.restart()
+        await engine.set_budget(task.id, Limits(tokens=50_000))
+        await engine.settle()
+        assert (await engine.outcome(task.id)).summary == "Paid"
+    assert (bank.paid, "Receipt 1" in heard(provider, "tool")[0]) == ([("Ana", 5)], True)

@@ -56,6 +56,9 @@ class _Durability(AgentMiddleware[Any, Any]):
             asked = request.override(messages=[*request.messages, *added]) if added else request
             stored = await model_requests.request(conversation, _Request(conversation, asked, handler))
             response = ModelResponse(**values.load(stored))
+            renamed = conversation.options.renamed_tools  # A recorded response may use a tool's former name.
+            for call in getattr(response.result[0], "tool_calls", ()) if renamed else ():
+                call["name"] = renamed.get(call["name"], call["name"])
             added.extend(response.result)
             return response
 

@@ -1,6 +1,6 @@
 """The SDK's model requests, as the core's."""
 
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -57,7 +57,8 @@ class JournalledModel(Model):
             superseded = answers[-1].to_input_items() if answers else []
             self._insertions.add(history, [*superseded, *({"role": "user", "content": text} for text in texts)])
             asked = _Request(conversation, self._model, system_instructions, self._insertions.into(history), options)
-            answers.append(_loaded(await model_requests.request(conversation, asked)))
+            stored = await model_requests.request(conversation, asked)
+            answers.append(_loaded(stored, conversation.options.renamed_tools))
             return answers[-1]
 
         return await amendments.respond(conversation, ask, lambda r: any(i.type == "function_call" for i in r.output))
@@ -146,7 +147,11 @@ def _usage(used: Any) -> Usage | None:
     return Usage(used.input_tokens, used.output_tokens, getattr(used.input_tokens_details, "cached_tokens", 0) or 0)
 
 
-def _loaded(stored: dict[str, Any]) -> ModelResponse:
+def _loaded(stored: dict[str, Any], renamed: Mapping[str, str]) -> ModelResponse:
+    """A recorded response may use a tool's former name."""
+    for item in stored["output"]:
+        if item["type"] == "function_call":
+            item["name"] = renamed.get(item["name"], item["name"])
     output: Any = [private.construct_type(type_=ResponseOutputItem, value=item) for item in stored["output"]]
     usage: SdkUsage = deserialize_usage(stored["usage"])
     return ModelResponse(output, usage, stored["id"])
