@@ -15,7 +15,7 @@ from consigne.engine.errors import not_found
 from consigne.engine.live.conversation_updates import Reset, TurnChanged, Update
 from consigne.engine.live.subscriptions import Watch
 from consigne.resolvers.context import Info
-from consigne.resolvers.executor.sharing import News
+from consigne.resolvers.executor.pending_messages import PendingMessages
 from consigne.schema.connections import PAGE, After, First, Page
 from consigne.schema.conversations import Change, Conversation, ConversationConnection, ConversationUpdate
 from consigne.schema.cursors import conversation_cursor, conversation_version, place_cursor
@@ -54,14 +54,14 @@ class ConversationSubscriptions:
     @staticmethod
     async def conversation_changed(
         watch: Parent[Watch], info: Info, id: ConversationId, owner: Owner = None, after: Cursor = None
-    ) -> AsyncGenerator[News, None]:
+    ) -> AsyncGenerator[PendingMessages, None]:
         if (owner := owner_for(info.context.viewer, owner)) is None:
             raise not_found("conversation")
         row_id = models.Conversation.id_of(owner, id)
         version = None if after is None else conversation_version(after, row_id)
         async with aclosing(watch.conversations.follow(owner, id, version)) as updates:
             async for update in updates:
-                yield News(partial(_changes, info, row_id, update), split=_single_events)
+                yield PendingMessages(partial(_changes, info, row_id, update), split=_single_events)
 
 
 async def _changes(info: Info, row_id: str, update: Update) -> list[Change]:

@@ -45,16 +45,16 @@ class ExtendedOperation:
             raise Failed.of(result.errors or ())
         return _encoded(result)
 
-    async def stream(self, tell: Callable[[Sequence[str]], Awaitable[None]]) -> None:
+    async def stream(self, send_results: Callable[[Sequence[str]], Awaitable[None]]) -> None:
         try:
             with self._subscribed():
-                errors = await self._relay(tell)
+                errors = await self._relay(send_results)
         except Exception as error:  # An extension's `on_operation` hook raised it.
             raise Failed.of([error]) from error
         if errors:
             raise Failed.of(errors)
 
-    async def _relay(self, tell: Callable[[Sequence[str]], Awaitable[None]]) -> list[GraphQLError] | None:
+    async def _relay(self, send_results: Callable[[Sequence[str]], Awaitable[None]]) -> list[GraphQLError] | None:
         """Returns the errors that ended the subscription, if any did."""
         served, errors = self._served, None
         # Strawberry ends its hooks only if its stream is read to the end, and an OpenTelemetry span ends with them.
@@ -65,7 +65,7 @@ class ExtendedOperation:
                     errors = result.errors
                     continue
                 try:
-                    await tell([_encoded(result)])
+                    await send_results([_encoded(result)])
                 except asyncio.CancelledError:
                     served.stopped = True
         if served.stopped:

@@ -16,7 +16,8 @@ from consigne.resolvers.context import RequestContext
 from consigne.resolvers.executor.documents import Document, Documents
 from consigne.resolvers.executor.execution import PlannedExecutor
 from consigne.resolvers.executor.messages import Execution
-from consigne.resolvers.executor.sharing import News, SharedResults
+from consigne.resolvers.executor.pending_messages import PendingMessages
+from consigne.resolvers.executor.sharing import SharedResults
 from consigne.resolvers.executor.strawberry_schema import Schema, SchemaContext
 from consigne.resolvers.extended import ExtendedOperation
 from consigne.resolvers.replies import Failed, encode_errors, encode_result
@@ -144,24 +145,24 @@ class Operation(Execution):
         except Exception as error:
             return Failed.of([error]).result
 
-    async def stream(self, tell: Callable[[Sequence[str]], Awaitable[None]]) -> None:
-        """Runs a subscription to its end, no faster than `tell` returns. Raises `Failed` if it cannot go on."""
+    async def stream(self, send_results: Callable[[Sequence[str]], Awaitable[None]]) -> None:
+        """Runs a subscription to its end, no faster than `send_results` returns. Raises `Failed` if it cannot go on."""
         try:
             with self._api.subscribed():
                 async with aclosing(self.messages()) as messages:
                     async for results in messages:
-                        await tell(results)
+                        await send_results(results)
         except Exception as error:
             raise Failed(encode_errors([error])) from error
 
-    def _results_of(self, news: News) -> Awaitable[Sequence[str]]:
-        if news.key is None:
-            return self._render(news)
-        version = None if self._document.timeless else news.version
-        return self._api.shared.get((news.key, self._audience()), version, partial(self._render, news))
+    def _results_of(self, pending: PendingMessages) -> Awaitable[Sequence[str]]:
+        if pending.key is None:
+            return self._render(pending)
+        version = None if self._document.timeless else pending.version
+        return self._api.shared.get((pending.key, self._audience()), version, partial(self._render, pending))
 
     def _audience(self) -> Hashable:
-        """Equal for readers to whom the same news reads the same."""
+        """Readers with equal audiences get the same JSON for the same payloads."""
         access, values = self._context.access, self._variables.coerced
         inner = [repr(values.get(name, ...)) for name in self._document.inner_variables]
         return self._document.serial, access.audience, *inner

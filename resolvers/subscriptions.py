@@ -1,4 +1,4 @@
-"""The subscriptions. Each yields `News`, which streaming.py executes; their root value is the process's `Watch`."""
+"""The subscriptions. Each yields `PendingMessages` for the executor. Their root value is the process's `Watch`."""
 
 from collections.abc import AsyncGenerator, Callable, Hashable, Sequence
 from contextlib import aclosing
@@ -21,7 +21,7 @@ from consigne.models.values import EventKind
 from consigne.resolvers import decoding, listing
 from consigne.resolvers.context import Info, RequestContext
 from consigne.resolvers.conversations import ConversationSubscriptions
-from consigne.resolvers.executor.sharing import News
+from consigne.resolvers.executor.pending_messages import PendingMessages
 from consigne.schema.context import ready
 from consigne.schema.cursors import checked_id, event_number
 from consigne.schema.enums import WaitKind
@@ -66,10 +66,10 @@ class Subscription(ConversationSubscriptions):
     @staticmethod
     async def task_progress(
         watch: Parent[Watch], info: Info, task_id: TaskId, after: After = None, descendants: Descendants = True
-    ) -> AsyncGenerator[News, None]:
+    ) -> AsyncGenerator[PendingMessages, None]:
         async with aclosing(_pages(watch, info, task_id, after, descendants)) as pages:
             async for page in pages:
-                yield _news_of(page, partial(_progress, watch.db, page))
+                yield _messages_of(page, partial(_progress, watch.db, page))
 
     @_subscription(
         TaskEventBatch,
@@ -79,14 +79,14 @@ class Subscription(ConversationSubscriptions):
     @staticmethod
     async def task_events(
         watch: Parent[Watch], info: Info, task_id: TaskId, after: After = None, descendants: Descendants = True
-    ) -> AsyncGenerator[News, None]:
+    ) -> AsyncGenerator[PendingMessages, None]:
         was_live = False
         async with aclosing(_pages(watch, info, task_id, after, descendants)) as pages:
             async for page in pages:
                 catches_up, was_live = page.live and not was_live, page.live
-                news = _news_of(page, partial(_batches, watch.db, page, catches_up), page.live, catches_up)
-                news.split = _single_events
-                yield news
+                pending = _messages_of(page, partial(_batches, watch.db, page, catches_up), page.live, catches_up)
+                pending.split = _single_events
+                yield pending
 
     @_subscription(
         Task,
@@ -94,17 +94,17 @@ class Subscription(ConversationSubscriptions):
         " A slow reader skips to the latest.",
     )
     @staticmethod
-    async def task_changed(watch: Parent[Watch], info: Info, task_id: TaskId) -> AsyncGenerator[News, None]:
+    async def task_changed(watch: Parent[Watch], info: Info, task_id: TaskId) -> AsyncGenerator[PendingMessages, None]:
         context, id = info.context, checked_id(task_id, "task")
 
         async def current() -> list[models.Task]:
             task = await ready(context.loaders(info).one(models.Task, id))
-            return [] if task is None else [task]  # The next snapshot tells that it was deleted.
+            return [] if task is None else [task]  # The next snapshot reports the deletion.
 
         async with aclosing(watch.snapshots(context.viewer, id)) as snapshots:
             async for watched, tree, task in snapshots:
                 key = (id, tree.version) if watched.watchers[id] > 1 else None
-                yield News(current, (tree, task), key, tree.version, _standing(task))
+                yield PendingMessages(current, (tree, task), key, tree.version, _state_summary(task))
 
     @_subscription(
         TaskPayload,
@@ -113,19 +113,21 @@ class Subscription(ConversationSubscriptions):
         " A refusal is one message with `userErrors`.",
     )
     @staticmethod
-    async def task_run(watch: Parent[Watch], info: Info, input: TaskCreateInput) -> AsyncGenerator[News, None]:
+    async def task_run(
+        watch: Parent[Watch], info: Info, input: TaskCreateInput
+    ) -> AsyncGenerator[PendingMessages, None]:
         context = info.context
         try:
             if not input.idempotency_key:
                 raise invalid("idempotencyKey", _NEEDS_KEY)
             created = await context.engine.create_task(decoding.task(input), viewer=context.viewer)
         except Refusal as refusal:
-            yield News(partial(ready, [Reply(user_errors=[UserError.of(refusal, in_input=True)])]))
+            yield PendingMessages(partial(ready, [Reply(user_errors=[UserError.of(refusal, in_input=True)])]))
             return
         payloads = partial(ready, [Reply(created.id)])
         async with aclosing(watch.snapshots(context.viewer, created.id)) as snapshots:
             async for _, tree, task in snapshots:
-                yield News(payloads, (tree, task), standing=_standing(task))
+                yield PendingMessages(payloads, (tree, task), state_summary=_state_summary(task))
                 if task.finished:
                     return
 
@@ -138,11 +140,11 @@ class Subscription(ConversationSubscriptions):
         watch: Parent[Watch],
         info: Info,
         filter: Annotated[TaskFilter | None, strawberry.argument(description="As for `tasks`.")] = None,
-    ) -> AsyncGenerator[News, None]:
+    ) -> AsyncGenerator[PendingMessages, None]:
         conditions = decoding.task_filter(filter)
         async with aclosing(watch.tasks.changes(partial(_sees_task, info.context))) as changes:
             async for rows in changes:
-                yield News(partial(_task_changes, info.context, conditions, rows), split=_single_items)
+                yield PendingMessages(partial(_task_changes, info.context, conditions, rows), split=_single_items)
 
     @_subscription(list[Wait], "Waits that open or close, for the inbox. The first message is empty.")
     @staticmethod
@@ -150,25 +152,25 @@ class Subscription(ConversationSubscriptions):
         watch: Parent[Watch],
         info: Info,
         kinds: Annotated[list[WaitKind] | None, strawberry.argument(description="Default: every kind.")] = None,
-    ) -> AsyncGenerator[News, None]:
+    ) -> AsyncGenerator[PendingMessages, None]:
         context = info.context
 
         def wanted(wait: models.Wait) -> bool:
             return (kinds is None or wait.kind in kinds) and context.viewer.sees(wait)
 
         async def current(waits: list[models.Wait]) -> list[list[models.Wait]]:
-            # Those of a tree that has been deleted since are told as they last were.
+            # Those of a tree that has been deleted since are sent as they last were.
             load = context.loaders(info)
             stored = {wait.id: wait for wait in await load.many(models.Wait, (wait.id for wait in waits))}
             return [await ready(load.shown([stored.get(wait.id, wait) for wait in waits]))]
 
         async with aclosing(watch.waits.changes(wanted)) as changes:
             async for waits in changes:
-                yield News(partial(current, waits), split=_single_items)
+                yield PendingMessages(partial(current, waits), split=_single_items)
 
 
-def _standing(task: models.Task) -> Hashable:
-    """A change in any of these is told even if it changes no selected field."""
+def _state_summary(task: models.Task) -> Hashable:
+    """A change in any of these sends a message, even if no selected field has changed."""
     return task.state, task.revision, task.plan_version, task.open_waits, len(task.pauses or ())
 
 
@@ -178,13 +180,13 @@ def _pages(watch: Watch, info: Info, task_id: str, after: str | None, descendant
     return watch.pages(info.context.viewer, task_id, number, descendants=descendants)
 
 
-def _news_of(page: Page, payloads: Callable[[], Any], *variant: bool) -> News:
+def _messages_of(page: Page, payloads: Callable[[], Any], *variant: bool) -> PendingMessages:
     watched = page.watched
     assert watched.tree
     key = (
         (watched.id, page.after, page.last, page.path, page.descendants, variant) if watched.event_readers > 1 else None
     )
-    return News(payloads, key=key, version=watched.tree.version)
+    return PendingMessages(payloads, key=key, version=watched.tree.version)
 
 
 async def _progress(db: Database, page: Page) -> list[models.Event]:
@@ -223,17 +225,17 @@ def _sees_task(context: RequestContext, row: models.Task | models.Tombstone) -> 
 async def _task_changes(
     context: RequestContext, filter: filters.TaskFilter, rows: Sequence[models.Task | models.Tombstone]
 ) -> list[list[SimpleNamespace]]:
-    """A task that no longer matches is told too, unless it never could: only its state and its waits change."""
+    """The changed tasks that match the filter, and those that may have matched it before, so that a list drops them."""
     tasks = [row for row in rows if isinstance(row, models.Task)]
     concerned = matching = await listing.matching(context, filter, tasks)
     # A task can stop meeting these conditions, and a list then has to drop it.
     if (lasting := replace(filter, states=None, wait_kinds=None, failure_code=None, version=None)) != filter:
         concerned = await listing.matching(context, lasting, tasks)
     deleted = {ids.twin(models.Task.KIND, row.id) for row in rows if isinstance(row, models.Tombstone)}
-    told = dict.fromkeys(ids.twin(models.Task.KIND, row.id) for row in rows)
+    changed_ids = dict.fromkeys(ids.twin(models.Task.KIND, row.id) for row in rows)
     changes = [
         SimpleNamespace(task_id=id, matches=id in matching and id not in deleted)
-        for id in told
+        for id in changed_ids
         if id in concerned or id in deleted
     ]
     return [changes] if changes or not rows else []

@@ -190,7 +190,7 @@ class Socket:
             # Kept in a variable, a cancelled task would form a cycle with its own traceback.
             return self._operations.get(id) is asyncio.current_task()
 
-        async def tell(results: Sequence[str], *, more: bool = False) -> None:
+        async def send_results(results: Sequence[str], *, more: bool = False) -> None:
             for number, result in enumerate(results, 1):
                 if wanted():
                     await self._say(f'{head}"next","payload":{result}}}', more=more or number < len(results))
@@ -198,9 +198,9 @@ class Socket:
         last = f'{head}"complete"}}'
         try:
             if operation.kind is OperationType.SUBSCRIPTION:
-                await operation.stream(tell)
+                await operation.stream(send_results)
             else:
-                await tell([await operation.execute()], more=True)
+                await send_results([await operation.execute()], more=True)
         except Failed as failed:
             last = f'{head}"error","payload":{failed.errors}}}'
         if wanted():

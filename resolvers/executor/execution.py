@@ -25,8 +25,8 @@ from consigne.resolvers.executor.limits import Executor
 from consigne.schema.context import is_pending, ready
 from consigne.schema.scalars import JsonText
 
-NEWS_SOURCE = "consigne-news-source"
-"""The key, in the `extensions` of a subscription's field, of the function that yields its `News`."""
+MESSAGE_SOURCE = "consigne-message-source"
+"""The key, in the `extensions` of a subscription's field, of the function that yields its `PendingMessages`."""
 _PUNCTUATION = len('"":0,')
 """The least that a field adds to a reply, beside its name."""
 
@@ -86,7 +86,7 @@ class PlannedExecutor(Executor):
         field = self._root_type.fields[nodes[0].name.value]
         info = self.build_resolve_info(field, nodes, self._root_type, Path(None, name, self._root_type.name))
         arguments = get_argument_values(field, nodes[0], self.variable_values)
-        return ready(field.extensions[NEWS_SOURCE](self.root_value, info, **arguments))
+        return ready(field.extensions[MESSAGE_SOURCE](self.root_value, info, **arguments))
 
     def execute_fields(
         self,

@@ -1,4 +1,4 @@
-"""Turns a subscription's news into messages, with no gap even if the database is away or a message is too large."""
+"""Executes a subscription's messages. It skips none, even if the database is unavailable or a message is too large."""
 
 from collections.abc import AsyncGenerator, Awaitable, Sequence
 from contextlib import aclosing
@@ -11,7 +11,7 @@ from consigne.engine.live.outages import despite_outages
 from consigne.models.db.database import DatabaseError
 from consigne.resolvers.context import RequestContext
 from consigne.resolvers.executor.execution import PlannedExecutor
-from consigne.resolvers.executor.sharing import News
+from consigne.resolvers.executor.pending_messages import PendingMessages
 from consigne.resolvers.replies import cause_of, encode_result
 from consigne.resolvers.reply_size import ReplyTooLarge
 from consigne.schema.context import ready
@@ -29,31 +29,31 @@ class Execution:
 
     async def messages(self) -> AsyncGenerator[Sequence[str]]:
         """Runs a subscription, and yields its results as JSON text, some at a time."""
-        told = None
+        last_sent = None
         async with aclosing(await self._executor(self._context.watch).source()) as source:
-            async for news in source:
+            async for pending in source:
                 try:
-                    results = await despite_outages(partial(self._results_of, news))
+                    results = await despite_outages(partial(self._results_of, pending))
                 except ReplyTooLarge:
                     # Hold one small message at a time. If even that is too large, fail rather than skip it.
-                    self._context.prime(news.rows)
-                    for payload in await despite_outages(news.payloads):
-                        for piece in news.split(payload):
-                            yield await despite_outages(partial(self._render, News(partial(ready, [piece]))))
+                    self._context.prime(pending.rows)
+                    for payload in await despite_outages(pending.payloads):
+                        for piece in pending.split(payload):
+                            yield await despite_outages(partial(self._render, PendingMessages(partial(ready, [piece]))))
                     continue
-                if results and (results, news.standing) != told:
-                    told = (results, news.standing) if news.standing else None
+                if results and (results, pending.state_summary) != last_sent:
+                    last_sent = (results, pending.state_summary) if pending.state_summary else None
                     yield results
 
-    def _results_of(self, news: News) -> Awaitable[Sequence[str]]:
-        return self._render(news)
+    def _results_of(self, pending: PendingMessages) -> Awaitable[Sequence[str]]:
+        return self._render(pending)
 
-    async def _render(self, news: News) -> list[str]:
+    async def _render(self, pending: PendingMessages) -> list[str]:
         context = self._context
-        context.prime(news.rows)
+        context.prime(pending.rows)
         messages, size, limit = [], 0, context.settings.max_reply_bytes
         try:
-            for payload in await news.payloads():
+            for payload in await pending.payloads():
                 result = await self._executor(payload).result()
                 for error in result.errors or ():
                     if isinstance(cause := cause_of(error), DatabaseError | ReplyTooLarge):

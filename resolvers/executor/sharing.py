@@ -5,31 +5,11 @@ import time
 from collections import OrderedDict
 from collections.abc import Awaitable, Callable, Hashable, Sequence
 from dataclasses import dataclass
-from typing import Any
-
-from consigne.models import Row
 
 _KEPT_BYTES = 24 << 20
 _ENTRY_BYTES = 1000
 _CURRENT_SECONDS = 0.5
 """Bounds the age of what no tree's version covers, such as whether an agent is online."""
-
-
-@dataclass(slots=True)
-class News:
-    """What a subscription has to tell next: any number of messages."""
-
-    payloads: Callable[[], Awaitable[Sequence[Any]]]
-    """Called once the context holds `rows` and nothing else."""
-    rows: Sequence[Row] = ()
-    key: Hashable | None = None
-    """Equal for the same payloads. None if nobody else is reading."""
-    version: int = 0
-    """The tree's. What was executed at another version may show objects that are out of date."""
-    standing: Hashable | None = None
-    """If given, news is skipped when it reads like the last, and has the same standing."""
-    split: Callable[[Any], Sequence[Any]] = lambda payload: [payload]
-    """The smallest messages that together tell the same as a payload, for news that is too large to render at once."""
 
 
 @dataclass(slots=True)

@@ -25,7 +25,7 @@ from strawberry.types import ExecutionContext
 
 from consigne.resolvers.context import RequestContext
 from consigne.resolvers.executor.documents import Document, Documents
-from consigne.resolvers.executor.execution import NEWS_SOURCE, PlannedExecutor
+from consigne.resolvers.executor.execution import MESSAGE_SOURCE, PlannedExecutor
 from consigne.resolvers.executor.inputs import build_inputs_from_tables
 from consigne.resolvers.executor.large_values import read_on_demand
 from consigne.resolvers.executor.messages import Execution, encode_within
@@ -72,7 +72,7 @@ class Schema(strawberry.Schema):
         build_inputs_from_tables(self._schema)
         assert self._schema.subscription_type
         for field in self._schema.subscription_type.fields.values():
-            field.extensions[NEWS_SOURCE], field.subscribe = field.subscribe, _results
+            field.extensions[MESSAGE_SOURCE], field.subscribe = field.subscribe, _results
 
     def process_errors(self, errors: list[GraphQLError], execution_context: ExecutionContext | None = None) -> None:
         reword(errors)

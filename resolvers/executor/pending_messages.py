@@ -1,0 +1,25 @@
+"""What a subscription's resolver yields."""
+
+from collections.abc import Awaitable, Callable, Hashable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from consigne.models import Row
+
+
+@dataclass(slots=True)
+class PendingMessages:
+    """A subscription's next messages, not yet executed. If another reader has executed them, they need not be again."""
+
+    payloads: Callable[[], Awaitable[Sequence[Any]]]
+    """Gives the root object of each message. When it is called, the request's context holds only `rows`."""
+    rows: Sequence[Row] = ()
+    """Rows that are already in memory, so the resolvers need not read them."""
+    key: Hashable | None = None
+    """Readers with equal keys have the same payloads, and may share a result. None if nobody else is reading."""
+    version: int = 0
+    """The tree's version. A shared result from an earlier version is out of date."""
+    state_summary: Hashable | None = None
+    """If it is set, the messages are skipped when their JSON and this summary are both unchanged."""
+    split: Callable[[Any], Sequence[Any]] = lambda payload: [payload]
+    """Splits a payload into the smallest ones that together say the same. Used when a message is too large."""
