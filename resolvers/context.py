@@ -29,7 +29,7 @@ class RequestContext:
         self._loaders: Loaders | None = None
 
     def prime(self, rows: Iterable[Row]) -> None:
-        """Spares a read of rows that are already in hand. The viewer's access to them is still checked."""
+        """Caches rows that are already in memory. The viewer's access to them is still checked."""
         for row in rows:
             self._rows[row.id] = row
 
@@ -44,7 +44,7 @@ class RequestContext:
     def loaders_for(self, info: GraphQLResolveInfo[Any]) -> Loaders:
         if self._loaders is None:
             tree_first = asks_for_cursor(info)
-            # A row in hand may be older than the cursor that is yet to be read.
+            # A cached row may be older than the tree's cursor, so it is not used if the query asks for a cursor.
             self._loaders = Loaders(self.engine, self.viewer, {} if tree_first else self._rows, tree_first=tree_first)
         return self._loaders
 

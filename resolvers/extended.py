@@ -16,7 +16,7 @@ from consigne.resolvers.replies import Failed, encode, encode_errors
 
 
 class ExtendedOperation:
-    """An operation that is not valid passes for a query, and raises `Failed` once the extensions have seen it."""
+    """An invalid operation is run as a query too, so that the extensions see it. It then raises `Failed`."""
 
     def __init__(
         self,

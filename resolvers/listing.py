@@ -19,7 +19,7 @@ from consigne.schema.cursors import id_cursor, place_cursor
 from consigne.schema.inputs import TaskFilter
 
 Part = Callable[[], QuerySet[Any]]
-"""Some of a list's rows, which an index gives in order. The parts of a list do not overlap."""
+"""A query for some of a list's rows, which one index gives in order. No row is in two parts of a list."""
 
 
 async def tasks(info: Info, filter: TaskFilter | None, first: int, after: str | None) -> Page:

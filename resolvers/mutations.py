@@ -41,7 +41,7 @@ _TARGETS = {"id": "id", "task_id": "taskId", "wait_id": "waitId", "call_id": "ca
 def _mutation(payload: type, description: str, *, keyed: bool = True) -> Callable[[F], F]:
     """Makes a field of a function that returns a row or a Reply, or raises a Refusal.
 
-    If it is to be `keyed` and has no idempotency key of its own, it gets one, which covers each of its `Store.write`s.
+    Unless `keyed` is false, a mutation without an idempotency key of its own gets an `idempotencyKey` argument.
     """
 
     def decorate(method: Any) -> Any:
@@ -119,7 +119,7 @@ class Mutation:
         successor = decoding.task(input.task, "task.")
         return info.context.engine.replace_task(id, input.expected_revision, successor, viewer=info.context.viewer)
 
-    @_mutation(TaskPayload, "A person's word that the task's lost worker has stopped.")
+    @_mutation(TaskPayload, "Confirms that a replaced task's lost worker has stopped, so its successor can start.")
     @staticmethod
     def task_confirm_stop(info: Info, id: ID, note: Annotated[str, _about("How you know.")]) -> Awaitable[Row]:
         return info.context.engine.confirm_stop(id, note, viewer=info.context.viewer)

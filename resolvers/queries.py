@@ -49,7 +49,7 @@ class Query(ConversationQueries):
     @staticmethod
     async def node(info: Info, id: ID) -> Any:
         node_type, found = await _node(info.context.loaders(info), id.strip())
-        # A child's row stands for both a Task and a Delegation, so the mark goes on a copy.
+        # A child's row stands for both a Task and a Delegation, so the type is set on a copy.
         return strawberry.cast(node_type, found.copy() if isinstance(found, models.Row) else found)
 
     @resolved(Task | None, "One task.")
@@ -122,7 +122,7 @@ class Query(ConversationQueries):
             return None
         return await restore_hold.current(info.context.engine.db, None if viewer.role is Role.ADMIN else viewer.subject)
 
-    @resolved(Viewer, "Whom the request's token stands for.")
+    @resolved(Viewer, "Who is making the request.")
     @staticmethod
     def viewer(info: Info) -> access.Viewer:
         return info.context.viewer

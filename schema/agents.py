@@ -1,4 +1,4 @@
-"""Agents, and the viewer who calls on them."""
+"""Agents, and the viewer of a request."""
 
 from collections.abc import Awaitable
 
@@ -48,9 +48,9 @@ class Agent:
         return loaders(info).viewer.may_start(agent)
 
 
-@strawberry.type(description="Whom the request's token stands for.")
+@strawberry.type(description="Who is making the request.")
 class Viewer:
-    subject: str = plain("The name that owns its tasks and signs its decisions.")
+    subject: str = plain("The name that is recorded as the owner of its tasks and the author of its decisions.")
     role: Role = plain("What it may do.")
     groups: list[str] = plain("Its groups. A wait that is put to `group:NAME` is for their members.")
     task_id: strawberry.ID | None = plain("The task to whose subtree the token is confined, if any.")

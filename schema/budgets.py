@@ -1,4 +1,4 @@
-"""Budgets. The object behind one is the row that holds it: a tree or a Goal."""
+"""Budgets. A Budget's resolvers get the row that holds it, which is a tree or a Goal."""
 
 import strawberry
 
@@ -33,9 +33,9 @@ class Limits:
     seconds: float | None = derived("Time that attempts run, summed.", _seconds)
 
 
-@strawberry.type(description="Limits and usage. Limits admit new phases; they never stop one that has started.")
+@strawberry.type(description="Limits and usage. Limits decide whether a phase may start, and never stop one.")
 class Budget:
-    id: strawberry.ID = derived("`budgetSet` takes it.", lambda account: ids.twin("budget", account.id))
+    id: strawberry.ID = derived("Pass it to `budgetSet`.", lambda account: ids.twin("budget", account.id))
     scope: BudgetScope = derived(
         "What it covers.", lambda account: BudgetScope.GOAL if isinstance(account, models.Goal) else BudgetScope.TREE
     )

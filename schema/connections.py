@@ -31,7 +31,7 @@ class Page:
 
     @classmethod
     def of(cls, rows: Sequence[Row], first: int, after: str | None, count: Callable[[], Awaitable[int]]) -> Self:
-        """From up to `first + 1` rows: the last only tells that there are more."""
+        """Takes up to `first + 1` rows. The extra row is left out, and only shows that there is a next page."""
         return cls(rows[:first], len(rows) > first, after is not None, count)
 
     def cursor_at(self, index: int) -> str | None:
@@ -48,7 +48,7 @@ async def page_under(
     return Page.of(rows, first, after, lambda: load.count_under(model, column, task.id, **where))
 
 
-@strawberry.type(description="Where a page stands in its list.")
+@strawberry.type(description="A page's position in its list.")
 class PageInfo:
     has_next_page: bool = plain("Whether more follow.")
     has_previous_page: bool = plain("Whether more may come before.")
@@ -71,7 +71,7 @@ def connection(name: str, node_type: Any, plural: str) -> Any:
     class Connection:
         edges: list[Edge] = derived("The items, each with its cursor.", edges_of)
         nodes: list[node_type] = plain("The items.")
-        page_info: PageInfo = derived("Where the page stands.", lambda page: page)
+        page_info: PageInfo = derived("The cursors, and whether there are more pages.", lambda page: page)
 
         @resolved(int, "How many all pages hold. Counted only when asked.")
         @staticmethod

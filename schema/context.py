@@ -1,4 +1,4 @@
-"""What the types need from a request's context."""
+"""The interfaces through which GraphQL types read rows, and helpers for values that may still have to be awaited."""
 
 from asyncio import Future
 from collections.abc import Awaitable, Callable, Iterable
@@ -92,7 +92,7 @@ def loaders(info: Info) -> Loaders:
 
 
 def is_pending(value: Any) -> TypeGuard[Awaitable[Any]]:
-    """Unlike the usual test, this is false for a row: Tortoise gives every model an `__await__`."""
+    """Like `inspect.isawaitable`, but false for a row: Tortoise gives every model an `__await__`."""
     return isinstance(value, (CoroutineType, Future))
 
 
@@ -101,7 +101,7 @@ async def ready(value: Eventually[T]) -> T:
 
 
 def then(value: Eventually[T], step: Callable[[T], Eventually[U]]) -> Eventually[U]:
-    """Applies the step now if it can, and otherwise once the value is there."""
+    """Applies `step` to the value: at once if it is not awaitable, and otherwise in a coroutine."""
 
     async def later() -> U:
         return await ready(step(await ready(value)))

@@ -34,32 +34,32 @@ class Contract:
     deliverable: str | None = plain("What is to be produced. An amendment cannot change it.")
     sources: list[str] | None = plain("The sources that its tools may use. Null: every source. Empty: none.")
     constraints: list[str] = plain("Rules for the agent, in words.")
-    approvals: list[ApprovalKind] = plain("The moments that need a person.")
+    approvals: list[ApprovalKind] = plain("The steps that need a person's approval.")
     deliver_to: list[Destination] = plain("Where the outcome's files go, and the only places where they may.")
 
 
 @strawberry.type(description="An accepted refinement of a task's request.")
 class Amendment:
-    revision: int = plain("The revision that it made.")
+    revision: int = plain("The task's revision once it was accepted.")
     text: str = plain("What is asked for now.")
     files: list[WorkingSetFile] = related_list("The files given with it.", models.File, lambda row: row.file_ids)
     author: str = plain("Who asked.")
     created_at: Moment = plain("When it was accepted.")
-    applied_at: Moment | None = plain("When a run first had it. Null until then.")
+    applied_at: Moment | None = plain("When the agent first received it. Null until then.")
 
 
 @strawberry.type(description="One step of a plan.")
 class PlanStep:
     key: str = plain("Names the step across versions.")
     title: str = plain("What the step is.")
-    state: PlanStepState = plain("Where it stands.")
+    state: PlanStepState = plain("Whether it has been started or finished.")
 
 
 def plan_id(task_id: str, version: int) -> str | None:
     return ids.numbered(models.Plan.KIND, task_id, version) if version else None
 
 
-@strawberry.type(description="One version of a task's plan. A plan explains; it does not constrain.")
+@strawberry.type(description="One version of a task's plan. It is for people to read, and is not enforced.")
 class Plan:
     id: strawberry.ID = plain("Different for each version.")
     version: int = plain("Starts at 1. Ticking a step makes no new version.")

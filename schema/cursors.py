@@ -10,7 +10,7 @@ _PLACE = re.compile(rf"[0-9a-f]{{{ids.TREE_KEY + 14},128}}")
 
 
 def checked_id(id: str, kind: str | None = None) -> str:
-    """Returns it without the spaces that come with pasting."""
+    """Checks the id's kind, and returns the id without any spaces that were pasted with it."""
     if problem := problem_with(id := id.strip(), kind):
         raise request_error(problem)
     return id
@@ -26,7 +26,7 @@ def id_cursor(cursor: str, kind: str, near: str | None = None) -> str:
 
 
 def event_number(cursor: str, near: str) -> int:
-    """The number of the event that the cursor stands after, in the tree of `near`."""
+    """The number of the event that the cursor names. The event must be in the same tree as `near`."""
     return _number(id_cursor(cursor, "event", near), digits=12)
 
 

@@ -66,7 +66,7 @@ def _publish(enum: type[Enum], description: str, **meanings: str) -> None:
 
 _publish(
     TaskState,
-    "Where a task stands. The last four mean that it is finished.",
+    "The state of a task. The last four mean that it is finished.",
     QUEUED="Ready, and waiting for a worker.",
     RUNNING="An attempt holds the lease.",
     WAITING="It has open waits and nothing else to do. It holds no worker.",
@@ -79,7 +79,7 @@ _publish(
 )
 _publish(
     ApprovalKind,
-    "A moment that needs a person's yes. DIVERGENCE and REPEAT are always on; a contract need not name them.",
+    "A step that needs a person's approval. DIVERGENCE and REPEAT are always on; a contract need not name them.",
     PLAN="Each version of the plan that the agent writes.",
     EFFECTS="Each IDEMPOTENT or EXTERNAL call, with its exact arguments.",
     DELIVERY="Each send of a file.",
@@ -96,7 +96,7 @@ _publish(
 )
 _publish(
     PlanStepState,
-    "Where a step of the plan stands.",
+    "The state of a step of the plan.",
     PENDING="Not started.",
     ACTIVE="Under way.",
     DONE="Finished. It stays in later versions.",
@@ -104,9 +104,9 @@ _publish(
 )
 _publish(
     AttemptState,
-    "How an attempt stands or ended.",
+    "Whether an attempt is running, or how it ended.",
     RUNNING="It holds the lease.",
-    SUSPENDED="It let go of the task, which goes on in a later attempt.",
+    SUSPENDED="It released the task, which goes on in a later attempt.",
     COMPLETED="The agent returned.",
     FAILED="The agent raised an error.",
     STOPPED="The task was cancelled or replaced.",
@@ -115,9 +115,9 @@ _publish(
 _publish(
     Effect,
     "What a tool does to the outside world.",
-    READ="Nothing, so it may run again.",
-    IDEMPOTENT="Something that is safe to repeat under the same key.",
-    EXTERNAL="Anything. It never runs again on a guess.",
+    READ="It changes nothing, so it may run again.",
+    IDEMPOTENT="It changes something, and is safe to repeat under the same key.",
+    EXTERNAL="It may change anything. It runs again only if it is known not to have happened.",
 )
 _publish(
     CallState,
@@ -125,7 +125,7 @@ _publish(
     STARTED="It is running.",
     SUCCEEDED="It happened.",
     REJECTED="Nothing happened.",
-    UNKNOWN="It may or may not have happened. `callVerify` settles it.",
+    UNKNOWN="It may or may not have happened. A person says which with `callVerify`.",
 )
 _publish(
     Verdict,
@@ -135,7 +135,7 @@ _publish(
 )
 _publish(
     OutcomeKind,
-    "What a completed task came to.",
+    "The kind of result that a completed task has.",
     DELIVERABLE="Files or data.",
     SYNTHESIS="An answer in words.",
     PREPARED_DECISION="What a person needs in order to decide.",
@@ -198,7 +198,7 @@ _publish(
     PENDING="Not sent yet.",
     SENT="Sent, with a receipt.",
     FAILED="Surely not sent. `fileDeliver` tries again.",
-    UNKNOWN="It may or may not have been sent. `callVerify` settles it.",
+    UNKNOWN="It may or may not have been sent. A person says which with `callVerify`.",
 )
 _publish(
     BudgetScope,
@@ -209,10 +209,10 @@ _publish(
 _publish(
     GoalState,
     "Whether a Goal starts more cycles.",
-    ACTIVE="It does.",
-    PAUSED="Not until `goalResume`. Three failed cycles in a row also pause it.",
-    ACHIEVED="No: an outcome said that the objective is met.",
-    CLOSED="No: it was closed, or reached `maxCycles`.",
+    ACTIVE="It starts cycles on its schedule.",
+    PAUSED="It starts none until `goalResume`. Three failed cycles in a row also pause it.",
+    ACHIEVED="It starts no more, because an outcome said that the objective is met.",
+    CLOSED="It starts no more, because it was closed or reached `maxCycles`.",
 )
 _publish(
     Role,

@@ -41,7 +41,7 @@ class TaskEventBatch:
     live: bool = plain("False while stored events remain to be sent.")
 
 
-@strawberry.type(description="An agent's word on how the work is going.")
+@strawberry.type(description="A progress message from an agent.")
 class ProgressMessage(TaskEvent):
     text: str = plain("The message.")
     fraction: float | None = plain("How much is done, from 0 to 1.")
@@ -53,7 +53,7 @@ class OutputChunk(TaskEvent):
     series: strawberry.ID = plain("The Output that it belongs to.", name="outputId")
     number: int = plain("Which try of the call wrote it.", name="run")
     text: str = plain("The text to append.")
-    done: bool = plain("Whether the Output is now whole.")
+    done: bool = plain("Whether this is the last chunk of the Output.")
 
 
 @strawberry.type(description="A task changed state.")

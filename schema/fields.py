@@ -1,4 +1,4 @@
-"""The few ways in which a field gets its value from a row."""
+"""Helpers that declare a GraphQL field, one for each way in which a field gets its value from a row."""
 
 from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
@@ -25,12 +25,12 @@ class _Derived(StrawberryField):
 
 
 def plain(description: str, *, name: str | None = None) -> Any:
-    """The attribute of the same name. `name` is the API's, where that differs."""
+    """A field that reads the attribute of the same name. Pass `name` if the API calls it something else."""
     return strawberry.field(description=description, name=name)
 
 
 def derived(description: str, read: Callable[[Any], Any]) -> Any:
-    """A function of the row. It must not return an awaitable."""
+    """A field whose value is `read(row)`. That function must not return an awaitable."""
     field = _Derived(description=description)
     field.read = read
     return field
@@ -41,7 +41,7 @@ def stored_json(description: str, column: str) -> Any:
 
 
 def related(description: str, model: type[Row], id_of: Callable[[Any], str | None]) -> Any:
-    """Another row, or null if the viewer may not see it."""
+    """A field that loads another row by its id. It is null if the viewer may not see that row."""
 
     def resolve(root: Any, info: Info) -> Any:
         return loaders(info).one(model, id_of(root))
@@ -50,7 +50,7 @@ def related(description: str, model: type[Row], id_of: Callable[[Any], str | Non
 
 
 def required(description: str, model: type[Row], id_of: Callable[[Any], str | None]) -> Any:
-    """Another row, in a field that cannot be null: an error if the viewer may not see it."""
+    """As `related`, for a field that cannot be null. It is an error if the viewer may not see the row."""
 
     def resolve(root: Any, info: Info) -> Any:
         return then(loaders(info).one(model, id_of(root)), present)
@@ -64,7 +64,7 @@ def required(description: str, model: type[Row], id_of: Callable[[Any], str | No
 
 
 def related_list(description: str, model: type[Row], ids_of: Callable[[Any], Iterable[str] | None]) -> Any:
-    """Those of some other rows that the viewer may see."""
+    """A field that loads other rows by their ids, and leaves out those that the viewer may not see."""
 
     def resolve(root: Any, info: Info) -> Any:
         return loaders(info).many(model, wanted) if (wanted := ids_of(root)) else ()
@@ -82,7 +82,7 @@ def named_agent(description: str) -> Any:
 
 
 def resolved(graphql_type: Any, description: str) -> Callable[[T], T]:
-    """Makes a field of a function, whose own annotation is then free to name the row that it returns."""
+    """Makes a field of a resolver. The GraphQL type is given here, so the resolver can be annotated with its row."""
 
     def decorate(resolver: Any) -> Any:
         return without_null_defaults(strawberry.field(resolver, graphql_type=graphql_type, description=description))

@@ -26,8 +26,8 @@ class Destination:
 class Delivery(Node):
     file: "WorkingSetFile" = required("What is sent.", models.File, lambda delivery: delivery.file_id)
     destination: Destination = plain("Where it goes.")
-    state: DeliveryState = plain("What is known of it.")
-    receipt: str | None = plain("What the transport gave as proof.")
+    state: DeliveryState = plain("Whether the file has been sent.")
+    receipt: str | None = plain("What the transport returned, such as a message id.")
     retry_at: Moment | None = plain("When it is tried again, after a send that may succeed later.", name="nextTryAt")
     call: Call | None = related("The send, for callVerify.", models.Entry, lambda delivery: delivery.call_id)
 
@@ -44,7 +44,7 @@ class Delivery(Node):
 class WorkingSetFile(Node):
     name: str = plain("Its name within the tree.")
     version: int = plain("Counts from 1 for each name.")
-    role: FileRole = plain("Its part in the work.")
+    role: FileRole = plain("Whether it is an input, was written by an agent, or is a deliverable.")
     media_type: str = plain("Such as `text/csv`.")
     size: BigInt = plain("In bytes.")
     sha256: str = plain("The content's checksum, in hexadecimal.")
@@ -54,7 +54,7 @@ class WorkingSetFile(Node):
     )
     created_at: Moment = plain("When it was stored.")
 
-    @resolved(str, "A path on this server, signed for this file alone and short-lived: it works as a plain link.")
+    @resolved(str, "A short-lived path on this server that downloads the file. It works as a plain link.")
     @staticmethod
     def url(file: Parent[models.File], info: Info) -> str:
         return info.context.link(file)

@@ -25,7 +25,7 @@ class Goal(Node):
     owner: str = plain("The subject that created it.")
     state: GoalState = plain("Whether it starts more cycles.")
     state_reason: str | None = plain("Why it is paused, achieved or closed, as a sentence for a person.")
-    revision: int = plain("Starts at 1, and moves when `goalUpdate` changes something.")
+    revision: int = plain("Starts at 1, and goes up when `goalUpdate` changes something.")
     input: JSON | None = stored_json("Each cycle's input.", "input")
     contract: Contract = plain("Each cycle's contract.")
     labels: list[str] = derived("Each cycle's labels.", lambda goal: goal.labels or ())

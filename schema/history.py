@@ -17,7 +17,7 @@ from consigne.schema.cursors import event_number
 from consigne.schema.fields import plain, required, resolved
 from consigne.schema.forward import ForwardTask
 
-_BEGUN_MEANWHILE = 8
+_MARGIN = 8
 """Outputs that began after the cursor are not shown, so this many more are read than are asked for."""
 _SERIES = Selection("series")
 _SUBTREE_PROGRESS = Selection("path", prefix=True, equal=(("kind", EventKind.PROGRESS.value),))
@@ -38,7 +38,7 @@ class Output:
     id: strawberry.ID = plain("The `outputId` of its chunks.")
     task: ForwardTask = required("The task that made the call.", models.Task, lambda output: output.task_id)
     run: int = plain("Which try of the call wrote this text. A later try starts it afresh.")
-    done: bool = plain("Whether it is whole.")
+    done: bool = plain("Whether the call has finished streaming.")
 
     @resolved(str, "The text so far.")
     @staticmethod
@@ -63,9 +63,9 @@ async def outputs(info: Info, task: models.Task, last: int, descendants: bool) -
     tree = await load.tree(task.id)
     end = ids.event(tree.id, tree.events)
     if not descendants:
-        latest = load.under(models.Output, "task_id", task.id, order="-first_event_id", limit=last + _BEGUN_MEANWHILE)
+        latest = load.under(models.Output, "task_id", task.id, order="-first_event_id", limit=last + _MARGIN)
         found = (await ready(latest))[::-1]
-        if sum(output.first_event_id > end for output in found) > _BEGUN_MEANWHILE:
+        if sum(output.first_event_id > end for output in found) > _MARGIN:
             found = await ready(load.under(models.Output, "task_id", task.id, order="first_event_id"))
     elif (found := await load.outputs(tree.id)) and task.path:
         writers = await load.many(models.Task, {output.task_id for output in found})

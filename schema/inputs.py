@@ -72,7 +72,7 @@ class ContractInput:
     deliverable: str | None = plain("What is to be produced.")
     sources: list[str] | None = plain("The sources that its tools may use. Null: every source. Empty: none.")
     constraints: list[str] | None = plain("Rules for the agent, in words.")
-    approvals: list[ApprovalKind] | None = plain("The moments that need a person.")
+    approvals: list[ApprovalKind] | None = plain("The steps that need a person's approval.")
     deliver_to: list[DestinationInput] | None = plain("Where the outcome's files go.")
 
 

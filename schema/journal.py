@@ -16,14 +16,14 @@ from consigne.schema.prompts import PromptMessage, prompt_of
 from consigne.schema.scalars import JSON, Moment, decoded
 
 
-@strawberry.type(description="One stretch of a task's execution on one worker.")
+@strawberry.type(description="One run of a task on one worker, until it waits, ends or loses its lease.")
 class Attempt:
     id: strawberry.ID = plain("Opaque.")
     number: int = plain("Counts from 1 within the task.")
-    state: AttemptState = plain("How it stands or ended.")
+    state: AttemptState = plain("Whether it is running, or how it ended.")
     worker: str = plain("The process that ran it.")
     started_at: Moment = plain("When it started.")
-    heartbeat_at: Moment = plain("When its worker last gave a sign of life.")
+    heartbeat_at: Moment = plain("When its worker last renewed the lease.")
     lease_expires_at: Moment | None = plain("When it is abandoned without another heartbeat. Null once it has ended.")
     ended_at: Moment | None = plain("When it ended.")
     error: str | None = plain("What ended it, if that was an error.")
@@ -47,7 +47,7 @@ class Call(Node):
         "Whether it sends a file through a transport, for a delivery.", lambda call: call.kind is EntryKind.SEND
     )
     effect: Effect = plain("What the tool does to the outside world.")
-    state: CallState = plain("What is known of it.")
+    state: CallState = plain("Whether it is running, and whether it took effect.")
     arguments: JSON = derived("The arguments with which it ran, by name.", lambda call: decoded(call.arguments) or {})
     proposed_arguments: JSON | None = stored_json(
         "What the agent asked for, if a person approved the call with other arguments.", "proposed_arguments"
@@ -57,7 +57,7 @@ class Call(Node):
         lambda call: 1 + call.slot.reruns,
     )
     lacks_only_result: bool = derived(
-        "Whether it is UNKNOWN only for want of a usable result. It did happen, so DID_NOT_HAPPEN is refused.",
+        "Whether it is UNKNOWN only because its result could not be stored. DID_NOT_HAPPEN is then refused.",
         lambda call: call.returned and call.state is CallState.UNKNOWN,
     )
     result: JSON | None = stored_json("What the tool returned.", "result")
@@ -87,7 +87,7 @@ class Call(Node):
 
 @strawberry.type(description="A parent's request to another agent, and the child task that it made.")
 class Delegation(Node):
-    """Its object is the child's row."""
+    """Its resolvers get the row of the child task."""
 
     id: strawberry.ID = derived("Opaque, and unique across all types.", lambda child: ids.twin("delegation", child.id))
     parent: ForwardTask | None = related(

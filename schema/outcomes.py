@@ -1,4 +1,4 @@
-"""How a task ended, and what came too late."""
+"""Outcomes, failures, follow-ups, and replies that came too late."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -65,7 +65,7 @@ class FollowUp(Node):
         return await ready(load.one(models.Task, acceptance.new_task_id)) if acceptance else None
 
 
-@strawberry.type(description="What a task came to. Nothing replaces the outcome of a completed task.")
+@strawberry.type(description="The result of a completed task. It never changes.")
 class Outcome:
     kind: OutcomeKind = derived("What sort of result it is.", lambda outcome: outcome.stored.kind)
     summary: str = derived("The result, for a person.", lambda outcome: outcome.stored.summary)

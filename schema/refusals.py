@@ -1,4 +1,4 @@
-"""A mutation's refusal as data, and the same answer given beforehand."""
+"""A mutation's refusal as data, and `Action`, which says beforehand whether a mutation would be refused."""
 
 from typing import Self
 
@@ -14,7 +14,7 @@ class UserError:
     code: ErrorCode = plain("The cause, for a program.")
     message: str = plain("The cause, for a person.")
     field: list[str] | None = plain("The path to the argument at fault.")
-    blockers: list[strawberry.ID] = plain("What stands in the way.")
+    blockers: list[strawberry.ID] = plain("The ids of the tasks, waits or calls that cause the refusal.")
 
     @classmethod
     def of(cls, refusal: Refusal, *, in_input: bool = False) -> Self:

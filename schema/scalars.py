@@ -1,4 +1,4 @@
-"""The scalars. On the way out they take the stored form: microseconds for a time, billionths for a cost."""
+"""The scalars. Resolvers return them in their stored form: microseconds for a time, billionths for a cost."""
 
 import json
 import re

@@ -56,14 +56,14 @@ class Task(Node):
     agent: Agent = named_agent("The agent that does it.")
     version: str | None = plain("The version of its agent that runs it, if the agent had one. See `taskUpgrade`.")
     owner: str = plain("The subject that created its root.")
-    state: TaskState = plain("Where it stands.")
+    state: TaskState = plain("Whether it is queued, running, waiting or finished.")
     labels: list[str] = derived("Its labels, in alphabetical order.", lambda task: task.labels or ())
     priority: int = plain("Higher runs first.")
     created_at: Moment = plain("When it was stored.")
     finished_at: Moment | None = plain("When it finished.")
 
     contract: Contract = plain("What it must produce, may use and needs approved.")
-    revision: int = plain("Starts at 1 and moves only when an amendment is accepted.")
+    revision: int = plain("Starts at 1, and goes up only when an amendment is accepted.")
     plan: Plan | None = related("The latest plan.", models.Plan, lambda task: plan_id(task.id, task.plan_version))
     earlier_plans: list[Plan] = related_list(
         "The 20 versions before `plan`, oldest first. `Plan.previous` leads further back.",
@@ -91,8 +91,8 @@ class Task(Node):
     delegated_by: Delegation | None = derived(
         "The delegation that made this task.", lambda task: task if task.parent_id else None
     )
-    replaces: "Task | None" = related("Its predecessor.", models.Task, lambda task: task.replaces_id)
-    replaced_by: "Task | None" = related("Its successor.", models.Task, lambda task: task.replaced_by_id)
+    replaces: "Task | None" = related("The task that it replaces.", models.Task, lambda task: task.replaces_id)
+    replaced_by: "Task | None" = related("The task that replaced it.", models.Task, lambda task: task.replaced_by_id)
     forked_from: "Task | None" = related(
         "The task that it is a fork of.", models.Task, lambda task: task.forked_from_id
     )

@@ -90,7 +90,7 @@ class ProposedCall:
     )
 
 
-@strawberry.type(description="A request for a person's yes. `approvalDecide` closes it; the first decision wins.")
+@strawberry.type(description="A request for a person's approval. `approvalDecide` closes it; the first decision wins.")
 class ApprovalWait(Wait):
     approval: ApprovalKind = derived("What sort of thing is to be approved.", lambda wait: wait.approval.kind)
     approved: bool | None = stored_json("The decision, once made.", "answer")
@@ -112,7 +112,7 @@ class ApprovalWait(Wait):
     )
     delivery: Delivery | None = related("For DELIVERY: the delivery.", models.Delivery, _subject)
     unreached_calls: list[Call] = related_list(
-        "For DIVERGENCE: the earlier effects that this run has not reached, which a yes sets aside."
+        "For DIVERGENCE: the earlier effects that this run has not reached, which approving sets aside."
         " For REPEAT: those that the proposed call may repeat.",
         models.Entry,
         lambda wait: wait.approval.unreached_ids,

@@ -151,7 +151,7 @@ class Server:
         return await asyncio.shield(self._started)
 
     async def _keep(self, started: asyncio.Future[Service]) -> None:
-        """Stands in for a lifespan. The host would not wait for the engine, so it gets its signal afterwards."""
+        """Runs the engine if the host sends no lifespan events. A signal reaches the host once the engine stops."""
         signalled: asyncio.Future[int] = asyncio.get_running_loop().create_future()
         try:
             async with self.running() as service:
@@ -192,7 +192,7 @@ async def _health(service: Service, request: Request) -> Response:
             await service.engine.heartbeat.require_commit()
             held = {"restoreHold": True} if await restore_hold.current(service.engine.db) else {}
     except (DatabaseError, TimeoutError):
-        raise Unavailable("The database is unavailable.") from None  # Without a token, no detail of it.
+        raise Unavailable("The database is unavailable.") from None  # Anyone may ask, so no detail is given.
     if failing := service.engine.supervisor.failing:
         return JSONResponse({"status": "failing", "loops": sorted(failing), **held}, status_code=503)
     return JSONResponse({"status": "ok", **held})

@@ -29,7 +29,7 @@ _REMEMBERED_TOKENS = 10_000
 class JwtVerifier:
     """While the keys cannot be read, a token that was accepted before stays good until it expires.
 
-    Other tokens are accepted only as long as the keys in hand are fresh.
+    Other tokens are accepted only as long as the cached keys are fresh.
     """
 
     def __init__(self, settings: SignInSettings) -> None:
@@ -39,7 +39,7 @@ class JwtVerifier:
         self._fetched_at = self._tried_at = -math.inf
         self._fetching: asyncio.Task[bool] | None = None
         self._accepted: dict[str, Viewer] = {}
-        """The tokens that the keys in hand have verified, oldest first."""
+        """The tokens that the cached keys have verified, oldest first."""
 
     async def viewer_of(self, token: str) -> Viewer:
         """Raises `Unauthenticated`, or `Unavailable` if it takes keys that cannot be read. The caller checks expiry."""
@@ -64,7 +64,7 @@ class JwtVerifier:
             self._fetching.cancel()
 
     def _verified(self, token: str) -> dict[str, Any] | None:
-        """The claims, or None if no key in hand made the signature."""
+        """The claims, or None if no cached key made the signature."""
         key_id, settings = _header_of(token).get("kid"), self._settings
         for key in [key for key in self._keys if key_id in (None, key.key_id)]:
             try:

@@ -47,7 +47,7 @@ class _SocketProtocol(WebSocketsSansIOProtocol):
         self.conn.fail = fail_naming_the_setting  # type: ignore[method-assign]
 
     async def send(self, message: Any) -> None:
-        """Keeps a message back until the next if more follow, since a write costs more than making the message."""
+        """Buffers a message if another follows at once, because one write for both is much cheaper than two."""
         if message.get("more") and self.conn.state is State.OPEN and self.writable.is_set():
             self.conn.send_text(message["text"].encode())
         else:
@@ -69,7 +69,7 @@ async def _listen(server: uvicorn.Server, sock: socket.socket, ready: Callable[[
 
 
 async def _drop_stalled(server: uvicorn.Server) -> None:
-    """A connection closes only once its client has read all that was sent, which may be never."""
+    """Aborts connections whose clients have stopped reading. They would keep the server from stopping."""
     unsent: dict[Any, int] = {}
     while True:
         before = unsent

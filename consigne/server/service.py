@@ -1,4 +1,4 @@
-"""What every handler works with while the server is up."""
+"""The objects that all request handlers share while the server is running."""
 
 import asyncio
 from collections.abc import AsyncIterator, Callable, Iterator
@@ -41,7 +41,7 @@ class Service:
         self.metrics = Metrics(engine, lambda: self.api.subscribers)
         self._streams: set[Callable[[], None]] = set()
         self._draining: asyncio.Task[None] | None = None
-        engine.store.restore_listeners.insert(0, self._end_streams)  # Before their tasks look deleted.
+        engine.store.restore_listeners.insert(0, self._end_streams)  # Or lost tasks would look deleted.
 
     @classmethod
     @asynccontextmanager
@@ -98,5 +98,5 @@ class Service:
             self._streams.remove(end)
 
     async def access(self, connection: HTTPConnection, authorization: str | None = None) -> Access:
-        """By the connection's headers, with `authorization` in place of that one. Raises `Unauthenticated`."""
+        """Signs the caller in, or raises `Unauthenticated`. `authorization` replaces the header of that name."""
         return await self.sign_in.access(connection, authorization)

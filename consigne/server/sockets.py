@@ -26,7 +26,7 @@ _REASON_BYTES = 123
 _ID_LENGTH = 256
 _ANONYMOUS_LENGTH = 1 << 16
 _LOAD = 1 << 16
-"""What a query or a mutation under way counts for, beside the bytes of its message."""
+"""The load of a running query or mutation is this plus its size. Past `_MAX_LOAD`, the socket is not read."""
 _MAX_LOAD = 256 * _LOAD
 
 
@@ -41,7 +41,7 @@ class _Close(Exception):
 
 
 class Socket:
-    """One connection. Each operation is a task that sends for itself, so a full socket holds it back."""
+    """One connection. Each operation runs in its own asyncio task, and waits while the socket is full."""
 
     def __init__(self, service: Service, scope: Scope, receive: Receive, send: Send) -> None:
         self._service = service
@@ -53,7 +53,7 @@ class Socket:
         self._running: dict[asyncio.Task[None], OperationType] = {}
         self._subscriptions: set[str] = set()
         self._load = 0
-        self._relieved = asyncio.Event()
+        self._load_fell = asyncio.Event()
         self._closing: asyncio.Future[_Close | None] = asyncio.get_running_loop().create_future()
         self._cleanup = ExitStack()
 
@@ -63,7 +63,7 @@ class Socket:
         await self._send({"type": "websocket.accept", "subprotocol": PROTOCOL if agreed else None})
         if not agreed:
             self._close(4406, f"Use the subprotocol {PROTOCOL}.")
-        patience = asyncio.get_running_loop().call_later(_INIT_SECONDS, self._expect_init)
+        init_timer = asyncio.get_running_loop().call_later(_INIT_SECONDS, self._expect_init)
         reading = asyncio.create_task(self._read())
         try:
             with (
@@ -72,7 +72,7 @@ class Socket:
             ):
                 close = await self._closing
         finally:
-            patience.cancel()
+            init_timer.cancel()
             reading.cancel()
             for id in list(self._operations):
                 self._drop(id)
@@ -84,7 +84,7 @@ class Socket:
         await asyncio.wait([reading, *self._running])
 
     def _close(self, code: int | None = None, reason: str = "") -> None:
-        """Without a code, the client has gone."""
+        """Starts to close the socket. Pass no code if the client has already gone."""
         if not self._closing.done():
             self._closing.set_result(_Close(code, reason) if code else None)
 
@@ -125,7 +125,7 @@ class Socket:
             case "connection_init":
                 await self._initialise(message.get("payload") or {})
             case "ping":
-                await self._say('{"type":"pong"}')
+                await self._send_text('{"type":"pong"}')
             case "pong":
                 pass
             case _:
@@ -141,7 +141,7 @@ class Socket:
         # On 4403 clients connect again and ask their application for a token, which may be a fresh one.
         watching = self._service.sign_in.watching(self._access, lambda reason: self._close(4403, reason))
         self._cleanup.enter_context(watching)
-        await self._say('{"type":"connection_ack"}')
+        await self._send_text('{"type":"connection_ack"}')
 
     async def _start(self, id: str, payload: Any, size: int) -> None:
         if self._access is None:
@@ -161,7 +161,7 @@ class Socket:
                 refusal = too_large("The subscriptions on this socket are at", "max_socket_subscriptions", limit)
                 raise Failed(encode_error(refusal.code, refusal.message))
         except Failed as failed:
-            await self._say(f'{head}"error","payload":{failed.errors}}}')
+            await self._send_text(f'{head}"error","payload":{failed.errors}}}')
             return
         task = self._operations[id] = asyncio.create_task(self._perform(id, head, operation))
         self._running[task] = operation.kind
@@ -171,16 +171,16 @@ class Socket:
             self._subscriptions.add(id)
         self._load += load
         while self._load > _MAX_LOAD:  # Reading no more holds the client back, and refuses nothing.
-            self._relieved.clear()
-            await self._relieved.wait()
+            self._load_fell.clear()
+            await self._load_fell.wait()
 
     def _ended(self, load: int, task: asyncio.Task[None]) -> None:
         del self._running[task]
         self._load -= load
-        self._relieved.set()
+        self._load_fell.set()
 
     def _drop(self, id: str) -> None:
-        """A mutation that was sent runs to its end, whoever is left to hear of it."""
+        """Stops an operation. A mutation still runs to its end, but its result is not sent."""
         self._subscriptions.discard(id)
         if (task := self._operations.pop(id, None)) and self._running.get(task) is not OperationType.MUTATION:
             task.cancel()
@@ -193,7 +193,7 @@ class Socket:
         async def send_results(results: Sequence[str], *, more: bool = False) -> None:
             for number, result in enumerate(results, 1):
                 if wanted():
-                    await self._say(f'{head}"next","payload":{result}}}', more=more or number < len(results))
+                    await self._send_text(f'{head}"next","payload":{result}}}', more=more or number < len(results))
 
         last = f'{head}"complete"}}'
         try:
@@ -206,9 +206,9 @@ class Socket:
         if wanted():
             del self._operations[id]
             self._subscriptions.discard(id)
-            await self._say(last)
+            await self._send_text(last)
 
-    async def _say(self, text: str, *, more: bool = False) -> None:
+    async def _send_text(self, text: str, *, more: bool = False) -> None:
         """`more` is a hint that another message follows at once. Other ASGI servers than ours ignore it."""
         if not self._closing.done():
             try:

@@ -1,4 +1,4 @@
-"""Reads what clients send, and words the refusal of what cannot be read."""
+"""Parses requests' bodies within their limits, and builds the HTTP responses for errors."""
 
 import json
 from collections.abc import AsyncIterator, Mapping

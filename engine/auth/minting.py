@@ -22,7 +22,7 @@ PREFIX = "consigne_"
 @dataclass(frozen=True)
 class Minted:
     id: str
-    """What revokes it."""
+    """Pass it to `revoke_token`, or to the mutation `tokenRevoke`."""
     token: str = field(repr=False)
     """The secret. It is not stored, so it cannot be shown again."""
     expires_at: int

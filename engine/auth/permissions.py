@@ -67,7 +67,7 @@ WHO_MAY: dict[Permission, set[Role | Relation]] = {
 
 
 def to_close(wait: Wait) -> Permission:
-    """What it takes to close a question, an approval, a verification or a wait for a signal."""
+    """The permission needed to close a question, an approval, a verification or a wait for a signal."""
     if wait.kind is WaitKind.SIGNAL:
         return Permission.SIGNAL
     if wait.addressee is not None:
@@ -76,5 +76,5 @@ def to_close(wait: Wait) -> Permission:
 
 
 def to_verify(task: Task) -> Permission:
-    """What it takes to give a verdict on one of the task's calls."""
+    """The permission needed to give a verdict on one of the task's calls."""
     return Permission.REVIEW if task.reviewers is None else Permission.REVIEW_RESERVED

@@ -1,4 +1,4 @@
-"""Tokens: who is calling, and for how long. Only hashes are stored."""
+"""Checks tokens, and ends a token's streams when it expires or is revoked. Only the tokens' hashes are stored."""
 
 import asyncio
 import hmac
@@ -62,7 +62,7 @@ class Tokens:
         secret_hash = minting.hash_of(token)
         if hmac.compare_digest(secret_hash, self._admin_hash):
             return self._admin
-        cache = self._cache  # If a revocation replaces it during the read, what was read is not kept.
+        cache = self._cache  # A revocation during the read replaces the cache, which drops the stale grant.
         if (grant := cache.get(secret_hash)) is None:
             row = await self.store.db.get(Token, tokens.id_of(secret_hash))
             if row is None or not hmac.compare_digest(row.secret_hash, secret_hash):

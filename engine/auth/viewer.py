@@ -1,4 +1,4 @@
-"""Who is calling, and how they stand to a task. What a viewer may not see looks like what does not exist."""
+"""Who is calling, and what they may do to a given row. A row that a viewer may not see is reported as missing."""
 
 from collections.abc import Collection
 from dataclasses import KW_ONLY, dataclass, field
@@ -45,7 +45,7 @@ class Viewer:
         object.__setattr__(self, "groups", tuple(sorted({group.removeprefix(GROUP) for group in self.groups})))
 
     def may(self, permission: Permission, row: Owned | None = None) -> bool:
-        """Without a row: whether the role has the permission for what is its own."""
+        """Whether the viewer has the permission on the row. Without a row, whether it has it on its own tasks."""
         allowed = WHO_MAY[permission]
         if self.role in allowed and (row is None or self.owns(row)):
             return True
@@ -75,7 +75,7 @@ class Viewer:
         return self.role is Role.ADMIN or goal.owner == self.subject
 
     def owns(self, row: Owned) -> bool:
-        """Whether the viewer's role applies to the row."""
+        """Whether the viewer's role applies to the row: it is the owner's or an admin's, or confined to that task."""
         return self._confinement_covers(row) if self.task_id else self.role is Role.ADMIN or row.owner == self.subject
 
     @property
@@ -94,6 +94,7 @@ class Viewer:
         return self.role in agent.callers.roles or any(address in agent.callers.names for address in self.addresses)
 
     def must_create(self, permission: Permission = Permission.START) -> None:
+        """As `must`, for making a new root task or Goal, which no token confined to a task may do."""
         self.must(permission)
         if self.task_id:
             raise Refusal(ErrorCode.FORBIDDEN, "A token confined to a task cannot do this.")
@@ -113,10 +114,10 @@ class Viewer:
             named += [(Relation.APPROVER, addressee) for addressee in row.shown_to or ()]
             if isinstance(row, Task):
                 named.append((Relation.REVIEWER, row.reviewers))
-        return [relation for relation, addressee in named if addressee and self._is(addressee, row)]
+        return [relation for relation, addressee in named if addressee and self._is_named_by(addressee, row)]
 
-    def _is(self, addressee: str, row: Owned) -> bool:
-        """Nobody reviews their own task through a group."""
+    def _is_named_by(self, addressee: str, row: Owned) -> bool:
+        """Whether the addressee names this viewer. A group never names the row's owner, even if they are in it."""
         if not self._confinement_covers(row):
             return False
         if addressee.startswith(GROUP):

@@ -93,12 +93,12 @@ class Reads:
     async def events(self, watch: Watch, task_id: str, after: str | None = None) -> AsyncGenerator[Event]:
         """The events of the task and its descendants after that event's id, stored and then live, to the task's end.
 
-        An event holds no call's values. Pass its `subject_id` to `get` for the wait or the call that it tells of.
+        An event holds no call's values. Pass its `subject_id` to `get` for the wait or the call that it is about.
         """
         task = await self._required(task_id)
         if after is not None and (ids.kind_of(after) != Event.KIND or ids.tree_of(after) != ids.tree_of(task.id)):
             raise invalid("after", "That is not the id of one of this task's events.")
-        number = 0 if after is None else int(after.removeprefix(ids.twin(Event.KIND, ids.tree_of(after))), 16)
+        number = 0 if after is None else int("0" + ids.key_of(after)[ids.TREE_KEY :], 16)
         async with aclosing(watch.pages(self.viewer, task.id, number, descendants=True)) as pages:
             async for page in pages:
                 for event in await page.events(self._db):

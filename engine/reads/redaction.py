@@ -1,8 +1,8 @@
 """What is taken out of a row before a viewer gets it.
 
 A viewer without READ_CALLS gets no call's arguments, result or error, wherever they are quoted. One without
-READ_EXCEPTIONS gets the type of a tool's unexpected exception in place of its text. Nothing here reads a column that
-can be large, except for a task's failure, so it works on trimmed rows.
+READ_EXCEPTIONS gets the type of a tool's unexpected exception in place of its text. Except for a task's failure, no
+column that can be large is read here, so these functions also work on rows read without their large values.
 """
 
 from typing import Any, TypeVar
@@ -41,7 +41,7 @@ def may_apply(viewer: Viewer, row: Row) -> bool:
 
 
 def applied(viewer: Viewer, row: R, task: Task | None) -> R:
-    """The row, or a copy with less in it. `task` is the row's task, if the viewer sees that."""
+    """The row, or a copy without what the viewer may not read. `task` is the row's task, if the viewer sees it."""
     if not may_apply(viewer, row):
         return row
     if not viewer.may(Permission.READ_CALLS):
@@ -64,14 +64,14 @@ def failure_of(viewer: Viewer, task: Task) -> Failure | None:
 
 
 def of_task(viewer: Viewer, task: Task) -> Task:
-    """For a task that was read whole. A chat turn's `turn_endings` repeat its failures."""
+    """The task with its failure redacted, and without its `turn_endings`, which hold its earlier failures."""
     if viewer.may(Permission.READ_INTERNALS) or not (task.failure or task.turn_endings):
         return task
     return _with(task, {"failure": failure_of(viewer, task), "turn_endings": None})
 
 
 def is_under_review(wait: Wait) -> bool:
-    """Whether this is a copy that tells only that someone else is deciding."""
+    """Whether the wait is a redacted copy, which says only that someone else is deciding."""
     return "under_review" in wait.__dict__
 
 

@@ -67,7 +67,7 @@ class UsageReport:
 
 
 async def report(db: Database, viewer: Viewer, group_by: Sequence[str], filter: UsageFilter, limit: int) -> UsageReport:
-    """Usage that the viewer may not see looks like none. Only an ADMIN sees that of other owners."""
+    """Only an ADMIN sees other owners' usage. A request for usage that the viewer may not see gets an empty report."""
     if not 1 <= limit <= MOST_GROUPS:
         raise invalid("limit", f"Ask for between 1 and {MOST_GROUPS:,} groups.")
     if filter.since and filter.until and filter.since > filter.until:

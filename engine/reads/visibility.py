@@ -17,7 +17,7 @@ Guard = tuple[type[Row], str]
 
 
 def check(viewer: Viewer, row: Row) -> bool | Guard:
-    """Whether the viewer sees the row, or else the row that decides it."""
+    """Whether the viewer sees the row. If that depends on another row, returns that row's model and id."""
     if isinstance(row, Task):
         return viewer.sees(row)
     if isinstance(row, Goal):
@@ -30,7 +30,7 @@ def check(viewer: Viewer, row: Row) -> bool | Guard:
 
 
 def resolves_at_sight(viewer: Viewer, wait: Wait) -> bool | None:
-    """Whether a mutation by this viewer can close the wait. None if that takes other rows: ask `actions.resolves`."""
+    """Whether this viewer can close the wait. None if that depends on other rows: then ask `actions.resolves`."""
     if wait.closed_at is not None or TRAITS[wait.kind].closes_by_itself or redaction.is_under_review(wait):
         return False
     if TRAITS[wait.kind].decided_on_a_task:
@@ -39,7 +39,7 @@ def resolves_at_sight(viewer: Viewer, wait: Wait) -> bool | None:
 
 
 def own(viewer: Viewer, model: type[Row]) -> list[Q]:
-    """The condition for the viewer's own tasks, waits or Goals. There is none for a viewer that has no such list."""
+    """A list with the one condition that selects the viewer's tasks, waits or Goals. Empty if it may list none."""
     if not viewer.may(Permission.READ_CALLS if model is Goal else Permission.READ):
         return []
     if viewer.task_id:

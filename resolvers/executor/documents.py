@@ -46,7 +46,7 @@ from consigne.resolvers.settings import QuerySettings
 _REUSED_CHARACTERS = 200_000
 """A parsed document takes about a hundred times the size of its text."""
 _NEW_CHARACTERS = 40_000
-"""Documents that have come only once get little room: those with ids written into them may never come again."""
+"""Documents seen only once get a small cache of their own, since one with an id in its text may never come again."""
 _LONGEST_KEPT = 50_000
 _TOKENS_PER_FIELD = 25
 _COMPARISONS_PER_FIELD = 25
@@ -77,13 +77,13 @@ class Document:
     conditional: bool = False
     """Directives decide which fields are selected, so each request needs a plan of its own."""
     inner_variables: tuple[str, ...] = ()
-    """For a subscription, those that shape its messages, as opposed to choosing them."""
+    """For a subscription: the variables that its selected fields use, and not only its own arguments."""
     timeless: bool = False
     """For a subscription: it selects only from events, which never change."""
 
 
 class _Cache:
-    """The documents used last, up to a total length of text. The very last stays, whatever its length."""
+    """The most recently used documents, up to a total length of text. The latest is kept whatever its length."""
 
     def __init__(self, characters: int) -> None:
         self._documents: OrderedDict[_Key, Document] = OrderedDict()

@@ -1,4 +1,4 @@
-"""An executor that does once for a document what graphql-core does for each request, object and field."""
+"""An executor that works out once for each document how to read its fields. graphql-core does so for each object."""
 
 from collections.abc import AsyncGenerator, Awaitable, Callable
 from functools import cache, partial
@@ -42,10 +42,10 @@ class _Plain(NamedTuple):
 
 
 class PlannedExecutor(Executor):
-    """Gives the results of its base class, to which it leaves every error and all but the simplest fields.
+    """Reads the simplest fields itself, and leaves the others, and all errors, to its base class.
 
-    The instance made for an operation only plans. Each execution is a `fresh` copy, and they share what they work
-    out, which holds for any variables that no directive reads.
+    One instance is made for each operation, and each request executes a `fresh` copy of it. The copies share one
+    plan, which is valid for any variables unless a directive such as `@skip` reads them.
     """
 
     def __init__(self, *arguments: Any, **options: Any) -> None:
@@ -57,7 +57,7 @@ class PlannedExecutor(Executor):
         self._root_fields = collect_fields(schema, fragments, variables, root_type, operation).grouped_field_set
         self._serial = operation.operation is OperationType.MUTATION and len(self._root_fields) > 1
         self._steps: dict[int, tuple[GroupedFieldSet, list[tuple[str, _Plain | None]], int]] = {}
-        """By the identity of a selection, which the entry holds so that no other can take it."""
+        """The plan of each selection, by its `id()`. The entry keeps the selection alive, so that id is not reused."""
 
     def __copy__(self) -> Self:
         """The same as the default, in a fifth of the time."""

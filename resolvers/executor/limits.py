@@ -32,7 +32,7 @@ _TURN_CHARACTERS = 500_000
 @dataclass(slots=True)
 class _Measured:
     settings: QuerySettings
-    """Held so that no other object can take its identity."""
+    """Kept alive here, because its `id()` is part of the cache's key."""
     shape: Shape
     defaults: dict[str, int | None]
     """The variables that give page sizes."""
@@ -73,7 +73,7 @@ class _List(NamedTuple):
     """A list of several objects in a result."""
 
     path: Path
-    """Held so that no other path can take its identity."""
+    """Kept alive here, because its `id()` is a key of `Executor._lists`."""
     content: tuple[str, str, int]
     """Its field, first id and length."""
     outer: "_List | None"
@@ -126,7 +126,7 @@ class Executor(StrawberryGraphQLCoreExecutionContext):
         return await ready(self.complete_list_value(*arguments))
 
     def _check_cycle(self, path: Path, content: tuple[str, str, int]) -> None:
-        """A list met inside itself will be met inside each of its items, so the size is known before it is built."""
+        """Refuses early a query that reaches a list again from inside each of its items, which multiplies its size."""
         if self._lists is None:
             self._lists = {}
         above = path.prev

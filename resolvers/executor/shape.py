@@ -128,7 +128,7 @@ class Survey:
 
 
 def remember(memory: dict[Any, T], key: Any, node: Node, value: T) -> T:
-    """Keeps the value for as long as the node lives, so the key can hold its identity: nodes hash slowly."""
+    """Caches the value while the node lives. The key can then use the node's `id()`, since nodes hash slowly."""
     memory[key] = value
     weakref.finalize(node, memory.pop, key, None)
     return value

@@ -22,12 +22,12 @@ from consigne.engine.errors import too_large
 
 
 class ListHolder(NamedTuple):
-    """A variable that is a list, or may have one inside. A JSON value is not coerced, so it is none."""
+    """A variable that is a list, or may have one inside. A JSON value is not coerced, so it does not count."""
 
     name: str
     type: Any
     uses: int
-    """Each one converts the value anew."""
+    """How often the query uses it. Each use converts the value again."""
 
 
 def list_holders(
