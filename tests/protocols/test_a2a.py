@@ -153,6 +153,7 @@ async def test_one_owner_reaches_nothing_of_anothers(server, mint):
         assert (await send(bo_echo, "same", "Hi", context_id="shared-name")).artifacts[0].parts[0].text == "Hi"
 
 
+@pytest.mark.logs_errors("The agent breaker failed")
 async def test_a_requester_sees_no_more_than_through_graphql_and_approves_nothing(server, api):
     cookie, seen = {"Cookie": "user=a2a-requester"}, []
     async with a2a_client(server, "breaker", cookie) as client:

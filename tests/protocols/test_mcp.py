@@ -135,6 +135,7 @@ async def test_one_owner_reaches_nothing_of_anothers(server, mint):
         assert [task["task_id"] for task in (await call(ada, CHECK))["tasks"]] == [task_id]
 
 
+@pytest.mark.logs_errors("The agent breaker failed")
 async def test_a_requester_sees_no_more_than_through_graphql(server, api):
     cookie = {"Cookie": "user=mcp-requester"}
     async with mcp_client(server, cookie) as ada, mcp_client(server, cookie, tasks=True) as polling:
