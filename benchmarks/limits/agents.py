@@ -29,10 +29,15 @@ async def consume(text: str) -> None:
 async def meet(count: int) -> bool:
     """Whether that many calls were running at once."""
     barrier = _async_barriers.setdefault(count, asyncio.Barrier(count))
-    with suppress(TimeoutError, asyncio.BrokenBarrierError):
-        await asyncio.wait_for(barrier.wait(), _PATIENCE_SECONDS)
+    meeting, waiting = asyncio.create_task(barrier.wait()), None
+    while not meeting.done() and waiting != barrier.n_waiting:  # On a busy machine, the calls arrive slowly.
+        waiting = barrier.n_waiting
+        await asyncio.wait([meeting], timeout=_PATIENCE_SECONDS)
+    if not meeting.done():
+        await barrier.abort()
+    with suppress(asyncio.BrokenBarrierError):
+        await meeting
         return True
-    await barrier.abort()
     return False
 
 
