@@ -92,6 +92,7 @@ class Call:
             async with run.locks[self._slot.fingerprint]:
                 return await self._hand_over(await self._conclude())
         except asyncio.CancelledError:
+            run.forgotten_children.note_error()
             self._abandon(entry)
             raise
         finally:

@@ -43,6 +43,7 @@ async def hand_over(run: Run, entry: Entry) -> str | None:
     if entry.proposed_arguments and entry.kind is EntryKind.CALL:
         run.journal.changed_calls.append(entry)
     if raised is not None:
+        run.forgotten_children.note_error()
         run.journal.hidden_after.update((entry.redacted or {}).values())
         raise recorded_errors.rebuild(entry, raised)
     # A large result is read this late so that those of parallel branches are not all in memory at once.

@@ -11,6 +11,7 @@ from consigne.engine.claims import Claim, Lease
 from consigne.engine.clock import micros_of
 from consigne.engine.errors import LeaseLost, RunFault
 from consigne.engine.replay.attempt_writer import AttemptWriter
+from consigne.engine.replay.forgotten_children import ForgottenChildren
 from consigne.engine.replay.journal import Journal
 from consigne.engine.replay.loop import Reason, RunLoop, Turn
 from consigne.engine.replay.open_waits import OpenWaits
@@ -66,6 +67,7 @@ class Run:
         self.loop = RunLoop(claim.task.id, agent.pace, self.attention.set)  # type: ignore[abstract]
         self.waits = OpenWaits(self.journal, claim.task.wakes)
         self.unawaited = UnawaitedSteps()
+        self.forgotten_children = ForgottenChildren()
         self.main: asyncio.Task[Any] | None = None
         self.in_flight: dict[asyncio.Future[Any], bool] = {}
         """Tools that are running or being recorded, and whether each may be interrupted."""
@@ -266,6 +268,8 @@ class Run:
                     wait = await self.loop.await_host(closing, Reason.WAIT)
             await self.read_in_full(wait)
         except asyncio.CancelledError:
+            if wait and wait.kind is not WaitKind.DEADLINE:  # A timeout's timer is cancelled when all goes well.
+                self.forgotten_children.note_error()
             self.withdraw(slot)
             raise
         return wait  # type: ignore[return-value]

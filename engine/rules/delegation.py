@@ -116,7 +116,7 @@ def _await_child(tx: Transaction, parent: Task, slot: Slot, child_id: str, timeo
 
 
 def give_up(tx: Transaction, lease: Lease, child_id: str) -> None:
-    """The child has finished, but the branch that awaited it was cancelled before it got the outcome."""
+    """Notes that the parent went on without this child's outcome, and so knows nothing of its effects."""
     prove(tx, lease)
     if ids.tree_of(child_id) == ids.tree_of(lease.task_id):
         relations.give_up_on(tx, tx.one(Task, child_id))

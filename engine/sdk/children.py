@@ -30,6 +30,7 @@ class Child(Generic[Data]):
         """Waits for the child to finish. Raises `DelegationFailed` unless it completes, or `WaitExpired`."""
         run = self._run
         await notes.enter(run)
+        run.forgotten_children.note_awaited(self.task_id)
         slot, known = run.journal.reach(run.journal.waits, run.journal.next_slot(f"outcome:{self.task_id}"))
         # If the agent never saw the child's failure, ask again: a retry may have reopened the child since.
         afresh = bool(known and known.turn is None and await _reports_failure(run, known))
@@ -51,10 +52,12 @@ class Child(Generic[Data]):
                     outcome = await (run.read(loading) if stored.file_ids else loading)
             await see_wait(run, wait)
         except asyncio.CancelledError:
+            run.forgotten_children.note_error()
             if not (run.discarded or run.journal.replaying):
                 run.writer.give_up_on(self.task_id)
             raise
         if outcome is None:
+            run.forgotten_children.note_error()
             if "redacted" in report:
                 run.journal.hidden_after.add(report["redacted"])
             error = DelegationFailed(report["error"], self.task_id)
@@ -79,7 +82,10 @@ async def delegate(run: Run, new: NewTask, contribution: str, file_ids: tuple[st
     slot = run.journal.next_slot(encoding.fingerprint("delegate", new.agent, given, new.contract))
     slot, entry = run.journal.reach(run.journal.entries, slot)
     run.journal.delegated = True
+    forgotten_ids = run.forgotten_children.take(slot.fingerprint)
     if entry is None:
+        for child_id in forgotten_ids:
+            run.writer.give_up_on(child_id)
         run.unawaited.add(slot, describe(new.agent))
         try:
             await run.catch_up()
@@ -91,6 +97,7 @@ async def delegate(run: Run, new: NewTask, contribution: str, file_ids: tuple[st
         finally:
             run.unawaited.remove(slot)
     await notes.hand_over(run, entry)
+    run.forgotten_children.note_child(slot.fingerprint, entry.subject_id or "")
     return Child(run, entry.subject_id or "", data_type)
 
 

@@ -22,6 +22,7 @@ async def see_wait(run: Run, wait: Wait) -> None:
             run.withdraw(wait.slot)
         raise
     if wait.state is WaitState.EXPIRED:
+        run.forgotten_children.note_error()
         error = WaitExpired(f"The time ran out. {wait.reason}")
         error.step_id = wait.id
         raise error
