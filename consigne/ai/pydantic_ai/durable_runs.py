@@ -22,7 +22,7 @@ _BUILT_IN_CAPABILITIES = {type(each) for each in leaf_capabilities(Agent().root_
 
 async def run(state: RunState, agent: AbstractAgent[Any, Any], prompt: Any, **options: Any) -> AgentRunResult[Any]:
     """`options` are those of `Agent.run`."""
-    root = agent.effective_root_capability if isinstance(agent, Agent) else agent.root_capability
+    root = private.root_capability_of(agent)
     added = list(options.get("capabilities") or ())
     user_functions.intercept_hooks_of([root, *added])
     if Durability.from_agent(agent) is None:

@@ -7,7 +7,7 @@ from functools import partial
 from types import SimpleNamespace
 from typing import Any, Protocol
 
-from pydantic_ai import RunContext, Tool, _output, _system_prompt, _usage_attribution, _utils
+from pydantic_ai import Agent, RunContext, Tool, _output, _system_prompt, _usage_attribution, _utils
 from pydantic_ai._token_estimate import estimate_context_tokens
 from pydantic_ai._utils import disable_threads
 from pydantic_ai.agent import AbstractAgent
@@ -53,6 +53,11 @@ def leave_usage_out_of_run_spans(when: Callable[[], bool]) -> None:
             record_usage(usage, recorded)
 
     _usage_attribution.record_usage = record
+
+
+def root_capability_of(agent: AbstractAgent[Any, Any]) -> AbstractCapability[Any]:
+    """The agent's capabilities, after any `agent.override`. The oldest version that we accept has no public name."""
+    return agent._effective_root_capability() if isinstance(agent, Agent) else agent.root_capability
 
 
 def executes_tools(toolset: AbstractToolset[Any]) -> bool:
