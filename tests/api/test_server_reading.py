@@ -165,6 +165,7 @@ async def test_the_planned_executor_gives_what_graphql_core_gives(engine, servic
         assert json.dumps(json.loads(result)) == json.dumps({"data": expected.data})
 
 
+@pytest.mark.logs_errors("a secret")
 async def test_a_fault_goes_to_the_log_and_the_client_learns_only_where_it_was(
     engine, service, access, caplog, monkeypatch
 ):

@@ -147,6 +147,7 @@ async def test_an_extension_that_raises_refuses_the_operation_on_every_transport
     assert await server.service.engine.db.select(Task, agent="echo") == []
 
 
+@pytest.mark.logs_errors("A GraphQL operation failed")
 async def test_with_extensions_a_fault_is_logged_once_and_hidden_from_the_client(hosted, monkeypatch, caplog):
     _, api = await hosted(extensions=[Stamp])
     id = await api.create("echo")

@@ -24,6 +24,7 @@ def fault(*arguments):
         ("token revocations", lambda service: service.tokens, "_revoked"),
     ],
 )
+@pytest.mark.logs_errors("The background loop .* failed")
 async def test_a_failing_loop_shows_everywhere_and_recovers(
     app, tmp_path, quick_restarts, monkeypatch, caplog, loop, part, method
 ):
@@ -56,6 +57,7 @@ async def test_a_failing_loop_shows_everywhere_and_recovers(
     assert "RuntimeError: a bug" in caplog.text
 
 
+@pytest.mark.logs_errors("The background loop .* failed")
 async def test_a_job_is_down_until_a_run_of_it_succeeds():
     loops, outcomes, seen = Supervisor(), [fault, fault], []
     loops.listeners.append(lambda: seen.append((sorted(loops.failing), len(outcomes))))
@@ -71,6 +73,7 @@ async def test_a_job_is_down_until_a_run_of_it_succeeds():
     assert seen == [(["job"], 1), ([], 0)]
 
 
+@pytest.mark.logs_errors("The background loop .* failed")
 async def test_a_loop_that_meets_a_stray_cancellation_is_restarted(quick_restarts):
     loops, starts = Supervisor(), []
 
@@ -87,6 +90,7 @@ async def test_a_loop_that_meets_a_stray_cancellation_is_restarted(quick_restart
     assert starts[1].cancelled()
 
 
+@pytest.mark.logs_errors("The background loop .* failed")
 async def test_a_fault_in_the_committer_leaves_nobody_waiting(app, start, quick_restarts, monkeypatch):
 
     @app.agent()
@@ -95,7 +99,7 @@ async def test_a_fault_in_the_committer_leaves_nobody_waiting(app, start, quick_
 
     engine = await start()
     with monkeypatch.context() as patch:
-        patch.setattr(engine.store.committer, "_attempt", fault)
+        patch.setattr(engine.store.committer, "_try_batch", fault)
         with pytest.raises(Exception, match="The server failed"):
             await begin(engine, "quick")
 
@@ -119,6 +123,7 @@ async def damage(engine, table, column, id_start):
         ("tree", "limits", "tree"),
     ],
 )
+@pytest.mark.logs_errors("The stored row .* cannot be read")
 async def test_an_unreadable_row_fails_its_task_and_no_other(app, start, caplog, table, column, kind):
     paid = []
 

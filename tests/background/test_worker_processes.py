@@ -4,6 +4,7 @@ import os
 import signal
 
 import psutil
+import pytest
 
 from tests.support.client import until
 from tests.support.processes import run_consigne
@@ -19,6 +20,7 @@ async def process_of(server, name):
     return psutil.Process(int(await until(written)))
 
 
+@pytest.mark.logs_errors("ended with signal 9")
 async def test_a_dead_workers_task_resumes_at_once_and_a_stop_waits_for_calls(serve, db_url):
     """With polling off, a worker hears of the second task only if the commit wakes it."""
     server = serve(APP, db_url, args=["--workers", "1"], lease_seconds=600, env={"NO_POLLING": "1"})
@@ -45,6 +47,7 @@ async def test_a_dead_workers_task_resumes_at_once_and_a_stop_waits_for_calls(se
     assert "Traceback" not in server.log
 
 
+@pytest.mark.logs_errors("ended with signal 9", "before it was ready")
 async def test_a_worker_that_cannot_restart_shows_and_blocked_workers_end_with_their_parent(serve):
     server = serve(APP, args=["--workers", "2"])
     assert "with 2 worker processes" in server.log

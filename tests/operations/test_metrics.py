@@ -6,6 +6,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from consigne import NewTask
 from consigne.metrics import SCRAPER, Metrics
 from consigne.testing import TestEngine
+from tests.support.client import until
 from tests.support.processes import ROOT
 from tests.support.world import World
 
@@ -55,7 +56,9 @@ async def test_metrics_need_the_right_token_count_subscribers_and_outlast_the_da
             scraped = await scrape(subject="metrics", role="VIEWER")
         assert parsed(scraped.text)["subscribers"] == 1
         await asyncio.to_thread(private_postgres.stop)
-        assert parsed((await api.http.send(scraped.request)).raise_for_status().text)["database_up"] == 0
+        assert parsed((await api.http.get("/metrics")).raise_for_status().text)["database_up"] == 0
+        # A minted token may have been revoked, which only the database can say.
+        await until(lambda: api.http.send(scraped.request), lambda response: response.status_code == 503)
         assert (await api.http.get("/healthz")).status_code == 503
 
 

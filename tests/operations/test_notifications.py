@@ -119,6 +119,7 @@ async def test_a_receiver_gets_the_pause_that_it_asks_for_even_across_a_restart(
     assert len(receiver.got) == 2
 
 
+@pytest.mark.logs_errors("The receiver answered HTTP 410")
 async def test_a_receiver_that_is_gone_gets_nothing_more_and_later_messages_wait_for_a_restart(receiver, caplog):
     receiver.status = 410
     async with TestEngine(World().app, **receiver.settings) as engine:
@@ -154,6 +155,7 @@ async def test_a_budget_wait_is_told_only_if_it_lasts(receiver):
     assert [(m["data"]["task"]["id"], m["data"]["wait"]["kind"]) for m in receiver.got] == [(lasting.id, "BUDGET")]
 
 
+@pytest.mark.logs_errors("A notification was dropped")
 async def test_a_message_that_is_refused_for_a_week_is_dropped_with_an_error(receiver, caplog):
     receiver.status = 400
     async with TestEngine(World().app, **receiver.settings) as engine:
