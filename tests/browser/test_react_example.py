@@ -120,8 +120,10 @@ async def test_a_message_whose_reply_is_lost_starts_one_turn_with_its_file_and_i
     async def lose_the_first_reply(route):
         if "messageSend" not in route.request.post_data or lost:
             await route.fallback()
+        elif (response := await route.fetch()).status == 401:  # The token ran out first, so the page sends again.
+            await route.fulfill(response=response)
         else:
-            lost.append(await route.fetch())
+            lost.append(response)
             await route.abort()
 
     await page.route("**/graphql", lose_the_first_reply)

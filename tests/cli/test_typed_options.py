@@ -7,7 +7,7 @@ import pytest
 from consigne.cli.exits import CommandError
 from consigne.cli.filters import members, moment
 from consigne.cli.task_actions import Action
-from tests.cli.conftest import run_consigne
+from tests.support.processes import run_consigne
 
 
 def test_a_list_of_states_may_have_any_case_separator_or_spelling():

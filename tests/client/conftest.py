@@ -72,7 +72,8 @@ class LossyProxy:
 
     async def _link(self, client_in, client_out):
         self._links.add(asyncio.current_task())
-        with contextlib.suppress(OSError), contextlib.closing(client_out):
+        # Python 3.11 logs an error if the handler of a connection ends as cancelled.
+        with contextlib.suppress(OSError, asyncio.CancelledError), contextlib.closing(client_out):
             server_in, server_out = await asyncio.open_connection("127.0.0.1", self._port)
 
             async def forward():

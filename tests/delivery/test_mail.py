@@ -34,6 +34,7 @@ async def test_a_file_arrives_unchanged_over_either_kind_of_tls_with_a_login(app
         assert (sent.state, sent.receipt) == ("SENT", f"{message['Message-ID']}: 250 OK")
 
 
+@pytest.mark.logs_errors("SMTP session exception")
 async def test_nothing_is_sent_without_verified_tls_or_with_a_wrong_password(
     app, mail, mail_settings, tls, authority, caplog
 ):

@@ -1,3 +1,4 @@
+import re
 import sqlite3
 import sys
 from contextlib import closing
@@ -12,6 +13,7 @@ from consigne.models.db.database import DatabaseError
 from consigne.testing import TestEngine
 from tests.faults.audit import Snapshot
 from tests.operations.sample import agents, storage
+from tests.support.processes import ROOT
 
 SAMPLES = sorted(storage.FOLDER.glob("*.jsonl"))
 
@@ -64,13 +66,16 @@ def test_there_is_a_stored_database():
 
 
 async def test_the_migrations_build_what_the_models_describe(tmp_path):
+    sources = "".join(path.read_text("utf-8") for path in (ROOT / "models/migrations").glob("0*.py"))
+    written_by_hand = re.findall(r"CREATE (?:UNIQUE )?INDEX (\w+)", sources)
     db = await opening.open_database(str(tmp_path / "db"))
     try:
         for table in storage.TABLES:
             columns = await db.fetch(f"SELECT name FROM pragma_table_info('{table.name}')", ())
             assert {name for (name,) in columns} == set(table.columns)
             indexes = await db.fetch(f"SELECT name FROM pragma_index_list('{table.name}') WHERE origin = 'c'", ())
-            assert len(indexes) == len(table.model._meta.indexes), table.name
+            generated = [name for (name,) in indexes if name not in written_by_hand]
+            assert len(generated) == len(table.model._meta.indexes), table.name
     finally:
         await db.close()
 
