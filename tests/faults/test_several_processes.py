@@ -5,12 +5,15 @@ from contextlib import AsyncExitStack
 from consigne.models import Attempt, Task, Wait, ids
 from consigne.models.db.opening import open_database
 from consigne.models.values import AttemptState, TaskState, WaitKind
-from tests.chaos.agents import payments_of
+from tests.chaos.agents import HABITS, payments_of
 from tests.chaos.cluster import APP
 from tests.chaos.ledger import Ledger
 from tests.chaos.users import Users
 from tests.faults.audit import Snapshot
 from tests.support.client import until
+
+PLAIN_ORDERS = [number for number in range(10_000) if number % 11 not in HABITS]
+"""The other orders lose a reply or give up on a payment, and then need a person."""
 
 
 def start_together(serve, db, servers, workers):
@@ -44,8 +47,8 @@ async def test_four_processes_create_and_share_one_sqlite_file_with_no_lock_erro
             for task in [await api.create("order", str(number)) for number in numbers]:
                 await api.finished(task)
 
-        await asyncio.gather(*(customer((one, other)[n % 2], range(n, 200, 20)) for n in range(20)))
-    seen = await all_went_well(serve, db, range(200))
+        await asyncio.gather(*(customer((one, other)[n % 2], PLAIN_ORDERS[n:200:20]) for n in range(20)))
+    seen = await all_went_well(serve, db, PLAIN_ORDERS[:200])
     assert len({attempt.worker for attempt in seen[Attempt]}) > 1
 
 
@@ -53,7 +56,7 @@ async def test_a_rolling_restart_under_load_abandons_no_attempt_and_asks_for_no_
     members = start_together(serve, postgres_url, servers=2, workers=1)
     async with AsyncExitStack() as stack:
         clients = [await stack.enter_async_context(server.client()) for server in members[:2]]
-        users, numbers = Users(clients, random.Random(1)), iter(range(5000))
+        users, numbers = Users(clients, random.Random(1)), iter(PLAIN_ORDERS)
 
         async def roll():
             await until(lambda: len(users.streams) >= 12)
