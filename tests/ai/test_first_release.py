@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+import consigne.ai.pydantic_ai.adapter  # noqa: F401  # Otherwise the first run imports it, which is slow under load.
 from consigne import Verification
 from consigne.models import Task
 from consigne.testing import TestEngine
