@@ -65,6 +65,7 @@ async def _within(timeout: float, start: Callable[[], Any]) -> Any:
     """Like `asyncio.timeout`, except that a timer which a blocked loop has held up is given that time again."""
     loop, task, expired = asyncio.get_running_loop(), asyncio.current_task(), False
     assert task
+    timer: asyncio.TimerHandle | None = None
 
     def expire(due: float | None) -> None:
         nonlocal timer, expired
@@ -74,7 +75,8 @@ async def _within(timeout: float, start: Callable[[], Any]) -> Any:
         else:
             expired = task.cancel()
 
-    timer = None if timeout == math.inf else loop.call_later(timeout, expire, loop.time() + timeout)
+    if timeout != math.inf:
+        timer = loop.call_later(timeout, expire, loop.time() + timeout)
     try:
         return await start()
     except BaseException as error:
