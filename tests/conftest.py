@@ -35,16 +35,16 @@ def pytest_make_collect_report():
     return _forbid_skip((yield))
 
 
-def _new_postgres():
+def _new_postgres(**settings):
     if not binaries():
         pytest.skip(MISSING)
-    return Postgres()
+    return Postgres(**settings)
 
 
 @pytest.fixture(scope="session")
 def postgres():
     """The PostgreSQL that this pytest process shares, started at its first use. Do not stop it."""
-    with _new_postgres() as server:
+    with _new_postgres(autovacuum="off", full_page_writes="off") as server:
         yield server
 
 

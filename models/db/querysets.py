@@ -10,6 +10,8 @@ from tortoise.queryset import QuerySet
 
 open_clients: dict[object, BaseDBAsyncClient] = {}
 """The reading connection of each open database."""
+_filters: dict[tuple[type, type], dict[str, Any]] = {}
+"""Each model's filters, for each kind of database."""
 
 
 class ReadingMeta(MetaInfo):
@@ -28,6 +30,14 @@ class ReadingMeta(MetaInfo):
                 f"This process has {len(open_clients)} Consigne databases open. A queryset needs a running engine, as"
                 " in `async with app.start():`. With several, use `await engine.db.query(lambda: QUERYSET)`."
             ) from None
+
+    def _generate_filters(self) -> None:
+        # Tortoise works out thousands of filters each time a database is opened, which a test suite does very often.
+        key = self._model, self.db.executor_class
+        if key not in _filters:
+            super()._generate_filters()
+            _filters[key] = dict(self.filters)
+        self.filters.update(_filters[key])
 
 
 def refuse_write(model: type) -> NoReturn:

@@ -52,6 +52,7 @@ async def test_a_customer_asks_for_a_refund_and_a_lead_changes_the_amount(page, 
         await page.goto(task_page)
         await expect(page.get_by_text("We refunded 120 EUR.")).to_be_visible()
         desk.names["SESSIONS"].clear()
-        await page.get_by_role("link", name="Inbox").click()
+        # Not by its link, which is gone if the page has already noticed.
+        await page.goto(f"{desk.url}/agents/#/inbox")
         await expect(page.get_by_text("Your session has ended.")).to_be_visible()
         await page.context.clear_cookies()
