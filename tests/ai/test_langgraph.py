@@ -45,7 +45,10 @@ def engine_for(graph, *db_url, **options):
 async def answer(engine, task, *answers):
     for each in answers:
         await engine.restart()
-        await engine.reply((await engine.waits(task.id))[0], each)
+        await engine.settle()
+        waits = await engine.waits(task.id)
+        assert waits, await engine.outcome(task.id)
+        await engine.reply(waits[0], each)
     return await engine.outcome(task.id)
 
 
@@ -275,6 +278,6 @@ async def test_a_subgraph_that_langgraph_cannot_find_is_journalled_or_refused():
 
 async def test_a_registered_graph_still_runs_by_itself():
     graph = line(("one", lambda state: {"log": [1]}))
-    engine_for(graph, effects={"one": Effect.EXTERNAL})
+    consigne.ai.register(App(), graph, name="graph", effects={"one": Effect.EXTERNAL})
     assert graph.invoke({}) == await graph.ainvoke({}) == {"log": [1]}
     assert [update async for update in graph.astream({})] == [{"one": {"log": [1]}}]

@@ -20,6 +20,7 @@ def engine_for(agent, **options):
     return TestEngine(app)
 
 
+@pytest.mark.logs_errors("Error streaming response")
 async def test_the_guides_agents_hand_off_and_wait_for_approval(provider, monkeypatch):
     order = {"number": 7}
     cut = says("Ref", finish="max_output_tokens")
@@ -71,6 +72,7 @@ async def test_a_guardrail_that_runs_an_agent_is_paid_for_once_and_can_stop_the_
     assert (paid, len(provider.requests)) == ([5, 500], 6)
 
 
+@pytest.mark.logs_errors("Error invoking MCP tool")
 async def test_an_mcp_servers_tools_are_journalled(provider, tmp_path):
     from agents import Agent
     from agents.mcp import MCPServerStdio

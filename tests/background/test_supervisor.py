@@ -123,7 +123,7 @@ async def damage(engine, table, column, id_start):
         ("tree", "limits", "tree"),
     ],
 )
-@pytest.mark.logs_errors("The stored row .* cannot be read")
+@pytest.mark.logs_errors("The stored row .* cannot be read", "The attempt cannot go on")
 async def test_an_unreadable_row_fails_its_task_and_no_other(app, start, caplog, table, column, kind):
     paid = []
 

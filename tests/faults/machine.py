@@ -19,6 +19,7 @@ from consigne import (
     Limits,
     NewAmendment,
     NewGoal,
+    NewMessage,
     NewStep,
     NewTask,
     Refusal,
@@ -115,6 +116,16 @@ class Machine(RuleBasedStateMachine):
     def create_with_key(self, key, crash):
         if task := self.mutate("create_task", NewTask("scripted", key, idempotency_key=key), crash=crash):
             assert self.keyed.setdefault(key, task.id) == task.id
+
+    @rule(script=scripts, crash=crashes)
+    def send_message(self, script, crash):
+        message = NewMessage(conversation_id="chat", agent="scripted", text="Go", input=script)
+        task = self.mutate("send_message", message, crash=crash)
+        self.promise(task, task and task.id, "exists")
+
+    @rule(number=picks, crash=crashes)
+    def upgrade(self, number, crash):
+        self.mutate("upgrade_task", self.unfinished(number).id, crash=crash)
 
     @rule(number=picks, crash=crashes)
     def amend(self, number, crash):
