@@ -76,7 +76,7 @@ def conversation_of(here: Pass, config: RunnableConfig, sent: Sequence[BaseMessa
     if namespace and sent and namespace not in agents:
         path = [part.partition(":")[0] for part in namespace.split("|")]
         id = encoding.fingerprint(whole.id, path, str(sent[-1].text))
-        agents[namespace] = replace(whole, id=id, requests=0, told_after=None, instructions=None)
+        agents[namespace] = replace(whole, id=id, requests=0, last_step_updated=None, instructions=None)
     return agents.get(namespace, whole)
 
 
