@@ -2,7 +2,7 @@
 
 from collections.abc import Awaitable, Callable
 from functools import wraps
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, TypeVar, cast
 
 import strawberry
 from strawberry import ID
@@ -250,7 +250,7 @@ class Mutation:
         ] = None,
     ) -> Awaitable[Row]:
         return info.context.engine.decide_approval(
-            wait_id, approve, note, same_as=same_as, arguments=arguments, viewer=info.context.viewer
+            wait_id, approve, note, same_as=same_as, arguments=cast(Any, arguments), viewer=info.context.viewer
         )
 
     @_mutation(TaskPayload, "Says whether an UNKNOWN call or send took effect.")

@@ -8,8 +8,8 @@ import hashlib
 import importlib
 from pathlib import Path
 
-from tortoise.backends.asyncpg import AsyncpgDBClient
-from tortoise.backends.sqlite import SqliteClient
+from tortoise.backends.asyncpg.client import AsyncpgDBClient
+from tortoise.backends.sqlite.client import SqliteClient
 from tortoise.context import TortoiseContext
 from tortoise.migrations.operations import AddIndex, CreateModel, Operation
 from tortoise.migrations.schema_editor import AsyncpgSchemaEditor, SqliteSchemaEditor

@@ -260,6 +260,7 @@ class _Writer(_Dialect, Writer):
     def _count_commit(self, continuity: Continuity) -> tuple[int, int]:
         """Returns the mark and the new count. The mark covers every process's commits, this one's included."""
         mark: int | None
+        restored_at: int | None
         if self._counted:
             mark = commits = self._counted[0]
             restored_at = self._counted[1]

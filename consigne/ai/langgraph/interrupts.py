@@ -45,8 +45,9 @@ async def inside_call(name: str, effect: Effect, answered: bool, work: Awaitable
                 f"{name} called interrupt() after other work, which resuming it would do again. Make interrupt() its "
                 "first statement, or move it to a node of its own."
             ) from None
-        asking = Asking(question := question_of(interruption.args[0][0]))
-        asking.args, asking.question = (f"It asked first: {question['text']}",), question
+        question = question_of(interruption.args[0][0])
+        asking = Asking(f"It asked first: {question['text']}")
+        asking.question = question
         raise asking from None
 
 

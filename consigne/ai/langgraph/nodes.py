@@ -59,7 +59,8 @@ class Node(Runnable[Any, Any]):
             return await interrupts.answering(
                 conversation.ctx, lambda answers: self._as_one_call(conversation, input, config, answers)
             )
-        this, answers = Pass(conversation, outer), []
+        this = Pass(conversation, outer)
+        answers: list[Any] = []
         while True:
             token = current_pass.set(this)
             try:

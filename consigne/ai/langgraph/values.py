@@ -37,7 +37,7 @@ def dump(value: Any) -> Any:
             return {_TAG: "overwrite", "value": dump(value.value)}
         case _ if type(value) in (tuple, set):
             return {_TAG: type(value).__name__, "value": [dump(item) for item in value]}
-    kind = type(value)
+    kind: Any = type(value)
     _classes[name := f"{kind.__module__}:{kind.__qualname__}"] = kind
     return {_TAG: name, "value": encoding.codec(kind).encode(value)}
 

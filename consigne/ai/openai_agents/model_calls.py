@@ -106,7 +106,7 @@ class _Request(MessagesRequest):
             response = None
         if response is None:
             return Reply(None, Ending.MISSING if self._ending is Ending.COMPLETE else self._ending, self._usage)
-        stored = {
+        stored: dict[str, Any] = {
             "output": [item.model_dump(mode="json", exclude_unset=True, warnings=False) for item in response.output],
             "usage": serialize_usage(response.usage),
             "id": response.response_id,

@@ -17,7 +17,8 @@ def for_client(package: str, request: httpx2.Request, failed: ModelFailed) -> Ex
     if (sdk := sys.modules.get(package)) is None:
         return ModelFailed(str(failed), status=failed.status)
     if failed.status is None:
-        error = _both(type(failed), getattr(sdk, _BASE_CLASSES[package]))(str(failed))
+        own_class: Any = type(failed)
+        error = _both(own_class, getattr(sdk, _BASE_CLASSES[package]))(str(failed))
         error.step_id = failed.step_id
         return error
     headers = {"x-should-retry": "false"}
