@@ -112,7 +112,7 @@ async def test_the_owner_gives_its_own_approval_and_never_the_tools(engine, star
 
 
 async def test_an_owner_who_raises_the_amount_meets_the_tools_approval(engine, start):
-    task_id = await start(MEMBER, "payer", "A", input=50, contract=ASKS_FIRST)
+    task_id = await start(MEMBER, "unreviewed", "A", input=50, contract=ASKS_FIRST)
     await decide(engine, task_id, MEMBER, arguments={"order": "A", "amount": 500})
     assert ([wait.addressee for wait in await engine.waits(task_id)], paid) == ([LEADS], [])
 

@@ -96,7 +96,7 @@ async def test_a_button_that_slides_under_a_resting_pointer_is_not_pressed(api, 
 async def test_each_try_of_a_call_has_its_own_numbered_card(api, page, visit):
     task = await api.create("payer")
     await visit(f"tasks/{task}")
-    await expect(page.get_by_role("article")).to_contain_text("pay_invoice can run again at once")
+    await expect(page.get_by_role("article").filter(has_text="pay_invoice can run again at once")).to_be_visible()
     await button(page, "It did not happen: let it run again").click()
     await expect(page.get_by_role("heading", name="Did this happen?")).to_contain_text(["Try 1", "Try 2"])
     await page.mouse.down()

@@ -74,7 +74,7 @@ async def test_a_result_that_the_tool_refuses_is_asked_for_again_with_the_reason
 async def test_a_verification_asks_about_its_held_call_too(api, page, visit):
     task = await api.create("rewording")
     await visit(f"tasks/{task}")
-    await expect(page.get_by_role("article")).to_contain_text("Arrived broken")
+    await expect(page.get_by_role("article").filter(has_text="Arrived broken")).to_be_visible()
     await page.get_by_label("Its result").fill("R-1")
     await button(page, "It happened").click()
     held = page.get_by_label("what is the held call?")

@@ -63,7 +63,7 @@ async def test_a_goal_says_why_it_paused_itself_and_is_not_closed_by_a_low_limit
     )
     await change(api, "goalCreate", input=goal)
     await page.get_by_role("link", name="paused itself after 3 failed cycles").click()
-    await expect(page.get_by_role("article")).to_contain_text("The ledger is locked")
+    await expect(page.get_by_role("article").filter(has_text="The ledger is locked")).to_be_visible()
     await expect(button(page, "Run a cycle now")).to_be_disabled()
     await button(page, "Set limits").click()
     await page.get_by_label("Token limit").fill("0")

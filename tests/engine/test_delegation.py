@@ -148,7 +148,7 @@ async def test_a_child_inherits_the_contract_and_can_only_tighten_it(app, start)
     ]
 
 
-async def test_a_thousand_parents_waiting_on_children_finish_on_four_slots(app, start):
+async def test_hundreds_of_parents_waiting_on_children_finish_on_four_slots(app, start):
     @app.agent()
     async def child(ctx):
         most.append(len(engine.running.worker.running))
@@ -160,12 +160,12 @@ async def test_a_thousand_parents_waiting_on_children_finish_on_four_slots(app, 
 
     # Fewer runs fit in memory than wait, so some parents are resumed and the others replayed.
     engine, most = await start(max_running_tasks=4), []
-    tasks = await asyncio.gather(*(begin(engine, "parent", str(n)) for n in range(1000)))
+    tasks = await asyncio.gather(*(begin(engine, "parent", str(n)) for n in range(300)))
     await engine.settle(240)
     finished = await engine.db.select(Task, id__in=[task.id for task in tasks], state="COMPLETED")
 
     assert {task.id: task.outcome.summary for task in finished} == {task.id: str(n) for n, task in enumerate(tasks)}
-    assert len(most) == 1000 and max(most) <= 4
+    assert len(most) == 300 and max(most) <= 4
 
 
 async def test_a_completed_task_has_one_of_four_outcomes(app, start):

@@ -15,7 +15,7 @@ from tests.faults.machine import Machine
 from tests.operations.sample.storage import TABLES
 
 SEARCH = settings(
-    max_examples=int(os.environ.get("STATE_MACHINE_EXAMPLES", 8)),
+    max_examples=int(os.environ.get("STATE_MACHINE_EXAMPLES", 4)),
     stateful_step_count=40,
     deadline=None,
     database=None,

@@ -11,6 +11,7 @@ from mcp import MCPError
 from tests.protocols.agents import SECRET
 from tests.protocols.clients import mcp_client, task_request, task_when
 from tests.protocols.conftest import revoke, signal
+from tests.support.client import until
 
 CHECK, ANSWER, CANCEL = "consigne_check_task", "consigne_answer_question", "consigne_cancel_task"
 BOOKING = {"guest": {"name": "Ada"}, "nights": 2}
@@ -52,15 +53,10 @@ async def test_a_caller_is_offered_the_agents_that_it_may_start_and_no_approval(
 
 
 @pytest.mark.parametrize("mode", ["auto", "legacy"])
-async def test_a_plain_client_gets_progress_a_childs_question_and_files(server, api, mode):
-    heard = []
-
-    async def hear(progress, total, message):
-        heard.append(message)
-
+async def test_a_plain_client_gets_a_childs_question_and_files(server, api, mode):
     async with mcp_client(server, mode=mode) as client:
-        asked = (await client.call_tool("manager", {"request": "Q3"}, progress_callback=hear)).structured_content
-        assert (heard, asked["questions"][0]["choices"]) == (["Drafting"], ["Formal", "Casual"])
+        asked = (await client.call_tool("manager", {"request": "Q3"})).structured_content
+        assert asked["questions"][0]["choices"] == ["Formal", "Casual"]
         assert "one of: Formal, Casual" in await refusal(client, ANSWER, **answering(asked, "Rude"))
         result = await client.call_tool(ANSWER, answering(asked, "formal"))
         text, report, chart = result.content
@@ -71,6 +67,20 @@ async def test_a_plain_client_gets_progress_a_childs_question_and_files(server, 
         assert report.uri in [resource.uri for resource in (await client.list_resources()).resources]
         assert (await call(client, ANSWER, **answering(asked, "Formal")))["state"] == "COMPLETED"
         assert "already answered" in await refusal(client, ANSWER, **answering(asked, "Casual"))
+
+
+async def test_a_plain_client_gets_progress_while_it_waits(server, api):
+    heard = []
+
+    async def hear(progress, total, message):
+        heard.append(message)
+
+    async with mcp_client(server) as client:
+        calling = asyncio.create_task(client.call_tool("waiter", {"request": "Tell me"}, progress_callback=hear))
+        await until(lambda: heard == ["Ready"])
+        (task,) = (await api.query('{ tasks(filter: {text: "Tell me"}) { nodes { id } } }'))["tasks"]["nodes"]
+        await signal(api, task["id"])
+        assert (await calling).content[0].text == "Gone"
 
 
 async def test_a_client_with_the_extension_fills_in_forms(server):

@@ -2,6 +2,7 @@
 
 import gc
 import os
+from collections import defaultdict
 
 import pytest
 
@@ -11,6 +12,26 @@ _SLOW_FOLDERS = ["browser", "chaos", "faults", "operations", "ai", "cli", "api"]
 gc.set_threshold(25_000, 8, 8)  # As in `consigne serve`.
 
 
+def pytest_addoption(parser):
+    parser.addoption("--every-database", action="store_true", help="run each case of a test on both databases")
+
+
+def _left_out_by_taking_turns(items):
+    """A test with one case runs on both databases. One with several runs on both too, each case on one of them."""
+    cases = defaultdict(lambda: defaultdict(list))
+    for item in items:
+        if hasattr(item, "callspec") and "db_url" in item.callspec.params:
+            case = "-".join(part for part in item.callspec.id.split("-") if part not in ("sqlite", "postgres"))
+            cases[item.path, item.originalname][case].append(item)
+    return {
+        item
+        for test in cases.values()
+        for number, on_each_database in enumerate(test.values())
+        for item in on_each_database
+        if len(test) > 1 and item is not on_each_database[number % len(on_each_database)]
+    }
+
+
 @pytest.hookimpl(optionalhook=True)
 def pytest_xdist_auto_num_workers():
     """More than there are cores, because many tests wait for a lease or a timer."""
@@ -18,8 +39,12 @@ def pytest_xdist_auto_num_workers():
 
 
 @pytest.hookimpl(tryfirst=True)
-def pytest_collection_modifyitems(items):
+def pytest_collection_modifyitems(config, items):
     """One process runs all the tests of a file, which often share a server, and one runs all those in the browser."""
+    if not config.getoption("every_database"):
+        left_out = _left_out_by_taking_turns(items)
+        config.hook.pytest_deselected(items=list(left_out))
+        items[:] = [item for item in items if item not in left_out]
     rank = {folder: place for place, folder in enumerate(_SLOW_FOLDERS)}
     items.sort(key=lambda item: rank.get(item.path.parent.name, len(rank)))
     for item in items:
