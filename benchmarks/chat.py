@@ -15,6 +15,7 @@ from benchmarks.growth import median_ms
 from benchmarks.tables import figure, show
 from consigne import App, NewMessage
 from consigne.models import ALL_TABLES
+from consigne.models.db.packing import by_name
 from consigne.models.db.row import table_of
 from consigne.testing import TestEngine
 from tests.support.pages import blocks
@@ -31,7 +32,9 @@ def look_up() -> str:
 
 
 async def _stored_characters(engine):
-    rows = [table_of(table).encode(row) for table in ALL_TABLES for row in await engine.db.select(table)]
+    rows = []
+    for table in map(table_of, ALL_TABLES):
+        rows += by_name(table, await engine.db.select(table.model), table.columns)
     return sum(len(str(value)) for row in rows for value in row.values() if value is not None)
 
 

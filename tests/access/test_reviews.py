@@ -113,8 +113,9 @@ async def test_the_owner_gives_its_own_approval_and_never_the_tools(engine, star
 
 async def test_an_owner_who_raises_the_amount_meets_the_tools_approval(engine, start):
     task_id = await start(MEMBER, "unreviewed", "A", input=50, contract=ASKS_FIRST)
-    await decide(engine, task_id, MEMBER, arguments={"order": "A", "amount": 500})
-    assert ([wait.addressee for wait in await engine.waits(task_id)], paid) == ([LEADS], [])
+    own = await decide(engine, task_id, MEMBER, arguments={"order": "A", "amount": 500})
+    (review,) = await engine.waits(task_id)
+    assert (review.kind, review.id != own.id, paid) == ("APPROVAL", True, [])
 
 
 async def test_without_reviewers_a_requesters_approvals_go_to_admins_and_a_members_to_itself(engine, start):
