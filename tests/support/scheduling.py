@@ -8,6 +8,7 @@ import pytest
 
 _SLOW_FOLDERS = ["browser", "chaos", "faults", "operations", "ai", "cli", "api"]
 """These start first, so that the run does not end with one process still busy and the others idle."""
+_ABOUT_STORAGE = ["effects", "faults", "finding", "operations"]
 
 gc.set_threshold(25_000, 8, 8)  # As in `consigne serve`.
 
@@ -17,18 +18,19 @@ def pytest_addoption(parser):
 
 
 def _left_out_by_taking_turns(items):
-    """A test with one case runs on both databases. One with several runs on both too, each case on one of them."""
-    cases = defaultdict(lambda: defaultdict(list))
+    """The tests of a file take turns with the two databases. Where storage is the subject, each test has both."""
+    groups = defaultdict(lambda: defaultdict(list))
     for item in items:
         if hasattr(item, "callspec") and "db_url" in item.callspec.params:
             case = "-".join(part for part in item.callspec.id.split("-") if part not in ("sqlite", "postgres"))
-            cases[item.path, item.originalname][case].append(item)
+            group = item.path, item.originalname if item.path.parent.name in _ABOUT_STORAGE else None
+            groups[group][item.originalname, case].append(item)
     return {
         item
-        for test in cases.values()
-        for number, on_each_database in enumerate(test.values())
+        for cases in groups.values()
+        for number, on_each_database in enumerate(cases.values())
         for item in on_each_database
-        if len(test) > 1 and item is not on_each_database[number % len(on_each_database)]
+        if len(cases) > 1 and item is not on_each_database[number % len(on_each_database)]
     }
 
 
