@@ -3,6 +3,7 @@
 import gc
 import os
 from collections import defaultdict
+from itertools import cycle
 
 import pytest
 
@@ -34,6 +35,19 @@ def _left_out_by_taking_turns(items):
     }
 
 
+def _left_out_of_shared_databases(items):
+    """The files whose tests share one database take turns too."""
+    sharing = [
+        item
+        for item in items
+        if hasattr(item, "callspec")
+        and "module_db_url" in item.callspec.params
+        and item.path.parent.name not in _ABOUT_STORAGE
+    ]
+    chosen = dict(zip(dict.fromkeys(item.path for item in sharing), cycle(("sqlite", "postgres"))))
+    return {item for item in sharing if item.callspec.params["module_db_url"] != chosen[item.path]}
+
+
 @pytest.hookimpl(optionalhook=True)
 def pytest_xdist_auto_num_workers():
     """More than there are cores, because many tests wait for a lease or a timer."""
@@ -44,7 +58,7 @@ def pytest_xdist_auto_num_workers():
 def pytest_collection_modifyitems(config, items):
     """One process runs all the tests of a file, which often share a server, and one runs all those in the browser."""
     if not config.getoption("every_database"):
-        left_out = _left_out_by_taking_turns(items)
+        left_out = _left_out_by_taking_turns(items) | _left_out_of_shared_databases(items)
         config.hook.pytest_deselected(items=list(left_out))
         items[:] = [item for item in items if item not in left_out]
     rank = {folder: place for place, folder in enumerate(_SLOW_FOLDERS)}
