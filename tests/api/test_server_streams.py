@@ -215,7 +215,8 @@ async def test_a_batch_says_when_it_has_caught_up_even_if_it_is_empty(api):
     assert len(batches) > 1
     assert len([event for batch in batches for event in batch["events"] if "text" in event]) == 1100
     async with api.subscribe(EVENTS, id=task_id, after=batches[-1]["cursor"]) as results:
-        assert (await anext(results))["taskEvents"] == {"cursor": waiting["cursor"], "live": True, "events": []}
+        assert (await anext(results))["taskEvents"] == {"cursor": batches[-1]["cursor"], "live": True, "events": []}
+    assert batches[-1]["cursor"] >= waiting["cursor"]  # A snapshot's state can be more recent than its cursor.
 
 
 async def test_objects_reached_through_an_event_are_current_for_every_reader(api):
