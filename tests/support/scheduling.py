@@ -7,11 +7,13 @@ from itertools import cycle
 
 import pytest
 
+from consigne.cli import COLLECTOR_THRESHOLDS
+
 _SLOW_FOLDERS = ["browser", "chaos", "faults", "operations", "ai", "cli", "api"]
 """These start first, so that the run does not end with one process still busy and the others idle."""
 _ABOUT_STORAGE = ["effects", "faults", "finding", "operations"]
 
-gc.set_threshold(25_000, 8, 8)  # As in `consigne serve`.
+gc.set_threshold(*COLLECTOR_THRESHOLDS)  # As in `consigne serve`.
 
 
 def pytest_addoption(parser):
@@ -19,7 +21,10 @@ def pytest_addoption(parser):
 
 
 def _left_out_by_taking_turns(items):
-    """The tests of a file take turns with the two databases. Where storage is the subject, each test has both."""
+    """The tests of a file take turns with the two databases.
+
+    In the folders about storage, only the cases of one test take turns, so each test still meets both.
+    """
     groups = defaultdict(lambda: defaultdict(list))
     for item in items:
         if hasattr(item, "callspec") and "db_url" in item.callspec.params:
