@@ -2,8 +2,8 @@
 
 from playwright.async_api import expect
 
-from tests.access.test_refund_desk import refund_desk
 from tests.browser.tools import IN_BROWSER, button, open_card, problem_of, serious_violations, state
+from tests.engine.auth.test_refund_desk import refund_desk
 
 pytestmark = IN_BROWSER
 

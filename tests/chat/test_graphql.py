@@ -12,8 +12,8 @@ from consigne.engine.live.subscriptions import Watch
 from consigne.resolvers.replies import Failed
 from consigne.resolvers.streaming import Api, GraphQLRequest
 from consigne.testing import TestEngine
-from tests.api.graph_world import admin_on
 from tests.chat import agents
+from tests.resolvers.graph_world import admin_on
 from tests.support.client import until
 
 TURN = """fragment T on Turn {

@@ -9,9 +9,9 @@ import pytest
 
 from consigne.cli import COLLECTOR_THRESHOLDS
 
-_SLOW_FOLDERS = ["browser", "chaos", "faults", "operations", "ai", "cli", "api"]
+_SLOW_FOLDERS = ["browser", "chaos", "faults", "operations", "ai", "cli", "server", "resolvers"]
 """These start first, so that the run does not end with one process still busy and the others idle."""
-_ABOUT_STORAGE = ["effects", "faults", "finding", "operations"]
+_ABOUT_STORAGE = ["effects", "faults", "models", "operations", "reads"]
 
 gc.set_threshold(*COLLECTOR_THRESHOLDS)  # As in `consigne serve`.
 

@@ -1,0 +1,157 @@
+"""I/O in agent code fails the task before anything is sent."""
+
+import asyncio
+import logging
+import socket
+import subprocess
+import threading
+import urllib.request
+from contextlib import suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from logging.handlers import DatagramHandler
+
+import asyncpg
+import httpx
+import pytest
+
+from consigne import Effect
+from tests.support.tasks import respond, summary
+
+
+@pytest.fixture
+def bank():
+    class Handler(BaseHTTPRequestHandler):
+        protocol_version = "HTTP/1.1"
+
+        def do_GET(self):
+            server.requests.append(self.path)
+            self.send_response(200)
+            self.send_header("Content-Length", "0")
+            self.end_headers()
+
+        def log_message(self, *_):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.requests, server.url = [], f"http://127.0.0.1:{server.server_port}"
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+async def test_every_kind_of_io_is_refused_with_its_line_even_on_an_open_connection(app, start, bank, tmp_path):
+    pooled, pooled_async = httpx.Client(trust_env=False), httpx.AsyncClient(trust_env=False)
+    pooled.get(f"{bank.url}/before")
+    await pooled_async.get(f"{bank.url}/before")
+    _, stream = await asyncio.open_connection(*bank.server_address)
+
+    async def swallowing():
+        for _ in range(3):
+            with suppress(BaseException):
+                pooled.get(bank.url)
+
+    ways = {
+        "blocking": lambda: urllib.request.urlopen(bank.url),
+        "async": lambda: asyncio.open_connection(*bank.server_address),
+        "pooled": lambda: pooled.get(bank.url),
+        "pooled async": lambda: pooled_async.get(bank.url),
+        "open stream": lambda: stream.write(b"GET / HTTP/1.1\r\n\r\n"),
+        "in a thread": lambda: asyncio.to_thread(pooled.get, bank.url),
+        "subprocess": lambda: subprocess.run(["touch", tmp_path / "made"]),
+        "async subprocess": lambda: asyncio.create_subprocess_exec("touch", tmp_path / "made"),
+        "swallowed": swallowing,
+    }
+
+    @app.agent()
+    async def careless(ctx):
+        await ways[ctx.request]()
+        return "done"
+
+    engine = await start()
+    failures = {way: (await engine.submit("careless", way)).failure for way in ways}
+    pooled.close()
+    await pooled_async.aclose()
+    stream.close()
+
+    assert {way: failure and failure.code for way, failure in failures.items()} == dict.fromkeys(ways, "FOREIGN_IO")
+    for failure in failures.values():
+        assert f"{__file__}:" in failure.message
+        assert all(advice in failure.message for advice in ("a tool", "ctx.unrecorded", "resumable=False"))
+    assert (bank.requests, list(tmp_path.iterdir())) == (["/before"] * 2, [])
+
+
+async def test_a_query_on_the_hosts_open_database_connection_is_refused(app, start, postgres_url):
+    pool = await asyncpg.create_pool(postgres_url, min_size=1)
+    connection = await asyncpg.connect(postgres_url)
+    await connection.execute("CREATE TABLE payments (cents int)")
+
+    @app.agent()
+    async def careless(ctx):
+        return await {"connection": connection, "pool": pool}[ctx.request].execute("INSERT INTO payments VALUES (1)")
+
+    engine = await start()
+    codes = [(await engine.submit("careless", way)).failure.code for way in ("connection", "pool")]
+    assert (codes, await connection.fetch("SELECT * FROM payments")) == (["FOREIGN_IO"] * 2, [])
+    await connection.close()
+    pool.terminate()
+
+
+async def test_tools_unrecorded_remember_and_logging_may_do_io(app, start, bank):
+    client, logger = httpx.AsyncClient(trust_env=False), logging.Logger("remote")
+
+    def fetch(path):
+        return httpx.get(f"{bank.url}/{path}", trust_env=False).status_code
+
+    tool = app.tool(effect=Effect.READ)(fetch)
+
+    @app.agent()
+    async def careful(ctx):
+        async def fetch_async(path):
+            return (await client.get(f"{bank.url}/{path}")).status_code
+
+        logger.warning("Starting")
+        statuses = [
+            await ctx.call(tool, "tool"),
+            await ctx.remember("a", lambda: fetch("remember")),
+            await ctx.remember("b", lambda: fetch_async("remember")),
+            await ctx.unrecorded(fetch, "unrecorded"),
+            await ctx.unrecorded(fetch_async, "unrecorded"),
+        ]
+        await ctx.ask("Replay?")
+        return str(set(statuses))
+
+    with socket.socket(type=socket.SOCK_DGRAM) as collector:
+        collector.bind(("127.0.0.1", 0))
+        logger.addHandler(handler := DatagramHandler(*collector.getsockname()))
+        engine = await start(max_suspended_runs=0)
+        task = await engine.submit("careful")
+        await respond(engine, task, "QUESTION", "yes")
+        await client.aclose()
+        handler.close()
+        assert await summary(engine, task) == "{200}"
+        assert b"Starting" in collector.recv(10_000)
+
+    assert bank.requests == ["/tool"] + ["/remember"] * 2 + ["/unrecorded"] * 4
+
+
+async def test_the_agents_log_says_each_thing_once(app, start, caplog):
+    replaying = []
+
+    @app.agent()
+    async def chatty(ctx):
+        for word in ("one", "two"):
+            ctx.log.warning(word)
+            replaying.append(ctx.replaying)
+            await ctx.ask("Go on?")
+        ctx.log.warning("three")
+        return "done"
+
+    engine = await start(max_suspended_runs=0)
+    task = await engine.submit("chatty")
+    for _ in range(2):
+        await respond(engine, task, "QUESTION", "yes")
+
+    said = [(record.message, record.task_id) for record in caplog.records if record.name == "consigne.agent"]
+    assert said == [(word, task.id) for word in ("one", "two", "three")]
+    assert replaying == [False, True, False, True, True]
+    assert asyncio.get_running_loop().get_task_factory() is None
