@@ -35,6 +35,8 @@ class RequestContext:
 
     def reset(self) -> None:
         """Forgets every row, so that what is resolved next is current."""
+        if self._loaders:
+            self._loaders.release()
         self._rows = {}
         self._loaders = None
 

@@ -52,6 +52,10 @@ class Loaders:
         """The size of the large values read so far."""
         self._batches: dict[Hashable, DataLoader[Any, Any]] = {}
 
+    def release(self) -> None:
+        """Drops the batches, which refer back to this object. Otherwise its rows would await the cycle collector."""
+        self._batches.clear()
+
     def one(self, model: type[R], id: str | None) -> Eventually[R | None]:
         if id is None or id.partition("_")[0] != model.KIND:
             return None

@@ -144,6 +144,8 @@ class Operation(Execution):
             return encode_result(ExecutionResult(None, [error]))
         except Exception as error:
             return Failed.of([error]).result
+        finally:
+            self._context.reset()
 
     async def stream(self, send_results: Callable[[Sequence[str]], Awaitable[None]]) -> None:
         """Runs a subscription to its end, no faster than `send_results` returns. Raises `Failed` if it cannot go on."""

@@ -46,6 +46,10 @@ class _SocketProtocol(WebSocketsSansIOProtocol):
 
         self.conn.fail = fail_naming_the_setting  # type: ignore[method-assign]
 
+    def connection_lost(self, exc: Exception | None) -> None:
+        super().connection_lost(exc)
+        del self.conn.fail  # It refers back to the connection, whose buffers would await the cycle collector.
+
     async def send(self, message: Any) -> None:
         """Buffers a message if another follows at once, because one write for both is much cheaper than two."""
         if message.get("more") and self.conn.state is State.OPEN and self.writable.is_set():

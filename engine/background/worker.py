@@ -132,7 +132,7 @@ class Worker:
             run.attach(claim)
         else:
             if run:
-                run.close()
+                run.dispose()
             agent = self.agents[task.agent].at_version(task.version)
             assert agent, "the scheduler claims only the versions that this worker has"
             run = Run(self._store, agent, claim)
@@ -150,14 +150,16 @@ class Worker:
 
     def _park_or_close(self, run: Run, calls_returned: bool) -> None:
         if not calls_returned:
-            run.close()
+            run.dispose()
             waiter = asyncio.Task(attempt.acknowledge(run))
             self._acknowledging[waiter] = run
             waiter.add_done_callback(self._acknowledging.pop)
-        elif not run.discarded:
+        elif run.discarded:
+            run.dispose()
+        else:
             self._parked[run.task.id] = run
             if len(self._parked) > self._store.settings.max_suspended_runs:
-                self._parked.popitem(last=False)[1].close()
+                self._parked.popitem(last=False)[1].dispose()
 
     def _committed(self, commit: Commit) -> None:
         changed: defaultdict[str, list[Wait]] = defaultdict(list)

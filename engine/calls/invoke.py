@@ -67,16 +67,20 @@ async def _within(timeout: float, start: Callable[[], Any]) -> Any:
     assert task
     timer: asyncio.TimerHandle | None = None
 
-    def expire(due: float | None) -> None:
-        nonlocal timer, expired
+    def expire() -> None:
+        nonlocal expired
+        expired = task.cancel()
+
+    def expire_unless_late(due: float) -> None:
+        nonlocal timer
         # While the loop was blocked the function could not go on, and its reply may be waiting to be read.
-        if due is not None and (late := loop.time() - due) > _LATE_SECONDS:
-            timer = loop.call_later(min(late, timeout), expire, None)
+        if (late := loop.time() - due) > _LATE_SECONDS:
+            timer = loop.call_later(min(late, timeout), expire)
         else:
-            expired = task.cancel()
+            expire()
 
     if timeout != math.inf:
-        timer = loop.call_later(timeout, expire, loop.time() + timeout)
+        timer = loop.call_later(timeout, expire_unless_late, loop.time() + timeout)
     try:
         return await start()
     except BaseException as error:

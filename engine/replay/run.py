@@ -144,6 +144,11 @@ class Run:
         self.loop.discard()
         self._release_attempt_resources()
 
+    def dispose(self) -> None:
+        """Closes a run that no attempt will use again, so that its memory is freed without the cycle collector."""
+        self.close()
+        self.main = None
+
     def _release_attempt_resources(self) -> None:
         while self.at_end_of_attempt:
             self.at_end_of_attempt.pop()()

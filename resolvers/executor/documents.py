@@ -161,7 +161,7 @@ class Documents:
     def _parse(self, query: str) -> DocumentNode:
         fields, depth = self._settings.max_query_fields, self._settings.max_query_depth
         try:
-            return parse(_IndexedSource(query), max_tokens=_TOKENS_PER_FIELD * fields)
+            return _without_cycles(parse(_IndexedSource(query), max_tokens=_TOKENS_PER_FIELD * fields))
         except GraphQLSyntaxError as error:
             tokens, nesting = _extent(query[: min(error.positions or [0])])
             if nesting > _DEEP_NESTING:
@@ -170,6 +170,14 @@ class Documents:
                 what = "Pass long inputs as variables: the query's text is too long for"
                 raise too_large(what, "max_query_fields", fields) from None
             raise
+
+
+def _without_cycles(node: DocumentNode) -> DocumentNode:
+    """Drops each token's link to the one before, so that a document is freed as soon as it leaves the cache."""
+    token = node.loc and node.loc.start_token
+    while token:
+        token.prev, token = None, token.next
+    return node
 
 
 def _extent(text: str) -> tuple[int, int]:
