@@ -68,7 +68,10 @@ async def _follow(socket, subscription):
 
 
 async def _soak(db, seconds, rate):
-    """The actions done and the megabytes resident, at the start and after each tenth of the time."""
+    """The time, the actions done and the megabytes resident, at the start and after each tenth of the actions.
+
+    A machine that cannot keep up the rate takes longer, and does as many actions.
+    """
     async with serving(db) as api, asyncio.TaskGroup() as group:
         headers = {"authorization": f"Bearer {api.server.token}"}
         http = httpx.AsyncClient(base_url=api.server.url, headers=headers, trust_env=False, timeout=60)
@@ -86,7 +89,8 @@ async def _soak(db, seconds, rate):
         users += [group.create_task(act(await api.socket())) for _ in range(_USERS)]
         samples = []
         for sample in range(_SAMPLES + 1):
-            await asyncio.sleep(start + seconds * sample / _SAMPLES - time.monotonic())
+            while done < seconds * rate * sample / _SAMPLES:
+                await asyncio.sleep(0.1)
             samples.append([time.monotonic() - start, done, server.memory_info().rss / 1e6])
         for user in users:
             user.cancel()

@@ -30,6 +30,7 @@ class ExtendedOperation:
         self.kind = document.operation.operation if isinstance(document, Document) else OperationType.QUERY
         self.writes = isinstance(document, Document) and document.writes
         self._schema = schema
+        self._context = context
         self._served = context.served = Served(request["query"], document)
         # An extension that rewrites the query cannot make a GET run a mutation.
         allowed = [StrawberryOperationType(self.kind.value)]
@@ -41,6 +42,8 @@ class ExtendedOperation:
         except Exception as error:  # Strawberry raises if the query is empty, or an extension has changed its kind.
             document = self._served.document
             raise document if isinstance(document, Failed) else Failed.of([error]) from None
+        finally:
+            self._context.reset()
         if isinstance(result, PreExecutionError):
             raise Failed.of(result.errors or ())
         return _encoded(result)

@@ -1,7 +1,9 @@
 """An executor that works out once for each document how to read its fields. graphql-core does so for each object."""
 
+import asyncio
 from collections.abc import AsyncGenerator, Awaitable, Callable
 from functools import cache, partial
+from inspect import CORO_CREATED, getcoroutinestate
 from operator import attrgetter
 from typing import Any, NamedTuple, Self, cast
 
@@ -18,7 +20,7 @@ from graphql import (
 )
 from graphql.execution import VariableValues
 from graphql.execution.collect_fields import GroupedFieldSet, collect_fields
-from graphql.pyutils import Path
+from graphql.pyutils import Path, gather_with_cancel
 from strawberry.types.field import StrawberryField
 
 from consigne.resolvers.executor.limits import Executor
@@ -119,12 +121,22 @@ class PlannedExecutor(Executor):
                     pass  # The base class meets it again, and reports it.
             others[name] = grouped_field_set[name]
         self._grow(characters)
-        if others:
-            rest: Any = super().execute_fields(parent_type, source_value, path, others, position_context)
-            if is_pending(rest):
-                return _merged(results, rest)
-            results.update(rest)
-        return results
+        pending: list[str] = []
+        try:
+            for name, details in others.items():
+                field_path = Path(path, name, parent_type.name)
+                results[name] = self.execute_field(parent_type, source_value, details, field_path, position_context)
+                if is_pending(results[name]):
+                    pending.append(name)
+        except Exception:
+            self.settle_in_background([results[name] for name in pending])
+            raise
+        return _completed(results, pending) if pending else results
+
+    def complete_list_item_value(self, item: Any, completed: list[Any], *arguments: Any) -> bool:
+        if is_later := super().complete_list_item_value(item, completed, *arguments):
+            completed[-1] = _Branch(completed[-1])
+        return is_later
 
     def _plan(self, parent_type: GraphQLObjectType, selection: GroupedFieldSet) -> Any:
         observed = self.middleware_manager and self.middleware_manager.middlewares  # Middleware must see every field.
@@ -136,8 +148,25 @@ class PlannedExecutor(Executor):
         return self._steps.setdefault(id(selection), (selection, steps, characters))
 
 
-async def _merged(results: dict[str, Any], rest: Awaitable[dict[str, Any]]) -> dict[str, Any]:
-    results.update(await rest)
+class _Branch(asyncio.Task[Any]):
+    """Completes one field or item beside others. If it is cancelled before it has begun, it takes one step first.
+
+    Its coroutine was given other coroutines to await. Without that step, Python would report each as "never awaited".
+    """
+
+    def cancel(self, msg: Any = None) -> bool:
+        if getcoroutinestate(cast(Any, self.get_coro())) != CORO_CREATED:
+            return super().cancel(msg)
+        self.get_loop().call_soon(super().cancel, msg)
+        return True
+
+
+async def _completed(results: dict[str, Any], pending: list[str]) -> dict[str, Any]:
+    if len(pending) == 1:
+        results[pending[0]] = await results[pending[0]]
+    else:
+        values = await gather_with_cancel(*(_Branch(results[name]) for name in pending))
+        results.update(zip(pending, values, strict=True))
     return results
 
 

@@ -15,8 +15,6 @@ _ALWAYS_EXPECTED = [
     r"The agent \S+ failed\.",
     # asyncpg leaves this behind if a connection is cancelled just as it opens, which a test's crash can do.
     r"Future exception was never retrieved\n.*unexpected connection_lost\(\) call",
-    # graphql-core drops the resolvers that it has not started when a client leaves in the middle of a result.
-    r"coroutine '(_awaited|_merged|then\.<locals>\.later|\w*Executor\..*)' was never awaited",
 ]
 
 # Each record of a process's log starts at the margin, and its further lines are indented.
