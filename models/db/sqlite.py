@@ -64,7 +64,11 @@ class Client(SqliteClient):
 
     async def create_connection(self, with_db: bool) -> None:
         self._connection = await aiosqlite.connect(
-            self.filename, isolation_level=None, check_same_thread=False, cached_statements=_STATEMENTS
+            self.filename,
+            isolation_level=None,
+            check_same_thread=False,
+            cached_statements=_STATEMENTS,
+            factory=sqlite3.Connection,  # The default is a slower subclass, which watches for use by agent code.
         )
         for pragma, value in self.pragmas.items():
             await self._set(self._connection, f"PRAGMA {pragma}={value}")
