@@ -146,7 +146,11 @@ class Subscription(ConversationSubscriptions):
             async for rows in changes:
                 yield PendingMessages(partial(_task_changes, info.context, conditions, rows), split=_single_items)
 
-    @_subscription(list[Wait], "Waits that open or close, for the inbox. The first message is empty.")
+    @_subscription(
+        list[Wait],
+        "Waits that open, change or close, for the inbox. An open wait also comes when its task is paused, resumed,"
+        " finished or retried, and a wait for room when the limits are set. The first message is empty.",
+    )
     @staticmethod
     async def waits_changed(
         watch: Parent[Watch],

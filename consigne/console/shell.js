@@ -12,6 +12,7 @@ import { h } from "./ui/dom.js";
 import { clearDrafts, draftsBelongTo } from "./ui/drafts.js";
 import { moment, number, plural, words } from "./ui/format.js";
 import { icon } from "./ui/icons.js";
+import { noticeView } from "./ui/notice.js";
 import { redrawing } from "./ui/screen.js";
 import { listenForShortcuts } from "./ui/shortcuts.js";
 import { switchTheme } from "./ui/theme.js";
@@ -58,7 +59,7 @@ export function openShell(signal) {
     return data;
   })
     .follow(INBOX_CHANGED, variables)
-    .poll(30_000);
+    .poll({ everyMs: 30_000 });
 
   function leave() {
     clearDrafts();
@@ -114,6 +115,7 @@ export function openShell(signal) {
       ),
       main,
       h(".offline", { role: "status" }, connection.lost && [icon("spinner"), "Offline. Reconnecting…"]),
+      noticeView(),
       dialogView(),
     ];
   }

@@ -15,14 +15,14 @@ from consigne.engine.live.outages import despite_outages
 from consigne.engine.live.tree_events import WatchedTree, WatchedTrees
 from consigne.engine.storage.changes import Commit
 from consigne.engine.storage.store import Store, conversation_notice
-from consigne.models import Conversation, Event, Task
+from consigne.models import Conversation, Event, Task, Tree
 from consigne.models.conversations import UNFINISHED
 from consigne.models.db.trimming import Trim
 from consigne.models.values import EventKind
 
 _MOST_MISSED_TURNS = 50
 """A reader that is further behind starts again from the latest turns."""
-_KEEPS_TURN_AS_IT_IS = {EventKind.OUTPUT, EventKind.PROGRESS, EventKind.CALL_RECORDED, EventKind.USAGE_RECORDED}
+_KEEPS_TURN_AS_IT_IS = {EventKind.OUTPUT, EventKind.PROGRESS, EventKind.CALL_RECORDED}
 _WITHOUT_LARGE_VALUES = Trim(2048)
 
 
@@ -175,7 +175,7 @@ class ConversationUpdates:
         last = await watched.page_end(self._db, seen)
         events = await watched.read(self._db, seen, last)
         reader.news.set()  # There may be another page.
-        if any(event.kind not in _KEEPS_TURN_AS_IT_IS for event in events):
+        if any(_changes_turn(event, watched.tree) for event in events):
             return TurnChanged(version, task_id, watched.tree.events)
         turn.events_seen = last
         chunks = [event for event in events if event.kind is EventKind.OUTPUT and event.task_id == task_id]
@@ -199,6 +199,13 @@ class ConversationUpdates:
         for notice in self._readers if notices is None else notices:
             for reader in self._readers.get(notice, ()):
                 reader.recheck()
+
+
+def _changes_turn(event: Event, tree: Tree) -> bool:
+    """Whether the reader needs the whole turn again. Usage matters only to a wait for room in the budget."""
+    if event.kind is EventKind.USAGE_RECORDED:
+        return tree.least_needed is not None
+    return event.kind not in _KEEPS_TURN_AS_IT_IS
 
 
 def _can_go_on_from(conversation: Conversation, version: int) -> bool:

@@ -251,4 +251,7 @@ def announce_limits(tx: Transaction, root_id: str, by: str) -> None:
     states.refresh(tx, tx.one(Task, root_id), by, announce=True, note="Set the limits")
     for wait in tx.find(Wait, "open_for", _request_ceiling_in(root_id)):
         waits.close(tx, wait, WaitState.RESOLVED)
+    if (tree := tx.tree(root_id)).least_needed is not None:
+        for wait in tx.find(Wait, "open_for", tree.id):
+            wait.changed_at = tx.now  # An inbox shows the limits with each wait for room.
     admit_waiting(tx, root_id)

@@ -8,7 +8,7 @@ from consigne.engine.catalog import agent_id
 from consigne.engine.errors import ErrorCode, Refusal, not_found
 from consigne.engine.rules import conversations
 from consigne.engine.storage.transaction import Transaction
-from consigne.models import Task, ids
+from consigne.models import Task, Wait, ids
 from consigne.models.values import EventKind
 from consigne.models.values import TaskState as S
 
@@ -56,6 +56,8 @@ def refresh(
             conversations.note_ending(tx, task)
         elif task.conversation_id is not None and retried:
             conversations.note_retry(tx, task)
+        if task.open_waits and (retried or state in _FINISHED):
+            announce_to_inboxes(tx, task)
         queued = state is S.QUEUED
         task.queue = queue_of(task.agent, task.version, task.owner) if queued else None
         task.rank = f"{2**31 - task.priority:09x}{task.place}" if queued else None
@@ -64,6 +66,12 @@ def refresh(
     elif not announce:
         return
     tx.emit(task, EventKind.STATE_CHANGED, state=state, by=by, text=note)
+
+
+def announce_to_inboxes(tx: Transaction, *tasks: Task) -> None:
+    """Marks the tasks' open waits as changed. An inbox follows only waits, but shows where their tasks stand."""
+    for wait in tx.find(Wait, "open_in", *(task.id for task in tasks if task.open_waits)):
+        wait.changed_at = tx.now
 
 
 @lru_cache(maxsize=4096)

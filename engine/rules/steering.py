@@ -37,6 +37,7 @@ def pause(tx: Transaction, viewer: Viewer, id: str) -> Task:
     check_pause(tx, viewer, task)
     tasks = states.subtree(tx, task)
     busy = _busy_paths(tx, id)
+    states.announce_to_inboxes(tx, *tasks)
     for each in tasks:
         each.pauses = (*(each.pauses or ()), Pause(id, viewer.subject, tx.now))
         if each.paused_at is None and each.path not in busy:
@@ -76,7 +77,9 @@ def resume(tx: Transaction, viewer: Viewer, id: str) -> Task:
     """Lifts this task's pause from its subtree. A descendant that was paused for itself stays paused."""
     task = states.steerable(tx, viewer, id, Permission.STEER)
     check_resume(tx, viewer, task)
-    for each in states.subtree(tx, task):
+    tasks = states.subtree(tx, task)
+    states.announce_to_inboxes(tx, *tasks)
+    for each in tasks:
         each.pauses = tuple(pause for pause in each.pauses or () if pause.task_id != id) or None
         if not each.pauses:
             each.paused_at = None
@@ -181,6 +184,7 @@ def _reopen(tx: Transaction, viewer: Viewer, root: Task) -> None:
             entry.turn, entry.escaped = None, True
         else:
             entry.superseded = True
+    states.announce_to_inboxes(tx, *reopened.values())  # Loads all their waits at once, ahead of the loop.
     for task in reopened.values():
         task.finished_at = task.stop = task.failure = task.stopped_by = task.stop_reason = None
         task.retries += 1

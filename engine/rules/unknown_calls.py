@@ -178,11 +178,16 @@ def holds_successor(tx: Transaction, task: Task) -> bool:
 
 
 def release_successor(tx: Transaction, task: Task, by: str | None = None) -> None:
-    """Once a replaced task is proved stopped and all its calls are known, the last of its successors stops waiting."""
-    if task.replaced_by_id is None or holds_successor(tx, task):
+    """Once a replaced task is proved stopped and all its calls are known, the last of its successors stops waiting.
+
+    Until then, the wait is only marked as changed, because an inbox shows what it still lacks.
+    """
+    if task.replaced_by_id is None:
         return
     last: Task | None = task
     while last and last.replaced_by_id:
         last = tx.get(Task, last.replaced_by_id)
     if last and (wait := tx.get(Wait, waits.wait_id(last.id, Slot.predecessor(task.id)))) and wait.open_in:
-        waits.close(tx, wait, WaitState.RESOLVED, by)
+        wait.changed_at = tx.now
+        if not holds_successor(tx, task):
+            waits.close(tx, wait, WaitState.RESOLVED, by)

@@ -89,12 +89,12 @@ async def test_going_offline_is_shown_and_keeps_what_was_typed(api, context, pag
 
     await context.set_offline(True)
     await button(page, "Answer").click()
-    await expect(page.get_by_text("The server cannot be reached.")).to_be_visible()
+    await expect(page.get_by_text("The server cannot be reached")).to_be_visible()
     await expect(page.get_by_text("Offline")).to_be_visible()
     await context.set_offline(False)
 
     await expect(page.get_by_text("Offline")).to_be_hidden()
-    await expect(page.get_by_text("The server cannot be reached.")).to_be_hidden()
+    await expect(page.get_by_text("The server cannot be reached")).to_be_hidden()
     await expect(page.get_by_label("Your answer")).to_have_value("Half typed")
     await button(page, "Answer").click()
     await expect(page.locator(".message")).to_have_text(messages(40))

@@ -20,6 +20,20 @@ from tests.browser.tools import (
 pytestmark = IN_BROWSER
 
 
+async def lose_the_reply_to(page, mutation):
+    """The page's next such mutation reaches the server, but its reply does not come back."""
+    script = """(mutation) => {
+        const send = window.fetch;
+        window.fetch = async (url, request) => {
+            const reply = await send(url, request);
+            if (!request.body.includes(mutation)) return reply;
+            window.fetch = send;
+            throw new TypeError("Failed to fetch");
+        };
+    }"""
+    await page.evaluate(script, mutation)
+
+
 def text_file(name):
     return {"name": name, "mimeType": "text/plain", "buffer": b"Forty"}
 
@@ -58,24 +72,33 @@ async def test_a_draft_outlasts_a_reload_a_stray_key_another_agent_and_the_token
 
 
 async def test_an_edit_after_a_lost_reply_leads_to_the_task_that_was_made(page, visit):
-    lose_the_reply = """() => {
-        const send = window.fetch;
-        window.fetch = async (url, request) => {
-            const reply = await send(url, request);
-            if (!request.body.includes("taskCreate")) return reply;
-            window.fetch = send;
-            throw new TypeError("Failed to fetch");
-        };
-    }"""
     await visit("new")
     await fill_in_task(page, "quoter", "Sent once")
-    await page.evaluate(lose_the_reply)
+    await lose_the_reply_to(page, "taskCreate")
     await button(page, "Start task").click()
     await expect(page.get_by_text("The server cannot be reached")).to_be_visible()
     await fill_in_task(page, "quoter", "Sent once, edited")
     await button(page, "Start task").click()
     await page.get_by_role("link", name="Open the task that was made").click()
     await expect(page).to_have_title("Sent once · Consigne")
+
+
+async def test_a_button_that_is_clicked_again_after_a_lost_reply_acts_once_even_after_a_reload(api, page, visit):
+    document = 'mutation { goalCreate(input: {agent: "quoter", objective: "Q"}) { goal { id } userErrors { code } } }'
+    goal = (await api.mutate(document))["goal"]["id"]
+    await visit(f"goals/{goal}")
+    run, cycles = button(page, "Run a cycle now"), section(page, "Cycles").get_by_role("listitem")
+    await lose_the_reply_to(page, "goalRun")
+    await run.click()
+    await expect(cycles).to_contain_text(["Completed"])
+
+    await page.reload()
+    await run.click()
+    await expect(page.get_by_text("It has been done once")).to_be_visible()
+    counted = await api.query("query($id: ID!) { tasks(filter: {goalId: $id}) { totalCount } }", id=goal)
+    assert counted["tasks"]["totalCount"] == 1
+    await run.click()
+    await expect(cycles).to_have_count(2)
 
 
 async def test_an_upload_locks_the_form_and_stops_when_it_is_cancelled_or_left(server, api, page, visit):

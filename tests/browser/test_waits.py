@@ -47,7 +47,6 @@ async def test_the_inbox_raises_a_budget_and_keeps_its_other_limits(api, page, v
     await visit("inbox")
     await expect(card(page, "Write the report")).to_contain_text("A token limit of at least 5,900")
     await change(api, "taskPause", id=f'"{task}"')
-    await page.reload()  # The inbox follows waits, so an open one does not hear of a pause.
     await expect(card(page, "Write the report")).to_contain_text("it must also be resumed")
     for limit, told in (("5899", "still waiting for room"), ("5900", "enough now")):
         await card(page, "Write the report").get_by_label("Token limit").fill(limit)
@@ -111,8 +110,6 @@ async def test_the_inbox_confirms_that_a_lost_worker_has_stopped(serve, page):
             taskReplace(id: $id, input: {expectedRevision: 1, task: {agent: "quoter", request: "Instead"}}) {
                 task { id } userErrors { message } } }"""
         new = (await api.mutate(document, id=old))["task"]["id"]
-        lease_expired = {"kind": "CONFIRM_STOP", "allowed": True}
-        await api.until(old, "actions { kind allowed }", lambda task: lease_expired in task["actions"])
 
         await page.goto(f"{server.url}/#token={server.token}")
         await page.get_by_role("link", name="Inbox").click()

@@ -69,9 +69,12 @@ export class Live {
     this.#loading = false;
   }
 
-  /** Refreshes every few seconds while the tab is visible, for changes that no subscription tells of. */
-  poll(everyMs = POLL_MS) {
-    const timer = setInterval(() => document.hidden || this.refresh(), everyMs);
+  /**
+   * Refreshes every few seconds while the tab is visible, for changes that no subscription tells of.
+   * @param {{ everyMs?: number, onlyIf?: () => boolean }} [options]
+   */
+  poll({ everyMs = POLL_MS, onlyIf = () => true } = {}) {
+    const timer = setInterval(() => !document.hidden && onlyIf() && this.refresh(), everyMs);
     this.signal.addEventListener("abort", () => clearInterval(timer));
     return this;
   }

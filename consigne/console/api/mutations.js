@@ -1,10 +1,11 @@
 /** Every change that the console makes. */
 
 import { Problem } from "../ui/problems.js";
-import { query } from "./http.js";
+import { query, Unreachable } from "./http.js";
+import { sendUnderKey } from "./idempotency.js";
 import { refreshAll } from "./live.js";
 
-/** Each mutation's arguments. */
+/** Each mutation's arguments, apart from `idempotencyKey`. */
 const ARGUMENTS = {
   taskCreate: { input: "TaskCreateInput!" },
   messageSend: { input: "MessageSendInput!" },
@@ -15,9 +16,9 @@ const ARGUMENTS = {
   taskResume: { id: "ID!" },
   taskCancel: { id: "ID!", reason: "String" },
   taskRetry: { id: "ID!", fromCall: "ID", rereadTool: "String" },
-  taskFork: { id: "ID!", fromCall: "ID!", idempotencyKey: "String" },
+  taskFork: { id: "ID!", fromCall: "ID!" },
   taskUpgrade: { id: "ID!" },
-  taskSignal: { id: "ID!", name: "String!", payload: "JSON", idempotencyKey: "String" },
+  taskSignal: { id: "ID!", name: "String!", payload: "JSON" },
   tasksApply: {
     filter: "TaskFilter!",
     action: "BulkAction!",
@@ -25,7 +26,6 @@ const ARGUMENTS = {
     rereadTool: "String",
     limit: "Int",
     after: "String",
-    idempotencyKey: "String",
   },
   taskDelete: { id: "ID!" },
   planEdit: { taskId: "ID!", expectedVersion: "Int!", steps: "[PlanStepInput!]!", reason: "String" },
@@ -43,23 +43,42 @@ const ARGUMENTS = {
   goalClose: { id: "ID!" },
 };
 
+/** These take their idempotency key inside `input`, where `sendOnce` puts it. */
+const KEY_IN_INPUT = ["taskCreate", "messageSend", "taskAmend", "taskReplace", "goalCreate"];
+
+const NO_REPLY = "The server cannot be reached, so this may not have arrived. Sending it again will not do it twice.";
+
+/** @param {keyof typeof ARGUMENTS} name @param {string} selection */
+function documentOf(name, selection) {
+  const entries = Object.entries(ARGUMENTS[name]);
+  if (!KEY_IN_INPUT.includes(name)) entries.push(["idempotencyKey", "String"]);
+  const declared = entries.map(([argument, type]) => `$${argument}: ${type}`);
+  const passed = entries.map(([argument]) => `${argument}: $${argument}`);
+  return `mutation (${declared}) { ${name}(${passed}) { ${selection} userErrors { code message field blockers } } }`;
+}
+
 /**
  * Returns the payload, or throws the refusal as a `Problem`. Either way, what is on screen is loaded again.
+ * Unless the caller gives an idempotency key, it gets one, so that sending it again after a lost reply acts once.
  * @template {keyof typeof ARGUMENTS} Name
  * @param {Name} name
- * @param {Partial<Record<keyof (typeof ARGUMENTS)[Name], unknown>>} variables
+ * @param {Partial<Record<keyof (typeof ARGUMENTS)[Name] | "idempotencyKey", unknown>>} variables
  * @param {string} [selection] What to read from the payload.
  * @returns {Promise<import("schema").Mutation[Name]>}
  */
 export async function mutate(name, variables, selection = "") {
-  const entries = Object.entries(ARGUMENTS[name]);
-  const declared = entries.map(([argument, type]) => `$${argument}: ${type}`);
-  const passed = entries.map(([argument]) => `${argument}: $${argument}`);
-  const document = `mutation (${declared}) { ${name}(${passed}) { ${selection} userErrors { code message field blockers } } }`;
-  const data = /** @type {import("schema").Mutation} */ (/** @type {unknown} */ (await query(document, variables)));
+  /** @param {string} [idempotencyKey] */
+  async function send(idempotencyKey) {
+    const data = await query(documentOf(name, selection), { idempotencyKey, ...variables }).catch((error) => {
+      throw error instanceof Unreachable ? Object.assign(error, { message: NO_REPLY }) : error;
+    });
+    return /** @type {import("schema").Mutation} */ (/** @type {unknown} */ (data))[name];
+  }
+  const hasKey = KEY_IN_INPUT.includes(name) || "idempotencyKey" in variables;
+  const payload = await (hasKey ? send() : sendUnderKey(name, variables, send));
   refreshAll();
-  const [refusal] = data[name].userErrors;
-  if (!refusal) return data[name];
+  const [refusal] = payload.userErrors;
+  if (!refusal) return payload;
   // A form names its fields from inside the arguments that only wrap them.
   const field = refusal.field?.join(".").replace(/^input\.(task\.)?/, "");
   throw new Problem(refusal.message, { ...refusal, field });

@@ -27,7 +27,8 @@ export function inboxPage({ signal }) {
     step: 20,
     loaded: (nodes) => list.update(nodes),
   });
-  waits.follow(INBOX_CHANGED, { kinds });
+  // A budget's card shows what has been spent, which other tasks go on adding to without changing the wait.
+  waits.follow(INBOX_CHANGED, { kinds }).poll({ onlyIf: () => list.open.some(({ wait }) => wait.kind === "BUDGET") });
   /** @type {Set<ShownWait>} */
   let selected = new Set();
 

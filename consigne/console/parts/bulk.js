@@ -1,13 +1,13 @@
 /** Acts on every task that matches the list's filters. A dry run comes first, and says what would happen. */
 
 import { query } from "../api/http.js";
+import { newKey } from "../api/idempotency.js";
 import { mutate } from "../api/mutations.js";
 import { openDialog } from "../ui/dialog.js";
 import { h } from "../ui/dom.js";
 import { field, input, select, textOf } from "../ui/form.js";
 import { number, plural, words } from "../ui/format.js";
 import { Problem } from "../ui/problems.js";
-import { newKey } from "./sending.js";
 import { taskPath } from "./task-list.js";
 
 /** @import { BulkRefusal, TaskFilter } from "schema" */

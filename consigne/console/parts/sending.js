@@ -1,12 +1,11 @@
 /** Sends a draft so that the person can go on after a lost reply, or after someone else changed the same thing. */
 
+import { newKey } from "../api/idempotency.js";
 import { h } from "../ui/dom.js";
 import { Problem } from "../ui/problems.js";
 
 /** @import { Child } from "../ui/dom.js" */
 /** @import { Draft } from "../ui/drafts.js" */
-
-export const newKey = () => crypto.getRandomValues(new Uint32Array(4)).join("-");
 
 /**
  * Sends under the draft's idempotency key, so that sending again after a lost reply does not act twice. If the draft

@@ -40,7 +40,7 @@ export const WAIT = `fragment ShownWait on Wait {
     call { id tool arguments resultSchema tryNumber isSend lacksOnlyResult }
   }
   ... on BudgetWait { needed ${AMOUNTS} task { ${BUDGET} } }
-  ... on PredecessorWait { predecessor { id title } }
+  ... on PredecessorWait { predecessor { id title stopProof { kind } actions { kind refusal { message } } } }
   ${DECISION}
 }`;
 
@@ -67,6 +67,10 @@ function title(wait) {
     return wait.proposedCall ? "Is this a repeat?" : "Finish despite these calls?";
   return wait.addressee ? `${label} for ${wait.addressee.replace(/^group:/, "")}` : label;
 }
+
+/** The sending of a file neither stops its task nor waits for it. @param {ShownWait["wait"]} wait */
+const isAboutSend = (wait) =>
+  wait.__typename === "VerificationWait" ? wait.call.isSend : wait.__typename === "ApprovalWait" && wait.delivery;
 
 const ENDINGS = {
   deleted: "Its task has been deleted.",
@@ -128,7 +132,8 @@ export function waitCard(shown, { named = false, selector, dismiss } = {}) {
     await refreshAll();
     shown.outlastedReply = !shown.closed;
   }
-  const pause = wait.task?.pause;
+  const holdsUpTask = !wait.task?.finishedAt && !isAboutSend(wait);
+  const pause = holdsUpTask && wait.task?.pause;
   return card(
     {
       key: shown.key,
@@ -142,7 +147,7 @@ export function waitCard(shown, { named = false, selector, dismiss } = {}) {
     !closed &&
       h(
         "p.quiet",
-        h("strong", wait.task?.finishedAt ? "Closes when: " : "Resumes when: "),
+        h("strong", holdsUpTask ? "Resumes when: " : "Closes when: "),
         wait.resumesWhen,
         wait.until && [" Time is up ", relative(wait.until), "."],
         pause && h("strong", ` ${pause.requestedBy} has paused the task, so it must also be resumed.`),

@@ -51,6 +51,12 @@ function comparison({ approval, unreachedCalls, proposedCall, task }) {
   );
 }
 
+/** Undefined if a person can confirm the stop now. @param {Api.Task} predecessor */
+export const whyStopCannotBeConfirmed = ({ stopProof, actions }) =>
+  stopProof
+    ? "It has stopped, but a call that it made has yet to be verified."
+    : actions.find(({ kind }) => kind === "CONFIRM_STOP")?.refusal?.message;
+
 /** @param {AnyWait} wait */
 export const waitLead = (wait) => (wait.__typename === "QuestionWait" ? wait.question : wait.reason);
 
@@ -92,7 +98,7 @@ export function waitDetail(wait) {
     case "ColleagueWait":
       return h("p", taskLink(wait.delegation.child));
     case "PredecessorWait":
-      return facts({ Predecessor: taskLink(wait.predecessor) });
+      return facts({ Predecessor: taskLink(wait.predecessor), Now: whyStopCannotBeConfirmed(wait.predecessor) });
   }
 }
 

@@ -7,6 +7,7 @@ import { redrawing } from "../ui/screen.js";
 import { limitFields, setLimits } from "./budget.js";
 import { schemaFields } from "./schema-fields.js";
 import { sendOnce } from "./sending.js";
+import { whyStopCannotBeConfirmed } from "./wait-detail.js";
 
 /** @import * as Api from "schema" */
 /** @import { Child } from "../ui/dom.js" */
@@ -46,7 +47,7 @@ export function waitReply(wait, draft, refusedAnswer) {
     case "SignalWait":
       return signal(wait, draft);
     case "PredecessorWait":
-      return confirmStop(wait.predecessor);
+      return whyStopCannotBeConfirmed(wait.predecessor) ? undefined : confirmStop(wait.predecessor);
   }
 }
 
