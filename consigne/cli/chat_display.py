@@ -6,9 +6,9 @@ from datetime import datetime
 
 import typer
 from rich.console import Console
-from rich.markdown import Markdown
 
 from consigne.cli import prompts
+from consigne.cli.chat_markdown import styled_lines
 from consigne.cli.connecting import Session
 from consigne.cli.terminal import Terminal
 from consigne.cli.text import inert, one_line
@@ -81,7 +81,7 @@ def show_ending(session: Session, task: Task, *, already_shown: str = "") -> Non
         if not sys.stdout.isatty():
             typer.echo(inert(outcome.summary))
         elif outcome.summary.strip() not in already_shown:
-            Console().print(Markdown(inert(outcome.summary), hyperlinks=False))
+            typer.echo("\n".join(styled_lines(outcome.summary, Console())))
         if outcome.data is not None:
             typer.echo(inert(json.dumps(outcome.data, indent=2, ensure_ascii=False)))
         for file in outcome.files:

@@ -1,11 +1,18 @@
-"""The terminal of `consigne chat`. It takes commands at any time, and keeps what is typed while a task runs."""
+"""The terminal of `consigne chat`. It draws streamed Markdown, takes commands at any time, and keeps typed lines."""
 
 import asyncio
 import re
+import sys
+import time
 from collections import deque
-from typing import NoReturn
+from typing import Any, NoReturn
 
+from rich.console import Console
+
+from consigne.cli.chat_markdown import MarkdownStream
 from consigne.cli.terminal import Terminal
+from consigne.cli.text import one_line
+from consigne.client.events import OutputChunk
 
 _COMMAND = re.compile(r"/([a-z]+)(?:\s+(.*))?", re.DOTALL | re.IGNORECASE)
 _POLL_SECONDS = 0.05
@@ -24,10 +31,65 @@ class ChatTerminal(Terminal):
         self.streamed = ""
         """The text streamed since the last task ended."""
         self._next_messages: deque[str] = deque()
+        self._console = Console(stderr=True)
+        self._can_redraw = sys.stderr.isatty() and not self._console.is_dumb_terminal
+        self._open_outputs: dict[tuple[str, int], MarkdownStream] = {}
+        """The texts that are still being streamed, by output id and run."""
+        self._current_output: MarkdownStream | None = None
+        """The one that is being written at the cursor."""
+        self._next_drawing: asyncio.TimerHandle | None = None
+        self._drawing_pause = 0.0
 
-    def stream(self, text: str) -> None:
-        self.streamed += text
-        super().stream(text)
+    def stream(self, chunk: OutputChunk) -> None:
+        self.streamed += chunk.text
+        if not self._can_redraw:
+            super().stream(chunk)
+            return
+        key = chunk.output_id, chunk.run
+        if key not in self._open_outputs:  # Any earlier run of this output was cut short.
+            self._open_outputs = {other: text for other, text in self._open_outputs.items() if other[0] != key[0]}
+        markdown = self._open_outputs.setdefault(key, MarkdownStream(self._console))
+        if markdown is not self._current_output:
+            self._make_way()
+            self._current_output = markdown
+        markdown.add(chunk.text)
+        if chunk.done:
+            self._end_output(self._open_outputs.pop(key))
+        else:
+            self._draw_soon()
+
+    def say(self, text: str, **style: Any) -> None:
+        self._make_way()
+        super().say(text, **style)
+        self._draw_soon()
+
+    def end_line(self) -> None:
+        for markdown in self._open_outputs.values():
+            self._end_output(markdown)
+        super().end_line()
+
+    def _end_output(self, markdown: MarkdownStream) -> None:
+        """Shows all of that text so far, and puts the cursor on a new line."""
+        if markdown is not self._current_output:
+            self._make_way()
+        self._write(markdown.draw() + markdown.end_line())
+        self._current_output = None
+
+    def _make_way(self) -> None:
+        if markdown := self._current_output:
+            self._write(markdown.draw() + markdown.make_way())
+
+    def _draw_soon(self) -> None:
+        if self._current_output and self._next_drawing is None:
+            self._next_drawing = asyncio.get_running_loop().call_later(self._drawing_pause, self._draw)
+
+    def _draw(self) -> None:
+        self._next_drawing, started = None, time.monotonic()
+        if self._current_output:
+            self._write(self._current_output.draw())
+        self._drawing_pause = 4 * (
+            time.monotonic() - started
+        )  # A long block is slow to draw, so it is drawn less often.
 
     async def read(self, prompt: str) -> str:
         if line := self._entered_line():
@@ -54,7 +116,7 @@ class ChatTerminal(Terminal):
 
     def _keep(self, line: str) -> None:
         self._next_messages.append(_unless_command(line))
-        self.say("That will be sent after this task. Press Ctrl+C to send it now.", dim=True)
+        self.say(f"“{one_line(self._next_messages[-1])}” will be sent after this task. Ctrl+C sends it now.", dim=True)
 
 
 def _unless_command(line: str) -> str:

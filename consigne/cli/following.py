@@ -91,9 +91,7 @@ class Follower:
                 if self._runs.setdefault(event.output_id, event.run) != event.run:
                     self._runs[event.output_id] = event.run
                     say("      That text was cut short, and starts again.", dim=True)
-                self._terminal.stream(event.text)
-                if event.done:
-                    self._terminal.end_line()
+                self._terminal.stream(event)
             case events.StateChanged() if event.task.id == self._task_id and event.state in _STATES:
                 say(f"      {_STATES[event.state]}", fg="yellow")
             case events.TaskDelegated():

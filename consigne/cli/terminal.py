@@ -10,6 +10,7 @@ from typing import Any
 import typer
 
 from consigne.cli.text import inert
+from consigne.client.events import OutputChunk
 
 _STDIN = 0
 _PASTE_GAP_SECONDS = 0.03
@@ -52,13 +53,16 @@ class Terminal:
     def warn(self, text: str) -> None:
         self.say(text, fg="red")
 
-    def stream(self, text: str) -> None:
-        if text:
-            self._write(inert(text))
-            self._mid_line = not text.endswith("\n")
+    def stream(self, chunk: OutputChunk) -> None:
+        if chunk.text:
+            self._write(inert(chunk.text))
+            self._mid_line = not chunk.text.endswith("\n")
+        if chunk.done:
+            self.end_line()
 
     def end_line(self) -> None:
-        self.stream("\n" * self._mid_line)
+        self._write("\n" * self._mid_line)
+        self._mid_line = False
 
     async def read(self, prompt: str) -> str:
         """The next line or paste, trimmed. Raises `EOFError` when there is none. Other output waits meanwhile.
