@@ -1,13 +1,12 @@
 """What a worker gets when it takes a task. This is plain data: `rules/leases.py` checks it."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from consigne.models import Origin, Task
 from consigne.models.values import Ceilings
 
 
-@dataclass(frozen=True, slots=True)
-class Lease:
+class Lease(NamedTuple):
     """An attempt's right to write, with the revision and the version of the task that it began with."""
 
     task_id: str
@@ -18,8 +17,7 @@ class Lease:
     version: str | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class Claim:
+class Claim(NamedTuple):
     """A task that a worker has taken, with what its attempt needs in order to start."""
 
     lease: Lease

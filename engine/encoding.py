@@ -77,7 +77,7 @@ class Codec:
         if get_origin(annotation) is Iterable:  # Pydantic would give an iterator, which can be read only once.
             self._load = Codec(list[get_args(annotation)])._load  # type: ignore[misc]
         # `encode` has to decode what it wrote, and a result is decoded right afterwards. That copy is handed out once.
-        self._last_copy: dict[int, tuple[str, Any]] = {}
+        self._last_copy: tuple[str, Any] | None = None
         self._unchecked = {kind for kind in SCALARS if annotation is Any or annotation is kind}
 
     def encode(self, value: Any) -> str:
@@ -87,18 +87,19 @@ class Codec:
         """
         json_text, details, copy = self.prepare(value)
         encoded = join(json_text, details) if details else json_text
-        self._last_copy = {id(encoded): (encoded, copy)}
+        self._last_copy = encoded, copy
         return encoded
 
     def decode(self, encoded: str | None) -> Any:
         """Plain JSON, such as a person's answer, is validated by the annotation."""
-        if last := self._last_copy.pop(id(encoded), None):
+        if (last := self._last_copy) and last[0] is encoded:
+            self._last_copy = None
             return last[1]
         return self.read(*split(encoded)) if encoded and "\n" in encoded else self._validate(encoded or "null")
 
     def prepare(self, value: Any) -> tuple[str, Details | None, Any]:
         """The two lines of the stored form, and the copy that was decoded from them to prove them right."""
-        if type(value) not in SCALARS and isinstance(value, Iterator):
+        if is_iterator(value):
             value = list(value)
         try:
             return self._as_plain_json(value)
@@ -229,6 +230,10 @@ class Codec:
 codec = lru_cache(maxsize=1024)(Codec)
 
 
+def is_iterator(value: Any) -> bool:
+    return type(value) not in SCALARS and isinstance(value, Iterator)
+
+
 def _explained(error: ValidationError) -> FieldError:
     """Up to five problems in one error, whose path is that of the first."""
     problems = [
@@ -256,7 +261,7 @@ def dumps_typed(value: Any) -> str:
 
     A receiver that declares the value's type gets an equal value. One that declares no type gets plain JSON.
     """
-    if isinstance(value, Iterator):
+    if is_iterator(value):
         value = list(value)
     plain = None
     with suppress(ValueError, RecursionError):
@@ -349,5 +354,10 @@ def _canonical(value: Any) -> Any:
             fields = dict(BaseModel.__iter__(value))
         return _canonical(fields)
     if dataclasses.is_dataclass(value):
-        return _canonical({field.name: getattr(value, field.name) for field in dataclasses.fields(value)})
+        return _canonical({name: getattr(value, name) for name in _field_names(kind)})
     return to_jsonable_python(value, bytes_mode="base64", serialize_unknown=True)
+
+
+@lru_cache(maxsize=1024)
+def _field_names(dataclass: Any) -> list[str]:
+    return [field.name for field in dataclasses.fields(dataclass)]

@@ -55,6 +55,7 @@ class Call:
         except TypeError as error:
             self._named, self._problem = {"args": args, "kwargs": kwargs}, f"Bad arguments for {tool.name}: {error}."
         self._slot = run.journal.next_slot(fingerprint or self._fingerprint())
+        self._is_keyed = self._slot.is_keyed
 
     def _fingerprint(self) -> str:
         """Under a former name of the tool if the journal has the call so, and otherwise under its present one."""
@@ -87,7 +88,7 @@ class Call:
         try:
             if entry and entry.turn is not None:
                 return await self._hand_over(entry)
-            if not self._slot.is_keyed:
+            if not self._is_keyed:
                 return await self._hand_over(await self._conclude())
             async with run.locks[self._slot.fingerprint]:
                 return await self._hand_over(await self._conclude())
@@ -104,10 +105,10 @@ class Call:
         try:
             result = await notes.hand_over(self._run, entry)
         except EffectUnknown:
-            if self._slot.is_keyed:
+            if self._is_keyed:
                 journal.keyed_in_doubt[self._slot.fingerprint].append(entry.id)
             raise
-        if self._slot.is_keyed:
+        if self._is_keyed:
             journal.keyed[self._slot.fingerprint] = entry
         try:
             return self._tool.signature.result.decode(result)
@@ -123,19 +124,20 @@ class Call:
             self._effect_id = self._effect_id or recorded.id
         if self._effect_id and not run.discarded:
             run.writer.abandon_effect(self._effect_id)
-            if self._slot.is_keyed:
+            if self._is_keyed:
                 run.journal.keyed_in_doubt[self._slot.fingerprint].append(self._effect_id)
 
     def _reach_reruns(self) -> Entry | None:
         """Returns this call's entry. If a try is known not to have happened, moves on to the slot of its rerun."""
         journal = self._run.journal
-        while True:
+        while self._slot in journal.entries:
             self._slot, entry = journal.reach(journal.entries, self._slot)
             if entry is None or entry.turn is not None or entry.state is not CallState.REJECTED:
                 return entry
             if entry.raised not in (None, EffectUnknown.__name__) and not entry.verification:
                 return entry
             self._slot = self._slot.rerun
+        return None
 
     async def _conclude(self) -> Entry:
         """The call's entry, with the result or the error that the agent is to get."""
@@ -169,7 +171,7 @@ class Call:
         run.unawaited.add(self, describe(tool))
         try:
             await run.catch_up()
-            if self._slot.is_keyed and (earlier := run.journal.keyed.get(self._slot.fingerprint)):
+            if self._is_keyed and (earlier := run.journal.keyed.get(self._slot.fingerprint)):
                 await run.read_in_full(earlier)
                 return notes.record(
                     run, self._slot, EntryKind.NOTE, tool.name, result=earlier.result, same_as_id=earlier.id

@@ -67,7 +67,9 @@ class Obstacles:
             self._follow(asked)
         if run.relation_keys:
             proposal.related_ids = await run.read(self._unseen_in_related_trees())
-        return replace(proposal, dismissed_ids=(*proposal.dismissed_ids, *run.journal.informed_of))
+        if run.journal.informed_of:
+            return replace(proposal, dismissed_ids=(*proposal.dismissed_ids, *run.journal.informed_of))
+        return proposal
 
     async def overcome(self, obstructed: Obstructed) -> None:
         """Returns when the call is worth proposing again. Raises `NotMade`."""

@@ -35,7 +35,7 @@ def describe(error: BaseException) -> str:
 
 def succeed(entry: Entry, value: Any, codec: Codec, limit: int, now: int) -> None:
     """Puts a result in the entry. If it cannot be stored, the entry says so, and the tool is not tried again."""
-    entry.ended_at, entry.error_type, entry.redacted = now, None, None
+    entry.assign(ended_at=now, error_type=None, redacted=None)
     try:
         encoded = codec.encode(value)
         if validation.size_of(encoded) > limit:
@@ -48,7 +48,7 @@ def succeed(entry: Entry, value: Any, codec: Codec, limit: int, now: int) -> Non
             (CallState.REJECTED, Rejected.__name__) if read else (CallState.UNKNOWN, EffectUnknown.__name__)
         )
     else:
-        entry.state, entry.result, entry.error, entry.raised = CallState.SUCCEEDED, encoded, None, None
+        entry.assign(state=CallState.SUCCEEDED, result=encoded, error=None, raised=None)
 
 
 def fail(entry: Entry, error: Exception, retries: int | None, now: int) -> float | None:

@@ -35,7 +35,7 @@ async def read(run: Run, tool: Tool[..., Any], entry: Entry, named: dict[str, An
         run.writer.record(entry, new=not stored)
         stored = True
 
-    entry.tries, entry.attempt, entry.ended_at = entry.tries + 1, run.lease.number, None
+    entry.assign(tries=entry.tries + 1, attempt=run.lease.number, ended_at=None)
     timer = asyncio.get_running_loop().call_later(_SHOW_READ_AFTER, record)
     try:
         delay = await _invoke(run, tool, entry, named)

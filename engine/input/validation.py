@@ -50,8 +50,10 @@ class Keyed:
     digest: str
 
 
-@dataclass(frozen=True)
+@dataclass
 class TaskDraft:
+    """A checked `NewTask`. Rules must not change it, since a rule can run several times."""
+
     agent: str
     request: str
     title: str
@@ -122,8 +124,9 @@ def with_key(draft: TaskDraft, new: NewTask, upload_checksums: Mapping[str, str 
     """Adds the idempotency key. Its fingerprint walks all of the input, which for megabytes takes seconds."""
     if new.idempotency_key is None:
         return draft
-    rest = fields_to_fingerprint(replace(draft, input=None, files=()))
-    return replace(draft, keyed=keyed(new.idempotency_key, rest, new.input, _named(draft.files, upload_checksums)))
+    rest = fields_to_fingerprint(draft) | {"input": None, "files": (), "keyed": None}
+    draft.keyed = keyed(new.idempotency_key, rest, new.input, _named(draft.files, upload_checksums))
+    return draft
 
 
 def fields_to_fingerprint(given: object) -> dict[str, Any]:

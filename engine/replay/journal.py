@@ -1,7 +1,7 @@
 """A run's view of its task's journal: what earlier runs recorded, and how far this one has come."""
 
 import asyncio
-from collections import Counter, defaultdict
+from collections import defaultdict
 from itertools import islice
 from typing import TypeVar
 
@@ -60,7 +60,7 @@ class Journal:
         self.delegated = False
         self._large_results: dict[str, Entry] = {}
         self._marks: dict[str, int] = {}
-        self._occurrences: Counter[str] = Counter()
+        self._occurrences: dict[str, int] = {}
         self._position = self._turn = 0
 
     async def load(self, db: Reader) -> None:
@@ -138,15 +138,16 @@ class Journal:
                 await db.read_rest([step, *ahead] if column == "result" else [step], column)
 
     def lacks_values_of(self, step: Step) -> bool:
-        return any(column != "arguments" or step.turn is None for column in unread(step))
+        lacking = unread(step)
+        return bool(lacking) and (step.turn is None or lacking.keys() != {"arguments"})
 
     def next_slot(self, fingerprint: str) -> Slot:
-        self._occurrences[fingerprint] += 1
-        return Slot.numbered(fingerprint, self._occurrences[fingerprint])
+        occurrence = self._occurrences[fingerprint] = self._occurrences.get(fingerprint, 0) + 1
+        return Slot.numbered(fingerprint, occurrence)
 
     def upcoming_slot(self, fingerprint: str) -> Slot:
         """What `next_slot` would give, without taking it."""
-        return Slot.numbered(fingerprint, self._occurrences[fingerprint] + 1)
+        return Slot.numbered(fingerprint, self._occurrences.get(fingerprint, 0) + 1)
 
     def has_unreached(self, fingerprint: str) -> bool:
         """Whether the next step with that fingerprint would be one that is recorded."""

@@ -60,10 +60,9 @@ def claim(
         capped=capped,
         running_in=ids.tree_of(id),
     )
-    task.attempt_id, task.ready = tx.add(attempt).id, False
     for revision in range(task.applied_revision + 1, task.revision + 1):
         tx.one(Amendment, ids.numbered(Amendment.KIND, id, revision)).applied_at = tx.now
-    task.applied_revision = task.revision
+    task.assign(attempt_id=tx.add(attempt).id, ready=False, applied_revision=task.revision)
     states.refresh(tx, task)
     origin = tx.one(Origin, ids.twin(Origin.KIND, id)).copy() if task.attempts == 1 else None
     lease = Lease(id, attempt.id, task.attempts, task.revision, resumable, version)
@@ -188,10 +187,9 @@ def _end(
     unknown_calls.ask_about_all(tx, task, except_ids=verified_next)
     if attempt.capped:
         tx.one(Agent, agent_id(task.agent)).running -= 1
-    attempt.state, attempt.error, attempt.ended_at = state, error, tx.now
-    attempt.lease_expires_at = attempt.running_in = task.attempt_id = None
-    task.crashes = task.crashes + 1 if abandoned and not attempt.recorded else 0
-    task.unproven = not returned
+    attempt.assign(state=state, error=error, ended_at=tx.now, lease_expires_at=None, running_in=None)
+    crashes = task.crashes + 1 if abandoned and not attempt.recorded else 0
+    task.assign(attempt_id=None, crashes=crashes, unproven=not returned)
     if returned:
         _prove_stop(tx, task, attempt)
     if task.pauses:

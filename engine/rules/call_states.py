@@ -29,8 +29,7 @@ _REPORTED = (
 def start_try(tx: Transaction, entry: Entry, attempt: int = 0) -> None:
     """Records the intent to run. From here on, the effect may have happened until something proves otherwise."""
     assert entry.effect is not Effect.EXTERNAL or not entry.tries, "an EXTERNAL effect runs once"
-    entry.tries += 1
-    entry.attempt, entry.ended_at, entry.escaped = attempt, None, False
+    entry.assign(tries=entry.tries + 1, attempt=attempt, ended_at=None, escaped=False)
     unknown_calls.set_state(tx, entry, CallState.STARTED)
 
 
@@ -40,8 +39,7 @@ def lose_worker(tx: Transaction, entry: Entry) -> None:
 
 
 def copy_report(tx: Transaction, entry: Entry, report: Entry) -> None:
-    for column in _REPORTED:
-        setattr(entry, column, getattr(report, column))
+    entry.assign(**{column: getattr(report, column) for column in _REPORTED})
     unknown_calls.set_state(tx, entry, report.state)
 
 

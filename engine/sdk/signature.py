@@ -3,7 +3,7 @@
 import inspect
 import json
 import sys
-from collections.abc import Awaitable, Callable, Collection, Coroutine, Iterator
+from collections.abc import Awaitable, Callable, Collection, Coroutine
 from contextlib import suppress
 from functools import cached_property, lru_cache, partial
 from types import SimpleNamespace
@@ -141,7 +141,7 @@ class Signature:
         if self._rest in named:
             named |= named.pop(self._rest)
         for name, value in named.items():
-            if isinstance(value, Iterator):  # Arguments are read twice, which would leave an iterator empty.
+            if encoding.is_iterator(value):  # Arguments are read twice, which would leave an iterator empty.
                 named[name] = list(value)
         return named
 

@@ -118,7 +118,8 @@ class Transaction:
 
     def all(self, model: type[R], wanted: Iterable[str]) -> list[R]:
         """The rows that exist among those ids, loaded together."""
-        wanted = list(wanted)
+        if not (wanted := list(wanted)):
+            return []
         if sum(self._want(model, "id", id) for id in wanted):
             raise Missing
         return [row for id in wanted if (row := self.get(model, id)) is not None]
@@ -151,7 +152,8 @@ class Transaction:
 
     def tree(self, id: str) -> Tree:
         """The tree that any id belongs to."""
-        return self.one(Tree, ids.tree_of(id))
+        tree_id = ids.tree_of(id)
+        return self._found.get(tree_id) or self.one(Tree, tree_id)
 
     def add(self, row: R) -> R:
         if type(row) is Tree:
@@ -160,6 +162,7 @@ class Transaction:
         assert scope is not None, f"the tree of {row.id} is not locked"
         scope.hold(row)
         self.log.append((scope, row, ADDED, None))
+        self._found[row.id] = row
         return row
 
     def emit(self, task: Task, kind: EventKind, **fields: Any) -> Event:

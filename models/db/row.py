@@ -49,22 +49,17 @@ class Table:
                     values[name] = decode(value)
                 except (ValueError, KeyError, TypeError):
                     values.setdefault(UNREADABLE, {})[name] = values.pop(name)
-        return _build(self.model, values)
+        row = _new(self.model)
+        _set_values(row, values)
+        _set_watcher(row, None)
+        return row
 
 
 table_of: Callable[[type["Row"]], Table] = cache(Table)
-_set = object.__setattr__
 
 
 def unreadable_columns(row: "Row") -> list[str]:
     return list(row.__dict__.get(UNREADABLE, ()))
-
-
-def _build(model: type["Row"], values: dict[str, Any]) -> Any:
-    row = object.__new__(model)
-    _set(row, "__dict__", values)
-    _set(row, "_watcher", None)
-    return row
 
 
 class _RowType(ModelMeta):
@@ -94,24 +89,37 @@ class Row(Model, metaclass=_RowType):
 
     def __init__(self, **values: Any) -> None:
         defaults = table_of(type(self)).defaults
-        _set(self, "__dict__", held := defaults | values)
+        _set_values(self, held := defaults | values)
         if len(held) != len(defaults):
             raise TypeError(f"{type(self).__name__} has no column named {(held.keys() - defaults).pop()!r}.")
-        _set(self, "_watcher", None)
+        _set_watcher(self, None)
 
     def __setattr__(self, column: str, value: Any) -> None:
         values = self.__dict__
-        if column not in values:
+        try:
+            old, watcher = values[column], self._watcher
+        except (KeyError, AttributeError):
             # Tortoise builds the rows of a queryset by assignment, and libraries add private attributes.
             if column not in table_of(type(self)).defaults and column[0] != "_" and hasattr(self, "_watcher"):
-                raise AttributeError(f"{type(self).__name__} has no column named {column!r}.")
-        elif (old := values[column]) is value:
-            return
-        elif (watcher := getattr(self, "_watcher", None)) is not None:
-            if old == value:
-                return
-            watcher.changing(self, column, old, value)
+                raise AttributeError(f"{type(self).__name__} has no column named {column!r}.") from None
+        else:
+            if watcher is not None:
+                if old is value or old == value:
+                    return
+                watcher.changing(self, column, old, value)
         values[column] = value
+
+    def assign(self, **new: Any) -> None:
+        """Sets several columns. It does the same as assigning each, in about a third of the time."""
+        values, watcher = self.__dict__, self._watcher
+        for column, value in new.items():
+            if (old := values[column]) is value:
+                continue
+            if watcher is not None:
+                if old == value:
+                    continue
+                watcher.changing(self, column, old, value)
+            values[column] = value
 
     @classmethod
     async def _refuse_write(cls, *arguments: Any, **options: Any) -> NoReturn:
@@ -120,11 +128,20 @@ class Row(Model, metaclass=_RowType):
     save = delete = create = get_or_create = update_or_create = _refuse_write
 
     def watch(self, watcher: Watcher) -> None:
-        _set(self, "_watcher", watcher)
+        _set_watcher(self, watcher)
 
     def copy(self) -> Self:
         """A snapshot that no transaction watches or changes."""
-        return _build(type(self), self.__dict__.copy())  # type: ignore[no-any-return]
+        copy = _new(type(self))
+        _set_values(copy, self.__dict__.copy())
+        _set_watcher(copy, None)
+        return copy
+
+
+# These go around `Row.__setattr__`, and are the quickest way to build a row.
+_new = object.__new__
+_set_values = vars(Model)["__dict__"].__set__
+_set_watcher = vars(Row)["_watcher"].__set__
 
 
 class TreeRow(Row):

@@ -36,7 +36,9 @@ class NotRead(Exception):
 def unread(row: Row) -> Mapping[str, int]:
     """The columns that the row still lacks, each with the size of its value in bytes."""
     values = row.__dict__
-    return {column: size for column, size in values.get(_SIZES, {}).items() if column not in values}
+    if _SIZES not in values:
+        return {}
+    return {column: size for column, size in values[_SIZES].items() if column not in values}
 
 
 class _LeftOut:
