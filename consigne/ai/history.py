@@ -14,26 +14,43 @@ if TYPE_CHECKING:
     from consigne.ai.conversation import Conversation
 
 _FIRST_PAGE = 20
+_SPARE_TURNS = 5
+_MOST_GROWTH = 4
 _RESULT_CHARACTERS = 8_000
 _MESSAGES = TypeAdapter(list[Message])
 
 
 async def earlier_messages(ctx: Context, tokens: int) -> list[Message]:
     """The latest whole turns that fit in so many tokens, oldest first."""
-    last = _FIRST_PAGE
-    while ctx.in_chat and tokens:
-        turns, room = await ctx.history(last), tokens
-        fitting: list[list[Message]] = []
-        for turn in reversed(turns):
-            forms = (_transcript(turn), _summary(turn))  # A turn that is too long with its calls may fit without.
-            if (messages := next((form for form in forms if form and _size(form) <= room), None)) is None:
-                break
-            fitting.append(messages)
-            room -= _size(messages)
-        if len(fitting) < last:
-            return [message for messages in reversed(fitting) for message in messages]
-        last *= 4
-    return []
+    if not (ctx.in_chat and tokens):
+        return []
+    newest_first: list[list[Message]] = []
+    used, page_size, oldest = 0, _FIRST_PAGE, None
+    while True:
+        turns = await ctx.history(page_size, before=oldest)
+        fitting = _latest_that_fit(turns, tokens - used)
+        newest_first += fitting
+        if len(fitting) < page_size:
+            break
+        used += sum(map(_size, fitting))
+        oldest = turns[0]
+        # Reads as many more as would fit if they were of the same size, but never many more than have been of use.
+        expected = (tokens - used) * len(newest_first) // used
+        page_size = min(expected + _SPARE_TURNS, _MOST_GROWTH * len(newest_first))
+    return [message for messages in reversed(newest_first) for message in messages]
+
+
+def _latest_that_fit(turns: list[Turn], room: int) -> list[list[Message]]:
+    """The messages of each turn, from the newest, up to the first turn that there is no room for."""
+    fitting = []
+    for turn in reversed(turns):
+        messages = _transcript(turn)
+        if not messages or _size(messages) > room:
+            messages = _summary(turn)  # A turn that is too long with its calls may fit without them.
+        if (room := room - _size(messages)) < 0:
+            break
+        fitting.append(messages)
+    return fitting
 
 
 async def keep(conversation: "Conversation", messages: Iterable[Message]) -> None:

@@ -188,15 +188,18 @@ class Context(Generic[Input]):
 
     # The conversation
 
-    async def history(self, last: int | None = None) -> list[ConversationTurn]:
+    async def history(
+        self, last: int | None = None, *, before: ConversationTurn | None = None
+    ) -> list[ConversationTurn]:
         """The earlier turns that had finished when this task first asked, oldest first. `last` keeps only so many.
 
-        It is empty outside a conversation, and in a delegated task.
+        To read further back, pass the oldest turn so far as `before`. The history is empty outside a conversation,
+        and in a delegated task.
         """
         await notes.enter(self._run)
         if last is not None and last < 0:
             raise rejection("`last` cannot be negative.")
-        return await history.read(self._run, last)
+        return await history.read(self._run, last, before)
 
     async def keep_transcript(self, transcript: Any) -> None:
         """Stores a JSON value that later turns get as this turn's `transcript`. The last one given counts."""

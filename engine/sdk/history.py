@@ -5,6 +5,7 @@ are read from their own tasks, as they were at that cut: a turn that was retried
 """
 
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 from consigne import models
@@ -28,6 +29,8 @@ class Turn:
     """A message of the conversation, and how its task ended."""
 
     task_id: str
+    position: str
+    """Sorts the turns of a conversation from the oldest."""
     agent: str
     text: str
     files: list[File]
@@ -46,10 +49,12 @@ class Turn:
         return self.outcome.summary if self.outcome else None
 
 
-async def read(run: Run, last: int | None) -> list[Turn]:
+async def read(run: Run, last: int | None, before: Turn | None) -> list[Turn]:
     if run.task.conversation_id is None:
         return []
-    return await run.read(_turns(run, await _cut(run), last))
+    cut = await _cut(run)
+    end = cut.place if before is None else min(cut.place, before.position)
+    return await run.read(_turns(run, cut.version, end, last))
 
 
 async def keep_transcript(run: Run, transcript: Any) -> None:
@@ -67,9 +72,9 @@ async def _cut(run: Run) -> HistoryCut:
     return HistoryCut(*encoding.loads(await notes.applied(run, "history", (), run.writer.read_history)))
 
 
-async def _turns(run: Run, cut: HistoryCut, last: int | None) -> list[Turn]:
+async def _turns(run: Run, version: int, before: str, last: int | None) -> list[Turn]:
+    """The last turns before that position which had ended at that version of the conversation, oldest first."""
     turns: list[Turn] = []
-    before = cut.place
     while size := _PAGE if last is None else min(last - len(turns), _PAGE):
         tasks = await run.store.db.select(
             Task,
@@ -79,7 +84,7 @@ async def _turns(run: Run, cut: HistoryCut, last: int | None) -> list[Turn]:
             order="-place",
             limit=size,
         )
-        if ended := [(task, ending) for task in tasks if (ending := _ending_at(task, cut.version))]:
+        if ended := [(task, ending) for task in tasks if (ending := _ending_at(task, version))]:
             turns += await _load(run, ended)
         if len(tasks) < size:
             break
@@ -88,6 +93,7 @@ async def _turns(run: Run, cut: HistoryCut, last: int | None) -> list[Turn]:
 
 
 def _ending_at(task: Task, version: int) -> TurnEnding | None:
+    """How the turn had last ended at that version of the conversation. A turn that is retried ends more than once."""
     return next((ending for ending in reversed(task.turn_endings or ()) if ending.version <= version), None)
 
 
@@ -96,22 +102,23 @@ async def _load(run: Run, ended: list[tuple[Task, TurnEnding]]) -> list[Turn]:
     origins = {row.task_id: row for row in await db.select(Origin, id__in=[ids.twin("origin", id) for id in endings])}
     amendments = await _amendments(db, endings)
     transcripts = await _transcripts(db, endings)
-    ended = [(task, ending) for task, ending in ended if task.id in origins]
+    ended = [(task, ending) for task, ending in ended if task.id in origins]  # The others have just been deleted.
 
-    given = {
+    sent_file_ids = {
         task.id: [*(origins[task.id].file_ids or ()), *(id for row in amendments[task.id] for id in row.file_ids)]
         for task, _ in ended
     }
     results = {task.id: task.outcome for task, ending in ended if task.outcome and ending.state is TaskState.COMPLETED}
-    file_ids = [id for some in (*given.values(), *(outcome.file_ids for outcome in results.values())) for id in some]
+    file_ids = list(chain(*sent_file_ids.values(), *(outcome.file_ids for outcome in results.values())))
     files = {file.id: file for file in await run.readable_files.load(file_ids)}
     run.readable_files.earlier_file_ids = tuple({*run.readable_files.earlier_file_ids, *files})
     return [
         Turn(
             task_id=task.id,
+            position=task.place,
             agent=task.agent,
             text=origins[task.id].request,
-            files=[files[id] for id in given[task.id] if id in files],
+            files=[files[id] for id in sent_file_ids[task.id] if id in files],
             amendments=[row.text for row in amendments[task.id]],
             state=ending.state,
             outcome=outcomes.with_files(results[task.id], files) if task.id in results else None,

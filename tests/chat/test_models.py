@@ -6,7 +6,7 @@ from pydantic_ai.messages import ModelResponse, TextPart, ToolCallPart
 from pydantic_ai.models.function import FunctionModel
 
 import consigne.ai
-from consigne import App, Effect, NewMessage, Role, Viewer
+from consigne import App, Context, Effect, NewMessage, Role, Viewer
 from consigne.testing import TestEngine
 
 ADA, BOB = Viewer("ada", Role.MEMBER), Viewer("bob", Role.MEMBER)
@@ -55,3 +55,33 @@ async def test_with_a_crash_in_each_turn_the_model_hears_exactly_its_owners_chat
             assert (requests[0], requests[-1]) == (first, second)
             assert all(request in (first, second) for request in requests)
             said[viewer] += exchange(city)
+
+
+async def test_a_long_chat_gives_the_model_its_latest_turns_and_reads_hardly_any_others(monkeypatch):
+    requests, read, history = [], [], Context.history
+
+    async def respond(messages, info):
+        requests.append([content for _, content in words_of(messages)])
+        return ModelResponse([TextPart("Yes")])
+
+    async def counted_history(ctx, *arguments, **options):
+        read.extend(turns := await history(ctx, *arguments, **options))
+        return turns
+
+    app = App()
+    consigne.ai.register(app, Agent(FunctionModel(respond), name="guide"), stream=False, history_tokens=300)
+
+    @app.agent()
+    async def nodder(ctx):
+        return "Ok"  # With its message, this makes a turn of ten tokens.
+
+    monkeypatch.setattr(Context, "history", counted_history)
+    async with TestEngine(app) as engine:
+        for number in range(60):
+            await engine.send_message(NewMessage("long", "nodder", str(number)))
+        await engine.settle()
+        await engine.send_message(NewMessage("long", "guide", "Last"))
+        await engine.settle()
+
+    assert requests == [[*(text for number in range(30, 60) for text in (str(number), "Ok")), "Last"]]
+    assert len(read) <= 35
