@@ -50,9 +50,12 @@ class Settings(BaseSettings, TransportSettings, EngineSettings, NotificationSett
         env_settings.env_vars = {
             name.lower(): value
             for name, value in (*in_file.items(), *env_settings.env_vars.items())
-            if value and not (name.endswith("_port") and _SERVICE_LINK.match(value))
+            if value
+            and name.upper().startswith(env_files.PREFIX)
+            and not (name.endswith("_port") and _SERVICE_LINK.match(value))
         }
-        return init_settings, env_settings
+        # Looking up every setting takes a quarter of the time that a `TestEngine` needs to start.
+        return (init_settings, env_settings) if env_settings.env_vars else (init_settings,)
 
     @field_validator("origins", mode="before")
     @classmethod

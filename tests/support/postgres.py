@@ -140,7 +140,9 @@ class Postgres:
             migrate(self.url(_TEMPLATE))
             self._has_template = True
         name = f"test_{next(self._numbers)}"
-        self.execute(f"CREATE DATABASE {name} TEMPLATE {_TEMPLATE if migrated else 'template0'}")
+        # Since version 15, PostgreSQL copies through its log unless told otherwise, which takes twice as long.
+        strategy = "STRATEGY FILE_COPY" if float((self.folder / "data/PG_VERSION").read_text()) >= 15 else ""
+        self.execute(f"CREATE DATABASE {name} TEMPLATE {_TEMPLATE if migrated else 'template0'} {strategy}")
         return self.url(name)
 
     def drop_database(self, url):

@@ -11,6 +11,7 @@ from consigne.cli import COLLECTOR_THRESHOLDS
 
 _SLOW_FOLDERS = ["browser", "chaos", "faults", "operations", "ai", "cli", "server", "resolvers"]
 """These start first, so that the run does not end with one process still busy and the others idle."""
+_DATABASES = ["sqlite", "postgres"]
 _ABOUT_STORAGE = ["effects", "faults", "models", "operations", "reads"]
 
 gc.set_threshold(*COLLECTOR_THRESHOLDS)  # As in `consigne serve`.
@@ -20,37 +21,38 @@ def pytest_addoption(parser):
     parser.addoption("--every-database", action="store_true", help="run each case of a test on both databases")
 
 
-def _left_out_by_taking_turns(items):
-    """The tests of a file take turns with the two databases.
+def _turn_of(item):
+    """Which cases take turns with this one, what this case is, and its database. None if it takes no turns.
 
-    In the folders about storage, only the cases of one test take turns, so each test still meets both.
+    The tests of a file take turns, and so do the files whose tests share a database. In the folders about storage
+    only the cases of one test take turns, so that each test still meets both databases.
     """
+    parameters = item.callspec.params if hasattr(item, "callspec") else {}
+    about_storage = item.path.parent.name in _ABOUT_STORAGE
+    if "db_url" in parameters:
+        others = tuple(part for part in item.callspec.id.split("-") if part not in _DATABASES)
+        return (item.path, about_storage and item.originalname), (item.originalname, others), parameters["db_url"]
+    if "module_db_url" in parameters and not about_storage:
+        return "files", item.path, parameters["module_db_url"]
+    return None
+
+
+def _left_out_by_taking_turns(items):
+    """The first case of a group keeps only SQLite, the second only PostgreSQL, and so on. A lone case keeps both."""
     groups = defaultdict(lambda: defaultdict(list))
     for item in items:
-        if hasattr(item, "callspec") and "db_url" in item.callspec.params:
-            case = "-".join(part for part in item.callspec.id.split("-") if part not in ("sqlite", "postgres"))
-            group = item.path, item.originalname if item.path.parent.name in _ABOUT_STORAGE else None
-            groups[group][item.originalname, case].append(item)
+        if turn := _turn_of(item):
+            group, case, database = turn
+            groups[group][case].append((item, database))
     return {
         item
         for cases in groups.values()
-        for number, on_each_database in enumerate(cases.values())
-        for item in on_each_database
-        if len(cases) > 1 and item is not on_each_database[number % len(on_each_database)]
+        if len(cases) > 1
+        for runs, chosen in zip(cases.values(), cycle(_DATABASES))
+        if len({database for _, database in runs}) > 1
+        for item, database in runs
+        if database != chosen
     }
-
-
-def _left_out_of_shared_databases(items):
-    """The files whose tests share one database take turns too."""
-    sharing = [
-        item
-        for item in items
-        if hasattr(item, "callspec")
-        and "module_db_url" in item.callspec.params
-        and item.path.parent.name not in _ABOUT_STORAGE
-    ]
-    chosen = dict(zip(dict.fromkeys(item.path for item in sharing), cycle(("sqlite", "postgres"))))
-    return {item for item in sharing if item.callspec.params["module_db_url"] != chosen[item.path]}
 
 
 @pytest.hookimpl(optionalhook=True)
@@ -63,7 +65,7 @@ def pytest_xdist_auto_num_workers():
 def pytest_collection_modifyitems(config, items):
     """One process runs all the tests of a file, which often share a server, and one runs all those in the browser."""
     if not config.getoption("every_database"):
-        left_out = _left_out_by_taking_turns(items) | _left_out_of_shared_databases(items)
+        left_out = _left_out_by_taking_turns(items)
         config.hook.pytest_deselected(items=list(left_out))
         items[:] = [item for item in items if item not in left_out]
     rank = {folder: place for place, folder in enumerate(_SLOW_FOLDERS)}
