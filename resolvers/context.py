@@ -33,6 +33,11 @@ class RequestContext:
         for row in rows:
             self._rows[row.id] = row
 
+    @property
+    def needed_only_primed_tasks(self) -> bool:
+        """Whether all that was resolved since the last `reset` came from the tasks that were given to `prime`."""
+        return not (self._loaders and self._loaders.went_beyond_given_tasks)
+
     def reset(self) -> None:
         """Forgets every row, so that what is resolved next is current."""
         if self._loaders:

@@ -18,6 +18,9 @@ from consigne.resolvers.replies import Failed, encode, encode_errors
 class ExtendedOperation:
     """An invalid operation is run as a query too, so that the extensions see it. It then raises `Failed`."""
 
+    is_ending = False
+    """Strawberry does not tell which result is the last."""
+
     def __init__(
         self,
         schema: Schema,

@@ -37,10 +37,22 @@ class Loaders:
     shows of the tree is then at least as recent as the cursor.
     """
 
-    __slots__ = ("_batches", "_db", "_engine", "_large_bytes", "_redacted", "_rows", "_tree_first", "viewer")
+    __slots__ = (
+        "_batches",
+        "_db",
+        "_engine",
+        "_large_bytes",
+        "_redacted",
+        "_rows",
+        "_tree_first",
+        "viewer",
+        "went_beyond_given_tasks",
+    )
 
     def __init__(self, engine: Engine, viewer: Viewer, rows: dict[str, Any], *, tree_first: bool) -> None:
         self.viewer = viewer
+        self.went_beyond_given_tasks = False
+        """True once a field has asked for a tree's row, or for anything that is not among `rows`."""
         self._engine = engine
         self._db = engine.db
         self._rows = rows
@@ -86,7 +98,7 @@ class Loaders:
         return then(self.many(Task, set(map(redaction.task_of, concerned))), redact)
 
     async def tree(self, id: str) -> Tree:
-        tree_id = ids.tree_of(id)
+        tree_id, self.went_beyond_given_tasks = ids.tree_of(id), True
         trees = await self._unchecked(Tree, [tree_id])
         return trees[0] if trees else Tree(id=tree_id)  # Deleted during the request, so empty.
 
@@ -165,7 +177,7 @@ class Loaders:
         return [row for id in wanted if (row := self._rows[id]) is not None]
 
     def _loader(self, read: Callable[..., Awaitable[Sequence[Any]]], *shape: Hashable) -> DataLoader[Any, Any]:
-        key = read.__name__, shape
+        key, self.went_beyond_given_tasks = (read.__name__, shape), True
         if (loader := self._batches.get(key)) is None:
             loader = self._batches[key] = DataLoader(lambda keys: read(keys, *shape))
         return loader

@@ -102,9 +102,11 @@ class Subscription(ConversationSubscriptions):
             return [] if task is None else [task]  # The next snapshot reports the deletion.
 
         async with aclosing(watch.snapshots(context.viewer, id)) as snapshots:
-            async for watched, tree, task in snapshots:
-                key = (id, tree.version) if watched.watchers[id] > 1 else None
-                yield PendingMessages(current, (tree, task), key, tree.version, _state_summary(task))
+            async for snapshot in snapshots:
+                tree, task = snapshot.tree, snapshot.task
+                key = (id, tree.version) if snapshot.watched.watchers[id] > 1 else None
+                yield (sent := PendingMessages(current, (tree, task), key, tree.version, _state_summary(task)))
+                snapshot.task_is_enough = sent.needed_only_tasks
 
     @_subscription(
         TaskPayload,
@@ -126,10 +128,12 @@ class Subscription(ConversationSubscriptions):
             return
         payloads = partial(ready, [Reply(created.id)])
         async with aclosing(watch.snapshots(context.viewer, created.id)) as snapshots:
-            async for _, tree, task in snapshots:
-                yield PendingMessages(payloads, (tree, task), state_summary=_state_summary(task))
-                if task.finished:
+            async for snapshot in snapshots:
+                rows, summary = (snapshot.tree, snapshot.task), _state_summary(snapshot.task)
+                yield (sent := PendingMessages(payloads, rows, state_summary=summary, is_last=snapshot.task.finished))
+                if sent.is_last:
                     return
+                snapshot.task_is_enough = sent.needed_only_tasks
 
     @_subscription(
         list[TaskChange],

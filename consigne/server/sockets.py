@@ -190,7 +190,8 @@ class Socket:
             # Kept in a variable, a cancelled task would form a cycle with its own traceback.
             return self._operations.get(id) is asyncio.current_task()
 
-        async def send_results(results: Sequence[str], *, more: bool = False) -> None:
+        async def send_results(results: Sequence[str]) -> None:
+            more = operation.is_ending or operation.kind is not OperationType.SUBSCRIPTION  # Then `complete` follows.
             for number, result in enumerate(results, 1):
                 if wanted():
                     await self._send_text(f'{head}"next","payload":{result}}}', more=more or number < len(results))
@@ -200,7 +201,7 @@ class Socket:
             if operation.kind is OperationType.SUBSCRIPTION:
                 await operation.stream(send_results)
             else:
-                await send_results([await operation.execute()], more=True)
+                await send_results([await operation.execute()])
         except Failed as failed:
             last = f'{head}"error","payload":{failed.errors}}}'
         if wanted():

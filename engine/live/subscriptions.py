@@ -40,6 +40,15 @@ class Page:
         return [event for event in events if event.path.startswith(self.path)] if self.path else events
 
 
+@dataclass(slots=True)
+class Snapshot:
+    watched: WatchedTree
+    tree: Tree
+    task: Task
+    task_is_enough: bool = False
+    """The reader sets this if it used nothing but `task`. The next snapshot then waits for that row to change."""
+
+
 class Watch:
     """All that a process can subscribe to. A task that the viewer may not see, or that is deleted, raises `Refusal`."""
 
@@ -54,15 +63,15 @@ class Watch:
         """By name, to be run until the engine stops."""
         return {"tree events": self.trees.run, "task changes": self.tasks.run, "wait changes": self.waits.run}
 
-    async def snapshots(self, viewer: Viewer, task_id: str) -> AsyncGenerator[tuple[WatchedTree, Tree, Task]]:
+    async def snapshots(self, viewer: Viewer, task_id: str) -> AsyncGenerator[Snapshot]:
         """Yields the task now and after each change in its tree. Changes outside its own row come 50 ms apart."""
         watched = await self.trees.join(task_id, events=False)
         try:
             while True:
                 tree, task = _visible_rows(watched, task_id, viewer)
-                yield watched, tree, task
+                yield (snapshot := Snapshot(watched, tree, task))
                 if watched.tasks[task_id] is task and not watched.gone:
-                    await watched.changed(task_id, seconds=_COALESCE_SECONDS)
+                    await watched.changed(task_id, seconds=None if snapshot.task_is_enough else _COALESCE_SECONDS)
                 while watched.tree is tree and not watched.gone:
                     await watched.changed()
         finally:

@@ -14,6 +14,7 @@ from graphql import (
     OperationType,
     get_argument_values,
     get_nullable_type,
+    is_composite_type,
     is_leaf_type,
     is_list_type,
     is_non_null_type,
@@ -133,6 +134,16 @@ class PlannedExecutor(Executor):
             raise
         return _completed(results, pending) if pending else results
 
+    def complete_value(self, kind: Any, details: Any, info: Any, path: Path, result: Any, position: Any) -> Any:
+        """Goes straight to an object's fields. The base class would check the types of our own rows on the way."""
+        if result is None or (composite := _composite(kind)) is None or isinstance(result, Exception):
+            return super().complete_value(kind, details, info, path, result, position)
+        if type(composite) is not GraphQLObjectType:
+            composite = self.schema.type_map[composite.resolve_type(result, info, composite)]
+        self._count_object()
+        selection = self.collect_subfields(composite, details).grouped_field_set
+        return self.execute_fields(composite, result, path, selection, position)
+
     def complete_list_item_value(self, item: Any, completed: list[Any], *arguments: Any) -> bool:
         if is_later := super().complete_list_item_value(item, completed, *arguments):
             completed[-1] = _Branch(completed[-1])
@@ -168,6 +179,12 @@ async def _completed(results: dict[str, Any], pending: list[str]) -> dict[str, A
         values = await gather_with_cancel(*(_Branch(results[name]) for name in pending))
         results.update(zip(pending, values, strict=True))
     return results
+
+
+@cache
+def _composite(kind: Any) -> Any:
+    """The object type, interface or union that the type stands for. None for a list, a scalar or an enum."""
+    return nullable if is_composite_type(nullable := get_nullable_type(kind)) else None
 
 
 @cache

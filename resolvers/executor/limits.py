@@ -92,12 +92,11 @@ class Executor(StrawberryGraphQLCoreExecutionContext):
         super().__init__(*arguments, **options)
         self.is_awaitable = is_pending
 
-    def complete_object_value(self, *arguments: Any) -> Any:
+    def _count_object(self) -> None:
         self._objects += 1
         settings = self.context_value.settings
         if self._objects > settings.max_query_objects:
             raise _past("The result holds more objects than", "max_query_objects", settings)
-        return super().complete_object_value(*arguments)
 
     def complete_leaf_value(self, kind: Any, result: Any) -> Any:  # type: ignore[override]
         value = super().complete_leaf_value(kind, result)

@@ -20,12 +20,14 @@ from consigne.schema.context import ready
 class Execution:
     """A plan, with the variables and the context of one request."""
 
-    __slots__ = ("_context", "_plan", "_variables")
+    __slots__ = ("_context", "_plan", "_variables", "is_ending")
 
     def __init__(self, plan: PlannedExecutor, context: RequestContext, variables: VariableValues) -> None:
         self._plan = plan
         self._context = context
         self._variables = variables
+        self.is_ending = False
+        """Whether the results that `messages` has just yielded are known to be its last."""
 
     async def messages(self) -> AsyncGenerator[Sequence[str]]:
         """Runs a subscription, and yields its results as JSON text, some at a time."""
@@ -43,6 +45,7 @@ class Execution:
                     continue
                 if results and (results, pending.state_summary) != last_sent:
                     last_sent = (results, pending.state_summary) if pending.state_summary else None
+                    self.is_ending = pending.is_last
                     yield results
 
     def _results_of(self, pending: PendingMessages) -> Awaitable[Sequence[str]]:
@@ -61,6 +64,7 @@ class Execution:
                 messages.append(self._encoded(result))
                 if (size := size + len(messages[-1])) > limit:
                     raise ReplyTooLarge(limit)
+            pending.needed_only_tasks = context.needed_only_primed_tasks
         finally:
             context.reset()  # The next message must show nothing stale, and an idle reader should hold no rows.
         return messages

@@ -23,3 +23,7 @@ class PendingMessages:
     """If it is set, the messages are skipped when their JSON and this summary are both unchanged."""
     split: Callable[[Any], Sequence[Any]] = lambda payload: [payload]
     """Splits a payload into the smallest ones that together say the same. Used when a message is too large."""
+    is_last: bool = False
+    """The subscription completes after these messages."""
+    needed_only_tasks: bool = False
+    """Set by the executor if the messages were made from nothing but the tasks among `rows`."""

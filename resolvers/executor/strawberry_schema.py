@@ -24,6 +24,7 @@ from strawberry.extensions import SchemaExtension
 from strawberry.types import ExecutionContext
 
 from consigne.resolvers.context import RequestContext
+from consigne.resolvers.executor.direct_resolvers import call_resolvers_directly
 from consigne.resolvers.executor.documents import Document, Documents
 from consigne.resolvers.executor.execution import MESSAGE_SOURCE, PlannedExecutor
 from consigne.resolvers.executor.inputs import build_inputs_from_tables
@@ -68,6 +69,7 @@ class _NoContext:
 class Schema(strawberry.Schema):
     def __init__(self, *, extensions: Sequence[Any] = (), **options: Any) -> None:
         super().__init__(extensions=[*extensions, _Limits], execution_context_class=_Executor, **options)
+        call_resolvers_directly(self._schema)
         read_on_demand(self._schema)
         build_inputs_from_tables(self._schema)
         assert self._schema.subscription_type

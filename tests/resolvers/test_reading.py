@@ -93,7 +93,7 @@ async def test_a_commit_that_is_late_and_whose_notice_is_lost_still_reaches_read
         await engine.store.write(task.id, rename)
         await engine.advance(5)
         assert await told(changes, {task.id})
-        assert (await anext(snapshots))[2].title == "Renamed"
+        assert (await anext(snapshots)).task.title == "Renamed"
 
 
 async def test_a_page_stays_small_when_long_texts_follow_short_ones(engine, service):
