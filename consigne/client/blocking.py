@@ -5,10 +5,12 @@ import functools
 import os
 import threading
 from collections.abc import AsyncGenerator, Callable, Coroutine, Generator
+from concurrent.futures import CancelledError
 from contextlib import suppress
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 from consigne.client.client import Client
+from consigne.client.connection import CLOSED
 from consigne.client.handles import TaskHandle
 from consigne.client.results import File
 from consigne.client.tokens import TokenSource
@@ -33,6 +35,8 @@ class _LoopThread:
             future = asyncio.run_coroutine_threadsafe(coroutine, self._loop)
         try:
             return future.result()
+        except CancelledError:  # Another thread has closed the client, which ends the calls under way.
+            raise RuntimeError(CLOSED) from None
         finally:
             future.cancel()  # After Ctrl-C, the call must not go on unseen.
 

@@ -30,6 +30,7 @@ SMALL_REQUEST = 32 << 10
 
 The server closes a socket, with all its subscriptions, when a message is over its limit. This is below any such limit.
 """
+CLOSED = "This client is closed."
 _REQUESTS_AT_ONCE = 16
 """More requests wait their turn here. In httpx's own queue, each costs time in proportion to the queue's length."""
 _SUBSCRIPTIONS_PER_SOCKET = 500
@@ -69,6 +70,7 @@ class Outage:
         self._since: float | None = None
 
     async def wait_to_retry(self, error: Unreachable) -> None:
+        self._connection.check_usable()  # Closing the client also closes its sockets, which is no outage.
         if isinstance(error, _SocketLost):  # A resumed subscription may have had no result to end the last outage.
             self.end()
         is_first_failure = self._since is None
@@ -100,6 +102,18 @@ class Connection:
         self._connecting: asyncio.Task[None] | None = None
         self._takes_sockets = True
         self._closed = False
+        self._loop: asyncio.AbstractEventLoop | None = None
+
+    def check_usable(self) -> None:
+        """Raises if the client is closed, or if its connections belong to another event loop than the running one."""
+        if self._closed:
+            raise RuntimeError(CLOSED)
+        self._loop = self._loop or asyncio.get_running_loop()
+        if self._loop is not asyncio.get_running_loop():
+            raise RuntimeError(
+                "This Client was first used in another event loop, such as an earlier `asyncio.run`."
+                " Make a Client in each loop, or use one BlockingClient for the whole program."
+            )
 
     async def close(self) -> None:
         self._closed = True
@@ -210,8 +224,7 @@ class Connection:
         return reply
 
     async def _with_token(self, use: Callable[[str], Awaitable[T]]) -> T:
-        if self._closed:
-            raise RuntimeError("This client is closed.")
+        self.check_usable()
         return await self._token.use(use)
 
     async def _only_result(self, request: str) -> Json:
@@ -225,6 +238,7 @@ class Connection:
         return results[0]
 
     async def _subscribe_once(self, request: str) -> AsyncGenerator[Json]:
+        self.check_usable()
         subscribed_at = math.inf
         try:
             while not (socket := self._socket_with_room()):

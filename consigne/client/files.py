@@ -78,6 +78,8 @@ async def _file_input(connection: Connection, file: FileSource) -> Any:
         return file
     if isinstance(file, FileSummary):
         return {"name": file.name, "media_type": file.media_type, "file_id": file.id}
+    if not hasattr(file, "upload_id"):  # Importing `NewFile` would load the engine.
+        raise TypeError(f"`files` takes paths, not a {type(file).__name__}. For bytes, use `NewFile(name, content)`.")
     if file.content is None:
         return {"name": file.name, "media_type": file.media_type, "upload_id": file.upload_id, "file_id": file.file_id}
     content = file.content.encode() if isinstance(file.content, str) else file.content

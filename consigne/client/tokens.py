@@ -5,7 +5,7 @@ import inspect
 from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
-from consigne.client.errors import Unauthenticated
+from consigne.client.errors import ClientError, Unauthenticated, Unreachable
 
 T = TypeVar("T")
 TokenSource = str | Callable[[], str] | Callable[[], Awaitable[str]]
@@ -14,7 +14,7 @@ TokenSource = str | Callable[[], str] | Callable[[], Awaitable[str]]
 class RenewableToken:
     def __init__(self, source: TokenSource) -> None:
         self._source = source
-        self._token = _checked_token(source) if isinstance(source, str) else None
+        self._token = None if callable(source) else _checked_token(source)
         self._renewing = asyncio.Lock()
 
     async def use(self, request: Callable[[str], Awaitable[T]]) -> T:
@@ -33,9 +33,16 @@ class RenewableToken:
         assert callable(source)
         async with self._renewing:
             if self._token is None or self._token == refused:
-                # A plain function may block, so it gets a thread. An async one only makes its coroutine there.
-                token = await asyncio.to_thread(source)
-                self._token = _checked_token(await token if inspect.isawaitable(token) else token)
+                try:
+                    # A plain function may block, so it gets a thread. An async one only makes its coroutine there.
+                    token = await asyncio.to_thread(source)
+                    token = await token if inspect.isawaitable(token) else token
+                except Exception as error:
+                    if self._token is None or isinstance(error, ClientError):
+                        raise
+                    # The function has worked before, so the back end that it asks may only be restarting.
+                    raise Unreachable(f"Cannot get a new token: {error!r}.") from error
+                self._token = _checked_token(token)
             return self._token
 
 

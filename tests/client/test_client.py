@@ -103,10 +103,28 @@ async def test_errors_name_their_cause(tmp_path):
             await client.run("echo", "Go")
 
 
+async def test_a_slip_in_using_the_client_is_named(url, client, caplog):
+    with pytest.raises(ValueError, match="needs a token"):
+        Client(url, None)
+    with pytest.raises(TypeError, match="takes paths, not a bytes"):
+        await client.submit("copier", "Copy", files=[b"content"])
+
+    async with Client(url, TOKEN) as closing:
+        changes = closing.changes((await closing.submit("listener", "Listen")).id)
+        await anext(changes)
+        with pytest.raises(RuntimeError, match="another event loop"):
+            await asyncio.to_thread(asyncio.run, closing.viewer())
+    with pytest.raises(RuntimeError, match="is closed"):
+        [task async for task in changes]
+    assert "Trying again" not in caplog.text
+
+
 async def test_a_token_is_renewed_for_requests_and_for_a_stream_under_way(url, client):
-    minted = []
+    minted, failures = [], [LookupError("The back end is restarting")]
 
     async def mint():
+        if minted and failures:
+            raise failures.pop()
         minted.append(await client.create_token("ada", "MEMBER"))
         return minted[-1].token
 
