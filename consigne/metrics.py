@@ -23,7 +23,7 @@ SCRAPER = Viewer("metrics", Role.VIEWER)
 """A token that reads the metrics and, owning no task, nothing else."""
 
 _COMMIT_BUCKETS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)
-_READ_SECONDS = 5
+READ_SECONDS = 5
 _HOUR = 3_600_000_000
 
 
@@ -49,19 +49,26 @@ class Metrics:
         _gauge(self._process, "subscribers", "Subscriptions open on this server.").set_function(subscribers)
         self._up = _gauge(self._process, "database_up", "Whether this server can read and write its database.")
 
-    async def text(self, viewer: Viewer) -> bytes:
-        """During an outage of the database, it holds this process's own metrics alone."""
+    @staticmethod
+    def check_reader(viewer: Viewer) -> None:
         if viewer != SCRAPER and (viewer.role is not Role.ADMIN or viewer.task_id):
             message = f"Metrics need an ADMIN token, or a VIEWER token for the subject {SCRAPER.subject!r}."
             raise Refusal(ErrorCode.FORBIDDEN, message)
+
+    def text_during_outage(self) -> bytes:
+        """This process's own metrics alone."""
+        self._up.set(0)
+        return generate_latest(self._process)
+
+    async def text(self, viewer: Viewer) -> bytes:
+        self.check_reader(viewer)
         work = CollectorRegistry()
         try:
-            async with asyncio.timeout(_READ_SECONDS):
+            async with asyncio.timeout(READ_SECONDS):
                 for measure in (self._tasks, self._waits, self._outgoing, self._attempts, self._calls, self._usage):
                     await measure(work)
         except (DatabaseError, TimeoutError):
-            self._up.set(0)
-            return generate_latest(self._process)
+            return self.text_during_outage()
         self._up.set(self._engine.store.committer.available)
         return generate_latest(self._process) + generate_latest(work)
 

@@ -182,8 +182,7 @@ async def _console(service: Service, request: Request) -> Response:
 
 
 async def _metrics(service: Service, request: Request) -> Response:
-    text = await service.metrics.text((await service.access(request)).viewer)
-    return Response(text, media_type="text/plain; version=0.0.4")
+    return Response(await service.scrapers.scrape(request), media_type="text/plain; version=0.0.4")
 
 
 async def _health(service: Service, request: Request) -> Response:

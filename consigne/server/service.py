@@ -18,6 +18,7 @@ from consigne.models.db.opening import sqlite_path
 from consigne.resolvers.executor.strawberry_schema import Schema
 from consigne.resolvers.streaming import Api
 from consigne.server.persisted_queries import PersistedQueries
+from consigne.server.scrapers import Scrapers
 from consigne.server.sign_in import SignIn
 from consigne.settings import Settings
 
@@ -38,7 +39,7 @@ class Service:
         self.watch = Watch(engine.store)
         self.api = Api(engine, settings, self.watch, extended)
         self.persisted_queries = PersistedQueries()
-        self.metrics = Metrics(engine, lambda: self.api.subscribers)
+        self.scrapers = Scrapers(tokens, Metrics(engine, lambda: self.api.subscribers), self.access)
         self._streams: set[Callable[[], None]] = set()
         self._draining: asyncio.Task[None] | None = None
         engine.store.restore_listeners.insert(0, self._end_streams)  # Or lost tasks would look deleted.

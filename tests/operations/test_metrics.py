@@ -1,10 +1,16 @@
 import asyncio
 import re
+from functools import partial
 
+import httpx
+import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from consigne import NewTask
+from consigne import NewTask, Role
+from consigne.engine.auth.tokens import Access
 from consigne.metrics import SCRAPER, Metrics
+from consigne.models.db.database import Unavailable
+from consigne.server import scrapers
 from consigne.testing import TestEngine
 from tests.support.client import until
 from tests.support.processes import ROOT
@@ -55,11 +61,33 @@ async def test_metrics_need_the_right_token_count_subscribers_and_outlast_the_da
             await anext(results)
             scraped = await scrape(subject="metrics", role="VIEWER")
         assert parsed(scraped.text)["subscribers"] == 1
+        as_scraper = {"Authorization": scraped.request.headers["Authorization"]}
         await asyncio.to_thread(private_postgres.stop)
         assert parsed((await api.http.get("/metrics")).raise_for_status().text)["database_up"] == 0
-        # A minted token may have been revoked, which only the database can say.
-        await until(lambda: api.http.send(scraped.request), lambda response: response.status_code == 503)
+        # Once the server can no longer check the token, it opens nothing but this process's metrics.
+        ask = partial(api.http.post, "/graphql", json={"query": "{ __typename }"}, headers=as_scraper)
+        await until(ask, lambda response: response.status_code == 503)
+        assert parsed((await api.http.get("/metrics", headers=as_scraper)).raise_for_status().text)["database_up"] == 0
         assert (await api.http.get("/healthz")).status_code == 503
+
+
+@pytest.mark.parametrize("fate", ["kept", "revoked", "long unchecked", "never used", "refused"])
+async def test_only_a_token_that_lately_read_the_metrics_is_trusted_during_an_outage(db_url, monkeypatch, fate):
+    async def unavailable(token):
+        raise Unavailable("The database is unavailable.")
+
+    monkeypatch.setattr(scrapers, "TRUST_SECONDS", 0 if fate == "long unchecked" else 900)
+    server = World().app.asgi(db_url, token="t" * 32, worker=False)
+    async with server.running() as service, httpx.AsyncClient(transport=httpx.ASGITransport(server)) as http:
+        admin = Access(service.tokens, await service.tokens.authenticate("t" * 32))
+        minted = await admin.mint("ada" if fate == "refused" else "metrics", Role.VIEWER)
+        scrape = partial(http.get, "http://localhost/metrics", headers={"Authorization": f"Bearer {minted.token}"})
+        if fate != "never used":
+            assert (await scrape()).status_code == (403 if fate == "refused" else 200)
+        if fate == "revoked":
+            await admin.revoke(minted.id)
+        monkeypatch.setattr(service.tokens, "authenticate", unavailable)
+        assert (await scrape()).status_code == (200 if fate == "kept" else 503)
 
 
 async def test_a_worker_stays_online_between_its_heartbeats(db_url):
