@@ -11,7 +11,7 @@ from tortoise.functions import Sum
 
 from consigne.engine.auth.permissions import Permission
 from consigne.engine.auth.viewer import Viewer
-from consigne.engine.errors import invalid
+from consigne.engine.errors import ErrorCode, Refusal, invalid
 from consigne.engine.input import labels
 from consigne.models import Usage
 from consigne.models.db.database import Database
@@ -67,15 +67,17 @@ class UsageReport:
 
 
 async def report(db: Database, viewer: Viewer, group_by: Sequence[str], filter: UsageFilter, limit: int) -> UsageReport:
-    """Only an ADMIN sees other owners' usage. A request for usage that the viewer may not see gets an empty report."""
+    """Refuses a request for usage that the viewer may not see, because a report of zeros would be a wrong answer."""
     if not 1 <= limit <= MOST_GROUPS:
         raise invalid("limit", f"Ask for between 1 and {MOST_GROUPS:,} groups.")
     if filter.since and filter.until and filter.since > filter.until:
         raise invalid("filter.since", f"The period ends on {filter.until}, before it starts on {filter.since}.")
 
-    is_own = viewer.role is Role.ADMIN or filter.owner in (None, viewer.subject)
-    if viewer.task_id or not (is_own and viewer.may(Permission.READ_USAGE)):
-        return UsageReport(UsageGroup(), [], has_more=False)
+    viewer.must(Permission.READ_USAGE)
+    if viewer.task_id:
+        raise Refusal(ErrorCode.FORBIDDEN, "A token confined to a task may not see usage. See that task's budget.")
+    if viewer.role is not Role.ADMIN and filter.owner not in (None, viewer.subject):
+        raise Refusal(ErrorCode.FORBIDDEN, "Only an ADMIN sees another owner's usage.")
 
     conditions = {
         "day__gte": filter.since and filter.since.toordinal() - _EPOCH.toordinal(),

@@ -129,8 +129,13 @@ async def test_a_viewer_reads_exactly_the_fields_that_the_table_gives_it(world, 
     text = json.dumps(await graph.query(f"{{ {' '.join(lists)} }}"))
     assert may(person, Permission.READ_CALLS) or CALL_VALUE not in text
     assert may(person, Permission.READ_EXCEPTIONS) or EXCEPTION_TEXT not in text
-    usage = (await graph.query("{ usage { total { tokens } } }"))["usage"]
-    assert bool(usage["total"]["tokens"]) == may(person, Permission.READ_USAGE)
+    usage = await graph.reply("{ usage { total { tokens } } }")
+    if may(person, Permission.READ_USAGE):
+        assert usage["data"]["usage"]["total"]["tokens"]
+    elif usage["data"]:  # A reviewer is a MEMBER, and gets the usage of its own tasks, of which it has none.
+        assert not usage["data"]["usage"]["total"]["tokens"]
+    else:
+        assert usage["errors"][0]["extensions"]["code"] == "FORBIDDEN"
 
 
 @pytest.mark.parametrize("person", PEOPLE)

@@ -4,8 +4,11 @@ import asyncio
 from datetime import timedelta
 from decimal import Decimal
 
+import pytest
+
 from consigne import NewTask, Role, Viewer
 from consigne.engine.clock import to_datetime
+from consigne.engine.errors import Refusal
 from consigne.metrics import Metrics
 from consigne.models import Attempt, Usage
 from tests.engine.reads import agents
@@ -41,8 +44,10 @@ async def test_usage_is_grouped_each_way_counted_once_and_outlives_its_tasks(eng
     assert (await engine.usage("model", limit=2)).has_more
 
     assert await tokens("label", viewer=ann) == {"x": 108, "y": 108}
-    assert await tokens("owner", viewer=ann, owner="admin") == {}
-    assert await tokens("owner", viewer=Viewer("ann", Role.REQUESTER)) == {}
+    with pytest.raises(Refusal, match="Only an ADMIN sees another owner's usage"):
+        await tokens("owner", viewer=ann, owner="admin")
+    with pytest.raises(Refusal, match="This REQUESTER token may not see usage"):
+        await tokens("owner", viewer=Viewer("ann", Role.REQUESTER))
 
 
 async def test_the_api_and_the_metrics_give_the_same_totals(engine):
