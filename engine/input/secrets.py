@@ -1,38 +1,64 @@
-"""Masks the secrets in a result that a person gives as plain JSON, as they are masked in one that a tool returns."""
+"""Masks the secrets in a value that a client gives as plain JSON, as they are masked in one that Python code gives."""
 
+from collections.abc import Callable
 from typing import Any
 
 from consigne.engine import encoding
+from consigne.engine.errors import invalid
 
 
 def conceal(schema: str | None, encoded: str) -> str:
     """The stored form of the value, with every text that the schema marks `writeOnly` masked on its first line."""
-    if schema is None or '"writeOnly":true' not in schema:
+    if schema is None or not _has_secrets(schema):
         return encoded
     json_text, details = encoding.split(encoded)
-    root = encoding.loads(schema)
-    masked = encoding.dumps(_masked(encoding.loads(json_text), [root], root.get("$defs", {})))
-    return encoded if masked == json_text else encoding.join(masked, {**(details or {}), "unmasked": json_text})
+    masked = encoding.dumps(_replace_secrets(schema, json_text, lambda secret: encoding.MASK))
+    return encoded if masked == json_text else encoding.join(masked, {"unmasked": json_text, **(details or {})})
+
+
+def refuse_masks(schema: str | None, encoded: str, field: str) -> None:
+    """Refuses JSON that was copied from the API with a secret's mask in it, which would pass for the secret."""
+
+    def check(secret: Any) -> None:
+        if secret == encoding.MASK:
+            raise invalid(field, f"The {field} holds {encoding.MASK}, which hides a secret. Give the secret itself.")
+
+    if schema is not None and _has_secrets(schema):
+        json_text, details = encoding.split(encoded)
+        if not (details or {}).get("has_secrets"):  # Python code sent the secrets themselves, beside their masks.
+            _replace_secrets(schema, json_text, check)
+
+
+def is_masked_copy(given: Any, encoded: str | None) -> bool:
+    """Whether `given` is what the API shows of a stored value that has secrets."""
+    return encoded is not None and "\n" in encoded and encoding.MASK in encoded and given == encoding.loads(encoded)
 
 
 def revealed(encoded: str | None) -> Any:
     """The JSON values that were given to `conceal`. They are for comparing, and must never be shown."""
     json_text, details = encoding.split(encoded or "null")
-    return encoding.loads((details or {}).get("unmasked", json_text))
+    details = details or {}
+    return details["sent"] if details.get("has_secrets") else encoding.loads(details.get("unmasked", json_text))
 
 
-def _masked(value: Any, schemas: list[Any], definitions: dict[str, Any]) -> Any:
-    """A text is masked if it is a secret in any member of a union, since the value may not fit any."""
-    schemas = _with_members(schemas, definitions)
-    if not schemas:
-        return value
-    if isinstance(value, dict):
-        return {
-            key: _masked(item, [_of_key(each, key) for each in schemas], definitions) for key, item in value.items()
-        }
-    if isinstance(value, list):
-        return [_masked(item, [_of_item(each, at) for each in schemas], definitions) for at, item in enumerate(value)]
-    return encoding.MASK if value is not None and any(each.get("writeOnly") for each in schemas) else value
+def _has_secrets(schema: str) -> bool:
+    return '"writeOnly":true' in schema
+
+
+def _replace_secrets(schema: str, json_text: str, replace: Callable[[Any], Any]) -> Any:
+    """A text counts as a secret if it is one in any member of a union, since the value may not fit any."""
+    root = encoding.loads(schema)
+
+    def walk(value: Any, schemas: list[Any]) -> Any:
+        if not (schemas := _with_members(schemas, root.get("$defs", {}))):
+            return value
+        if isinstance(value, dict):
+            return {key: walk(item, [_of_key(each, key) for each in schemas]) for key, item in value.items()}
+        if isinstance(value, list):
+            return [walk(item, [_of_item(each, at) for each in schemas]) for at, item in enumerate(value)]
+        return replace(value) if value is not None and any(each.get("writeOnly") for each in schemas) else value
+
+    return walk(encoding.loads(json_text), [root])
 
 
 def _of_key(schema: dict[str, Any], key: str) -> Any:

@@ -15,7 +15,7 @@ from consigne.engine.catalog import Catalog
 from consigne.engine.clock import from_datetime
 from consigne.engine.encoding import text
 from consigne.engine.errors import ErrorCode, Refusal, invalid, too_large
-from consigne.engine.input import labels, schemas
+from consigne.engine.input import labels, schemas, secrets
 from consigne.engine.input.types import Limits, NewAmendment, NewFile, NewStep, NewTask
 from consigne.engine.settings import EngineSettings
 from consigne.models.values import Amounts, ApprovalKind, Ceilings, Contract, Destination, StoredMessage
@@ -202,7 +202,10 @@ def agent_input(given: Any, schema: str | None, settings: EngineSettings) -> str
     # An input whose fields all have defaults may be left out.
     if encoded or schemas.misfit(schema, "{}"):
         schemas.check(schema, encoded, "input", "The input does not fit the agent's schema")
-    return encoded
+    if encoded is None:
+        return None
+    secrets.refuse_masks(schema, encoded, "input")
+    return secrets.conceal(schema, encoded)
 
 
 def contract(given: Contract | None, catalog: Catalog) -> Contract:

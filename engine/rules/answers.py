@@ -4,7 +4,7 @@ from consigne.engine import encoding
 from consigne.engine.auth.permissions import Permission, to_close
 from consigne.engine.auth.viewer import Viewer
 from consigne.engine.errors import ErrorCode, Refusal, invalid, not_found
-from consigne.engine.input import schemas
+from consigne.engine.input import schemas, secrets
 from consigne.engine.rules import amendments, deliveries, endings, repeats, waits
 from consigne.engine.storage.transaction import Transaction
 from consigne.models import Entry, Task, Wait
@@ -16,9 +16,10 @@ def answer(tx: Transaction, viewer: Viewer, id: str, given: str) -> Task | Refus
     assert wait.question
     choices = wait.question.choices
     choice = _choice(encoding.loads(given), choices) if choices else None
-    given = given if choice is None else encoding.dumps(choice)
+    secrets.refuse_masks(wait.answer_schema, given, "answer")
+    given = secrets.conceal(wait.answer_schema, given) if choice is None else encoding.dumps(choice)
     if wait.state is not WaitState.OPEN:
-        agrees = encoding.fingerprint(encoding.loads(given)) == encoding.fingerprint(encoding.loads(wait.answer))
+        agrees = encoding.fingerprint(secrets.revealed(given)) == encoding.fingerprint(secrets.revealed(wait.answer))
         return _late_reply(tx, viewer, task, wait, agrees, given)
     if choices and choice is None:
         raise invalid("answer", f"The answer must be one of: {', '.join(choices)}.")

@@ -10,7 +10,7 @@ from cronsim import CronSimError
 from consigne.engine.auth.permissions import Permission
 from consigne.engine.auth.viewer import Viewer
 from consigne.engine.errors import ErrorCode, Refusal, invalid, not_found
-from consigne.engine.input import labels, validation
+from consigne.engine.input import labels, secrets, validation
 from consigne.engine.input.types import GoalChanges, NewGoal
 from consigne.engine.input.validation import TaskDraft
 from consigne.engine.rules import budgets, ceilings, creation, endings, goal_schedule, idempotency, states
@@ -76,7 +76,8 @@ def _change(tx: Transaction, goal: Goal, changes: GoalChanges) -> None:
         if not (objective := changes["objective"]) or not objective.strip():
             raise invalid("objective", "The objective is empty.")
         goal.objective = objective
-    if "input" in changes:
+    # A form sends the input back as it was shown, with masks in place of its secrets.
+    if "input" in changes and not secrets.is_masked_copy(changes["input"], goal.input):
         goal.input = validation.agent_input(changes["input"], tx.catalog.agent(goal.agent).input_schema, tx.settings)
     if "contract" in changes:
         goal.contract = validation.contract(changes["contract"], tx.catalog)

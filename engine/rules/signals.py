@@ -5,7 +5,7 @@ from consigne.engine.auth.permissions import Permission
 from consigne.engine.auth.viewer import Viewer
 from consigne.engine.claims import Lease
 from consigne.engine.errors import not_found
-from consigne.engine.input import schemas, validation
+from consigne.engine.input import schemas, secrets, validation
 from consigne.engine.rules import idempotency, states, waits
 from consigne.engine.rules.leases import prove, prove_uninterrupted
 from consigne.engine.storage.transaction import Transaction
@@ -29,6 +29,7 @@ def send(tx: Transaction, viewer: Viewer, id: str, name: str, payload: str, key:
     channel = _channel(id, name)
     if waiting := _first_waiting(tx, channel):
         schemas.check(waiting.answer_schema, payload, "payload", "The payload does not fit what the task waits for")
+        secrets.refuse_masks(waiting.answer_schema, payload, "payload")
     task.signals += 1
     tx.add(
         Signal(id=ids.numbered(Signal.KIND, id, task.signals), payload=payload, by=viewer.subject, queued_for=channel)
@@ -82,4 +83,6 @@ def _match(tx: Transaction, channel: str) -> None:
         (signal,) = queued
         signal.queued_for = None
         wait.subject_id = signal.id
-        waits.close(tx, wait, WaitState.RESOLVED, signal.by, signal.payload)
+        waits.close(
+            tx, wait, WaitState.RESOLVED, signal.by, secrets.conceal(wait.answer_schema, signal.payload or "null")
+        )
