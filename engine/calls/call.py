@@ -180,6 +180,8 @@ class Call:
                 await asyncio.sleep(0)
                 raise rejection(too_large("Another call in this task would exceed", "max_calls", settings.max_calls))
             run.journal.calls += 1
+            if tool.effect is not Effect.READ:
+                run.give_up_on_forgotten_children()
             arguments, named = self._encode()
             try:
                 return await self._check_and_run(arguments, named)

@@ -1,34 +1,32 @@
-"""Finds the children whose work a retry loop delegates again, without ever having asked for their outcomes."""
-
-from collections import defaultdict, deque
+"""Finds the children whose outcomes a parent has gone on without, so that their work is not done again unasked."""
 
 
 class ForgottenChildren:
     """Take a parent that delegates A and B, awaits A, gets an error and starts over. It knows nothing of what B did.
 
-    So B counts as forgotten once the parent repeats its delegation after an error. Without an error in between,
-    two identical delegations are meant as two.
+    So B counts as forgotten once the parent makes any delegation or effect after an error, however it is worded.
+    Without an error in between, two identical delegations are meant as two.
     """
 
     def __init__(self) -> None:
-        self._errors = 0
-        self._awaited: set[str] = set()
-        self._children: defaultdict[str, deque[tuple[int, str]]] = defaultdict(deque)
-        """By the delegation's fingerprint, oldest first: how many errors came before each child, and its id."""
+        self._since_last_error: dict[str, None] = {}
+        self._before_an_error: dict[str, None] = {}
+        """Both hold the ids of children that the agent has not awaited, oldest first."""
 
     def note_error(self) -> None:
         """One of the agent's steps has raised an error, or was cancelled."""
-        self._errors += 1
+        self._before_an_error |= self._since_last_error
+        self._since_last_error.clear()
 
-    def note_child(self, fingerprint: str, child_id: str) -> None:
-        self._children[fingerprint].append((self._errors, child_id))
+    def note_child(self, child_id: str) -> None:
+        self._since_last_error[child_id] = None
 
     def note_awaited(self, child_id: str) -> None:
-        self._awaited.add(child_id)
+        self._since_last_error.pop(child_id, None)
+        self._before_an_error.pop(child_id, None)
 
-    def take(self, fingerprint: str) -> list[str]:
-        """The ids of the children that another delegation with this fingerprint shows to be forgotten."""
-        children, earlier = self._children[fingerprint], []
-        while children and children[0][0] < self._errors:
-            earlier.append(children.popleft()[1])
-        return [child_id for child_id in earlier if child_id not in self._awaited]
+    def take(self) -> list[str]:
+        """The ids of the children that a new delegation or effect shows to be forgotten. Each is given once."""
+        forgotten = list(self._before_an_error)
+        self._before_an_error.clear()
+        return forgotten

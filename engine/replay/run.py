@@ -250,6 +250,11 @@ class Run:
         if ended_at and raised is None:  # The end of a call that raised can still change.
             self.loop.advance_time((ended_at - self.task.created_at) / 1e6)
 
+    def give_up_on_forgotten_children(self) -> None:
+        """Call this before a new delegation or effect, which may repeat what such a child has done."""
+        for child_id in self.forgotten_children.take():
+            self.writer.give_up_on(child_id)
+
     # Waits
 
     async def wait(self, slot: Slot, open_wait: Callable[[Slot], Awaitable[T]], *, afresh: bool = False) -> T:

@@ -82,13 +82,11 @@ async def delegate(run: Run, new: NewTask, contribution: str, file_ids: tuple[st
     slot = run.journal.next_slot(encoding.fingerprint("delegate", new.agent, given, new.contract))
     slot, entry = run.journal.reach(run.journal.entries, slot)
     run.journal.delegated = True
-    forgotten_ids = run.forgotten_children.take(slot.fingerprint)
     if entry is None:
-        for child_id in forgotten_ids:
-            run.writer.give_up_on(child_id)
         run.unawaited.add(slot, describe(new.agent))
         try:
             await run.catch_up()
+            run.give_up_on_forgotten_children()
             entry = await _create(run, slot, new, given)
         except Refusal as refusal:
             entry = notes.record(
@@ -97,7 +95,7 @@ async def delegate(run: Run, new: NewTask, contribution: str, file_ids: tuple[st
         finally:
             run.unawaited.remove(slot)
     await notes.hand_over(run, entry)
-    run.forgotten_children.note_child(slot.fingerprint, entry.subject_id or "")
+    run.forgotten_children.note_child(entry.subject_id or "")
     return Child(run, entry.subject_id or "", data_type)
 
 

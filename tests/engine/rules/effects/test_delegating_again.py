@@ -1,10 +1,11 @@
 """A retry loop around several delegations must not have the children that it never awaited repeat their effects."""
 
 import asyncio
+from contextlib import suppress
 
 import pytest
 
-from consigne import DelegationFailed
+from consigne import DelegationFailed, WaitExpired
 from consigne.models.values import ApprovalKind
 from consigne.testing import TestEngine
 
@@ -64,3 +65,40 @@ async def test_identical_children_with_no_error_between_them_each_make_their_eff
         await engine.advance(61)
         await engine.advance(61)
         assert (await engine.outcome(task.id)).summary == "Receipt 1, Receipt 2"
+
+
+@pytest.mark.parametrize("fallback", ["other words", "another agent", "the parent itself"])
+async def test_any_fallback_asks_before_repeating_a_child_that_was_never_awaited(app, db_url, fallback):
+    ledger = []
+
+    @app.tool()
+    async def pay(invoice: str) -> str:
+        ledger.append(invoice)
+        return "Paid"
+
+    async def pays_last_word(ctx):
+        return await ctx.call(pay, ctx.request.split()[-1])
+
+    app.agent(name="payer")(pays_last_word)
+    app.agent(name="deputy")(pays_last_word)
+
+    @app.agent()
+    async def boss(ctx):
+        await ctx.delegate("payer", "Pay A")
+        with suppress(WaitExpired):
+            await ctx.wait_for_signal("paid", timeout=60)
+        for invoice in "BA":
+            if fallback == "the parent itself":
+                await ctx.call(pay, invoice)
+            else:
+                agent = "payer" if fallback == "other words" else "deputy"
+                await (await ctx.delegate(agent, f"Please do pay {invoice}")).outcome()
+
+    async with TestEngine(app, db_url) as engine:
+        task = await engine.submit("boss")
+        await engine.restart()
+        await engine.advance(61)
+        assert ledger == ["A", "B"]
+        asking = task if fallback == "the parent itself" else (await engine.children(task.id))[2]
+        (repeat,) = await engine.waits(asking.id)
+        assert repeat.approval.kind is ApprovalKind.REPEAT
