@@ -61,7 +61,7 @@ async def check_response(conversation: Conversation, step: int) -> None:
 
 def are_pending(conversation: Conversation) -> bool:
     """Whether the model has yet to hear of an amendment. The conversation must not end until it has."""
-    return len(conversation.ctx.amendments) > conversation.amendments_heard
+    return conversation.hears_amendments and len(conversation.ctx.amendments) > conversation.amendments_heard
 
 
 async def _amendment_count(conversation: Conversation, moment: str, is_new: bool) -> int:

@@ -1,9 +1,10 @@
 """One run of an LLM agent inside a task, whatever its framework."""
 
 import secrets
+from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextvars import ContextVar
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -123,6 +124,21 @@ class Conversation:
     """An amendment came while the model was writing its latest response, so that response's calls are not made."""
     unknown_calls: dict[str, EffectUnknown] = field(default_factory=dict)
     """The calls whose effect the model was told is unknown, by id. It may ask to verify them."""
+    hears_amendments: bool = True
+    _nested: Counter[str] = field(default_factory=Counter)
+    """How many conversations have been nested in this one, by their place."""
+
+    def nested(self, name: str | None, **options: Any) -> "Conversation":
+        """The conversation of another agent that this one's hook or tool runs, with any `options` changed.
+
+        Its text is not streamed, and it hears no amendments. A replay knows it by `name`, and by the number of requests
+        that this conversation had made.
+        """
+        place = encoding.fingerprint(self.id, self.requests, name)
+        self._nested[place] += 1
+        # The limits on requests are those of the outer agent's model.
+        own = replace(self.options, stream=False, model_rate=None, model_concurrency=None, **options)
+        return Conversation(self.ctx, f"{place}-{self._nested[place]}", own, hears_amendments=False)
 
 
 current: ContextVar[Conversation] = ContextVar("consigne_conversation")

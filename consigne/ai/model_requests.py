@@ -156,6 +156,7 @@ async def request(conversation: Conversation, asked: ModelRequest) -> Any:
             result = await steps.call(
                 ctx, send, arguments, name=_CALL, effect=Effect.READ, source=None, retries=asked.retries, limit=limit
             )
+            steps.note_response(ctx)
             conversation.response_is_new = not ctx.replaying
             return result
     except ModelFailed:

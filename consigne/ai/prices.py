@@ -65,6 +65,11 @@ def cost(model: ModelName, usage: Usage, price: Price | None) -> Decimal | None:
     return _list_price(model, usage) if _is_listed(model) else None
 
 
+def load_list() -> None:
+    """Imports the list prices, which is too slow to be left to a task's first request."""
+    _is_listed(ModelName("gpt-4o", "openai"))
+
+
 @lru_cache(maxsize=256)
 def _is_listed(model: ModelName) -> bool:
     """Cached, because a search for a model that is not listed, such as a local one, goes through the whole list."""
@@ -72,7 +77,7 @@ def _is_listed(model: ModelName) -> bool:
 
 
 def _list_price(model: ModelName, usage: Usage) -> Decimal | None:
-    import genai_prices  # It is slow to import, and a plain SDK loop may never need it.
+    import genai_prices  # It comes with the extras, and `consigne.ai` can be imported without any.
 
     counts = genai_prices.Usage(**vars(usage))
     if model.url:

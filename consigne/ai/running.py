@@ -8,8 +8,9 @@ from typing import Any, ClassVar
 
 from consigne import App, Context, Outcome
 from consigne.ai import conversation as conversations
-from consigne.ai import host_functions
+from consigne.ai import host_functions, prices, steps
 from consigne.ai.conversation import Conversation, Options
+from consigne.engine.replay import foreign_io
 
 _ADAPTERS = {
     "pydantic_ai": "consigne.ai.pydantic_ai.adapter",
@@ -25,6 +26,8 @@ class Adapter(ABC):
 
     deps_option: ClassVar[str]
     """The option of the framework's run that takes what `deps_factory` builds."""
+    io_advice: ClassVar[str]
+    """The end of a FOREIGN_IO failure's message: how to mend agent code that does I/O, in this framework's terms."""
 
     @abstractmethod
     def name_of(self, agent: Any) -> str | None: ...
@@ -49,12 +52,16 @@ class Adapter(ABC):
         """The final answer in a result: text, an `Outcome`, or data."""
 
 
+_loaded: dict[str, Adapter] = {}
+"""The adapters that have been imported, by their module."""
+
+
 def register(app: App, agent: Any, *, name: str | None = None, **options: Any) -> None:
     """Makes `agent` a durable agent of `app`. It takes the options of `run` and of `@app.agent`.
 
     Its output is the outcome: text is a synthesis, an `Outcome` is itself, and anything else is a deliverable's data.
     """
-    adapter = _adapter_for(agent)
+    adapter = _load(_adapter_module(agent))
     if not (name := name or adapter.name_of(agent)):
         raise ValueError("The agent has no name. Give it one: consigne.ai.register(app, agent, name='...').")
     declared = {option: options.pop(option) for option in options.keys() & signature(app.agent).parameters.keys()}
@@ -80,17 +87,21 @@ async def run(ctx: Context, agent: Any, prompt: Any = None, **options: Any) -> A
     the earlier turns of its chat. `options` are the fields of `Options`; any other goes to the framework. A model
     request that fails for good raises `ModelFailed`.
     """
-    adapter = _adapter_for(agent)
+    module = _adapter_module(agent)
+    adapter = _loaded.get(module) or await ctx.unrecorded(_load, module)  # It takes seconds, so it runs in a thread.
     own, others = _split(options)
     adapter.check(agent, own)
     conversation = await conversations.begin(ctx, adapter.name_of(agent), prompt, own)
     if own.deps_factory:
         others[adapter.deps_option] = await ctx.unrecorded(own.deps_factory, ctx)
-    token = conversations.current.set(conversation)
+    first_step = steps.last_seen(ctx)
+    conversation_token, advice_token = conversations.current.set(conversation), foreign_io.advice.set(adapter.io_advice)
     try:
         return await adapter.run(conversation, agent, ctx.request if prompt is None else prompt, **others)
     finally:
-        conversations.current.reset(token)
+        conversations.current.reset(conversation_token)
+        foreign_io.advice.reset(advice_token)
+        steps.ask_about_effects_skipped_since(ctx, first_step)
 
 
 def _split(options: dict[str, Any]) -> tuple[Options, dict[str, Any]]:
@@ -100,12 +111,18 @@ def _split(options: dict[str, Any]) -> tuple[Options, dict[str, Any]]:
     return Options(**own), {name: value for name, value in options.items() if name not in _OWN_OPTIONS}
 
 
-def _adapter_for(agent: object) -> Adapter:
+def _load(module: str) -> Adapter:
+    if module not in _loaded:
+        prices.load_list()
+        _loaded[module] = import_module(module).ADAPTER
+    return _loaded[module]
+
+
+def _adapter_module(agent: object) -> str:
     packages = (kind.__module__.partition(".")[0] for kind in type(agent).__mro__)
     fallback = "consigne.ai.plain.adapter" if iscoroutinefunction(agent) else None
     if module := next((_ADAPTERS[package] for package in packages if package in _ADAPTERS), fallback):
-        adapter: Adapter = import_module(module).ADAPTER
-        return adapter
+        return module
     raise TypeError(
         "consigne.ai runs an agent of Pydantic AI or the OpenAI Agents SDK, a compiled LangGraph graph, or an async "
         f"function that takes messages; got {type(agent).__name__}."

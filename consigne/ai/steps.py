@@ -5,10 +5,13 @@ from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import lru_cache
+from itertools import takewhile
 from typing import Any, TypeVar
 
 from consigne import Context, Tool
 from consigne.engine import encoding
+from consigne.engine.input import validation
+from consigne.engine.replay.run import current_phase
 from consigne.engine.sdk import phases
 from consigne.models.slots import Slot
 
@@ -28,10 +31,13 @@ def _template(returns: Any) -> Tool[..., Any]:
 
 
 @dataclass
-class _RequestCount:
+class _Requests:
+    """The model requests of all the task's conversations."""
+
     made: int = 0
     counted_from: int = 0
     """The value of `made` when the task last went past its ceiling. The next ceiling is counted from there."""
+    latest_response_id: str = ""
 
 
 def kept(ctx: Context, kind: type[T]) -> T:
@@ -84,7 +90,7 @@ def attempt_endings(ctx: Context) -> list[Callable[[], None]]:
 
 
 def requests_made(ctx: Context) -> int:
-    return kept(ctx, _RequestCount).made
+    return kept(ctx, _Requests).made
 
 
 def is_recorded(ctx: Context, name: str, arguments: Mapping[str, Any]) -> bool:
@@ -97,6 +103,33 @@ def is_remembered(ctx: Context, name: str) -> bool:
     """Whether the next `ctx.remember` of that name would be read from the journal."""
     journal = ctx._run.journal
     return bool(journal.entries) and journal.has_unreached(encoding.fingerprint("note", "remember", name))
+
+
+def last_seen(ctx: Context) -> str:
+    """The id of the step whose result the agent got last."""
+    return ctx._run.journal.last_seen_id or ""
+
+
+def note_response(ctx: Context) -> None:
+    """Call it as soon as the agent has got a model's response."""
+    kept(ctx, _Requests).latest_response_id = last_seen(ctx)
+
+
+def ask_about_effects_skipped_since(ctx: Context, first_step: str) -> None:
+    """Call it when a conversation ends. If it has gone past a recorded effect, the task asks before it completes.
+
+    That happens when a tool is renamed or removed. The model is then told that its recorded call failed, although the
+    effect happened, so its answer must not become the outcome unseen.
+    """
+    journal, latest = ctx._run.journal, kept(ctx, _Requests).latest_response_id
+    if any(entry.id > first_step for entry in takewhile(lambda entry: entry.id < latest, journal.unreached.values())):
+        journal.first_redone_id = min(journal.first_redone_id or first_step, first_step)
+
+
+def record_usage_on_host(ctx: Context, tokens: int, cost: Decimal | int, model: str) -> None:
+    """For usage in a tool or a recorded function. Unlike `ctx.record_usage`, it counts each time that it is called."""
+    if not ctx._run.parked:
+        ctx._run.writer.record_usage(validation.amounts(tokens, cost), current_phase.get() or None, None, model, False)
 
 
 def phase_if_limited(
@@ -116,7 +149,7 @@ def phase_if_limited(
 
 async def count_request(ctx: Context, arguments: Mapping[str, Any], ceiling: int | None, *, recorded: bool) -> None:
     """Counts a model request across the task's conversations. At the ceiling, a task with no limits waits."""
-    run, requests = ctx._run, kept(ctx, _RequestCount)
+    run, requests = ctx._run, kept(ctx, _Requests)
     made, requests.made = requests.made, requests.made + 1
     if ceiling is None or made < requests.counted_from + ceiling:
         return

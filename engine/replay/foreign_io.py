@@ -1,10 +1,11 @@
-"""Refuses network and subprocess I/O in agent code, which every replay would repeat.
+"""Refuses network I/O, subprocesses and changes to files in agent code, which every replay would repeat.
 
 Async I/O is refused by the run's loop, and blocking I/O by an audit hook. Sending on a connection that is already open
 raises no audit event, so the methods that do so are wrapped.
 """
 
 import inspect
+import os
 import socket
 import ssl
 import sys
@@ -15,8 +16,10 @@ from contextvars import ContextVar
 from functools import cache, wraps
 from types import FrameType
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from consigne.engine.errors import RunFault
+from consigne.engine.replay import local_io
 
 LOOP_METHODS = (
     *("getaddrinfo", "getnameinfo", "create_connection", "create_unix_connection", "create_datagram_endpoint"),
@@ -24,12 +27,11 @@ LOOP_METHODS = (
     *("sock_connect", "sock_accept", "sock_sendall", "sock_sendto", "sock_sendfile", "sock_recv", "sock_recv_into"),
     *("add_reader", "add_writer", "connect_read_pipe", "connect_write_pipe", "subprocess_exec", "subprocess_shell"),
 )
-_AUDIT_EVENTS = frozenset(
-    (
-        *("socket.connect", "socket.getaddrinfo", "socket.gethostbyname", "socket.sendto", "socket.sendmsg"),
-        *("subprocess.Popen", "os.system", "os.posix_spawn", "os.spawn", "os.exec", "os.fork"),
-    )
+_NETWORK_AND_PROCESS_EVENTS = (
+    *("socket.connect", "socket.getaddrinfo", "socket.gethostbyname", "socket.sendto", "socket.sendmsg"),
+    *("subprocess.Popen", "os.system", "os.posix_spawn", "os.spawn", "os.exec", "os.fork"),
 )
+_AUDIT_EVENTS = frozenset((*_NETWORK_AND_PROCESS_EVENTS, *local_io.CHANGE_EVENTS, *local_io.TEMPORARY_FILE_EVENTS))
 _SENDING_METHODS = (
     (socket.socket, "send"),
     (socket.socket, "sendall"),
@@ -44,18 +46,28 @@ _LIBRARY_METHODS = {
     "httpx2": [("AsyncHTTPTransport", "handle_async_request")],
     "asyncpg": [("Connection", method) for method in _ASYNCPG_METHODS],
     "psycopg": [("Connection", "wait"), ("AsyncConnection", "wait")],
+    "aiosqlite": [("Connection", "__await__"), ("Connection", "_execute")],
 }
-"""These clients send through the host loop's transports or from C, where the guards above do not reach."""
+"""These clients work through the host loop's transports, from C or in a thread, where the guards above do not reach."""
 _HARMLESS_MODULES = (
     *("logging.", "loguru._handler.", "importlib._bootstrap.", "platform.", "asyncio.selector_events."),
     *("opentelemetry.sdk.", "opentelemetry.exporter.", "sentry_sdk.client.", "ddtrace.internal.", "pydevd.", "bdb."),
+    *("tempfile.", "zipimport."),
 )
-"""I/O inside these modules is allowed: it is logging, tracing, an import, a debugger, or waking the host loop."""
+"""I/O inside these is allowed: logging, tracing, an import, a debugger, a temporary file, or waking the host loop."""
 _LIBRARY_FOLDERS = tuple({sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")})
 _LOOP_MODULE = __name__.rpartition(".")[0] + ".loop"
 
-listener: ContextVar[Callable[[], None] | None] = ContextVar("consigne_io_listener", default=None)
-"""If set, this function is called on each blocking I/O, even in code where that is allowed."""
+_GENERAL_ADVICE = (
+    "Move it into a tool, use ctx.unrecorded if it is harmless to repeat, or declare the agent resumable=False."
+)
+
+listener: ContextVar[Callable[[str], None] | None] = ContextVar("consigne_io_listener", default=None)
+"""If set, this function is told of each I/O that agent code would be refused, even in code where that is allowed."""
+advice: ContextVar[str] = ContextVar("consigne_io_advice", default=_GENERAL_ADVICE)
+"""How to mend the running code if it does I/O. An LLM framework's adapter puts this in its framework's terms."""
+_temporary_paths: WeakKeyDictionary[Any, set[str]] = WeakKeyDictionary()
+"""The files and folders that each run has made with `tempfile`, by the run's loop."""
 
 
 def watch() -> None:
@@ -67,11 +79,8 @@ def watch() -> None:
 
 
 def fault(action: str) -> RunFault:
-    return RunFault(
-        "FOREIGN_IO",
-        f"Agent code does I/O of its own ({action}) at {_line_of_agent_code()}, and every replay would repeat it. "
-        "Move it into a tool, use ctx.unrecorded if it is harmless to repeat, or declare the agent resumable=False.",
-    )
+    message = f"Agent code does I/O of its own ({action}) at {_line_of_agent_code()}, and every replay would repeat it."
+    return RunFault("FOREIGN_IO", f"{message} {advice.get()}")
 
 
 @cache
@@ -87,9 +96,20 @@ def _watch_library(name: str) -> None:
         _guard(getattr(sys.modules[name], owner), method)
 
 
-def _audit(event: str, _: Any) -> None:
-    if event in _AUDIT_EVENTS:
+def _audit(event: str, arguments: tuple[Any, ...]) -> None:
+    if event not in _AUDIT_EVENTS:
+        return
+    loop = _get_running_loop()
+    in_agent_code = hasattr(loop, "refuse_io")
+    if not (in_agent_code or listener.get()):
+        return
+    if event in _NETWORK_AND_PROCESS_EVENTS:
         _check(event)
+    elif event in local_io.TEMPORARY_FILE_EVENTS:
+        if in_agent_code:
+            _temporary_paths.setdefault(loop, set()).add(os.path.abspath(os.fsdecode(arguments[0])))
+    elif path := local_io.changed_path(event, arguments, _temporary_paths.get(loop, ()) if in_agent_code else ()):
+        _check(f"it uses the database {path}" if event == "sqlite3.connect" else f"it changes {path}")
 
 
 def _guard(owner: type, name: str) -> None:
@@ -106,11 +126,9 @@ def _guard(owner: type, name: str) -> None:
 
 
 def _check(action: str) -> None:
-    if notice := listener.get():
-        notice()
-    refuse = getattr(_get_running_loop(), "refuse_io", None)
-    if refuse and not any(f"{_module_of(frame)}.".startswith(_HARMLESS_MODULES) for frame in _frames_of_branch()):
-        refuse(action)
+    react = getattr(_get_running_loop(), "refuse_io", None) or listener.get()
+    if react and not any(f"{_module_of(frame)}.".startswith(_HARMLESS_MODULES) for frame in _frames_of_branch()):
+        react(action)
 
 
 def _frames_of_branch() -> Iterator[FrameType]:
@@ -131,3 +149,7 @@ def _line_of_agent_code() -> str:
     own = [frame for frame in frames if not frame.f_code.co_filename.startswith((*_LIBRARY_FOLDERS, "<frozen"))]
     frame = next(iter(own or reversed(frames)), None)
     return f"{frame.f_code.co_filename}:{frame.f_lineno}, in {frame.f_code.co_name}" if frame else "an unknown line"
+
+
+# This cannot wait for `watch`: an application often opens its database as it is imported, before any task runs.
+local_io.report_sqlite_use(_audit)

@@ -195,14 +195,14 @@ async def test_a_reviewers_arguments_are_used_and_the_model_is_told(bank, provid
     assert (bank.paid, "A reviewer changed the arguments" in told, "Receipt 1" in told) == ([("Ana", 4)], True, True)
 
 
-async def test_a_chats_earlier_turns_are_real_messages(bank, provider, kind):
+async def test_a_chats_earlier_turns_are_real_messages(bank, provider):
     app = bank.app()
     provider.script(says(PAY), says("Paid"), says("Five"), says("Ana"))
     async with TestEngine(app) as engine:
         for text in "Pay Ana", "How much?", "To whom?":
             await engine.send_message(NewMessage("chat", "llm", text))
             await engine.settle()
-    calls = [("assistant", ""), ("tool", "Receipt 1")] if kind in AMENDABLE_KINDS else []
+    calls = [("assistant", ""), ("tool", "Receipt 1")]
     later = [("assistant", "Paid"), ("user", "How much?"), ("assistant", "Five"), ("user", "To whom?")]
     sent = [(message["role"], message.get("content") or "") for message in provider.requests[-1]["messages"]]
     assert (sent, bank.paid) == ([("user", "Pay Ana"), *calls, *later], [("Ana", 5)])
@@ -223,15 +223,14 @@ async def test_an_amendment_reopens_a_conversation_that_was_giving_its_answer(ba
     assert (heard(provider, "assistant"), "In French" in heard(provider, "user")[-1]) == (['"Hello"'], True)
 
 
-@pytest.mark.parametrize("kind", AMENDABLE_KINDS)
 async def test_a_renamed_tool_is_recognised_by_its_former_name(bank, provider, kind):
     async def transfer(to: str, amount: int) -> str:
         """Pays someone."""
         bank.paid.append((to, amount))
         return "Transferred"
 
-    costly = says(PAY, usage={"prompt_tokens": 4000, "completion_tokens": 500, "total_tokens": 4500})
-    async with TestEngine(bank.app(costly, says("Paid"))) as engine:
+    costly = says(("pay", {"to": "Bo", "amount": 7}), usage=USAGE | {"prompt_tokens": 4480, "total_tokens": 4500})
+    async with TestEngine(bank.app(says(PAY), costly, says("Paid"))) as engine:
         task = await engine.submit("llm", limits=Limits(tokens=5000))
         engine.app = App()
         kind(engine.app, provider.url, [transfer], effects={"transfer": Handling(formerly=["pay"])})
@@ -239,4 +238,5 @@ async def test_a_renamed_tool_is_recognised_by_its_former_name(bank, provider, k
         await engine.set_budget(task.id, Limits(tokens=50_000))
         await engine.settle()
         assert (await engine.outcome(task.id)).summary == "Paid"
-    assert (bank.paid, "Receipt 1" in heard(provider, "tool")[0]) == ([("Ana", 5)], True)
+    assert (bank.paid, len(provider.requests)) == ([("Ana", 5), ("Bo", 7)], 3)
+    assert heard(provider, "tool") == ['"Receipt 1"', '"Receipt 2"']

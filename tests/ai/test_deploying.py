@@ -51,3 +51,16 @@ async def test_a_fork_asks_the_model_again_from_that_request_and_repeats_no_effe
         await engine.settle()
         assert ((await engine.outcome(fork.id)).summary, (await recorded(engine, fork)).tokens) == ("Second", TOKENS)
     assert (paid, len(model.requests), model.results) == ([5], 3, ["Receipt"])
+
+
+async def test_a_task_whose_recorded_tool_is_gone_asks_before_it_completes():
+    paid, model = [], Script(("pay", {"amount": 5}), ASK, "Nothing was paid")
+    async with TestEngine(clerk(paid, model)) as engine:
+        task = await engine.submit("llm")
+        engine.app = clerk(paid, model, "transfer")
+        await engine.restart()
+        await engine.reply((await engine.waits(task.id))[0], "Yes")
+        (wait,) = await engine.waits(task.id)
+        assert (wait.approval.kind, paid) == ("DIVERGENCE", [5])
+        await engine.reply(wait, True)
+        assert (await engine.get(task.id)).state == "COMPLETED"

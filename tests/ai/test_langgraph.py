@@ -281,3 +281,39 @@ async def test_a_registered_graph_still_runs_by_itself():
     consigne.ai.register(App(), graph, name="graph", effects={"one": Effect.EXTERNAL})
     assert graph.invoke({}) == await graph.ainvoke({}) == {"log": [1]}
     assert [update async for update in graph.astream({})] == [{"one": {"log": [1]}}]
+
+
+async def test_an_unnamed_node_that_writes_a_file_is_refused_with_the_line_that_mends_it(tmp_path):
+    async with engine_for(line(("save", lambda state: (tmp_path / "order").write_text("7")))) as engine:
+        failure = (await engine.submit("graph")).failure
+    assert ("effects={'save': Effect.EXTERNAL}" in failure.message, list(tmp_path.iterdir())) == (True, [])
+
+
+async def test_a_tool_node_knows_a_renamed_tool_by_its_former_name():
+    from langchain_core.messages import AIMessage
+    from langchain_core.tools import tool
+    from langgraph.graph import START, MessagesState, StateGraph
+    from langgraph.prebuilt import ToolNode
+    from langgraph.types import interrupt
+
+    paid = []
+
+    def app_with(name, **handling):
+        def choose(state):
+            return {"messages": [AIMessage("", tool_calls=[{"id": "1", "name": name, "args": {}}])]}
+
+        def confirm(state):
+            return {"messages": [AIMessage(f"{state['messages'][-1].text} {interrupt('Close?')}")]}
+
+        pay = tool(name, description="Pays.")(lambda: paid.append(name) or "Receipt")
+        builder = StateGraph(MessagesState).add_sequence([choose, ("tools", ToolNode([pay])), confirm])
+        effects = {"choose": Effect.READ, name: consigne.ai.Handling(**handling)}
+        consigne.ai.register(app := App(), builder.add_edge(START, "choose").compile(), name="graph", effects=effects)
+        return app
+
+    async with TestEngine(app_with("pay")) as engine:
+        task = await engine.submit("graph")
+        engine.app = app_with("transfer", formerly=["pay"])
+        await engine.restart()
+        await engine.reply((await engine.waits(task.id))[0], "Yes")
+        assert ((await engine.outcome(task.id)).summary, paid) == ("Receipt Yes", ["pay"])

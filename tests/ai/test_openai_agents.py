@@ -5,14 +5,16 @@ Each test imports the framework itself, so that a process which runs none of the
 
 import sys
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 
 import consigne.ai
-from consigne import App
+from consigne import App, Limits
 from consigne.testing import TestEngine
 from tests.ai.kinds import agents_model, app_of_guide
-from tests.ai.provider import says
+from tests.ai.provider import USAGE, fails, says
+from tests.ai.scripted import recorded
 
 
 def engine_for(agent, **options):
@@ -67,6 +69,7 @@ async def test_a_guardrail_that_runs_an_agent_is_paid_for_once_and_can_stop_the_
         await engine.restart()
         await engine.reply((await engine.waits(task.id))[0], True)
         assert (await engine.outcome(task.id)).summary == "Done"
+        assert (await recorded(engine, task)).tokens == 5 * USAGE["total_tokens"]
         assert "Rejected, nothing happened" in str(provider.requests[-1])
         assert "InputGuardrailTripwireTriggered" in (await engine.submit("clerk")).failure.message
     assert (paid, len(provider.requests)) == ([5, 500], 6)
@@ -100,3 +103,71 @@ def test_a_tool_that_would_escape_the_journal_is_refused_even_behind_a_handoff()
     sales = Agent("sales", tools=[hosted])
     with pytest.raises(ValueError, match="sales's HostedMCPTool cannot be journalled"):
         engine_for(Agent("triage", handoffs=[handoff(sales)]))
+
+
+@pytest.mark.parametrize("streamed", [False, True])
+async def test_an_agent_as_a_tool_is_budgeted_asks_for_approval_and_is_retried(provider, streamed):
+    from agents import Agent, function_tool
+
+    paid = []
+
+    @function_tool(needs_approval=True)
+    def pay(amount: int) -> str:
+        paid.append(amount)
+        return "Receipt"
+
+    cashier = Agent("cashier", model=agents_model(provider.url), tools=[pay])
+    tool = cashier.as_tool("cashier", "Pays.", needs_approval=True, on_stream=(lambda _: None) if streamed else None)
+    costly = says(("pay", {"amount": 5}), usage=USAGE | {"prompt_tokens": 4480, "total_tokens": 4500})
+    provider.script(says(("cashier", {"input": "Pay 50"})), costly, fails(401, "No"), says("Paid 5"), says("Done"))
+    async with engine_for(Agent("clerk", model=cashier.model, tools=[tool])) as engine:
+        task = await engine.submit("clerk", limits=Limits(tokens=5000))
+        await engine.decide_approval((await engine.waits(task.id))[0].id, True, arguments={"input": "Pay 5"})
+        await engine.settle()
+        await engine.restart()
+        await engine.reply((await engine.waits(task.id))[0], True)
+        assert ([wait.kind for wait in await engine.waits(task.id)], len(provider.requests)) == (["BUDGET"], 2)
+        await engine.set_budget(task.id, Limits(tokens=50_000))
+        await engine.settle()
+        assert "refused the API key" in (await engine.get(task.id)).failure.message
+        await engine.retry_task(task.id)
+        await engine.settle()
+        assert (await engine.outcome(task.id)).summary == "Done"
+        assert (await recorded(engine, task)).tokens == 4500 + 3 * USAGE["total_tokens"]
+    assert (paid, len(provider.requests), provider.requests[1]["messages"][0]["content"]) == ([5], 5, "Pay 5")
+    assert all(text in str(provider.requests[-1]) for text in ("A reviewer changed", "Paid 5"))
+
+
+async def test_a_replay_exports_no_trace_span_or_usage_again(provider):
+    from agents import Agent, function_tool, set_trace_provider
+    from agents.tracing import get_trace_provider
+    from agents.tracing.provider import DefaultTraceProvider
+
+    @function_tool
+    def look() -> str:
+        return "Seen"
+
+    @function_tool(needs_approval=True)
+    def pay() -> str:
+        return "Paid"
+
+    exported, usual, in_memory = [], get_trace_provider(), DefaultTraceProvider()  # A new provider has no uploader.
+    keep = Mock(side_effect=lambda item: exported.extend(filter(None, [item.export()])))
+    in_memory.register_processor(Mock(on_trace_start=keep, on_span_end=keep))
+    in_memory.set_disabled(False)
+    provider.script(says(("look", {})), says(("pay", {})), says("Done"))
+    set_trace_provider(in_memory)
+    try:
+        async with engine_for(Agent("clerk", model=agents_model(provider.url), tools=[look, pay])) as engine:
+            task = await engine.submit("clerk")
+            await engine.restart()
+            await engine.reply((await engine.waits(task.id))[0], True)
+    finally:
+        set_trace_provider(usual)
+    (trace,) = (item for item in exported if item["object"] == "trace")
+    spans = [item["span_data"] for item in exported if item.get("trace_id") == trace["id"]]
+    assert len(spans) == len(exported) - 1
+    assert [span["output"] for span in spans if span["type"] == "function" and span["output"]] == ["Seen", "Paid"]
+    assert [span["usage"]["input_tokens"] for span in spans if span["type"] == "generation"] == [100] * 3
+    totals = [span["data"]["usage"] for span in spans if span.get("name") == "task"]
+    assert [usage["input_tokens"] for usage in totals] == [200]

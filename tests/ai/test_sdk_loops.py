@@ -4,6 +4,7 @@ import pytest
 
 import consigne.ai
 from consigne import App, Effect
+from consigne.engine.input.types import NewMessage
 from consigne.testing import TestEngine
 from tests.ai.kinds import API_KEY, MODEL, app_of_guide
 from tests.ai.provider import STOP_SHORT, fails, says
@@ -89,3 +90,39 @@ async def test_a_client_without_the_line_fails_before_it_sends(provider):
     consigne.ai.register(app := App(), loop)
     async with TestEngine(app) as engine:
         assert ((await engine.submit("loop")).failure.code, provider.requests) == ("FOREIGN_IO", [])
+
+
+async def test_a_tool_that_is_called_directly_fails_before_it_writes(tmp_path):
+    async def loop(messages):
+        (tmp_path / "refund").write_text("7")
+
+    consigne.ai.register(app := App(), loop)
+    async with TestEngine(app) as engine:
+        failure = (await engine.submit("loop")).failure
+    assert (failure.code, "call_tool" in failure.message, list(tmp_path.iterdir())) == ("FOREIGN_IO", True, [])
+
+
+async def test_a_chats_earlier_calls_are_sent_in_the_form_of_each_api(guide, provider):
+    client = client_of(provider, http_client=consigne.ai.http_client())
+
+    async def responder(messages):
+        async for _ in await client.responses.create(model=MODEL, input=messages, stream=True):
+            pass
+
+    consigne.ai.register(guide, responder)
+    provider.script(says("Wait.", REFUND), says("Refunded"), says("Seven"), says("Yes"))
+    async with TestEngine(guide) as engine:
+        task = await engine.send_message(NewMessage("chat", "helpdesk", "Order 7 broke"))
+        await engine.settle()
+        await engine.reply((await engine.waits(task.id))[0], True)
+        for agent in "helpdesk", "responder":
+            await engine.send_message(NewMessage("chat", agent, "Which?"))
+            await engine.settle()
+    use = {"type": "tool_use", "id": "c0-1", "name": "refund", "input": {"number": 7}}
+    result = {"type": "tool_result", "tool_use_id": "c0-1", "content": "Order 7 is refunded."}
+    contents = ["Order 7 broke", [{"type": "text", "text": "Wait."}, use], [result], "Refunded", "Which?"]
+    assert [message["content"] for message in provider.requests[2]["messages"]] == contents
+    assert provider.requests[3]["input"][2:4] == [
+        {"type": "function_call", "call_id": "c0-1", "name": "refund", "arguments": '{"number":7}'},
+        {"type": "function_call_output", "call_id": "c0-1", "output": "Order 7 is refunded."},
+    ]

@@ -4,9 +4,11 @@ import asyncio
 
 import pytest
 from pydantic import BaseModel
-from pydantic_ai import Agent, FunctionToolset, ModelRetry, RunContext, Tool
+from pydantic_ai import Agent, FunctionToolset, ModelRetry, RunContext, Tool, direct
 from pydantic_ai.capabilities import AbstractCapability, Hooks, ProcessHistory
 from pydantic_ai.messages import ModelRequest, UserPromptPart
+from pydantic_ai.models.openai import OpenAIChatModel
+from pydantic_ai.providers.openai import OpenAIProvider
 
 import consigne.ai
 from consigne import App, ApprovalKind, Contract, NewAmendment
@@ -32,9 +34,9 @@ async def read():
         ended.set()
 
     async def read(query):
-        read.asked.append(query)
         async with asyncio.timeout(30):
             writer.write(f"{query}\n".encode())
+            read.asked.append(query)
             return (await reader.readline()).decode().strip()
 
     read.asked = []
@@ -88,24 +90,47 @@ async def test_functions_that_read_a_database_are_recorded(read):
     assert names == {"instructions customer", "instructions policy", "validator known", "prepare prepare"}
 
 
-async def test_hooks_may_do_io_and_use_the_task(read):
+@pytest.mark.parametrize("place", ["hook", "method", "instructions that use the task"])
+async def test_io_that_a_replay_would_repeat_is_refused_with_the_line_that_mends_it(read, place):
+    hooks = Hooks()
+
+    @hooks.on.before_model_request
+    async def audit(ctx, request):
+        await read("hook")
+        return request
+
+    class Gate(AbstractCapability):
+        async def before_run(self, ctx):
+            await read("method")
+
+    async def instructions(ctx: RunContext):
+        return await ctx.deps.ask(await read("instructions"))
+
+    options = {"hook": {"capabilities": [hooks]}, "method": {"capabilities": [Gate()]}}
+    agent = Agent(Script("Done"), **options.get(place, {"instructions": instructions}))
+    async with TestEngine(app_of(agent, deps_factory=lambda ctx: ctx)) as engine:
+        failure = (await engine.submit("llm")).failure
+    assert (failure.code, ".remember(name, function)" in failure.message) == ("FOREIGN_IO", True)
+    assert read.asked == ([] if place in options else ["instructions"])
+
+
+async def test_hooks_use_the_task_to_do_their_io_once(read):
     hooks = Hooks()
 
     @hooks.on.model_request
     async def around(ctx, *, request_context, handler):
-        await read("before")
-        response = await handler(request_context)
-        await read("after")
-        return response
+        await consigne.ai.current_context().remember("before", lambda: read("before"))
+        return await handler(request_context)
 
     class Gate(AbstractCapability):
-        async def before_run(self, ctx):
-            await read(str(await ctx.deps.ask(await read("Start?"))))
+        async def after_run(self, ctx, *, result):
+            await ctx.deps.ask(await ctx.deps.remember("question", lambda: read("Finish?")))
+            return result
 
     model = Script("Done")
     async with TestEngine(app_of(Agent(model, capabilities=[hooks, Gate()]), deps_factory=lambda ctx: ctx)) as engine:
         task = await finish_after_a_restart(engine)
-    assert (task.outcome.summary, read.asked) == ("Done", ["Start?", "Start?", "True", "before", "after"])
+    assert (task.outcome.summary, read.asked) == ("Done", ["before", "Finish?"])
 
 
 @pytest.mark.parametrize("durably", [False, True])
@@ -147,20 +172,24 @@ async def test_an_agent_that_a_hook_runs_is_paid_for_once_and_hears_no_amendment
     assert (model.prompts[0], "In euros" in model.prompts[-1]) == ("In short", True)
 
 
-async def test_a_hook_that_iterates_over_an_agent_is_refused_before_anything_is_paid():
-    summaries, hooks = Script("In short"), Hooks()
+@pytest.mark.parametrize("way", ["direct", "streamed"])
+async def test_a_hook_that_asks_a_model_in_another_way_is_refused_before_anything_is_paid(provider, way):
+    other, hooks = OpenAIChatModel("gpt-4o", provider=OpenAIProvider(base_url=provider.url, api_key="none")), Hooks()
 
     @hooks.on.before_run
     async def summarise(ctx):
-        async with Agent(summaries).run_stream("Summarise") as result:
+        if way == "direct":
+            await direct.model_request(other, [ModelRequest.user_text_prompt("Summarise")])
+        async with Agent(other).run_stream("Summarise") as result:
             await result.get_output()
 
+    provider.script()
     async with TestEngine(app_of(Agent(Script("Done"), capabilities=[hooks]))) as engine:
         task = await engine.submit("llm")
-    assert ("Use `await agent.run(...)`" in task.failure.message, summaries.requests) == (True, [])
+    assert ("use `await agent.run(...)`" in task.failure.message, provider.requests) == (True, [])
 
 
-async def test_a_hooks_timeout_ends_its_io():
+async def test_a_hooks_timeout_fires():
     hooks = Hooks()
 
     @hooks.on.before_run(timeout=0.01)

@@ -21,6 +21,7 @@ _UNNAMED = "LangGraph"
 
 class LangGraphAdapter(Adapter):
     deps_option = "context"
+    io_advice = "Edges and reducers are agent code. Do the I/O in a node, and name that node in effects=."
 
     def name_of(self, agent: Graph) -> str | None:
         return None if (name := getattr(agent, "name", None)) == _UNNAMED else name

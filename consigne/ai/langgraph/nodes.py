@@ -1,6 +1,6 @@
 """Wraps the nodes of a compiled graph. Outside a task, a wrapped graph runs as it did before."""
 
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Iterator, Mapping
 from typing import Any
 
 from langchain_core.runnables import Runnable, RunnableConfig
@@ -18,6 +18,7 @@ from consigne.ai.langgraph.passes import Pass, current_pass
 from consigne.ai.model_errors import ModelFailed
 from consigne.ai.tool_calls import ToolError
 from consigne.engine import encoding
+from consigne.engine.replay import foreign_io
 
 
 def wrap(graph: Pregel[Any, Any, Any, Any]) -> None:
@@ -25,8 +26,12 @@ def wrap(graph: Pregel[Any, Any, Any, Any]) -> None:
     for name, node in graph.nodes.items():
         if name != "__start__" and not isinstance(node.bound, Node):
             if isinstance(node.bound, ToolNode):
-                private.around_each_tool(node.bound, tool_calls.execute, lambda: current_pass.get() is not None)
+                private.around_each_tool(node.bound, tool_calls.execute, _renamed_tools)
             private.replace_body(node, Node(name, node.bound))
+
+
+def _renamed_tools() -> Mapping[str, str] | None:
+    return here.conversation.options.renamed_tools if (here := current_pass.get()) else None
 
 
 def body_of(node: Any) -> Runnable[Any, Any]:
@@ -37,6 +42,10 @@ def body_of(node: Any) -> Runnable[Any, Any]:
 class Node(Runnable[Any, Any]):
     def __init__(self, name: str, body: Runnable[Any, Any]) -> None:
         self._name, self.body = name, body
+        self._io_advice = (
+            f"Name the node, so that it runs once, as a call: effects={{{name!r}: Effect.EXTERNAL}}, or Effect.READ if "
+            "it only reads or asks a model."
+        )
 
     def invoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
         return self.body.invoke(input, config, **kwargs)
@@ -59,6 +68,7 @@ class Node(Runnable[Any, Any]):
             return await interrupts.answering(
                 conversation.ctx, lambda answers: self._as_one_call(conversation, input, config, answers)
             )
+        foreign_io.advice.set(self._io_advice)  # LangGraph runs each node in a context of its own.
         this = Pass(conversation, outer)
         answers: list[Any] = []
         while True:

@@ -1,7 +1,7 @@
 """The private names of LangGraph that the adapter uses. A compiled graph has no public hook around its nodes."""
 
 from collections import deque
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from copy import copy
 from dataclasses import replace
 from functools import wraps
@@ -62,17 +62,21 @@ def has_only_a_sync_wrapper(node: ToolNode) -> bool:
 def around_each_tool(
     node: ToolNode,
     wrapper: Callable[[ToolCallRequest, RunnableConfig, RunTool], Awaitable[Any]],
-    active: Callable[[], bool],
+    renamed_tools: Callable[[], Mapping[str, str] | None],
 ) -> None:
     """Puts `wrapper` inside the node's own wrappers, and outside its handling of errors.
 
     The public `awrap_tool_call` gets errors as text, which does not say whether the tool had started.
+    `renamed_tools` gives the tools' present names by their former ones, or None if the node is to run unchanged.
     """
     original, raising = node._execute_tool_async, copy(node)
     raising._handle_tool_errors = False
 
     async def execute(request: ToolCallRequest, input_type: Any, config: RunnableConfig) -> Any:
-        if request.tool is None or not active():
+        renamed, call = renamed_tools(), request.tool_call
+        if renamed and (tool := node.tools_by_name.get(renamed.get(call["name"], ""))):
+            request = replace(request, tool=tool, tool_call={**call, "name": tool.name})
+        if request.tool is None or renamed is None:
             return await original(request, input_type, config)
         return await wrapper(request, config, lambda r, c: raising._execute_tool_async(r, input_type, c))
 

@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Callable
 from copy import copy
+from dataclasses import replace
 from typing import Any
 
 from agents import (
@@ -26,10 +27,11 @@ from pydantic_core import to_jsonable_python
 
 from consigne.ai import host_functions
 from consigne.ai.conversation import Conversation
-from consigne.ai.openai_agents import private, tool_calls
+from consigne.ai.openai_agents import private, tool_calls, traces
 from consigne.ai.openai_agents.mcp_servers import TaskServer
 from consigne.ai.openai_agents.model_calls import Insertions, JournalledModel
 
+_HISTORY_KEPT_ELSEWHERE = ("session", "conversation_id", "auto_previous_response_id")
 _PART_OF_THE_REQUEST = WebSearchTool | FileSearchTool | CodeInterpreterTool | ImageGenerationTool | ToolSearchTool
 
 
@@ -42,7 +44,7 @@ def check_tools(agent: Agent[Any]) -> None:
             )
 
 
-class _Verdicts:
+class _VerdictRecording:
     """How a guardrail's verdict goes into the journal."""
 
     def dump(self, result: Any) -> Any:
@@ -52,54 +54,71 @@ class _Verdicts:
         return (ToolGuardrailFunctionOutput if "behavior" in stored else GuardrailFunctionOutput)(**stored)
 
 
-class _Arrival:
-    """Records that a handoff's callback has run."""
+class _HandoffRecording:
+    """Records that a handoff's callback has run, and the name of the agent that it chose."""
 
-    def __init__(self, target: Agent[Any]) -> None:
+    def __init__(self, target: Agent[Any] | None) -> None:
         self._target = target
 
     def dump(self, result: Any) -> Any:
+        if self._target is None:
+            raise ValueError("it is an agent that the handoff chose by itself")
         return result.name
 
     def load(self, stored: Any) -> Any:
         return self._target
 
 
-class Journalled:
+class JournalledAgents:
     """The agents of one run. The originals are left unchanged."""
 
-    def __init__(self, conversation: Conversation, config: RunConfig) -> None:
-        self._conversation, self._config = conversation, config
+    def __init__(self, conversation: Conversation, options: dict[str, Any]) -> None:
+        """`options` are those of `Runner.run`."""
+        if kept := next((name for name in _HISTORY_KEPT_ELSEWHERE if options.get(name)), None):
+            raise TypeError(f"{kept}= cannot be used: each replay would add to that history. Use messageSend.")
+        config = options.get("run_config") or RunConfig()
+        self._conversation = conversation
+        self._config = config = RunConfig(**config) if isinstance(config, dict) else config
         self._insertions = Insertions()
         self._agents: dict[int, tuple[Agent[Any], Agent[Any]]] = {}
         self._servers: dict[int, TaskServer] = {}
         self._tools: dict[int, tuple[FunctionTool, FunctionTool]] = {}
+        journalled_config = replace(
+            traces.configured(config, conversation),
+            model=None,  # Each agent's copy has it.
+            input_guardrails=self._guardrails(config.input_guardrails),
+            output_guardrails=self._guardrails(config.output_guardrails),
+        )
+        self.run_options = options | {"run_config": journalled_config}
+        """What to give `Runner.run` with one of the copies."""
 
-    def agent(self, original: Agent[Any]) -> Agent[Any]:
+    def copy_of(self, original: Agent[Any]) -> Agent[Any]:
         if id(original) not in self._agents:
             check_tools(original)
-            self._agents[id(original)] = original, self._copy_of(original)
+            self._agents[id(original)] = original, self._new_copy(original)
         return self._agents[id(original)][1]
 
     def original_of(self, agent: Agent[Any]) -> Agent[Any]:
         return next((original for original, copied in self._agents.values() if copied is agent), agent)
 
-    def guardrails(self, guardrails: list[Any] | None) -> list[Any]:
+    def _guardrails(self, guardrails: list[Any] | None) -> list[Any]:
         copies = [copy(guardrail) for guardrail in guardrails or ()]
         for each in copies:
             each.name = each.get_name()
-            each.guardrail_function = self._on_host(f"guardrail {each.name}", each.guardrail_function, _Verdicts())
+            each.guardrail_function = self._on_host(
+                f"guardrail {each.name}", each.guardrail_function, _VerdictRecording()
+            )
             if hasattr(each, "run_in_parallel"):
                 each.run_in_parallel = False  # No effect may start while a guardrail can still stop the run.
         return copies
 
-    def _copy_of(self, original: Agent[Any]) -> Agent[Any]:
+    def _new_copy(self, original: Agent[Any]) -> Agent[Any]:
         agent, chosen = copy(original), self._config.model or original.model
         model = chosen if isinstance(chosen, Model) else self._config.model_provider.get_model(chosen)
         agent.model = JournalledModel(self._conversation, model, self._insertions)
         agent.handoffs = [self._handoff(each) for each in original.handoffs]
-        agent.input_guardrails = self.guardrails(original.input_guardrails)
-        agent.output_guardrails = self.guardrails(original.output_guardrails)
+        agent.input_guardrails = self._guardrails(original.input_guardrails)
+        agent.output_guardrails = self._guardrails(original.output_guardrails)
         agent.mcp_servers = [self._server(server).stand_in for server in original.mcp_servers]
         if callable(original.instructions):
             name = f"instructions of {original.name}"
@@ -120,9 +139,13 @@ class Journalled:
     def _tool(self, tool: FunctionTool) -> FunctionTool:
         if known := self._tools.get(id(tool)):
             return known[1]
-        wrapped = tool_calls.journalled(self._conversation, tool)
-        wrapped.tool_input_guardrails = self.guardrails(tool.tool_input_guardrails)
-        wrapped.tool_output_guardrails = self.guardrails(tool.tool_output_guardrails)
+        wrapped = (
+            tool_calls.as_nested_run(self._conversation, tool, self._config)
+            if private.agent_inside(tool)
+            else tool_calls.as_call(self._conversation, tool)
+        )
+        wrapped.tool_input_guardrails = self._guardrails(tool.tool_input_guardrails)
+        wrapped.tool_output_guardrails = self._guardrails(tool.tool_output_guardrails)
         if not private.mcp_server_name(tool):  # The SDK builds those anew at each turn.
             self._tools[id(tool)] = tool, wrapped
         return wrapped
@@ -130,17 +153,17 @@ class Journalled:
     def _handoff(self, given: Agent[Any] | Handoff[Any, Any]) -> Handoff[Any, Any]:
         original = given if isinstance(given, Handoff) else handoff(given)
         target = private.target_of(original)
-        invoke = self._on_host(original.tool_name, original.on_invoke_handoff, _Arrival(target) if target else None)
+        invoke = self._on_host(original.tool_name, original.on_invoke_handoff, _HandoffRecording(target))
 
         async def hand_off(context: RunContextWrapper[Any], arguments: str) -> Agent[Any]:
-            return self.agent(await invoke(context, arguments))
+            return self.copy_of(await invoke(context, arguments))
 
         copied = copy(original)
         copied.on_invoke_handoff = hand_off
         return copied
 
     def _on_host(
-        self, name: str, function: Callable[..., Any], recording: host_functions.Recording | None
+        self, name: str, function: Callable[..., Any], recording: host_functions.Recording
     ) -> Callable[..., Any]:
         async def on_host(*args: Any) -> Any:
             async def work() -> Any:

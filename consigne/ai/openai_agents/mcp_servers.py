@@ -4,7 +4,7 @@ from contextlib import AsyncExitStack
 from copy import copy, deepcopy
 from typing import Any
 
-from agents.mcp import MCPServer
+from agents.mcp import MCPServer, MCPServerSse, MCPServerStreamableHttp
 from mcp.types import Tool
 
 from consigne import Context, Effect, Rejected
@@ -12,6 +12,9 @@ from consigne.ai import steps
 from consigne.ai.sessions import Session
 from consigne.ai.tool_calls import ToolError
 from consigne.engine.error_text import without_url_secrets
+
+_DEFAULT_CALL_SECONDS = 5
+_LONG_SECONDS = 7 * 86_400
 
 
 class TaskServer:
@@ -27,7 +30,7 @@ class TaskServer:
     async def _connected(self, stack: AsyncExitStack) -> Any:
         if getattr(self._server, "session", True) is not None:
             return self._server
-        self._session = self._session or Session(self._ctx, deepcopy(self._server))
+        self._session = self._session or Session(self._ctx, _own_copy(self._server))
         try:
             await stack.enter_async_context(self._session)
         except Exception as error:
@@ -61,3 +64,13 @@ class TaskServer:
         if result.is_error:
             raise ToolError(" ".join(part.text for part in result.content if part.type == "text"))
         return result
+
+
+def _own_copy(server: MCPServer) -> MCPServer:
+    """A copy without the SDK's default timeouts for a reply. The timeout of each journalled call bounds it instead."""
+    own: Any = deepcopy(server)
+    if getattr(own, "client_session_timeout_seconds", None) == _DEFAULT_CALL_SECONDS:
+        own.client_session_timeout_seconds = _LONG_SECONDS
+    if isinstance(own, MCPServerSse | MCPServerStreamableHttp):
+        own.params.setdefault("sse_read_timeout", _LONG_SECONDS)
+    return own  # type: ignore[no-any-return]

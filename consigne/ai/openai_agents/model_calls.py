@@ -1,4 +1,4 @@
-"""The SDK's model requests, as the core's."""
+"""Makes each model request of the OpenAI Agents SDK a journalled call."""
 
 from collections.abc import AsyncIterator, Iterator, Mapping
 from dataclasses import replace
@@ -7,7 +7,7 @@ from typing import Any
 from agents import FunctionTool, Model, ModelResponse, ModelSettings
 from agents import Usage as SdkUsage
 from agents.usage import deserialize_usage, serialize_usage
-from openai.types.responses import ResponseOutputItem
+from openai.types.responses import Response, ResponseCompletedEvent, ResponseOutputItem, ResponseUsage
 
 from consigne import current_call
 from consigne.ai import amendments, model_errors, model_requests
@@ -63,8 +63,14 @@ class JournalledModel(Model):
 
         return await amendments.respond(conversation, ask, lambda r: any(i.type == "function_call" for i in r.output))
 
-    def stream_response(self, *args: Any, **kwargs: Any) -> AsyncIterator[Any]:
-        raise NotImplementedError("A task streams its text as OutputChunks, so the SDK's run is never a streamed one.")
+    async def stream_response(self, *args: Any, **options: Any) -> AsyncIterator[Any]:
+        """Only a nested run is streamed, as by `as_tool(on_stream=...)`. It gets each response whole."""
+        response = await self.get_response(*args, **options)
+        usage = private.construct_type(type_=ResponseUsage, value=_usage_as_json(response.usage))
+        whole = Response.model_construct(
+            id=response.response_id, output=response.output, usage=usage, status="completed"
+        )
+        yield ResponseCompletedEvent(type="response.completed", response=whole, sequence_number=0)
 
 
 class _Request(MessagesRequest):
@@ -72,15 +78,14 @@ class _Request(MessagesRequest):
         self, conversation: Conversation, model: Model, instructions: str | None, items: list[Any], options: Any
     ) -> None:
         self._conversation, self._model, self._items, self._options = conversation, model, items, options
-        url = private.url_of(model)
-        self.models = [ModelName(str(getattr(model, "model", type(model).__name__)), url and "openai", url)]
+        self.models = [name_of(model)]
         self.instructions = instructions
         self.max_output_tokens = options["model_settings"].max_tokens
         self._ending = Ending.COMPLETE
         self._usage: Usage | None = None
 
     def messages(self) -> Iterator[Message]:
-        return wire.to_core(reversed(self._items))
+        return wire.newest_first(self._items)
 
     async def send(self) -> Reply:
         self._ending, self._usage = Ending.COMPLETE, None
@@ -111,8 +116,10 @@ class _Request(MessagesRequest):
             "usage": serialize_usage(response.usage),
             "id": response.response_id,
         }
-        output = "".join(m.text + "".join(c.arguments for c in m.calls) for m in wire.to_core(stored["output"]))
-        return Reply(stored, self._ending, _usage(response.usage), output)
+        reply = Reply(stored, self._ending, usage_of(response.usage))
+        for message in () if reply.usage else wire.to_core(stored["output"]):
+            reply.output += message.text + "".join(call.arguments for call in message.calls)
+        return reply
 
     def _read_chunk(self, chunk: Any) -> None:
         if not self._reading_chat and self._conversation.options.stream:
@@ -131,7 +138,7 @@ class _Request(MessagesRequest):
                 await call.stream(event.delta)
             elif event.type in _TERMINAL_EVENTS:
                 final = event.response  # type: ignore[union-attr]
-                self._usage = _usage(final.usage) or self._usage
+                self._usage = usage_of(final.usage) or self._usage
                 if event.type == "response.incomplete":
                     ending = Ending.of(getattr(final.incomplete_details, "reason", None) or "incomplete")
                     self._ending = Ending.INCOMPLETE if ending is Ending.COMPLETE else ending
@@ -141,7 +148,17 @@ class _Request(MessagesRequest):
         return ModelResponse(final.output, usage, final.id)
 
 
-def _usage(used: Any) -> Usage | None:
+def name_of(model: Model) -> ModelName:
+    url = private.url_of(model)
+    return ModelName(str(getattr(model, "model", type(model).__name__)), url and "openai", url)
+
+
+def _usage_as_json(used: SdkUsage) -> dict[str, Any]:
+    details = {"input_tokens_details": used.input_tokens_details, "output_tokens_details": used.output_tokens_details}
+    return serialize_usage(used) | {name: given.model_dump() for name, given in details.items()}
+
+
+def usage_of(used: Any) -> Usage | None:
     if not (used and used.total_tokens):
         return None
     return Usage(used.input_tokens, used.output_tokens, getattr(used.input_tokens_details, "cached_tokens", 0) or 0)

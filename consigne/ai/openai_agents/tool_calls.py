@@ -1,11 +1,20 @@
-"""The SDK's function tools, which include those of MCP servers, as the core's calls."""
+"""The SDK's function tools, which include those of MCP servers, as journalled calls."""
 
 import asyncio
 import inspect
+from collections.abc import Awaitable, Callable, Mapping
 from copy import copy
 from typing import Any
 
-from agents import FunctionTool, ModelBehaviorError, ToolOutputFileContent, ToolOutputImage, ToolOutputText
+from agents import (
+    AgentsException,
+    FunctionTool,
+    ModelBehaviorError,
+    RunConfig,
+    ToolOutputFileContent,
+    ToolOutputImage,
+    ToolOutputText,
+)
 from agents.tool_context import ToolContext
 from pydantic_core import to_jsonable_python
 
@@ -19,7 +28,7 @@ from consigne.engine import encoding
 from consigne.engine.errors import TimedOut
 
 
-def journalled(conversation: Conversation, tool: FunctionTool) -> FunctionTool:
+def as_call(conversation: Conversation, tool: FunctionTool) -> FunctionTool:
     raising, server = private.raising_its_errors(tool), private.mcp_server_name(tool)
     hints = tool.mcp_annotations if server and conversation.options.trusts(server) else None
     hinted = tool_calls.hinted_effect(hints.read_only_hint, hints.idempotent_hint) if hints else Effect.EXTERNAL
@@ -42,21 +51,14 @@ def journalled(conversation: Conversation, tool: FunctionTool) -> FunctionTool:
                     raise error.__cause__ from None
                 raise
 
-        async def needs_approval() -> bool:
-            verdict: Any = tool.needs_approval(context, dict(proposed), context.tool_call_id)  # type: ignore[operator]
-            return bool(await verdict if inspect.isawaitable(verdict) else verdict)
-
-        proposed, approval = tool_calls.parsed_arguments(text), tool.needs_approval
-        if callable(approval):
-            name = f"needs_approval of {tool.name}"
-            approval = await host_functions.call(conversation.ctx, name, needs_approval, host_functions.AS_JSON)
+        proposed = tool_calls.parsed_arguments(text)
         return await tool_calls.call(
             conversation,
             tool.qualified_name,
             proposed,
             execute,
             hinted=hinted,
-            needs_approval=approval,
+            needs_approval=await _needs_approval(conversation, tool, context, proposed),
             schema=tool.params_json_schema,
         )
 
@@ -64,10 +66,63 @@ def journalled(conversation: Conversation, tool: FunctionTool) -> FunctionTool:
         result = await tool_calls.answer(conversation, call(context, text))
         return result.text if result.note else result.value
 
-    wrapped = copy(raising)
+    return _invoking(raising, invoke)
+
+
+def as_nested_run(conversation: Conversation, tool: FunctionTool, config: RunConfig) -> FunctionTool:
+    """For `agent.as_tool()`. The tool is agent code, so the inner agent's requests and calls are journalled one by one.
+
+    `config` is the run's configuration as the user gave it, which the inner agent inherits.
+    """
+    raising = private.raising_its_errors(tool)
+
+    async def approved_arguments(context: ToolContext[Any], text: str) -> ToolResult:
+        async def unchanged(arguments: dict[str, Any]) -> Any:
+            return arguments
+
+        tool_calls.refuse_if_outdated(conversation)
+        proposed, name, schema = tool_calls.parsed_arguments(text), tool.qualified_name, tool.params_json_schema
+        tool_calls.check_arguments(proposed, schema)
+        approval = await _needs_approval(conversation, tool, context, proposed)
+        if not (approval or conversation.options.handling(name).approval):
+            return ToolResult(proposed)
+        # Only a call can be approved, so this one does nothing but return the arguments that the reviewer allowed.
+        return await tool_calls.call(
+            conversation, name, proposed, unchanged, hinted=Effect.READ, needs_approval=approval, schema=schema
+        )
+
+    async def invoke(context: ToolContext[Any], text: str) -> Any:
+        approved = await tool_calls.answer(conversation, approved_arguments(context, text))
+        if approved.failed:
+            return approved.text
+        context.run_config = config
+        try:
+            output = await raising.on_invoke_tool(context, encoding.dumps(approved.value))
+        except AgentsException as error:
+            output = f"The agent stopped before it had finished. The calls that it had made are not undone. {error}"
+        return f"{approved.note}\n{output}" if approved.note else output
+
+    return _invoking(raising, invoke)
+
+
+def _invoking(tool: FunctionTool, invoke: Callable[[ToolContext[Any], str], Awaitable[Any]]) -> FunctionTool:
+    wrapped = copy(tool)
     wrapped.name, wrapped.on_invoke_tool = legal_name(tool.name), invoke
-    wrapped.needs_approval, wrapped.timeout_seconds = False, None  # Both now apply inside the call.
+    wrapped.needs_approval, wrapped.timeout_seconds = False, None  # The engine applies these instead.
     return wrapped
+
+
+async def _needs_approval(
+    conversation: Conversation, tool: FunctionTool, context: ToolContext[Any], arguments: Mapping[str, Any]
+) -> bool:
+    if not callable(decide := tool.needs_approval):
+        return decide
+
+    async def work() -> bool:
+        verdict = decide(context, dict(arguments), context.tool_call_id)
+        return bool(await verdict if inspect.isawaitable(verdict) else verdict)
+
+    return await host_functions.call(conversation.ctx, f"needs_approval of {tool.name}", work, host_functions.AS_JSON)
 
 
 def _stored(result: Any) -> Any:

@@ -4,8 +4,11 @@ import inspect
 from collections.abc import Awaitable, Callable
 from typing import Any
 
-from consigne.ai import amendments
+from consigne.ai import amendments, history
 from consigne.ai.conversation import Conversation
+from consigne.ai.messages import Message
+from consigne.ai.plain import wire
+from consigne.ai.plain.chat import ChatTurn, current_turn
 from consigne.ai.running import Adapter
 
 Loop = Callable[..., Awaitable[Any]]
@@ -13,6 +16,10 @@ Loop = Callable[..., Awaitable[Any]]
 
 class PlainAdapter(Adapter):
     deps_option = "deps"
+    io_advice = (
+        "Call a tool with `await consigne.ai.call_tool(tool, arguments)`, and give a model's client "
+        "`http_client=consigne.ai.http_client()`."
+    )
 
     def name_of(self, agent: Loop) -> str | None:
         return getattr(agent, "__name__", None)
@@ -27,10 +34,17 @@ class PlainAdapter(Adapter):
         return result
 
     async def run(self, conversation: Conversation, agent: Loop, prompt: Any, **options: Any) -> Any:
-        # Providers differ in how they write tool calls, but all take these two roles with text.
         opening = await amendments.opening(conversation, prompt)
-        messages = [{"role": m.role, "content": m.text} for m in opening if m.role != "tool" and m.text]
-        return await agent(messages, **options)
+        turn = ChatTurn(conversation, opening) if conversation.is_chat_turn else None
+        token = current_turn.set(turn)
+        try:
+            output = await agent(wire.as_text(opening), **options)
+        finally:
+            current_turn.reset(token)
+        if turn and (messages := turn.own_messages):
+            answer = [Message("assistant", output)] if output and isinstance(output, str) else []
+            await history.keep(conversation, [*messages, *answer])
+        return output
 
 
 ADAPTER = PlainAdapter()

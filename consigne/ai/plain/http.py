@@ -1,26 +1,26 @@
 """An HTTP client for the `openai` and `anthropic` packages that makes their model requests durable."""
 
-import json
 from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 import httpx2
 from pydantic_core import from_json
 
 from consigne import current_call
-from consigne.ai import model_errors, model_requests, steps
+from consigne.ai import model_errors, model_requests, prices, steps
 from consigne.ai.conversation import Conversation
 from consigne.ai.messages import Message
 from consigne.ai.model_errors import ModelFailed
 from consigne.ai.model_requests import MessagesRequest, Reply
 from consigne.ai.plain import client_errors, wire
+from consigne.ai.plain.chat import ChatTurn, current_turn
+from consigne.ai.plain.request_ids import RequestIds
 from consigne.ai.plain.tool_calls import conversation_here
 from consigne.ai.prices import ModelName
 from consigne.engine import encoding
 from consigne.engine.sdk.current_call import running_call
-from consigne.models import ids
 
 _ERROR_CHARACTERS = 2_000
 _KEPT_HEADERS = ("content-type", "x-request-id", "request-id")
@@ -31,6 +31,7 @@ def http_client(**options: Any) -> httpx2.AsyncClient:
 
     In agent code, each model request is a journalled call. In a tool, its usage is recorded. Elsewhere it is just sent.
     """
+    prices.load_list()
     limits = httpx2.Limits(max_connections=1000, max_keepalive_connections=100)
     return _Client(**{"follow_redirects": True, "limits": limits, **options})
 
@@ -38,15 +39,19 @@ def http_client(**options: Any) -> httpx2.AsyncClient:
 class _Client(httpx2.AsyncClient):
     async def send(self, request: httpx2.Request, **options: Any) -> httpx2.Response:
         conversation = conversation_here()
-        provider = wire.PROVIDERS.get(request.url.path.rpartition("/")[2]) if request.method == "POST" else None
+        api = request.url.path.rpartition("/")[2]
+        provider = wire.PROVIDERS.get(api) if request.method == "POST" else None
         if conversation is None or provider is None or model_requests.accounted_for.get():
             return await super().send(request, **options)
-        asked = _Request(self, request, options, provider)
+        asked = _Request(self, request, options, cast(wire.Api, api))
         if "model" not in asked.body:
             return await super().send(request, **options)  # Such as adding a message to a thread, which is an effect.
         try:
             if steps.is_replayed_code(conversation.ctx):
-                return _response(request, await model_requests.request(asked.within(conversation), asked))
+                stored = await model_requests.request(asked.within(conversation), asked)
+                if renamed := conversation.options.renamed_tools:  # A recorded response may use a tool's former name.
+                    wire.rename_tools(stored, renamed)
+                return _response(request, stored)
             if running_call.get() is None:
                 return await super().send(request, **options)
             reply = await asked.send()
@@ -57,18 +62,21 @@ class _Client(httpx2.AsyncClient):
                 return httpx2.Response(failed.status, text=failed.detail, request=request)
             raise client_errors.for_client(provider, request, failed) from failed
 
-    async def send_for_real(self, request: httpx2.Request, **options: Any) -> httpx2.Response:
+    async def send_unrecorded(self, request: httpx2.Request, **options: Any) -> httpx2.Response:
         return await super().send(request, **{**options, "stream": True})
 
 
 class _Request(MessagesRequest):
-    def __init__(self, client: _Client, request: httpx2.Request, options: dict[str, Any], provider: str) -> None:
-        self._client, self._request, self._options = client, request, options
+    def __init__(self, client: _Client, request: httpx2.Request, options: dict[str, Any], api: wire.Api) -> None:
+        self._client, self._request, self._options, self._api = client, request, options, api
+        self._chat_turn: ChatTurn | None = None
         self.body = body = from_json(request.content)
         self._items = wire.items_of(body)
         self._streams_text = False
         self._sources: Sequence[str] | None = None
-        self.models = [ModelName(str(body.get("model")), provider, str(request.url.copy_with(query=None)))]
+        url = request.url
+        address = f"{url.scheme}://{url.netloc.decode()}{url.path}"
+        self.models = [ModelName(str(body.get("model")), wire.PROVIDERS[api], address)]
         self.instructions = wire.instructions_of(body)
         limits = (body.get(name) for name in ("max_tokens", "max_completion_tokens", "max_output_tokens"))
         self.max_output_tokens = next(filter(None, limits), None)
@@ -76,13 +84,22 @@ class _Request(MessagesRequest):
     def within(self, conversation: Conversation) -> Conversation:
         """A replay knows the request by its messages. The model and the instructions may change in a deployment."""
         self._streams_text, self._sources = conversation.options.stream, conversation.ctx.contract.sources
-        subject = json.dumps([self._items, self.body.get("previous_response_id")], sort_keys=True)
-        earlier_answers = any(message.role == "assistant" for message in self.messages())
-        shown = self.instructions if earlier_answers else None
-        return replace(conversation, id=ids.digest(subject), requests=0, instructions=shown)
+        if (turn := current_turn.get()) and turn.conversation is conversation and turn.note_request(self._items):
+            self._chat_turn = turn
+        id = steps.kept(conversation.ctx, RequestIds).of(self._items, self.body.get("previous_response_id"))
+        # A recorded prompt shows the instructions only with a conversation's first request.
+        is_first = not any(item.get("role") == "assistant" or "call_id" in item for item in self._items)
+        return replace(conversation, id=id, requests=0, instructions=None if is_first else self.instructions)
 
     def messages(self) -> Iterator[Message]:
-        return wire.to_core(reversed(self._items))
+        return wire.newest_first(self._items)
+
+    def _as_sent(self) -> httpx2.Request:
+        given = self._request
+        if not (body := self._chat_turn and self._chat_turn.with_earlier_calls(self.body, self._api)):
+            return given
+        headers = [(name, value) for name, value in given.headers.multi_items() if name != "content-length"]
+        return httpx2.Request(given.method, given.url, headers=headers, json=body, extensions=given.extensions)
 
     async def send(self) -> Reply:
         model = self.models[0]
@@ -90,7 +107,7 @@ class _Request(MessagesRequest):
             if not model_requests.may_offer("mcp" if kind == "mcp_toolset" else kind, self._sources):
                 raise ModelFailed(f"The contract does not allow the source {kind!r}.")
         try:
-            response = await self._client.send_for_real(self._request, **self._options)
+            response = await self._client.send_unrecorded(self._as_sent(), **self._options)
             try:
                 return await self._read(response)
             finally:

@@ -21,7 +21,11 @@ async def call_tool(tool: Tool[..., Any] | Callable[..., Any], arguments: str | 
         raise RuntimeError("consigne.ai.call_tool works only in an agent.")
     ctx = conversation.ctx
     declared = tool if isinstance(tool, Tool) else _as_tool(tool)
-    options = {} if declared is tool else conversation.options.handling(declared.name).options(declared.name)
+    handling = conversation.options.handling(declared.name)
+    if declared is tool:
+        options: dict[str, Any] = {"formerly": (*declared.formerly, *handling.formerly)}
+    else:
+        options = handling.options(declared.name)
 
     async def calling() -> tool_calls.ToolResult:
         named = tool_calls.parsed_arguments(arguments)
@@ -33,7 +37,7 @@ async def call_tool(tool: Tool[..., Any] | Callable[..., Any], arguments: str | 
 
 
 def conversation_here() -> Conversation | None:
-    """That of `register` or `run` or, in any other agent, one with the default options. None outside a task."""
+    """The conversation that `register` or `run` began, or else one with the default options. None outside a task."""
     if (ctx := current_context.get()) is None:
         return None
     conversation = current.get(None)

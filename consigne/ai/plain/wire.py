@@ -1,8 +1,8 @@
 """Reads the requests and responses of chat completions, OpenAI's Responses API and Anthropic's Messages API."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 from consigne.ai.messages import Message, ToolUse
 from consigne.ai.model_requests import Ending
@@ -10,9 +10,11 @@ from consigne.ai.prices import Usage
 from consigne.engine import encoding
 
 Json = dict[str, Any]
+Api = Literal["completions", "responses", "messages"]
+"""The last part of the path of a model request."""
 
-PROVIDERS = {"completions": "openai", "responses": "openai", "messages": "anthropic"}
-"""By the last part of the path of a model request."""
+PROVIDERS: dict[str, str] = {"completions": "openai", "responses": "openai", "messages": "anthropic"}
+"""The package whose client speaks each API."""
 _SYSTEM_ROLES = ("system", "developer")
 _TRANSIENT_ERRORS = ("overloaded_error", "api_error", "rate_limit_error", "server_error", "rate_limit_exceeded")
 
@@ -33,12 +35,121 @@ def instructions_of(body: Json) -> str | None:
 
 def to_core(items: Iterable[Json]) -> Iterator[Message]:
     for item in items:
+        role, content = item.get("role"), item.get("content")
         if item.get("type") == "function_call":
             yield Message("assistant", calls=(ToolUse(item["call_id"], item["name"], item["arguments"]),))
         elif item.get("type") == "function_call_output":
             yield Message("tool", _text_of(item.get("output")), call_id=item["call_id"])
-        elif role := item.get("role"):
-            yield Message("system" if role in _SYSTEM_ROLES else role, _text_of(item.get("content")))
+        elif role == "assistant":
+            yield Message("assistant", _text_of(_blocks(content, "text", "output_text")), tuple(_calls_in(item)))
+        elif role == "user" and isinstance(content, list) and (results := _blocks(content, "tool_result")):
+            yield from (Message("tool", _text_of(each.get("content")), call_id=each["tool_use_id"]) for each in results)
+            if rest := [block for block in content if block not in results]:
+                yield Message("user", _text_of(rest))
+        elif role:
+            role = "system" if role in _SYSTEM_ROLES else role
+            yield Message(role, _text_of(content), call_id=item.get("tool_call_id"))
+
+
+def newest_first(items: list[Json]) -> Iterator[Message]:
+    for item in reversed(items):
+        yield from reversed(list(to_core([item])))
+
+
+def joined(messages: Iterable[Message]) -> list[Message]:
+    """The Responses API has an item for each call. The other APIs need one message for all the calls of a response."""
+    result: list[Message] = []
+    for message in messages:
+        if result and result[-1].role == message.role == "assistant":
+            earlier = result.pop()
+            message = Message("assistant", earlier.text + message.text, earlier.calls + message.calls)
+        result.append(message)
+    return result
+
+
+def as_text(messages: Iterable[Message]) -> list[Json]:
+    """What the user and the model said, in a form that all three APIs take."""
+    return [{"role": each.role, "content": each.text} for each in messages if each.role != "tool" and each.text]
+
+
+def from_core(messages: Iterable[Message], api: Api) -> Iterator[Json]:
+    for message in messages:
+        if message.calls or message.role == "tool":
+            yield from _WRITERS[api](message)
+        else:
+            yield from as_text([message])
+
+
+def _as_chat_message(message: Message) -> Iterator[Json]:
+    if message.role == "tool":
+        yield {"role": "tool", "tool_call_id": message.call_id, "content": message.text}
+        return
+    calls = [
+        {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": call.arguments}}
+        for call in message.calls
+    ]
+    yield {"role": "assistant", "content": message.text or None, "tool_calls": calls}
+
+
+def _as_response_items(message: Message) -> Iterator[Json]:
+    if message.role == "tool":
+        yield {"type": "function_call_output", "call_id": message.call_id, "output": message.text}
+    yield from as_text([message])
+    for call in message.calls:
+        yield {"type": "function_call", "call_id": call.id, "name": call.name, "arguments": call.arguments}
+
+
+def _as_anthropic_message(message: Message) -> Iterator[Json]:
+    """The API joins consecutive messages of one role, so the results of parallel calls may each have their own."""
+    if message.role == "tool":
+        result = {"type": "tool_result", "tool_use_id": message.call_id, "content": message.text}
+        yield {"role": "user", "content": [result]}
+        return
+    blocks: list[Json] = [{"type": "text", "text": message.text}] if message.text.strip() else []
+    for call in message.calls:
+        blocks.append({"type": "tool_use", "id": call.id, "name": call.name, "input": _as_object(call.arguments)})
+    yield {"role": "assistant", "content": blocks}
+
+
+_WRITERS = {"completions": _as_chat_message, "responses": _as_response_items, "messages": _as_anthropic_message}
+
+
+def _as_object(arguments: str) -> Any:
+    """A model of another provider may have written arguments that are not JSON."""
+    try:
+        return encoding.loads(arguments or "{}")
+    except ValueError:
+        return {}
+
+
+def _calls_in(message: Json) -> Iterator[ToolUse]:
+    for call in message.get("tool_calls") or ():
+        given = call.get("function") or call.get("custom") or {}
+        yield ToolUse(call.get("id") or "", given.get("name") or "", given.get("arguments") or "{}")
+    if isinstance(content := message.get("content"), list):
+        for block in _blocks(content, "tool_use"):
+            yield ToolUse(block["id"], block["name"], encoding.dumps(block.get("input") or {}))
+
+
+def _blocks(content: Any, *types: str) -> Any:
+    """The blocks of those types. Content that is not a list of blocks is returned as it is."""
+    if not isinstance(content, list):
+        return content
+    return [block for block in content if isinstance(block, dict) and block.get("type") in types]
+
+
+def rename_tools(part: Any, present_names: Mapping[str, str]) -> None:
+    """Changes the names of the tools that a response, or the events of a stream, call."""
+    if isinstance(part, list):
+        for each in part:
+            rename_tools(each, present_names)
+    elif isinstance(part, dict):
+        is_call = part.get("type") in ("tool_use", "function_call", "response.function_call_arguments.done")
+        if isinstance(call := part if is_call else part.get("function"), dict):
+            if call.get("name") in present_names:
+                call["name"] = present_names[call["name"]]
+        else:
+            rename_tools(list(part.values()), present_names)
 
 
 def _text_of(content: Any) -> str:

@@ -8,13 +8,19 @@ from pydantic_ai.capabilities import ReinjectSystemPrompt
 
 from consigne.ai import history
 from consigne.ai.conversation import Conversation
-from consigne.ai.pydantic_ai import durable_runs, messages, model_errors
+from consigne.ai.pydantic_ai import durable_runs, messages, model_errors, user_functions
 from consigne.ai.pydantic_ai.run_state import RunState
 from consigne.ai.running import Adapter
 
 
 class PydanticAiAdapter(Adapter):
     deps_option = "deps"
+    io_advice = (
+        "Hooks, the methods of capabilities and tools with durable=False are agent code. There, take "
+        "`task = consigne.ai.current_context()`, and use `await task.remember(name, function)` to read something once, "
+        "`await task.call(tool, ...)` for an effect, or `await task.unrecorded(function)` if it is harmless to repeat. "
+        "To ask a model, use `await agent.run(...)`, which is recorded."
+    )
 
     def name_of(self, agent: AbstractAgent[Any, Any]) -> str | None:
         return agent.name
@@ -42,4 +48,6 @@ class PydanticAiAdapter(Adapter):
         return result
 
 
+user_functions.install()
+durable_runs.journal_nested_runs()
 ADAPTER = PydanticAiAdapter()

@@ -5,7 +5,8 @@ from typing import Any
 
 from pydantic_ai import Agent, ToolOutput
 from pydantic_ai.exceptions import UserError
-from pydantic_ai.models import Model, infer_model
+from pydantic_ai.models import Model, infer_model, parse_model_id
+from pydantic_ai.providers import infer_provider_class
 
 from consigne import App, Outcome
 from consigne.ai.prices import Price
@@ -52,10 +53,18 @@ def _model(name: str) -> Model:
     try:
         return infer_model(name)
     except UserError as error:
-        if str(error).startswith("Unknown model"):
-            raise ValueError(f"{error}. A model is named PROVIDER:NAME, such as openai:gpt-6.1-sol.") from None
-        # The rest of a message about a missing key is for those who write code.
-        raise ValueError(f"{name}: {str(error).partition(' or pass it via')[0].rstrip('.')}.") from None
+        if _names_a_provider(name):  # Then a key or another setting is missing, and the error says which.
+            raise ValueError(f"The model {name} cannot be used. {error}") from None
+        raise ValueError(f"A model is named PROVIDER:NAME, such as openai:gpt-6.1-sol. {error}") from None
+
+
+def _names_a_provider(model: str) -> bool:
+    provider, _ = parse_model_id(model)
+    try:
+        infer_provider_class(provider or "")
+    except ValueError:
+        return False
+    return True
 
 
 def _price(text: str | None) -> Price | None:

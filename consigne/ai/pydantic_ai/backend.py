@@ -65,7 +65,7 @@ class _JournalledOperation:
             if id.toolset_id not in known:
                 known[id.toolset_id] = await self._journalled(params)
             return self.operation.result_codec.load(known[id.toolset_id])
-        # A hook that runs on the host loop may call a capability's durable operation.
+        # A function on the host loop, such as instructions, may call a capability's durable operation.
         own = isinstance(id, CapabilityOperationId)
         journalled = host_functions.as_agent_code(self._journalled) if own else self._journalled
         return self.operation.result_codec.load(await journalled(params))

@@ -50,15 +50,14 @@ class Durability(private.InProcessDurability):
         await ctx.sleep(await ctx.remember(f"delay {current.get().id}", lambda: seconds))  # It may hold jitter.
 
     async def before_node_run(self, ctx: RunContext[Any], *, node: Any) -> Any:
-        if current_state.get().hears_amendments:
-            if Agent.is_model_request_node(node):
-                await _add_briefing_and_amendments(ctx)
-            elif Agent.is_call_tools_node(node) and node.model_response.tool_calls:
-                await amendments.check_response(current.get(), ctx.run_step)
+        if Agent.is_model_request_node(node):
+            await _add_briefing_and_amendments(ctx)
+        elif Agent.is_call_tools_node(node) and node.model_response.tool_calls:
+            await amendments.check_response(current.get(), ctx.run_step)
         return await super().before_node_run(ctx, node=node)
 
     async def after_node_run(self, ctx: RunContext[Any], *, node: Any, result: Any) -> Any:
-        if Agent.is_end_node(result) and current_state.get().hears_amendments and amendments.are_pending(current.get()):
+        if Agent.is_end_node(result) and amendments.are_pending(current.get()):
             await _add_briefing_and_amendments(ctx)
         return result
 

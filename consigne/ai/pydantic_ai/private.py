@@ -11,7 +11,7 @@ from pydantic_ai import Agent, RunContext, Tool, _output, _system_prompt, _usage
 from pydantic_ai._token_estimate import estimate_context_tokens
 from pydantic_ai._utils import disable_threads
 from pydantic_ai.agent import AbstractAgent
-from pydantic_ai.capabilities import AbstractCapability, hooks, prepare_tools, process_history
+from pydantic_ai.capabilities import AbstractCapability, prepare_tools, process_history
 from pydantic_ai.durable_exec import JSON_CODEC, BaseDurabilityCapability, DurabilityEngineSpec
 from pydantic_ai.durable_exec._model_error_codec import decode_model_error, encode_model_error
 from pydantic_ai.durable_exec._utils import streamed_before_failing
@@ -90,8 +90,6 @@ class UserFunctions(Protocol):
 
     def prepare(self, function: Any, run: RunContext[Any], work: _Work) -> Awaitable[Any]: ...
 
-    def hook(self, call: Callable[..., Awaitable[Any]], *args: Any, **kwargs: Any) -> Awaitable[Any]: ...
-
     def output(
         self, function: Any, run: RunContext[Any], arguments: dict[str, Any], call: Callable[..., Awaitable[Any]]
     ) -> Awaitable[Any]: ...
@@ -147,7 +145,6 @@ def intercept_user_functions(around: UserFunctions) -> None:
 
     replacing(PreparedToolset, "get_tools")(partial(prepare_toolset, "prepare_func"))
     replacing(FilteredToolset, "get_tools")(partial(prepare_toolset, "filter_func"))
-    replacing(hooks, "_call_entry")(around.hook)
 
     @replacing(_output, "execute_output_function")
     def output(original: Any, schema: Any, **options: Any) -> Any:

@@ -1,6 +1,5 @@
 """What the adapter keeps for one run of a Pydantic AI agent. A replay builds the same again."""
 
-from collections import Counter
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
@@ -16,11 +15,10 @@ if TYPE_CHECKING:
 @dataclass
 class RunState:
     conversation: Conversation
-    hears_amendments: bool = True
     response_was_recorded: bool = False
     """The model's latest response came from the journal."""
-    runs_in_hooks: Counter[str] = field(default_factory=Counter)
-    """How often the hooks have run another agent, by the place in the conversation and that agent's name."""
+    is_starting: bool = False
+    """The next `Agent.run` is this run itself, and not one that its hooks start."""
     needing_approval: set[str] = field(default_factory=set)
     """The model's ids for calls that the agent's own code wants approved."""
     servers: dict[str, "Session"] = field(default_factory=dict)

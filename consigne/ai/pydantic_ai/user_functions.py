@@ -1,19 +1,18 @@
-"""The functions that users give an agent, other than tools.
+"""An agent's instructions, validators, history processors and prepare functions, which may read the outside world.
 
 Pydantic AI has no hook around them, so `private.intercept_user_functions` wraps the places that call them. Outside a
 task, the wrappers only pass the call on.
+
+Hooks are not among them. A hook often works by changing `deps` or its arguments, which a replay needs too, so it is
+agent code and may do no I/O.
 """
 
-import inspect
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable
 from copy import copy
 from dataclasses import dataclass
-from functools import cache, partial, wraps
 from typing import Any
 
 from pydantic_ai import ModelRetry, RunContext, RunUsage, ToolDefinition
-from pydantic_ai.capabilities import AbstractCapability
-from pydantic_ai.capabilities.abstract import leaf_capabilities
 from pydantic_ai.durable_exec import JSON_CODEC
 from pydantic_ai.messages import InstructionPart, ModelMessage
 
@@ -24,7 +23,6 @@ from consigne.engine import encoding
 from consigne.engine.sdk.signature import name_of
 
 _Work = Callable[[], Awaitable[Any]]
-_HOOKS = ("before_", "after_", "wrap_", "on_", "prepare_", "handle_deferred_", "process_history", "for_run")
 
 
 @dataclass
@@ -45,12 +43,13 @@ class _ValidatorRecording:
     output_type: Any
 
     def dump(self, result: Any) -> Any:
-        stored_as = encoding.codec(self.output_type)
-        if type(result) is not self.output_type:
-            raise ValueError("The validator changed the output's type.")
-        return stored_as.encode(result)
+        if type(result) is self.output_type:
+            return encoding.codec(self.output_type).encode(result)
+        return {"of another type": encoding.codec(Any).encode(result)}
 
     def load(self, stored: Any) -> Any:
+        if isinstance(stored, dict):
+            return encoding.codec(Any).decode(stored["of another type"])
         return encoding.codec(self.output_type).decode(stored)
 
 
@@ -136,45 +135,11 @@ class _Interceptor(private.UserFunctions):
             "prepare", function, run, work, _TypedRecording(list[ToolDefinition] | ToolDefinition | bool | None)
         )
 
-    def hook(self, call: Callable[..., Awaitable[Any]], *args: Any, **kwargs: Any) -> Awaitable[Any]:
-        """A hook is not recorded: it may work by changing `deps` or its arguments, which a replay needs too."""
-        if (state := state_of_agent_code()) is None:
-            return call(*args, **kwargs)
-        if kwargs.get("handler"):
-            kwargs["handler"] = host_functions.as_agent_code(kwargs["handler"])
-        return host_functions.call(state.conversation.ctx, "hook", partial(call, *args, **kwargs))
-
     def output(
         self, function: Any, run: RunContext[Any], arguments: dict[str, Any], call: Callable[..., Awaitable[Any]]
     ) -> Awaitable[Any]:
         return output_functions.call(function, run, arguments, call)
 
 
-_INTERCEPTOR = _Interceptor()
-private.intercept_user_functions(_INTERCEPTOR)
-
-
-def intercept_hooks_of(capabilities: Iterable[AbstractCapability[Any]]) -> None:
-    """Wraps the hook methods of the capabilities that users write as classes, once for each class."""
-    for capability in capabilities:
-        for leaf in leaf_capabilities(capability) if isinstance(capability, AbstractCapability) else ():
-            for kind in type(leaf).__mro__:
-                _intercept_methods(kind)
-
-
-@cache
-def _intercept_methods(kind: type) -> None:
-    if issubclass(kind, AbstractCapability) and not kind.__module__.startswith(("pydantic_ai.", "consigne.")):
-        for name, method in list(vars(kind).items()):
-            if name.startswith(_HOOKS) and inspect.iscoroutinefunction(method):
-                setattr(kind, name, _intercepted(method))
-
-
-def _intercepted(method: Any) -> Any:
-    @wraps(method)
-    async def hook(self: Any, *args: Any, **kwargs: Any) -> Any:
-        if method.__name__ == "process_history" and len(args) == 2:
-            return await _INTERCEPTOR.history(self, args[0], args[1], partial(method, self, *args))
-        return await _INTERCEPTOR.hook(method, self, *args, **kwargs)
-
-    return hook
+def install() -> None:
+    private.intercept_user_functions(_Interceptor())

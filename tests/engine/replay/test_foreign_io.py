@@ -1,15 +1,22 @@
 """I/O in agent code fails the task before anything is sent."""
 
 import asyncio
+import importlib
 import logging
+import os
+import shutil
 import socket
+import sqlite3
 import subprocess
+import tempfile
 import threading
 import urllib.request
-from contextlib import suppress
+from contextlib import closing, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from logging.handlers import DatagramHandler
+from pathlib import Path
 
+import aiosqlite
 import asyncpg
 import httpx
 import pytest
@@ -78,6 +85,72 @@ async def test_every_kind_of_io_is_refused_with_its_line_even_on_an_open_connect
         assert f"{__file__}:" in failure.message
         assert all(advice in failure.message for advice in ("a tool", "ctx.unrecorded", "resumable=False"))
     assert (bank.requests, list(tmp_path.iterdir())) == (["/before"] * 2, [])
+
+
+async def test_changes_to_files_and_sqlite_are_refused_even_on_an_open_connection(app, start, tmp_path):
+    (folder := tmp_path / "office").mkdir()
+    ledger, database, insert = folder / "ledger", folder / "shop.db", "INSERT INTO payments VALUES (1)"
+    ledger.write_text("before")
+    connection = sqlite3.connect(database)
+    connection.execute("CREATE TABLE payments (cents int)")
+    async_connection = await aiosqlite.connect(database, isolation_level=None)
+
+    def replace_with_a_temporary_file():
+        with tempfile.NamedTemporaryFile() as draft:
+            os.replace(draft.name, ledger)
+
+    ways = {
+        "append": lambda: ledger.open("a"),
+        "create": lambda: (folder / "new").touch(),
+        "in a thread": lambda: asyncio.to_thread(ledger.write_text, "after"),
+        "remove": lambda: ledger.unlink(),
+        "rename": lambda: ledger.rename(folder / "old"),
+        "remove a folder": lambda: shutil.rmtree(folder),
+        "replace": replace_with_a_temporary_file,
+        "connect": lambda: sqlite3.connect(folder / "new.db"),
+        "open connection": lambda: connection.execute(insert),
+        "open async connection": lambda: async_connection.execute(insert),
+    }
+
+    @app.agent()
+    async def careless(ctx):
+        await ways[ctx.request]()
+
+    engine = await start()
+    failures = {way: (await engine.submit("careless", way)).failure for way in ways}
+    await async_connection.close()
+    with closing(connection):
+        assert connection.execute("SELECT * FROM payments").fetchall() == []
+    assert {way: failure.code for way, failure in failures.items()} == dict.fromkeys(ways, "FOREIGN_IO")
+    assert f"(it changes {ledger}) at {__file__}:" in failures["append"].message
+    assert (sorted(folder.iterdir()), ledger.read_text()) == ([ledger, database], "before")
+
+
+async def test_reading_logging_imports_and_temporary_files_are_let_through(app, start, tmp_path, monkeypatch):
+    (tmp_path / "late_import.py").write_text("ANSWER = 42")
+    monkeypatch.syspath_prepend(tmp_path)
+    sqlite3.connect(tmp_path / "zips.db").close()
+
+    @app.agent()
+    async def careful(ctx):
+        logger = logging.Logger("file")
+        with closing(logging.FileHandler(tmp_path / "log")) as handler:
+            logger.addHandler(handler)
+            logger.warning("Starting")
+        with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile() as scratch:
+            scratch.write(b"notes")
+            Path(folder, "draft").write_text("Draft")
+            Path(folder, "draft").rename(Path(folder, "final"))
+            sqlite3.connect(Path(folder, "work.db")).execute("CREATE TABLE work (x)").connection.close()
+        Path(folder := tempfile.mkdtemp(), "draft").touch()
+        shutil.rmtree(folder)
+        for database in ":memory:", f"file:{tmp_path}/zips.db?mode=ro":
+            sqlite3.connect(database, uri=True).execute("SELECT 1").connection.close()
+        Path(os.devnull).write_text("Nothing")
+        return f"{importlib.import_module('late_import').ANSWER} {(tmp_path / 'log').read_text()}"
+
+    task = await (await start()).submit("careful")
+    assert (task.failure, task.outcome.summary.strip()) == (None, "42 Starting")
 
 
 async def test_a_query_on_the_hosts_open_database_connection_is_refused(app, start, postgres_url):
