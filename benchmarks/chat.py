@@ -5,11 +5,15 @@ turn. The turns that are then timed hear as many as the default `history_tokens`
 """
 
 import argparse
+import asyncio
+import multiprocessing
 import statistics
 import tempfile
 import time
-from contextlib import AsyncExitStack
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import AsyncExitStack, ExitStack
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 
 import psutil
@@ -29,8 +33,9 @@ from consigne.testing import TestEngine
 from tests.support.pages import blocks
 from tests.support.processes import Processes
 
+FILLED_AT_ONCE = 10
 TIMED_TURNS = 9
-OPENINGS = 200
+OPENINGS = 100
 SHOWN_TURNS = 10
 """Opening a chat shows this many, which even the shortest chat has."""
 
@@ -74,15 +79,25 @@ class Chat:
     opening_server_ms: float = 0
     """Processor time of the server, without PostgreSQL's."""
 
-    async def fill(self):
+    def fill(self):
+        """Adds the turns, and returns the characters that they store. It runs in a process of its own."""
+
+        async def add_turns():
+            async with TestEngine(app, self.db) as engine:
+                empty = await _stored_characters(engine)
+                for first in range(0, self.turns, FILLED_AT_ONCE):
+                    count = min(FILLED_AT_ONCE, self.turns - first)
+                    await asyncio.gather(*(_turn(engine, "filler") for _ in range(count)))
+                return await _stored_characters(engine) - empty
+
+        return uvloop.run(add_turns())
+
+    async def time_more_turns(self):
         async with TestEngine(app, self.db) as engine:
-            empty = await _stored_characters(engine)
-            for _ in range(self.turns):
-                await _turn(engine, "filler")
-            self.stored = await _stored_characters(engine) - empty
+            before = await _stored_characters(engine)
             times = [await _turn(engine, "helper") for _ in range(TIMED_TURNS)]
             self.next_turn_ms, self.heard_by_next_turn = statistics.median(times), turns_heard[-TIMED_TURNS]
-            self.stored_by_next_turn = (await _stored_characters(engine) - empty - self.stored) / TIMED_TURNS
+            self.stored_by_next_turn = (await _stored_characters(engine) - before) / TIMED_TURNS
 
     def row(self):
         opening = statistics.median(self.opening_ms), self.opening_server_ms
@@ -134,12 +149,10 @@ def _processor_ms(server):
     return 1000 * sum(psutil.Process(server.pid).cpu_times()[:2])
 
 
-async def _measure(kind, most_turns):
-    with databases(kind) as fresh:
-        chats = [Chat(fresh(), turns) for turns in sorted({10, 40, most_turns // 10, most_turns})]
-        for chat in chats:
-            await chat.fill()
-        await _time_openings(chats)
+async def _measure(kind, chats, most_turns):
+    for chat in chats:
+        await chat.time_more_turns()
+    await _time_openings(chats)
     opening = ["Opening (ms)", "Its processor time (ms)"]
     next_turn = ["One more turn hears", "Its processor time (ms)", "Its characters"]
     show([f"Turns, on {kind}", "Characters stored", *opening, *next_turn], [chat.row() for chat in chats])
@@ -149,8 +162,20 @@ async def _measure(kind, most_turns):
     print(f"Storage, for ten times the turns: {figure(chats[-1].stored / tenth.stored)}×. Target: at most 13×.")
 
 
+def main(most_turns):
+    sizes = sorted({10, 40, most_turns // 10, most_turns})
+    with ExitStack() as stack:
+        fresh = {kind: stack.enter_context(databases(kind)) for kind in KINDS}
+        chats = {kind: [Chat(fresh[kind](), turns) for turns in sizes] for kind in KINDS}
+        longest_first = sorted(chain(*chats.values()), key=lambda chat: -chat.turns)
+        with ProcessPoolExecutor(len(KINDS), multiprocessing.get_context("spawn")) as pool:  # Filling is not timed.
+            for chat, stored in zip(longest_first, pool.map(Chat.fill, longest_first), strict=True):
+                chat.stored = stored
+        for kind in KINDS:
+            uvloop.run(_measure(kind, chats[kind], most_turns))
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--turns", type=int, default=1000, help="The longest chat. At least 100.")
-    for each in KINDS:
-        uvloop.run(_measure(each, parser.parse_args().turns))
+    main(parser.parse_args().turns)

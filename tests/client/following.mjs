@@ -1,4 +1,4 @@
-// Uses the TypeScript client from Node against a real server. test_typescript.py bundles and runs it.
+// Uses the TypeScript client from Node against a real server. test_quiet_subscriptions.py bundles and runs it.
 
 import assert from "node:assert/strict";
 import WebSocket from "ws";
@@ -25,6 +25,29 @@ function until(live, condition) {
       else if (condition(state)) queueMicrotask(() => (stop(), resolve(state)));
     });
   });
+}
+
+/** `chat` shares the client's socket, and has to go on being followed. */
+async function slipsEndOnlyTheirOwnCall(client, chat) {
+  const tokenless = new Client({ url, token: async () => undefined, webSocketImpl: WebSocket });
+  await assert.rejects(
+    until(tokenless.watchInbox(), () => false),
+    /token has to be one line/,
+  );
+
+  const misdirected = new Client({ url: `${url}/nowhere`, token: adminToken, retryFor: 0, webSocketImpl: WebSocket });
+  const run = misdirected.runTask({ agent: "quoter", request: "Go", idempotencyKey: "mine" });
+  await assert.rejects(run, { code: "UNAVAILABLE", idempotencyKey: "mine" });
+
+  assert.equal((await client.runTask({ agent: "quoter", request: "x".repeat(40_000) })).state, "COMPLETED");
+  const oversized = client.subscribe("subscription { waitsChanged { id } }", { padding: "x".repeat(20_000_000) });
+  await assert.rejects(oversized.next(), { code: "TOO_LARGE" });
+
+  const reported = new Promise((resolve) => process.once("uncaughtException", resolve));
+  const stop = chat.subscribe(({ data }) => data.turns.length === 2 && (stop(), assert.fail("A bug in a listener")));
+  await client.sendMessage({ conversationId: "chat", agent: "quoter", text: "Again" });
+  assert.equal((await reported).message, "A bug in a listener");
+  await until(chat, ({ data }) => data.turns[1].task.finishedAt);
 }
 
 async function main() {
@@ -60,6 +83,8 @@ async function main() {
   assert.equal(text, "The final textDrafted");
   assert.deepEqual([answerOf(task.get().data), answerOf(chat.get().data.turns[0].task)], [whole, whole]);
   for (const each of shown) assert.ok(each === "A false start" || whole.startsWith(each), each);
+
+  await slipsEndOnlyTheirOwnCall(client, chat);
   console.log("Passed");
   process.exit();
 }

@@ -1,4 +1,4 @@
-import { Connection, type ClientOptions, type Document, type SubscribeOptions } from "./connection.js";
+import { Connection, isSmall, type ClientOptions, type Document, type SubscribeOptions } from "./connection.js";
 import { ConsigneError, hasCode, Refusal } from "./errors.js";
 import * as api from "./generated/graphql.js";
 import type { Live } from "./live.js";
@@ -49,19 +49,30 @@ export class Client {
 
   /** Creates a task, and resolves once it is finished, whether or not it completed. Aborting leaves it running. */
   async runTask(input: WithFiles<api.TaskCreateInput>, { signal }: { signal?: AbortSignal } = {}): Promise<Task> {
-    const variables = { input: await this.#prepared(input) };
-    let task: Task | undefined;
-    for await (const { taskRun } of this.#connection.subscribe(api.TaskRunDocument, variables, { signal }, false)) {
-      if ((task = visibleTask(accepted(taskRun))).finishedAt) return task;
-    }
-    // After the first result, an outage must not send the input again: a database that was restored from a backup
-    // may have lost the key, and would create a second task. The task is followed by its id instead.
-    for await (const { taskChanged } of task
-      ? this.subscribe(api.TaskChangedDocument, { id: task.id }, { signal })
-      : []) {
-      if (taskChanged.finishedAt) return taskChanged;
+    signal?.throwIfAborted();
+    const prepared = await this.#prepared(input);
+    const task = isSmall(prepared)
+      ? await withKeyOnFailure(this.#runOnSocket(prepared, signal), prepared.idempotencyKey)
+      : await this.createTask(prepared);
+    if (task?.finishedAt) return task;
+    if (task) {
+      for await (const { taskChanged } of this.subscribe(api.TaskChangedDocument, { id: task.id }, { signal })) {
+        if (taskChanged.finishedAt) return taskChanged;
+      }
     }
     throw signal?.reason;
+  }
+
+  /**
+   * Gives the task once it is finished, or as it was when the connection was lost. The input is not sent again then,
+   * because a database that was restored from a backup may have lost the key, and would create a second task.
+   */
+  async #runOnSocket(input: api.TaskCreateInput, signal?: AbortSignal): Promise<Task | undefined> {
+    let task: Task | undefined;
+    for await (const { taskRun } of this.#connection.subscribe(api.TaskRunDocument, { input }, { signal }, false)) {
+      if ((task = visibleTask(accepted(taskRun))).finishedAt) break;
+    }
+    return task;
   }
 
   /** Adds a message to a conversation, and resolves with the task that it starts. */
@@ -168,12 +179,17 @@ export class Client {
   }
 
   async #mutate<Variables>(document: TaskMutation<Variables>, variables: NoInfer<Variables>, key: string) {
-    try {
-      return accepted((await this.#connection.request(document, variables, true)).payload);
-    } catch (error) {
-      if (hasCode(error, "UNAVAILABLE")) (error as ConsigneError).idempotencyKey = key;
-      throw error;
-    }
+    return accepted((await withKeyOnFailure(this.#connection.request(document, variables, true), key)).payload);
+  }
+}
+
+/** If the server stays away, the error carries the key with which the caller can safely try again. */
+async function withKeyOnFailure<Result>(request: Promise<Result>, key: string): Promise<Result> {
+  try {
+    return await request;
+  } catch (error) {
+    if (hasCode(error, "UNAVAILABLE")) (error as ConsigneError).idempotencyKey = key;
+    throw error;
   }
 }
 

@@ -30,12 +30,20 @@ export interface SubscribeOptions {
   onConnected?: (connected: boolean) => void;
 }
 
+/**
+ * The server closes a socket, with all its subscriptions, when a message is over its limit. A request of up to this
+ * many characters is below any such limit.
+ */
+const SMALL_REQUEST = 32 * 1024;
+const DEFAULT_RETRY_SECONDS = 60;
 const TEMPORARY_STATUSES = [408, 429, 502, 503, 504];
 const TOKEN_REFUSED = 4403;
 const MESSAGE_TOO_LARGE = 1009;
 const MAX_TOKEN_REFUSALS = 3;
 const REQUEST_MILLISECONDS = 60_000;
 const PING_MILLISECONDS = 15_000;
+
+export const isSmall = (variables: unknown) => JSON.stringify(variables).length <= SMALL_REQUEST;
 
 export class Connection {
   readonly url: string;
@@ -51,6 +59,10 @@ export class Connection {
   constructor(options: ClientOptions) {
     this.#options = options;
     this.url = options.url.trim().replace(/(\/graphql)?\/*$/, "");
+  }
+
+  get #retryFor() {
+    return this.#options.retryFor ?? DEFAULT_RETRY_SECONDS;
   }
 
   /** A whole address for a path that the server gave, or that starts with `url`. */
@@ -84,7 +96,7 @@ export class Connection {
 
   /** With `retry`, it is sent again after an outage, so it has to be safe to repeat. */
   async post(path: string, body: string | Blob, mediaType: string, retry: boolean): Promise<Reply> {
-    const pacing = this.#pacing(retry ? (this.#options.retryFor ?? 60) : 0);
+    const pacing = this.#pacing(retry ? this.#retryFor : 0);
     for (;;) {
       try {
         return await this.#postOnce(path, body, mediaType);
@@ -96,7 +108,8 @@ export class Connection {
 
   /**
    * After a lost connection it subscribes again, however long that takes, with `variables` as they are then.
-   * Without `resume`, it only does so until the first result has come. A later loss just ends the iteration.
+   * Without `resume`, it only does so until the first result has come, and for `retryFor` seconds at most. A later
+   * loss just ends the iteration.
    */
   async *subscribe<Data, Variables extends Record<string, unknown>>(
     document: Document<Data, Variables>,
@@ -104,7 +117,8 @@ export class Connection {
     { signal, onConnected }: SubscribeOptions = {},
     resume = true,
   ): AsyncGenerator<Data, void> {
-    let pacing = this.#pacing(Infinity);
+    const patience = resume ? Infinity : this.#retryFor;
+    let pacing = this.#pacing(patience);
     let triesAgain = true;
     while (!signal?.aborted) {
       // A resumed subscription may have nothing to send for hours, so its socket has to show that the outage is over.
@@ -117,7 +131,7 @@ export class Connection {
       if (this.#socketIsUp) socketUp();
       try {
         for await (const data of this.#subscribeOnce<Data>(String(document), variables, signal)) {
-          pacing = this.#pacing(Infinity);
+          pacing = this.#pacing(patience);
           triesAgain = resume;
           onConnected?.(true);
           yield data;
@@ -126,7 +140,7 @@ export class Connection {
       } catch (error) {
         this.#onSocketUp.delete(socketUp);
         if (signal?.aborted || !triesAgain) return;
-        if (wasUp && !this.#socketIsUp) pacing = this.#pacing(Infinity);
+        if (wasUp && !this.#socketIsUp) pacing = this.#pacing(patience);
         onConnected?.(false);
         await pacing.waitToRetry(error);
       } finally {
@@ -155,9 +169,10 @@ export class Connection {
 
   #currentToken(): Promise<string> | undefined {
     const { token } = this.#options;
-    if (token === undefined) return undefined;
+    if (token == null) return undefined;
     return (this.#token ??= Promise.resolve()
-      .then(() => (typeof token === "string" ? token : token()))
+      .then(() => (typeof token === "function" ? token() : token))
+      .then(checkedToken)
       .catch((cause) => {
         this.#token = undefined;
         // Your back end may be restarting too. Throw a ConsigneError from the function to give up at once.
@@ -204,7 +219,7 @@ export class Connection {
         yield dataOf<Data>(reply);
       }
     } catch (cause) {
-      throw this.#socketError(cause);
+      throw this.#socketError(cause, { query, variables });
     } finally {
       signal?.removeEventListener("abort", aborted);
       end();
@@ -212,12 +227,15 @@ export class Connection {
   }
 
   /** graphql-ws fails with a list of GraphQL errors, a close event or an error event. */
-  #socketError(cause: unknown): unknown {
+  #socketError(cause: unknown, request: object): unknown {
     if (cause instanceof ConsigneError) return cause;
     if (Array.isArray(cause)) dataOf({ errors: cause });
     const { code, reason } = cause as Partial<CloseEvent>;
     if (code === TOKEN_REFUSED) return new ConsigneError("UNAUTHENTICATED", reason ?? "");
-    if (code === MESSAGE_TOO_LARGE) return new ConsigneError("TOO_LARGE", reason || "The message is too large.");
+    // The other subscriptions on the socket were closed with it, and only have to subscribe again.
+    if (code === MESSAGE_TOO_LARGE && !isSmall(request)) {
+      return new ConsigneError("TOO_LARGE", reason || "The message is too large.");
+    }
     return unavailable(`The connection to ${this.url} was lost.`);
   }
 
@@ -250,8 +268,15 @@ export class Connection {
   }
 }
 
+/** Without this check, a socket would go on trying for ever with a token that it cannot send. */
+function checkedToken(token: unknown): string {
+  if (typeof token === "string" && /^[ -~]*$/.test(token.trim())) return token.trim();
+  const got = typeof token === "string" ? "other text, perhaps a web page" : `of type ${typeof token}`;
+  throw new ConsigneError("INVALID_INPUT", `The token has to be one line of ASCII text, but it is ${got}.`);
+}
+
 async function authorization(token: Promise<string> | undefined): Promise<Record<string, string>> {
-  return token ? { authorization: `Bearer ${(await token).trim()}` } : {};
+  return token ? { authorization: `Bearer ${await token}` } : {};
 }
 
 function unavailable(message: string) {

@@ -42,7 +42,16 @@ export class Live<Data> {
     const change = (changes: Partial<LiveState<Data>>) => {
       if (signal.aborted) return;
       this.#state = { ...this.#state, ...changes };
-      for (const { listener } of [...this.#listeners]) listener(this.#state);
+      for (const { listener } of [...this.#listeners]) {
+        try {
+          listener(this.#state);
+        } catch (error) {
+          // As with an event listener, the error is reported as uncaught, and the other listeners go on being told.
+          queueMicrotask(() => {
+            throw error;
+          });
+        }
+      }
     };
     const onConnected = (connected: boolean) => connected !== this.#state.connected && change({ connected });
     this.#state = this.#state.error ? LOADING : this.#state;
