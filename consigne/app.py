@@ -75,7 +75,7 @@ class App:
         if version is not None:
             if not isinstance(version, str):
                 raise TypeError(f'An agent\'s version is a string, such as "2"; got {version!r}.')
-            version = validation.label(version, "agent's version")
+            version = validation.short_text(version, "agent's version")
         if concurrency is not None and concurrency < 1:
             raise ValueError(f"An agent's concurrency is at least 1; got {concurrency}.")
 
@@ -286,7 +286,7 @@ def _check_name(name: object, what: str) -> None:
     if callable(name):
         raise TypeError(f"Write @app.{what}() with its parentheses.")
     if isinstance(name, str):
-        validation.label(name, f"{what}'s name")
+        validation.short_text(name, f"{what}'s name")
 
 
 def _check_async(function: object) -> None:

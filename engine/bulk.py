@@ -11,12 +11,12 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any
 
-from consigne.engine import recovery
 from consigne.engine.auth.permissions import Permission
 from consigne.engine.auth.viewer import Viewer
 from consigne.engine.errors import ErrorCode, Refusal, invalid
 from consigne.engine.input.filters import TaskFilter
 from consigne.engine.reads.task_search import TaskSearch
+from consigne.engine.recovery.retry import find_redo
 from consigne.engine.rules import deletion, steering, versions
 from consigne.engine.storage.batch import Operation
 from consigne.engine.storage.receipts import AlreadyDone, earlier_targets
@@ -165,7 +165,7 @@ class Bulk:
             return (self.reason,)
         if self.reread_tool is not None:
             db = self.store.db
-            return (await recovery.find_redo(db, self.viewer, task_id, from_call=None, reread_tool=self.reread_tool),)
+            return (await find_redo(db, self.viewer, task_id, from_call=None, reread_tool=self.reread_tool),)
         return ()
 
 

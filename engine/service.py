@@ -8,9 +8,9 @@ from collections.abc import AsyncIterable, AsyncIterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
-from consigne.engine import encoding, recovery
-from consigne.engine.auth import minting
-from consigne.engine.auth.minting import Minted
+from consigne.engine import encoding
+from consigne.engine.auth import issued_tokens
+from consigne.engine.auth.issued_tokens import Minted
 from consigne.engine.auth.permissions import Permission
 from consigne.engine.auth.viewer import ADMIN, Viewer
 from consigne.engine.background.running_time import RunningTime
@@ -36,6 +36,8 @@ from consigne.engine.live.completion import Completions
 from consigne.engine.reads import usage
 from consigne.engine.reads.decoding import returns_values, with_values
 from consigne.engine.reads.reader import Reads
+from consigne.engine.recovery.fork import fork
+from consigne.engine.recovery.retry import retry
 from consigne.engine.rules import (
     actions,
     amendments,
@@ -163,7 +165,7 @@ class Engine:
     async def send_message(self, message: NewMessage, *, viewer: Viewer = ADMIN) -> Task:
         """Starts a task for the message. It never stops, amends or answers an earlier one."""
         viewer.must_create()
-        validation.label(message.conversation_id, "conversationId")
+        validation.short_text(message.conversation_id, "conversationId")
         if not message.text.strip() and not message.files and message.input is None:
             raise invalid("text", "The message is empty.")
         new = NewTask(
@@ -214,14 +216,14 @@ class Engine:
         With `from_call`, the READ calls and the failed calls from that call on are made again. With `reread_tool`, all
         the calls of that tool are. Either option also works on a task that is unfinished.
         """
-        return await recovery.retry(self.store, viewer, expect_id(id, "task"), from_call, reread_tool)
+        return await retry(self.store, viewer, expect_id(id, "task"), from_call, reread_tool)
 
     @returns_values
     async def fork_task(
         self, id: str, from_call: str, *, idempotency_key: str | None = None, viewer: Viewer = ADMIN
     ) -> Task:
         """Returns a new root that has the task's journal up to that call, and repeats none of its later effects."""
-        return await recovery.fork(self.store, viewer, expect_id(id, "task"), from_call.strip(), idempotency_key)
+        return await fork(self.store, viewer, expect_id(id, "task"), from_call.strip(), idempotency_key)
 
     async def upgrade_task(self, id: str, *, viewer: Viewer = ADMIN) -> Task:
         """Moves the task to the version of its agent that new tasks get."""
@@ -234,7 +236,7 @@ class Engine:
     ) -> Task:
         """A SIGNALLER may signal a task that it may not see: do not show it the result."""
         value = validation.value(payload, "payload", self.settings, typed=True)
-        name = validation.label(name, "name")
+        name = validation.short_text(name, "name")
         return await self.store.write(expect_id(id, "task"), signals.send, viewer, id, name, value, idempotency_key)
 
     async def delete_task(self, id: str, *, viewer: Viewer = ADMIN) -> str:
@@ -388,11 +390,11 @@ class Engine:
     ) -> Minted:
         """A token for any server on this database. It has no issuer, so revoking another token never ends it."""
         issuer = Grant(ADMIN, (), None)
-        return await minting.mint(self.store, issuer, subject, role, groups, task_id, seconds_of(expires_in))
+        return await issued_tokens.mint(self.store, issuer, subject, role, groups, task_id, seconds_of(expires_in))
 
     async def revoke_token(self, id: str) -> str:
         """Also revokes the tokens that it minted, and ends their subscriptions and download links."""
-        return await minting.revoke(self.store, Grant(ADMIN, (), None), id)
+        return await issued_tokens.revoke(self.store, Grant(ADMIN, (), None), id)
 
     async def upload(
         self, chunks: AsyncIterable[bytes], media_type: str | None = None, *, viewer: Viewer = ADMIN

@@ -6,7 +6,7 @@ from typing import Any, cast
 import strawberry
 from graphql import GraphQLResolveInfo
 
-from consigne.engine.auth.tokens import Access
+from consigne.engine.auth.caller import Caller
 from consigne.engine.auth.viewer import Viewer
 from consigne.engine.live.subscriptions import Watch
 from consigne.engine.service import Engine
@@ -17,14 +17,14 @@ from consigne.resolvers.settings import QuerySettings
 
 
 class RequestContext:
-    __slots__ = ("_loaders", "_rows", "access", "engine", "settings", "viewer", "watch")
+    __slots__ = ("_loaders", "_rows", "caller", "engine", "settings", "viewer", "watch")
 
-    def __init__(self, engine: Engine, viewer: Viewer, access: Access, watch: Watch) -> None:
+    def __init__(self, engine: Engine, viewer: Viewer, caller: Caller, watch: Watch) -> None:
         self.engine = engine
         self.settings = cast(QuerySettings, engine.settings)
         self.watch = watch
         self.viewer = viewer
-        self.access = access
+        self.caller = caller
         self._rows: dict[str, Any] = {}
         self._loaders: Loaders | None = None
 
@@ -56,7 +56,7 @@ class RequestContext:
         return self._loaders
 
     def link(self, file: File) -> str:
-        return self.access.link(file.id)
+        return self.caller.link(file.id)
 
 
 Info = strawberry.Info[RequestContext, None]

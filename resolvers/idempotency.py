@@ -37,7 +37,7 @@ def once_for(viewer: Viewer, mutation: str, key: str | None, arguments: dict[str
     if key is None:
         return nullcontext()
     digest = fingerprint(_plain(arguments))
-    return at_most_once(KeyedRequest(viewer.subject, mutation, validation.label(key, "idempotencyKey"), digest))
+    return at_most_once(KeyedRequest(viewer.subject, mutation, validation.short_text(key, "idempotencyKey"), digest))
 
 
 def _plain(value: Any) -> Any:

@@ -34,7 +34,7 @@ async def waits(info: Info, kinds: Sequence[WaitKind] | None, first: int, after:
 
 
 async def goals(info: Info, first: int, after: str | None) -> Page:
-    parts = [partial(Goal.filter, reach) for reach in visibility.own(info.context.viewer, Goal)]
+    parts = [partial(Goal.filter, reach) for reach in visibility.owned_by(info.context.viewer, Goal)]
     return await _page(info, Goal, parts, "-id", first, after if after is None else id_cursor(after, Goal.KIND))
 
 

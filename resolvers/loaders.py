@@ -156,7 +156,7 @@ class Loaders:
         return self._loader(self._read_actions).load(task)
 
     def can_resolve(self, wait: Wait) -> Eventually[bool]:
-        known = visibility.resolves_at_sight(self.viewer, wait)
+        known = visibility.can_resolve_if_known(self.viewer, wait)
         return self._loader(self._read_resolvable).load(wait.id) if known is None else known
 
     def _if_seen(self, row: R | None) -> Eventually[R | None]:

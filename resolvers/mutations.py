@@ -326,7 +326,7 @@ class Mutation:
     @staticmethod
     async def token_create(info: Info, input: inputs.TokenCreateInput) -> Reply:
         task_id = input.task_id and input.task_id.strip()
-        minted = await info.context.access.mint(
+        minted = await info.context.caller.mint(
             input.subject, input.role, task_id, input.expires_in_seconds, input.groups or ()
         )
         return Reply(minted.id, token=minted.token, expires_at=minted.expires_at)
@@ -334,4 +334,4 @@ class Mutation:
     @_mutation(DeletePayload, "Revokes a token and those minted from it, and ends their subscriptions.")
     @staticmethod
     async def token_revoke(info: Info, id: ID) -> Reply:
-        return Reply(await info.context.access.revoke(id))
+        return Reply(await info.context.caller.revoke(id))

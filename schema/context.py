@@ -91,6 +91,11 @@ def loaders(info: Info) -> Loaders:
     return info.context.loaders(info)
 
 
+async def those_under(info: Info, task: Task, task_ids: Iterable[str]) -> set[str]:
+    """Of some ids from the task's tree, those of the task itself and of its descendants."""
+    return {each.id for each in await loaders(info).many(Task, task_ids) if each.path.startswith(task.path)}
+
+
 def is_pending(value: Any) -> TypeGuard[Awaitable[Any]]:
     """Like `inspect.isawaitable`, but false for a row: Tortoise gives every model an `__await__`."""
     return isinstance(value, (CoroutineType, Future))

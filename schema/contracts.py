@@ -3,8 +3,11 @@
 import strawberry
 
 from consigne import models
+from consigne.engine.errors import ErrorCode
 from consigne.models import ids
+from consigne.schema.context import Info, loaders, ready
 from consigne.schema.enums import ApprovalKind, PlanStepState
+from consigne.schema.errors import request_error
 from consigne.schema.fields import derived, plain, related, related_list, stored_json
 from consigne.schema.files import Destination, WorkingSetFile
 from consigne.schema.scalars import JSON, Moment
@@ -69,3 +72,10 @@ class Plan:
     previous: "Plan | None" = related(
         "The version before.", models.Plan, lambda plan: plan_id(plan.task_id, plan.version - 1)
     )
+
+
+async def origin_of(task: models.Task, info: Info) -> models.Origin:
+    origin = await ready(loaders(info).one(models.Origin, ids.twin(models.Origin.KIND, task.id)))
+    if origin is None:
+        raise request_error("The task has just been deleted.", ErrorCode.NOT_FOUND)
+    return origin

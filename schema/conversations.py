@@ -9,14 +9,13 @@ import strawberry
 from strawberry import ID, Parent
 
 from consigne import models
-from consigne.engine.errors import ErrorCode
 from consigne.models import ids
 from consigne.models.db.database import AFTER_ANY_KEY
 from consigne.models.values import WaitState
 from consigne.schema.connections import PAGE, Page, connection
 from consigne.schema.context import Info, loaders, ready
+from consigne.schema.contracts import origin_of
 from consigne.schema.cursors import conversation_cursor, place_cursor
-from consigne.schema.errors import request_error
 from consigne.schema.events import OutputChunk, ProgressMessage
 from consigne.schema.fields import derived, plain, related, required, resolved
 from consigne.schema.files import WorkingSetFile
@@ -38,12 +37,12 @@ class Turn:
     @resolved(str, "The message, verbatim.")
     @staticmethod
     async def text(task: TurnRow, info: Info) -> str:
-        return (await _origin(task, info)).request
+        return (await origin_of(task, info)).request
 
     @resolved(list[WorkingSetFile], "The files that came with the message.")
     @staticmethod
     async def files(task: TurnRow, info: Info) -> list[models.File]:
-        return await loaders(info).many(models.File, (await _origin(task, info)).file_ids or ())
+        return await loaders(info).many(models.File, (await origin_of(task, info)).file_ids or ())
 
     @resolved(list[Wait], "The open waits of the task and of its descendants, oldest first.")
     @staticmethod
@@ -56,13 +55,6 @@ class Turn:
         else:
             found = load.under(models.Wait, "open_in", task.id, order="place")
         return await load.many(models.Wait, [wait.id for wait in await ready(found)])
-
-
-async def _origin(task: models.Task, info: Info) -> models.Origin:
-    origin = await ready(loaders(info).one(models.Origin, ids.twin(models.Origin.KIND, task.id)))
-    if origin is None:
-        raise request_error("The task has just been deleted.", ErrorCode.NOT_FOUND)
-    return origin
 
 
 TurnConnection = connection("Turn", Turn, "turns")

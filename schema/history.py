@@ -12,14 +12,14 @@ from consigne.models.db.spans import Selection, Span
 from consigne.models.db.streamed_text import Stream
 from consigne.models.values import EventKind
 from consigne.schema.connections import PAGE, Page
-from consigne.schema.context import Info, Loaders, loaders, ready
+from consigne.schema.context import Info, Loaders, loaders, ready, those_under
 from consigne.schema.cursors import event_number
 from consigne.schema.fields import plain, required, resolved
 from consigne.schema.forward import ForwardTask
 
 _MARGIN = 8
 """Outputs that began after the cursor are not shown, so this many more are read than are asked for."""
-_SERIES = Selection("series")
+_OWN_PROGRESS = Selection("series")
 _SUBTREE_PROGRESS = Selection("path", prefix=True, equal=(("kind", EventKind.PROGRESS.value),))
 
 
@@ -54,7 +54,7 @@ async def cursor(info: Info, task: models.Task) -> str:
 async def progress(info: Info, task: models.Task, last: int, descendants: bool) -> list[models.Event]:
     load = loaders(info)
     tree = await load.tree(task.id)
-    value, selection = (task.path, _SUBTREE_PROGRESS) if descendants else (task.id, _SERIES)
+    value, selection = (task.path, _SUBTREE_PROGRESS) if descendants else (task.id, _OWN_PROGRESS)
     return await load.span(models.Event, Span(tree.id, 0, tree.events, value), selection, limit=last, from_end=True)
 
 
@@ -68,8 +68,7 @@ async def outputs(info: Info, task: models.Task, last: int, descendants: bool) -
         if sum(output.first_event_id > end for output in found) > _MARGIN:
             found = await ready(load.under(models.Output, "task_id", task.id, order="first_event_id"))
     elif (found := await load.outputs(tree.id)) and task.path:
-        writers = await load.many(models.Task, {output.task_id for output in found})
-        below = {writer.id for writer in writers if writer.path.startswith(task.path)}
+        below = await those_under(info, task, {output.task_id for output in found})
         found = [output for output in found if output.task_id in below]
     begun = [output for output in found if output.first_event_id <= end]
     return await asyncio.gather(*(_streamed(load, end, output) for output in begun[max(len(begun) - last, 0) :]))

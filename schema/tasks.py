@@ -7,7 +7,6 @@ import strawberry
 from strawberry import Parent
 
 from consigne import models
-from consigne.engine.errors import ErrorCode
 from consigne.engine.reads import redaction
 from consigne.engine.rules import actions as rules
 from consigne.models import ids, values
@@ -16,10 +15,9 @@ from consigne.schema import history
 from consigne.schema.agents import Agent
 from consigne.schema.budgets import Budget, account_of
 from consigne.schema.connections import PAGE, After, Descendants, First, Page, page_under
-from consigne.schema.context import Eventually, Info, loaders, ready, then
-from consigne.schema.contracts import Amendment, Contract, Origin, Plan, plan_id
+from consigne.schema.context import Eventually, Info, loaders, ready, then, those_under
+from consigne.schema.contracts import Amendment, Contract, Origin, Plan, origin_of, plan_id
 from consigne.schema.enums import FileRole, TaskState
-from consigne.schema.errors import request_error
 from consigne.schema.events import ProgressMessage, TaskEventConnection
 from consigne.schema.fields import derived, named_agent, plain, related, related_list, resolved
 from consigne.schema.files import FileConnection, working_set
@@ -103,11 +101,8 @@ class Task(Node):
     @resolved(Origin, "What it was asked, verbatim.")
     @staticmethod
     async def origin(task: TaskRow, info: Info) -> models.Origin:
-        origin = await ready(loaders(info).one(models.Origin, ids.twin(models.Origin.KIND, task.id)))
-        if origin is None:
-            raise request_error("The task has just been deleted.", ErrorCode.NOT_FOUND)
-        # The conversation is a column of the task, which lists filter by.
-        shown: Any = origin.copy()
+        # The conversation's id is stored on the task, so that lists can filter by it.
+        shown: Any = (await origin_of(task, info)).copy()
         vars(shown)["conversation_id"] = task.conversation_id
         return shown  # type: ignore[no-any-return]
 
@@ -159,8 +154,7 @@ class Task(Node):
         in_tree = await ready(
             loaders(info).under(models.Entry, "doubted_in", ids.tree_of(task.id), state=CallState.UNKNOWN)
         )
-        makers = await loaders(info).many(models.Task, {call.task_id for call in in_tree})
-        below = {maker.id for maker in makers if maker.path.startswith(task.path)}
+        below = await those_under(info, task, {call.task_id for call in in_tree})
         return [call for call in in_tree if call.task_id in below]
 
     @resolved(DelegationConnection, "The delegations that it made, oldest first.")

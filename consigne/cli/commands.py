@@ -248,6 +248,6 @@ def restored(
 @commands.command()
 def schema() -> None:
     """Print the GraphQL schema."""
-    from consigne.resolvers.streaming import schema
+    from consigne.resolvers.api import schema
 
     typer.echo(schema.as_str())

@@ -1,10 +1,13 @@
 """Turns what callers give into the API's inputs."""
 
+import base64
 import dataclasses
 import json
-from collections.abc import Mapping, Sequence
+from collections import deque
+from collections.abc import Callable, Mapping, Sequence, Set
+from contextlib import suppress
 from datetime import datetime
-from typing import TYPE_CHECKING, Any, TypedDict
+from typing import TYPE_CHECKING, Any, NoReturn, TypedDict
 
 from pydantic import BaseModel, Secret, SecretBytes, SecretStr, ValidationError
 from pydantic.alias_generators import to_camel
@@ -95,28 +98,37 @@ def plan_steps(steps: "Sequence[NewStep | Fields | str]") -> list[Any]:
 
 
 def encode(value: Any) -> str:
-    """JSON text. A value that JSON would alter, such as NaN, raises `ValueError`."""
-    return json.dumps(value, default=_simpler, allow_nan=False, separators=(",", ":"))
+    """JSON text. A value that JSON would alter, such as NaN or bytes, raises `ValueError`."""
+    return _dumps(value, _refuse_bytes)
 
 
-def _simpler(value: Any) -> Any:
-    if isinstance(value, Secret | SecretStr | SecretBytes):
-        return value.get_secret_value()
-    if isinstance(value, BaseModel):
-        return _checked_dump(value)
-    if dataclasses.is_dataclass(value):
-        return _fields_of(value)
-    return to_jsonable_python(value, bytes_mode="base64")
+def _dumps(value: Any, write_bytes: Callable[[bytes], str]) -> str:
+    def simpler(value: Any) -> Any:
+        if isinstance(value, bytes | bytearray):
+            return write_bytes(bytes(value))
+        if isinstance(value, Secret | SecretStr | SecretBytes):
+            return value.get_secret_value()
+        if isinstance(value, BaseModel):
+            return _checked_dump(value)
+        if dataclasses.is_dataclass(value):
+            return _fields_of(value)
+        return list(value) if isinstance(value, Set | deque) else to_jsonable_python(value)
+
+    return json.dumps(value, default=simpler, allow_nan=False, separators=(",", ":"))
+
+
+def _refuse_bytes(data: bytes) -> NoReturn:
+    # The receiver's type decides whether a text is read as UTF-8 or as base64, so either guess could alter them.
+    raise ValueError("JSON has no bytes. Send them as a file, as text, or in the model that the receiver declares")
 
 
 def _checked_dump(model: BaseModel) -> Any:
     """The server validates the JSON again, so a validator that converts euros to cents would convert twice."""
     dumped = model.model_dump(by_alias=True, round_trip=True)
-    try:
-        if type(model).model_validate_json(encode(dumped)) == model:
-            return dumped
-    except ValidationError:
-        pass
+    for write_bytes in (bytes.decode, lambda data: base64.urlsafe_b64encode(data).decode(), bytes.hex):
+        with suppress(ValidationError, UnicodeDecodeError):
+            if type(model).model_validate_json(text := _dumps(dumped, write_bytes)) == model:
+                return json.loads(text)
     name = type(model).__name__
     raise ValueError(
         f"This {name} would not arrive as it is, because it differs when read back from JSON. Send a dict."

@@ -19,7 +19,7 @@ from consigne.engine import restore_hold
 from consigne.engine.auth.tokens import Unauthenticated
 from consigne.engine.errors import Refusal
 from consigne.models.db.database import DatabaseError, Unavailable
-from consigne.resolvers import streaming
+from consigne.resolvers.api import schema as plain_schema
 from consigne.resolvers.root import create_schema
 from consigne.server import files, http, markdown, pages, wire
 from consigne.server.origins import OriginGuard
@@ -45,10 +45,11 @@ class Server:
 
     def __init__(self, app: "App", settings: Settings, *, work: bool = True, extensions: Sequence[Any] = ()) -> None:
         self._extended = create_schema(extensions) if extensions else None
-        self.schema: strawberry.Schema = self._extended or streaming.schema
+        self.schema: strawberry.Schema = self._extended or plain_schema
         self.service: Service | None = None
         self._app, self._settings, self._work = app, settings, work
-        self._keeper: asyncio.Task[None] | None = None
+        self._lone_engine: asyncio.Task[None] | None = None
+        """Runs the engine for a host that sends no lifespan events. The event loop holds a task only weakly."""
         self._started: asyncio.Future[Service] | None = None
         routes = [
             self._route("/graphql", http.graphql, "POST", "GET"),
@@ -67,7 +68,7 @@ class Server:
             Mount("/graphiql", pages.Assets(directory=pages.GRAPHIQL)),
         ]
         self._router = Router(routes, lifespan=self.lifespan)
-        self._guarded = OriginGuard(self._answer, settings.origins)
+        self._guarded = OriginGuard(self._dispatch, settings.origins)
 
     def keep_only_monitoring(self) -> None:
         """For a worker, whose port must give no access to tasks."""
@@ -114,14 +115,14 @@ class Server:
 
     async def context(self, token: str) -> object:
         """The `context_value` for one call of `schema.execute` or `schema.subscribe`. Raises `Unauthenticated`."""
-        service = self.service or await self._start()
+        service = self.service or await self._start_without_lifespan()
         connection = HTTPConnection({"type": "http", "headers": [], "root_path": self._settings.root_path})
-        return service.api.context(await service.access(connection, f"Bearer {token}"))
+        return service.api.context(await service.authenticate(connection, f"Bearer {token}"))
 
     def _route(self, path: str, handler: Handler, *methods: str) -> Route:
         async def endpoint(request: Request) -> Response:
             try:
-                return await handler(self.service or await self._start(), request)
+                return await handler(self.service or await self._start_without_lifespan(), request)
             except Refusal as refusal:
                 return wire.refused(refusal)
             except Unauthenticated as error:
@@ -134,9 +135,11 @@ class Server:
         return Route(path, endpoint, methods=list(methods))
 
     async def _socket(self, socket: WebSocket) -> None:
-        await Socket(self.service or await self._start(), socket.scope, socket._receive, socket._send).run()
+        await Socket(
+            self.service or await self._start_without_lifespan(), socket.scope, socket._receive, socket._send
+        ).run()
 
-    async def _answer(self, scope: Scope, receive: Receive, send: Send) -> None:
+    async def _dispatch(self, scope: Scope, receive: Receive, send: Send) -> None:
         scope.pop("starlette.exception_handlers", None)  # They are the host's.
         try:
             await self._router(scope, receive, send)
@@ -144,13 +147,15 @@ class Server:
             code = "NOT_FOUND" if error.status_code == 404 else "INVALID_INPUT"
             await wire.failure(error.status_code, code, error.detail, error.headers)(scope, receive, send)
 
-    async def _start(self) -> Service:
+    async def _start_without_lifespan(self) -> Service:
         if self._started is None:
             self._started = asyncio.get_running_loop().create_future()
-            self._keeper = asyncio.create_task(self._keep(self._started), context=contextvars.Context())
+            self._lone_engine = asyncio.create_task(
+                self._run_without_lifespan(self._started), context=contextvars.Context()
+            )
         return await asyncio.shield(self._started)
 
-    async def _keep(self, started: asyncio.Future[Service]) -> None:
+    async def _run_without_lifespan(self, started: asyncio.Future[Service]) -> None:
         """Runs the engine if the host sends no lifespan events. A signal reaches the host once the engine stops."""
         signalled: asyncio.Future[int] = asyncio.get_running_loop().create_future()
         try:

@@ -7,9 +7,9 @@ from contextlib import suppress
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
-from consigne.engine.auth.tokens import Access
+from consigne.engine.auth.caller import Caller
+from consigne.resolvers.api import AnyOperation
 from consigne.resolvers.replies import Failed, encode_error
-from consigne.resolvers.streaming import AnyOperation
 from consigne.server.service import Service
 
 _KEEP_ALIVE_SECONDS = 12
@@ -30,9 +30,9 @@ class EventStream(Response):
 
     media_type = "text/event-stream"
 
-    def __init__(self, service: Service, access: Access, operation: AnyOperation) -> None:
+    def __init__(self, service: Service, caller: Caller, operation: AnyOperation) -> None:
         self.init_headers({"cache-control": "no-store", "x-accel-buffering": "no"})
-        self._service, self._access, self._operation = service, access, operation
+        self._service, self._caller, self._operation = service, caller, operation
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         closing_text: asyncio.Future[str] = asyncio.get_running_loop().create_future()
@@ -72,7 +72,7 @@ class EventStream(Response):
             end()
 
         await send({"type": "http.response.start", "status": 200, "headers": self.raw_headers})
-        with self._service.stream(end), self._service.sign_in.watching(self._access, sign_out):
+        with self._service.stream(end), self._service.sign_in.watching(self._caller, sign_out):
             async with asyncio.TaskGroup() as group:
                 tasks = [group.create_task(part()) for part in (relay, keep_alive, listen)]
                 await closing_text

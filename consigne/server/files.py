@@ -17,12 +17,12 @@ from consigne.server.service import Service
 
 
 async def upload(service: Service, request: Request) -> Response:
-    access = await service.access(request)
+    caller = await service.authenticate(request)
     media_type = request.headers.get("content-type", "")
     if media_type.lower().startswith("multipart/form-data"):
         raise wire.malformed("Send the file itself as the body, not a form: with curl, `--data-binary @FILE`.")
     chunks = wire.body_of(request, "the file", "max_file_bytes", service.settings.max_file_bytes)
-    upload_id = await service.engine.upload(chunks, media_type, viewer=access.viewer)
+    upload_id = await service.engine.upload(chunks, media_type, viewer=caller.viewer)
     return JSONResponse({"uploadId": upload_id})
 
 

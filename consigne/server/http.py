@@ -8,8 +8,8 @@ from graphql import OperationType
 from starlette.requests import Request
 from starlette.responses import Response
 
+from consigne.resolvers.api import AnyOperation
 from consigne.resolvers.replies import Failed
-from consigne.resolvers.streaming import AnyOperation
 from consigne.server import large_requests, pages, wire
 from consigne.server.event_streams import EventStream, one_event
 from consigne.server.service import Service
@@ -25,7 +25,7 @@ async def graphql(service: Service, request: Request) -> Response:
     accept = _accepted(request.headers.get("accept", ""))
     if request.method != "POST" and not (accept.names_json or request.query_params.keys() & {"query", "extensions"}):
         return pages.graphiql()
-    access = await service.access(request)
+    caller = await service.authenticate(request)
     if request.method == "POST" and not request.headers.get("content-type", "").lower().startswith(_BODY_TYPES):
         return wire.failure(415, "INVALID_INPUT", f"Send the request with the header `Content-Type: {_JSON}`.")
     chunks = wire.body_of(request, "the request", "max_body_bytes", service.settings.max_body_bytes)
@@ -33,7 +33,7 @@ async def graphql(service: Service, request: Request) -> Response:
 
     def prepare() -> AnyOperation:
         asked = wire.graphql_request(_payload(service, request, body), service.persisted_queries)
-        return service.api.prepare(asked, access, cached=len(body) < large_requests.LARGE)
+        return service.api.prepare(asked, caller, cached=len(body) < large_requests.LARGE)
 
     try:
         operation = await large_requests.parsed(len(body), prepare)
@@ -43,7 +43,7 @@ async def graphql(service: Service, request: Request) -> Response:
         if operation.kind is OperationType.SUBSCRIPTION:
             if not accept.names_stream:
                 raise wire.malformed("A subscription needs a WebSocket, or the header `Accept: text/event-stream`.")
-            return EventStream(service, access, operation)
+            return EventStream(service, caller, operation)
         result, status = await operation.execute(), 200
     except Failed as failed:
         result, status = failed.result, 400 if accept.media_type == _GRAPHQL_RESPONSE else 200

@@ -31,7 +31,7 @@ _LINKABLE = re.compile(r"https?://|mailto:", re.IGNORECASE)
 
 async def parse(service: Service, request: Request) -> Response:
     """Takes a JSON list of texts, and replies with a list of elements for each."""
-    await service.access(request)
+    await service.authenticate(request)
     chunks = wire.body_of(request, "the request", "max_body_bytes", service.settings.max_body_bytes)
     try:
         texts = _TEXTS.validate_json(b"".join([chunk async for chunk in chunks]))

@@ -6,8 +6,9 @@ from contextlib import ExitStack
 
 from starlette.requests import Request
 
-from consigne.engine.auth import minting
-from consigne.engine.auth.tokens import Access, Tokens
+from consigne.engine.auth import issued_tokens
+from consigne.engine.auth.caller import Caller
+from consigne.engine.auth.tokens import Tokens
 from consigne.metrics import READ_SECONDS, Metrics
 from consigne.models.db.database import DatabaseError, Unavailable
 
@@ -17,7 +18,7 @@ _MOST_TRUSTED = 100
 
 
 class Scrapers:
-    def __init__(self, tokens: Tokens, metrics: Metrics, sign_in: Callable[[Request], Awaitable[Access]]) -> None:
+    def __init__(self, tokens: Tokens, metrics: Metrics, sign_in: Callable[[Request], Awaitable[Caller]]) -> None:
         self._tokens = tokens
         self._metrics = metrics
         self._sign_in = sign_in
@@ -25,28 +26,28 @@ class Scrapers:
         """By the hash of the Authorization header. Each stack holds the timer and the watch that end the trust."""
 
     async def scrape(self, request: Request) -> bytes:
-        key = minting.hash_of(request.headers.get("authorization", ""))
+        key = issued_tokens.hash_of(request.headers.get("authorization", ""))
         try:
             async with asyncio.timeout(READ_SECONDS if key in self._trusted else None) as patience:
-                access = await self._sign_in(request)
+                caller = await self._sign_in(request)
         except (DatabaseError, TimeoutError):
             if key in self._trusted:
                 return self._metrics.text_during_outage()
             if patience.expired():
                 raise Unavailable("The database is unavailable.") from None
             raise
-        self._metrics.check_reader(access.viewer)
-        if access.grant.lineage:
-            self._trust(key, access)
-        return await self._metrics.text(access.viewer)
+        self._metrics.check_reader(caller.viewer)
+        if caller.grant.lineage:
+            self._trust(key, caller)
+        return await self._metrics.text(caller.viewer)
 
-    def _trust(self, key: str, access: Access) -> None:
+    def _trust(self, key: str, caller: Caller) -> None:
         """The trust ends early if the token expires, or this server learns that it was revoked."""
         self._distrust(key)
         if len(self._trusted) < _MOST_TRUSTED:
             stack = self._trusted[key] = ExitStack()
             stack.callback(asyncio.get_running_loop().call_later(TRUST_SECONDS, self._distrust, key).cancel)
-            stack.enter_context(self._tokens.watching(access.grant, lambda reason: self._distrust(key)))
+            stack.enter_context(self._tokens.watching(caller.grant, lambda reason: self._distrust(key)))
 
     def _distrust(self, key: str) -> None:
         if stack := self._trusted.pop(key, None):

@@ -8,15 +8,16 @@ from starlette.requests import HTTPConnection
 
 from consigne.app import Authenticator
 from consigne.credentials import ensure_token
-from consigne.engine.auth import minting
+from consigne.engine.auth import issued_tokens
+from consigne.engine.auth.caller import Caller
 from consigne.engine.auth.download_links import Links
-from consigne.engine.auth.tokens import Access, Tokens
+from consigne.engine.auth.tokens import Tokens
 from consigne.engine.lifecycle import RunningEngine
 from consigne.engine.live.subscriptions import Watch
 from consigne.metrics import Metrics
 from consigne.models.db.opening import sqlite_path
+from consigne.resolvers.api import Api
 from consigne.resolvers.executor.strawberry_schema import Schema
-from consigne.resolvers.streaming import Api
 from consigne.server.persisted_queries import PersistedQueries
 from consigne.server.scrapers import Scrapers
 from consigne.server.sign_in import SignIn
@@ -39,10 +40,10 @@ class Service:
         self.watch = Watch(engine.store)
         self.api = Api(engine, settings, self.watch, extended)
         self.persisted_queries = PersistedQueries()
-        self.scrapers = Scrapers(tokens, Metrics(engine, lambda: self.api.subscribers), self.access)
+        self.scrapers = Scrapers(tokens, Metrics(engine, lambda: self.api.subscribers), self.caller)
         self._streams: set[Callable[[], None]] = set()
         self._draining: asyncio.Task[None] | None = None
-        engine.store.restore_listeners.insert(0, self._end_streams)  # Or lost tasks would look deleted.
+        engine.store.restore_listeners.insert(0, self._end_streams)  # First, or lost tasks would look deleted.
 
     @classmethod
     @asynccontextmanager
@@ -57,14 +58,16 @@ class Service:
         """With a `private_token`, that is this process's admin token, and the stored tokens stay as they are."""
         if private_token:
             links = await Links.open(engine.store, settings.link_seconds)
-            tokens = Tokens(engine.store, links, minting.hash_of(private_token))
+            tokens = Tokens(engine.store, links, issued_tokens.hash_of(private_token))
         else:
             admin_token = settings.token.get_secret_value() if settings.token else ensure_token(settings.db)
             # Servers on one PostgreSQL each have a token file of their own, and must not revoke each other's.
-            sole = bool(settings.token or sqlite_path(settings.db))
-            tokens = await Tokens.open(engine.store, admin_token, sole=sole, link_seconds=settings.link_seconds)
+            revoke_earlier = bool(settings.token or sqlite_path(settings.db))
+            tokens = await Tokens.open(
+                engine.store, admin_token, revoke_earlier=revoke_earlier, link_seconds=settings.link_seconds
+            )
         service = cls(engine, settings, tokens, extended, authenticator)
-        loops = {"token revocations": tokens.run, "token expiry": tokens.tidy, **service.watch.loops()}
+        loops = {"token revocations": tokens.run, "token expiry": tokens.erase_expired, **service.watch.loops()}
         started = [engine.supervisor.start(name, loop) for name, loop in loops.items()]
         try:
             yield service
@@ -98,6 +101,6 @@ class Service:
         finally:
             self._streams.remove(end)
 
-    async def access(self, connection: HTTPConnection, authorization: str | None = None) -> Access:
+    async def authenticate(self, connection: HTTPConnection, authorization: str | None = None) -> Caller:
         """Signs the caller in, or raises `Unauthenticated`. `authorization` replaces the header of that name."""
-        return await self.sign_in.access(connection, authorization)
+        return await self.sign_in.authenticate(connection, authorization)

@@ -14,8 +14,9 @@ from starlette.exceptions import HTTPException
 from starlette.requests import HTTPConnection, cookie_parser
 
 from consigne.app import Authenticator
-from consigne.engine.auth import minting
-from consigne.engine.auth.tokens import Access, Tokens, Unauthenticated
+from consigne.engine.auth import issued_tokens
+from consigne.engine.auth.caller import Caller
+from consigne.engine.auth.tokens import Tokens, Unauthenticated
 from consigne.engine.auth.viewer import ADMIN, Viewer
 from consigne.engine.clock import from_datetime
 from consigne.engine.rules.tokens import Grant
@@ -47,7 +48,7 @@ class SignIn:
         if self._jwts:
             self._jwts.close()
 
-    async def access(self, connection: HTTPConnection, authorization: str | None) -> Access:
+    async def authenticate(self, connection: HTTPConnection, authorization: str | None) -> Caller:
         """Signs the caller in. Raises `Unauthenticated`, or `Unavailable` if the sign-in cannot be checked now."""
         authorization = (authorization or connection.headers.get("authorization", "")).strip()
         scheme, _, token = authorization.partition(" ")
@@ -55,12 +56,12 @@ class SignIn:
         prefix = connection.scope.get("root_path", "")
         if token and not ((self._jwts or self._authenticator) and _JWT.fullmatch(token)):
             try:
-                return Access(self._tokens, await self._tokens.authenticate(token), prefix)
+                return Caller(self._tokens, await self._tokens.authenticate(token), prefix)
             except Unauthenticated:
-                if self._authenticator is None or token.startswith(minting.PREFIX):
+                if self._authenticator is None or token.startswith(issued_tokens.PREFIX):
                     raise
         check = partial(self._outside_grant, token, _headers_to_trust(connection, authorization, token))
-        return Access(self._tokens, await check(), prefix, check, by_cookie=not token)
+        return Caller(self._tokens, await check(), prefix, check, by_cookie=not token)
 
     async def session_user(self, connection: HTTPConnection) -> Viewer:
         """Who is signed in by cookie, whichever site's page made the request. Raises `Unauthenticated`.
@@ -70,24 +71,24 @@ class SignIn:
         return (await self._outside_grant("", connection.headers)).viewer
 
     @contextmanager
-    def watching(self, access: Access, end: Callable[[str], None]) -> Iterator[None]:
+    def watching(self, caller: Caller, end: Callable[[str], None]) -> Iterator[None]:
         """Calls `end` with the reason once the caller is no longer signed in as the same viewer."""
-        rechecking = asyncio.create_task(self._recheck(access, end)) if access.check_again else None
+        rechecking = asyncio.create_task(self._recheck(caller, end)) if caller.check_again else None
         try:
-            with self._tokens.watching(access.grant, end):
+            with self._tokens.watching(caller.grant, end):
                 yield
         finally:
             if rechecking:
                 rechecking.cancel()
 
-    async def _recheck(self, access: Access, end: Callable[[str], None]) -> None:
-        assert access.check_again
-        viewer = access.viewer
+    async def _recheck(self, caller: Caller, end: Callable[[str], None]) -> None:
+        assert caller.check_again
+        viewer = caller.viewer
         try:
-            while viewer == access.viewer:
+            while viewer == caller.viewer:
                 await asyncio.sleep(self._settings.recheck_seconds)
                 with suppress(DatabaseError):  # An outage signs nobody out.
-                    viewer = (await access.check_again()).viewer
+                    viewer = (await caller.check_again()).viewer
             end("The user's role or groups have changed.")
         except Unauthenticated as error:
             end(str(error))

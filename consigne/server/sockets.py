@@ -11,11 +11,12 @@ from graphql import OperationType
 from starlette.requests import HTTPConnection
 from starlette.types import Receive, Scope, Send
 
-from consigne.engine.auth.tokens import Access, Unauthenticated
+from consigne.engine.auth.caller import Caller
+from consigne.engine.auth.tokens import Unauthenticated
 from consigne.engine.errors import Refusal, too_large
 from consigne.models.db.database import DatabaseError
+from consigne.resolvers.api import AnyOperation
 from consigne.resolvers.replies import Failed, encode_error
-from consigne.resolvers.streaming import AnyOperation
 from consigne.server import large_requests, wire
 from consigne.server.service import Service
 
@@ -47,7 +48,7 @@ class Socket:
         self._service = service
         self._settings = service.settings
         self._scope, self._receive, self._send = scope, receive, send
-        self._access: Access | None = None
+        self._caller: Caller | None = None
         self._operations: dict[str, asyncio.Task[None]] = {}
         """By id, those whose results the client still wants."""
         self._running: dict[asyncio.Task[None], OperationType] = {}
@@ -89,7 +90,7 @@ class Socket:
             self._closing.set_result(_Close(code, reason) if code else None)
 
     def _expect_init(self) -> None:
-        if self._access is None:
+        if self._caller is None:
             self._close(4408, "Connection initialisation timeout")
 
     async def _read(self) -> None:
@@ -111,7 +112,7 @@ class Socket:
     async def _handle(self, text: str | None) -> None:
         if text is None:
             raise _Close(4400, "Messages must be text, not binary.")
-        if self._access is None and len(text) > _ANONYMOUS_LENGTH:
+        if self._caller is None and len(text) > _ANONYMOUS_LENGTH:
             raise _Close(1009, f"Until a token is accepted, a message has {_ANONYMOUS_LENGTH:,} characters at most.")
         if len(text) > (limit := self._settings.max_socket_message_bytes):
             raise _Close(1009, message_too_large(limit))
@@ -132,19 +133,19 @@ class Socket:
                 raise _Close(4400, "A message is an object of type connection_init, subscribe, complete, ping or pong.")
 
     async def _initialise(self, payload: Any) -> None:
-        if self._access:
+        if self._caller:
             raise _Close(4429, "Too many initialisation requests")
         if not isinstance(payload, dict):
             raise _Close(4400, "The payload of connection_init must be an object.")
         given = next((str(value) for name, value in payload.items() if name.lower() == "authorization"), None)
-        self._access = await self._service.access(HTTPConnection(self._scope), given)
+        self._caller = await self._service.authenticate(HTTPConnection(self._scope), given)
         # On 4403 clients connect again and ask their application for a token, which may be a fresh one.
-        watching = self._service.sign_in.watching(self._access, lambda reason: self._close(4403, reason))
+        watching = self._service.sign_in.watching(self._caller, lambda reason: self._close(4403, reason))
         self._cleanup.enter_context(watching)
         await self._send_text('{"type":"connection_ack"}')
 
     async def _start(self, id: str, payload: Any, size: int) -> None:
-        if self._access is None:
+        if self._caller is None:
             raise _Close(4401, "Unauthorized")
         if id in self._operations:
             raise _Close(4409, f"Subscriber for {id} already exists")
@@ -154,7 +155,7 @@ class Socket:
                 wire.graphql_request(payload, self._service.persisted_queries),
                 size < large_requests.LARGE,
             )
-            prepare = partial(self._service.api.prepare, request, self._access, cached=cached)
+            prepare = partial(self._service.api.prepare, request, self._caller, cached=cached)
             operation = await large_requests.parsed(size, prepare)
             subscribes = operation.kind is OperationType.SUBSCRIPTION
             if subscribes and len(self._subscriptions) >= (limit := self._settings.max_socket_subscriptions):

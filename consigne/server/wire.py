@@ -8,8 +8,8 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from consigne.engine.errors import ErrorCode, Refusal, too_large
+from consigne.resolvers.api import GraphQLRequest
 from consigne.resolvers.replies import encode_error
-from consigne.resolvers.streaming import GraphQLRequest
 from consigne.server.persisted_queries import PersistedQueries
 
 _STATUSES = {ErrorCode.NOT_FOUND: 404, ErrorCode.FORBIDDEN: 403, ErrorCode.TOO_LARGE: 413}

@@ -3,31 +3,26 @@
 import asyncio
 import hmac
 import time
-from collections.abc import Awaitable, Callable, Collection, Hashable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from datetime import timedelta
 
-from consigne.engine.auth import minting
+from consigne.engine.auth import issued_tokens
 from consigne.engine.auth.download_links import Links
-from consigne.engine.auth.minting import Minted
-from consigne.engine.auth.permissions import Permission
 from consigne.engine.auth.viewer import ADMIN, Viewer
 from consigne.engine.clock import micros_of
-from consigne.engine.errors import ErrorCode, Refusal
 from consigne.engine.rules import tokens
 from consigne.engine.rules.tokens import Grant
 from consigne.engine.storage.changes import Commit
 from consigne.engine.storage.store import TOKENS, Store
 from consigne.models import Token
 from consigne.models.db.database import DatabaseError
-from consigne.models.values import Role
 
 _CACHED_GRANTS = 10_000
 _RECHECK_SECONDS = 2.0
 """The longest time for which a revoked token still works, if the notice from another server is lost."""
 _KEPT_EXPIRED = timedelta(days=1)
-_TIDY_SECONDS = 3600
+_ERASE_EVERY_SECONDS = 3600
 _EXPIRED = "The token has expired."
 _REVOKED = "The token was revoked."
 
@@ -45,21 +40,23 @@ class Tokens:
         self._admin_hash = admin_hash
         self._admin = Grant(ADMIN, (tokens.id_of(admin_hash),), None)
         self._cache: dict[str, Grant] = {}
-        self._watched: dict[Callable[[str], None], Grant] = {}
+        self._open_streams: dict[Callable[[str], None], Grant] = {}
         self._recheck_now = asyncio.Event()
-        store.commit_listeners.append(self._committed)
-        store.notice_listeners.append(self._noticed)
+        store.commit_listeners.append(self._on_commit)
+        store.notice_listeners.append(self._on_notices)
 
     @classmethod
-    async def open(cls, store: Store, admin_token: str, *, sole: bool = True, link_seconds: int = 900) -> "Tokens":
-        """Makes every server accept the admin token. With `sole`, it also revokes all earlier admin tokens."""
-        admin_hash = minting.hash_of(admin_token)
-        earlier = await store.db.select(Token, expires_at=None, revoked_at=None) if sole else []
+    async def open(
+        cls, store: Store, admin_token: str, *, revoke_earlier: bool = True, link_seconds: int = 900
+    ) -> "Tokens":
+        """Makes every server accept the admin token. `revoke_earlier` revokes all the admin tokens before it."""
+        admin_hash = issued_tokens.hash_of(admin_token)
+        earlier = await store.db.select(Token, expires_at=None, revoked_at=None) if revoke_earlier else []
         await store.write(None, tokens.enrol_admin, admin_hash, [token.id for token in earlier])
         return cls(store, await Links.open(store, link_seconds), admin_hash)
 
     async def authenticate(self, token: str) -> Grant:
-        secret_hash = minting.hash_of(token)
+        secret_hash = issued_tokens.hash_of(token)
         if hmac.compare_digest(secret_hash, self._admin_hash):
             return self._admin
         cache = self._cache  # A revocation during the read replaces the cache, which drops the stale grant.
@@ -95,11 +92,11 @@ class Tokens:
         if grant.expires_at is not None:
             seconds = (grant.expires_at - self.store.clock.now()) / 1e6
             timer = asyncio.get_running_loop().call_later(seconds, end, _EXPIRED)
-        self._watched[end] = grant
+        self._open_streams[end] = grant
         try:
             yield
         finally:
-            del self._watched[end]
+            del self._open_streams[end]
             if timer:
                 timer.cancel()
 
@@ -113,18 +110,19 @@ class Tokens:
             self._cache = {}
             started = time.monotonic()
             with suppress(DatabaseError):
-                revoked = await self._revoked({grant for grant in self._watched.values() if grant.lineage})
-                self._end(revoked.__contains__)
+                revoked = await self._revoked({grant for grant in self._open_streams.values() if grant.lineage})
+                self._end_streams(revoked.__contains__)
+            # With many open streams the check is slow, so it rests in proportion to the time that it took.
             await asyncio.sleep(min(0.05 + 20 * (time.monotonic() - started), _RECHECK_SECONDS))
 
-    async def tidy(self) -> None:
+    async def erase_expired(self) -> None:
         """Until cancelled, erases the tokens that expired a day ago. Those that they minted have expired too."""
         while True:
             with suppress(DatabaseError):
                 before = self.store.clock.now() - micros_of(_KEPT_EXPIRED)
                 while expired := await self.store.db.select(Token, expires_at__lt=before, limit=200):
                     await self.store.write(None, tokens.erase, [token.id for token in expired])
-            await asyncio.sleep(_TIDY_SECONDS)
+            await asyncio.sleep(_ERASE_EVERY_SECONDS)
 
     async def _revoked(self, grants: Collection[Grant]) -> set[Grant]:
         if not grants:
@@ -133,57 +131,17 @@ class Tokens:
         by_id = {row.id: row for row in rows}
         return {grant for grant in grants if not tokens.stands([by_id.get(id) for id in grant.lineage])}
 
-    def _end(self, revoked: Callable[[Grant], bool]) -> None:
-        for end, grant in list(self._watched.items()):
+    def _end_streams(self, revoked: Callable[[Grant], bool]) -> None:
+        for end, grant in list(self._open_streams.items()):
             if revoked(grant):
                 end(_REVOKED)
 
-    def _committed(self, commit: Commit) -> None:
+    def _on_commit(self, commit: Commit) -> None:
         if revoked := {token.id for token in commit.of(Token) if token.revoked_at is not None}:
             self._cache = {}
-            self._end(lambda grant: not revoked.isdisjoint(grant.lineage))
+            self._end_streams(lambda grant: not revoked.isdisjoint(grant.lineage))
 
-    def _noticed(self, notices: list[str] | None) -> None:
+    def _on_notices(self, notices: list[str] | None) -> None:
         if notices is None or TOKENS in notices:
             self._cache = {}
             self._recheck_now.set()
-
-
-@dataclass(frozen=True, slots=True)
-class Access:
-    """The signed-in caller of one request. `prefix` is the path under which its client reaches the server."""
-
-    tokens: Tokens
-    grant: Grant
-    prefix: str = ""
-    check_again: Callable[[], Awaitable[Grant]] | None = None
-    """Signs the caller in again. It is set for a JWT or `@app.authenticate`, where nobody tells us of a sign-out."""
-    by_cookie: bool = False
-    """Whether `@app.authenticate` knew the caller without a bearer token."""
-
-    @property
-    def viewer(self) -> Viewer:
-        return self.grant.viewer
-
-    @property
-    def audience(self) -> Hashable:
-        """Two requests with equal audiences get the same reply to the same query, download links included."""
-        return self.grant, self.prefix, self.by_cookie
-
-    def link(self, file_id: str) -> str:
-        """A short-lived path that downloads this file alone. The caller must check that the viewer sees the file."""
-        return f"{self.prefix}/files/{self.tokens.links.sign(file_id, self.grant, by_cookie=self.by_cookie)}"
-
-    async def mint(
-        self, subject: str, role: Role, task_id: str | None = None, seconds: float = 3600, groups: Sequence[str] = ()
-    ) -> Minted:
-        """The new token expires with this one at the latest, and is revoked with it."""
-        self.viewer.must(Permission.MINT)
-        if not self.grant.lineage:
-            message = "A user of your own sign-in cannot mint a token, because it would outlive their session."
-            raise Refusal(ErrorCode.FORBIDDEN, message)
-        return await minting.mint(self.tokens.store, self.grant, subject, role, groups, task_id, seconds)
-
-    async def revoke(self, id: str) -> str:
-        """Also revokes every token that descends from it."""
-        return await minting.revoke(self.tokens.store, self.grant, id)

@@ -51,7 +51,7 @@ class Call:
         if probe := tool.as_probe():
             run.agent.probes.update(dict.fromkeys(tool.names, probe))
         try:
-            self._named = tool.signature.name(args, kwargs)
+            self._named = tool.signature.by_name(args, kwargs)
         except TypeError as error:
             self._named, self._problem = {"args": args, "kwargs": kwargs}, f"Bad arguments for {tool.name}: {error}."
         self._slot = run.journal.next_slot(fingerprint or self._fingerprint())

@@ -58,11 +58,11 @@ def not_resumable(task: Task) -> Finding:
     return Finding(Disturbance.DIVERGES, cause, f"Keep it resumable, or {_NEW_VERSION}.")
 
 
-def of_rehearsal(played: Rehearsal) -> Finding | None:
-    error = played.error
-    if error and not (played.depends_on or played.stand_ins or failures.unknown_effects_in(error)):
-        return _failure(error, played.run.journal)
-    return _divergence(played) or _lost_answer(played) or _left_behind(played)
+def of_rehearsal(rehearsal: Rehearsal) -> Finding | None:
+    error = rehearsal.error
+    if error and not (rehearsal.depends_on or rehearsal.stand_ins or failures.unknown_effects_in(error)):
+        return _failure(error, rehearsal.run.journal)
+    return _divergence(rehearsal) or _lost_answer(rehearsal) or _unreached_steps(rehearsal)
 
 
 def _failure(error: BaseException, journal: Journal) -> Finding:
@@ -83,39 +83,40 @@ def _place_of(error: BaseException) -> str:
     return f"{trace.tb_frame.f_code.co_filename}:{trace.tb_lineno}" if trace else ""
 
 
-def _divergence(played: Rehearsal) -> Finding | None:
-    if played.dropped_delegations:
-        cause = f"It no longer makes its recorded {_names(played.dropped_delegations)}, whose work would be discarded."
+def _divergence(rehearsal: Rehearsal) -> Finding | None:
+    if rehearsal.dropped_delegations:
+        dropped = _steps(rehearsal.dropped_delegations)
+        cause = f"It no longer makes its recorded {dropped}, whose work would be discarded."
         return Finding(Disturbance.DIVERGES, cause, f"Keep the delegation as it was, or {_NEW_VERSION}.")
-    left = played.newly_unreached
-    for wait in played.new_waits if left else ():
+    left = rehearsal.newly_unreached
+    for wait in rehearsal.new_waits if left else ():
         if wait.approval and wait.approval.kind is ApprovalKind.DIVERGENCE:
             new = wait.approval.tool
             if any(entry.name == new for entry in left):
                 cause = f"It now uses {new} with other arguments than those recorded, so a person would be asked."
                 return Finding(Disturbance.DIVERGES, cause, f"Keep the arguments as they were, or {_NEW_VERSION}.")
             step = f"use {new}" if new else "finish"
-            cause = f"It would {step} without reaching its recorded {_names(left)}, so a person would be asked."
+            cause = f"It would {step} without reaching its recorded {_steps(left)}, so a person would be asked."
             renamed = f"If {new} is that tool under a new name, give it `formerly=`. Otherwise " if new else "Instead, "
             return Finding(Disturbance.DIVERGES, cause, f"{renamed}{_NEW_VERSION}.")
     return None
 
 
-def _lost_answer(played: Rehearsal) -> Finding | None:
-    journal = played.run.journal
-    asked = [wait for wait in played.new_waits if wait.kind is WaitKind.QUESTION]
-    if refused := next((wait for wait in asked if wait.note), None) or next(iter(played.stricter_questions), None):
-        cause = f"An answer to “{_words(refused)}” as it was asked does not fit what the agent now expects."
+def _lost_answer(rehearsal: Rehearsal) -> Finding | None:
+    journal = rehearsal.run.journal
+    asked = [wait for wait in rehearsal.new_waits if wait.kind is WaitKind.QUESTION]
+    if refused := next((wait for wait in asked if wait.note), None) or next(iter(rehearsal.stricter_questions), None):
+        cause = f"An answer to “{_text_of(refused)}” as it was asked does not fit what the agent now expects."
         fix = f"Keep the old choices, and give new fields a default, or {_NEW_VERSION}."
         return Finding(Disturbance.LOSES_ANSWER, cause, fix, "unfit answer")
-    if journal.unreached_questions and (asked or not _stopped_short(played)):
+    if journal.unreached_questions and (asked or not _stopped_short(rehearsal)):
         old = next(iter(journal.unreached_questions.values()))
-        instead = f", and asks “{_words(asked[0])}”" if asked else ""
+        instead = f", and asks “{_text_of(asked[0])}”" if asked else ""
         what = "has been answered" if old.state is WaitState.RESOLVED else "is open"
-        cause = f"It no longer asks “{_words(old)}”, which {what}{instead}."
+        cause = f"It no longer asks “{_text_of(old)}”, which {what}{instead}."
         fix = f"If it is the same question, pass its old words to ctx.ask as `formerly=`. Otherwise {_NEW_VERSION}."
         return Finding(Disturbance.LOSES_ANSWER, cause, fix, f"question {what} {bool(asked)}")
-    for wait in () if _stopped_short(played) else journal.unreached_waits.values():
+    for wait in () if _stopped_short(rehearsal) else journal.unreached_waits.values():
         if wait.approval and wait.approval.kind is ApprovalKind.EFFECTS:
             cause = f"It no longer makes the call of {wait.approval.tool} whose approval is open."
             fix = f"Keep the call's arguments, give a renamed tool `formerly=`, or {_NEW_VERSION}."
@@ -123,14 +124,14 @@ def _lost_answer(played: Rehearsal) -> Finding | None:
     return None
 
 
-def _left_behind(played: Rehearsal) -> Finding | None:
-    journal = played.run.journal
-    left = played.newly_unreached
-    if _stopped_short(played):
+def _unreached_steps(rehearsal: Rehearsal) -> Finding | None:
+    journal = rehearsal.run.journal
+    left = rehearsal.newly_unreached
+    if _stopped_short(rehearsal):
         if not (left or journal.unreached_questions):
             return None
-        ahead = _names(left) if left else "questions"
-        step = played.depends_on or ("a result of a new call" if played.error else "what follows a new wait")
+        ahead = _steps(left) if left else "questions"
+        step = rehearsal.depends_on or ("a result of a new call" if rehearsal.error else "what follows a new wait")
         cause = f"Whether it reaches its recorded {ahead} depends on {step}."
         fix = f"Move the new step after the recorded ones, give a renamed tool `formerly=`, or {_NEW_VERSION}."
         return Finding(Disturbance.UNCERTAIN, cause, fix, f"{ahead} {step.partition('“')[0]}")
@@ -139,23 +140,23 @@ def _left_behind(played: Rehearsal) -> Finding | None:
         for slot, wait in journal.waits.items()
         if slot not in journal.unreached_waits
     )
-    if not left or played.completed or already_asked:
+    if not left or rehearsal.completed or already_asked:
         return None
-    cause = f"It no longer reaches its recorded {_names(left)}, so a person would be asked before its next effect."
+    cause = f"It no longer reaches its recorded {_steps(left)}, so a person would be asked before its next effect."
     return Finding(Disturbance.DIVERGES, cause, f"Keep those steps, or {_NEW_VERSION}.")
 
 
-def _stopped_short(played: Rehearsal) -> bool:
+def _stopped_short(rehearsal: Rehearsal) -> bool:
     """Whether the replay ended at something new, beyond which the agent may still reach what is recorded."""
-    at_new_wait = not played.completed and any(TRAITS[wait.kind].hides_later_steps for wait in played.new_waits)
-    return bool(played.depends_on or played.error or at_new_wait)
+    at_new_wait = not rehearsal.completed and any(TRAITS[wait.kind].hides_later_steps for wait in rehearsal.new_waits)
+    return bool(rehearsal.depends_on or rehearsal.error or at_new_wait)
 
 
-def _names(entries: Iterable[Entry]) -> str:
+def _steps(entries: Iterable[Entry]) -> str:
     steps = {f"{'delegation to' if e.kind is EntryKind.DELEGATION else 'call of'} {e.name}" for e in entries}
     return " and ".join(sorted(steps))
 
 
-def _words(wait: Wait) -> str:
+def _text_of(wait: Wait) -> str:
     assert wait.question
     return wait.question.text[:200]

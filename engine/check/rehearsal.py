@@ -59,7 +59,7 @@ class Rehearsal:
             try:
                 await attempt.start(run, claim, self._context)
                 async with asyncio.timeout(_PATIENCE_SECONDS):
-                    await self._come_to_rest()
+                    await self._run_until_it_stops()
             except TimeoutError:
                 self.depends_on = f"code that was still busy after {_PATIENCE_SECONDS} s"
             finally:
@@ -75,7 +75,7 @@ class Rehearsal:
         already = set(self.run.task.unreached or ())
         return [entry for entry in self.run.journal.unreached.values() if entry.number not in already]
 
-    async def _come_to_rest(self) -> None:
+    async def _run_until_it_stops(self) -> None:
         run = self.run
         assert run.main
         while not (run.loop.fault or run.interruption or run.main.done() or self.depends_on):
@@ -106,10 +106,10 @@ class Rehearsal:
     def _context(self, run: Run, given: TaskInput) -> Context:
         return _RehearsalContext(run, given, self)
 
-    async def step(self, taking: Awaitable[Any]) -> Any:
+    async def step(self, new_step: Awaitable[Any]) -> Any:
         """The step's recorded result, or a stand-in. If nothing recorded is left to reach, the branch stays here."""
         try:
-            return await taking
+            return await new_step
         except NotRun as missing:
             what, journal = str(missing), self.run.journal
         await self.run.loop.turn(Turn.NO_WORK)  # The other branches first go as far as they can.

@@ -17,8 +17,8 @@ from consigne.models.db.database import Database, DatabaseError
 from consigne.models.db.opening import open_database, sqlite_path
 from consigne.models.values import TaskState
 
-_GOING = (TaskState.QUEUED, TaskState.RUNNING, TaskState.WAITING, TaskState.PAUSED)
-_AT_ONCE = 16
+_RESUMABLE_STATES = (TaskState.QUEUED, TaskState.RUNNING, TaskState.WAITING, TaskState.PAUSED)
+_REHEARSALS_AT_ONCE = 16
 _PAGE = 256
 _TRIES = 3
 
@@ -72,7 +72,7 @@ class _Checker:
         self._db, self._agents, self._settings, self._clock = db, registry.agents, settings, clock
         self._upgrade = upgrade
         self._catalog = DeployedCatalog(registry.rows()[0])
-        self._turns = asyncio.Semaphore(_AT_ONCE)
+        self._free_rehearsals = asyncio.Semaphore(_REHEARSALS_AT_ONCE)
 
     async def report(self, agents: Collection[str], progress: Callable[[int], None] | None) -> Report:
         await self._catalog.refresh(self._db)
@@ -99,7 +99,7 @@ class _Checker:
         return report
 
     async def _unfinished(self) -> AsyncIterator[list[Task]]:
-        for state in _GOING:
+        for state in _RESUMABLE_STATES:
             after = ""
             while page := await self._db.select(Task, state=state, place__gt=after, order="place", limit=_PAGE):
                 yield page
@@ -113,7 +113,7 @@ class _Checker:
     async def _check(self, task: Task) -> Finding | None:
         if (latest := self._agents.get(task.agent)) is None:
             return findings.unknown_agent(task)
-        async with self._turns:
+        async with self._free_rehearsals:
             if agent := latest if self._upgrade else latest.at_version(task.version):
                 return await self._check_on(task, agent)
             return findings.unknown_version(task, latest.version, await self._check_on(task, latest))
@@ -130,20 +130,20 @@ class _Checker:
             return findings.not_resumable(task) if self._catalog.was_resumable(task) else None
         # A task that is at work can change under its rehearsal, which then proves nothing.
         for _ in range(_TRIES):
-            before, found = await self._version_of(task), await self._rehearse(task, agent)
-            if found is None or await self._version_of(task) == before:
+            before, found = await self._tree_version(task), await self._rehearse(task, agent)
+            if found is None or await self._tree_version(task) == before:
                 break
         return found
 
     async def _rehearse(self, task: Task, agent: AgentDefinition) -> Finding | None:
         rehearsal = Rehearsal(self._db, self._settings, self._clock, self._catalog)
         try:
-            played = await rehearsal.play(task.id, agent)
+            was_played = await rehearsal.play(task.id, agent)
         except (AssertionError, AttributeError, KeyError) as error:
             # A row went away between two reads, or cannot be decoded.
             cause = f"Its journal could not be read ({type(error).__name__}: {error})."
             return Finding(Disturbance.UNCERTAIN, cause, "Run the check again.", "unreadable")
-        return findings.of_rehearsal(rehearsal) if played else None
+        return findings.of_rehearsal(rehearsal) if was_played else None
 
-    async def _version_of(self, task: Task) -> dict[str, int]:
+    async def _tree_version(self, task: Task) -> dict[str, int]:
         return await self._db.select_column(Tree, "version", [ids.tree_of(task.id)])

@@ -15,7 +15,7 @@ def checked_addressee(given: object, what: str) -> str:
     is_group = given.strip().startswith(GROUP)
     if not (name := given.strip().removeprefix(GROUP).strip()):
         raise ValueError(f'An addressee is a subject or "group:NAME", but {what} names nobody.')
-    return validation.label(GROUP + name if is_group else name, "addressee")
+    return validation.short_text(GROUP + name if is_group else name, "addressee")
 
 
 def checked_callers(given: Iterable[Role | str] | str) -> Callers:

@@ -3,6 +3,7 @@
 import json
 from typing import Any
 
+from consigne.engine.input.schema_references import referred_to
 from consigne.engine.values.errors import FieldError
 
 _TYPES = {
@@ -62,7 +63,7 @@ def _outline(member: Any, root: dict[str, Any]) -> Any:
     """What shows at a glance that a value is meant as this member: its kind, and the tags among its fields."""
     if not isinstance(member, dict):
         return member
-    member = root.get("$defs", {}).get(member.get("$ref", "").removeprefix("#/$defs/"), member)
+    member = referred_to(member, root) or member
     fields = member.get("properties", {})
     tags = {name: field for name, field in fields.items() if isinstance(field, dict) and "const" in field}
     return {key: member[key] for key in ("type", "format", "enum", "const") if key in member} | {"properties": tags}

@@ -60,7 +60,7 @@ def check(schema: str | None, encoded: str | None, field: str, refusal: str) -> 
 
 
 def misfit(schema: str | None, encoded: str | None) -> FieldError | None:
-    """Why Pydantic would refuse a stored value for the type that it gave this schema for, or None."""
+    """Why a stored value does not fit a schema that Pydantic wrote, judged as Pydantic would. None if it fits."""
     if schema is None:
         return None
     json_text, details = encoding.split(encoded or "null")

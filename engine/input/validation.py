@@ -20,7 +20,7 @@ from consigne.engine.input.types import Limits, NewAmendment, NewFile, NewStep, 
 from consigne.engine.settings import EngineSettings
 from consigne.models.values import Amounts, ApprovalKind, Ceilings, Contract, Destination, StoredMessage
 
-_LABEL_LENGTH = 500
+_SHORT_TEXT_LENGTH = 500
 _TITLE_LENGTH = 80
 _NEWER_FIELDS = {"labels"}
 _PLAN_STEPS = 1000
@@ -72,6 +72,7 @@ class TaskDraft:
 
     @property
     def weight(self) -> int:
+        """Roughly how many bytes it writes. The committer uses this to bound the size of a batch."""
         texts = self.request, self.context, self.input, *(m.text for m in self.messages)
         return sum(len(part or "") for part in (*texts, *(file.content for file in self.files)))
 
@@ -96,11 +97,13 @@ def task(
     draft = TaskDraft(
         agent=agent.name,
         request=new.request,
-        title=label(new.title, "title") if new.title and new.title.strip() else title_of(new.request) or agent.name,
+        title=short_text(new.title, "title")
+        if new.title and new.title.strip()
+        else title_of(new.request) or agent.name,
         contract=contract(new.contract, catalog),
         context=new.context,
         input=agent_input(new.input, agent.input_schema, settings),
-        conversation_id=None if new.conversation_id is None else label(new.conversation_id, "conversation.id"),
+        conversation_id=None if new.conversation_id is None else short_text(new.conversation_id, "conversation.id"),
         channel=new.channel,
         messages=tuple(
             StoredMessage(
@@ -125,7 +128,7 @@ def with_key(draft: TaskDraft, new: NewTask, upload_checksums: Mapping[str, str 
     if new.idempotency_key is None:
         return draft
     rest = fields_to_fingerprint(draft) | {"input": None, "files": (), "keyed": None}
-    draft.keyed = keyed(new.idempotency_key, rest, new.input, _named(draft.files, upload_checksums))
+    draft.keyed = keyed(new.idempotency_key, rest, new.input, _by_content(draft.files, upload_checksums))
     return draft
 
 
@@ -140,16 +143,16 @@ def amendment(
     if not new.text.strip():
         raise invalid("text", "The amendment is empty.")
     given = files(new.files, settings)
-    named = _named(given, upload_checksums)
+    named = _by_content(given, upload_checksums)
     key = keyed(new.idempotency_key, task_id, new.expected_revision, new.text, new.deliverable, named)
     return AmendmentDraft(new.expected_revision, new.text, new.deliverable, given, key)
 
 
 def keyed(key: str | None, *input: Any) -> Keyed | None:
-    return None if key is None else Keyed(label(key, "idempotencyKey"), encoding.fingerprint(*input))
+    return None if key is None else Keyed(short_text(key, "idempotencyKey"), encoding.fingerprint(*input))
 
 
-def _named(given: tuple[FileDraft, ...], upload_checksums: Mapping[str, str | None]) -> list[FileDraft]:
+def _by_content(given: tuple[FileDraft, ...], upload_checksums: Mapping[str, str | None]) -> list[FileDraft]:
     """The files as a key's fingerprint counts them: by their content, so that a repeat may upload them again."""
     return [
         replace(file, upload_id=None, sha256=checksum)
@@ -160,16 +163,16 @@ def _named(given: tuple[FileDraft, ...], upload_checksums: Mapping[str, str | No
 
 
 def title_of(request: str) -> str:
-    line = " ".join(request.lstrip()[:_LABEL_LENGTH].partition("\n")[0].split())
+    line = " ".join(request.lstrip()[:_SHORT_TEXT_LENGTH].partition("\n")[0].split())
     return line if len(line) <= _TITLE_LENGTH else line[: _TITLE_LENGTH - 1].rstrip() + "…"
 
 
-def label(name: str, field: str) -> str:
-    """A short text that names something."""
+def short_text(name: str, field: str) -> str:
+    """For a text that names something, such as a title or a key. It may not be blank."""
     if not name.strip():
         raise invalid(field, f"The {field} is empty.")
-    if len(name) > _LABEL_LENGTH:
-        raise Refusal(ErrorCode.TOO_LARGE, f"The {field} is longer than {_LABEL_LENGTH} characters.", field=field)
+    if len(name) > _SHORT_TEXT_LENGTH:
+        raise Refusal(ErrorCode.TOO_LARGE, f"The {field} is longer than {_SHORT_TEXT_LENGTH} characters.", field=field)
     return text(name)
 
 
@@ -188,6 +191,7 @@ def value(given: Any, field: str, settings: EngineSettings, *, typed: bool = Fal
 
 
 def prose(given: str, field: str, settings: EngineSettings) -> str:
+    """For a text that may be long or blank, such as a question or a summary."""
     if len(given) > settings.max_value_bytes:
         raise too_large(f"The {field}'s length exceeds", "max_value_bytes", settings.max_value_bytes, field)
     return text(given)
@@ -218,21 +222,21 @@ def contract(given: Contract | None, catalog: Catalog) -> Contract:
         sources=None if given.sources is None else tuple(dict.fromkeys(map(text, given.sources))),
         constraints=tuple(map(text, given.constraints)),
         approvals=tuple(dict.fromkeys(map(ApprovalKind, given.approvals))),
-        deliver_to=tuple(dict.fromkeys(map(tidy, given.deliver_to))),
+        deliver_to=tuple(dict.fromkeys(map(normal_form, given.deliver_to))),
     )
 
 
 _NO_CONTRACT = Contract()
 
 
-def tidy(destination: Destination) -> Destination:
+def normal_form(destination: Destination) -> Destination:
     """The one spelling of a destination, so that no file goes to it twice. A mail domain has no letter case."""
     to = _MAIL_DOMAIN.sub(lambda domain: domain[0].lower(), text(destination.to or "").strip())
     return Destination(text(destination.transport).strip(), to or None)
 
 
 def check_destination(destination: Destination, catalog: Catalog, field: str) -> None:
-    destination = tidy(destination)
+    destination = normal_form(destination)
     name, to = destination.transport, destination.to
     if (transport := catalog.transports.get(name)) is None:
         known = ", ".join(sorted(catalog.transports)) or "none"
@@ -241,7 +245,7 @@ def check_destination(destination: Destination, catalog: Catalog, field: str) ->
     if to is None:
         if transport.needs_recipient:
             raise invalid(f"{field}.to", f"The transport {name!r} needs a `to` address.")
-    elif not label(to, f"{field}.to").isprintable():
+    elif not short_text(to, f"{field}.to").isprintable():
         raise invalid(f"{field}.to", "The address holds a line break or a control character.")
     elif not accepts(transport.recipients, to):
         message = f"The transport {name!r} does not accept the address {to!r}."
@@ -266,7 +270,7 @@ def file(new: NewFile, settings: EngineSettings, field: str) -> FileDraft:
     content = text(new.content).encode() if isinstance(new.content, str) else new.content
     if content is not None and len(content) > settings.max_file_bytes:
         raise too_large("The file's bytes exceed", "max_file_bytes", settings.max_file_bytes, field)
-    name = label(new.name, f"{field}.name")
+    name = short_text(new.name, f"{field}.name")
     media_type = new.media_type.strip() if new.media_type else mimetypes.guess_type("x." + name.rpartition(".")[2])[0]
     if media_type is None and isinstance(new.content, str):
         media_type = "text/plain"
@@ -283,11 +287,11 @@ def steps(given: Sequence[NewStep], field: str) -> tuple[NewStep, ...]:
         raise Refusal(ErrorCode.TOO_LARGE, f"A plan has at most {_PLAN_STEPS:,} steps.", field=field)
     checked, keys = [], set()
     for position, step in enumerate(given):
-        key = None if step.key is None else label(step.key, f"{field}.{position}.key")
+        key = None if step.key is None else short_text(step.key, f"{field}.{position}.key")
         if key is not None and key in keys:
             raise invalid(f"{field}.{position}.key", f"Two steps have the key {key!r}.")
         keys.add(key)
-        checked.append(NewStep(label(step.title, f"{field}.{position}.title"), key))
+        checked.append(NewStep(short_text(step.title, f"{field}.{position}.title"), key))
     return tuple(checked)
 
 

@@ -56,7 +56,7 @@ class Reads:
 
     async def waits(self, task_id: str, *, descendants: bool = False) -> list[Wait]:
         """The open waits, oldest first."""
-        task = await self._required(task_id)
+        task = await self._task_or_refuse(task_id)
         if not (descendants and task.live_children):
             return await self._shown(await self._db.select(Wait, open_in=task.id, order="place"))
         waits = await self._open_waits([visibility.in_tree(Wait, task.id)], None)
@@ -68,17 +68,17 @@ class Reads:
 
     async def can_resolve(self, wait: Wait) -> bool:
         """Whether a mutation by this viewer can close the wait."""
-        if (known := visibility.resolves_at_sight(self.viewer, wait)) is not None:
+        if (known := visibility.can_resolve_if_known(self.viewer, wait)) is not None:
             return known
         return (await self._store.inspect(actions.resolves, self.viewer, [wait.id]))[0]
 
     async def calls(self, task_id: str) -> list[Entry]:
-        task = await self._required(task_id)
+        task = await self._task_or_refuse(task_id)
         return await self._shown(await self._db.select(Entry, task_id=task.id, kind=EntryKind.CALL, order="id"))
 
     async def files(self, task_id: str) -> list[File]:
         """The files of the task and its descendants, oldest first."""
-        return await self.files_of(await self._required(task_id))
+        return await self.files_of(await self._task_or_refuse(task_id))
 
     async def files_of(self, task: Task) -> list[File]:
         """As `files`, for a task that has been read already."""
@@ -95,7 +95,7 @@ class Reads:
 
         An event holds no call's values. Pass its `subject_id` to `get` for the wait or the call that it is about.
         """
-        task = await self._required(task_id)
+        task = await self._task_or_refuse(task_id)
         if after is not None and (ids.kind_of(after) != Event.KIND or ids.tree_of(after) != ids.tree_of(task.id)):
             raise invalid("after", "That is not the id of one of this task's events.")
         number = 0 if after is None else int("0" + ids.key_of(after)[ids.TREE_KEY :], 16)
@@ -111,7 +111,7 @@ class Reads:
                 if event.kind is EventKind.PROGRESS:
                     yield event
 
-    async def _required(self, task_id: str) -> Task:
+    async def _task_or_refuse(self, task_id: str) -> Task:
         if (task := await self.task(task_id)) is None:
             raise not_found("task")
         return task
@@ -126,6 +126,7 @@ class Reads:
         return [waits[id] for _, id in places[:limit] if id in waits]
 
     async def _shown(self, rows: Iterable[R]) -> list[R]:
+        """Those of the rows that the viewer sees, each without the values that the viewer may not read."""
         known: dict[str, Any] = {}
 
         async def if_seen(model: type[Row], id: str) -> Any:

@@ -76,6 +76,7 @@ def is_under_review(wait: Wait) -> bool:
 
 
 def _hidden_in(viewer: Viewer, wait: Wait) -> dict[str, Any]:
+    """The columns to replace in a wait, for a viewer without READ_CALLS."""
     if wait.kind is WaitKind.RETRY:
         return {"reason": "A step is to be tried again."}
     if TRAITS[wait.kind].answer_is_internal:

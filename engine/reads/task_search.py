@@ -32,7 +32,7 @@ _IDS_AT_ONCE = 1000
 _PLACE = re.compile(r"[0-9a-f]{14,128}")
 
 Position = tuple[str, str]
-"""A task's id and its place."""
+"""A task's id and its place, which is a text that sorts tasks by the time of their creation."""
 
 
 class TaskSearch:
@@ -47,7 +47,7 @@ class TaskSearch:
 
         self._owner = filter.owner
         self._narrow = _narrow_conditions(filter)
-        own = visibility.own(viewer, Task)
+        own = visibility.owned_by(viewer, Task)
         self._matches_nothing = not own or self._states == [] or (filter.text is not None and not self._words)
         if viewer.task_id:
             self._narrow += own
@@ -69,7 +69,7 @@ class TaskSearch:
             span = _Span(max(self._above, after or ""), self._below, "place")
         else:
             span = _Span(self._above, min(self._below, after or AFTER_ANY_KEY), "-place")
-        label, words = await self._leaders()
+        label, words = await self._leading_index()
         if label is not None:
             return await self._page_by_label(label, span, size)
         return await self._page_by_words(words, span, size) if words else await self._positions(span, size)
@@ -77,7 +77,7 @@ class TaskSearch:
     async def count(self) -> int:
         if self._matches_nothing:
             return 0
-        label, words = await self._leaders()
+        label, words = await self._leading_index()
         span = _Span(self._above, self._below, "place")
         return await self._db.query(lambda: self._tasks(span, label=label, words=words).count())
 
@@ -93,7 +93,7 @@ class TaskSearch:
             found.update(await self._db.query(partial(matching, wanted[start : start + _IDS_AT_ONCE])))
         return found
 
-    async def _leaders(self) -> tuple[str | None, Sequence[str]]:
+    async def _leading_index(self) -> tuple[str | None, Sequence[str]]:
         """The label or the words whose index should lead. With neither, an index of the tasks' own leads."""
         labels = self.filter.labels or ()
         if self._narrow or self.filter.wait_kinds is not None or not (labels or self._words):
@@ -124,7 +124,7 @@ class TaskSearch:
         found: list[Position] = []
         length = 2 * size
         while True:
-            part = await span.start(self._db, Label, length, label=label)
+            part = await span.first_part(self._db, Label, length, label=label)
             found += await self._positions(part, size - len(found), label=label)
             if len(found) == size or part is span:
                 return found
@@ -149,7 +149,7 @@ class TaskSearch:
 
     async def _page_nearby(self, span: "_Span", size: int) -> list[Position] | None:
         """The page, if checking the words of the span's first tasks is enough to fill it."""
-        near = await span.start(self._db, Task, max(_MANY // 2, 2 * size))
+        near = await span.first_part(self._db, Task, max(_MANY // 2, 2 * size))
         found = await self._positions(near, size)
         return found if len(found) == size or near is span else None
 
@@ -222,7 +222,7 @@ class _Span:
             bounds.append(Q(place__lt=self.below) if leads else ~Q(place__gte=self.below))
         return Q(*bounds)
 
-    async def start(self, db: Database, model: type[Task | Label], rows: int, **where: Any) -> "_Span":
+    async def first_part(self, db: Database, model: type[Task | Label], rows: int, **where: Any) -> "_Span":
         """The part of the span that holds its first `rows` rows. Returns `self` if the span has no more than that."""
 
         def next_place() -> Any:
@@ -243,6 +243,7 @@ class _Span:
         return _Span(self.above, place + "0", self.order)
 
     def after(self, start: "_Span") -> "_Span":
+        """What is left of the span after its first part."""
         if self.order == "place":
             return _Span(start.below, self.below, self.order)
         return _Span(self.above, start.above, self.order)

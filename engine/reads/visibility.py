@@ -29,7 +29,7 @@ def check(viewer: Viewer, row: Row) -> bool | Guard:
     return (File, row.file_id) if isinstance(row, Delivery) else (Task, ids.task_of(row.id))
 
 
-def resolves_at_sight(viewer: Viewer, wait: Wait) -> bool | None:
+def can_resolve_if_known(viewer: Viewer, wait: Wait) -> bool | None:
     """Whether this viewer can close the wait. None if that depends on other rows: then ask `actions.resolves`."""
     if wait.closed_at is not None or TRAITS[wait.kind].closes_by_itself or redaction.is_under_review(wait):
         return False
@@ -38,18 +38,18 @@ def resolves_at_sight(viewer: Viewer, wait: Wait) -> bool | None:
     return viewer.may(to_close(wait), wait)
 
 
-def own(viewer: Viewer, model: type[Row]) -> list[Q]:
+def owned_by(viewer: Viewer, model: type[Row]) -> list[Q]:
     """A list with the one condition that selects the viewer's tasks, waits or Goals. Empty if it may list none."""
     if not viewer.may(Permission.READ_CALLS if model is Goal else Permission.READ):
         return []
     if viewer.task_id:
-        return [] if model is Goal else [in_tree(model, viewer.task_id) & _starting("path", viewer.task_path)]
+        return [] if model is Goal else [in_tree(model, viewer.task_id) & _starts_with("path", viewer.task_path)]
     return [Q() if viewer.role is Role.ADMIN else Q(owner=viewer.subject)]
 
 
 def inbox(viewer: Viewer) -> list[Q]:
     """Conditions that do not overlap, for the viewer's own waits and those that are put to it."""
-    conditions = own(viewer, Wait)
+    conditions = owned_by(viewer, Wait)
     if viewer.task_id is None and viewer.role in (Role.MEMBER, Role.REQUESTER):
         kind: dict[str, Any] = {"kind": WaitKind.QUESTION.value} if viewer.role is Role.REQUESTER else {}
         conditions.append(Q(addressee__in=viewer.addresses, owner__not=viewer.subject, **kind))
@@ -57,9 +57,9 @@ def inbox(viewer: Viewer) -> list[Q]:
 
 
 def in_tree(model: type[Row], id: str) -> Q:
-    return _starting("id", ids.twin(model.KIND, ids.tree_of(id)))
+    return _starts_with("id", ids.twin(model.KIND, ids.tree_of(id)))
 
 
-def _starting(column: str, prefix: str) -> Q:
+def _starts_with(column: str, prefix: str) -> Q:
     bounds: dict[str, Any] = {f"{column}__gte": prefix, f"{column}__lt": prefix + AFTER_ANY_KEY}
     return Q(**bounds)

@@ -46,7 +46,7 @@ def deliver(tx: Transaction, viewer: Viewer, file_id: str, wanted: Destination |
         raise viewer.forbidden(Permission.MANAGE)
     allowed = tx.one(Task, ids.root_of(file_id)).contract.deliver_to
     if wanted:
-        wanted = validation.tidy(wanted)
+        wanted = validation.normal_form(wanted)
         allowed = tuple(d for d in allowed if d == wanted) or tuple(
             d for d in allowed if Destination(d.transport) == wanted
         )

@@ -87,7 +87,9 @@ def _change(tx: Transaction, goal: Goal, changes: GoalChanges) -> None:
             raise invalid("timezone", f"There is no time zone named {given[:100]!r}. One looks like Europe/Paris.")
         goal.timezone = zone
     if "cron" in changes:
-        goal.cron = None if changes["cron"] is None else " ".join(validation.label(changes["cron"], "cron").split())
+        goal.cron = (
+            None if changes["cron"] is None else " ".join(validation.short_text(changes["cron"], "cron").split())
+        )
     goal.every_seconds = changes.get("every_seconds", goal.every_seconds)
     goal.max_cycles = changes.get("max_cycles", goal.max_cycles)
     _check_schedule(tx, goal)

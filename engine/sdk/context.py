@@ -52,6 +52,7 @@ _REPORTS_BETWEEN_YIELDS = 128
 
 @contextmanager
 def _as_rejection() -> Iterator[None]:
+    """Agent code gets `Rejected` for bad input, where a client would get a `Refusal`."""
     try:
         yield
     except Refusal as refusal:
@@ -69,8 +70,8 @@ class Context(Generic[Input]):
     """
 
     def __init__(self, run: Run, given: TaskInput) -> None:
-        self._run, self._given = run, given
-        self._unknown: dict[str, Tool[..., Any]] = {}
+        self._run, self._task_input = run, given
+        self._tools_of_unknown_calls: dict[str, Tool[..., Any]] = {}
         self._reports = 0
         self.task_id = run.task.id
         self.owner = run.task.owner
@@ -89,7 +90,7 @@ class Context(Generic[Input]):
     @cached_property
     def input(self) -> Input:
         """The task's input, as the agent's `input_type`."""
-        return cast(Input, self._run.agent.decode_input(self._given.origin.input))
+        return cast(Input, self._run.agent.decode_input(self._task_input.origin.input))
 
     @property
     def resources(self) -> Any:
@@ -98,7 +99,7 @@ class Context(Generic[Input]):
 
     @cached_property
     def messages(self) -> list[Message]:
-        stored = self._given.origin.messages or ()
+        stored = self._task_input.origin.messages or ()
         return [
             Message(m.author, m.text, m.external_id, None if m.sent_at is None else to_datetime(m.sent_at))
             for m in stored
@@ -107,7 +108,7 @@ class Context(Generic[Input]):
     @cached_property
     def brief(self) -> str:
         """The request, the context, the contract, the amendments and the answers given before them, as one text."""
-        return self._given.text(self.contract)
+        return self._task_input.text(self.contract)
 
     @property
     def cost_limited(self) -> bool:
@@ -130,7 +131,7 @@ class Context(Generic[Input]):
         try:
             return await Call(self._run, tool, args, kwargs).result()  # type: ignore[no-any-return]
         except EffectUnknown as error:
-            self._unknown[error.step_id or ""] = tool
+            self._tools_of_unknown_calls[error.step_id or ""] = tool
             raise
 
     def _enter_step(self, subject: object) -> Awaitable[None]:
@@ -142,7 +143,7 @@ class Context(Generic[Input]):
         """Asks the tool's probe, or else a person, whether the call took effect."""
         run, call_id = self._run, error.step_id or ""
         await notes.enter(run)
-        if (tool := self._unknown.get(call_id)) is None:
+        if (tool := self._tools_of_unknown_calls.get(call_id)) is None:
             raise TypeError("ctx.verify takes an EffectUnknown that ctx.call raised in this task.")
 
         async def verdict() -> tuple[bool, str | None]:
@@ -239,10 +240,8 @@ class Context(Generic[Input]):
         run = self._run
         await notes.enter(run)
         mark = ids.digest(f"{fraction} {text}")
-        try:
+        with _as_rejection():
             text, fraction = reports.checked_progress(run, text, fraction)
-        except Refusal as refusal:
-            raise rejection(refusal) from None
         if not run.journal.is_repeat(mark):
             run.writer.report_progress(text, fraction, mark)
         await self._after_report(len(text))
@@ -255,7 +254,7 @@ class Context(Generic[Input]):
         mark = ids.digest(f"usage {tokens} {cost}")
         with _as_rejection():
             usage = validation.amounts(tokens, cost)
-            model = validation.label(model, "model") if model else None
+            model = validation.short_text(model, "model") if model else None
         spent_by_original = run.task.forked_from_id and run.journal.replaying and run.journal.unseen_turns > 0
         if not (run.journal.is_repeat(mark) or spent_by_original):
             run.writer.record_usage(usage, current_phase.get() or None, mark, model, estimated)
@@ -331,7 +330,7 @@ class Context(Generic[Input]):
             raise rejection("choices is a list of one or more strings.")
         with _as_rejection():
             text = validation.prose(question, "question", self._run.store.settings)
-            addressee = addressee and checked_addressee(validation.label(addressee, "addressee"), "this one")
+            addressee = addressee and checked_addressee(validation.short_text(addressee, "addressee"), "this one")
             key = None if key is None else validation.prose(key, "key", self._run.store.settings)
         earlier = tuple(map(encoding.text, (formerly,) if isinstance(formerly, str) else formerly))
         asked = Question(text, None if choices is None else tuple(map(encoding.text, choices)))
@@ -355,7 +354,7 @@ class Context(Generic[Input]):
         """The payload of the next signal of that name, even one that arrived earlier."""
         await self._enter_wait("wait for a signal")
         with _as_rejection():
-            name = validation.label(name, "name")
+            name = validation.short_text(name, "name")
         return await waits.signal(self._run, name, payload_type or Any, _micros(timeout))
 
     async def _enter_wait(self, verb: str) -> None:
@@ -463,5 +462,5 @@ class Context(Generic[Input]):
     ) -> AbstractAsyncContextManager[None]:
         """Reserves part of the budget, waiting until it fits. An admitted block is never stopped for its usage."""
         with _as_rejection():
-            needed, name = validation.amounts(tokens, cost, seconds_of(seconds)), validation.label(name, "name")
+            needed, name = validation.amounts(tokens, cost, seconds_of(seconds)), validation.short_text(name, "name")
         return phases.phase(self._run, name, needed)

@@ -15,8 +15,8 @@ class PromptMessage(TypedDict):
     tool: NotRequired[str | None]
 
 
-class Ready:
-    """An awaitable that may also be left unawaited, as a tool in a thread must."""
+class OptionalAwait:
+    """An awaitable that need not be awaited, because a tool in a thread cannot await."""
 
     def __init__(self, wait: Callable[[], Awaitable[None]] | None = None) -> None:
         self._wait = wait
@@ -27,7 +27,10 @@ class Ready:
 
 
 class CurrentCall:
-    """The running call. Its methods take effect at once: await them in async code, just call them in a thread."""
+    """The running call. Its methods take effect at once. Await them in async code, and just call them in a thread.
+
+    A tool gets the subclass in `reports.py`. In a transport, a probe or `ctx.unrecorded`, the reports do nothing.
+    """
 
     def __init__(self, key: str, task_id: str, owner: str) -> None:
         self.key = key
@@ -42,21 +45,22 @@ class CurrentCall:
         return resources.current()
 
     def progress(self, text: str, fraction: float | None = None) -> Awaitable[None]:
-        """A send has no attempt to report on, so for a transport this and the other reports do nothing."""
-        return Ready()
+        """Adds a progress message to the task. `fraction` is how much is done, from 0 to 1."""
+        return OptionalAwait()
 
     def stream(self, text: str) -> Awaitable[None]:
-        return Ready()
+        """Adds to the call's output. If the call runs again, its output starts again."""
+        return OptionalAwait()
 
     def record_usage(
         self, tokens: int = 0, cost: Decimal | float | str = 0, *, model: str | None = None, estimated: bool = False
     ) -> Awaitable[None]:
         """Pass `estimated=True` if the provider reported no usage, so that you had to estimate it."""
-        return Ready()
+        return OptionalAwait()
 
     def record_prompt(self, messages: Sequence[PromptMessage]) -> Awaitable[None]:
         """Keeps, for admins, the messages that this model call added to its conversation."""
-        return Ready()
+        return OptionalAwait()
 
 
 running_call: ContextVar[CurrentCall | None] = ContextVar("consigne_call", default=None)

@@ -92,5 +92,6 @@ def with_files(stored: StoredOutcome, loaded: Mapping[str, File], data_type: Any
         stored.follow_ups,
         stored.goal_achieved,
     )
-    object.__setattr__(outcome, "kind", stored.kind)  # Its files may have been deleted since, with an earlier cycle.
+    # The kind is set afterwards, because the constructor refuses a deliverable whose files have since been deleted.
+    object.__setattr__(outcome, "kind", stored.kind)
     return outcome

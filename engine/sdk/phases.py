@@ -78,7 +78,7 @@ async def phase(run: Run, name: str, needed: Amounts) -> AsyncIterator[None]:
             await run.see(row)
             yield
     except BaseException as error:
-        # After the verdict, a replay comes back into the block.
+        # If an effect is unknown, the phase is not over: after the verdict, a replay comes back into the block.
         for_good = not (run.state is RunState.RAISED or BaseExceptionGroup("", [error]).subgroup(EffectUnknown))
         raise
     finally:

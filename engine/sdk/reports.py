@@ -10,7 +10,7 @@ from functools import partial
 from consigne.engine import encoding
 from consigne.engine.input import validation
 from consigne.engine.replay.run import Run, current_phase
-from consigne.engine.sdk.current_call import CurrentCall, PromptMessage, Ready
+from consigne.engine.sdk.current_call import CurrentCall, OptionalAwait, PromptMessage
 from consigne.models import Entry, Output, ids
 
 _WRITES_BETWEEN_YIELDS = 64
@@ -40,9 +40,8 @@ class ToolCall(CurrentCall):
         return self._write(partial(self._writer.report_progress, text, fraction, None), len(text))
 
     def stream(self, text: str) -> Awaitable[None]:
-        """Adds to the call's output. If the call runs again, its output starts again."""
         if self._over or not text:
-            return Ready()
+            return OptionalAwait()
         if self._output is None:
             output_id = ids.named(Output.KIND, self.task_id, self._entry.slot.first)
             self._output = output_id, f"{self._writer.lease.number}:{self._entry.id}:{self._entry.tries}"
@@ -53,7 +52,7 @@ class ToolCall(CurrentCall):
         self, tokens: int = 0, cost: Decimal | float | str = 0, *, model: str | None = None, estimated: bool = False
     ) -> Awaitable[None]:
         usage = validation.amounts(tokens, cost)
-        model = validation.label(model, "model") if model else None
+        model = validation.short_text(model, "model") if model else None
         return self._write(
             partial(self._writer.record_usage, usage, current_phase.get() or None, None, model, estimated)
         )
@@ -74,12 +73,12 @@ class ToolCall(CurrentCall):
         pause = self._writes % _WRITES_BETWEEN_YIELDS == 0 or length > _LONG_TEXT
         if threading.get_ident() == self._thread:
             self._submit(write)
-            return Ready(self._let_writes_commit if pause else None)
+            return OptionalAwait(self._let_writes_commit if pause else None)
         host = self._run.loop.host
         host.call_soon_threadsafe(self._submit, write)
         if pause:
             asyncio.run_coroutine_threadsafe(self._let_writes_commit(), host).result()
-        return Ready()
+        return OptionalAwait()
 
     def _submit(self, write: Callable[[], None]) -> None:
         if self._run.writer is self._writer and not self._run.parked:  # A thread can outlive its attempt.

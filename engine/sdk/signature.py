@@ -99,7 +99,7 @@ class Signature:
         return codec
 
     def _argument_codec(self, name: str) -> Codec:
-        parameter = name if name in self._signature.parameters else self._rest
+        parameter = name if name in self._signature.parameters else self._kwargs_name
         if parameter is None:
             raise ValueError("the tool has no such parameter")
         try:
@@ -110,7 +110,7 @@ class Signature:
             raise ValueError(str(error).removesuffix(".")) from None
 
     @cached_property
-    def _rest(self) -> str | None:
+    def _kwargs_name(self) -> str | None:
         return next((p.name for p in self._signature.parameters.values() if p.kind is _Kind.VAR_KEYWORD), None)
 
     @cached_property
@@ -131,15 +131,15 @@ class Signature:
         except NameError as error:
             raise TypeError(f"The annotation of what {self._tool_name} returns cannot be read: {error}.") from None
 
-    def name(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
+    def by_name(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
         """The arguments by name, however they were passed. Raises `TypeError`."""
         names = self._plain_names  # `bind` is slow, and most calls give every argument in order.
         if names is not None and len(args) <= len(names) and names[len(args) :] == tuple(kwargs):
             named = dict(zip(names, args, strict=False), **kwargs)
         else:
             named = self._signature.bind(*args, **kwargs).arguments
-        if self._rest in named:
-            named |= named.pop(self._rest)
+        if self._kwargs_name in named:
+            named |= named.pop(self._kwargs_name)
         for name, value in named.items():
             if encoding.is_iterator(value):  # Arguments are read twice, which would leave an iterator empty.
                 named[name] = list(value)
@@ -152,7 +152,7 @@ class Signature:
             try:
                 json_text, own_details, copies[name] = self._argument_codec(name).prepare(value)
             except ValueError as error:
-                raise _about(name, error) from None
+                raise _error_in(name, error) from None
             parts.append(f"{_quoted(name)}:{json_text}")
             if own_details:
                 details[name] = own_details
@@ -167,7 +167,7 @@ class Signature:
             try:
                 named[name] = self._argument_codec(name).read(encoding.dumps(value), (details or {}).get(name))
             except ValueError as error:
-                raise _about(name, error) from None
+                raise _error_in(name, error) from None
         return named
 
     def schema(self, passed: Collection[str]) -> str:
@@ -177,7 +177,7 @@ class Signature:
         for name in dict.fromkeys((*passed, *self._signature.parameters)):
             with suppress(ValueError):  # An optional parameter of a type that cannot be stored, such as a client.
                 schema = encoding.loads(self._argument_codec(name).schema)
-                if name in passed or (schema and name != self._rest):
+                if name in passed or (schema and name != self._kwargs_name):
                     properties[name] = schema or {}
                     definitions |= properties[name].pop("$defs", {})
         whole = {"type": "object", "properties": properties, "required": list(passed), "additionalProperties": False}
@@ -188,12 +188,14 @@ class Signature:
         if self._by_keyword and not defaults:
             return (), named
         own = {
-            name: value for name, value in named.items() if name in self._signature.parameters and name != self._rest
+            name: value
+            for name, value in named.items()
+            if name in self._signature.parameters and name != self._kwargs_name
         }
         bound = inspect.BoundArguments(self._signature, own)
         bound.apply_defaults()
         return bound.args, bound.kwargs | {name: value for name, value in named.items() if name not in own}
 
 
-def _about(name: str, error: ValueError) -> FieldError:
+def _error_in(name: str, error: ValueError) -> FieldError:
     return (error if isinstance(error, FieldError) else FieldError(str(error))).inside(name)

@@ -9,8 +9,8 @@ import pytest
 from consigne import NewMessage
 from consigne.engine.auth.viewer import ADMIN
 from consigne.engine.live.subscriptions import Watch
+from consigne.resolvers.api import Api, GraphQLRequest
 from consigne.resolvers.replies import Failed
-from consigne.resolvers.streaming import Api, GraphQLRequest
 from consigne.testing import TestEngine
 from tests.chat import agents
 from tests.resolvers.graph_world import admin_on
@@ -69,7 +69,7 @@ class Chat:
 
         request = GraphQLRequest(SUBSCRIPTION, {"id": "c", "after": self.cursor} | variables)
         async with asyncio.TaskGroup() as group:
-            stream = group.create_task(graph.api.prepare(request, graph.access).stream(tell))
+            stream = group.create_task(graph.api.prepare(request, graph.caller).stream(tell))
             yield self
             stream.cancel()
 

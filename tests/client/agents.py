@@ -30,6 +30,15 @@ async def quoter(ctx: Context) -> Outcome:
     return Outcome.synthesis(f"It costs {total}.", data=Quote(total=total), follow_ups=[FollowUp("Order it", "echo")])
 
 
+class Scan(BaseModel):
+    content: bytes
+
+
+@app.agent()
+async def scanner(ctx: Context[Scan]) -> str:
+    return repr(ctx.input.content)
+
+
 @app.agent()
 async def echo(ctx: Context) -> str:
     return ctx.request

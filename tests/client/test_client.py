@@ -12,7 +12,7 @@ from consigne import BlockingClient, Client, Contract, ErrorCode, Limits, NewFil
 from consigne.client import RequestFailed, TaskNotCompleted, Unauthenticated, Unreachable, connection, socket
 from consigne.client.events import ProgressMessage
 from consigne.client.results import ApprovalWait, QuestionWait
-from tests.client.agents import Order, Quote
+from tests.client.agents import Order, Quote, Scan
 from tests.client.conftest import serving
 from tests.support.ports import free_port
 from tests.support.processes import TOKEN
@@ -48,6 +48,13 @@ async def test_input_arrives_unaltered_or_is_refused_before_it_is_sent(client):
 
     stored = await client.query("query ($id: ID!) { task(id: $id) { origin { input } } }", id=task.id)
     assert stored["task"]["origin"]["input"] == {"snake_case": {"user_name": "ada", "password": "hunter2"}}
+
+
+async def test_bytes_arrive_in_the_receivers_model_and_are_refused_outside_one(client):
+    assert (await client.run("scanner", "Go", input=Scan(content=b"abc"))).outcome.summary == "b'abc'"
+    for altered in ({"content": b"abc"}, {"content": {b"abc"}}, Scan(content=b"\xff")):
+        with pytest.raises(ValueError, match="JSON"):
+            await client.submit("scanner", "Go", input=altered)
 
 
 async def test_a_childs_question_is_the_next_wait_and_is_in_the_inbox(client):

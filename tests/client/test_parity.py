@@ -12,7 +12,7 @@ from pydantic.alias_generators import to_snake
 from consigne import BlockingClient, Client, Engine
 from consigne.client import BlockingTaskHandle, TaskHandle, events
 from consigne.client.inputs import GoalChanges, NewGoalOptions, TaskFilter, TaskOptions
-from consigne.resolvers.streaming import schema
+from consigne.resolvers.api import schema
 
 SCHEMA = schema._schema
 MUTATIONS = SCHEMA.mutation_type.fields

@@ -9,9 +9,10 @@ import pytest
 from pydantic import BaseModel
 
 from consigne import App, Context, Effect, FollowUp, Outcome, Rejected, current_call
-from consigne.engine.auth.tokens import Access, Tokens
+from consigne.engine.auth.caller import Caller
+from consigne.engine.auth.tokens import Tokens
+from consigne.resolvers.api import Api, GraphQLRequest, schema
 from consigne.resolvers.replies import Failed
-from consigne.resolvers.streaming import Api, GraphQLRequest, schema
 from consigne.testing import TestEngine
 from tests.support.client import GraphQLErrors
 
@@ -133,17 +134,17 @@ async def crowd(ctx: Context) -> str:
 class Graph:
     """Runs documents under one token, as the server's transports do."""
 
-    def __init__(self, engine, access, api=None):
+    def __init__(self, engine, caller, api=None):
         self.engine = engine
-        self.access = access
+        self.caller = caller
         self.api = api or Api(engine, engine.settings, watch=None)
 
     def context(self):
-        return self.api.context(self.access)
+        return self.api.context(self.caller)
 
     async def reply(self, document, /, **variables):
         try:
-            text = await self.api.prepare(GraphQLRequest(document, variables), self.access).execute()
+            text = await self.api.prepare(GraphQLRequest(document, variables), self.caller).execute()
         except Failed as failure:
             text = failure.result
         return json.loads(text, parse_constant=pytest.fail)
@@ -186,13 +187,13 @@ class Graph:
 
     async def mint(self, subject, role="MEMBER", task_id=None):
         payload = await self.do("tokenCreate", "token", input={"subject": subject, "role": role, "taskId": task_id})
-        tokens = self.access.tokens
-        return Graph(self.engine, Access(tokens, await tokens.authenticate(payload["token"])), self.api)
+        tokens = self.caller.tokens
+        return Graph(self.engine, Caller(tokens, await tokens.authenticate(payload["token"])), self.api)
 
 
 async def admin_on(engine):
     tokens = await Tokens.open(engine.store, ADMIN)
-    return Graph(engine, Access(tokens, await tokens.authenticate(ADMIN)))
+    return Graph(engine, Caller(tokens, await tokens.authenticate(ADMIN)))
 
 
 @contextlib.asynccontextmanager

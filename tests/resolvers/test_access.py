@@ -170,7 +170,7 @@ async def intrusions(world):
         "goalCreate": None,  # It names nothing that exists.
         "goalUpdate": goal | {"input": {"objective": "Mine now"}},
         "tokenCreate": {"input": {"subject": "alice", "role": "MEMBER", "taskId": world.boss}},
-        "tokenRevoke": {"id": alice.access.grant.lineage[-1]},
+        "tokenRevoke": {"id": alice.caller.grant.lineage[-1]},
     }
 
 

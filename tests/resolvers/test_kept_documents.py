@@ -1,6 +1,6 @@
+from consigne.resolvers.api import schema
 from consigne.resolvers.executor.documents import Documents
 from consigne.resolvers.settings import QuerySettings
-from consigne.resolvers.streaming import schema
 
 
 def test_documents_that_come_once_are_soon_forgotten_and_push_out_none_that_is_reused():

@@ -7,9 +7,9 @@ import pytest
 
 from consigne import App, Effect, Outcome, current_call
 from consigne.engine.live.subscriptions import Watch
+from consigne.resolvers.api import Api, GraphQLRequest
 from consigne.resolvers.executor import limits
 from consigne.resolvers.replies import Failed
-from consigne.resolvers.streaming import Api, GraphQLRequest
 from consigne.testing import TestEngine
 from tests.resolvers.graph_world import admin_on
 
@@ -131,7 +131,7 @@ async def test_a_subscription_sends_smaller_messages_in_place_of_one_that_is_too
     async def follow(fields):
         events = f"events {{ cursor ... on CallRecorded {{ call {{ {fields} }} }} }}"
         request = GraphQLRequest(f'subscription {{ taskEvents(taskId: "{id}") {{ live cursor {events} }} }}', {})
-        await Api(engine, engine.settings, Watch(engine.store)).prepare(request, graph.access).stream(tell)
+        await Api(engine, engine.settings, Watch(engine.store)).prepare(request, graph.caller).stream(tell)
 
     await follow("result")
     events = [event for batch in batches for event in batch["events"]]

@@ -199,10 +199,10 @@ async def test_a_goal_keeps_what_an_update_leaves_out_and_clears_what_it_nulls(g
 
 async def test_a_token_is_minted_and_revoked(graph):
     minted = await graph.do("tokenCreate", "id token expiresAt", input={"subject": "alice", "role": "VIEWER"})
-    assert (await graph.access.tokens.authenticate(minted["token"])).viewer.role == "VIEWER"
+    assert (await graph.caller.tokens.authenticate(minted["token"])).viewer.role == "VIEWER"
     assert await graph.do("tokenRevoke", "deletedId", id=minted["id"]) == {"deletedId": minted["id"]}
     with pytest.raises(Unauthenticated):
-        await graph.access.tokens.authenticate(minted["token"])
+        await graph.caller.tokens.authenticate(minted["token"])
 
 
 async def test_a_successor_waits_until_a_person_confirms_the_stop(db_url):

@@ -10,16 +10,17 @@ import graphql
 import pytest
 
 from consigne import App, Context, Outcome
-from consigne.engine.auth.tokens import Access, Unauthenticated
+from consigne.engine.auth.caller import Caller
+from consigne.engine.auth.tokens import Unauthenticated
 from consigne.engine.auth.viewer import ADMIN
 from consigne.engine.input.types import NewTask
 from consigne.engine.live import change_feed
 from consigne.engine.live.subscriptions import Watch
 from consigne.models import Task, Token
 from consigne.models.values import Contract, Destination, EventKind, Role
+from consigne.resolvers.api import GraphQLRequest, Operation, schema
 from consigne.resolvers.executor.execution import PlannedExecutor
 from consigne.resolvers.executor.limits import Executor
-from consigne.resolvers.streaming import GraphQLRequest, Operation, schema
 from consigne.server.service import Service
 from consigne.settings import Settings
 from consigne.testing import TestEngine
@@ -55,8 +56,8 @@ async def service(engine):
 
 
 @pytest.fixture
-async def access(service):
-    return Access(service.tokens, await service.tokens.authenticate("secret"))
+async def caller(service):
+    return Caller(service.tokens, await service.tokens.authenticate("secret"))
 
 
 async def told(changes, wanted):
@@ -128,7 +129,7 @@ async def test_events_go_on_after_the_task_until_its_delivery_is_settled(db_url)
     assert EventKind.DELIVERY_CHANGED in later
 
 
-async def test_a_message_is_executed_once_for_all_its_readers(engine, service, access, monkeypatch):
+async def test_a_message_is_executed_once_for_all_its_readers(engine, service, caller, monkeypatch):
     task = await engine.submit("talker")
     executions, heard, result = [], [], PlannedExecutor.result
     monkeypatch.setattr(PlannedExecutor, "result", lambda self: executions.append(self) or result(self))
@@ -140,7 +141,7 @@ async def test_a_message_is_executed_once_for_all_its_readers(engine, service, a
         heard.extend(results)
 
     request = GraphQLRequest("subscription($id: ID!) { taskProgress(taskId: $id) { text } }", {"id": task.id})
-    readers = asyncio.gather(*(service.api.prepare(request, access).stream(tell) for _ in range(20)))
+    readers = asyncio.gather(*(service.api.prepare(request, caller).stream(tell) for _ in range(20)))
     while len(caught_up) < 20:  # One that joined later would read another stretch of the log.
         await asyncio.sleep(0.01)
     await engine.signal_task(task.id, "go")
@@ -149,7 +150,7 @@ async def test_a_message_is_executed_once_for_all_its_readers(engine, service, a
     assert len(executions) == 1
 
 
-async def test_the_planned_executor_gives_what_graphql_core_gives(engine, service, access):
+async def test_the_planned_executor_gives_what_graphql_core_gives(engine, service, caller):
     finished, _ = await engine.submit("talker"), await engine.submit("talker")
     await engine.signal_task(finished.id, "go")
     await engine.settle()
@@ -158,22 +159,22 @@ async def test_the_planned_executor_gives_what_graphql_core_gives(engine, servic
             contract { constraints sources } waits { kind ... on SignalWait { signal } } priority @include(if: $more)
             events { nodes { __typename cursor ... on ProgressMessage { fraction task { id } } } } }"""
     for more in (True, False, True):
-        arguments = {"context_value": service.api.context(access), "variable_values": {"more": more}}
+        arguments = {"context_value": service.api.context(caller), "variable_values": {"more": more}}
         expected = await graphql.execute(schema._schema, graphql.parse(document), executor_class=Executor, **arguments)
-        result = await service.api.prepare(GraphQLRequest(document, {"more": more}), access).execute()
+        result = await service.api.prepare(GraphQLRequest(document, {"more": more}), caller).execute()
         assert expected.errors is None
         assert json.dumps(json.loads(result)) == json.dumps({"data": expected.data})
 
 
 @pytest.mark.logs_errors("a secret")
 async def test_a_fault_goes_to_the_log_and_the_client_learns_only_where_it_was(
-    engine, service, access, caplog, monkeypatch
+    engine, service, caller, caplog, monkeypatch
 ):
     task = await engine.submit("talker")
     monkeypatch.setattr("consigne.schema.scalars.to_datetime", lambda at: {}["a secret"])
     request = GraphQLRequest(f'{{ task(id: "{task.id}") {{ id createdAt }} viewer {{ role }} }}', {})
     with caplog.at_level(logging.ERROR):
-        result = await service.api.prepare(request, access).execute()
+        result = await service.api.prepare(request, caller).execute()
     reply = json.loads(result)
     assert reply["data"] == {"task": None, "viewer": {"role": "ADMIN"}}
     assert (reply["errors"][0]["path"], reply["errors"][0]["extensions"]) == (
@@ -183,13 +184,13 @@ async def test_a_fault_goes_to_the_log_and_the_client_learns_only_where_it_was(
     assert "a secret" in caplog.text and "a secret" not in result
 
 
-async def test_expired_tokens_are_erased_and_others_stay(engine, service, access):
-    brief, lasting = await access.mint("a", Role.MEMBER, None, 60), await access.mint("b", Role.MEMBER, None, 10**6)
+async def test_expired_tokens_are_erased_and_others_stay(engine, service, caller):
+    brief, lasting = await caller.mint("a", Role.MEMBER, None, 60), await caller.mint("b", Role.MEMBER, None, 10**6)
     await engine.advance(timedelta(days=2))
-    tidying = asyncio.create_task(service.tokens.tidy())
+    erasing = asyncio.create_task(service.tokens.erase_expired())
     while await engine.db.get(Token, brief.id):
         await asyncio.sleep(0.01)
-    tidying.cancel()
+    erasing.cancel()
     assert (await service.tokens.authenticate(lasting.token)).viewer.subject == "b"
     with pytest.raises(Unauthenticated):
         await service.tokens.authenticate(brief.token)

@@ -17,7 +17,7 @@ from strawberry.extensions.tracing import OpenTelemetryExtension
 
 from consigne import NewTask
 from consigne.models import Task
-from consigne.resolvers import streaming
+from consigne.resolvers.api import schema as plain_schema
 from tests.server.agents import CHANGED, CREATE, EVENTS, PROGRESS, app, examples, heard, sse, sse_events, start
 from tests.support.client import Client, until
 
@@ -118,7 +118,7 @@ async def test_opentelemetry_sees_every_operation_on_every_transport(hosted):
 async def test_extensions_can_refuse_and_mask_while_limits_and_the_get_rule_hold(hosted):
     masking = lambda: MaskErrors(lambda error: error.path == ["taskChanged"])  # noqa: E731
     server, api = await hosted(extensions=[DisableIntrospection, ParserCache, ValidationCache, masking])
-    assert server.schema.as_str() == streaming.schema.as_str()
+    assert server.schema.as_str() == plain_schema.as_str()
     for document, cause in (
         ("{ __schema { types { name } } }", "introspection"),
         ("{ tasks(first: 5000) { nodes { id } } }", "CONSIGNE_MAX_PAGE_SIZE"),

@@ -4,7 +4,7 @@ import re
 
 import graphql
 
-from consigne.resolvers.streaming import schema
+from consigne.resolvers.api import schema
 
 SCHEMA = schema._schema
 NODE = SCHEMA.get_type("Node")

@@ -1,6 +1,6 @@
 import graphql
 
-from consigne.resolvers.streaming import schema
+from consigne.resolvers.api import schema
 from tests.support.processes import ROOT
 
 EXPORTED = ROOT / "schema.graphql"

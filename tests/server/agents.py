@@ -60,7 +60,7 @@ async def copier(ctx: Context) -> Outcome:
 async def count_objects() -> dict[str, int]:
     gc.collect()
     kinds = Counter(type(each).__name__ for each in gc.get_objects() if "consigne" in str(type(each).__module__))
-    held = {kind: kinds[kind] for kind in ("Socket", "_EventStream", "WatchedTree", "_Reader", "Access")}
+    held = {kind: kinds[kind] for kind in ("Socket", "_EventStream", "WatchedTree", "_Reader", "Caller")}
     return {"tasks": len(asyncio.all_tasks()), **held}
 
 

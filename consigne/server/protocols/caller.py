@@ -7,7 +7,7 @@ from urllib.parse import quote
 
 from starlette.requests import Request
 
-from consigne.engine.auth.tokens import Access
+from consigne.engine.auth.caller import Caller
 from consigne.engine.reads.task_status import StatusReads, TaskStatus
 from consigne.models import Event, File
 from consigne.models.db.database import DatabaseError
@@ -25,25 +25,25 @@ def _origin(request: Request) -> str:
     return quote(f"{scheme.strip()}://{host.strip()}", safe=":/[]")
 
 
-class Caller:
-    def __init__(self, service: Service, access: Access, request: Request) -> None:
+class ProtocolCaller:
+    def __init__(self, service: Service, signed_in: Caller, request: Request) -> None:
         self.request = request
-        self.engine, self.settings, self.viewer = service.engine, service.settings, access.viewer
-        self.reads = service.engine.reads(access.viewer)
-        self.statuses = StatusReads(service.engine.store, service.watch, access.viewer)
+        self.engine, self.settings, self.viewer = service.engine, service.settings, signed_in.viewer
+        self.reads = service.engine.reads(signed_in.viewer)
+        self.statuses = StatusReads(service.engine.store, service.watch, signed_in.viewer)
         self.lapsed: str | None = None
         """Why the caller is no longer signed in, if that happened while it followed a task."""
-        self._service, self._access = service, access
+        self._service, self._signed_in = service, signed_in
         self._stopped = False
         self._waiting: asyncio.Timeout | None = None
 
     @classmethod
-    async def of(cls, service: Service, request: Request) -> "Caller":
+    async def of(cls, service: Service, request: Request) -> "ProtocolCaller":
         """Raises `Unauthenticated`."""
-        return cls(service, await service.access(request), request)
+        return cls(service, await service.authenticate(request), request)
 
     def download_url(self, file: File) -> str:
-        return _origin(self.request) + self._access.link(file.id)
+        return _origin(self.request) + self._signed_in.link(file.id)
 
     async def follow(self, status: TaskStatus, seconds: float | None = None) -> AsyncGenerator[Event | TaskStatus]:
         """The task's progress messages and statuses, until it finishes or has a question for the caller.
@@ -52,7 +52,7 @@ class Caller:
         That is no error, because the caller still has to be given the task's id.
         """
         deadline = None if seconds is None else asyncio.get_running_loop().time() + seconds
-        with self._service.stream(self.stop_following), self._service.sign_in.watching(self._access, self._lapse):
+        with self._service.stream(self.stop_following), self._service.sign_in.watching(self._signed_in, self._lapse):
             async with aclosing(self.statuses.follow(status)) as updates:
                 while not (status.needs_viewer or self._stopped):
                     try:

@@ -10,7 +10,7 @@ from starlette.responses import JSONResponse, Response
 from consigne.engine.auth.tokens import Unauthenticated
 from consigne.engine.errors import ErrorCode, Refusal
 from consigne.server import wire
-from consigne.server.protocols.caller import Caller, base_url
+from consigne.server.protocols.caller import ProtocolCaller, base_url
 from consigne.server.service import Service
 
 MCP_SIGN_IN_PATH = "/.well-known/oauth-protected-resource/mcp"
@@ -21,7 +21,7 @@ _endpoints: dict[str, ModuleType] = {}
 async def mcp(service: Service, request: Request) -> Response:
     endpoint = await _endpoint("mcp")
     try:
-        caller = await Caller.of(service, request)
+        caller = await ProtocolCaller.of(service, request)
     except Unauthenticated as error:
         if not service.settings.jwt_issuer:
             raise
@@ -39,12 +39,12 @@ async def mcp_sign_in(service: Service, request: Request) -> Response:
 
 async def a2a(service: Service, request: Request) -> Response:
     endpoint = await _endpoint("a2a")
-    return await endpoint.respond(await Caller.of(service, request), request.path_params["agent"].rstrip("/"))  # type: ignore[no-any-return]
+    return await endpoint.respond(await ProtocolCaller.of(service, request), request.path_params["agent"].rstrip("/"))  # type: ignore[no-any-return]
 
 
 async def a2a_card(service: Service, request: Request) -> Response:
     endpoint = await _endpoint("a2a")
-    return await endpoint.card(await Caller.of(service, request), request.path_params["agent"])  # type: ignore[no-any-return]
+    return await endpoint.card(await ProtocolCaller.of(service, request), request.path_params["agent"])  # type: ignore[no-any-return]
 
 
 async def _endpoint(extra: str) -> ModuleType:

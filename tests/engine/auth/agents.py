@@ -26,7 +26,7 @@ from consigne import (
     Viewer,
     current_call,
 )
-from consigne.engine.auth.tokens import Access
+from consigne.engine.auth.caller import Caller
 from tests.resolvers.graph_world import Graph
 
 app = App()
@@ -235,8 +235,8 @@ async def desk(ctx: Context) -> Outcome:
 async def graph_as(admin, subject, role, *, groups=(), task_id=None):
     given = {"subject": subject, "role": role, "groups": list(groups), "taskId": task_id}
     token = (await admin.do("tokenCreate", "token", input=given))["token"]
-    tokens = admin.access.tokens
-    return Graph(admin.engine, Access(tokens, await tokens.authenticate(token)), admin.api)
+    tokens = admin.caller.tokens
+    return Graph(admin.engine, Caller(tokens, await tokens.authenticate(token)), admin.api)
 
 
 @contextlib.asynccontextmanager

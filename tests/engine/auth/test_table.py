@@ -14,7 +14,7 @@ from consigne import Role
 from consigne.engine.auth.permissions import WHO_MAY, Permission, Relation
 from consigne.engine.live.subscriptions import Watch
 from consigne.models import Entry, ids
-from consigne.resolvers.streaming import GraphQLRequest
+from consigne.resolvers.api import GraphQLRequest
 from consigne.testing import TestEngine
 from tests.engine.auth import agents
 from tests.engine.auth.agents import CALL_VALUE, EXCEPTION_TEXT, URL_SECRET, graph_as
@@ -140,7 +140,7 @@ async def test_a_viewer_reads_exactly_the_fields_that_the_table_gives_it(world, 
 
 @pytest.mark.parametrize("person", PEOPLE)
 async def test_the_reads_below_graphql_hide_the_same(world, person):
-    reads, rows = world.engine.reads(world.people[person].access.viewer), []
+    reads, rows = world.engine.reads(world.people[person].caller.viewer), []
     for id in world.tasks:
         assert (await reads.task(id) is not None) == may(person, Permission.READ)
         if task := await reads.task(id):
@@ -163,7 +163,7 @@ async def test_subscribers_to_one_task_each_get_their_own_view(world):
                 await caught_up.wait()
 
         graph = world.people[person]
-        await graph.api.prepare(GraphQLRequest(document, {"id": world.tasks[0]}), graph.access).stream(tell)
+        await graph.api.prepare(GraphQLRequest(document, {"id": world.tasks[0]}), graph.caller).stream(tell)
 
     async with asyncio.TaskGroup() as group:
         following = [group.create_task(follow(person)) for person in readers]

@@ -18,13 +18,13 @@ from consigne.server import large_requests, wire
 from consigne.server.protocols import wording
 from consigne.server.protocols.a2a.data_parts import DataParts
 from consigne.server.protocols.a2a.handler import Handler
-from consigne.server.protocols.caller import Caller, base_url
+from consigne.server.protocols.caller import ProtocolCaller, base_url
 
 _VERSIONS = ("1.0", "0.3")
 _MEDIA_TYPES = ["text/plain", "application/json", "*/*"]
 
 
-async def card(caller: Caller, name: str) -> Response:
+async def card(caller: ProtocolCaller, name: str) -> Response:
     agent = next((agent for agent in await caller.reads.agents() if agent.name == name), None)
     if agent is None:
         raise not_found("agent that this token may start")
@@ -61,7 +61,7 @@ class _ParsedRequest(Request):
         return self._parsed
 
 
-async def respond(caller: Caller, agent: str) -> Response:
+async def respond(caller: ProtocolCaller, agent: str) -> Response:
     settings, data_parts = caller.settings, DataParts()
     chunks = wire.body_of(caller.request, "the request", "max_body_bytes", settings.max_body_bytes)
     body = b"".join([chunk async for chunk in chunks])

@@ -19,7 +19,7 @@ from consigne.models.db.database import DatabaseError
 from consigne.models.values import TaskState
 from consigne.server.protocols.a2a import messages
 from consigne.server.protocols.a2a.data_parts import DataParts
-from consigne.server.protocols.caller import Caller
+from consigne.server.protocols.caller import ProtocolCaller
 from consigne.server.protocols.typed_text import as_typed
 
 _CANCEL_SECONDS = 5
@@ -47,7 +47,7 @@ def _protocol_errors() -> Iterator[None]:
 class Handler(RequestHandler):
     """For one request to one agent's endpoint."""
 
-    def __init__(self, caller: Caller, agent: str, data_parts: DataParts) -> None:
+    def __init__(self, caller: ProtocolCaller, agent: str, data_parts: DataParts) -> None:
         self._caller, self._agent, self._data_parts = caller, agent, data_parts
         self._writer = messages.Writer(caller, data_parts)
 

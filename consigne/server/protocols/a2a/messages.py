@@ -14,7 +14,7 @@ from consigne.models import Event, Task, Wait, ids
 from consigne.models.values import TaskState
 from consigne.server.protocols import wording
 from consigne.server.protocols.a2a.data_parts import DataParts
-from consigne.server.protocols.caller import Caller
+from consigne.server.protocols.caller import ProtocolCaller
 
 QUESTION_ID = "questionId"
 _STATES = {
@@ -57,7 +57,7 @@ def context_of(task: Task) -> str:
 class Writer:
     """Writes what one caller is sent."""
 
-    def __init__(self, caller: Caller, data_parts: DataParts) -> None:
+    def __init__(self, caller: ProtocolCaller, data_parts: DataParts) -> None:
         self._caller, self._data_parts = caller, data_parts
 
     async def task(self, status: TaskStatus, *, just_created: bool = False) -> types.Task:

@@ -13,7 +13,7 @@ from starlette.types import Receive, Scope, Send
 
 from consigne.engine.errors import Refusal
 from consigne.models.db.database import DatabaseError
-from consigne.server.protocols.caller import Caller
+from consigne.server.protocols.caller import ProtocolCaller
 from consigne.server.protocols.mcp import resources, results, tasks, tool_list, tools
 
 _CALLER = "consigne.caller"
@@ -56,7 +56,7 @@ for _method, _handle in tasks.METHODS:
 
 
 class McpResponse(Response):
-    def __init__(self, caller: Caller) -> None:
+    def __init__(self, caller: ProtocolCaller) -> None:
         self._caller = caller
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:

@@ -3,6 +3,7 @@
 from typing import Any
 
 from consigne.engine import encoding
+from consigne.engine.input.schema_references import referred_to
 from consigne.models import Wait
 from consigne.server.protocols import wording
 
@@ -51,7 +52,7 @@ def _field(schema: dict[str, Any], root: dict[str, Any]) -> dict[str, Any] | Non
     options = [option for option in schema.get("anyOf", ()) if option != {"type": "null"}]
     if len(options) == 1:
         schema = options[0] | schema
-    schema = root.get("$defs", {}).get(schema.get("$ref", "").removeprefix("#/$defs/"), {}) | schema
+    schema = referred_to(schema, root) | schema
     kind = schema.get("type")
     if not isinstance(kind, str) or kind not in _KEYWORDS:
         return None

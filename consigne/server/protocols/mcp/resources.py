@@ -12,7 +12,7 @@ from mcp.server import ServerRequestContext
 from consigne.engine.errors import too_large
 from consigne.engine.input.filters import TaskFilter
 from consigne.models import File
-from consigne.server.protocols.caller import Caller
+from consigne.server.protocols.caller import ProtocolCaller
 
 _URI_PREFIX = "consigne://files/"
 _TASKS_PER_PAGE = 50
@@ -29,7 +29,7 @@ def link_to(file: File) -> types.ResourceLink:
 
 
 async def list_files(
-    caller: Caller, context: ServerRequestContext[Any], params: types.PaginatedRequestParams
+    caller: ProtocolCaller, context: ServerRequestContext[Any], params: types.PaginatedRequestParams
 ) -> types.ListResourcesResult:
     """A page holds the files of some of the caller's tasks, newest task first."""
     if params.cursor and not _CURSOR.fullmatch(params.cursor):
@@ -50,14 +50,14 @@ async def list_files(
 
 
 async def list_templates(
-    caller: Caller, context: ServerRequestContext[Any], params: types.PaginatedRequestParams
+    caller: ProtocolCaller, context: ServerRequestContext[Any], params: types.PaginatedRequestParams
 ) -> types.ListResourceTemplatesResult:
     template = types.ResourceTemplate(uri_template=_URI_PREFIX + "{id}", name="file", description="A task's file.")
     return types.ListResourceTemplatesResult(resource_templates=[template])
 
 
 async def read_file(
-    caller: Caller, context: ServerRequestContext[Any], params: types.ReadResourceRequestParams
+    caller: ProtocolCaller, context: ServerRequestContext[Any], params: types.ReadResourceRequestParams
 ) -> types.ReadResourceResult:
     file = await caller.reads.get(File, params.uri.removeprefix(_URI_PREFIX))
     if file is None:

@@ -10,7 +10,7 @@ from consigne.engine.reads.task_status import TaskStatus
 from consigne.models import File, Wait
 from consigne.schema.scalars import JsonText
 from consigne.server.protocols import wording
-from consigne.server.protocols.caller import Caller
+from consigne.server.protocols.caller import ProtocolCaller
 from consigne.server.protocols.mcp import resources
 
 CHECK, ANSWER, CANCEL = "consigne_check_task", "consigne_answer_question", "consigne_cancel_task"
@@ -21,7 +21,7 @@ def error(message: str) -> types.CallToolResult:
     return types.CallToolResult(content=[types.TextContent(text=message)], is_error=True)
 
 
-async def of_status(caller: Caller, status: TaskStatus, protocol_version: str) -> types.CallToolResult:
+async def of_status(caller: ProtocolCaller, status: TaskStatus, protocol_version: str) -> types.CallToolResult:
     task = status.task
     if caller.lapsed:
         return error(f"{caller.lapsed} The task {task.id} goes on. Sign in again, then call {CHECK}.")
@@ -63,7 +63,7 @@ def _question(wait: Wait) -> dict[str, Any]:
     return question
 
 
-def _file(caller: Caller, file: File) -> dict[str, Any]:
+def _file(caller: ProtocolCaller, file: File) -> dict[str, Any]:
     return {
         "name": file.name,
         "media_type": file.media_type,

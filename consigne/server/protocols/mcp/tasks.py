@@ -13,7 +13,7 @@ from consigne.engine.errors import ErrorCode, Refusal, invalid
 from consigne.engine.reads.task_status import TaskStatus
 from consigne.models.values import TaskState
 from consigne.server.protocols import wording
-from consigne.server.protocols.caller import Caller
+from consigne.server.protocols.caller import ProtocolCaller
 from consigne.server.protocols.mcp import forms, results
 from consigne.server.protocols.typed_text import as_typed
 
@@ -41,7 +41,7 @@ def is_declared(context: ServerRequestContext[Any]) -> bool:
     return capabilities is not None and EXTENSION in (capabilities.extensions or {})
 
 
-def handle_of(caller: Caller, status: TaskStatus, progress: str | None = None) -> dict[str, Any]:
+def handle_of(caller: ProtocolCaller, status: TaskStatus, progress: str | None = None) -> dict[str, Any]:
     """The fields that every message about a task has. A task that has just changed is polled more often."""
     task = status.task
     shortest_poll_ms = _HOLD_MS if status.questions else _SHORTEST_POLL_MS  # A poll is not held for an answer.
@@ -56,7 +56,7 @@ def handle_of(caller: Caller, status: TaskStatus, progress: str | None = None) -
     }
 
 
-def _quiet_ms(caller: Caller, status: TaskStatus) -> int:
+def _quiet_ms(caller: ProtocolCaller, status: TaskStatus) -> int:
     return (caller.engine.clock.now() - status.task.changed_at) // 1000
 
 
@@ -67,7 +67,7 @@ def _status_name(status: TaskStatus) -> str:
     return "completed" if status.task.finished else "input_required" if status.questions else "working"
 
 
-async def _get(caller: Caller, context: ServerRequestContext[Any], params: TaskParams) -> dict[str, Any]:
+async def _get(caller: ProtocolCaller, context: ServerRequestContext[Any], params: TaskParams) -> dict[str, Any]:
     _require_extension(context)
     status = await caller.statuses.of(params.task_id)
     if (hold_ms := _HOLD_MS - _quiet_ms(caller, status)) > 0:
@@ -84,7 +84,7 @@ async def _get(caller: Caller, context: ServerRequestContext[Any], params: TaskP
     return detailed
 
 
-async def _update(caller: Caller, context: ServerRequestContext[Any], params: UpdateParams) -> dict[str, Any]:
+async def _update(caller: ProtocolCaller, context: ServerRequestContext[Any], params: UpdateParams) -> dict[str, Any]:
     """Ignores a response to anything but an open question. A question that is declined stays open."""
     _require_extension(context)
     for wait in (await caller.statuses.of(params.task_id)).questions:
@@ -103,7 +103,7 @@ async def _update(caller: Caller, context: ServerRequestContext[Any], params: Up
     return {}
 
 
-async def _cancel(caller: Caller, context: ServerRequestContext[Any], params: TaskParams) -> dict[str, Any]:
+async def _cancel(caller: ProtocolCaller, context: ServerRequestContext[Any], params: TaskParams) -> dict[str, Any]:
     _require_extension(context)
     try:
         await caller.engine.cancel_task(params.task_id, viewer=caller.viewer)

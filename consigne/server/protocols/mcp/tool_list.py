@@ -12,7 +12,7 @@ from consigne.engine.errors import invalid
 from consigne.engine.input import schemas
 from consigne.models import Agent, ids
 from consigne.server.protocols import wording
-from consigne.server.protocols.caller import Caller
+from consigne.server.protocols.caller import ProtocolCaller
 from consigne.server.protocols.mcp.results import ANSWER, CANCEL, CHECK
 
 _NAME_LENGTH = 64
@@ -69,7 +69,7 @@ _TASK_TOOLS = [
 
 
 async def list_tools(
-    caller: Caller, context: ServerRequestContext[Any], params: types.PaginatedRequestParams
+    caller: ProtocolCaller, context: ServerRequestContext[Any], params: types.PaginatedRequestParams
 ) -> types.ListToolsResult:
     return types.ListToolsResult(tools=[*map(_tool_of, await caller.reads.agents()), *_TASK_TOOLS])
 

@@ -15,7 +15,7 @@ from consigne.engine.reads.task_status import TaskStatus
 from consigne.models import Agent, Wait, ids
 from consigne.models.db.database import DatabaseError
 from consigne.models.values import WaitKind
-from consigne.server.protocols.caller import Caller
+from consigne.server.protocols.caller import ProtocolCaller
 from consigne.server.protocols.mcp import results, tasks, tool_list
 from consigne.server.protocols.mcp.results import ANSWER, CANCEL, CHECK
 from consigne.server.protocols.typed_text import as_typed
@@ -26,7 +26,7 @@ _FOR_A_PERSON = (WaitKind.APPROVAL, WaitKind.VERIFICATION, WaitKind.BUDGET)
 
 
 async def call_tool(
-    caller: Caller, context: ServerRequestContext[Any], params: types.CallToolRequestParams
+    caller: ProtocolCaller, context: ServerRequestContext[Any], params: types.CallToolRequestParams
 ) -> types.CallToolResult | dict[str, Any]:
     """A refusal is an error result and not a protocol error, so that the model reads it and can correct its call."""
     try:
@@ -57,7 +57,7 @@ async def call_tool(
     return result
 
 
-async def _start(caller: Caller, params: types.CallToolRequestParams) -> TaskStatus:
+async def _start(caller: ProtocolCaller, params: types.CallToolRequestParams) -> TaskStatus:
     agent = await _agent_of(caller, params.name)
     arguments = tool_list.parsed(tool_list.Start, params.arguments)
     key = (params.meta or {}).get(_IDEMPOTENCY_KEY)
@@ -68,7 +68,7 @@ async def _start(caller: Caller, params: types.CallToolRequestParams) -> TaskSta
     return await caller.statuses.of_created(await caller.engine.create_task(new, viewer=caller.viewer))
 
 
-async def _agent_of(caller: Caller, tool_name: str) -> Agent:
+async def _agent_of(caller: ProtocolCaller, tool_name: str) -> Agent:
     if (agent := caller.engine.store.catalog.agents.get(tool_name)) and caller.viewer.may_start(agent):
         return agent
     for agent in await caller.reads.agents():
@@ -77,7 +77,7 @@ async def _agent_of(caller: Caller, tool_name: str) -> Agent:
     raise MCPError(types.INVALID_PARAMS, f"This token is offered no tool named {tool_name[:200]!r}.")
 
 
-async def _answer(caller: Caller, given: tool_list.Answer) -> TaskStatus:
+async def _answer(caller: ProtocolCaller, given: tool_list.Answer) -> TaskStatus:
     task, wait = await caller.reads.task(given.task_id.strip()), await caller.reads.get(Wait, given.question_id.strip())
     if task is None:
         raise not_found("task")
@@ -88,7 +88,7 @@ async def _answer(caller: Caller, given: tool_list.Answer) -> TaskStatus:
     return await caller.statuses.of(task.id)
 
 
-async def _wait(caller: Caller, context: ServerRequestContext[Any], status: TaskStatus) -> TaskStatus:
+async def _wait(caller: ProtocolCaller, context: ServerRequestContext[Any], status: TaskStatus) -> TaskStatus:
     """Also returns when the task starts to wait for a person, so that the model can tell its user."""
     known_waits, messages = {wait.id for wait in status.other_waits}, 0
     async with aclosing(caller.follow(status, caller.settings.mcp_wait_seconds)) as updates:
@@ -103,7 +103,7 @@ async def _wait(caller: Caller, context: ServerRequestContext[Any], status: Task
     return status
 
 
-async def _latest_tasks(caller: Caller) -> types.CallToolResult:
+async def _latest_tasks(caller: ProtocolCaller) -> types.CallToolResult:
     latest = await caller.reads.tasks(TaskFilter(owner=caller.viewer.subject, roots_only=True), _LATEST_TASKS)
     listed = [{"task_id": task.id, "agent": task.agent, "title": task.title, "state": task.state} for task in latest]
     text = types.TextContent(text=encoding.dumps(listed))

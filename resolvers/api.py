@@ -9,7 +9,7 @@ from typing import Any
 from graphql import ExecutionResult, GraphQLError, get_variable_values
 from graphql.execution import VariableValues
 
-from consigne.engine.auth.tokens import Access
+from consigne.engine.auth.caller import Caller
 from consigne.engine.live.subscriptions import Watch
 from consigne.engine.service import Engine
 from consigne.resolvers.context import RequestContext
@@ -50,13 +50,13 @@ class Api:
         self._extended = extended
         self._documents = Documents(schema._schema, settings)
 
-    def context(self, access: Access) -> SchemaContext:
+    def context(self, caller: Caller) -> SchemaContext:
         """The `context_value` for one call of the schema's own `execute` or `subscribe`."""
-        context = SchemaContext(self.engine, access.viewer, access, self.watch)
+        context = SchemaContext(self.engine, caller.viewer, caller, self.watch)
         context.documents, context.served = self._documents, None
         return context
 
-    def prepare(self, request: GraphQLRequest, access: Access, *, cached: bool = True) -> "AnyOperation":
+    def prepare(self, request: GraphQLRequest, caller: Caller, *, cached: bool = True) -> "AnyOperation":
         """Unless `cached`, any thread may call it.
 
         If the document or its variables are not valid, either this or the operation's `execute` raises `Failed`.
@@ -67,17 +67,17 @@ class Api:
         except Failed as failed:
             if self._extended is None:
                 raise
-            return self._through(self._extended, request, access, failed)
+            return self._through(self._extended, request, caller, failed)
         if self._extended:
-            return self._through(self._extended, request, access, document)
-        return Operation(self, document, plan, variables, access)
+            return self._through(self._extended, request, caller, document)
+        return Operation(self, document, plan, variables, caller)
 
     def _through(
-        self, extended: Schema, request: GraphQLRequest, access: Access, document: Document | Failed
+        self, extended: Schema, request: GraphQLRequest, caller: Caller, document: Document | Failed
     ) -> ExtendedOperation:
         return ExtendedOperation(
             extended,
-            self.context(access),
+            self.context(caller),
             document,
             self.subscribed,
             query=request.query,
@@ -128,9 +128,9 @@ class Operation(Execution):
     __slots__ = ("_api", "_document", "kind", "writes")
 
     def __init__(
-        self, api: Api, document: Document, plan: PlannedExecutor, variables: VariableValues, access: Access
+        self, api: Api, document: Document, plan: PlannedExecutor, variables: VariableValues, caller: Caller
     ) -> None:
-        super().__init__(plan, RequestContext(api.engine, access.viewer, access, api.watch), variables)
+        super().__init__(plan, RequestContext(api.engine, caller.viewer, caller, api.watch), variables)
         self.kind = document.operation.operation
         self.writes = document.writes
         self._api = api
@@ -165,9 +165,9 @@ class Operation(Execution):
 
     def _audience(self) -> Hashable:
         """Readers with equal audiences get the same JSON for the same payloads."""
-        access, values = self._context.access, self._variables.coerced
+        caller, values = self._context.caller, self._variables.coerced
         inner = [repr(values.get(name, ...)) for name in self._document.inner_variables]
-        return self._document.serial, access.audience, *inner
+        return self._document.serial, caller.audience, *inner
 
 
 AnyOperation = Operation | ExtendedOperation
