@@ -40,7 +40,7 @@ class Service:
         self.watch = Watch(engine.store)
         self.api = Api(engine, settings, self.watch, extended)
         self.persisted_queries = PersistedQueries()
-        self.scrapers = Scrapers(tokens, Metrics(engine, lambda: self.api.subscribers), self.caller)
+        self.scrapers = Scrapers(tokens, Metrics(engine, lambda: self.api.subscribers), self.authenticate)
         self._streams: set[Callable[[], None]] = set()
         self._draining: asyncio.Task[None] | None = None
         engine.store.restore_listeners.insert(0, self._end_streams)  # First, or lost tasks would look deleted.

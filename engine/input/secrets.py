@@ -5,6 +5,7 @@ from typing import Any
 
 from consigne.engine import encoding
 from consigne.engine.errors import invalid
+from consigne.engine.input.schema_references import referred_to
 
 
 def conceal(schema: str | None, encoded: str) -> str:
@@ -50,7 +51,7 @@ def _replace_secrets(schema: str, json_text: str, replace: Callable[[Any], Any])
     root = encoding.loads(schema)
 
     def walk(value: Any, schemas: list[Any]) -> Any:
-        if not (schemas := _with_members(schemas, root.get("$defs", {}))):
+        if not (schemas := _with_members(schemas, root)):
             return value
         if isinstance(value, dict):
             return {key: walk(item, [_of_key(each, key) for each in schemas]) for key, item in value.items()}
@@ -70,12 +71,12 @@ def _of_item(schema: dict[str, Any], position: int) -> Any:
     return leading[position] if position < len(leading) else schema.get("items")
 
 
-def _with_members(schemas: list[Any], definitions: dict[str, Any]) -> list[dict[str, Any]]:
+def _with_members(schemas: list[Any], root: dict[str, Any]) -> list[dict[str, Any]]:
     """The schemas, with those that they refer to and the members of their unions."""
     found: dict[int, dict[str, Any]] = {}
     while schemas:
         if isinstance(schema := schemas.pop(), dict) and id(schema) not in found:
             found[id(schema)] = schema
-            schemas.append(definitions.get(schema.get("$ref", "").removeprefix("#/$defs/")))
+            schemas.append(referred_to(schema, root) or None)
             schemas += [*schema.get("anyOf", ()), *schema.get("oneOf", ()), *schema.get("allOf", ())]
     return list(found.values())

@@ -97,7 +97,7 @@ async def _as_one_call(run: Run, context: Context) -> Any:
         return returned
 
     # With these arguments, the rules on repeats can tell this task from a related one with the same agent.
-    origin = context._given.origin
+    origin = context._task_input.origin
     work = {
         "request": origin.request[:_REQUEST_SHOWN],
         "input_digest": encoding.fingerprint(origin.request, origin.input, [file.sha256 for file in context.inputs]),
