@@ -76,10 +76,13 @@ class Reading:
 
     async def finished(self, id: str, timeout: float | None = None) -> Task:
         """The task once it is finished, whether or not it completed. A `TimeoutError` leaves it running."""
-        async with asyncio.timeout(timeout), aclosing(self.changes(id)) as changes:
-            while (task := await anext(changes)).finished_at is None:
-                pass
-        return task
+        document = "subscription ($id: ID!) { taskChanged(taskId: $id) { finishedAt } }"
+        async with asyncio.timeout(timeout), aclosing(self.subscribe(document, {"id": id})) as changes:
+            while True:
+                has_finished = (await anext(changes))["taskChanged"]["finishedAt"]
+                # It may be retried or deleted before it is read. The subscription then tells of that.
+                if has_finished and (task := await self.task(id)) and task.finished_at:
+                    return task
 
     async def next_wait(self, id: str, timeout: float | None = None) -> Wait | None:
         """The first open question, approval or verification that this token can resolve, as soon as there is one.

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from typing import Any, NoReturn
 
 from consigne.engine.errors import LeaseLost
-from consigne.engine.storage.transaction import ListKey, Missing, Scope, Transaction, in_tree
-from consigne.models import Agent, Blob, Conversation, Goal, LockRow, Row, Throttle, Tree, ids
+from consigne.engine.storage.transaction import ERASED, ListKey, Missing, Scope, Transaction, in_tree
+from consigne.models import Agent, Blob, Conversation, Goal, IdempotencyKey, LockRow, Row, Throttle, Tree, ids
 from consigne.models.db.database import Reader, Writer
 
 Lock = tuple[type[LockRow], str]
@@ -268,11 +268,23 @@ class WrongGuess(Exception):
 
 
 class GuessedBatch(Batch):
-    """Runs on the trees in memory alone. It may commit only if, under their locks, their versions are still these."""
+    """Runs on the trees in memory alone. It may commit only if, under their locks, their versions are still these.
+
+    It also guesses that idempotency keys are new. If one is not, inserting it fails, and nothing is written.
+    """
 
     def __init__(self, tx: Transaction, source: Reader, cache: TreeCache) -> None:
         super().__init__(tx, source, cache)
         self.versions: dict[str, int] = {}
+        self._new_keys: set[str] = set()
+
+    def give_up_unless_checkable(self) -> None:
+        """Gives up unless the one statement that commits the batch will also check all that it has guessed."""
+        tx = self.tx
+        writes_every_key = all(tx.loose.rows[id] for id in self._new_keys)
+        erases = any(entry[2] is ERASED for entry in tx.log)  # That takes several statements.
+        if not tx.log or erases or not writes_every_key:
+            self.give_up()
 
     async def lock(self, locks: Iterable[Lock], *, wait: bool) -> None:
         for model, id in locks:
@@ -282,6 +294,9 @@ class GuessedBatch(Batch):
             self._adopt(id, scope)
 
     async def _load(self) -> None:
+        for id in self.tx.wanted_lists.pop((IdempotencyKey, "id"), ()):
+            self.tx.loose.rows[id] = None
+            self._new_keys.add(id)
         if self.tx.wanted_lists or self.tx.wanted_heads:
             self.give_up()
 

@@ -15,7 +15,7 @@ from consigne.engine.errors import LeaseLost
 from consigne.engine.settings import MIB, EngineSettings
 from consigne.engine.storage.batch import Batch, GuessedBatch, Operation, TreeCache, WrongGuess
 from consigne.engine.storage.changes import Commit, gather
-from consigne.engine.storage.transaction import ERASED, Transaction
+from consigne.engine.storage.transaction import Transaction
 from consigne.models import Process, Row, Tree
 from consigne.models.db.database import (
     Changes,
@@ -158,7 +158,7 @@ class Committer:
             if self._continuity is None:
                 self._continuity = await self.check_continuity()
             if self._db.writer.guesses and len(operations) <= _GUESSED_OPERATIONS:
-                with suppress(WrongGuess):
+                with suppress(WrongGuess, Conflict):
                     return await self._transact(operations, guess=True)
             return await self._transact(operations, guess=False)
         except Discontinuity:
@@ -218,8 +218,8 @@ class Committer:
             if more := self.follow_up(tx):
                 operations += more
                 await batch.run(more)
-            if isinstance(batch, GuessedBatch) and (not tx.log or any(entry[2] is ERASED for entry in tx.log)):
-                batch.give_up()  # Even a refusal needs the guess checked; and an erasure takes several statements.
+            if isinstance(batch, GuessedBatch):
+                batch.give_up_unless_checkable()
             commit = None
             if tx.log:
                 if self.last_rule:
