@@ -45,7 +45,7 @@ class Metrics:
         commits = Histogram(
             "consigne_commit_seconds", "This process's commits.", buckets=_COMMIT_BUCKETS, registry=self._process
         )
-        engine.store.commit_listeners.append(lambda commit: commits.observe(commit.seconds))
+        engine.store.on_commit(lambda commit: commits.observe(commit.seconds))
         _gauge(self._process, "subscribers", "Subscriptions open on this server.").set_function(subscribers)
         self._up = _gauge(self._process, "database_up", "Whether this server can read and write its database.")
 

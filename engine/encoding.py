@@ -19,11 +19,11 @@ import dataclasses
 import json
 import operator
 from collections import deque
-from collections.abc import Iterable, Iterator, Mapping, Set
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Set
 from contextlib import suppress
 from enum import Flag
 from functools import cached_property, lru_cache
-from typing import Any, get_args, get_origin
+from typing import Any, cast, get_args, get_origin
 
 from pydantic import BaseModel, ConfigDict, PydanticUserError, TypeAdapter, ValidationError
 from pydantic.json_schema import GenerateJsonSchema
@@ -111,10 +111,11 @@ class Codec:
             raise ValueError(_TOO_DEEP) from None
 
     def _as_plain_json(self, value: Any) -> tuple[str, Details | None, Any]:
-        json_text = self._dump((value,), warnings=False, by_alias=True, round_trip=True)[1:-1].decode()
+        in_brackets = self._dump((value,), warnings=False, by_alias=True, round_trip=True)
+        json_text = _without_brackets(in_brackets)
         if type(value) in self._unchecked and (type(value) is not int or len(json_text) < _LONG_INTEGER):
             return json_text, None, value
-        copy = self._load(f"[{json_text}]")[0]
+        copy = self._load(in_brackets)[0]
         if unset := compare(value, copy):
             mark_unset(copy, unset)
             return json_text, {"unset": unset}, copy
@@ -234,6 +235,10 @@ def is_iterator(value: Any) -> bool:
     return type(value) not in SCALARS and isinstance(value, Iterator)
 
 
+def _without_brackets(dumped: bytes) -> str:
+    return str(memoryview(dumped)[1:-1], "utf-8")
+
+
 def _explained(error: ValidationError) -> FieldError:
     """Up to five problems in one error, whose path is that of the first."""
     problems = [
@@ -251,9 +256,9 @@ def dumps(value: Any) -> str:
     """Plain JSON, whatever that loses: a tuple becomes a list, and a date becomes text."""
     dump = codec(Any)._dump
     try:
-        return dump((value,), warnings=False, by_alias=True, round_trip=True)[1:-1].decode()
+        return _without_brackets(dump((value,), warnings=False, by_alias=True, round_trip=True))
     except ValueError:
-        return dump((mended(value),), warnings=False, by_alias=True, round_trip=True)[1:-1].decode()
+        return _without_brackets(dump((mended(value),), warnings=False, by_alias=True, round_trip=True))
 
 
 def dumps_typed(value: Any) -> str:
@@ -354,7 +359,7 @@ def _canonical(value: Any) -> Any:
             fields = dict(BaseModel.__iter__(value))
         return _canonical(fields)
     if dataclasses.is_dataclass(value):
-        return _canonical({name: getattr(value, name) for name in _field_names(kind)})
+        return _canonical({name: getattr(value, name) for name in _field_names(cast(Hashable, kind))})
     return to_jsonable_python(value, bytes_mode="base64", serialize_unknown=True)
 
 

@@ -140,11 +140,18 @@ class Loaders:
     def agent(self, name: str) -> Eventually[Agent]:
         return self._engine.store.catalog.agents.get(name) or self._loader(self._read_agents).load(name)
 
-    def online(self, name: str) -> Awaitable[bool]:
-        return self._loader(self._read_online, online_agents_and_versions).load(name)
+    def online(self, name: str) -> Eventually[bool]:
+        return self._runs_here(name) or self._loader(self._read_online, online_agents_and_versions).load(name)
 
-    def version_online(self, agent: str, version: str | None) -> Awaitable[bool]:
+    def version_online(self, agent: str, version: str | None) -> Eventually[bool]:
+        if self._runs_here(agent) and version in self._engine.store.committer.process.versions_of(agent):
+            return True
         return self._loader(self._read_online, online_agents_and_versions).load((agent, version))
+
+    def _runs_here(self, agent: str) -> bool:
+        """Whether this process has told the others that it runs the agent, which spares a read."""
+        process = self._engine.store.committer.process
+        return (process.online_until or 0) > self._engine.clock.now() and agent in process.agents
 
     def versions(self, agent: str) -> Awaitable[list[agent_versions.VersionStatus]]:
         return self._loader(self._read_versions).load(agent)

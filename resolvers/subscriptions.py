@@ -28,7 +28,7 @@ from consigne.schema.enums import WaitKind
 from consigne.schema.events import ProgressMessage, TaskEventBatch
 from consigne.schema.fields import without_null_defaults
 from consigne.schema.inputs import TaskCreateInput, TaskFilter
-from consigne.schema.payloads import Reply, TaskPayload
+from consigne.schema.payloads import Reply, TaskRunPayload
 from consigne.schema.refusals import UserError
 from consigne.schema.tasks import Task, TaskChange
 from consigne.schema.waits import Wait
@@ -109,7 +109,7 @@ class Subscription(ConversationSubscriptions):
                 snapshot.task_is_enough = sent.needed_only_tasks
 
     @_subscription(
-        TaskPayload,
+        TaskRunPayload,
         "Creates a task as `taskCreate` does, then follows it as `taskChanged` does, and completes once it is finished."
         " The input needs an `idempotencyKey`, so that subscribing again follows the same task."
         " A refusal is one message with `userErrors`.",
@@ -126,11 +126,12 @@ class Subscription(ConversationSubscriptions):
         except Refusal as refusal:
             yield PendingMessages(partial(ready, [Reply(user_errors=[UserError.of(refusal, in_input=True)])]))
             return
-        payloads = partial(ready, [Reply(created.id)])
         async with aclosing(watch.snapshots(context.viewer, created.id)) as snapshots:
             async for snapshot in snapshots:
-                rows, summary = (snapshot.tree, snapshot.task), _state_summary(snapshot.task)
-                yield (sent := PendingMessages(payloads, rows, state_summary=summary, is_last=snapshot.task.finished))
+                task, rows = snapshot.task, (snapshot.tree, snapshot.task)
+                payloads = partial(ready, [Reply(task.id, is_finished=task.finished)])
+                sent = PendingMessages(payloads, rows, state_summary=_state_summary(task), is_last=task.finished)
+                yield sent
                 if sent.is_last:
                     return
                 snapshot.task_is_enough = sent.needed_only_tasks

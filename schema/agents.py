@@ -7,7 +7,7 @@ from strawberry import Parent
 
 from consigne import models
 from consigne.engine.reads.agent_versions import VersionStatus
-from consigne.schema.context import Info, loaders
+from consigne.schema.context import Eventually, Info, loaders
 from consigne.schema.enums import Role
 from consigne.schema.fields import plain, resolved, stored_json
 from consigne.schema.scalars import JSON
@@ -32,7 +32,7 @@ class Agent:
 
     @resolved(bool, "Whether a live worker serves it. Without one, its tasks stay QUEUED.")
     @staticmethod
-    def online(agent: Parent[models.Agent], info: Info) -> Awaitable[bool]:
+    def online(agent: Parent[models.Agent], info: Info) -> Eventually[bool]:
         return loaders(info).online(agent.name)
 
     version: str | None = plain("The version that new tasks get, if it has versions. The fields above describe it.")

@@ -28,6 +28,7 @@ class Reply:
     token: str | None = None
     expires_at: int | None = None
     bulk: BulkResult | None = None
+    is_finished: bool = False
 
 
 def _id(reply: Reply) -> str | None:
@@ -37,6 +38,17 @@ def _id(reply: Reply) -> str | None:
 @strawberry.type(description="The result of a mutation on a task.")
 class TaskPayload:
     task: Task | None = related("Null if refused, and for a viewer who may not see the task.", models.Task, _id)
+    user_errors: list[UserError] = plain(_ERRORS)
+
+
+@strawberry.type(description="A message of `taskRun`.")
+class TaskRunPayload:
+    task: Task | None = related("Null if refused.", models.Task, _id)
+    finished_task: Task | None = related(
+        "The same task, once it is finished. Select here what you need only at the end, which is cheaper.",
+        models.Task,
+        lambda reply: reply.id if reply.is_finished else None,
+    )
     user_errors: list[UserError] = plain(_ERRORS)
 
 

@@ -115,7 +115,7 @@ class Task(Node):
         bool, "Whether a live worker has its agent, at its version. Without one, it stays QUEUED when it resumes."
     )
     @staticmethod
-    def worker_online(task: TaskRow, info: Info) -> Awaitable[bool]:
+    def worker_online(task: TaskRow, info: Info) -> Eventually[bool]:
         return loaders(info).version_online(task.agent, task.version)
 
     @resolved(list[Amendment], "The accepted amendments, oldest first.")

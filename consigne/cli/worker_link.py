@@ -9,7 +9,6 @@ from typing import Any, Literal, Self
 
 from consigne.engine.storage.changes import Commit
 from consigne.engine.storage.store import Store, notices_of
-from consigne.models import Tree
 
 Kind = Literal["ready", "failing", "notices"]
 """The kind "ready" names a worker, "failing" lists its loops that are down, and "notices" says what changed."""
@@ -46,8 +45,8 @@ def announce_commits(store: Store, send: Callable[[list[str]], None]) -> None:
     """SQLite cannot notify other processes, which would otherwise learn of a commit only at their next poll."""
 
     def committed(commit: Commit) -> None:
-        if notices := [tree.id for tree in commit.of(Tree)] + notices_of(commit):
+        if notices := notices_of(commit):
             send(notices)
 
     if not store.db.shared:
-        store.commit_listeners.append(committed)
+        store.on_commit(committed)

@@ -103,15 +103,16 @@ class Client(Reading):
         if len(encode(new)) > SMALL_REQUEST:
             return await (await self._start("taskCreate(input: TaskCreateInput!)", input=new)).result()
         document = f"""subscription ($input: TaskCreateInput!) {{
-            taskRun(input: $input) {{ task {selection(Task)} {_USER_ERRORS} }}
+            taskRun(input: $input) {{ task {{ id }} finishedTask {selection(Task)} {_USER_ERRORS} }}
         }}"""
         try:
             # After the first result, an outage must not send the input again: a database that was restored from a
             # backup may have lost the key, and would create a second task. The task is followed by its id instead.
             async for data in self._connection.subscribe(document, {"input": new}, resume=False):
                 latest = data
-            task = _present(_accepted(latest), "task")
-            return Task.model_validate(task) if task["finishedAt"] else await self.finished(task["id"])
+            if finished := (payload := _accepted(latest))["finishedTask"]:
+                return Task.model_validate(finished)
+            return await self.finished(_present(payload, "task")["id"])
         except Unreachable as error:
             error.idempotency_key = new["idempotencyKey"]
             raise

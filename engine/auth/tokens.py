@@ -42,7 +42,7 @@ class Tokens:
         self._cache: dict[str, Grant] = {}
         self._open_streams: dict[Callable[[str], None], Grant] = {}
         self._recheck_now = asyncio.Event()
-        store.commit_listeners.append(self._on_commit)
+        store.on_commit(self._on_commit, Token)
         store.notice_listeners.append(self._on_notices)
 
     @classmethod

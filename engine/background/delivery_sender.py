@@ -62,7 +62,7 @@ class DeliverySender:
         """How many of those sends each transport has."""
         self._wake = asyncio.Event()
         self._leaving = False
-        store.commit_listeners.append(self._committed)
+        store.on_commit(self._committed, Delivery)
         store.notice_listeners.append(lambda notices: self._wake.set() if notices is None or WORK in notices else None)
 
     @property

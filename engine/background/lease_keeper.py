@@ -162,7 +162,7 @@ class LeaseKeeper:
             store.committer.last_rule(tx)
         tx.advance_versions()
         changes, commit = gather(tx)
-        changes.notices = [tree.id for tree in commit.of(Tree)] + notices_of(commit)
+        changes.notices = notices_of(commit)
         await writer.commit(changes)
         return batch
 

@@ -42,10 +42,10 @@ class Notifier:
         self._quiet_until = 0
         """The receiver asked for no message before this time."""
         store.committer.last_rule = notifications.enqueue
-        store.commit_listeners.append(self._committed)
+        store.on_commit(self._committed, Notification)
 
     def _committed(self, commit: Commit) -> None:
-        if commit.of(Notification) and not self._failing:  # A receiver that is down is tried at the pace of the poll.
+        if not self._failing:  # A receiver that is down is tried at the pace of the poll.
             self._wake.set()
 
     async def run(self) -> None:

@@ -25,13 +25,11 @@ class RunningTime:
         self._unsaved: Counter[Spender] = Counter()
         self._running: dict[str, tuple[Task, int]] = {}
         """For each running attempt, its task and the moment up to which its time is counted."""
-        store.commit_listeners.append(self._committed)
+        store.on_commit(self._committed, Attempt)
 
     def _committed(self, commit: Commit) -> None:
-        if not (attempts := commit.of(Attempt)):
-            return
         tasks = {task.id: task for task in commit.of(Task)}
-        for attempt in attempts:
+        for attempt in commit.of(Attempt):
             if attempt.id in self._running:
                 task, counted = self._running.pop(attempt.id)
             elif attempt.worker == self._store.name and attempt.abandoned_at is None and attempt.task_id in tasks:

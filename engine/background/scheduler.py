@@ -46,7 +46,7 @@ class Scheduler:
         self._isolation = Isolation(store.clock, store.settings.lease_seconds)
         if agents:
             store.committer.follow_up = self._claim_in_commit
-            store.commit_listeners.append(self._committed)
+            store.on_commit(self._committed, Task, Attempt, Agent)
             store.notice_listeners.append(self._heard)
 
     @property

@@ -23,7 +23,7 @@ class ThrottleLines:
         self._store = store
         self._changed = asyncio.Event()
         self._next = 0
-        store.commit_listeners.append(self._committed)
+        store.on_commit(self._committed, Throttle)
 
     def _committed(self, commit: Commit) -> None:
         if any(throttle.waiting for throttle in commit.of(Throttle)):

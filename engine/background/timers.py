@@ -37,7 +37,7 @@ class Timers:
         self._next = 0
         self._last_due: set[str] = set()
         self._catalog_is_stale = False
-        store.commit_listeners.append(self._committed)
+        store.on_commit(self._committed, Delivery, Wait, Goal, Blob)
         store.notice_listeners.append(self._heard)
 
     def _committed(self, commit: Commit) -> None:

@@ -51,7 +51,7 @@ class Worker:
         self._variables = copy_context()
         self._aborted = False
         if self.agents:
-            store.commit_listeners.append(self._committed)
+            store.on_commit(self._committed, Task)
             store.notice_listeners.append(self._heard)
             store.restore_listeners.append(self._restored)
 

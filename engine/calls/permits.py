@@ -81,13 +81,13 @@ class Permit:
             if any(throttle.id == self._limit.id for throttle in commit.of(Throttle)):
                 changed.set()
 
-        self._store.commit_listeners.append(committed)
+        self._store.on_commit(committed, Throttle)
         try:
             with suppress(TimeoutError):
                 async with asyncio.timeout(_POLL_SECONDS):
                     await changed.wait()
         finally:
-            self._store.commit_listeners.remove(committed)
+            self._store.stop_calling(committed)
 
 
 async def acquire(run: Run, limit: CallLimit, call: Slot) -> Permit:

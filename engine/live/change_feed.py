@@ -67,7 +67,7 @@ class ChangeFeed(Generic[C]):
         self._deep_at = 0
         self._scanning = asyncio.Lock()
         self._scan_wanted = asyncio.Event()
-        store.commit_listeners.append(self._committed)
+        store.on_commit(self._committed, *models)
         store.notice_listeners.append(lambda notices: self._scan_wanted.set())
 
     async def changes(self, wants: Callable[[C], bool]) -> AsyncGenerator[list[C]]:

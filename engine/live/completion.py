@@ -16,7 +16,7 @@ class Completions:
         self._awaited: dict[str, list[asyncio.Future[Task | None]]] = {}
         self._to_read: set[str] = set()
         self._reading: asyncio.Task[None] | None = None
-        store.commit_listeners.append(self._committed)
+        store.on_commit(self._committed, Task)
         store.notice_listeners.append(self._heard)
 
     async def wait(self, id: str, *, read_first: bool) -> Task:

@@ -91,7 +91,7 @@ class ConversationUpdates:
         self._trees = trees
         self._readers: defaultdict[str, set[_Reader]] = defaultdict(set)
         """By the notice that other processes send when the conversation changes."""
-        store.commit_listeners.append(self._committed)
+        store.on_commit(self._committed, Conversation)
         store.notice_listeners.append(self._noticed)
 
     async def follow(self, owner: str, name: str, after: int | None) -> AsyncGenerator[Update]:

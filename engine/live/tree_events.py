@@ -164,7 +164,7 @@ class WatchedTrees:
         self._stale: set[str] = set()
         self._all_stale = False
         self._refresh_wanted = asyncio.Event()
-        store.commit_listeners.append(self._committed)
+        store.on_commit(self._committed, Tree, Tombstone)
         store.notice_listeners.append(self._noticed)
         store.restore_listeners.append(self._restored)
 

@@ -16,7 +16,7 @@ from consigne.engine.settings import MIB, EngineSettings
 from consigne.engine.storage.batch import Batch, GuessedBatch, Operation, TreeCache, WrongGuess
 from consigne.engine.storage.changes import Commit, gather
 from consigne.engine.storage.transaction import Transaction
-from consigne.models import Process, Row, Tree
+from consigne.models import Process, Row
 from consigne.models.db.database import (
     Changes,
     Conflict,
@@ -63,7 +63,8 @@ class Committer:
         self._continuity: Continuity | None = None
         self.available = True
         """False from when the database stops taking commits until it takes one again."""
-        self.listeners: list[Callable[[Commit], None]] = []
+        self.listeners: dict[Callable[[Commit], None], frozenset[type[Row]] | None] = {}
+        """Each is called after a commit that changed any of its tables. With None, it is called after every commit."""
         self.follow_up: Callable[[Transaction], list[Operation]] = lambda tx: []
         """More operations for the same transaction, once the others have run."""
         self.last_rule: Callable[[Transaction], None] | None = None
@@ -254,12 +255,16 @@ class Committer:
         tx.close()
         if commit:
             commit.seconds = time.monotonic() - started
-            for listener in self.listeners:
+            self._publish(commit)
+        return batch.deferred
+
+    def _publish(self, commit: Commit) -> None:
+        for listener, models in list(self.listeners.items()):
+            if models is None or not models.isdisjoint(commit.rows):
                 try:
                     listener(commit)
                 except Exception:
                     log.exception("A listener failed after a commit.")
-        return batch.deferred
 
     def _note_commit(self, acknowledged: Acknowledged | None, started: float) -> None:
         self.acknowledged, self.committed_at = acknowledged, started
@@ -275,7 +280,8 @@ class Committer:
         self.process = process.copy()
 
         changes, commit = gather(tx)
-        changes.notices = [tree.id for tree in commit.of(Tree)] + self.notices(commit)
+        if self._db.shared:
+            changes.notices = self.notices(commit)
         assert self._continuity
         self._continuity.commits = self.acknowledged.commits if self.acknowledged else 0
         changes.continuity = self._continuity

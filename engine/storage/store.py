@@ -15,7 +15,7 @@ from consigne.engine.storage.changes import Commit
 from consigne.engine.storage.committer import Committer
 from consigne.engine.storage.receipts import with_receipt
 from consigne.engine.storage.transaction import Transaction
-from consigne.models import Agent, Conversation, Delivery, Task, Token, Tombstone, Transport, Tree, ids
+from consigne.models import Agent, Conversation, Delivery, Row, Task, Token, Tombstone, Transport, Tree, ids
 from consigne.models.db.database import Database
 
 P = ParamSpec("P")
@@ -40,8 +40,6 @@ class Store:
         self.catalog = Catalog()
         self.committer = Committer(db, clock, settings, self.catalog)
         self.committer.notices = notices_of
-        self.commit_listeners = self.committer.listeners
-        """Called after each commit of this process."""
         self.notice_listeners: list[Callable[[list[str] | None], None]] = [self.committer.cache.forget]
         """Called when other processes commit, with tree ids and the notices above. None means: check everything.
 
@@ -49,6 +47,13 @@ class Store:
         """
         self.restore_listeners: list[Callable[[], None]] = []
         """Called when the database was restored under this process, whose memory may then be ahead of it."""
+
+    def on_commit(self, listener: Callable[[Commit], None], *models: type[Row]) -> None:
+        """Calls the listener after each commit of this process. With `models`, only if it changed one of them."""
+        self.committer.listeners[listener] = frozenset(models) or None
+
+    def stop_calling(self, listener: Callable[[Commit], None]) -> None:
+        del self.committer.listeners[listener]
 
     def submit(self, operation: Operation) -> asyncio.Future[Any]:
         """The future's result is the rule's, once durable. Cancelling it does not stop the operation."""
@@ -83,7 +88,9 @@ class Store:
 
 
 def notices_of(commit: Commit) -> list[str]:
-    notices = list({ids.tree_of(tombstone.id) for tombstone in commit.of(Tombstone)})
+    """What other processes are told of a commit: the ids of its trees, and the notices above."""
+    notices = [tree.id for tree in commit.of(Tree)]
+    notices += {ids.tree_of(tombstone.id) for tombstone in commit.of(Tombstone)}
     if commit.of(Agent) or any(t.queue for t in commit.of(Task)) or any(d.due for d in commit.of(Delivery)):
         notices.append(WORK)
     if commit.of(Transport) or any(not agent.running for agent in commit.of(Agent)):

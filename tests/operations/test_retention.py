@@ -37,7 +37,7 @@ async def test_old_finished_trees_go_in_small_batches_and_leave_only_their_keys(
         assert len(await engine.db.select(Task)) == 46
 
         erased = []
-        engine.store.commit_listeners.append(lambda commit: erased.append(len(commit.of(Tombstone))))
+        engine.store.on_commit(lambda commit: erased.append(len(commit.of(Tombstone))))
         await tidy_after(engine, days=2)
         await tidy_after(engine, days=1)
         assert sum(erased) == 46

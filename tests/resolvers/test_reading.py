@@ -90,7 +90,7 @@ async def test_a_commit_that_is_late_and_whose_notice_is_lost_still_reaches_read
         contextlib.aclosing(service.watch.snapshots(ADMIN, task.id)) as snapshots,
     ):
         await anext(changes), await anext(snapshots)
-        engine.store.commit_listeners.clear()
+        engine.store.committer.listeners.clear()
         await engine.store.write(task.id, rename)
         await engine.advance(5)
         assert await told(changes, {task.id})

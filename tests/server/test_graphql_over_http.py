@@ -14,7 +14,7 @@ from tests.server.agents import APP, CREATE, heard, sse, sse_events, start
 from tests.support.processes import ROOT
 
 RUN = """subscription($input: TaskCreateInput!) { taskRun(input: $input) {
-    task { id state waits { id } outcome { summary } } userErrors { code field } } }"""
+    task { id state waits { id } } finishedTask { outcome { summary } } userErrors { code field } } }"""
 
 
 @pytest.fixture(scope="module")
@@ -126,12 +126,13 @@ async def test_task_run_follows_the_same_task_after_a_lost_connection_and_comple
             pass
     async with api.socket() as socket:
         await start(socket, "1", RUN, input=given)
-        assert (await heard(socket))["payload"]["data"]["taskRun"]["task"]["id"] == waiting["id"]
+        again = (await heard(socket))["payload"]["data"]["taskRun"]
+        assert again["task"]["id"] == waiting["id"] and again["finishedTask"] is None
         await api.answer(waiting["waits"][0]["id"], "Yes")
         while (message := await heard(socket))["type"] == "next":
             last = message["payload"]
     assert message["type"] == "complete"
-    assert last["data"]["taskRun"]["task"]["outcome"] == {"summary": "Yes"}
+    assert last["data"]["taskRun"]["finishedTask"]["outcome"] == {"summary": "Yes"}
     async with sse(api, RUN, input=given) as response:
         assert sse_events((await response.aread()).decode()) == [("next", last), ("complete", None)]
     assert await count(api, "Once?") == 1

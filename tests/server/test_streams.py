@@ -269,6 +269,25 @@ async def test_task_changed_outlasts_the_task_and_ends_with_its_deletion(pair, a
             await anext(changes)
 
 
+async def test_task_changed_follows_fields_that_are_not_in_the_tasks_own_row(api):
+    root_id = await api.create("parent")
+    await api.wait(root_id, "QUESTION")
+    root = await api.until(root_id, "state delegations { nodes { child { id } } }", lambda t: t["state"] == "WAITING")
+    child_id = root["delegations"]["nodes"][0]["child"]["id"]
+    changed = "subscription($id: ID!) {{ taskChanged(taskId: $id) {{ {} }} }}".format
+    async with (
+        api.subscribe(changed("budget { limits { tokens } }"), id=child_id) as budgets,
+        api.subscribe(changed("parent { state }"), id=child_id) as parents,
+    ):
+        await anext(budgets), await anext(parents)
+        limit = "mutation($id: ID!) { budgetSet(id: $id, limits: {tokens: 5}) { userErrors { code } } }"
+        await api.mutate(limit, id=root_id)
+        assert await anext(budgets) == {"taskChanged": {"budget": {"limits": {"tokens": 5}}}}
+        await api.mutate("mutation($id: ID!) { taskCancel(id: $id) { userErrors { code } } }", id=root_id)
+        while await anext(parents) != {"taskChanged": {"parent": {"state": "CANCELLED"}}}:
+            pass
+
+
 async def test_task_changed_tells_of_a_change_to_the_task_whatever_is_selected(api):
     task_id = await api.create("asker")
     await api.until(task_id, "state", lambda task: task["state"] == "WAITING")

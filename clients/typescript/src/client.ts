@@ -64,13 +64,14 @@ export class Client {
   }
 
   /**
-   * Gives the task once it is finished, or as it was when the connection was lost. The input is not sent again then,
+   * Gives the task once it is finished, or just its id if the connection was lost. The input is not sent again then,
    * because a database that was restored from a backup may have lost the key, and would create a second task.
    */
-  async #runOnSocket(input: api.TaskCreateInput, signal?: AbortSignal): Promise<Task | undefined> {
-    let task: Task | undefined;
+  async #runOnSocket(input: api.TaskCreateInput, signal?: AbortSignal): Promise<Task | Unfinished | undefined> {
+    let task: Unfinished | undefined;
     for await (const { taskRun } of this.#connection.subscribe(api.TaskRunDocument, { input }, { signal }, false)) {
-      if ((task = visibleTask(accepted(taskRun))).finishedAt) break;
+      task = visibleTask(accepted(taskRun));
+      if (taskRun.finishedTask) return taskRun.finishedTask;
     }
     return task;
   }
@@ -195,12 +196,14 @@ async function withKeyOnFailure<Result>(request: Promise<Result>, key: string): 
 
 type TaskMutation<Variables> = Document<{ payload: api.TaskPayloadFragment }, Variables>;
 
-function accepted({ task, userErrors }: api.TaskPayloadFragment): Task | null {
+type Unfinished = { id: string; finishedAt?: undefined };
+
+function accepted<T>({ task, userErrors }: { task?: T | null; userErrors: api.UserErrorFragment[] }): T | null {
   if (userErrors.length) throw new Refusal(userErrors[0]);
   return task ?? null;
 }
 
-function visibleTask(task: Task | null): Task {
+function visibleTask<T>(task: T | null): T {
   if (task) return task;
   throw new ConsigneError("NOT_FOUND", "The change was made, but its task is deleted or hidden from this token.");
 }

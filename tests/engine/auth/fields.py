@@ -69,6 +69,7 @@ _FIELDS = {
         TaskEventBatch events cursor live
         TaskChange taskId task matches
         TaskPayload task userErrors
+        TaskRunPayload task finishedTask userErrors
         DeletePayload deletedId userErrors
         BulkPayload matched applied refusals nextCursor userErrors
         BulkRefusal code message count taskIds

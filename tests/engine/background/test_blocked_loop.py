@@ -155,7 +155,7 @@ async def test_a_send_goes_ahead_if_the_loop_was_blocked_just_after_its_intent(a
             blocked.append(block_past_the_lease(engine))
 
     engine, blocked = await start(lease_seconds=LEASE), []
-    engine.store.commit_listeners.append(block_once)
+    engine.store.on_commit(block_once)
     await engine.submit("writer", contract=Contract(deliver_to=(Destination("post"),)))
 
     assert blocked

@@ -81,7 +81,7 @@ async def test_reports_that_are_read_together_agree_on_the_latest_running_time(e
 
 async def test_a_task_that_reports_no_usage_writes_no_total_in_its_commits(engine):
     with_attempts = []
-    engine.store.commit_listeners.append(lambda commit: commit.of(Attempt) and with_attempts.append(commit.of(Usage)))
+    engine.store.on_commit(lambda commit: commit.of(Attempt) and with_attempts.append(commit.of(Usage)))
     await engine.running.supervisor.stop(
         [t for t in engine.running.supervisor._tasks if "running time" in t.get_name()]
     )
