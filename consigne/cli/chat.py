@@ -11,11 +11,11 @@ from pathlib import Path
 from consigne.cli import chat_display, prompts
 from consigne.cli.chat_display import ChatTask, ChatTurn
 from consigne.cli.chat_terminal import ChatCommand, ChatTerminal
-from consigne.cli.connecting import Session, Target
 from consigne.cli.exits import CommandError, Exit
-from consigne.cli.following import Follower
+from consigne.cli.follower import Follower
 from consigne.cli.lookups import check_agent
-from consigne.cli.running import check_runnable
+from consigne.cli.run import check_runnable
+from consigne.cli.target import Session, Target
 from consigne.client import Refusal
 from consigne.client.selections import selection
 from consigne.signals import on_ctrl_c

@@ -9,7 +9,7 @@ from rich.console import Console
 
 from consigne.cli import prompts
 from consigne.cli.chat_markdown import styled_lines
-from consigne.cli.connecting import Session
+from consigne.cli.target import Session
 from consigne.cli.terminal import Terminal
 from consigne.cli.text import inert, one_line
 from consigne.client.results import FileSummary, Task

@@ -11,8 +11,8 @@ from typer import Argument, Option
 from consigne.cli import deployment_commands, operator_commands
 from consigne.cli.exits import CommandError
 from consigne.cli.filters import Conditions, with_filter
-from consigne.cli.loading import Setup, load_settings
 from consigne.cli.options import AppArgument, AppOption, AsJson, Db, McpConfig, Model, Save, TaskId, Token, Url
+from consigne.cli.setup import Setup, load_settings
 
 commands = typer.Typer(
     help="Runs long agent tasks, and never repeats an effect on a guess.",
@@ -55,16 +55,16 @@ def serve(
     mcp_config: McpConfig = None,
 ) -> None:
     """Serve the API and the console, and run tasks."""
-    from consigne.cli import serving
+    from consigne.cli import serve
 
     if workers and no_worker:
         raise CommandError("--workers starts workers, and --no-worker asks for none. Give only one of them.")
     setup = Setup(app, db, model, mcp_config)
-    start = partial(serving.serve, setup, host=host, port=port, work=not no_worker, workers=workers)
+    start = partial(serve.serve, setup, host=host, port=port, work=not no_worker, workers=workers)
     if reload:
-        from consigne.cli import reloading
+        from consigne.cli import reloader
 
-        reloading.serve(setup, start)
+        reloader.serve(setup, start)
     else:
         start()
 
@@ -81,12 +81,12 @@ def worker(
     mcp_config: McpConfig = None,
 ) -> None:
     """Run tasks, and serve no API."""
-    from consigne.cli import serving
+    from consigne.cli import serve
 
     if metrics_port is None:
-        serving.work(Setup(app, db, model, mcp_config))
+        serve.work(Setup(app, db, model, mcp_config))
     else:
-        serving.work_with_metrics(Setup(app, db, model, mcp_config), host=host, port=metrics_port)
+        serve.work_with_metrics(Setup(app, db, model, mcp_config), host=host, port=metrics_port)
 
 
 @commands.command()
@@ -121,8 +121,8 @@ def run(
     With no server, the task runs in this process. The exit code is 0 if it completed, 1 if it failed, 3 if it proved
     impossible, 4 if it was cancelled or replaced, and 5 if it still waits for a reply.
     """
-    from consigne.cli import running
-    from consigne.cli.connecting import Target
+    from consigne.cli import run
+    from consigne.cli.target import Target
 
     if detach and save:
         raise CommandError("--detach leaves before there is anything to --save. Use `consigne watch ID --save`.")
@@ -132,9 +132,9 @@ def run(
         raise CommandError(f"--input is not JSON: {error}.") from error
     fields = {"agent": agent, "request": request, "context": context, "input": typed_input}
     fields["labels"] = labels or []
-    fields["contract"] = running.contract(approve or [], deliver_to or [])
+    fields["contract"] = run.contract(approve or [], deliver_to or [])
     target = Target(url, token, Setup(app, db, model, mcp_config))
-    raise typer.Exit(running.run(target, fields, files or [], detach=detach, save=save, as_json=as_json))
+    raise typer.Exit(run.run(target, fields, files or [], detach=detach, save=save, as_json=as_json))
 
 
 @commands.command()
@@ -155,7 +155,7 @@ def chat(
     With no server, the tasks run in this process. In the chat, /help lists the commands.
     """
     from consigne.cli.chat import chat
-    from consigne.cli.connecting import Target
+    from consigne.cli.target import Target
 
     raise typer.Exit(chat(Target(url, token, Setup(app, db, model, mcp_config)), agent, conversation))
 
@@ -176,11 +176,11 @@ def watch(
 
     With no server, the task goes on in this process. The exit codes are those of `run`.
     """
-    from consigne.cli import running
-    from consigne.cli.connecting import Target
+    from consigne.cli import run
+    from consigne.cli.target import Target
 
     target = Target(url, token, Setup(app, db, model, mcp_config))
-    raise typer.Exit(running.watch(target, task_id, save=save, as_json=as_json))
+    raise typer.Exit(run.watch(target, task_id, save=save, as_json=as_json))
 
 
 @commands.command()
@@ -195,10 +195,10 @@ def tasks(
     db: Db = None,
 ) -> None:
     """List tasks, newest first."""
-    from consigne.cli import listing
-    from consigne.cli.connecting import Target
+    from consigne.cli import tasks
+    from consigne.cli.target import Target
 
-    listing.run(Target(url, token, Setup(db=db)), conditions, limit, as_json=as_json)
+    tasks.run(Target(url, token, Setup(db=db)), conditions, limit, as_json=as_json)
 
 
 commands.registered_commands += operator_commands.commands.registered_commands
@@ -219,9 +219,9 @@ def migrate(db: Db = None) -> None:
 
     Servers and workers do this as they start, unless their role may not change tables.
     """
-    from consigne.cli import migrating
+    from consigne.cli import migrate
 
-    migrating.run(load_settings(db=db))
+    migrate.run(load_settings(db=db))
 
 
 @commands.command()
@@ -240,9 +240,9 @@ def restored(
     Processes recognise most restores by themselves. Run this with no option after one that they cannot see, such as a
     disk snapshot, before any of them starts.
     """
-    from consigne.cli import restoring
+    from consigne.cli import restored
 
-    restoring.run(load_settings(db=db), release or [], nothing_lost=nothing_lost)
+    restored.run(load_settings(db=db), release or [], nothing_lost=nothing_lost)
 
 
 @commands.command()

@@ -5,8 +5,8 @@ from typing import Annotated
 import typer
 from typer import Option
 
-from consigne.cli.loading import Setup
 from consigne.cli.options import AppArgument, AsJson, Db, McpConfig, Model, TaskId, Token, Url
+from consigne.cli.setup import Setup
 
 commands = typer.Typer(rich_markup_mode=None)
 
@@ -29,9 +29,9 @@ def check(
 
     It replays them, runs no tool and writes nothing. The exit code is 1 if any would be disturbed.
     """
-    from consigne.cli import checking
+    from consigne.cli import check
 
-    raise typer.Exit(checking.run(Setup(app, db, model, mcp_config), agents or [], upgrade=upgrade, as_json=as_json))
+    raise typer.Exit(check.run(Setup(app, db, model, mcp_config), agents or [], upgrade=upgrade, as_json=as_json))
 
 
 @commands.command()
@@ -50,7 +50,7 @@ def fork(
 
     The original stays as it is, and none of its effects is repeated.
     """
-    from consigne.cli import forking
-    from consigne.cli.connecting import Target
+    from consigne.cli import fork
+    from consigne.cli.target import Target
 
-    raise typer.Exit(forking.run(Target(url, token, Setup(db=db)), task_id, from_call, as_json=as_json))
+    raise typer.Exit(fork.run(Target(url, token, Setup(db=db)), task_id, from_call, as_json=as_json))

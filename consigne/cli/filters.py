@@ -24,7 +24,7 @@ def task_id(text: str) -> str:
     return text.strip().rpartition("#/tasks/")[2]
 
 
-def members(option: str, values: list[str], allowed: tuple[str, ...]) -> list[str]:
+def enum_names(option: str, values: list[str], allowed: tuple[str, ...]) -> list[str]:
     """The words in the values, in upper case. One value can hold several, separated by commas or spaces."""
     spellings = {name + ending: name for name in allowed for ending in ("", "S")} | {"CANCELED": "CANCELLED"}
     words = [word for value in values for word in value.replace(",", " ").split() or [value]]
@@ -63,7 +63,7 @@ def _conditions(
     children: Annotated[bool, Option("--children", help="Include delegated tasks.")] = False,
 ) -> Conditions:
     given = {
-        "states": members("--state", states or [], _STATES) or None,
+        "states": enum_names("--state", states or [], _STATES) or None,
         "labels": labels or None,
         "text": search,
         "agent": agent,

@@ -1,12 +1,11 @@
 """`inbox`: lists what waits for a person, or puts each wait to them in turn."""
 
-from contextlib import aclosing
-
 import typer
 
 from consigne.cli import prompts, results
-from consigne.cli.connecting import Session, Target
 from consigne.cli.exits import CommandError, Exit
+from consigne.cli.lookups import first_of
+from consigne.cli.target import Session, Target
 from consigne.cli.text import one_line
 from consigne.client.results import Wait
 
@@ -18,10 +17,7 @@ def run(target: Target, limit: int, *, answer: bool, as_json: bool) -> Exit:
         raise CommandError("--json prints the list, and --answer goes through it. Give only one of them.")
 
     async def command(session: Session) -> Exit:
-        waits: list[Wait] = []
-        async with aclosing(session.client.waits(_FOR_PEOPLE)) as open_waits:
-            while (wait := await anext(open_waits, None)) and len(waits) < limit:
-                waits.append(wait)
+        waits, has_more = await first_of(session.client.waits(_FOR_PEOPLE), limit)
         if as_json:
             results.print_json([results.as_json(each) for each in waits])
         elif answer:
@@ -34,7 +30,7 @@ def run(target: Target, limit: int, *, answer: bool, as_json: bool) -> Exit:
                 typer.secho(f"  {one_line(each.reason)}", dim=True)
             if any(map(prompts.is_for_a_person, waits)):
                 session.terminal.say("To reply to each in turn, add --answer.", dim=True)
-        if wait or not waits:
+        if has_more or not waits:
             session.terminal.say("There are more: raise --limit." if waits else "Nothing waits for you.", dim=True)
         return Exit.COMPLETED
 

@@ -1,15 +1,26 @@
 """Finds what a person named on the command line, or says what they could have named."""
 
-from consigne.cli.connecting import Session
+from collections.abc import AsyncGenerator, AsyncIterator
+from contextlib import aclosing
+from typing import TypeVar
+
 from consigne.cli.exits import CommandError
+from consigne.cli.target import Session
 from consigne.client import Client
 from consigne.client.inputs import Json
 
-_CALLS = """query ($id: ID!, $after: String) {
-  task(id: $id) {
-    calls(first: 100, after: $after) { nodes { id tool effect state } pageInfo { hasNextPage endCursor } }
-  }
-}"""
+T = TypeVar("T")
+
+
+async def first_of(items: AsyncGenerator[T], limit: int) -> tuple[list[T], bool]:
+    """The first `limit` items, and whether there are more."""
+    found: list[T] = []
+    async with aclosing(items):
+        async for item in items:
+            if len(found) == limit:
+                return found, True
+            found.append(item)
+    return found, False
 
 
 async def check_agent(client: Client, name: str) -> None:
@@ -19,7 +30,8 @@ async def check_agent(client: Client, name: str) -> None:
 
 async def find_call(session: Session, task_id: str, id_or_tool: str | None) -> str:
     """The id of that call, or of the first call of that tool. If there is none, the task's calls are listed."""
-    calls, wanted = await _calls_of(session.client, task_id), (id_or_tool or "").strip()
+    calls = [call async for call in calls_of(session.client, task_id, "id tool effect state")]
+    wanted = (id_or_tool or "").strip()
     for call in calls:
         if wanted in (call["id"], call["tool"]):
             return str(call["id"])
@@ -31,12 +43,16 @@ async def find_call(session: Session, task_id: str, id_or_tool: str | None) -> s
     raise CommandError(f"{problem}Name one of the calls above with --from-call.")
 
 
-async def _calls_of(client: Client, task_id: str) -> list[Json]:
-    calls: list[Json] = []
+async def calls_of(client: Client, task_id: str, fields: str, page_size: int = 100) -> AsyncIterator[Json]:
+    """Those fields of each of the task's calls, oldest first."""
+    document = f"""query ($id: ID!, $after: String) {{ task(id: $id) {{
+        calls(first: {page_size}, after: $after) {{ nodes {{ {fields} }} pageInfo {{ hasNextPage endCursor }} }}
+    }} }}"""
     after = None
-    while task := (await client.query(_CALLS, id=task_id, after=after))["task"]:
-        calls += task["calls"]["nodes"]
+    while task := (await client.query(document, id=task_id, after=after))["task"]:
+        for call in task["calls"]["nodes"]:
+            yield call
         if not task["calls"]["pageInfo"]["hasNextPage"]:
-            return calls
+            return
         after = task["calls"]["pageInfo"]["endCursor"]
     raise CommandError(f"There is no task {task_id}.")

@@ -5,9 +5,9 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from consigne.cli.filters import Conditions, members, with_filter
-from consigne.cli.loading import Setup
+from consigne.cli.filters import Conditions, enum_names, with_filter
 from consigne.cli.options import AsJson, Db, TaskId, Token, Url
+from consigne.cli.setup import Setup
 
 commands = typer.Typer(rich_markup_mode=None)
 
@@ -35,7 +35,7 @@ def retry(
     db: Db = None,
 ) -> None:
     """Go on with failed tasks. No recorded effect runs again."""
-    from consigne.cli.connecting import Target
+    from consigne.cli.target import Target
     from consigne.cli.task_actions import Action
 
     options = {"from_call": from_call, "reread_tool": reread}
@@ -58,7 +58,7 @@ def cancel(
     db: Db = None,
 ) -> None:
     """Cancel tasks, with their descendants."""
-    from consigne.cli.connecting import Target
+    from consigne.cli.target import Target
     from consigne.cli.task_actions import Action
 
     action = Action("cancel", task_ids or [], conditions, dry_run, yes, as_json, {"reason": reason})
@@ -79,7 +79,7 @@ def _add_action(verb: str, description: str) -> None:
         token: Token = None,
         db: Db = None,
     ) -> None:
-        from consigne.cli.connecting import Target
+        from consigne.cli.target import Target
         from consigne.cli.task_actions import Action
 
         action = Action(verb, task_ids or [], conditions, dry_run, yes, as_json)
@@ -103,7 +103,7 @@ def inbox(
 ) -> None:
     """List what waits for a person, oldest first."""
     from consigne.cli import inbox
-    from consigne.cli.connecting import Target
+    from consigne.cli.target import Target
 
     raise typer.Exit(inbox.run(Target(url, token, Setup(db=db)), limit, answer=answer, as_json=as_json))
 
@@ -126,9 +126,9 @@ def usage(
 ) -> None:
     """Show tokens, cost and running time, by default for the last seven days."""
     from consigne.cli import usage
-    from consigne.cli.connecting import Target
+    from consigne.cli.target import Target
 
-    dimensions = members("--by", by or ["day"], ("DAY", "AGENT", "MODEL", "OWNER", "LABEL"))
+    dimensions = enum_names("--by", by or ["day"], ("DAY", "AGENT", "MODEL", "OWNER", "LABEL"))
     days = {"since": usage.day("--since", since), "until": usage.day("--until", until) if until else None}
     conditions = {**days, "agent": agent, "model": model, "owner": owner, "label": label}
     raise typer.Exit(usage.run(Target(url, token, Setup(db=db)), dimensions, conditions, as_json=as_json))
@@ -142,7 +142,7 @@ def debug(
     db: Db = None,
 ) -> None:
     """Print a task's calls, their prompts, and the traceback of its failure."""
-    from consigne.cli import debugging
-    from consigne.cli.connecting import Target
+    from consigne.cli import debug
+    from consigne.cli.target import Target
 
-    raise typer.Exit(debugging.debug(Target(url, token, Setup(db=db)), task_id))
+    raise typer.Exit(debug.debug(Target(url, token, Setup(db=db)), task_id))

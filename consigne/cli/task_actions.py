@@ -10,10 +10,10 @@ from typing import Any
 import typer
 
 from consigne.cli import results
-from consigne.cli.connecting import Session, Target
 from consigne.cli.exits import CommandError, Exit
 from consigne.cli.filters import Conditions, task_id
 from consigne.cli.lookups import check_agent, find_call
+from consigne.cli.target import Session, Target
 from consigne.cli.text import one_line, task_count
 from consigne.client import Refusal
 from consigne.client.inputs import api_input

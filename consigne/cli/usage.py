@@ -6,9 +6,9 @@ from typing import Any
 import typer
 
 from consigne.cli import results
-from consigne.cli.connecting import Session, Target
 from consigne.cli.exits import CommandError, Exit
 from consigne.cli.filters import moment
+from consigne.cli.target import Session, Target
 from consigne.cli.text import one_line
 from consigne.client.reports import UsageGroup
 

@@ -12,7 +12,7 @@ from functools import partial
 from consigne import logs
 from consigne.app import App
 from consigne.cli.exits import CommandError
-from consigne.cli.serving import run_loop
+from consigne.cli.serve import run_loop
 from consigne.cli.worker_link import Link, announce_commits
 from consigne.settings import Settings
 

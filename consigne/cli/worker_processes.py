@@ -11,7 +11,7 @@ from contextlib import asynccontextmanager, suppress
 from functools import partial
 
 from consigne.cli.exits import CommandError
-from consigne.cli.loading import Setup
+from consigne.cli.setup import Setup
 from consigne.cli.worker_link import Link, announce_commits
 from consigne.engine.lifecycle import RunningEngine
 from consigne.engine.rules import attempts, registration
@@ -42,14 +42,14 @@ class WorkerProcesses:
         """Enters once every worker is ready, and leaves once every worker has ended."""
         announce_commits(engine.store, self._pass_on)
         self._first_starts = {name: asyncio.get_running_loop().create_future() for name in self._names}
-        keepers = [engine.supervisor.start(name, partial(self._keep, engine, name)) for name in self._names]
+        loops = [engine.supervisor.start(name, partial(self._keep_running, engine, name)) for name in self._names]
         try:
             if not all(await asyncio.gather(*self._first_starts.values())):
                 raise CommandError("A worker process could not start. Its reason is above.")
             yield
         finally:
             self.stop()
-            await asyncio.wait(keepers)
+            await asyncio.wait(loops)
 
     def stop(self) -> None:
         """Asks each worker to record its calls in flight and end."""
@@ -69,7 +69,7 @@ class WorkerProcesses:
             if link is not sender:
                 link.send("notices", notices)
 
-    async def _keep(self, engine: RunningEngine, name: str) -> None:
+    async def _keep_running(self, engine: RunningEngine, name: str) -> None:
         """Replaces a worker that dies, for example because a task crashed it. Raises only if one cannot start."""
         while not self._stopping:
             try:
@@ -95,7 +95,7 @@ class WorkerProcesses:
             )
             assert process.stdin
             process.stdin.write(pickle.dumps((self._setup, self._settings, theirs.fileno())))
-        identity: list[str] = []
+        identity: list[str] = []  # Once the worker is ready, this holds its name and the id of its `Process` row.
         listening = asyncio.create_task(self._listen(engine, name, link, identity))
         try:
             if self._stopping:

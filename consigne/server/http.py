@@ -28,8 +28,7 @@ async def graphql(service: Service, request: Request) -> Response:
     caller = await service.authenticate(request)
     if request.method == "POST" and not request.headers.get("content-type", "").lower().startswith(_BODY_TYPES):
         return wire.failure(415, "INVALID_INPUT", f"Send the request with the header `Content-Type: {_JSON}`.")
-    chunks = wire.body_of(request, "the request", "max_body_bytes", service.settings.max_body_bytes)
-    body = b"".join([chunk async for chunk in chunks]) if request.method == "POST" else b""
+    body = await wire.whole_body(request, service.settings.max_body_bytes) if request.method == "POST" else b""
 
     def prepare() -> AnyOperation:
         asked = wire.graphql_request(_payload(service, request, body), service.persisted_queries)

@@ -49,7 +49,7 @@ class JwtVerifier:
                 self._fetch()  # If its key has been withdrawn, a later request finds out.
             return viewer
         if not are_fresh or (claims := self._verified(token)) is None:
-            _header_of(token)
+            _header_of(token)  # Refuses a malformed token before the provider is asked.
             if not await asyncio.shield(self._fetch()):  # The provider may have a new key.
                 raise Unavailable("The identity provider's keys cannot be read. Try again shortly.")
             if (claims := self._verified(token)) is None:
@@ -88,7 +88,7 @@ class JwtVerifier:
         groups = [listed] if isinstance(listed, str) else listed
         try:
             roles = {self._settings.jwt_roles.get(group) for group in groups}
-            strongest = next((role for role in Role if role in roles), Role.REQUESTER)
+            strongest = next((role for role in Role if role in roles), Role.REQUESTER)  # ADMIN comes first.
             expiry = datetime.fromtimestamp(float(claims["exp"]), UTC)
             return Viewer(claims["sub"], strongest, groups=groups, expires_at=expiry)
         except (TypeError, ValueError, OverflowError, OSError):

@@ -32,9 +32,9 @@ _LINKABLE = re.compile(r"https?://|mailto:", re.IGNORECASE)
 async def parse(service: Service, request: Request) -> Response:
     """Takes a JSON list of texts, and replies with a list of elements for each."""
     await service.authenticate(request)
-    chunks = wire.body_of(request, "the request", "max_body_bytes", service.settings.max_body_bytes)
+    body = await wire.whole_body(request, service.settings.max_body_bytes)
     try:
-        texts = _TEXTS.validate_json(b"".join([chunk async for chunk in chunks]))
+        texts = _TEXTS.validate_json(body)
     except ValidationError:
         raise wire.malformed("Send a JSON list of at most 1,000 texts.") from None
     if sum(map(len, texts)) > _MOST_CHARACTERS:

@@ -40,6 +40,10 @@ async def body_of(request: Request, what: str, setting: str, limit: int) -> Asyn
         raise too_large(f"The size of {what} in bytes is over", setting, limit)
 
 
+async def whole_body(request: Request, max_body_bytes: int) -> bytes:
+    return b"".join([chunk async for chunk in body_of(request, "the request", "max_body_bytes", max_body_bytes)])
+
+
 def _no_constant(name: str) -> NoReturn:
     raise ValueError(f"{name} is not a JSON value")
 
@@ -51,7 +55,7 @@ def parse_json(text: str | bytes, what: str, max_depth: int) -> Any:
     try:
         text = text if isinstance(text, str) else text.decode("utf-8-sig")
         value = _decode(text)
-        if text.count("{") + text.count("[") <= max_depth or not _deeper(value, max_depth):
+        if text.count("{") + text.count("[") <= max_depth or not _is_deeper(value, max_depth):
             return value
     except ValueError as error:
         raise malformed(f"{what} is not valid JSON: {error}.") from None
@@ -60,7 +64,7 @@ def parse_json(text: str | bytes, what: str, max_depth: int) -> Any:
     raise too_large(f"{what} is nested deeper than", "max_json_depth", max_depth)
 
 
-def _deeper(value: Any, depth: int) -> bool:
+def _is_deeper(value: Any, depth: int) -> bool:
     level = [value] if isinstance(value, dict | list) else []
     while level and depth:
         inner = (item for outer in level for item in (outer.values() if type(outer) is dict else outer))

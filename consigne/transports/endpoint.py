@@ -55,7 +55,7 @@ class Endpoint:
         """Posts once, following no redirect, and returns the 2xx status.
 
         Raises `Rejected` if the receiver surely did not act on it, with `retry_after` if another try may succeed,
-        and `EffectUnknown` if it may have.
+        and `Unconfirmed`, which is an `EffectUnknown`, if it may have.
         """
         headers = await self._headers(message_id, body)
         token = _posting.set(True)

@@ -20,7 +20,7 @@ class TransportSettings(EngineSettings):
     webhook_secret: SecretStr | None = Field(None, description="The key that signs its messages: whsec_ and base64.")
     webhook_idempotent: bool = Field(False, description="The receiver ignores a webhook-id that it has seen: retry.")
     smtp_host: str | None = Field(None, description="Sets up the `email` transport, which sends through this server.")
-    smtp_port: int | None = Field(None, gt=0, le=65535, description="Default: 587, 465 or 25, after `smtp_tls`.")
+    smtp_port: int | None = Field(None, gt=0, le=65535, description="Default: 587, 465 or 25, by `smtp_tls`.")
     smtp_tls: Tls | None = Field(None, description="starttls, implicit or none. Default: starttls; implicit on 465.")
     smtp_ca_file: Path | None = Field(None, description="Certificates to trust in place of the system's.")
     smtp_username: str | None = Field(None, description="The name under which to log in to the mail server.")

@@ -7,9 +7,7 @@ import shlex
 import httpx
 import psutil
 
-from tests.resolvers.graph_world import admin_on
 from tests.support.client import until
-from tests.support.pages import blocks
 from tests.support.ports import free_port
 from tests.support.processes import run_consigne
 
@@ -65,12 +63,3 @@ async def test_a_reloading_server_survives_a_syntax_error_and_ends_with_its_pare
     children = psutil.Process(server.pid).children()
     server.kill()
     await until(lambda: not any(child.is_running() and child.status() != "zombie" for child in children))
-
-
-async def test_the_examples_in_the_docs_run(engine):
-    admin = await admin_on(engine)
-    for document in blocks("finding.md", "graphql") + blocks("usage.md", "graphql"):
-        (result,) = (await admin.query(document.replace('"reconciler"', '"thinker"'))).values()
-        assert not result.get("userErrors")
-        assert result.get("totalCount", 1) == 1
-        await engine.settle()

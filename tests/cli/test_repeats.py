@@ -4,8 +4,8 @@ import pytest
 
 from consigne import Client
 from consigne.cli import results, terminal
-from consigne.cli.connecting import Session
-from consigne.cli.following import Follower
+from consigne.cli.follower import Follower
+from consigne.cli.target import Session
 from tests.browser.agents import app
 from tests.client.conftest import serving
 from tests.support.client import until

@@ -9,7 +9,7 @@ import sys
 import pytest
 
 from consigne.cli.exits import CommandError
-from consigne.cli.loading import Setup, load_settings
+from consigne.cli.setup import Setup, load_settings
 from consigne.models.db.opening import open_database
 from tests.support.ports import free_port
 from tests.support.processes import ROOT, run_consigne

@@ -5,17 +5,17 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from consigne.cli.exits import CommandError
-from consigne.cli.filters import members, moment
+from consigne.cli.filters import enum_names, moment
 from consigne.cli.task_actions import Action
 from tests.support.processes import run_consigne
 
 
 def test_a_list_of_states_may_have_any_case_separator_or_spelling():
     allowed = ("FAILED", "CANCELLED", "LABEL")
-    assert members("--state", ["Failed,", "canceled  labels"], allowed) == list(allowed)
+    assert enum_names("--state", ["Failed,", "canceled  labels"], allowed) == list(allowed)
     for wrong in ("", ",", "fail"):
         with pytest.raises(CommandError, match="takes one of"):
-            members("--state", [wrong], allowed)
+            enum_names("--state", [wrong], allowed)
 
 
 @pytest.mark.parametrize("text", ["2d", "2 days", "48 Hours ago", "2880min"])

@@ -15,8 +15,8 @@ import time
 _context = multiprocessing.get_context("forkserver")
 _context.set_forkserver_preload(
     [
-        "consigne.cli.running",
-        "consigne.cli.serving",
+        "consigne.cli.run",
+        "consigne.cli.serve",
         "consigne.client",
         "consigne.models.db.postgres",
         "consigne.models.db.sqlite",

@@ -9,7 +9,7 @@ from starlette.requests import Request
 
 from consigne.engine.auth.caller import Caller
 from consigne.engine.reads.task_status import StatusReads, TaskStatus
-from consigne.models import Event, File
+from consigne.models import Event, File, Wait, ids
 from consigne.models.db.database import DatabaseError
 from consigne.server.service import Service
 
@@ -31,7 +31,7 @@ class ProtocolCaller:
         self.engine, self.settings, self.viewer = service.engine, service.settings, signed_in.viewer
         self.reads = service.engine.reads(signed_in.viewer)
         self.statuses = StatusReads(service.engine.store, service.watch, signed_in.viewer)
-        self.lapsed: str | None = None
+        self.sign_out_reason: str | None = None
         """Why the caller is no longer signed in, if that happened while it followed a task."""
         self._service, self._signed_in = service, signed_in
         self._stopped = False
@@ -45,6 +45,12 @@ class ProtocolCaller:
     def download_url(self, file: File) -> str:
         return _origin(self.request) + self._signed_in.link(file.id)
 
+    async def question_in(self, task_id: str, wait_id: str) -> Wait | None:
+        """The question with that id, if it is in the task's tree and is put to the caller. It may be closed."""
+        wait = await self.reads.get(Wait, wait_id)
+        is_in_tree = wait is not None and ids.tree_of(wait.id) == ids.tree_of(task_id)
+        return wait if wait and is_in_tree and self.statuses.is_question_for_viewer(wait) else None
+
     async def follow(self, status: TaskStatus, seconds: float | None = None) -> AsyncGenerator[Event | TaskStatus]:
         """The task's progress messages and statuses, until it finishes or has a question for the caller.
 
@@ -52,7 +58,10 @@ class ProtocolCaller:
         That is no error, because the caller still has to be given the task's id.
         """
         deadline = None if seconds is None else asyncio.get_running_loop().time() + seconds
-        with self._service.stream(self.stop_following), self._service.sign_in.watching(self._signed_in, self._lapse):
+        with (
+            self._service.stream(self.stop_following),
+            self._service.sign_in.watching(self._signed_in, self._signed_out),
+        ):
             async with aclosing(self.statuses.follow(status)) as updates:
                 while not (status.needs_viewer or self._stopped):
                     try:
@@ -78,6 +87,6 @@ class ProtocolCaller:
         if self._waiting and not self._waiting.expired():
             self._waiting.reschedule(0)
 
-    def _lapse(self, reason: str) -> None:
-        self.lapsed = reason
+    def _signed_out(self, reason: str) -> None:
+        self.sign_out_reason = reason
         self.stop_following()

@@ -9,8 +9,8 @@ from consigne.engine.input import schemas
 from consigne.server import wire
 
 
-def as_typed(given: Any, schema: str | None, max_depth: int) -> Any:
-    """The value that a text spells in JSON, if the schema does not take the text itself. Otherwise `given`."""
+def parsed_if_needed(given: Any, schema: str | None, max_depth: int) -> Any:
+    """Parses `given` as JSON if it is text that the schema does not accept: "[1, 2]" becomes a list."""
     if isinstance(given, str) and schemas.misfit(schema, encoding.dumps(given)):
         with suppress(Refusal):
             return wire.parse_json(given, "The text", max_depth)

@@ -18,7 +18,7 @@ _NUMBER = re.compile(r'\s*"(\d+)"}')
 
 
 class DataParts:
-    """For one request."""
+    """The data values that one request receives and sends."""
 
     def __init__(self) -> None:
         self.received: list[Any] = []
@@ -37,7 +37,8 @@ class DataParts:
                         part["data"] = {}
         match body:
             case {"method": str(method)}:
-                self._only_objects = "/" in method  # Version 0.3 has such methods, and no other data than objects.
+                # Only version 0.3 has methods such as `message/send`. In that version, a data part must be an object.
+                self._only_objects = "/" in method
 
     def part(self, stored: str) -> Part:
         """A part that will hold this stored JSON value."""

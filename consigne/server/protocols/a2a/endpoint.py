@@ -15,7 +15,7 @@ from starlette.responses import JSONResponse, Response
 from consigne.engine import encoding
 from consigne.engine.errors import Refusal, not_found
 from consigne.server import large_requests, wire
-from consigne.server.protocols import wording
+from consigne.server.protocols import descriptions
 from consigne.server.protocols.a2a.data_parts import DataParts
 from consigne.server.protocols.a2a.handler import Handler
 from consigne.server.protocols.caller import ProtocolCaller, base_url
@@ -28,7 +28,7 @@ async def card(caller: ProtocolCaller, name: str) -> Response:
     agent = next((agent for agent in await caller.reads.agents() if agent.name == name), None)
     if agent is None:
         raise not_found("agent that this token may start")
-    url, description = f"{base_url(caller.request)}/a2a/{quote(name)}", wording.of_agent(agent)
+    url, description = f"{base_url(caller.request)}/a2a/{quote(name)}", descriptions.of_agent(agent)
     usage = description
     if agent.input_schema:
         usage += f"\n\nSend its input as a data part that fits this JSON Schema: {encoding.shown(agent.input_schema)}"
@@ -63,8 +63,7 @@ class _ParsedRequest(Request):
 
 async def respond(caller: ProtocolCaller, agent: str) -> Response:
     settings, data_parts = caller.settings, DataParts()
-    chunks = wire.body_of(caller.request, "the request", "max_body_bytes", settings.max_body_bytes)
-    body = b"".join([chunk async for chunk in chunks])
+    body = await wire.whole_body(caller.request, settings.max_body_bytes)
     try:
         parsed = await large_requests.parsed(
             len(body), lambda: wire.parse_json(body, "The body", settings.max_json_depth)

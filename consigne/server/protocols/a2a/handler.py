@@ -14,13 +14,13 @@ from a2a.utils import errors
 from consigne.engine.errors import ErrorCode, Refusal, invalid, not_found
 from consigne.engine.input.types import NewMessage
 from consigne.engine.reads.task_status import TaskStatus
-from consigne.models import Wait, ids
+from consigne.models import ids
 from consigne.models.db.database import DatabaseError
 from consigne.models.values import TaskState
 from consigne.server.protocols.a2a import messages
 from consigne.server.protocols.a2a.data_parts import DataParts
 from consigne.server.protocols.caller import ProtocolCaller
-from consigne.server.protocols.typed_text import as_typed
+from consigne.server.protocols.typed_text import parsed_if_needed
 
 _CANCEL_SECONDS = 5
 """How long a cancel waits for the calls in flight, so that its reply can usually say that the task is cancelled."""
@@ -45,19 +45,19 @@ def _protocol_errors() -> Iterator[None]:
 
 
 class Handler(RequestHandler):
-    """For one request to one agent's endpoint."""
+    """Handles one request to one agent's endpoint."""
 
     def __init__(self, caller: ProtocolCaller, agent: str, data_parts: DataParts) -> None:
         self._caller, self._agent, self._data_parts = caller, agent, data_parts
-        self._writer = messages.Writer(caller, data_parts)
+        self._replies = messages.Replies(caller, data_parts)
 
     @validate_request_params
     async def on_message_send(self, params: types.SendMessageRequest, context: ServerCallContext) -> types.Task:
         with _protocol_errors():
             status = await self._receive(params)
             if params.configuration.return_immediately:
-                return await self._writer.task(status, just_created=not params.message.task_id)
-            return await self._writer.task(await self._wait(status))
+                return await self._replies.task(status, just_created=not params.message.task_id)
+            return await self._replies.task(await self._wait(status))
 
     @validate_request_params
     async def on_message_send_stream(
@@ -84,7 +84,7 @@ class Handler(RequestHandler):
     @validate_request_params
     async def on_get_task(self, params: types.GetTaskRequest, context: ServerCallContext) -> types.Task:
         with _protocol_errors():
-            return await self._writer.task(await self._status(params.id))
+            return await self._replies.task(await self._status(params.id))
 
     @validate_request_params
     async def on_cancel_task(self, params: types.CancelTaskRequest, context: ServerCallContext) -> types.Task:
@@ -93,7 +93,7 @@ class Handler(RequestHandler):
             if status.task.state is not TaskState.CANCELLED:
                 await self._caller.engine.cancel_task(params.id, viewer=self._caller.viewer)
                 status = await self._wait(await self._status(params.id), _CANCEL_SECONDS)
-            return await self._writer.task(status)
+            return await self._replies.task(status)
 
     async def on_list_tasks(self, params: object, context: ServerCallContext) -> NoReturn:
         raise errors.UnsupportedOperationError("Tasks are listed by the GraphQL query `tasks`.")
@@ -145,12 +145,11 @@ class Handler(RequestHandler):
             raise invalid("parts", "An answer is either text or one data part.")
         question = next(iter(status.questions), None)
         if messages.QUESTION_ID in message.metadata:
-            question = await caller.reads.get(Wait, str(message.metadata[messages.QUESTION_ID]))
-            in_task = question and ids.tree_of(question.id) == ids.tree_of(status.task.id)
-            if not (question and in_task and caller.statuses.is_question_for_viewer(question)):
+            question = await caller.question_in(status.task.id, str(message.metadata[messages.QUESTION_ID]))
+            if question is None:
                 raise invalid(messages.QUESTION_ID, "There is no such question for you in this task.")
         given = content.text if content.data is None else content.data
-        answer = as_typed(given, question.answer_schema if question else None, caller.settings.max_json_depth)
+        answer = parsed_if_needed(given, question.answer_schema if question else None, caller.settings.max_json_depth)
         await caller.engine.answer_once(
             status.task.id, question.id if question else None, answer, key=key, as_sent=given, viewer=caller.viewer
         )
@@ -168,29 +167,29 @@ class Handler(RequestHandler):
         return status
 
     async def _stream(self, status: TaskStatus, *, just_created: bool = False) -> AsyncGenerator[Event]:
-        first = await self._writer.task(status, just_created=just_created)
+        first = await self._replies.task(status, just_created=just_created)
         yield first
         about: dict[str, Any] = {"task_id": first.id, "context_id": first.context_id}
         sent_artifacts = {artifact.artifact_id for artifact in first.artifacts}
         async with aclosing(self._caller.follow(status)) as updates:
             async for update in updates:
                 if not isinstance(update, TaskStatus):
-                    yield types.TaskStatusUpdateEvent(**about, status=self._writer.progress(status.task, update))
+                    yield types.TaskStatusUpdateEvent(**about, status=self._replies.progress(status.task, update))
                     continue
                 previous, status = status, update
-                for artifact in await self._writer.artifacts(status.task) if status.needs_viewer else ():
+                for artifact in await self._replies.artifacts(status.task) if status.needs_viewer else ():
                     if artifact.artifact_id not in sent_artifacts:
                         yield types.TaskArtifactUpdateEvent(**about, artifact=artifact, last_chunk=True)
-                if _outline(status) != _outline(previous):
-                    yield types.TaskStatusUpdateEvent(**about, status=self._writer.status(status))
+                if _state_and_waits(status) != _state_and_waits(previous):
+                    yield types.TaskStatusUpdateEvent(**about, status=self._replies.status(status))
         self._require_sign_in(status)
 
     def _require_sign_in(self, status: TaskStatus) -> None:
-        if self._caller.lapsed:
-            message = f"{self._caller.lapsed} The task {status.task.id} goes on."
+        if self._caller.sign_out_reason:
+            message = f"{self._caller.sign_out_reason} The task {status.task.id} goes on."
             raise errors.InvalidRequestError(message, {"code": "UNAUTHENTICATED"})
 
 
-def _outline(status: TaskStatus) -> object:
-    """Two statuses with the same outline tell a client the same."""
+def _state_and_waits(status: TaskStatus) -> object:
+    """A client is sent a new status only when this has changed."""
     return status.task.state, [wait.id for wait in (*status.questions, *status.other_waits)]

@@ -1,4 +1,4 @@
-"""Tasks in the protocol's words, and what a client's message holds."""
+"""Reads a client's message, and describes tasks in A2A's types."""
 
 import mimetypes
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ from consigne.engine.input.types import NewFile
 from consigne.engine.reads.task_status import TaskStatus
 from consigne.models import Event, Task, Wait, ids
 from consigne.models.values import TaskState
-from consigne.server.protocols import wording
+from consigne.server.protocols import descriptions
 from consigne.server.protocols.a2a.data_parts import DataParts
 from consigne.server.protocols.caller import ProtocolCaller
 
@@ -54,15 +54,15 @@ def context_of(task: Task) -> str:
     return task.conversation_id or task.root_id
 
 
-class Writer:
-    """Writes what one caller is sent."""
+class Replies:
+    """Builds the tasks, statuses and artifacts that one caller is sent."""
 
     def __init__(self, caller: ProtocolCaller, data_parts: DataParts) -> None:
         self._caller, self._data_parts = caller, data_parts
 
     async def task(self, status: TaskStatus, *, just_created: bool = False) -> types.Task:
         task = status.task
-        is_blank = just_created and not status.cursor
+        is_blank = just_created and not status.cursor  # A new task has no progress or files to read yet.
         progress = None if is_blank or status.needs_viewer else await self._caller.statuses.latest_progress(task)
         artifacts = [] if is_blank else await self.artifacts(task)
         return types.Task(
@@ -82,7 +82,7 @@ class Writer:
         return artifacts
 
     def status(self, status: TaskStatus, progress: str | None = None) -> types.TaskStatus:
-        """A task with several open questions asks the oldest. One that completed has its words in an artifact."""
+        """Of several open questions, the oldest is asked. A completed task's summary is in an artifact instead."""
         task = status.task
         if status.questions:
             question = status.questions[0]
@@ -93,7 +93,7 @@ class Writer:
         is_plain = task.state in (TaskState.QUEUED, TaskState.RUNNING) and not (status.other_waits or progress)
         if task.outcome or is_plain:
             return _status(state, None, task.changed_at)
-        text = wording.of_status(status, progress)
+        text = descriptions.of_status(status, progress)
         return _status(state, _message(task, ids.digest(f"{task.id} {task.changed_at} {text}"), text), task.changed_at)
 
     def progress(self, task: Task, event: Event) -> types.TaskStatus:
@@ -104,7 +104,7 @@ class Writer:
 
     def _question(self, task: Task, wait: Wait) -> types.Message:
         assert wait.question
-        message = _message(task, wait.id, wording.of_question(wait))
+        message = _message(task, wait.id, descriptions.of_question(wait))
         message.metadata[QUESTION_ID] = wait.id
         if wait.question.choices:
             message.parts.append(self._data_parts.part(encoding.dumps({"choices": wait.question.choices})))

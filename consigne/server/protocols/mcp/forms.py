@@ -5,7 +5,7 @@ from typing import Any
 from consigne.engine import encoding
 from consigne.engine.input.schema_references import referred_to
 from consigne.models import Wait
-from consigne.server.protocols import wording
+from consigne.server.protocols import descriptions
 
 _ANSWER = "answer"
 _LABELS = ("title", "description", "default")
@@ -25,7 +25,7 @@ def request_for(wait: Wait) -> dict[str, Any]:
     else:
         as_json = {"type": "string", "description": f"JSON that fits this schema: {encoding.dumps(schema)}"}
         form = {"properties": {_ANSWER: _field(schema, schema) or as_json}, "required": [_ANSWER]}
-    params = {"mode": "form", "message": wording.of_question(wait), "requestedSchema": {"type": "object", **form}}
+    params = {"mode": "form", "message": descriptions.of_question(wait), "requestedSchema": {"type": "object", **form}}
     return {"method": "elicitation/create", "params": params}
 
 

@@ -9,7 +9,7 @@ from consigne.engine import encoding
 from consigne.engine.reads.task_status import TaskStatus
 from consigne.models import File, Wait
 from consigne.schema.scalars import JsonText
-from consigne.server.protocols import wording
+from consigne.server.protocols import descriptions
 from consigne.server.protocols.caller import ProtocolCaller
 from consigne.server.protocols.mcp import resources
 
@@ -23,11 +23,11 @@ def error(message: str) -> types.CallToolResult:
 
 async def of_status(caller: ProtocolCaller, status: TaskStatus, protocol_version: str) -> types.CallToolResult:
     task = status.task
-    if caller.lapsed:
-        return error(f"{caller.lapsed} The task {task.id} goes on. Sign in again, then call {CHECK}.")
+    if caller.sign_out_reason:
+        return error(f"{caller.sign_out_reason} The task {task.id} goes on. Sign in again, then call {CHECK}.")
     progress = None if status.needs_viewer else await caller.statuses.latest_progress(task)
     files = await caller.statuses.files(task)
-    texts = [wording.of_status(status, progress)]
+    texts = [descriptions.of_status(status, progress)]
     structured: dict[str, Any] = {"task_id": task.id, "state": task.state, "message": texts[0]}
     if task.outcome:
         structured["outcome_kind"] = task.outcome.kind
@@ -55,7 +55,7 @@ async def of_status(caller: ProtocolCaller, status: TaskStatus, protocol_version
 
 def _question(wait: Wait) -> dict[str, Any]:
     assert wait.question
-    question: dict[str, Any] = {"question_id": wait.id, "question": wording.of_question(wait)}
+    question: dict[str, Any] = {"question_id": wait.id, "question": descriptions.of_question(wait)}
     if wait.question.choices:
         question["choices"] = list(wait.question.choices)
     elif wait.answer_schema:

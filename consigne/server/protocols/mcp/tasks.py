@@ -1,4 +1,4 @@
-"""The Tasks extension. The SDK has the hooks for an extension, but not this one's messages."""
+"""MCP's Tasks extension, by which a client polls a task. The SDK does not define its messages, so this does."""
 
 from collections.abc import Awaitable, Callable
 from typing import Any
@@ -12,10 +12,10 @@ from consigne.engine.clock import to_datetime
 from consigne.engine.errors import ErrorCode, Refusal, invalid
 from consigne.engine.reads.task_status import TaskStatus
 from consigne.models.values import TaskState
-from consigne.server.protocols import wording
+from consigne.server.protocols import descriptions
 from consigne.server.protocols.caller import ProtocolCaller
 from consigne.server.protocols.mcp import forms, results
-from consigne.server.protocols.typed_text import as_typed
+from consigne.server.protocols.typed_text import parsed_if_needed
 
 EXTENSION = "io.modelcontextprotocol/tasks"
 _SHORTEST_POLL_MS, _LONGEST_POLL_MS = 1, 5000
@@ -37,18 +37,19 @@ class TaskResult(types.Result):
 
 
 def is_declared(context: ServerRequestContext[Any]) -> bool:
+    """Whether the client says that it supports the extension."""
     capabilities = context.session.client_capabilities
     return capabilities is not None and EXTENSION in (capabilities.extensions or {})
 
 
-def handle_of(caller: ProtocolCaller, status: TaskStatus, progress: str | None = None) -> dict[str, Any]:
+def fields_of(caller: ProtocolCaller, status: TaskStatus, progress: str | None = None) -> dict[str, Any]:
     """The fields that every message about a task has. A task that has just changed is polled more often."""
     task = status.task
     shortest_poll_ms = _HOLD_MS if status.questions else _SHORTEST_POLL_MS  # A poll is not held for an answer.
     return {
         "taskId": task.id,
         "status": _status_name(status),
-        "statusMessage": wording.of_status(status, progress)[:_STATUS_MESSAGE_LENGTH],
+        "statusMessage": descriptions.of_status(status, progress)[:_STATUS_MESSAGE_LENGTH],
         "createdAt": to_datetime(task.created_at).isoformat(),
         "lastUpdatedAt": to_datetime(task.changed_at).isoformat(),
         "ttlMs": None,
@@ -72,10 +73,10 @@ async def _get(caller: ProtocolCaller, context: ServerRequestContext[Any], param
     status = await caller.statuses.of(params.task_id)
     if (hold_ms := _HOLD_MS - _quiet_ms(caller, status)) > 0:
         status = await caller.wait(status, min(hold_ms, _HOLD_MS) / 1000)
-    if caller.lapsed:
-        raise MCPError(types.INVALID_REQUEST, caller.lapsed, {"code": "UNAUTHENTICATED"})
+    if caller.sign_out_reason:
+        raise MCPError(types.INVALID_REQUEST, caller.sign_out_reason, {"code": "UNAUTHENTICATED"})
     progress = None if status.needs_viewer else await caller.statuses.latest_progress(status.task)
-    detailed = handle_of(caller, status, progress)
+    detailed = fields_of(caller, status, progress)
     if detailed["status"] == "completed":
         result = await results.of_status(caller, status, context.protocol_version)
         detailed["result"] = result.model_dump(mode="json", by_alias=True, exclude_none=True)
@@ -98,7 +99,7 @@ async def _update(caller: ProtocolCaller, context: ServerRequestContext[Any], pa
             continue
         if (answer := forms.answer_in(response.content or {}, wait)) is None:
             raise invalid("inputResponses", "The response's content lacks the field `answer`.")
-        answer = as_typed(answer, wait.answer_schema, caller.settings.max_json_depth)
+        answer = parsed_if_needed(answer, wait.answer_schema, caller.settings.max_json_depth)
         await caller.engine.answer_question(wait.id, answer, viewer=caller.viewer)
     return {}
 

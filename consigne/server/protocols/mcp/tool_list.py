@@ -1,50 +1,23 @@
 """The tools that a caller is offered. None of them gives an approval or a verdict: those are for people."""
 
 import re
-from typing import Any, TypeVar
+from typing import Any
 
 import mcp_types as types
 from mcp.server import ServerRequestContext
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from consigne.engine import encoding
-from consigne.engine.errors import invalid
 from consigne.engine.input import schemas
 from consigne.models import Agent, ids
-from consigne.server.protocols import wording
+from consigne.server.protocols import descriptions
 from consigne.server.protocols.caller import ProtocolCaller
+from consigne.server.protocols.mcp.arguments import Answer, Cancel, Check, Start
 from consigne.server.protocols.mcp.results import ANSWER, CANCEL, CHECK
 
 _NAME_LENGTH = 64
 _NOT_IN_A_NAME = re.compile(r"[^A-Za-z0-9_-]")
 """The specification also allows dots, but the APIs of several models refuse a whole list of tools for one."""
 
-
-class Arguments(BaseModel):
-    model_config = ConfigDict(extra="forbid")
-
-
-class Start(Arguments):
-    request: str = Field("", description="What the agent is to do, with all that it needs to know.")
-    input: Any = None
-
-
-class Check(Arguments):
-    task_id: str = Field("", description="Leave it out to list your latest tasks.")
-
-
-class Answer(Arguments):
-    task_id: str
-    question_id: str
-    answer: Any = Field(description="Text, one of the question's choices, or a value that fits its answer_schema.")
-
-
-class Cancel(Arguments):
-    task_id: str
-    reason: str = ""
-
-
-A = TypeVar("A", bound=Arguments)
 
 _TASK_TOOLS = [
     types.Tool(
@@ -83,22 +56,6 @@ def name_of(agent: Agent) -> str:
     return name[: _NAME_LENGTH - len(suffix)] + suffix
 
 
-def parsed(model: type[A], arguments: dict[str, Any] | None) -> A:
-    """Models often send null for an argument that they mean to leave out."""
-    fields = model.model_fields
-    given = {
-        name: value
-        for name, value in (arguments or {}).items()
-        if value is not None or name not in fields or fields[name].is_required()
-    }
-    try:
-        return model.model_validate(given)
-    except ValidationError as error:
-        first = error.errors()[0]
-        name = str(first["loc"][0])[:100]
-        raise invalid(name, f"`{name}`: {first['msg']}. The tool's arguments are: {', '.join(fields)}.") from None
-
-
 def _tool_of(agent: Agent) -> types.Tool:
     properties: dict[str, Any] = {
         "request": {"type": "string", "description": Start.model_fields["request"].description}
@@ -110,4 +67,6 @@ def _tool_of(agent: Agent) -> types.Tool:
             schema["$defs"] = definitions  # A reference starts from the root of the whole schema.
         if schemas.misfit(agent.input_schema, "{}"):
             schema["required"] = ["request", "input"]
-    return types.Tool(name=name_of(agent), title=agent.name, description=wording.of_agent(agent), input_schema=schema)
+    return types.Tool(
+        name=name_of(agent), title=agent.name, description=descriptions.of_agent(agent), input_schema=schema
+    )

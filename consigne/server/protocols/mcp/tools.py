@@ -12,13 +12,13 @@ from consigne.engine.errors import Refusal, invalid, not_found
 from consigne.engine.input.filters import TaskFilter
 from consigne.engine.input.types import NewTask
 from consigne.engine.reads.task_status import TaskStatus
-from consigne.models import Agent, Wait, ids
+from consigne.models import Agent
 from consigne.models.db.database import DatabaseError
 from consigne.models.values import WaitKind
 from consigne.server.protocols.caller import ProtocolCaller
-from consigne.server.protocols.mcp import results, tasks, tool_list
+from consigne.server.protocols.mcp import arguments, results, tasks, tool_list
 from consigne.server.protocols.mcp.results import ANSWER, CANCEL, CHECK
-from consigne.server.protocols.typed_text import as_typed
+from consigne.server.protocols.typed_text import parsed_if_needed
 
 _IDEMPOTENCY_KEY = "consigne/idempotencyKey"
 _LATEST_TASKS = 20
@@ -31,20 +31,20 @@ async def call_tool(
     """A refusal is an error result and not a protocol error, so that the model reads it and can correct its call."""
     try:
         if params.name == CHECK:
-            task_id = tool_list.parsed(tool_list.Check, params.arguments).task_id.strip()
+            task_id = arguments.parsed(arguments.Check, params.arguments).task_id.strip()
             if not task_id:
                 return await _latest_tasks(caller)
             status = await caller.statuses.of(task_id)
         elif params.name == ANSWER:
-            status = await _answer(caller, tool_list.parsed(tool_list.Answer, params.arguments))
+            status = await _answer(caller, arguments.parsed(arguments.Answer, params.arguments))
         elif params.name == CANCEL:
-            cancel = tool_list.parsed(tool_list.Cancel, params.arguments)
+            cancel = arguments.parsed(arguments.Cancel, params.arguments)
             task = await caller.engine.cancel_task(cancel.task_id.strip(), cancel.reason or None, viewer=caller.viewer)
             status = await caller.statuses.of(task.id)
         else:
             status = await _start(caller, params)
             if tasks.is_declared(context):
-                return {"resultType": "task", **tasks.handle_of(caller, status)}
+                return {"resultType": "task", **tasks.fields_of(caller, status)}
         status = await _wait(caller, context, status)
     except Refusal as refusal:
         return results.error(refusal.message)
@@ -53,18 +53,18 @@ async def call_tool(
     except DatabaseError as error:
         return results.error(f"{error} The task {status.task.id} is stored. Call {CHECK} for it later.")
     if params.name == CANCEL:
-        result.is_error = False
+        result.is_error = False  # A cancelled task is what this call asked for.
     return result
 
 
 async def _start(caller: ProtocolCaller, params: types.CallToolRequestParams) -> TaskStatus:
     agent = await _agent_of(caller, params.name)
-    arguments = tool_list.parsed(tool_list.Start, params.arguments)
+    given = arguments.parsed(arguments.Start, params.arguments)
     key = (params.meta or {}).get(_IDEMPOTENCY_KEY)
     if not isinstance(key, str | None):
         raise invalid("idempotencyKey", f"`{_IDEMPOTENCY_KEY}` must be a string.")
-    input = as_typed(arguments.input, agent.input_schema, caller.settings.max_json_depth)
-    new = NewTask(agent.name, arguments.request, input=input, idempotency_key=key)
+    input = parsed_if_needed(given.input, agent.input_schema, caller.settings.max_json_depth)
+    new = NewTask(agent.name, given.request, input=input, idempotency_key=key)
     return await caller.statuses.of_created(await caller.engine.create_task(new, viewer=caller.viewer))
 
 
@@ -77,13 +77,12 @@ async def _agent_of(caller: ProtocolCaller, tool_name: str) -> Agent:
     raise MCPError(types.INVALID_PARAMS, f"This token is offered no tool named {tool_name[:200]!r}.")
 
 
-async def _answer(caller: ProtocolCaller, given: tool_list.Answer) -> TaskStatus:
-    task, wait = await caller.reads.task(given.task_id.strip()), await caller.reads.get(Wait, given.question_id.strip())
-    if task is None:
+async def _answer(caller: ProtocolCaller, given: arguments.Answer) -> TaskStatus:
+    if (task := await caller.reads.task(given.task_id.strip())) is None:
         raise not_found("task")
-    if wait is None or ids.tree_of(wait.id) != ids.tree_of(task.id) or not caller.statuses.is_question_for_viewer(wait):
+    if (wait := await caller.question_in(task.id, given.question_id.strip())) is None:
         raise not_found("question for you in this task")
-    answer = as_typed(given.answer, wait.answer_schema, caller.settings.max_json_depth)
+    answer = parsed_if_needed(given.answer, wait.answer_schema, caller.settings.max_json_depth)
     await caller.engine.answer_question(wait.id, answer, viewer=caller.viewer)
     return await caller.statuses.of(task.id)
 

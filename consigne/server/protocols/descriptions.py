@@ -1,10 +1,10 @@
-"""A task's status in words, for a person or a model on the other side."""
+"""Describes agents, questions and tasks in words, for the person or the model behind a client."""
 
 from consigne.engine.reads.task_status import TaskStatus
 from consigne.models import Agent, Wait
 from consigne.models.values import TaskState
 
-_WAITS_TOLD = 10
+_WAITS_LISTED = 10
 
 
 def of_agent(agent: Agent) -> str:
@@ -30,7 +30,7 @@ def of_status(status: TaskStatus, progress: str | None = None) -> str:
     if status.questions:
         return "The task waits for your answer."
     lines = [f"The task is {task.state.lower()}."]
-    lines += [f"{wait.reason} It resumes when: {wait.resumes_when}" for wait in status.other_waits[:_WAITS_TOLD]]
-    if (untold := len(status.other_waits) - _WAITS_TOLD) > 0:
-        lines.append(f"It has {untold} more waits.")
+    lines += [f"{wait.reason} It resumes when: {wait.resumes_when}" for wait in status.other_waits[:_WAITS_LISTED]]
+    if (unlisted := len(status.other_waits) - _WAITS_LISTED) > 0:
+        lines.append(f"It has {unlisted} more waits.")
     return "\n".join([*lines, f"Latest progress: {progress}"] if progress else lines)

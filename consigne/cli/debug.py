@@ -2,37 +2,26 @@
 
 import typer
 
-from consigne.cli.connecting import Session, Target
 from consigne.cli.exits import CommandError, Exit
+from consigne.cli.lookups import calls_of
+from consigne.cli.target import Session, Target
 from consigne.cli.text import inert, one_line
 from consigne.client.inputs import Json
 
-_TASK = """query ($id: ID!, $after: String) {
-  viewer { role }
-  task(id: $id) {
-    title state failure { code message traceback }
-    calls(first: 20, after: $after) {
-      pageInfo { hasNextPage endCursor }
-      nodes { id tool state error prompt { role text tool } }
-    }
-  }
-}"""
+_TASK = "query ($id: ID!) { viewer { role } task(id: $id) { title state failure { code message traceback } } }"
+_CALL_FIELDS = "id tool state error prompt { role text tool }"
+_CALLS_PER_PAGE = 20
+"""Prompts can be long, and a reply has a limit."""
 
 
 def debug(target: Target, task_id: str) -> Exit:
     async def command(session: Session) -> Exit:
-        after = None
-        while True:
-            data = await session.client.query(_TASK, id=task_id, after=after)
-            if (task := data["task"]) is None:
-                raise CommandError("There is no such task.")
-            if after is None:
-                typer.secho(f"{one_line(task['title'])} ({task['state'].lower()})", bold=True)
-            for call in task["calls"]["nodes"]:
-                _print_call(call)
-            if not task["calls"]["pageInfo"]["hasNextPage"]:
-                break
-            after = task["calls"]["pageInfo"]["endCursor"]
+        data = await session.client.query(_TASK, id=task_id)
+        if (task := data["task"]) is None:
+            raise CommandError("There is no such task.")
+        typer.secho(f"{one_line(task['title'])} ({task['state'].lower()})", bold=True)
+        async for call in calls_of(session.client, task_id, _CALL_FIELDS, _CALLS_PER_PAGE):
+            _print_call(call)
         if failure := task["failure"]:
             typer.secho(inert(f"{failure['code']}: {failure['message']}"), fg="red")
             typer.echo(inert(failure["traceback"] or ""), nl=False)

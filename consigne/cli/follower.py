@@ -5,8 +5,8 @@ import contextlib
 from datetime import UTC, datetime, timedelta
 
 from consigne.cli import prompts
-from consigne.cli.connecting import Session
 from consigne.cli.exits import CommandError
+from consigne.cli.target import Session
 from consigne.client import Client, events
 from consigne.client.results import DeliveryStatus, Task, Wait
 
@@ -34,13 +34,13 @@ class Follower:
         self._task_id = task_id
         self._terminal = session.terminal
         self._cursor: str | None = None
-        self._plans: set[str] = set()
-        self._runs: dict[str, int] = {}
+        self._plans_shown: set[str] = set()
+        self._run_of_output: dict[str, int] = {}
         self._to_ask: asyncio.Queue[Wait] = asyncio.Queue()
         self._closed: dict[str, asyncio.Future[None]] = {}
         """For each wait in `_to_ask` that is still open, a future that is done once it closes."""
         self._delays_shown: set[str] = set()
-        self._delivery_news = asyncio.Event()
+        self._check_deliveries = asyncio.Event()
 
     async def follow(self) -> Task:
         """The task once it is finished, or once it needs a reply that nobody is left to give.
@@ -63,7 +63,7 @@ class Follower:
                 self._show(event)
                 self._cursor = event.cursor
                 if self._delays_shown:
-                    self._delivery_news.set()
+                    self._check_deliveries.set()
             # It may have been retried since its events ended.
             if (task := await fetch_task(self._client, self._task_id)).finished_at:
                 return task
@@ -71,8 +71,8 @@ class Follower:
     async def _watch_deliveries(self) -> Task:
         """Returns the task once nothing is left but deliveries that are delayed for long."""
         while True:
-            await self._delivery_news.wait()
-            self._delivery_news.clear()
+            await self._check_deliveries.wait()
+            self._check_deliveries.clear()
             task = await fetch_task(self._client, self._task_id)
             files = task.outcome.files if task.outcome and not task.waits else []
             pending = [each for file in files for each in file.deliveries if each.state == "PENDING"]
@@ -88,8 +88,8 @@ class Follower:
                 speaker = "" if own else f"{event.task.agent.name}: "
                 say(f"{share:>4}  {speaker}{event.text}", dim=not own)
             case events.OutputChunk():
-                if self._runs.setdefault(event.output_id, event.run) != event.run:
-                    self._runs[event.output_id] = event.run
+                if self._run_of_output.setdefault(event.output_id, event.run) != event.run:
+                    self._run_of_output[event.output_id] = event.run
                     say("      That text was cut short, and starts again.", dim=True)
                 self._terminal.stream(event)
             case events.StateChanged() if event.task.id == self._task_id and event.state in _STATES:
@@ -99,8 +99,8 @@ class Follower:
                 say(f"      Asked {delegation.delegate.name}: {delegation.contribution}", dim=True)
             case events.TaskAmended():
                 say(f"      Amended: {event.amendment.text}", fg="cyan")
-            case events.PlanChanged() if event.plan.id not in self._plans:
-                self._plans.add(event.plan.id)
+            case events.PlanChanged() if event.plan.id not in self._plans_shown:
+                self._plans_shown.add(event.plan.id)
                 steps = (f"\n{number}. {step.title}" for number, step in enumerate(event.plan.steps, 1))
                 say(f"Plan:{''.join(steps)}", fg="cyan")
             case events.DeliveryChanged() if (delivery := event.delivery).state == "PENDING" and delivery.error:

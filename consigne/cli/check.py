@@ -9,7 +9,7 @@ import uvloop
 from consigne import logs
 from consigne.cli import results
 from consigne.cli.exits import CommandError, Exit
-from consigne.cli.loading import Setup, load_settings
+from consigne.cli.setup import Setup, load_settings
 from consigne.cli.text import inert, task_count
 from consigne.engine.check.findings import Disturbance
 from consigne.engine.check.report import Group, Report

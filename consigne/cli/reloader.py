@@ -11,7 +11,7 @@ import typer
 import watchfiles
 
 from consigne.cli.exits import CommandError
-from consigne.cli.loading import Setup
+from consigne.cli.setup import Setup
 from consigne.cli.text import one_line
 
 _STOP_SECONDS = 60

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from consigne.cli.discovery import local_server, local_servers
 from consigne.cli.exits import CommandError, Exit
-from consigne.cli.loading import Setup, load_settings
+from consigne.cli.setup import Setup, load_settings
 from consigne.cli.terminal import Terminal
 from consigne.client import Client, ClientError, Refusal, Unauthenticated
 from consigne.client.connection import base_url
@@ -25,11 +25,13 @@ class Session:
     client: Client
     terminal: Terminal
     url: str | None
-    """The server's. None if the engine is in this process, and so lives only as long as the command."""
+    """The server's address. None if the engine is in this process, and so lives only as long as the command."""
 
 
 @dataclass(frozen=True)
 class Target:
+    """The options that say where a command runs: on a server, or on an engine in this process."""
+
     url: str | None
     token: str | None
     setup: Setup
@@ -70,7 +72,7 @@ class Target:
             return self._remote(_base_url(self.url))
         elif server := local_server():
             return self._remote(server.url)
-        return self._embedded(work, create)
+        return self._in_this_process(work, create)
 
     def watch_command(self, task_id: str) -> str:
         return self.command("watch", task_id)
@@ -102,7 +104,7 @@ class Target:
             yield Session(client, terminal, url)
 
     @asynccontextmanager
-    async def _embedded(self, work: bool, create: bool) -> AsyncIterator[Session]:
+    async def _in_this_process(self, work: bool, create: bool) -> AsyncIterator[Session]:
         from consigne import logs
         from consigne.app import App
         from consigne.cli.embedded import private_server

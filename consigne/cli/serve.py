@@ -15,7 +15,7 @@ from consigne.app import App
 from consigne.cli import COLLECTOR_THRESHOLDS
 from consigne.cli.discovery import announced
 from consigne.cli.exits import CommandError
-from consigne.cli.loading import Setup, load_settings
+from consigne.cli.setup import Setup, load_settings
 from consigne.credentials import read_token
 from consigne.models.db.database import DatabaseError
 from consigne.settings import Settings

@@ -1,9 +1,9 @@
 """`fork`: starts a new task from another's journal."""
 
 from consigne.cli import results
-from consigne.cli.connecting import Session, Target
 from consigne.cli.exits import Exit
 from consigne.cli.lookups import find_call
+from consigne.cli.target import Session, Target
 
 
 def run(target: Target, task_id: str, from_call: str | None, *, as_json: bool) -> Exit:

@@ -4,11 +4,11 @@ import asyncio
 from pathlib import Path
 
 from consigne.cli import results
-from consigne.cli.connecting import Session, Target
 from consigne.cli.exits import CommandError, Exit
-from consigne.cli.filters import members
-from consigne.cli.following import Follower, fetch_task
-from consigne.cli.saving import save_file
+from consigne.cli.filters import enum_names
+from consigne.cli.follower import Follower, fetch_task
+from consigne.cli.saved_files import save_file
+from consigne.cli.target import Session, Target
 from consigne.client.inputs import Json
 
 _APPROVALS = ("PLAN", "EFFECTS", "DELIVERY", "OUTCOME")
@@ -17,7 +17,7 @@ _APPROVALS = ("PLAN", "EFFECTS", "DELIVERY", "OUTCOME")
 def contract(approvals: list[str], destinations: list[str]) -> Json:
     pairs = (destination.partition(":") for destination in destinations)
     return {
-        "approvals": members("--approve", approvals, _APPROVALS),
+        "approvals": enum_names("--approve", approvals, _APPROVALS),
         "deliver_to": [{"transport": transport, "to": to or None} for transport, _, to in pairs],
     }
 
