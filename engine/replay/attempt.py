@@ -58,7 +58,7 @@ async def start(run: Run, claim: Claim, make_context: Callable[[Run, task_input.
     variables = copy_context()
     variables.run(files.current.set, run.readable_files)
     foreign_io.watch()
-    run.loop.start_timer = partial(timers.elapse, run)
+    run.loop.start_timer = partial(timers.start, run)
     run.main = run.loop.create_task(agent_main.main(run, context), context=variables)
     attention = run.attention
     run.main.add_done_callback(lambda _: attention.set())

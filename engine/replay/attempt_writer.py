@@ -169,8 +169,10 @@ class AttemptWriter:
     ) -> Wait:
         return await self._commit(0, waits.ask, slot, question, schema, addressee, timeout, complaint)
 
-    async def sleep(self, slot: Slot, duration: int | None, until: int = 0, retry: str | None = None) -> Wait:
-        return await self._commit(0, waits.sleep, slot, duration, until, retry)
+    async def sleep(
+        self, slot: Slot, duration: int | None, until: int = 0, retry: str | None = None, since: int | None = None
+    ) -> Wait:
+        return await self._commit(0, waits.sleep, slot, duration, until, retry, since)
 
     async def wait_for_signal(self, slot: Slot, name: str, schema: str | None, timeout: int | None) -> Wait:
         return await self._commit(0, signals.wait_for, slot, name, schema, timeout)

@@ -85,6 +85,11 @@ class Journal:
         await db.read_rest([entry for entry in entries if entry.proposed_arguments], "arguments")
         for entry in entries:
             self._take_in(entry)
+        # A call that a timeout cut off has no turn, so only the restarted timer shows that its outcome may change.
+        if restarted := [wait.since for wait in waits if wait.superseded and wait.kind is WaitKind.DEADLINE]:
+            since = min(restarted)
+            redone = (entry.id for entry in entries if entry.started_at >= since or entry.id == self.first_redone_id)
+            self.first_redone_id = next(redone, None)
         self._position = int(entries[-1].id[-6:], 16) if entries else 0
         # A wait may have closed during these reads. The run is told of that only once, so its copy wins.
         self.waits = {wait.slot: wait for wait in waits} | self.waits

@@ -57,6 +57,8 @@ _SLICE_SECONDS = 0.002
 """How long the loop runs before it lets the host loop do other things."""
 _PATIENT_ROUNDS = 2000
 """A branch that polls with `sleep(0)` never comes to rest, so after this many rounds it gets a result anyway."""
+_Elapse = Callable[[], Coroutine[Any, Any, None]]
+"""Returns when a timer is to fire."""
 _MOST_CANCELLATIONS = 1000
 """A discarded branch that catches this many cancellations is never run again."""
 _uncancellable: list[asyncio.Task[Any]] = []
@@ -69,7 +71,7 @@ class RunLoop(asyncio.AbstractEventLoop):
         self.task_id = task_id
         self.host = asyncio.get_running_loop()
         self.branches: set[asyncio.Task[Any]] = set()
-        self.start_timer: Callable[[float], Coroutine[Any, Any, None]] | None = None
+        self.start_timer: Callable[[float], _Elapse] | None = None
         """Gives a coroutine that returns when a timer of that many seconds is to fire."""
         self.fault: RunFault | None = None
         """The first rule of replay that was broken. It fails the task even if agent code caught it."""
@@ -290,9 +292,9 @@ class RunLoop(asyncio.AbstractEventLoop):
     def _close_generator(self, generator: AsyncGenerator[Any, Any]) -> None:
         self.call_soon_threadsafe(self.create_task, generator.aclose())
 
-    async def _fire(self, timer: asyncio.TimerHandle, seconds: float) -> None:
-        if self.start_timer:
-            await self.start_timer(seconds)
+    async def _fire(self, timer: asyncio.TimerHandle, elapse: _Elapse) -> None:
+        if not self._closed:
+            await elapse()
             self._timers.pop(id(timer), None)
             self.advance_time(timer.when())
             self._ready.append(timer)
@@ -317,8 +319,8 @@ class RunLoop(asyncio.AbstractEventLoop):
         if delay <= 0:
             self._ready.append(timer)
             self._schedule()
-        elif delay < math.inf:
-            self._timers[id(timer)] = self.create_task(self._fire(timer, float(delay)))
+        elif delay < math.inf and self.start_timer:
+            self._timers[id(timer)] = self.create_task(self._fire(timer, self.start_timer(float(delay))))
         return timer
 
     def call_at(self, when: float, callback: Any, *args: Any, context: Context | None = None) -> Any:  # type: ignore[override]

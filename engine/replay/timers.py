@@ -4,6 +4,10 @@ A timer that fires is journalled, and one that is soon cancelled leaves no trace
 memory. A long one is a DEADLINE wait, which holds no worker.
 """
 
+from collections.abc import Callable, Coroutine
+from functools import partial
+from typing import Any
+
 from consigne.engine import encoding
 from consigne.engine.clock import micros_of
 from consigne.engine.replay import notes
@@ -12,11 +16,17 @@ from consigne.engine.replay.run import Run
 from consigne.models.values import EntryKind
 
 LONG_SECONDS = 1.0
+NOTE_NAME = "timer"
 
 
-async def elapse(run: Run, seconds: float) -> None:
+def start(run: Run, seconds: float) -> Callable[[], Coroutine[Any, Any, None]]:
+    """Notes the time at once, so that the journal shows which calls began while the timer was running."""
+    return partial(_elapse, run, seconds, run.store.clock.now())
+
+
+async def _elapse(run: Run, seconds: float, since: int) -> None:
     """Returns when it is the timer's turn to fire."""
-    journal, until = run.journal, run.store.clock.now() + micros_of(seconds)
+    journal, until = run.journal, since + micros_of(seconds)
     slot = journal.next_slot(encoding.fingerprint("timer", _recognisable_length(seconds)))
     slot, entry = journal.reach(journal.entries, slot)
     slot, wait = journal.reach(journal.waits, slot)
@@ -24,13 +34,13 @@ async def elapse(run: Run, seconds: float) -> None:
         await run.catch_up()
         if seconds < LONG_SECONDS:
             await run.sleep_briefly(seconds, Reason.TIMER)
-            entry = notes.record(run, slot, EntryKind.NOTE, "timer")
+            entry = notes.record(run, slot, EntryKind.NOTE, NOTE_NAME, started_at=since)
         else:
             await _worth_recording(run)
     if entry:
         await notes.hand_over(run, entry)
     else:
-        await run.see(await run.wait(slot, lambda slot: run.writer.sleep(slot, None, until)))
+        await run.see(await run.wait(slot, lambda slot: run.writer.sleep(slot, None, until, since=since)))
     journal.last_timer_id = journal.last_seen_id
 
 

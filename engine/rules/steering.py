@@ -1,6 +1,7 @@
 """Pause, resume, cancel and retry."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from consigne.engine import encoding
 from consigne.engine.auth.permissions import Permission
@@ -20,6 +21,8 @@ class Redo:
     attempts: dict[str, int]
     """For each task that made one of them, the number of its attempts when its journal was read."""
     note: str
+    timer_ids: tuple[str, ...] = ()
+    """The waits and notes of the timers that start again, because one of those calls began while they ran."""
 
 
 def _own_pause(task: Task) -> bool:
@@ -160,6 +163,11 @@ def _redo(tx: Transaction, viewer: Viewer, redo: Redo) -> bool:
             entry.superseded = True
         else:
             entry.turn, entry.escaped = None, True
+    timer_ids = [id for id in redo.timer_ids if ids.task_of(id) in tasks]
+    for model in (Wait, Entry):
+        timers: list[Any] = tx.all(model, [id for id in timer_ids if ids.kind_of(id) == model.KIND])
+        for timer in timers:
+            timer.superseded = True
     for task in tasks.values():
         task.retries += 1
         task.crashes, task.ready = 0, True

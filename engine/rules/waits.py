@@ -161,12 +161,18 @@ def _named(wait: Wait) -> str:
     return f"“{wait.question.text[:200]}”" if wait.addressee in (None, wait.owner) else "a question for a reviewer"
 
 
-def sleep(tx: Transaction, lease: Lease, slot: Slot, duration: int | None, until: int, retry: str | None) -> Wait:
-    """For a duration, or else until a time. `retry` is the error of the call that is to be tried again then."""
+def sleep(
+    tx: Transaction, lease: Lease, slot: Slot, duration: int | None, until: int, retry: str | None, since: int | None
+) -> Wait:
+    """For a duration, or else until a time. `retry` is the error of the call that is to be tried again then.
+
+    `since` is when the timer started, for one that is recorded only later.
+    """
     task = prove_uninterrupted(tx, lease, records=True)
     until = deadline(tx, duration) or min(max(until, 0), LATEST)
     kind, reason = (WaitKind.RETRY, retry) if retry else (WaitKind.DEADLINE, "The agent is waiting for a set time.")
     wait = open_wait(tx, task, slot, kind, reason, f"It is {spoken(until)}.", until=until)
+    wait.since = min(wait.since, since or wait.since)
     close_if_due(tx, wait.id)
     return wait
 
