@@ -4,8 +4,12 @@ import asyncio
 import threading
 from collections import Counter
 from contextlib import suppress
+from typing import Any
 
-from consigne import App, Context, Effect, Outcome
+from pydantic_ai import Agent, BinaryContent, ModelResponse, TextPart, Tool, ToolCallPart
+from pydantic_ai.models.function import FunctionModel
+
+from consigne import App, Context, Effect, Outcome, ai
 
 app = App()
 
@@ -52,6 +56,25 @@ def meet_in_thread(count: int) -> bool:
 @app.agent()
 async def echo(ctx: Context) -> str:
     return "Done"
+
+
+for _length in 64, 65:
+    app.agent(name="n" * _length)(echo)
+
+
+@app.agent(input_type=list[Any])
+async def typed(ctx: Context) -> str:
+    return "Done"
+
+
+@app.agent()
+async def failer(ctx: Context) -> str:
+    raise ValueError("x" * int(ctx.request))
+
+
+@app.transport(name="bin")
+async def discard(file, to) -> str:
+    return "Discarded"
 
 
 @app.agent()
@@ -110,3 +133,42 @@ async def waiter(ctx: Context) -> Outcome:
     _runs[ctx.request] += 1
     await ctx.wait_for_signal("go")
     return Outcome.synthesis("Done", data=_runs[ctx.request] == 1)
+
+
+# Agents whose scripted models report what they were shown
+
+
+def _register(name, reply, **options):
+    """`reply` gets the parts of all the messages so far and the tools' names, and gives the response's one part."""
+
+    async def respond(messages, info):
+        parts = [part for message in messages for part in message.parts]
+        return ModelResponse([reply(parts, [tool.name for tool in info.function_tools])])
+
+    ai.register(app, Agent(FunctionModel(respond), name=name, **options), stream=False)
+
+
+def _results(parts):
+    return [part.content for part in parts if part.part_kind in ("tool-return", "retry-prompt")]
+
+
+def _view(parts, tools):
+    if not (results := _results(parts)):
+        return ToolCallPart("read_file", {"name": "scan.png"})
+    shown = results[0]
+    return TextPart(f"{len(shown.data)} bytes" if isinstance(shown, BinaryContent) else str(shown))
+
+
+def _recall(parts, tools):
+    if not (results := _results(parts)):
+        return ToolCallPart("fill", {"size": int(parts[-1].content)})
+    return TextPart(str(results[0].count("#")))
+
+
+async def fill(size: int) -> str:
+    return "#" * size
+
+
+_register("viewer", _view, toolsets=[ai.task_tools("read_file")])
+_register("lister", lambda parts, tools: TextPart(" ".join(tools)), tools=[Tool(fill, name="t" * n) for n in (64, 65)])
+_register("recaller", _recall, tools=[fill])

@@ -81,11 +81,15 @@ async def input_items(user, count):
 # HTTP and sockets
 
 
-def _padded(message, size):
+def padded(message, size):
     """The message as JSON of that size, with words in place of PADDING."""
     text = json.dumps(message)
     room = size - len(text) + len("PADDING")
     return text.replace("PADDING", ("word " * (room // 5 + 1))[:room])
+
+
+def nested(levels):
+    return json.loads("[" * levels + "]" * levels)
 
 
 _LONG_REQUEST = {"query": CREATE, "variables": {"input": {"agent": "echo", "request": "PADDING"}}}
@@ -93,13 +97,13 @@ _LONG_REQUEST = {"query": CREATE, "variables": {"input": {"agent": "echo", "requ
 
 @case(8 * MIB, "CONSIGNE_MAX_BODY_BYTES")
 async def body_bytes(user, size):
-    await user.post("/graphql", _padded(_LONG_REQUEST, size))
+    await user.post("/graphql", padded(_LONG_REQUEST, size))
 
 
 @case(100, "CONSIGNE_MAX_JSON_DEPTH")
 async def json_depth(user, depth):
     """The request, its variables and the task's fields are the first three levels."""
-    await user.create(input=json.loads("[" * (depth - 3) + "]" * (depth - 3)))
+    await user.create(input=nested(depth - 3))
 
 
 @case(256 * MIB, "CONSIGNE_MAX_FILE_BYTES", builds_up=True)
@@ -131,12 +135,12 @@ def _sign_in(user, **more):
 @case(8 * MIB, "CONSIGNE_MAX_SOCKET_MESSAGE_BYTES")
 async def socket_message_bytes(user, size):
     message = {"type": "subscribe", "id": "1", "payload": _LONG_REQUEST}
-    await _exchange(user, [json.dumps(_sign_in(user)), _padded(message, size)])
+    await _exchange(user, [json.dumps(_sign_in(user)), padded(message, size)])
 
 
 @case(64 << 10, "65,536")
 async def socket_message_before_sign_in(user, size):
-    await _exchange(user, [_padded(_sign_in(user, note="PADDING"), size)])
+    await _exchange(user, [padded(_sign_in(user, note="PADDING"), size)])
 
 
 @case(1000, "CONSIGNE_MAX_SOCKET_SUBSCRIPTIONS", builds_up=True)
@@ -147,12 +151,40 @@ async def socket_subscriptions(user, count):
     await _exchange(user, map(json.dumps, [_sign_in(user), *messages]))
 
 
+async def _persist_and_recall_the_first(user, queries):
+    hashes = [hashlib.sha256(query.encode()).hexdigest() for query in queries]
+    extensions = [{"persistedQuery": {"version": 1, "sha256Hash": digest}} for digest in hashes]
+    for query, extension in zip(queries, extensions, strict=True):
+        await user.post("/graphql", json.dumps({"query": query, "extensions": extension}))
+    await user.post("/graphql", json.dumps({"extensions": extensions[0]}))
+
+
 @case(100_000, "PersistedQueryNotFound")
 async def persisted_query_characters(user, length):
-    query = "{ __typename }".ljust(length)
-    extensions = {"persistedQuery": {"version": 1, "sha256Hash": hashlib.sha256(query.encode()).hexdigest()}}
-    await user.post("/graphql", json.dumps({"query": query, "extensions": extensions}))
-    await user.post("/graphql", json.dumps({"extensions": extensions}))
+    await _persist_and_recall_the_first(user, ["{ __typename }".ljust(length)])
+
+
+@case(4_000_000, "PersistedQueryNotFound", margin=40_000, builds_up=True)
+async def persisted_characters_in_all(user, length):
+    queries = [f"{{ __typename }} #{uuid4()}".ljust(40_000) for _ in range(length // 40_000)]
+    await _persist_and_recall_the_first(user, queries)
+
+
+@case(50, "reset", builds_up=True)
+async def missed_turns(user, count):
+    message, socket = {"conversationId": uuid4().hex, "agent": "echo", "text": "Go"}, await user.api.socket()
+    follow = "subscription($id: String!, $at: String) { conversationChanged(id: $id, after: $at) { reset cursor } }"
+
+    async def turn():
+        await user.finish([await user.say(**message)], socket)
+
+    await turn()
+    cursor = (await socket.ask(follow, id=message["conversationId"]))["cursor"]
+    await socket.stop()
+    for _ in range(count):
+        await turn()
+    if (await socket.ask(follow, id=message["conversationId"], at=cursor))["reset"]:
+        raise PastLimit("The reader was reset.")
 
 
 @case(100_000, "100,000")
@@ -176,6 +208,28 @@ async def key_characters(user, length):
 @case(500, "500")
 async def file_name_characters(user, length):
     await user.create(files=[{"name": "é" * length, "text": "Content"}])
+
+
+@case(500, "500")
+async def address_characters(user, length):
+    contract = {"deliverTo": [{"transport": "bin", "to": "é" * length}]}
+    await user.finish([await user.create("writer", 1, contract=contract)])
+
+
+@case(500, "500")
+async def conversation_id_characters(user, length):
+    await user.create(conversation={"id": "é" * length, "messages": []})
+
+
+@case(500, "500")
+async def signal_name_characters(user, length):
+    signal = "mutation($id: ID!, $name: String!) { taskSignal(id: $id, name: $name) { userErrors { message } } }"
+    await user.ask(signal, id=await user.create("waiter", uuid4()), name="é" * length)
+
+
+@case(10_000, "10,000")
+async def usage_groups(user, count):
+    await user.ask("query($count: Int!) { usage(groupBy: [AGENT], limit: $count) { hasMore } }", count=count)
 
 
 @case(1000, "1,000")
@@ -255,6 +309,43 @@ async def tree_tasks(user, count):
 @case(100_000, "CONSIGNE_MAX_CALLS", builds_up=True)
 async def calls(user, count):
     await user.run("results", f"{count} 1")
+
+
+@case(16_000, "cut", margin=2000)
+async def traceback_characters(user, length):
+    """The frames take some of them."""
+    await (await user.api.socket()).until(id := await user.create("failer", length - 1000))
+    task = await user.ask("query($id: ID!) { task(id: $id) { failure { traceback } } }", id=id)
+    traceback = task["failure"]["traceback"]
+    if "characters left out]" in traceback and len(traceback) < 16_100:
+        raise PastLimit("The traceback was cut.")
+
+
+# What a model is shown. Each agent's outcome is what its model was given.
+
+
+@case(20_000_000, "20,000,000", builds_up=True)
+async def image_bytes(user, size):
+    upload = await user.post("/files", b"\x89PNG\r\n\x1a\n".ljust(size, b"\0"))
+    shown = await user.summary(
+        await user.create("viewer", files=[{"name": "scan.png", "uploadId": upload["uploadId"]}])
+    )
+    if shown != f"{size} bytes":
+        raise PastLimit(shown)
+
+
+@case(64, "shortened")
+async def model_tool_name_characters(user, length):
+    if "t" * length not in (await user.summary(await user.create("lister"))).split():
+        raise PastLimit("The name was shortened.")
+
+
+@case(8000, "cut")
+async def earlier_result_characters(user, length):
+    message = {"conversationId": uuid4().hex, "agent": "recaller", "text": str(length)}
+    await user.finish([await user.say(**message)])
+    if await user.summary(await user.say(**message)) != str(length):
+        raise PastLimit("The result was cut.")
 
 
 # Limits past which work is only delayed. All the tasks have to complete.

@@ -9,6 +9,7 @@ import psutil
 import uvloop
 
 from benchmarks.databases import databases
+from benchmarks.limits import protocol_cases  # noqa: F401 (it adds its cases)
 from benchmarks.limits.cases import CASES
 from benchmarks.limits.user import PastLimit, User
 from benchmarks.systems.api import serving

@@ -5,6 +5,7 @@ import json
 from benchmarks.systems.api import CREATE
 
 _FINISHED = "subscription($id: ID!) { taskChanged(taskId: $id) { state outcome { data } failure { message } } }"
+_SEND = "mutation($input: MessageSendInput!) { messageSend(input: $input) { task { id } userErrors { message } } }"
 
 
 class PastLimit(Exception):
@@ -33,9 +34,19 @@ class User:
     async def create(self, agent="echo", request="Go", **fields):
         return (await self.ask(CREATE, input={"agent": agent, "request": str(request), **fields}))["task"]["id"]
 
-    async def finish(self, ids):
+    async def say(self, **message):
+        """The id of the turn that the message starts."""
+        return (await self.ask(_SEND, input=message))["task"]["id"]
+
+    async def summary(self, id):
+        await self.finish([id])
+        return (await self.ask("query($id: ID!) { task(id: $id) { outcome { summary } } }", id=id))["outcome"][
+            "summary"
+        ]
+
+    async def finish(self, ids, socket=None):
         """The data of these tasks' outcomes."""
-        socket, data = await self.api.socket(), []
+        socket, data = socket or await self.api.socket(), []
         for id in ids:
             task = await socket.ask(_FINISHED, id=id)
             while task["state"] not in ("COMPLETED", "FAILED"):

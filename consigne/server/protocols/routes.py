@@ -27,7 +27,7 @@ async def mcp(service: Service, request: Request) -> Response:
             raise
         challenge = f'Bearer resource_metadata="{base_url(request)}{MCP_SIGN_IN_PATH}"'
         return wire.failure(401, "UNAUTHENTICATED", str(error), {"www-authenticate": challenge})
-    return endpoint.McpResponse(caller)  # type: ignore[no-any-return]
+    return await endpoint.respond(caller)  # type: ignore[no-any-return]
 
 
 async def mcp_sign_in(service: Service, request: Request) -> Response:

@@ -39,7 +39,9 @@ async def test_tokens_origins_and_limits_are_checked(api, path):
     listed = {"origin": "https://app.example"}
     assert (await post(**listed)).headers["access-control-allow-origin"] == "https://app.example"
     assert (await post(authorization="", cookie="user=ada", **listed)).status_code == 401
-    assert (await post(b" " * (2 << 20))).status_code == 413
+    too_large = await post(b" " * (2 << 20))
+    assert too_large.status_code == 413 and "CONSIGNE_MAX_BODY_BYTES" in too_large.text
+    assert "CONSIGNE_MAX_JSON_DEPTH" in (await post(b"[" * 101 + b"]" * 101)).json()["error"]["message"]
     for broken in (b"{", b"[" * 5000, b"\xff"):
         assert (await post(broken)).json()["error"]["code"] == -32700
     assert (await post(b"[]")).json()["error"]["code"] in (-32600, -32602)

@@ -7,12 +7,13 @@ from typing import Any
 from mcp import MCPError
 from mcp.server import Server, ServerRequestContext
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
-from mcp_types import INTERNAL_ERROR, INVALID_PARAMS
-from starlette.responses import Response
-from starlette.types import Receive, Scope, Send
+from mcp_types import INTERNAL_ERROR, INVALID_PARAMS, PARSE_ERROR
+from starlette.responses import JSONResponse, Response
+from starlette.types import Message, Receive, Scope, Send
 
 from consigne.engine.errors import Refusal
 from consigne.models.db.database import DatabaseError
+from consigne.server import large_requests, wire
 from consigne.server.protocols.caller import ProtocolCaller
 from consigne.server.protocols.mcp import resources, results, tasks, tool_list, tools
 
@@ -55,12 +56,29 @@ for _method, _handle in tasks.METHODS:
     _server.add_method(_method, _handler(_handle))
 
 
-class McpResponse(Response):
-    def __init__(self, caller: ProtocolCaller) -> None:
+async def respond(caller: ProtocolCaller) -> Response:
+    """Applies the server's limits first, since the SDK has none on nesting and does not name the one on size."""
+    settings = caller.settings
+    chunks = wire.body_of(caller.request, "the request", "max_body_bytes", settings.max_body_bytes)
+    body = b"".join([chunk async for chunk in chunks])
+    try:
+        await large_requests.parsed(len(body), lambda: wire.parse_json(body, "The body", settings.max_json_depth))
+    except Refusal as refusal:
+        error = {"code": PARSE_ERROR, "message": refusal.message}
+        return JSONResponse({"jsonrpc": "2.0", "id": None, "error": error}, status_code=400)
+    return _SdkResponse(caller, body)
+
+
+class _SdkResponse(Response):
+    def __init__(self, caller: ProtocolCaller, body: bytes) -> None:
         self._caller = caller
+        self._unread: list[Message] = [{"type": "http.request", "body": body}]
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def receive_body_first() -> Message:
+            return self._unread.pop() if self._unread else await receive()
+
         limit = self._caller.settings.max_body_bytes
         manager = StreamableHTTPSessionManager(_server, stateless=True, max_request_body_size=limit)
         async with manager.run():
-            await manager.handle_request({**scope, _CALLER: self._caller}, receive, send)
+            await manager.handle_request({**scope, _CALLER: self._caller}, receive_body_first, send)
