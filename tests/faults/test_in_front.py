@@ -20,9 +20,9 @@ from consigne.models import Task
 from consigne.testing import TestEngine
 from tests.faults.audit import Snapshot
 from tests.support.client import Client
+from tests.support.pages import blocks
 from tests.support.ports import free_port
 from tests.support.postgres import unprivileged
-from tests.support.processes import ROOT
 from tests.support.world import World
 
 
@@ -83,7 +83,7 @@ async def test_two_engines_work_behind_pgbouncer_in_transaction_mode(pooled_url,
 
 async def test_every_path_works_behind_nginx_under_a_prefix_as_the_docs_set_it_up(serve):
     server, port = serve(root_path="/consigne"), free_port()
-    (location,) = re.findall(r"```nginx\n(.*?)```", (ROOT / "docs/operations.md").read_text(), re.S)
+    (location,) = blocks("operations.md", "nginx")
     folders = "".join(f"{kind}_temp_path {kind};" for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
     site = f"server {{ listen 127.0.0.1:{port}; {location.replace('8000', str(server.port))} }}"
     configuration = f"daemon off; pid pid; events {{}} http {{ access_log off; {folders} {site} }}"

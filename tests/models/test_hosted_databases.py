@@ -2,7 +2,6 @@
 
 import os
 import socket
-import subprocess
 
 import pytest
 import trustme
@@ -14,7 +13,7 @@ from consigne.models.db.database import DatabaseError
 from consigne.models.db.opening import open_database
 from consigne.testing import TestEngine
 from tests.support.postgres import unprivileged
-from tests.support.processes import CONSIGNE, environment
+from tests.support.processes import ROOT, run_consigne
 
 app = App()
 
@@ -86,7 +85,7 @@ async def test_a_role_that_cannot_change_tables_works_once_their_owner_has_migra
     limited = url.replace("postgres@", f"{name}_app@")
     with pytest.raises(DatabaseError, match="Run `consigne migrate`"):
         await open_database(limited)
-    done = subprocess.run([*CONSIGNE, "migrate", "--db", url], env=environment(), capture_output=True, text=True)
+    done = run_consigne(ROOT, "migrate", "--db", url)
     assert "0001_initial" in done.stdout, done.stderr
     assert await runs_a_task(limited)
     async with TestEngine(app, url) as engine:  # The owner may read more of the server, yet finds the same database.

@@ -30,7 +30,7 @@ from consigne.testing import TestEngine
 from tests.faults.audit import Snapshot
 from tests.support.client import until
 from tests.support.postgres import binaries
-from tests.support.processes import CONSIGNE, environment
+from tests.support.processes import ROOT, run_consigne
 from tests.support.world import World
 
 SENT = Contract(deliver_to=(Destination("post"),))
@@ -80,8 +80,7 @@ def back_up(db_url, take_backup):
 
 
 def restored(url, *arguments):
-    command = [*CONSIGNE, "restored", "--db", url, *arguments]
-    return subprocess.run(command, env=environment(), capture_output=True, text=True)
+    return run_consigne(ROOT, "restored", "--db", url, *arguments)
 
 
 async def tell_the_truth(engine, world):

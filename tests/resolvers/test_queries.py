@@ -8,7 +8,7 @@ from consigne.models import Task
 from consigne.resolvers.listing import matching
 from consigne.schema.enums import TaskState
 from tests.resolvers.graph_world import admin_of, populate
-from tests.support.processes import ROOT
+from tests.support.pages import blocks
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
 
@@ -229,7 +229,7 @@ async def test_bad_ids_and_cursors_get_errors_that_name_the_cause(world):
 
 
 async def test_the_examples_in_the_docs_run(world):
-    examples = re.findall(r"```graphql\n(.*?)```", (ROOT / "docs/api.md").read_text(), re.DOTALL)
+    examples = blocks("api.md", "graphql")
     dana = await world.admin.mint("dana")
     created = (await dana.query(examples[0], agent="asker"))["taskCreate"]
     assert created["userErrors"] == []

@@ -18,8 +18,9 @@ from strawberry.extensions.tracing import OpenTelemetryExtension
 from consigne import NewTask
 from consigne.models import Task
 from consigne.resolvers.api import schema as plain_schema
-from tests.server.agents import CHANGED, CREATE, EVENTS, PROGRESS, app, examples, heard, sse, sse_events, start
+from tests.server.agents import CHANGED, CREATE, EVENTS, PROGRESS, app, heard, sse, sse_events, start
 from tests.support.client import Client, until
+from tests.support.pages import blocks
 
 ECHO = {"agent": "echo", "request": "Hello", "input": {"a": [1, None]}}
 
@@ -172,7 +173,7 @@ async def test_the_documented_examples_run(tmp_path, monkeypatch, capsys):
     monkeypatch.setenv("CONSIGNE_DB", str(tmp_path / "consigne.db"))
     monkeypatch.setenv("CONSIGNE_TOKEN", "secret")
     names = {}
-    for example in examples("extending.md", "python"):
+    for example in blocks("extending.md", "python"):
         exec(example, names)
     await names["show_viewer"]("secret")
     await names["show_failures"]()

@@ -3,12 +3,10 @@
 import asyncio
 import gc
 import json
-import re
 from collections import Counter
 
 from consigne import Context, Effect, Outcome
 from consigne.builtin import app
-from tests.support.processes import ROOT
 
 APP = "tests.server.agents:app"
 
@@ -107,8 +105,3 @@ def sse_events(text):
         dict(line.split(":", 1) for line in block.splitlines()) for block in text.split("\n\n") if "event:" in block
     ]
     return [(event["event"].strip(), json.loads(event["data"] or "null")) for event in events]
-
-
-def examples(page, language):
-    text = (ROOT / "docs" / page).read_text()
-    return re.findall(rf"```{language}\n(.*?)```", text, re.DOTALL)

@@ -3,8 +3,9 @@
 from starlette.applications import Starlette
 from starlette.routing import Mount
 
-from tests.server.agents import app, examples
+from tests.server.agents import app
+from tests.support.pages import blocks
 
 alone = app.asgi()
 without_lifespan = Starlette(routes=[Mount("/agents", alone)])
-exec(examples("http.md", "python")[0])  # Defines `site`, which hands the lifespan over.
+exec(blocks("http.md", "python")[0])  # Defines `site`, which hands the lifespan over.

@@ -10,8 +10,9 @@ import pytest
 import websockets
 from websockets import ConnectionClosed, InvalidStatus
 
-from tests.server.agents import APP, CHANGED, CREATE, examples, heard, sse, sse_events, start
+from tests.server.agents import APP, CHANGED, CREATE, heard, sse, sse_events, start
 from tests.support.client import until
+from tests.support.pages import blocks
 
 VIEWER = "{ viewer { role } }"
 ADMIN = {"data": {"viewer": {"role": "ADMIN"}}}
@@ -296,14 +297,14 @@ async def test_the_examples_in_graphiql_run_as_they_are(api):
 async def test_the_examples_in_the_docs_run(server, api, tmp_path):
     task_id = await api.create("echo", "Documented")
     variables = {"id": task_id, "after": (await api.finished(task_id, "cursor"))["cursor"]}
-    for example in examples("subscriptions.md", "graphql"):
+    for example in blocks("subscriptions.md", "graphql"):
         async with api.subscribe(example, **variables) as results:
             assert await anext(results)
-    minting, revoking = examples("access.md", "graphql")
+    minting, revoking = blocks("access.md", "graphql")
     await api.mutate(revoking, tokenId=(await api.mutate(minting, id=task_id))["id"])
 
     (tmp_path / "report.pdf").write_bytes(b"%PDF")
     env = {"PATH": os.environ["PATH"], "URL": server.url, "TOKEN": server.token, "TASK": task_id}
-    commands = examples("access.md", "sh") + examples("http.md", "sh")
+    commands = blocks("access.md", "sh") + blocks("http.md", "sh")
     for command, expected in zip(commands, ["ADMIN", "Documented", "uploadId"], strict=True):
         assert expected in subprocess.check_output(command, shell=True, cwd=tmp_path, env=env, text=True, timeout=30)

@@ -7,6 +7,7 @@ import pytest
 from consigne import App
 from consigne.engine.clock import Clock
 from consigne.testing import TestEngine
+from tests.support.world import World
 
 
 @pytest.fixture
@@ -38,3 +39,10 @@ def start_both(request, start):
     """Like `start`, and the test runs twice: with waiting runs kept in memory, and with each resumption a replay."""
     kept = 256 if request.param == "parked" else 0
     return lambda other_app=None, **settings: start(other_app, **{"max_suspended_runs": kept} | settings)
+
+
+@pytest.fixture
+def world():
+    """See `World`. A folder whose `engine` is to run its agents defines an `app` fixture that gives `world.app`."""
+    yield (world := World())
+    world.release.set()

@@ -1,15 +1,12 @@
-"""Shows that a refused operation changed nothing."""
+"""Checks that an operation is refused, and that it changed nothing."""
+
+from contextlib import contextmanager
 
 import pytest
 
 from consigne import Refusal, models
 
-_TABLES = [
-    model
-    for model in vars(models).values()
-    if isinstance(model, type) and issubclass(model, models.Row) and not model._meta.abstract
-    if model is not models.Process
-]
+_TABLES = [model for model in models.ALL_TABLES if model is not models.Process]
 
 
 async def everything(engine):
@@ -20,9 +17,15 @@ async def everything(engine):
 async def refused(engine, operation, code):
     """Awaits the operation on a settled engine, and returns its refusal, which must have left every row as it was."""
     before = await everything(engine)
-    with pytest.raises(Refusal) as caught:
+    with raises_refusal(code) as caught:
         await operation
     await engine.settle()
-    assert caught.value.code == code, caught.value.message
     assert await everything(engine) == before
     return caught.value
+
+
+@contextmanager
+def raises_refusal(code, match=None):
+    with pytest.raises(Refusal, match=match) as caught:
+        yield caught
+    assert caught.value.code == code, caught.value.message

@@ -1,4 +1,9 @@
-"""An agent that follows a script, and the outside world that it acts on."""
+"""An agent that follows a script, and the outside world that it acts on.
+
+A script is the task's input: a list of steps. A step is one of the words in `STEPS`, whose effects are named after
+their place in the script, or a list that `steps.py` builds. `scripted` takes amendments, `rigid` does not, and
+`opaque` cannot be replayed.
+"""
 
 import asyncio
 from contextlib import suppress
@@ -18,6 +23,7 @@ from consigne import (
 STEPS = "pay", "pay_unheard", "pay_unheard_caught", "miss", "upsert", "look", "ask", "signal", "sleep", "spend"
 STEPS += "phase", "plan", "file", "trip"
 FORKS = "child", "careful_child", "together"
+LINGERING = "linger", "linger_in_thread", "linger_reading_in_thread"
 TOKENS = {"spend": 3, "phase": 5}
 
 
@@ -44,6 +50,36 @@ def declare(world):
         if trips and world.first_time(tag):
             raise Rejected("Not yet.")
         return tag
+
+    async def work(name: str, usage: dict, hold: bool) -> None:
+        if usage:
+            await current_call().record_usage(**usage)
+        world.done.append(name)
+        if hold:
+            await world.gates[name].wait()
+        if name == "mishap":
+            raise OSError("the line went dead")
+
+    async def linger() -> str:
+        await current_call().record_usage(tokens=3)
+        world.entered.set()
+        while not world.release.is_set():
+            await asyncio.sleep(0.005)
+        await current_call().record_usage(tokens=4)
+        world.done.append("lingered")
+        return "lingered"
+
+    def block() -> str:
+        world.entered.set()
+        world.release.wait(60)
+        world.done.append("lingered")
+        return "lingered"
+
+    app.tool("read", effect=Effect.READ, retries=0)(work)
+    app.tool("act")(work)
+    app.tool("linger")(linger)
+    app.tool("linger_in_thread")(block)
+    app.tool("linger_reading_in_thread", effect=Effect.READ)(block)
 
     @app.transport()
     async def post(file, to):
@@ -85,19 +121,42 @@ def declare(world):
                 await ctx.set_plan([tag])
             case "file":
                 files.append(await ctx.write_file(f"{tag}.txt", tag))
+            case "fail":
+                raise ValueError("no good")
+            case ["use", usage]:
+                await ctx.record_usage(**usage)
+            case ["ask", question, addressee]:
+                await ctx.ask(question, addressee=addressee)
+            case ["write", name]:
+                await ctx.write_file(name, f"Text of {name}")
+            case ["phase", name, reservation, script]:
+                async with ctx.phase(name, **reservation):
+                    await follow(ctx, script, tag, files)
+            case ["series", script]:
+                await follow(ctx, script, tag, files)
+            case ["once amended", script, before]:
+                await follow(ctx, script if ctx.amendments else before, tag, files)
             case ["together", script]:
                 await asyncio.gather(*(follow(ctx, [one], f"{tag}-{n}", files) for n, one in enumerate(script)))
-            case [fork, script]:
-                child = await ctx.delegate("scripted", tag, input=script)
+            case ["child" | "careful_child" as fork, script, *name]:
+                child = await ctx.delegate("scripted", name[0] if name else tag, input=script)
                 with suppress(*[DelegationFailed] * (fork == "careful_child")):
                     await child.outcome()
+            case [tool, *arguments]:
+                await ctx.call(app.registry.tools[tool], *arguments)
+            case _:
+                raise AssertionError(f"There is no step {step!r}.")
 
-    @app.agent(amendable=True)
     async def scripted(ctx):
         # A child's tags come from its parent, so a second child for one delegation would repeat them.
         files, place = [], ctx.request if ctx.request.startswith("task_") else ctx.task_id
-        await follow(ctx, ctx.input or ["pay"], place, files)
-        return Outcome.synthesis(f"Revision {len(ctx.amendments) + 1}", files=files, follow_ups=[FollowUp("Again")])
+        await follow(ctx, ["pay"] if ctx.input is None else ctx.input, place, files)
+        summary, brief = f"Revision {len(ctx.amendments) + 1}", ctx.brief if ctx.amendments else None
+        return Outcome.synthesis(summary, data=brief, files=files, follow_ups=[FollowUp("Again")])
+
+    app.agent(amendable=True)(scripted)
+    app.agent("rigid")(scripted)
+    app.agent("opaque", amendable=True, resumable=False)(scripted)
 
 
 def tokens_of(script):

@@ -1,11 +1,6 @@
-"""Ways to look at a task under way, and to put an operation exactly between two of the engine's own."""
+"""Short ways to start a task on a `TestEngine`, to look at it and to reply to it."""
 
-import asyncio
-from contextlib import contextmanager
-
-import pytest
-
-from consigne import NewTask, Refusal
+from consigne import NewTask
 from consigne.models import Attempt, Event, LateReply
 from tests.support.client import until
 
@@ -25,6 +20,11 @@ async def begin(engine, agent, request="test", **fields):
 
 async def state(engine, task):
     return (await engine.get(task.id)).state
+
+
+async def settled_state(engine, task):
+    await engine.settle()
+    return await state(engine, task)
 
 
 async def summary(engine, task):
@@ -67,49 +67,8 @@ async def late_replies(engine, task):
     return await engine.db.select(LateReply, task_id=task.id, order="id")
 
 
-@contextmanager
-def refused(code, match=None):
-    with pytest.raises(Refusal, match=match) as caught:
-        yield caught
-    assert caught.value.code == code, caught.value.message
-
-
-class Latch:
-    """Holds the tools or agents that `await latch` until `open()`."""
-
-    def __init__(self):
-        self.entered = 0
-        self._open = asyncio.Event()
-
-    def __await__(self):
-        self.entered += 1
-        return self._open.wait().__await__()
-
-    async def reached(self, count=1):
-        await until(lambda: self.entered >= count)
-
-    def open(self):
-        self._open.set()
-
-
-class Held:
-    """Keeps the engine's next operation with that rule from the committer, and all that follow it in its attempt."""
-
-    def __init__(self, engine, rule):
-        self._committer = engine.store.committer
-        self._submit, self._rule, self._kept = self._committer.submit, rule, []
-        self._committer.submit = self._intercept
-
-    def _intercept(self, operation):
-        if operation.lane is self._kept[0].lane if self._kept else operation.rule is self._rule:
-            self._kept.append(operation)
-        else:
-            self._submit(operation)
-
-    async def reached(self):
-        await until(lambda: self._kept)
-
-    def release(self):
-        self._committer.submit = self._submit
-        for operation in self._kept:
-            self._submit(operation)
+async def deploy(engine, app):
+    """Restarts the engine with other code."""
+    engine.app = app
+    await engine.restart()
+    await engine.settle()

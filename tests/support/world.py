@@ -9,11 +9,11 @@ from tests.support import scripts
 
 
 class World:
-    """`declare(world)` adds tools and agents to `world.app`. The default is the `scripted` agent of `scripts.py`."""
+    """`world.app` has the `scripted` agent of `scripts.py`, and its tools. A test may add others."""
 
-    def __init__(self, declare=scripts.declare):
+    def __init__(self):
         self.app = App()
-        self.tools = {}
+        self.tools = self.app.registry.tools
         """Tools by name, for tests that call them from an agent of their own."""
         self.done = []
         """What the tools did, in order. A crash of the engine does not undo it."""
@@ -24,7 +24,7 @@ class World:
         self.entered, self.release = threading.Event(), threading.Event()
         """A lingering tool sets the first and waits for the second. It may run in a thread."""
         self._tried = set()
-        declare(self)
+        scripts.declare(self)
 
     @property
     def effects(self):

@@ -12,7 +12,9 @@ from consigne.engine.background import lease_keeper
 from consigne.engine.catalog import online_agents
 from consigne.engine.storage.batch import Operation
 from consigne.models import Attempt, Delivery, Tree, ids
-from tests.support.tasks import Latch, attempts, begin, call_states, reaches, until
+from tests.support.client import until
+from tests.support.latches import Latch
+from tests.support.tasks import attempts, begin, call_states, reaches
 
 LEASE = 30
 

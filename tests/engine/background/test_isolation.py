@@ -8,7 +8,9 @@ from consigne import Effect
 from consigne.engine.background.isolation import Isolation
 from consigne.engine.clock import Clock
 from consigne.models import Task
-from tests.support.tasks import Latch, begin, until
+from tests.support.client import until
+from tests.support.latches import Latch
+from tests.support.tasks import begin
 
 
 async def test_only_the_tasks_that_kill_the_process_fail(app, start):

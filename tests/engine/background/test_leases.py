@@ -7,9 +7,9 @@ import pytest
 from consigne import App, Effect, Rejected, Verification, current_call
 from consigne.engine.rules import attempts as attempt_rules
 from consigne.engine.rules import calls
+from tests.support.client import until
+from tests.support.latches import Held, Latch
 from tests.support.tasks import (
-    Held,
-    Latch,
     attempts,
     begin,
     call_states,
@@ -20,7 +20,6 @@ from tests.support.tasks import (
     respond,
     state,
     summary,
-    until,
 )
 
 

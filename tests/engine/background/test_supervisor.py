@@ -9,7 +9,8 @@ from consigne import Effect
 from consigne.engine.background import supervisor
 from consigne.engine.background.supervisor import Supervisor
 from consigne.models import Task, ids
-from tests.support.tasks import begin, reaches, until
+from tests.support.client import until
+from tests.support.tasks import begin, reaches
 
 
 def fault(*arguments):

@@ -12,7 +12,9 @@ from consigne.engine.calls.invoke import invoke
 from consigne.engine.errors import TimedOut
 from consigne.engine.sdk.current_call import CurrentCall, running_call
 from consigne.models import Delivery
-from tests.support.tasks import Latch, begin, call_states, reaches, until
+from tests.support.client import until
+from tests.support.latches import Latch
+from tests.support.tasks import begin, call_states, reaches
 
 
 def call(task_id, function, *args, timeout=60):

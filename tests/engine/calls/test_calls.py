@@ -9,19 +9,9 @@ from pydantic import SecretStr
 from consigne import Effect, EffectUnknown, Rejected, Verification, current_call
 from consigne.engine.calls import retry
 from consigne.engine.rules import calls
-from tests.support.tasks import (
-    Held,
-    Latch,
-    attempts,
-    begin,
-    call_states,
-    events,
-    kinds,
-    respond,
-    summary,
-    until,
-    wait_of,
-)
+from tests.support.client import until
+from tests.support.latches import Held, Latch
+from tests.support.tasks import attempts, begin, call_states, events, kinds, respond, summary, wait_of
 
 
 @pytest.fixture

@@ -5,7 +5,8 @@ import asyncio
 import pytest
 
 from consigne import ApprovalKind, Contract, Declined, Effect, NewAmendment, Rejected
-from tests.support.tasks import call_states, kinds, late_replies, refused, respond, state, summary, wait_of
+from tests.support.refusals import raises_refusal
+from tests.support.tasks import call_states, kinds, late_replies, respond, state, summary, wait_of
 
 
 def approving(*moments):
@@ -61,7 +62,7 @@ async def test_each_effect_is_approved_once_with_its_arguments_and_a_refusal_is_
     assert (first.approval.tool, first.approval.arguments, paid) == ("pay", {"amount": 5}, [])
     await engine.reply(first, True)
     await engine.reply(first, True)
-    with refused("WAIT_CLOSED"):
+    with raises_refusal("WAIT_CLOSED"):
         await engine.reply(first, False)
     await respond(engine, task, "APPROVAL", False, note="Once is enough")
     await engine.advance(1)
@@ -142,7 +143,7 @@ async def test_a_refused_outcome_that_cannot_be_amended_fails_for_good(app, star
 
     assert (await state(engine, task), (await engine.get(task.id)).failure.message) == ("FAILED", "No")
     assert await kinds(engine, task) == []
-    with refused("INVALID_STATE", "final"):
+    with raises_refusal("INVALID_STATE", "final"):
         await engine.retry_task(task.id)
 
 

@@ -8,7 +8,9 @@ from consigne import App, Effect, Rejected
 from consigne.engine.calls import permits
 from consigne.engine.input.call_limits import CallLimit
 from consigne.models import Task, Throttle, Wait
-from tests.support.tasks import Latch, begin, kinds, state, summary, until, wait_of
+from tests.support.client import until
+from tests.support.latches import Latch
+from tests.support.tasks import begin, kinds, state, summary, wait_of
 
 
 @pytest.fixture

@@ -7,19 +7,19 @@ import pytest
 from pydantic import BaseModel, field_validator
 
 from consigne import Effect, EffectUnknown, NewAmendment, Rejected, Verdict, Verification, current_call
+from tests.support.client import until
+from tests.support.latches import Latch
+from tests.support.refusals import raises_refusal
 from tests.support.tasks import (
-    Latch,
     begin,
     call_states,
     kinds,
     late_replies,
     questions,
     reaches,
-    refused,
     respond,
     state,
     summary,
-    until,
     wait_of,
 )
 
@@ -294,11 +294,11 @@ async def test_the_first_verdict_wins_and_must_fit_the_tools_result(app, start):
     engine = await start()
     task = await engine.submit("sender")
     (call,) = await engine.calls(task.id)
-    with refused("INVALID_INPUT", "does not fit"):
+    with raises_refusal("INVALID_INPUT", "does not fit"):
         await engine.verify_call(call.id, Verdict.HAPPENED, {"not": "text"})
     for _ in range(2):
         await engine.verify_call(call.id, Verdict.HAPPENED, "first")
-    with refused("WAIT_CLOSED"):
+    with raises_refusal("WAIT_CLOSED"):
         await engine.verify_call(call.id, Verdict.DID_NOT_HAPPEN)
     await engine.settle()
 

@@ -10,8 +10,9 @@ from consigne import App, Effect, Verification
 from consigne.models import ALL_TABLES, Task, Wait
 from consigne.models.db.database import DatabaseError
 from consigne.testing import TestEngine
+from tests.support.client import until
 from tests.support.processes import ROOT
-from tests.support.tasks import begin, events, kinds, respond, state, summary, until
+from tests.support.tasks import begin, deploy, events, kinds, respond, state, summary
 
 CHANGES = {
     "Change a tool's body, timeout or retries": "body",
@@ -113,11 +114,6 @@ async def waiting_order(engine):
     await respond(engine, task, "QUESTION", "Lyon")
     await respond(engine, task, "QUESTION", "sea")
     return task
-
-
-async def deploy(engine, app):
-    engine.app = app
-    await engine.restart()
 
 
 async def what_happened(engine, task):

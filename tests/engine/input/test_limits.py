@@ -6,7 +6,8 @@ import pytest
 
 from consigne import Effect, EffectUnknown, NewFile, Outcome, Rejected, Settings, Verification
 from consigne.models import File, Task
-from tests.support.tasks import call_states, events, refused, respond, summary, wait_of
+from tests.support.refusals import raises_refusal
+from tests.support.tasks import call_states, events, respond, summary, wait_of
 
 
 def test_the_default_limits():
@@ -58,7 +59,7 @@ async def test_each_limit_admits_its_full_measure_and_then_refuses_by_name(app, 
 
     limits = {"max_file_bytes": 10, "max_value_bytes": 200, "max_calls": 3, "max_tree_tasks": 5, "max_tree_depth": 2}
     engine = await start(max_suspended_runs=0, **limits)
-    with refused("TOO_LARGE", "CONSIGNE_MAX_FILE_BYTES"):
+    with raises_refusal("TOO_LARGE", "CONSIGNE_MAX_FILE_BYTES"):
         await engine.submit("idle", files=[NewFile("a", "x" * 11)])
     assert await engine.db.select(Task, owner="admin") == []
     task = await engine.submit("greedy")
@@ -88,7 +89,7 @@ async def test_a_result_that_cannot_be_stored_never_makes_its_call_run_again(app
     for kind in results:
         task = await engine.submit("sender", kind)
         assert "cannot be stored" in (await wait_of(engine, task, "VERIFICATION")).reason
-        with refused("INVALID_INPUT", "did happen"):
+        with raises_refusal("INVALID_INPUT", "did happen"):
             await respond(engine, task, "VERIFICATION", Verification(False))
         await respond(engine, task, "VERIFICATION", Verification(True, ["short"]))
         assert await summary(engine, task) == "['short']"

@@ -6,7 +6,9 @@ import pytest
 from tenacity import AsyncRetrying, retry_if_exception_type, wait_random
 
 from consigne import Effect, Rejected
-from tests.support.tasks import Latch, begin, events, kinds, respond, state, summary, until, wait_of
+from tests.support.client import until
+from tests.support.latches import Latch
+from tests.support.tasks import begin, events, kinds, respond, state, summary, wait_of
 
 DAY = 86_400
 

@@ -5,17 +5,9 @@ import asyncio
 import pytest
 
 from consigne import NewAmendment, Outcome, Rejected, Verification
-from tests.support.tasks import (
-    Latch,
-    begin,
-    call_states,
-    events,
-    reaches,
-    refused,
-    respond,
-    state,
-    summary,
-)
+from tests.support.latches import Latch
+from tests.support.refusals import raises_refusal
+from tests.support.tasks import begin, call_states, events, reaches, respond, state, summary
 
 
 def wrapper(app, latch):
@@ -62,7 +54,7 @@ async def test_once_started_it_takes_no_amendment_and_a_pause_waits_for_its_retu
     engine = await start()
     task = await begin(engine, "wrapper")
     await latch.reached()
-    with refused("AGENT_CANNOT_AMEND"):
+    with raises_refusal("AGENT_CANNOT_AMEND"):
         await engine.amend_task(task.id, NewAmendment(1, "More"))
     requested = await engine.pause_task(task.id)
     assert (requested.state, requested.paused_at) == ("RUNNING", None)

@@ -6,20 +6,10 @@ import pytest
 
 from consigne import Effect, EffectUnknown, Limits, NewAmendment, NewFile, Rejected, Verification, models
 from consigne.models import TreeRow
-from tests.support.tasks import (
-    Latch,
-    begin,
-    call_states,
-    events,
-    kinds,
-    reaches,
-    refused,
-    respond,
-    state,
-    summary,
-    until,
-    wait_of,
-)
+from tests.support.client import until
+from tests.support.latches import Latch
+from tests.support.refusals import raises_refusal
+from tests.support.tasks import begin, call_states, events, kinds, reaches, respond, state, summary, wait_of
 
 
 def family(app):
@@ -91,7 +81,7 @@ async def test_a_pause_covers_the_subtree_and_a_resume_leaves_a_descendants_own(
     assert await states(engine, root) == ["WAITING", "WAITING", "PAUSED"]
     await engine.pause_task(root.id)
     assert await states(engine, root) == ["PAUSED"] * 3
-    with refused("INVALID_STATE", "above"):
+    with raises_refusal("INVALID_STATE", "above"):
         await engine.resume_task(middle.id)
     await respond(engine, leaf, "QUESTION", "red")
     await engine.resume_task(root.id)
@@ -173,7 +163,7 @@ async def test_an_effect_that_a_cancel_cuts_short_is_unknown_and_must_be_verifie
         await engine.crash()
     await engine.settle()
     assert (await state(engine, task), await call_states(engine, task)) == ("CANCELLED", ["UNKNOWN"])
-    with refused("UNVERIFIED_EFFECT"):
+    with raises_refusal("UNVERIFIED_EFFECT"):
         await engine.delete_task(task.id)
     await respond(engine, task, "VERIFICATION", Verification(False))
 
@@ -235,7 +225,7 @@ async def test_a_retry_redoes_only_the_call_whose_error_escaped(app, start):
 
     assert (await summary(engine, task), ran) == ("fatal", ["first", "caught", "fatal", "fatal", "fatal"])
     assert (await engine.get(task.id)).failure is None
-    with refused("INVALID_STATE", "FAILED"):
+    with raises_refusal("INVALID_STATE", "FAILED"):
         await engine.retry_task(task.id)
 
 
@@ -266,7 +256,7 @@ async def test_a_retry_reopens_failed_descendants_and_those_that_their_failure_c
     _, failing, bystander, _ = await engine.children(task.id)
     await respond(engine, failing, "QUESTION", "kept")
     assert [each.state for each in await engine.children(task.id)] == ["COMPLETED", "FAILED", "CANCELLED", "CANCELLED"]
-    with refused("INVALID_STATE", "root"):
+    with raises_refusal("INVALID_STATE", "root"):
         await engine.retry_task(failing.id)
     broken = False
     await engine.retry_task(task.id)
@@ -322,10 +312,10 @@ async def test_deleting_erases_a_finished_tree_but_not_its_key_nor_content_that_
     engine = await start()
     fields = {"files": [NewFile("a.txt", "kept")], "idempotency_key": "k", "limits": Limits(tokens=5)}
     root, child = await lineage(engine, await engine.submit("parent", "1", **fields))
-    with refused("INVALID_STATE", "finished"):
+    with raises_refusal("INVALID_STATE", "finished"):
         await engine.delete_task(root.id)
     await respond(engine, child, "QUESTION", "red")
-    with refused("INVALID_STATE", "root"):
+    with raises_refusal("INVALID_STATE", "root"):
         await engine.delete_task(child.id)
     (file,) = await engine.db.select(models.File, task_id=root.id)
     other = await engine.submit("parent", "0", files=[NewFile("b.txt", file_id=file.id)])
@@ -338,7 +328,7 @@ async def test_deleting_erases_a_finished_tree_but_not_its_key_nor_content_that_
     left = {models.ids.root_of(row.id) for table in tables for row in await engine.db.select(table, id__gt="")}
     assert left == {other.id}
     assert await engine.read_file((await engine.db.select(models.File, task_id=other.id))[0].id) == b"kept"
-    with refused("NOT_FOUND", "deleted"):
+    with raises_refusal("NOT_FOUND", "deleted"):
         await engine.submit("parent", "1", **fields)
 
 

@@ -7,20 +7,10 @@ import pytest
 from consigne import WaitExpired
 from consigne.engine.rules import attempts, delegation, signals
 from consigne.models import Wait
-from tests.support.tasks import (
-    Held,
-    Latch,
-    begin,
-    kinds,
-    late_replies,
-    questions,
-    reaches,
-    refused,
-    state,
-    summary,
-    until,
-    wait_of,
-)
+from tests.support.client import until
+from tests.support.latches import Held, Latch
+from tests.support.refusals import raises_refusal
+from tests.support.tasks import begin, kinds, late_replies, questions, reaches, state, summary, wait_of
 
 
 @pytest.fixture(params=["parked", "cold", "two engines"])
@@ -98,7 +88,7 @@ async def test_an_answer_and_the_timeout(app, engines):
         if order != "timeout, not yet swept":
             await worker.settle()
         if order != "answer":
-            with refused("WAIT_CLOSED", "had run out"):
+            with raises_refusal("WAIT_CLOSED", "had run out"):
                 await server.answer_question(wait.id, "red")
         await server.resume_task(task.id)
         await worker.settle()
@@ -144,7 +134,7 @@ async def test_a_cancel_and_the_completion(app, engines):
     assert (task.state, task.outcome) == ("CANCELLED", None)
 
     task = await worker.submit("quick")
-    with refused("TASK_FINISHED"):
+    with raises_refusal("TASK_FINISHED"):
         await server.cancel_task(task.id)
     assert await summary(server, task) == "done"
 

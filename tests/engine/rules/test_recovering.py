@@ -7,7 +7,9 @@ import pytest
 
 from consigne import Contract, Destination, Effect, NewFile, Outcome, Rejected, Role, Verification, Viewer
 from consigne.models import Delivery, Entry, Event, Task, Wait
-from tests.support.tasks import Latch, begin, kinds, refused, respond, state, summary, wait_of
+from tests.support.latches import Latch
+from tests.support.refusals import raises_refusal
+from tests.support.tasks import begin, kinds, respond, state, summary, wait_of
 
 
 @pytest.fixture
@@ -181,31 +183,31 @@ async def test_what_cannot_be_redone_is_refused_with_the_cause(app, shop, start)
 
     engine = await start()
     done, waiting = await engine.submit("biller"), await engine.submit("biller", "wait")
-    with refused("INVALID_STATE", "Fork it instead"):
+    with raises_refusal("INVALID_STATE", "Fork it instead"):
         await engine.retry_task(done.id, reread_tool="price")
-    with refused("INVALID_INPUT", "not a READ tool"):
+    with raises_refusal("INVALID_INPUT", "not a READ tool"):
         await engine.retry_task(waiting.id, reread_tool="charge")
-    with refused("INVALID_INPUT", "no recorded call of a tool named 'prize'"):
+    with raises_refusal("INVALID_INPUT", "no recorded call of a tool named 'prize'"):
         await engine.retry_task(waiting.id, reread_tool="prize")
-    with refused("INVALID_STATE", "Nothing would run again"):
+    with raises_refusal("INVALID_STATE", "Nothing would run again"):
         await engine.retry_task(waiting.id, from_call=await call_of(engine, waiting, "charge"))
     for call_id in ("nonsense", await call_of(engine, done, "price")):
-        with refused("NOT_FOUND", "no such call in this task"):
+        with raises_refusal("NOT_FOUND", "no such call in this task"):
             await engine.retry_task(waiting.id, from_call=call_id)
-        with refused("NOT_FOUND", "no such call in this task"):
+        with raises_refusal("NOT_FOUND", "no such call in this task"):
             await engine.fork_task(waiting.id, call_id)
-    with refused("NOT_FOUND", "no such task"):
+    with raises_refusal("NOT_FOUND", "no such task"):
         await engine.fork_task(done.id, await call_of(engine, done, "price"), viewer=Viewer("eve", Role.MEMBER))
 
     shop.lost = True
-    with refused("UNVERIFIED_EFFECT"):
+    with raises_refusal("UNVERIFIED_EFFECT"):
         await forked(engine, await engine.submit("biller"), "price")
 
     running = await begin(engine, "busy")
     await latch.reached()
-    with refused("INVALID_STATE", "Pause it first"):
+    with raises_refusal("INVALID_STATE", "Pause it first"):
         await engine.retry_task(running.id, reread_tool="price")
-    with refused("INVALID_STATE", "Pause it first"):
+    with raises_refusal("INVALID_STATE", "Pause it first"):
         await engine.fork_task(running.id, await call_of(engine, running, "price"))
     latch.open()
     await engine.settle()
@@ -230,7 +232,7 @@ async def test_a_fork_of_a_completed_task_takes_identical_effects_and_asks_about
     other = await forked(engine, same, "price")
     wait = await wait_of(engine, other, "APPROVAL")
     assert (wait.approval.kind, shop.effects) == ("DIVERGENCE", ["greet", "charge 1"])
-    with refused("INVALID_STATE", "linked to this one by a fork"):
+    with raises_refusal("INVALID_STATE", "linked to this one by a fork"):
         await engine.delete_task(original.id)
     await engine.reply(wait, True)
 

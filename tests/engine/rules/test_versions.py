@@ -7,7 +7,9 @@ import pytest
 from consigne import App, NewAmendment, Role, Viewer
 from consigne.engine.auth.viewer import ADMIN
 from consigne.engine.reads import agent_versions
-from tests.support.tasks import Latch, begin, refused, respond, state, summary
+from tests.support.latches import Latch
+from tests.support.refusals import raises_refusal
+from tests.support.tasks import begin, deploy, respond, state, summary
 
 
 def deployment(*versions, sent=None, **options):
@@ -27,12 +29,6 @@ def deployment(*versions, sent=None, **options):
     for version in versions:
         declare(version)
     return app
-
-
-async def deploy(engine, app):
-    engine.app = app
-    await engine.restart()
-    await engine.settle()
 
 
 async def statuses(engine, viewer=ADMIN):
@@ -69,7 +65,7 @@ async def test_a_task_whose_version_is_gone_waits_until_it_is_upgraded(start):
     await engine.settle()
     assert (await summary(engine, task), sent) == ("2 yes", ["hello"])
     assert await statuses(engine) == [("2", True, True, 0)]
-    with refused("TASK_FINISHED"):
+    with raises_refusal("TASK_FINISHED"):
         await engine.upgrade_task(task.id)
 
 
@@ -102,7 +98,7 @@ async def test_an_upgrade_replaces_a_run_that_is_in_memory_or_in_a_call(start):
     new = await start(build("1", "2"))
     for task in (parked, running):
         await old.upgrade_task(task.id)
-    with refused("INVALID_STATE", "already runs clerk with version 2"):
+    with raises_refusal("INVALID_STATE", "already runs clerk with version 2"):
         await old.upgrade_task(parked.id)
     latch.open()
     await old.settle()
@@ -134,7 +130,7 @@ async def test_an_upgrade_is_refused_if_the_input_no_longer_fits(start):
     task = await engine.submit("clerk")
     await deploy(engine, deployment("2", input_type=Order))
 
-    with refused("INVALID_STATE", "input does not fit clerk with version 2"):
+    with raises_refusal("INVALID_STATE", "input does not fit clerk with version 2"):
         await engine.upgrade_task(task.id)
     assert (await engine.amend_task(task.id, NewAmendment(1, "Its own version takes amendments."))).revision == 2
 

@@ -7,7 +7,9 @@ import pytest
 
 from consigne import ApprovalKind, Contract, DelegationFailed, FollowUp, Outcome, Rejected
 from consigne.models import Task, ids
-from tests.support.tasks import Latch, begin, kinds, reaches, refused, respond, state, summary, wait_of
+from tests.support.latches import Latch
+from tests.support.refusals import raises_refusal
+from tests.support.tasks import begin, kinds, reaches, respond, state, summary, wait_of
 
 
 async def test_a_parent_resumes_with_its_own_state_and_its_childs_outcome(app, start_both):
@@ -219,7 +221,7 @@ async def test_a_follow_up_starts_nothing_until_accepted_and_then_once(app, star
     assert len(await engine.db.select(Task, owner="admin")) == 2
     assert {(each.id, each.parent_id) for each in made} == {(made[0].id, None)}
     assert (await reaches(engine, made[0], "COMPLETED")).outcome.summary == "Archive it"
-    with refused("NOT_FOUND"):
+    with raises_refusal("NOT_FOUND"):
         await engine.accept_follow_up(ids.numbered("followup", task.id, 1))
 
 

@@ -7,14 +7,12 @@ from types import ModuleType, SimpleNamespace
 import pytest
 
 from consigne import NewFile, Verification
-from tests.support.pages import names_of
-from tests.support.processes import ROOT
+from tests.support.pages import blocks, names_of
 from tests.support.tasks import respond, summary
 
 
 def examples(page):
-    text = (ROOT / "docs" / page).read_text()
-    return "\n".join(re.findall(r"```python\n(.*?)```", text, re.DOTALL))
+    return "\n".join(blocks(page, "python"))
 
 
 @pytest.fixture

@@ -7,7 +7,10 @@ from pydantic import BaseModel
 
 from consigne import App, Contract, Message, NewFile, NewTask, Outcome, Role, Viewer
 from consigne.models import Task
-from tests.support.tasks import Latch, begin, kinds, reaches, refused, state, summary, until
+from tests.support.client import until
+from tests.support.latches import Latch
+from tests.support.refusals import raises_refusal
+from tests.support.tasks import begin, kinds, reaches, state, summary
 
 AWKWARD = "Ça va?\r\n\x00 日本語 שלום 🧑‍🚀 \\u0000 \\0 '; --  "
 
@@ -54,7 +57,7 @@ async def test_an_input_is_checked_at_creation_and_arrives_as_its_type(app, star
         return f"{type(ctx.input).__name__} {ctx.input.count}"
 
     engine = await start()
-    with refused("INVALID_INPUT", "count"):
+    with raises_refusal("INVALID_INPUT", "count"):
         await engine.submit("counter", input={"count": "many"})
     assert await summary(engine, await engine.submit("counter", input={"count": 3})) == "Order 3"
 
@@ -69,7 +72,7 @@ async def test_one_key_sent_at_once_to_two_servers_makes_one_task(app, start):
     made = await asyncio.gather(*(server.create_task(new) for server in servers * 10))
 
     assert len({task.id for task in made}) == len(await servers[0].db.select(Task, owner="admin")) == 1
-    with refused("IDEMPOTENCY_CONFLICT"):
+    with raises_refusal("IDEMPOTENCY_CONFLICT"):
         await servers[1].create_task(NewTask("idle", "twice", idempotency_key="k"))
     assert (await servers[0].create_task(new, viewer=Viewer("bob", Role.MEMBER))).id != made[0].id
 
@@ -94,7 +97,7 @@ async def test_a_known_agent_without_a_worker_is_offline_and_its_task_stays_queu
 
     await (await start()).running.stop()
     server = await start(App())
-    with refused("UNKNOWN_AGENT", "nobody"):
+    with raises_refusal("UNKNOWN_AGENT", "nobody"):
         await server.submit("nobody")
     task = await server.submit("absent")
     assert task.state == "QUEUED"

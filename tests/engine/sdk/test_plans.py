@@ -2,7 +2,8 @@
 
 from consigne import NewStep
 from consigne.models import Plan
-from tests.support.tasks import refused, respond, summary
+from tests.support.refusals import raises_refusal
+from tests.support.tasks import respond, summary
 
 
 async def versions(engine):
@@ -25,7 +26,7 @@ async def test_the_agent_sees_a_persons_edit_and_no_replay_undoes_it(app, start_
 
     engine = await start_both()
     task = await engine.submit("planner")
-    with refused("DEFINITION_CONFLICT"):
+    with raises_refusal("DEFINITION_CONFLICT"):
         await engine.edit_plan(task.id, 0, [NewStep("Stale")])
     await engine.edit_plan(task.id, 1, [NewStep("Write briefly", "step-2"), NewStep("Check")], "No sending")
     await respond(engine, task, "QUESTION", "yes")
@@ -36,7 +37,7 @@ async def test_the_agent_sees_a_persons_edit_and_no_replay_undoes_it(app, start_
         ("planner", "First idea"),
         ("admin", "No sending"),
     ]
-    with refused("TASK_FINISHED"):
+    with raises_refusal("TASK_FINISHED"):
         await engine.edit_plan(task.id, 2, [])
 
 

@@ -10,8 +10,10 @@ from consigne import Rejected, WaitExpired
 from consigne.engine.clock import to_datetime
 from consigne.models import Wait
 from tests.resolvers.graph_world import admin_on
+from tests.support.client import until
+from tests.support.latches import Latch
+from tests.support.refusals import raises_refusal
 from tests.support.tasks import (
-    Latch,
     attempts,
     begin,
     call_states,
@@ -20,11 +22,9 @@ from tests.support.tasks import (
     late_replies,
     questions,
     reaches,
-    refused,
     respond,
     state,
     summary,
-    until,
     wait_of,
 )
 
@@ -124,7 +124,7 @@ async def test_cancelling_a_branch_withdraws_its_wait(app, start_both):
     question = await wait_of(engine, task, "QUESTION")
     await engine.advance(10)
     assert await kinds(engine, task) == ["SIGNAL"]
-    with refused("WAIT_CLOSED", "no longer waits"):
+    with raises_refusal("WAIT_CLOSED", "no longer waits"):
         await engine.answer_question(question.id, "yes")
     await respond(engine, task, "SIGNAL", "over")
 
@@ -184,11 +184,11 @@ async def test_a_bad_answer_is_refused_and_the_question_stays_open(app, start_bo
     engine = await start_both()
     task = await engine.submit("asker")
     for bad in ("green", 1, None):
-        with refused("INVALID_INPUT", "Dark red, Blue"):
+        with raises_refusal("INVALID_INPUT", "Dark red, Blue"):
             await respond(engine, task, "QUESTION", bad)
     await respond(engine, task, "QUESTION", " dark RED\n")
     for bad in ({}, {"day": "soon"}, "2030-01-07"):
-        with refused("INVALID_INPUT"):
+        with raises_refusal("INVALID_INPUT"):
             await respond(engine, task, "QUESTION", bad)
     await respond(engine, task, "QUESTION", {"day": "2030-01-06"})
     assert "not at the weekend" in (await wait_of(engine, task, "QUESTION")).reason
@@ -215,7 +215,7 @@ async def test_the_first_answer_wins_and_a_late_one_leaves_the_result_as_it_was(
     engine = engines[0]
     finished = await reaches(engine, task, "COMPLETED")
     await engine.answer_question(wait.id, winner)
-    with refused("WAIT_CLOSED"):
+    with raises_refusal("WAIT_CLOSED"):
         await engine.answer_question(wait.id, "green")
 
     assert finished.outcome.summary == winner
@@ -299,12 +299,12 @@ async def test_signals_are_kept_and_consumed_once_in_order(app, start_both):
     for payload, key in [(1, "a"), (1, "a"), (2, None), (2, None)]:
         await engine.signal_task(task.id, "n", payload, idempotency_key=key)
     await respond(engine, task, "QUESTION", "yes")
-    with refused("INVALID_INPUT"):
+    with raises_refusal("INVALID_INPUT"):
         await respond(engine, task, "SIGNAL", "three")
     await respond(engine, task, "SIGNAL", 3)
 
     assert await summary(engine, task) == "[1, 2, 2, 3]"
-    with refused("TASK_FINISHED"):
+    with raises_refusal("TASK_FINISHED"):
         await engine.signal_task(task.id, "n", 4)
 
 

@@ -2,24 +2,11 @@ import pytest
 
 from consigne import Contract, Destination, Limits, NewAmendment, NewFile, Verification
 from consigne.models import Delivery, File, Wait
-from tests.engine.rules.budgets.steps import (
-    account,
-    act,
-    ask,
-    both,
-    child,
-    kinds,
-    phase,
-    read,
-    run,
-    start,
-    state,
-    tokens,
-    tokens_become,
-    use,
-)
+from tests.engine.rules.budgets.accounts import account, run, start, tokens, tokens_become
 from tests.support.client import until
 from tests.support.refusals import refused
+from tests.support.steps import act, ask, both, child, phase, read, use
+from tests.support.tasks import kinds, settled_state
 
 
 async def overrun(engine, world, dimension, steps):
@@ -44,7 +31,7 @@ async def test_a_phase_may_overrun_and_whatever_comes_next_waits_for_a_higher_li
     (wait,) = await engine.waits(task.id)
     assert (wait.kind, wait.name, world.effects) == ("BUDGET", "next", {"first": 1, "within": 2})
     await engine.set_budget(task.id, Limits(**{dimension: 100}))
-    assert (await state(engine, task), world.effects["after"]) == ("COMPLETED", 1)
+    assert (await settled_state(engine, task), world.effects["after"]) == ("COMPLETED", 1)
 
     for step in (read("after"), act("after"), child(read("after"))):
         task = await overrun(engine, world, dimension, lambda first, step=step: (first, step))
@@ -54,7 +41,7 @@ async def test_a_phase_may_overrun_and_whatever_comes_next_waits_for_a_higher_li
             [],
         )
         await engine.set_budget(task.id, Limits())
-        assert (await state(engine, task), world.effects) == ("COMPLETED", {"first": 1, "after": 1})
+        assert (await settled_state(engine, task), world.effects) == ("COMPLETED", {"first": 1, "after": 1})
 
 
 async def test_a_phase_needs_something_left_and_room_in_each_limited_dimension(engine):
@@ -76,7 +63,7 @@ async def test_usage_draws_on_the_outer_reservation_and_what_is_left_admits_a_wa
     (wait,) = await until(lambda: engine.db.select(Wait, kind="BUDGET"))
     assert (wait.name, wait.needed.tokens, world.effects["second"]) == ("second", 60, 0)
     world.gates["held"].set()
-    assert (await state(engine, task), await tokens(engine, task)) == ("COMPLETED", (30, 0, 70))
+    assert (await settled_state(engine, task), await tokens(engine, task)) == ("COMPLETED", (30, 0, 70))
 
 
 async def test_a_waiting_phase_holds_nothing_and_resumes_with_what_remains(engine, world):
@@ -90,27 +77,27 @@ async def test_a_waiting_phase_holds_nothing_and_resumes_with_what_remains(engin
         await until(lambda limit=limit: world.effects[f"{limit}"])
         await tokens_become(engine, task, 10, reserved, max(limit - 10 - reserved, 0))
         world.gates[f"{limit}"].set()
-        assert await state(engine, task) == "COMPLETED"
+        assert await settled_state(engine, task) == "COMPLETED"
 
 
 async def test_replaying_a_finished_phase_reserves_nothing_for_it_or_for_those_nested_in_it(engine):
     task = await run(engine, phase("outer", phase("inner", read("a", tokens=10), tokens=5), tokens=5), ask(), tokens=10)
     await engine.restart()
     await engine.reply((await engine.waits(task.id))[0], "Yes")
-    assert (await state(engine, task), await tokens(engine, task)) == ("COMPLETED", (10, 0, 0))
+    assert (await settled_state(engine, task), await tokens(engine, task)) == ("COMPLETED", (10, 0, 0))
 
 
 async def test_a_waiting_phase_goes_on_when_an_amendment_makes_it_small_enough(engine):
     task = await run(engine, phase("p", tokens=50), amended=[phase("p", tokens=5)], tokens=10)
     await engine.amend_task(task.id, NewAmendment(1, "Keep it short"))
-    assert await state(engine, task) == "COMPLETED"
+    assert await settled_state(engine, task) == "COMPLETED"
 
 
 async def test_a_phase_goes_on_after_a_verdict_however_much_it_has_used(engine, world):
     task = await run(engine, phase("p", act("mishap", tokens=20), read("after"), tokens=5), tokens=10)
     assert (await kinds(engine, task), await tokens(engine, task)) == (["VERIFICATION"], (20, 0, 0))
     await engine.reply((await engine.waits(task.id))[0], Verification(True))
-    assert (await state(engine, task), world.effects["after"]) == ("COMPLETED", 1)
+    assert (await settled_state(engine, task), world.effects["after"]) == ("COMPLETED", 1)
 
 
 async def test_a_limit_set_on_a_running_task_holds_its_next_call(engine, world):
@@ -119,30 +106,34 @@ async def test_a_limit_set_on_a_running_task_holds_its_next_call(engine, world):
     await engine.set_budget(task.id, Limits(tokens=5))
     await until(lambda: engine.running.worker.running[task.id].limits)
     world.gates["first"].set()
-    assert (await state(engine, task), await kinds(engine, task), world.effects["after"]) == ("WAITING", ["BUDGET"], 0)
+    assert (await settled_state(engine, task), await kinds(engine, task), world.effects["after"]) == (
+        "WAITING",
+        ["BUDGET"],
+        0,
+    )
 
 
 async def test_a_paused_task_takes_no_room_until_it_is_resumed(engine):
     task = await run(engine, phase("p", tokens=50), tokens=10)
     await engine.pause_task(task.id)
     await engine.set_budget(task.id, Limits(tokens=50))
-    assert (await state(engine, task), await tokens(engine, task)) == ("PAUSED", (0, 0, 50))
+    assert (await settled_state(engine, task), await tokens(engine, task)) == ("PAUSED", (0, 0, 50))
     await engine.resume_task(task.id)
-    assert await state(engine, task) == "COMPLETED"
+    assert await settled_state(engine, task) == "COMPLETED"
 
 
 async def test_an_agent_that_cannot_be_replayed_is_admitted_once_as_a_whole(engine, world):
     task = await run(engine, use(tokens=9), read("a"), phase("p", read("a"), tokens=9), agent="opaque", tokens=0)
     assert (await kinds(engine, task), world.effects) == (["BUDGET"], {})
     await engine.set_budget(task.id, Limits(tokens=1))
-    assert (await state(engine, task), world.effects) == ("COMPLETED", {"a": 2})
+    assert (await settled_state(engine, task), world.effects) == ("COMPLETED", {"a": 2})
 
 
 async def test_a_send_needs_no_admission(engine, world):
-    world.app.transport("post")(lambda file, to: "receipt")
+    world.app.transport("van")(lambda file, to: "receipt")
     await engine.restart()
-    contract, files = Contract(deliver_to=(Destination("post"),)), [NewFile("a", "a")]
-    await engine.submit("scripted", input=[[read("a")]], files=files, contract=contract, limits=Limits(tokens=0))
+    contract, files = Contract(deliver_to=(Destination("van"),)), [NewFile("a", "a")]
+    await engine.submit("scripted", input=[read("a")], files=files, contract=contract, limits=Limits(tokens=0))
     await engine.deliver_file((await engine.db.select(File))[0].id)
     await engine.settle()
     assert ([each.state for each in await engine.db.select(Delivery)], world.effects) == (["SENT"], {})

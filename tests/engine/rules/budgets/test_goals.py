@@ -9,14 +9,16 @@ from consigne.engine.clock import from_datetime, to_datetime
 from consigne.engine.rules.goal_schedule import next_by_cron
 from consigne.models import Goal, Task
 from consigne.testing import TestEngine
-from tests.engine.rules.budgets.steps import ask, kinds, read, tokens, use
+from tests.engine.rules.budgets.accounts import tokens
 from tests.support.refusals import refused
+from tests.support.steps import ask, read, use
+from tests.support.tasks import kinds
 
 PARIS = ZoneInfo("Europe/Paris")
 
 
 async def create(engine, *steps, agent="scripted", **fields):
-    goal = await engine.create_goal(NewGoal(agent, "Keep at it", input=[steps], **fields))
+    goal = await engine.create_goal(NewGoal(agent, "Keep at it", input=list(steps), **fields))
     await engine.settle()
     return goal
 

@@ -13,7 +13,8 @@ from consigne import Effect, Limits, Refusal, Unavailable, current_call
 from consigne.engine.rules import states
 from consigne.models import Event, Phase, Task, Wait, ids
 from consigne.testing import TestEngine
-from tests.engine.rules.budgets.steps import account, ask, both, child, phase, read, start, use
+from tests.engine.rules.budgets.accounts import account, start
+from tests.support.steps import ask, both, child, phase, read, use
 
 SEEDS = range(int(os.environ.get("BUDGET_SEEDS", 6)))
 
@@ -94,7 +95,6 @@ async def test_the_sums_hold_and_no_task_waits_while_it_fits_or_wakes_in_a_loop(
         with suppress(Unavailable):
             faults.extend(await engine.store.write(current_call().task_id, faults_of, current_call().task_id))
 
-    world.tools["audit"] = audit
     script = Script(chance)
     steps = both(*([child(*script.steps(2), name=f"top {n}")] for n in range(3)), script.steps(2))
     async with TestEngine(world.app, db_url, max_suspended_runs=seed % 2 * 256) as engine:

@@ -4,21 +4,10 @@ from consigne import Effect, current_call
 from consigne.engine.rules import budgets
 from consigne.models import Attempt
 from consigne.testing import TestEngine
-from tests.engine.rules.budgets.steps import (
-    account,
-    act,
-    ask,
-    child,
-    phase,
-    read,
-    run,
-    start,
-    state,
-    tokens,
-    tokens_become,
-    use,
-)
+from tests.engine.rules.budgets.accounts import account, run, start, tokens, tokens_become
 from tests.support.client import until
+from tests.support.steps import act, ask, child, phase, read, use
+from tests.support.tasks import settled_state
 
 
 async def test_usage_is_counted_once_through_a_crash_at_any_commit(engine, world):
@@ -33,7 +22,7 @@ async def test_usage_is_counted_once_through_a_crash_at_any_commit(engine, world
             world.done.clear()
             engine.crash_at(commit, moment)
             await engine.reply((await engine.waits(task.id))[0], "Yes")
-            assert (await state(engine, task), await tokens(engine, task)) == ("COMPLETED", (1112, 0, 8888))
+            assert (await settled_state(engine, task), await tokens(engine, task)) == ("COMPLETED", (1112, 0, 8888))
             assert 1 <= (await account(engine, task)).recorded.nanos // 10**9 <= world.effects["a"]
             if not engine.crashed:
                 engine.crash_at(10**9)
@@ -50,14 +39,14 @@ async def test_a_call_that_runs_again_counts_again_and_a_dead_workers_reservatio
         assert await tokens(server, task) == (11, 0, 89)
     world.gates["a"].set()
     async with TestEngine(world.app, db_url, clock=engine.clock) as worker:
-        assert (await state(worker, task), await tokens(worker, task)) == ("COMPLETED", (21, 0, 79))
+        assert (await settled_state(worker, task), await tokens(worker, task)) == ("COMPLETED", (21, 0, 79))
         assert (await account(worker, task)).recorded.micros < 600_000_000  # The hour after its death is free.
 
 
 async def test_failed_calls_count_each_time(engine):
     task = await run(engine, read("mishap", tokens=7))
     await engine.retry_task(task.id)
-    assert (await state(engine, task), await tokens(engine, task)) == ("FAILED", (14, 0, None))
+    assert (await settled_state(engine, task), await tokens(engine, task)) == ("FAILED", (14, 0, None))
 
 
 async def test_billionths_add_up_exactly(world, db_url):
@@ -87,7 +76,7 @@ async def test_seconds_are_the_attempts_of_the_tree_summed_and_a_days_wait_is_fr
     await until(lambda: world.effects["slow"])
     engine.clock.offset += 10_000_000
     world.gates["slow"].set()
-    assert await state(engine, task) == "COMPLETED"
+    assert await settled_state(engine, task) == "COMPLETED"
     ran = sum(attempt.ended_at - attempt.started_at for attempt in await engine.db.select(Attempt))
     assert 10_000_000 <= (await account(engine, task)).recorded.micros == ran < 3_600_000_000
 

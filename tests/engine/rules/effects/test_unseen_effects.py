@@ -23,7 +23,10 @@ from consigne import (
 )
 from consigne.engine.input.types import HeldCallAnswer, RepeatAnswer
 from consigne.models import Task, Wait, ids
-from tests.support.tasks import Latch, begin, kinds, refused, respond, state, summary, until, wait_of
+from tests.support.client import until
+from tests.support.latches import Latch
+from tests.support.refusals import raises_refusal
+from tests.support.tasks import begin, kinds, respond, state, summary, wait_of
 
 HAPPENED, DID_NOT_HAPPEN = Verification(True, "first receipt"), Verification(False)
 HOUR = 3600
@@ -114,14 +117,14 @@ async def test_a_later_or_reworded_call_is_put_to_a_person(app, start, arguments
     await respond(engine, task, "VERIFICATION", HAPPENED)
     wait, (earlier,) = await wait_of(engine, task, "APPROVAL"), await engine.calls(task.id)
     assert (wait.approval.kind, wait.approval.unreached_ids, till.paid) == ("REPEAT", (earlier.id,), ["7"])
-    with refused("INVALID_INPUT", "one of the earlier calls"):
+    with raises_refusal("INVALID_INPUT", "one of the earlier calls"):
         await engine.decide_approval(wait.id, True, same_as=task.id)
-    with refused("INVALID_INPUT", "approve must be true"):
+    with raises_refusal("INVALID_INPUT", "approve must be true"):
         await engine.decide_approval(wait.id, False, same_as=earlier.id)
     await engine.reply(wait, answer != "no", note="Paid already", same_as=earlier.id if answer == "same" else None)
 
     assert (await summary(engine, task), len(till.paid)) == (result, 2 if answer == "new" else 1)
-    with refused("WAIT_CLOSED", "admin already"):
+    with raises_refusal("WAIT_CLOSED", "admin already"):
         await engine.decide_approval(wait.id, True, same_as=earlier.id if answer == "new" else None)
 
 

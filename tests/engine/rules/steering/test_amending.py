@@ -6,9 +6,10 @@ from consigne import ApprovalKind, Contract, NewAmendment, NewFile, NewTask, Out
 from consigne.engine.rules import attempts
 from consigne.models import Amendment, Origin, Task
 from consigne.testing import TestEngine
-from tests.engine.rules.steering.steps import action, foretold
+from tests.engine.rules.steering.actions import action, foretold
 from tests.support.client import until
 from tests.support.refusals import refused
+from tests.support.steps import act, ask, linger, read
 
 
 async def amend(engine, task, text="In euros", **fields):
@@ -17,7 +18,7 @@ async def amend(engine, task, text="In euros", **fields):
 
 
 async def test_of_two_amendments_on_two_servers_one_wins_and_the_origin_stays(engine, world, db_url):
-    task = await engine.submit("supple", "ask", context="Background", files=[NewFile("a.txt", "a")])
+    task = await engine.submit("scripted", input=[ask()], context="Background", files=[NewFile("a.txt", "a")])
     origin = vars((await engine.db.select(Origin))[0])
     async with TestEngine(world.app, db_url, work=False) as other:
         for revision in range(1, 6):
@@ -36,17 +37,20 @@ async def test_of_two_amendments_on_two_servers_one_wins_and_the_origin_stays(en
 
 async def test_each_refusal_changes_nothing_and_is_foretold(engine):
     new = NewAmendment(1, "More", files=[NewFile("b.txt", "b")], idempotency_key="key")
-    cancelled = await engine.submit("supple", "ask")
+    cancelled = await engine.submit("scripted", input=[ask()])
     await engine.cancel_task(cancelled.id)
     for task, code in [
-        (await engine.submit("supple", "act:a"), "TASK_FINISHED"),
-        (await engine.submit("supple", "fail"), "TASK_FINISHED"),
+        (await engine.submit("scripted", input=[act("a")]), "TASK_FINISHED"),
+        (await engine.submit("scripted", input=["fail"]), "TASK_FINISHED"),
         (cancelled, "TASK_FINISHED"),
-        (await engine.submit("rigid", "ask"), "AGENT_CANNOT_AMEND"),
-        (await engine.submit("opaque", "fail"), "AGENT_CANNOT_AMEND"),  # Started, and waiting for a verification.
+        (await engine.submit("rigid", input=[ask()]), "AGENT_CANNOT_AMEND"),
+        (
+            await engine.submit("opaque", input=["fail"]),
+            "AGENT_CANNOT_AMEND",
+        ),  # Started, and waiting for a verification.
     ]:
         await foretold(engine, task, "AMEND", engine.amend_task(task.id, new), code)
-    task = await engine.submit("supple", "ask", contract=Contract(deliverable="A report"))
+    task = await engine.submit("scripted", input=[ask()], contract=Contract(deliverable="A report"))
     for viewer, code in [(Viewer("admin", Role.VIEWER), "FORBIDDEN"), (Viewer("eve", Role.MEMBER), "NOT_FOUND")]:
         await foretold(engine, task, "AMEND", engine.amend_task(task.id, new, viewer=viewer), code, viewer)
     assert await action(engine, task, "AMEND") is None
@@ -61,7 +65,7 @@ async def test_each_refusal_changes_nothing_and_is_foretold(engine):
 
 
 async def test_the_deliverable_is_compared_without_letter_case_or_spacing(engine):
-    task = await engine.submit("supple", "ask", contract=Contract(deliverable="Résumé of Q3"))
+    task = await engine.submit("scripted", input=[ask()], contract=Contract(deliverable="Résumé of Q3"))
     for named in ["  RÉSUMÉ\u00a0of\n q3 ", "re\u0301sume\u0301 of Q3", "", None]:
         await amend(engine, task, deliverable=named)
     assert (await engine.get(task.id)).revision == 5
@@ -69,7 +73,7 @@ async def test_the_deliverable_is_compared_without_letter_case_or_spacing(engine
 
 
 async def test_an_amendment_sent_twice_under_one_key_counts_once(engine):
-    task = await engine.submit("supple", "ask")
+    task = await engine.submit("scripted", input=[ask()])
     new = NewAmendment(1, "More", idempotency_key="key")
     assert [each.revision for each in await asyncio.gather(*(engine.amend_task(task.id, new) for _ in "ab"))] == [2, 2]
     await engine.settle()
@@ -81,7 +85,7 @@ async def test_an_amendment_sent_twice_under_one_key_counts_once(engine):
 async def test_an_amendment_on_either_side_of_the_ending_is_seen_or_refused(world, db_url, ending):
     @world.app.agent(amendable=True)
     async def ender(ctx):
-        await ctx.call(world.tools["act"], "once")
+        await ctx.call(world.tools["pay"], "once")
         if ending == "fail":
             raise ValueError(f"saw {len(ctx.amendments)}")
         return f"saw {len(ctx.amendments)}"
@@ -113,19 +117,21 @@ async def test_an_amendment_on_either_side_of_the_ending_is_seen_or_refused(worl
 
 
 async def test_a_call_in_flight_is_recorded_before_the_replay_and_not_repeated(engine, world):
-    task = await engine.create_task(NewTask("supple", "look:price act:pay linger"))
+    task = await engine.create_task(NewTask("scripted", "Go", input=[read("price"), act("pay"), linger()]))
     await until(world.entered.is_set)
     await engine.amend_task(task.id, NewAmendment(1, "In euros"))
     assert (await engine.db.select(Amendment))[0].applied_at is None
     world.release.set()
     await engine.settle()
-    assert "In euros" in (await engine.outcome(task.id)).summary
-    assert world.done == ["look price", "pay", "lingered"]
+    assert "In euros" in (await engine.outcome(task.id)).data
+    assert world.done == ["price", "pay", "lingered"]
     assert (await engine.db.select(Amendment))[0].applied_at is not None
 
 
 async def test_an_open_approval_stays_open_and_no_effect_is_repeated(engine, world):
-    task = await engine.submit("supple", "act:first act:second", contract=Contract(approvals=(ApprovalKind.EFFECTS,)))
+    task = await engine.submit(
+        "scripted", input=[act("first"), act("second")], contract=Contract(approvals=(ApprovalKind.EFFECTS,))
+    )
     await engine.reply((await engine.waits(task.id))[0])
     (approval,) = await engine.waits(task.id)
     await amend(engine, task)
@@ -133,7 +139,7 @@ async def test_an_open_approval_stays_open_and_no_effect_is_repeated(engine, wor
     assert world.done == ["first"]
     await engine.reply(approval)
     assert world.done == ["first", "second"]
-    assert "In euros" in (await engine.outcome(task.id)).summary
+    assert "In euros" in (await engine.outcome(task.id)).data
 
 
 async def test_waits_reached_again_stay_others_are_withdrawn_and_answers_stay_in_the_brief(world, db_url):
@@ -180,7 +186,7 @@ async def test_a_signal_that_the_new_run_does_not_reach_is_queued_again(world, d
 async def test_an_amendment_lifts_neither_a_verification_nor_a_pause(world, db_url):
     @world.app.agent(amendable=True)
     async def turner(ctx):
-        await (ctx.ask("Instead?") if ctx.amendments else ctx.call(world.app.registry.tools["mishap"]))
+        await (ctx.ask("Instead?") if ctx.amendments else ctx.call(world.tools["pay"], "once", "lost reply"))
         return "Done"
 
     async with TestEngine(world.app, db_url) as engine:
@@ -196,28 +202,28 @@ async def test_an_amendment_lifts_neither_a_verification_nor_a_pause(world, db_u
 
 
 async def test_an_approved_outcome_does_not_end_a_task_that_was_amended_since(engine):
-    task = await engine.submit("supple", "act:a", contract=Contract(approvals=(ApprovalKind.OUTCOME,)))
+    task = await engine.submit("scripted", input=[act("a")], contract=Contract(approvals=(ApprovalKind.OUTCOME,)))
     (stale,) = await engine.waits(task.id)
     await asyncio.gather(engine.decide_approval(stale.id, True), engine.amend_task(task.id, NewAmendment(1, "More")))
     await engine.settle()
     (fresh,) = await engine.waits(task.id)
-    assert "More" in fresh.approval.outcome.summary
+    assert "More" in fresh.approval.outcome.data
     await engine.reply(fresh, False, note="Shorter")
     await engine.reply((await engine.waits(task.id))[0])
-    assert "Shorter" in (await engine.outcome(task.id)).summary
+    assert "Shorter" in (await engine.outcome(task.id)).data
 
 
 async def test_a_crash_at_any_commit_loses_no_accepted_amendment(engine, world):
     for commit in range(2, 100):
         world.done.clear()
-        task = await engine.submit("supple", "act:pay ask")
+        task = await engine.submit("scripted", input=[act("pay"), ask()])
         (question,) = await engine.waits(task.id)
         engine.crash_at(commit)
         await amend(engine, task)
         crashed = engine.crashed
         engine.crash_at(10**9)
         await engine.reply(question, "Yes")
-        assert "In euros" in (await engine.outcome(task.id)).summary
+        assert "In euros" in (await engine.outcome(task.id)).data
         assert world.done == ["pay"]
         if not crashed:
             break
