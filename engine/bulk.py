@@ -133,6 +133,11 @@ class Bulk:
         if filter in (TaskFilter(), TaskFilter(roots_only=True)):
             message = "This filter would match every task. If you mean that, give a condition such as createdBefore."
             raise invalid("filter", message)
+        # A list ignores these. Here that would let an empty variable widen the action to tasks that nobody meant.
+        if self.filter.text is not None and filter.text is None:
+            raise invalid("filter.text", "The text to search for is empty. Give some words, or leave it out.")
+        if self.filter.labels is not None and filter.labels is None:
+            raise invalid("filter.labels", "The list of labels is empty. Give a label, or leave it out.")
         if limit is not None and limit < 1:
             raise invalid("limit", "The number of tasks must be at least 1.")
         if self.reread_tool is not None and self.action is not BulkAction.RETRY:

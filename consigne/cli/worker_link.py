@@ -27,8 +27,9 @@ class Link:
 
     def send(self, kind: Kind, words: list[str]) -> None:
         """Drops notices for a process that is not reading them. Its poll covers those."""
-        behind = self._writer.is_closing() or self._writer.transport.get_write_buffer_size() > _BACKLOG_BYTES
-        if not (self._writer.is_closing() or (behind and kind == "notices")):
+        if self._writer.is_closing():
+            return
+        if kind != "notices" or self._writer.transport.get_write_buffer_size() <= _BACKLOG_BYTES:
             self._writer.write(json.dumps([kind, words]).encode() + b"\n")
 
     async def messages(self) -> AsyncIterator[tuple[Kind, Any]]:

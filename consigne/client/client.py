@@ -24,7 +24,7 @@ from consigne.client.inputs import (
     encode,
     plan_steps,
 )
-from consigne.client.reading import Reading
+from consigne.client.read_methods import ReadMethods
 from consigne.client.reports import BulkResult
 from consigne.client.results import Budget, Delivery, Goal, Reference, Task, Token
 from consigne.client.selections import Result, selection
@@ -43,7 +43,7 @@ _BULK_TASKS = 500
 """How many tasks one request of a bulk action takes."""
 
 
-class Client(Reading):
+class Client(ReadMethods):
     """A connection to a Consigne server. Use it with `async with`, from one event loop.
 
     Every call is tried again for `retry_for` seconds while the server is away, and no mutation acts twice because of
@@ -110,9 +110,9 @@ class Client(Reading):
             # backup may have lost the key, and would create a second task. The task is followed by its id instead.
             async for data in self._connection.subscribe(document, {"input": new}, resume=False):
                 latest = data
-            if finished := (payload := _accepted(latest))["finishedTask"]:
+            if finished := (payload := _payload_or_refusal(latest))["finishedTask"]:
                 return Task.model_validate(finished)
-            return await self.finished(_present(payload, "task")["id"])
+            return await self.finished(_required(payload, "task")["id"])
         except Unreachable as error:
             error.idempotency_key = new["idempotencyKey"]
             raise
@@ -343,7 +343,7 @@ class Client(Reading):
         grant: Json = {"subject": subject, "role": role, "taskId": task_id, "expiresInSeconds": expires_in_seconds}
         grant["groups"] = groups
         document = _document("tokenCreate(input: TokenCreateInput!)", selection(Token).strip("{}"), takes_key=False)
-        return Token.model_validate(_accepted(await self._connection.request(document, {"input": grant})))
+        return Token.model_validate(_payload_or_refusal(await self._connection.request(document, {"input": grant})))
 
     async def revoke_token(self, id: str, *, idempotency_key: str | None = None) -> None:
         await self._mutate("tokenRevoke(id: ID!)", "", idempotency_key, id=id)
@@ -364,13 +364,13 @@ class Client(Reading):
     async def _start(self, mutation: str, key: str | None = None, /, **arguments: Any) -> TaskHandle:
         """For a mutation that makes a task."""
         payload = await self._mutate(mutation, f"task {selection(Reference)}", key, **arguments)
-        return self.handle(_present(payload, "task")["id"])
+        return self.handle(_required(payload, "task")["id"])
 
     async def _change(self, mutation: str, result: type[R], key: str | None = None, /, **arguments: Any) -> R:
         """For a mutation whose payload has a field named after `result`, such as `goal` for `Goal`."""
         field = result.__name__.lower()
         payload = await self._mutate(mutation, f"{field} {selection(result)}", key, **arguments)
-        return result.model_validate(_present(payload, field))
+        return result.model_validate(_required(payload, field))
 
     async def _change_maybe_hidden(self, mutation: str, key: str | None, /, **arguments: Any) -> Task | None:
         """For a mutation on a task that the viewer may be allowed to act on without seeing it."""
@@ -393,7 +393,7 @@ class Client(Reading):
         except Unreachable as error:
             error.idempotency_key = key_in_input or key
             raise
-        return _accepted(data)
+        return _payload_or_refusal(data)
 
 
 def _key(given: str | None) -> str:
@@ -409,7 +409,7 @@ def _document(mutation: str, fields: str, takes_key: bool) -> str:
     return f"mutation ({declared}) {{ {name}({passed}) {{ {fields} {_USER_ERRORS} }} }}"
 
 
-def _accepted(data: Json) -> Json:
+def _payload_or_refusal(data: Json) -> Json:
     """The payload of a mutation. Raises its refusal, in the form that the embedded engine gives it."""
     (payload,) = data.values()
     if not payload["userErrors"]:
@@ -419,7 +419,7 @@ def _accepted(data: Json) -> Json:
     raise Refusal(ErrorCode(error["code"]), error["message"], field=field, blockers=error["blockers"])
 
 
-def _present(payload: Json, field: str) -> Json:
+def _required(payload: Json, field: str) -> Json:
     if payload[field] is None:
         raise RequestFailed(f"The change was made, but its {field} is deleted or hidden from this token.", "NOT_FOUND")
     return dict(payload[field])

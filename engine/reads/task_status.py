@@ -14,7 +14,9 @@ from consigne.engine.reads import redaction
 from consigne.engine.reads.reader import Reads
 from consigne.engine.storage.store import Store
 from consigne.models import Event, File, Task, Tree, Wait, ids
-from consigne.models.values import EventKind, FileRole, WaitKind
+from consigne.models.db.database import AFTER_ANY_KEY
+from consigne.models.db.trimming import Trim
+from consigne.models.values import EventKind, FileRole, WaitKind, WaitState
 
 _WAIT_EVENTS = (EventKind.WAIT_OPENED, EventKind.WAIT_CLOSED)
 _REST_AFTER_READING = 4
@@ -97,6 +99,25 @@ class StatusReads:
         if wait.kind is not WaitKind.QUESTION or wait.addressee not in (None, *self._viewer.addresses):
             return False
         return not redaction.is_under_review(wait) and self._viewer.may(to_close(wait), wait)
+
+    async def may_have_missed_a_question(self, task: Task, question: Wait) -> bool:
+        """Whether the viewer's question before this one closed without their answer, as when its time ran out.
+
+        An answer that names no question could then be meant for either.
+        """
+        in_tree = ids.twin(Wait.KIND, ids.tree_of(task.id))
+        closed = await self._db.select(
+            Wait,
+            id__gt=in_tree,
+            id__lt=in_tree + AFTER_ANY_KEY,
+            kind=WaitKind.QUESTION,
+            closed_at__ne=None,
+            since__lte=question.since,
+            trim=Trim(0, ("question", "answer", "answer_schema")),
+        )
+        theirs = [wait for wait in closed if wait.path.startswith(task.path) and self.is_question_for_viewer(wait)]
+        last = max(theirs, key=lambda wait: wait.closed_at or 0, default=None)
+        return last is not None and (last.state, last.closed_by) != (WaitState.RESOLVED, self._viewer.subject)
 
     async def _with_waits(self, task: Task, cursor: int) -> TaskStatus:
         if task.finished or not (task.open_waits or task.live_children):

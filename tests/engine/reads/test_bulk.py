@@ -93,5 +93,8 @@ async def test_a_filter_that_narrows_nothing_is_refused(engine):
     for filter in ({}, {"labels": [], "text": " ", "agent": None, "rootsOnly": True}):
         payload = await admin.attempt("tasksApply", "matched", filter=filter, action="DELETE")
         assert (payload["matched"], payload["userErrors"][0]["field"]) == (0, ["filter"])
+    for name, empty in {"labels": [], "text": " "}.items():
+        payload = await admin.attempt("tasksApply", "matched", filter={"agent": "done", name: empty}, action="DELETE")
+        assert (payload["matched"], payload["userErrors"][0]["field"]) == (0, ["filter", name])
     assert (await engine.apply_to_tasks("delete", text="?!")).matched == 0
     assert await states(engine) == {"COMPLETED": 1}

@@ -73,6 +73,17 @@ async def test_a_repeated_answer_does_not_answer_the_next_question(server):
             await send(client, "more", "Hello", task_id=task.id)
 
 
+async def test_an_answer_that_may_be_meant_for_a_closed_question_has_to_name_the_open_one(server, api, mint):
+    async with a2a_client(server, "interviewer", (await mint("ada"))["token"], streaming=False) as client:
+        task = await send(client, "slow", "Ask me")
+        await api.answer(task.status.message.metadata["questionId"], "Ada")
+        last_name = await api.wait(task.id, "QUESTION")
+        with pytest.raises(errors.InvalidParamsError, match="closed without your answer"):
+            await send(client, "slow-first", "Augusta", task_id=task.id)
+        task = await send(client, "slow-last", "King", task_id=task.id, metadata={"questionId": last_name["id"]})
+    assert task.artifacts[0].parts[0].text == "Ada King"
+
+
 async def test_typed_values_come_as_data_or_as_text_and_bad_ones_are_refused(server):
     booking = {"guest": {"name": "Ada"}, "nights": 2}
     async with a2a_client(server, "booker", streaming=False) as client:

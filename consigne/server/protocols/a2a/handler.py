@@ -24,6 +24,10 @@ from consigne.server.protocols.typed_text import parsed_if_needed
 
 _CANCEL_SECONDS = 5
 """How long a cancel waits for the calls in flight, so that its reply can usually say that the task is cancelled."""
+_AMBIGUOUS_ANSWER = (
+    "An earlier question closed without your answer, so this message was not used. To answer the one that is open now,"
+    f" get the task, and copy `{messages.QUESTION_ID}` from its status message's metadata to your message's."
+)
 _ERRORS: dict[ErrorCode, type[errors.A2AError]] = {
     ErrorCode.NOT_FOUND: errors.TaskNotFoundError,
     ErrorCode.FORBIDDEN: errors.InvalidRequestError,
@@ -143,16 +147,23 @@ class Handler(RequestHandler):
             raise invalid("contextId", "The task is in another context than the message names.")
         if content.files or (content.data is None) == (not content.text):
             raise invalid("parts", "An answer is either text or one data part.")
-        question = next(iter(status.questions), None)
+        question, is_ambiguous = next(iter(status.questions), None), False
         if messages.QUESTION_ID in message.metadata:
             question = await caller.question_in(status.task.id, str(message.metadata[messages.QUESTION_ID]))
             if question is None:
                 raise invalid(messages.QUESTION_ID, "There is no such question for you in this task.")
+        elif question and await caller.statuses.may_have_missed_a_question(status.task, question):
+            question, is_ambiguous = None, True  # The engine then accepts only a repeat of an answer that it took.
         given = content.text if content.data is None else content.data
         answer = parsed_if_needed(given, question.answer_schema if question else None, caller.settings.max_json_depth)
-        await caller.engine.answer_once(
-            status.task.id, question.id if question else None, answer, key=key, as_sent=given, viewer=caller.viewer
-        )
+        try:
+            await caller.engine.answer_once(
+                status.task.id, question.id if question else None, answer, key=key, as_sent=given, viewer=caller.viewer
+            )
+        except Refusal as refusal:
+            if is_ambiguous and refusal.code is ErrorCode.INVALID_STATE:
+                raise invalid(messages.QUESTION_ID, _AMBIGUOUS_ANSWER) from None
+            raise
         return await self._status(message.task_id)
 
     async def _wait(self, status: TaskStatus, seconds: float | None = None) -> TaskStatus:

@@ -23,7 +23,7 @@ _PAGE_SIZE = 100
 _FOR_A_PERSON = ("QUESTION", "APPROVAL", "VERIFICATION")
 
 
-class Reading:
+class ReadMethods:
     _connection: Connection
 
     async def query(self, document: str, /, **variables: Any) -> Json:
