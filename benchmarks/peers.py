@@ -15,6 +15,7 @@ NAMES = {
     "api": "`taskRun`",
     "api_changed": "`taskCreate`, `taskChanged`",
     "api_post": "POST, `taskProgress`, a query",
+    "api_two_servers": "`taskRun`, two servers",
     "embedded": "In process",
     "restate": "Restate",
     "dbos": "DBOS",
@@ -55,9 +56,10 @@ class Comparison(NamedTuple):
         return self.peer or ("dbos" if kind == "SQLite" else "absurd")
 
 
+_WAYS = ("api", "api_changed", "api_post", "api_two_servers")
 AGAINST_RESTATE = [
-    *(Comparison("throughput", "tasks READ", way, 2) for way in ("api", "api_changed", "api_post")),
-    *(Comparison("throughput", "tasks EXTERNAL", way, 1.5) for way in ("api", "api_changed", "api_post")),
+    *(Comparison("throughput", "tasks READ", way, 2) for way in _WAYS),
+    *(Comparison("throughput", "tasks EXTERNAL", way, 1.5) for way in _WAYS),
     Comparison("latency", "latency READ", "api", 3),
     Comparison("latency", "latency EXTERNAL", "api", 2),
     Comparison("sequence", "calls READ", "api", 10),

@@ -1,9 +1,10 @@
-"""Times each query, mutation, subscription, context operation and command, on a small and on a large input."""
+"""Times each query, mutation, subscription, `ctx` operation, command and client method, on small and large inputs."""
 
 import asyncio
 import statistics
 import subprocess
 import time
+from functools import partial
 
 import uvloop
 
@@ -13,6 +14,7 @@ from benchmarks.stock import stocked
 from benchmarks.survey_agents import OPERATIONS
 from benchmarks.systems.api import EVENTS, FINISHED, WATCH, serving
 from benchmarks.tables import figure, show
+from consigne import Client
 from tests.support.processes import CONSIGNE, environment
 
 SMALL, LARGE = 30, 1 << 20
@@ -25,6 +27,9 @@ _LISTS = {
     "tasks by a rare wait": "{ tasks(filter: {waitKinds: [BUDGET]}) { nodes { id } } }",
     "tasks by a rare word": '{ tasks(filter: {text: "nowhere"}) { nodes { id } } }',
     "tasks by conversation": '{ tasks(filter: {conversationId: "c"}) { nodes { id } } }',
+    "tasks by a rare label": '{ tasks(filter: {labels: ["rare"]}) { nodes { id } } }',
+    "conversations": "{ conversations { nodes { id title } } }",
+    "usage by day and agent": "{ usage(groupBy: [DAY, AGENT]) { total { tokens } } }",
     "tasks, a page of 1,000": "{ tasks(first: 1000) { nodes { id title state waits { reason } } } }",
     "waits of a rare kind": "{ waits(kinds: [BUDGET]) { nodes { id } } }",
     "node": "query($id: ID!) { node(id: $id) { id } }",
@@ -32,17 +37,20 @@ _LISTS = {
     "tasksChanged, first message": "subscription { tasksChanged { taskId } }",
     "waitsChanged, first message": "subscription { waitsChanged { id } }",
 }
-_DETAIL = """query($id: ID!) { task(id: $id) { id waits { id ... on VerificationWait { call { id } } }
-    outcome { files { id } followUps { id } } } }"""
+_DETAIL = """query($id: ID!) { task(id: $id) { id waits { id }
+    calls { nodes { id } } outcome { files { id } followUps { id } } } }"""
 # Name, then the task to prepare, then the mutation's arguments. `$text` is small or large.
 _MUTATIONS = [
     ("taskCreate", None, 'input: {agent: "asker", request: $text}'),
+    ("messageSend", None, 'input: {conversationId: "c", agent: "asker", text: $text}'),
     ("taskAmend", "asker", "id: TASK, input: {expectedRevision: 1, text: $text}"),
     ("taskReplace", "asker", 'id: TASK, input: {expectedRevision: 1, task: {agent: "asker", request: $text}}'),
     ("taskPause", "asker", "id: TASK"),
     ("taskResume", "paused", "id: TASK"),
     ("taskCancel", "asker", "id: TASK, reason: $text"),
     ("taskRetry", "failure", "id: TASK"),
+    ("taskFork", "failure", "id: TASK, fromCall: CALL"),
+    ("tasksApply", "failure", "filter: {states: [FAILED]}, action: DELETE"),
     ("taskSignal", "asker", 'id: TASK, name: "go", payload: {text: $text}'),
     ("taskDelete", "file", "id: TASK"),
     ("planEdit", "asker", 'taskId: TASK, expectedVersion: 0, steps: [{title: "One"}], reason: $text'),
@@ -79,8 +87,9 @@ async def _prepare(socket, what):
         await socket.ask("mutation($id: ID!) { taskPause(id: $id) { task { id } } }", id=id)
     task = await socket.ask(_DETAIL, id=id)
     found = {"TASK": id}
-    for wait in task["waits"]:
-        found |= {"WAIT": wait["id"], "CALL": wait.get("call", wait)["id"]}
+    for placeholder, rows in (("WAIT", task["waits"]), ("CALL", task["calls"]["nodes"])):
+        if rows:
+            found[placeholder] = rows[0]["id"]
     if outcome := task["outcome"]:
         found |= {"FILE": outcome["files"][0]["id"], "FOLLOW_UP": outcome["followUps"][0]["id"]}
     return found
@@ -134,11 +143,40 @@ async def _writes(db, size):
         times["taskProgress, catching up"] = await median_ms(lambda: read_through(_PROGRESS), 3)
         times["taskChanged, first message"] = await median_ms(lambda: socket.ask(WATCH, id=id), 7)
         env = environment(token=api.server.token, url=api.server.url)
-        for command in (["tasks"], ["watch", id], ["run", "talker", "10" if size == SMALL else "10000"], ["schema"]):
-            words = [*CONSIGNE, *command]
-            running = lambda w=words: asyncio.to_thread(subprocess.run, w, env=env, check=True, capture_output=True)  # noqa: E731
-            times[f"consigne {command[0]}"] = await median_ms(running, 1)
+        count, stuck = "10" if size == SMALL else "10000", await _prepare(socket, "failure")
+        for command in (
+            ["tasks"],
+            ["inbox"],
+            ["usage"],
+            ["watch", id],
+            ["run", "talker", count],
+            ["chat", "talker"],
+            ["debug", stuck["TASK"]],
+            ["fork", stuck["TASK"], "--from-call", stuck["CALL"]],
+            ["delete", "--yes", stuck["TASK"]],
+            ["schema"],
+        ):
+            run = partial(subprocess.run, [*CONSIGNE, *command], env=env, check=True, capture_output=True, text=True)
+            times[f"consigne {command[0]}"] = await median_ms(partial(asyncio.to_thread, run, input=f"{count}\n"), 1)
+        async with Client(api.server.url, api.server.token) as client:
+            for name, action in _client_actions(client, "x" * size, id).items():
+                times[f"client.{name}"] = await median_ms(action, 7)
         return times
+
+
+def _client_actions(client, text, talker_id):
+    async def read_events():
+        async for _ in client.events(talker_id):
+            pass
+
+    return {
+        "run": lambda: client.run("talker", "0", input=text),
+        "submit": lambda: client.submit("asker", text),
+        "send_message": lambda: client.send_message("client", "asker", text),
+        "task": lambda: client.task(talker_id),
+        "upload": lambda: client.upload(text.encode(), "file"),
+        "events, catching up": read_events,
+    }
 
 
 async def _column(kind, options):

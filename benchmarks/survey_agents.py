@@ -1,5 +1,6 @@
 """An agent that times each operation of its context, for the survey."""
 
+import asyncio
 import time
 
 from benchmarks.agents import app
@@ -28,6 +29,21 @@ async def send(text: str) -> str:
     return text
 
 
+@app.tool(key=lambda text: text[:9])
+async def send_once(text: str) -> None:
+    pass
+
+
+@app.tool(approval=lambda text: False)
+async def send_unless_questioned(text: str) -> None:
+    pass
+
+
+@app.tool(effect=Effect.READ, rate="100000/s", concurrency=10)
+async def limited(text: str) -> None:
+    pass
+
+
 @app.tool()
 async def falter() -> None:
     raise TimeoutError
@@ -43,6 +59,11 @@ async def _phase(ctx, text):
         pass
 
 
+async def _call_with_timeout(ctx, text):
+    async with asyncio.timeout(60):
+        await ctx.call(echo, text[:30])
+
+
 async def _file(ctx, text):
     await (await ctx.write_file("file", text)).read()
 
@@ -55,10 +76,17 @@ OPERATIONS = {
     "call (READ)": lambda ctx, text: ctx.call(echo, text),
     "call (READ, in a thread)": lambda ctx, text: ctx.call(threaded, text),
     "call (EXTERNAL)": lambda ctx, text: ctx.call(send, text),
+    "call (EXTERNAL, with a key)": lambda ctx, text: ctx.call(send_once, text),
+    "call (EXTERNAL, with a rule for approval)": lambda ctx, text: ctx.call(send_unless_questioned, text),
+    "call (READ, with limits)": lambda ctx, text: ctx.call(limited, text),
+    "call under asyncio.timeout": _call_with_timeout,
     "call that streams": lambda ctx, text: ctx.call(say, text),
     "progress": lambda ctx, text: ctx.progress(text),
     "record_usage": lambda ctx, text: ctx.record_usage(tokens=1),
     "now": lambda ctx, text: ctx.now(),
+    "remember": lambda ctx, text: ctx.remember("text", lambda: text),
+    "unrecorded": lambda ctx, text: ctx.unrecorded(len, text),
+    "history": lambda ctx, text: ctx.history(),
     "sleep": lambda ctx, text: ctx.sleep(0.001),
     "phase": _phase,
     "set_plan": lambda ctx, text: ctx.set_plan([f"{text[:9]} {n}" for n in range(min(len(text) // 10, 1000))]),
@@ -84,6 +112,7 @@ async def surveyor(ctx: Context) -> Outcome:
 async def stuck(ctx: Context) -> Outcome:
     """Stops as its request says, for a mutation to act on."""
     if ctx.request == "failure":
+        await ctx.call(send, "Before the failure")
         raise ValueError("Asked to fail")
     if ctx.request != "file":
         await ctx.call(falter if ctx.request == "verification" else spend)
