@@ -68,6 +68,11 @@ async def typed(ctx: Context) -> str:
 
 
 @app.agent()
+async def sayer(ctx: Context) -> str:
+    return "é" * int(ctx.request)
+
+
+@app.agent()
 async def failer(ctx: Context) -> str:
     raise ValueError("x" * int(ctx.request))
 

@@ -13,6 +13,7 @@ from websockets.exceptions import ConnectionClosed
 from benchmarks.limits.agents import MIB
 from benchmarks.limits.user import PastLimit, User
 from benchmarks.systems.api import CREATE, SIGNAL, WATCH
+from tests.support.client import until
 
 
 class Case(NamedTuple):
@@ -319,6 +320,13 @@ async def traceback_characters(user, length):
     traceback = task["failure"]["traceback"]
     if "characters left out]" in traceback and len(traceback) < 16_100:
         raise PastLimit("The traceback was cut.")
+
+
+@case(2000, "cut")
+async def notified_summary_characters(user, length):
+    id = await user.run("sayer", length)
+    if len((await until(lambda: user.notifications.get(id)))["summary"]) < length:
+        raise PastLimit("The summary was cut.")
 
 
 # What a model is shown. Each agent's outcome is what its model was given.

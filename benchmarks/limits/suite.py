@@ -11,7 +11,7 @@ import uvloop
 from benchmarks.databases import databases
 from benchmarks.limits import protocol_cases  # noqa: F401 (it adds its cases)
 from benchmarks.limits.cases import CASES
-from benchmarks.limits.user import PastLimit, User
+from benchmarks.limits.user import PastLimit, User, receiving_notifications
 from benchmarks.systems.api import serving
 from benchmarks.tables import show
 
@@ -21,6 +21,7 @@ _PROCESSOR_CAP = 120
 """Seconds for each try."""
 _QUICK_REFUSAL = 1.0
 """Seconds of processor time."""
+_SECRET = "whsec_" + "A" * 32
 
 
 class Trial(NamedTuple):
@@ -62,12 +63,13 @@ async def _run(db, cases):
     """A row of the table for each case. One server takes them all, so it has to stay well after each refusal."""
     rows = []
     async with (
-        serving(db, app="benchmarks.limits.agents:app") as api,
+        receiving_notifications() as (notify_url, notifications),
+        serving(db, app="benchmarks.limits.agents:app", notify_url=notify_url, notify_secret=_SECRET) as api,
         httpx.AsyncClient(base_url=api.server.url, trust_env=False, timeout=None) as http,
     ):
         for case in cases:
-            above = await _try(User(api, http), case, case.limit + (case.margin or 1))
-            below = await _try(User(api, http), case, case.limit - case.margin)
+            above = await _try(User(api, http, notifications), case, case.limit + (case.margin or 1))
+            below = await _try(User(api, http, notifications), case, case.limit - case.margin)
             result = _fault(case, below, above) or "ok"
             rows.append([case.name, f"{case.limit:,}", *below[1:], *above[1:], result])
             print(f"{case.name}: {result} ({above.refusal})"[:500], file=sys.stderr)

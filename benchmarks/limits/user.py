@@ -1,6 +1,9 @@
 """What the cases do to a server. Whichever way the server refuses something, it is raised as `PastLimit`."""
 
+import asyncio
 import json
+import re
+from contextlib import asynccontextmanager, closing, suppress
 
 from benchmarks.systems.api import CREATE
 
@@ -12,9 +15,25 @@ class PastLimit(Exception):
     """The message is the server's refusal, or says what it did instead where a limit does not refuse."""
 
 
+@asynccontextmanager
+async def receiving_notifications():
+    """Yields a URL, and a dict that gets the data of the latest notification about each task."""
+    received = {}
+
+    async def receive(reader, writer):
+        with closing(writer), suppress(asyncio.IncompleteReadError, ConnectionError):
+            length = re.search(rb"(?i)content-length: (\d+)", await reader.readuntil(b"\r\n\r\n"))[1]
+            data = json.loads(await reader.readexactly(int(length)))["data"]
+            received[data["task"]["id"]] = data
+            writer.write(b"HTTP/1.1 204 No Content\r\nconnection: close\r\n\r\n")
+
+    async with await asyncio.start_server(receive, "127.0.0.1", 0) as server:
+        yield f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}/", received
+
+
 class User:
-    def __init__(self, api, http):
-        self.api, self.http = api, http
+    def __init__(self, api, http, notifications):
+        self.api, self.http, self.notifications = api, http, notifications
 
     async def post(self, path, content, token=None):
         headers = {"authorization": f"Bearer {token or self.api.server.token}", "content-type": "application/json"}

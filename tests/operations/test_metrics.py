@@ -7,7 +7,7 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from consigne import NewTask, Role
-from consigne.engine.auth.tokens import Access
+from consigne.engine.auth.caller import Caller
 from consigne.metrics import SCRAPER, Metrics
 from consigne.models.db.database import Unavailable
 from consigne.server import scrapers
@@ -79,7 +79,7 @@ async def test_only_a_token_that_lately_read_the_metrics_is_trusted_during_an_ou
     monkeypatch.setattr(scrapers, "TRUST_SECONDS", 0 if fate == "long unchecked" else 900)
     server = World().app.asgi(db_url, token="t" * 32, worker=False)
     async with server.running() as service, httpx.AsyncClient(transport=httpx.ASGITransport(server)) as http:
-        admin = Access(service.tokens, await service.tokens.authenticate("t" * 32))
+        admin = Caller(service.tokens, await service.tokens.authenticate("t" * 32))
         minted = await admin.mint("ada" if fate == "refused" else "metrics", Role.VIEWER)
         scrape = partial(http.get, "http://localhost/metrics", headers={"Authorization": f"Bearer {minted.token}"})
         if fate != "never used":
