@@ -2,10 +2,12 @@
 
 The model is scripted and answers at once. Each turn gives 1 kB of text, and calls an EXTERNAL tool that returns 2 kB.
 Everything runs in this process, on SQLite. The two agents take turns, and each figure is the least of its rounds.
+It takes about three minutes.
 """
 
 import argparse
 import asyncio
+import gc
 import json
 import tempfile
 import time
@@ -19,6 +21,7 @@ import consigne.ai
 from benchmarks.llm_frameworks import WORDS, act, langgraph, openai_agents, plain_openai
 from benchmarks.tables import figure, show
 from consigne import App
+from consigne.cli import COLLECTOR_THRESHOLDS
 
 Run = Callable[[], Awaitable[str]]
 
@@ -31,12 +34,17 @@ class Workload:
     at_once: int
     chunks: int = 0
     """The text is streamed in this many pieces."""
+    rounds: int = 3
+
+    def shortened(self) -> "Workload":
+        return replace(self, runs=self.runs // 8) if self.runs > 1 else replace(self, name="40 turns", turns=40)
 
 
+WARM_UP = Workload("Not shown: it builds the schemas that frameworks leave to their first use", 2, 1, 1, rounds=1)
 WORKLOADS = [
-    Workload("10 turns, 32 at once", turns=10, runs=128, at_once=32),
-    Workload("10 turns, each streamed in 100 chunks", turns=10, runs=32, at_once=32, chunks=100),
-    Workload("300 turns", turns=300, runs=1, at_once=1),
+    Workload("10 turns, 32 at once", turns=10, runs=64, at_once=32),
+    Workload("10 turns, each streamed in 100 chunks", turns=10, runs=8, at_once=8, chunks=100),
+    Workload("300 turns", turns=300, runs=1, at_once=1, rounds=1),
 ]
 
 
@@ -98,7 +106,7 @@ async def milliseconds_per_turn(run: Run, workload: Workload) -> float:
     return (time.process_time() - started) * 1000 / (workload.runs * workload.turns)
 
 
-async def compare(framework: str, workload: Workload, rounds: int) -> list[str]:
+async def compare(framework: str, workload: Workload) -> list[str]:
     app = App()
     bare = FRAMEWORKS[framework](app, workload)
     with tempfile.TemporaryDirectory() as folder:
@@ -107,7 +115,9 @@ async def compare(framework: str, workload: Workload, rounds: int) -> list[str]:
             async def durable() -> str:
                 return (await engine.run("clerk", "go")).outcome.summary
 
-            times = [[await milliseconds_per_turn(run, workload) for run in (bare, durable)] for _ in range(rounds)]
+            times = [
+                [await milliseconds_per_turn(run, workload) for run in (bare, durable)] for _ in range(workload.rounds)
+            ]
     without, with_consigne = map(min, zip(*times, strict=True))
     return [framework, workload.name, figure(without), figure(with_consigne), f"{with_consigne / without:.2f}×"]
 
@@ -115,11 +125,15 @@ async def compare(framework: str, workload: Workload, rounds: int) -> list[str]:
 async def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--framework", choices=FRAMEWORKS, action="append", help="Default: all of them.")
-    parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--quick", action="store_true", help="An eighth of the runs, to try the benchmark itself.")
+    parser.add_argument("--quick", action="store_true", help="An eighth of the work, to try the benchmark itself.")
     args = parser.parse_args()
-    workloads = [replace(each, runs=max(each.runs // 8, 1)) for each in WORKLOADS] if args.quick else WORKLOADS
-    rows = [await compare(name, each, args.rounds) for name in args.framework or FRAMEWORKS for each in workloads]
+    workloads = [each.shortened() for each in WORKLOADS] if args.quick else WORKLOADS
+    gc.set_threshold(*COLLECTOR_THRESHOLDS)  # As under `consigne serve`, and for the bare agent too.
+    rows = []
+    for name in args.framework or FRAMEWORKS:
+        await compare(name, WARM_UP)
+        gc.freeze()
+        rows += [await compare(name, each) for each in workloads]
     show(["Framework", "Run", "Bare, ms a turn", "With Consigne", "Ratio"], rows)
 
 

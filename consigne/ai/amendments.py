@@ -24,7 +24,7 @@ async def respond(
     amendment still unheard, `ask` is called again, and must keep that answer in the history.
     """
     while True:
-        response = await ask(await news(conversation, conversation.requests))
+        response = await ask(await take_updates(conversation, conversation.requests))
         if has_calls(response):
             await check_response(conversation, conversation.requests)
             return response
@@ -32,13 +32,13 @@ async def respond(
             return response
 
 
-async def opening(conversation: Conversation, prompt: str) -> list[Message]:
+async def opening_messages(conversation: Conversation, prompt: str) -> list[Message]:
     """The chat's earlier turns, the prompt, and what else the model is told before its first request."""
-    texts = [prompt, *await news(conversation, 0)]
+    texts = [prompt, *await take_updates(conversation, 0)]
     return [*conversation.history, *(Message("user", text) for text in texts)]
 
 
-async def news(conversation: Conversation, step: int) -> list[str]:
+async def take_updates(conversation: Conversation, step: int) -> list[str]:
     """The user messages to add before the next request: the briefing, and amendments that the model has not heard."""
     if conversation.last_step_updated == step:
         return []

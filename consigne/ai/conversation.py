@@ -48,6 +48,9 @@ class Handling:
         return {**options, "limit": limit}
 
 
+_PLAIN_HANDLING = {effect: Handling(effect) for effect in Effect}
+
+
 @dataclass(frozen=True)
 class Options:
     """The options of `register` and `run` that every framework has."""
@@ -87,7 +90,7 @@ class Options:
 
     def handling(self, tool: str, default: Effect = Effect.EXTERNAL) -> Handling:
         given = self._by_legal_name.get(legal_name(tool), default)
-        return given if isinstance(given, Handling) else Handling(Effect(given))
+        return given if isinstance(given, Handling) else _PLAIN_HANDLING[Effect(given)]
 
     def trusts(self, server: str) -> bool:
         trusted = self.trust_hints

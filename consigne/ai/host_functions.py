@@ -25,7 +25,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 _AgentRequest = tuple[Coroutine[Any, Any, Any], Any, asyncio.Future[Any]]
 """Agent code that the function awaits, the context variables that it has set, and the future of the result."""
 
-STEPS = (
+CONTEXT_METHODS = (
     *("call", "verify", "now", "remember", "unrecorded", "progress", "record_usage", "ask", "sleep", "sleep_until"),
     *("wait_for_signal", "delegate", "set_plan", "plan", "mark_step", "write_file", "files", "history"),
 )
@@ -206,5 +206,5 @@ def as_agent_code(function: F) -> F:
 def _let_context_be_used(ctx: Context) -> None:
     """Makes the methods of this one context work from a function on the host loop too."""
     if not isinstance(ctx.call, _AgentCode):
-        for name in STEPS:
+        for name in CONTEXT_METHODS:
             setattr(ctx, name, as_agent_code(getattr(ctx, name)))

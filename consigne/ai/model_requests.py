@@ -26,12 +26,12 @@ RETRIES_BEFORE_FALLBACK = 1
 EXPECTED_OUTPUT_TOKENS = 1_000
 
 _SHOWN_CHARACTERS = 20_000
-_NOT_SOURCES = ("tool_search", "memory", "computer", "custom", "function")
-"""Kinds of tool that only find or call the agent's own."""
+_ALWAYS_ALLOWED = ("tool_search", "memory", "computer", "custom", "function")
+"""Kinds of provider tool that only find or call the agent's own tools, so a contract's sources do not limit them."""
 _CALL = "model"
 _PHASE = "model request"
 
-accounted_for: ContextVar[bool] = ContextVar("consigne_model_usage", default=False)
+usage_is_recorded: ContextVar[bool] = ContextVar("consigne_model_usage", default=False)
 """The running call streams its models' text and records their usage, so `http_client` must not do so again."""
 
 
@@ -102,7 +102,7 @@ class ModelRequest(ABC):
     async def send(self) -> Reply:
         """Sends it once, on the host loop, with the client's own retries off.
 
-        Text goes to `current_call().stream` as it arrives. A failure is raised as `model_errors.failure(...)`; any
+        Text goes to a `TextStream` as it arrives. A failure is raised as `model_errors.failure(...)`; any
         other exception is retried.
         """
 
@@ -132,13 +132,13 @@ async def request(conversation: Conversation, asked: ModelRequest) -> Any:
     recorded = steps.is_recorded(ctx, _CALL, arguments)
 
     async def send() -> Any:
-        if ctx.cost_limited and _quote(conversation, asked, Usage()) is None:
+        if ctx.cost_limited and _highest_cost(conversation, asked, Usage()) is None:
             raise _unpriced(asked.models[0])
         added = [Message("system", instructions), *asked.new_messages()] if instructions else asked.new_messages()
         current_call().record_prompt([_shown(message) for message in added])
-        accounted_for.set(True)
+        usage_is_recorded.set(True)
         reply = await asked.send()
-        priced = await record_usage(conversation, asked, reply)
+        priced = record_usage(conversation, asked, reply)
         model = reply.model or asked.models[0]
         check_ending(reply, model.name)
         if not priced and ctx.cost_limited:
@@ -148,7 +148,7 @@ async def request(conversation: Conversation, asked: ModelRequest) -> Any:
     def reservation() -> tuple[int, Decimal]:
         most = min(asked.max_output_tokens or EXPECTED_OUTPUT_TOKENS, EXPECTED_OUTPUT_TOKENS)
         expected = Usage(asked.input_tokens(), most)
-        return expected.tokens, _quote(conversation, asked, expected) or Decimal()
+        return expected.tokens, _highest_cost(conversation, asked, expected) or Decimal()
 
     try:
         await steps.count_request(ctx, arguments, options.max_requests, recorded=recorded)
@@ -168,7 +168,7 @@ async def request(conversation: Conversation, asked: ModelRequest) -> Any:
 
 
 def check_ending(reply: Reply, model: str) -> None:
-    """Half an answer must never pass for a whole one."""
+    """Raises unless the model finished its answer, so that half an answer is never taken for a whole one."""
     if reply.ending is Ending.MISSING:
         raise ModelUnavailable(f"The reply of {model} stopped short.")
     if reply.ending is not Ending.COMPLETE:
@@ -176,22 +176,25 @@ def check_ending(reply: Reply, model: str) -> None:
 
 
 def may_offer(kind: str, sources: Sequence[str] | None) -> bool:
-    """Whether a request may offer a tool that the provider runs. It may have no effect, and the contract binds it."""
+    """Whether the contract's `sources` allow a tool that the provider runs. One that could act is refused outright."""
     if kind == "mcp":
         raise ModelFailed("An MCP server that the provider calls cannot be journalled. Connect to it from the agent.")
-    return sources is None or kind.startswith((*sources, *_NOT_SOURCES))
+    return sources is None or kind.startswith((*sources, *_ALWAYS_ALLOWED))
 
 
 def next_is_recorded(conversation: Conversation) -> bool:
     return steps.is_recorded(conversation.ctx, _CALL, _arguments(conversation, conversation.requests + 1))
 
 
-async def record_usage(conversation: Conversation, asked: ModelRequest, reply: Reply) -> bool:
-    """Returns whether the cost is known. An adapter calls it only for a response that `request` does not get."""
+def record_usage(conversation: Conversation, asked: ModelRequest, reply: Reply) -> bool:
+    """Adds the reply's tokens and cost to the task, and returns whether the cost is known.
+
+    `request` does this for the reply that `send` returns. An adapter calls it for any other, such as a broken stream.
+    """
     model, price = reply.model or asked.models[0], conversation.options.price
     usage = reply.usage or Usage(asked.input_tokens(), tokens_in(reply.output))
     cost = reply.cost if price is None and reply.cost is not None else prices.cost(model, usage, price)
-    await current_call().record_usage(usage.tokens, cost or 0, model=str(model), estimated=reply.usage is None)
+    current_call().record_usage(usage.tokens, cost or 0, model=str(model), estimated=reply.usage is None)
     return cost is not None
 
 
@@ -206,7 +209,7 @@ def _shown(message: Message) -> PromptMessage:
     return {"role": message.role, "text": text, "tool": message.tool or None}
 
 
-def _quote(conversation: Conversation, asked: ModelRequest, usage: Usage) -> Decimal | None:
+def _highest_cost(conversation: Conversation, asked: ModelRequest, usage: Usage) -> Decimal | None:
     """The most that `usage` would cost, whichever model answers. None if any of their prices is unknown."""
     quotes = [prices.cost(model, usage, conversation.options.price) for model in asked.models]
     return None if None in quotes else max(each or Decimal() for each in quotes)

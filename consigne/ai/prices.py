@@ -1,11 +1,15 @@
 """What a model's tokens cost."""
 
+import time
 from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Decimal
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 Rate = Decimal | float | str
+
+_CHECKED_TOKENS = 120_000
+"""Most models that charge more for a long prompt do so above this size."""
 
 
 @dataclass(frozen=True)
@@ -45,9 +49,10 @@ class Price:
     """For input that is written to that cache. Default: as other input."""
 
     def __post_init__(self) -> None:
-        if not all(rate.is_finite() and rate >= 0 for rate in self._rates()):
+        if not all(rate.is_finite() and rate >= 0 for rate in self._rates):
             raise ValueError(f"The amounts of a price are at least 0; got {self!r}.")
 
+    @cached_property
     def _rates(self) -> list[Decimal]:
         rates = self.input, self.output, self.cached, self.cache_write
         return [Decimal(str(self.input if rate is None else rate)) for rate in rates]
@@ -55,14 +60,18 @@ class Price:
     def of(self, usage: Usage) -> Decimal:
         uncached = max(usage.input_tokens - usage.cache_read_tokens - usage.cache_write_tokens, 0)
         counts = uncached, usage.output_tokens, usage.cache_read_tokens, usage.cache_write_tokens
-        return sum((count * rate for count, rate in zip(counts, self._rates(), strict=True)), Decimal()) / 1_000_000
+        return sum((count * rate for count, rate in zip(counts, self._rates, strict=True)), Decimal()) / 1_000_000
 
 
 def cost(model: ModelName, usage: Usage, price: Price | None) -> Decimal | None:
     """The cost at the given price, or else at the list price. None if the model has no list price."""
     if price:
         return price.of(usage)
-    return _list_price(model, usage) if _is_listed(model) else None
+    if not _is_listed(model):
+        return None
+    if usage.tokens <= _CHECKED_TOKENS and (rates := _flat_rates(model, minute=int(time.time()) // 60)):
+        return rates.of(usage)
+    return _list_price(model, usage)
 
 
 def load_list() -> None:
@@ -74,6 +83,19 @@ def load_list() -> None:
 def _is_listed(model: ModelName) -> bool:
     """Cached, because a search for a model that is not listed, such as a local one, goes through the whole list."""
     return _list_price(model, Usage()) is not None
+
+
+@lru_cache(maxsize=256)
+def _flat_rates(model: ModelName, minute: int) -> Price | None:
+    """The list price as four rates, which are far quicker to apply. None if they would not give the same cost.
+
+    They are kept only for the `minute`, because some prices depend on the time of day, and the list can be updated.
+    """
+    one_of_each = Usage(1), Usage(0, 1), Usage(1, 0, 1), Usage(1, 0, 0, 1)
+    rates = Price(*((_list_price(model, usage) or Decimal()) * 1_000_000 for usage in one_of_each))
+    most = _CHECKED_TOKENS
+    checks = Usage(), Usage(most, most, most // 2, most // 4)  # These show up a fee for each request, and any tier.
+    return rates if all(rates.of(usage) == _list_price(model, usage) for usage in checks) else None
 
 
 def _list_price(model: ModelName, usage: Usage) -> Decimal | None:

@@ -107,7 +107,7 @@ async def run(ctx: Context, agent: Any, prompt: Any = None, **options: Any) -> A
 def _split(options: dict[str, Any]) -> tuple[Options, dict[str, Any]]:
     own = {name: value for name, value in options.items() if name in _OWN_OPTIONS and value is not None}
     if "max_requests" in options:
-        own["max_requests"] = options["max_requests"]  # Here None has a meaning of its own.
+        own["max_requests"] = options["max_requests"]  # For this option, None means no ceiling, and not the default.
     return Options(**own), {name: value for name, value in options.items() if name not in _OWN_OPTIONS}
 
 

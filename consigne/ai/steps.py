@@ -40,7 +40,7 @@ class _Requests:
     latest_response_id: str = ""
 
 
-def kept(ctx: Context, kind: type[T]) -> T:
+def instance_for_run(ctx: Context, kind: type[T]) -> T:
     """The run's one instance of that class, created at first use.
 
     It is stored on the context, not in a global table, so it can refer to the context and still be collected with it.
@@ -90,7 +90,7 @@ def attempt_endings(ctx: Context) -> list[Callable[[], None]]:
 
 
 def requests_made(ctx: Context) -> int:
-    return kept(ctx, _Requests).made
+    return instance_for_run(ctx, _Requests).made
 
 
 def is_recorded(ctx: Context, name: str, arguments: Mapping[str, Any]) -> bool:
@@ -112,7 +112,7 @@ def last_seen(ctx: Context) -> str:
 
 def note_response(ctx: Context) -> None:
     """Call it as soon as the agent has got a model's response."""
-    kept(ctx, _Requests).latest_response_id = last_seen(ctx)
+    instance_for_run(ctx, _Requests).latest_response_id = last_seen(ctx)
 
 
 def ask_about_effects_skipped_since(ctx: Context, first_step: str) -> None:
@@ -121,7 +121,7 @@ def ask_about_effects_skipped_since(ctx: Context, first_step: str) -> None:
     That happens when a tool is renamed or removed. The model is then told that its recorded call failed, although the
     effect happened, so its answer must not become the outcome unseen.
     """
-    journal, latest = ctx._run.journal, kept(ctx, _Requests).latest_response_id
+    journal, latest = ctx._run.journal, instance_for_run(ctx, _Requests).latest_response_id
     if any(entry.id > first_step for entry in takewhile(lambda entry: entry.id < latest, journal.unreached.values())):
         journal.first_redone_id = min(journal.first_redone_id or first_step, first_step)
 
@@ -149,7 +149,7 @@ def phase_if_limited(
 
 async def count_request(ctx: Context, arguments: Mapping[str, Any], ceiling: int | None, *, recorded: bool) -> None:
     """Counts a model request across the task's conversations. At the ceiling, a task with no limits waits."""
-    run, requests = ctx._run, kept(ctx, _Requests)
+    run, requests = ctx._run, instance_for_run(ctx, _Requests)
     made, requests.made = requests.made, requests.made + 1
     if ceiling is None or made < requests.counted_from + ceiling:
         return

@@ -73,7 +73,7 @@ async def call(
     refuse_if_outdated(conversation)
     options = conversation.options.handling(name, hinted).options(name)
     if needs_approval:
-        options["approval"] = _always(options["approval"])
+        options["approval"] = _always_asking(options["approval"])
     if schema is not None:
         options["parameters_schema"] = encoding.dumps(schema)
 
@@ -84,10 +84,10 @@ async def call(
         return steps.call_with_arguments(ctx, function, arguments, returns, chosen_by_model=True, **options)
 
     ctx = conversation.ctx
-    return await noting_changes(ctx, name, arguments, start)
+    return await with_note_of_edits(ctx, name, arguments, start)
 
 
-async def noting_changes(
+async def with_note_of_edits(
     ctx: Context, name: str, arguments: Mapping[str, Any], start: Callable[[], Awaitable[Any]]
 ) -> ToolResult:
     """Makes a call. If a reviewer changed its arguments, its result or its error says so."""
@@ -108,8 +108,8 @@ async def noting_changes(
     return ToolResult(value, note())
 
 
-async def answer(conversation: Conversation, calling: Awaitable[ToolResult]) -> ToolResult:
-    """For a framework that takes any text as a tool's result: an error becomes the note, with no value."""
+async def with_errors_as_text(conversation: Conversation, calling: Awaitable[ToolResult]) -> ToolResult:
+    """The call's result or, if it failed, a result whose text tells the model whether anything happened."""
     try:
         return await calling
     except TOLD_TO_MODEL as error:
@@ -127,7 +127,7 @@ def parsed_arguments(arguments: str | Mapping[str, Any]) -> Mapping[str, Any]:
     return parsed
 
 
-def _always(approval: Any) -> Any:
+def _always_asking(approval: Any) -> Any:
     """Asks for an approval whatever the arguments, and keeps any choice of who gives it."""
     return (lambda **arguments: approval(**arguments) or True) if callable(approval) else approval or True
 
@@ -165,9 +165,9 @@ def hinted_effect(read_only: bool | None, idempotent: bool | None) -> Effect:
 
 
 def check_arguments(arguments: Mapping[str, Any], schema: dict[str, Any]) -> None:
-    """For a remote tool, before sending: its server would report bad arguments like any other failure.
+    """Raises `CorrectionNeeded` if the arguments do not fit. What a lenient tool takes, as "2" for 2, is let through.
 
-    What a lenient server accepts, such as "2" for an integer, is let through.
+    Call it before sending them to a remote tool, whose server would report them like any failure with unknown effect.
     """
     error = schemas.foreign_misfit(schema, arguments)
     if error and schemas.misfit(encoding.dumps(schema), encoding.dumps(arguments)):

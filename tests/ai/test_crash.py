@@ -11,9 +11,9 @@ VERIFY = """mutation($id: ID!) {
     callVerify(callId: $id, verdict: HAPPENED, result: "Receipt 9") { userErrors { message } } }"""
 
 
-async def test_sigkill_in_a_tool_repeats_neither_a_request_nor_the_tool(serve, db_url):
+async def test_sigkill_in_a_tool_repeats_neither_a_request_nor_the_tool(serve):
     (ledger := serve.folder / "ledger").touch()
-    server = serve("tests.ai.agents:app", db_url, env={"LEDGER": str(ledger)}, lease_seconds=2)
+    server = serve("tests.ai.agents:app", env={"LEDGER": str(ledger)}, lease_seconds=2)
     async with server.client() as api:
         task_id = await api.create("llm")
         await until(lambda: "paid" in ledger.read_text())

@@ -1,9 +1,13 @@
 """Loops on the `openai` and `anthropic` clients. What all kinds of agent share is in test_behaviour.py."""
 
+from importlib import import_module
+from threading import current_thread
+
 import pytest
 
 import consigne.ai
 from consigne import App, Effect
+from consigne.ai import running
 from consigne.engine.input.types import NewMessage
 from consigne.testing import TestEngine
 from tests.ai.kinds import API_KEY, MODEL, app_of_guide
@@ -126,3 +130,20 @@ async def test_a_chats_earlier_calls_are_sent_in_the_form_of_each_api(guide, pro
         {"type": "function_call", "call_id": "c0-1", "name": "refund", "arguments": '{"number":7}'},
         {"type": "function_call_output", "call_id": "c0-1", "output": "Order 7 is refunded."},
     ]
+
+
+async def test_the_first_run_imports_its_adapter_off_the_event_loop(monkeypatch):
+    app, threads = App(), []
+    monkeypatch.setattr(running, "_loaded", {})
+    monkeypatch.setattr(running, "import_module", lambda name: threads.append(current_thread()) or import_module(name))
+
+    async def loop(messages):
+        return "Done"
+
+    @app.agent()
+    async def agent(ctx):
+        return await consigne.ai.run(ctx, loop, "One") + await consigne.ai.run(ctx, loop, "Two")
+
+    async with TestEngine(app) as engine:
+        assert (await engine.submit("agent")).outcome.summary == "DoneDone"
+    assert [thread is current_thread() for thread in threads] == [False]

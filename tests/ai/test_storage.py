@@ -30,4 +30,4 @@ async def stored_bytes(path, turns):
 
 
 async def test_storage_grows_with_the_turns_and_not_with_their_square(tmp_path):
-    assert await stored_bytes(tmp_path / "long.db", 200) <= 13 * await stored_bytes(tmp_path / "short.db", 20)
+    assert await stored_bytes(tmp_path / "long.db", 60) <= 7 * await stored_bytes(tmp_path / "short.db", 10)

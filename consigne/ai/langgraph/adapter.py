@@ -11,7 +11,7 @@ from langgraph.pregel import Pregel
 from consigne.ai import amendments, history
 from consigne.ai.conversation import Conversation, Options
 from consigne.ai.langgraph import messages, nodes, passes, private
-from consigne.ai.langgraph.model_calls import MARK
+from consigne.ai.langgraph.model_calls import MIDDLEWARE_KEY
 from consigne.ai.langgraph.passes import Pass, current_pass
 from consigne.ai.running import Adapter
 
@@ -27,7 +27,7 @@ class LangGraphAdapter(Adapter):
         return None if (name := getattr(agent, "name", None)) == _UNNAMED else name
 
     def is_amendable(self, agent: Graph) -> bool:
-        return MARK in agent.channels
+        return MIDDLEWARE_KEY in agent.channels
 
     def check(self, agent: Graph, options: Options) -> None:
         if not isinstance(agent, CompiledStateGraph):
@@ -47,13 +47,13 @@ class LangGraphAdapter(Adapter):
     async def run(self, conversation: Conversation, agent: Graph, prompt: Any, **options: Any) -> Any:
         ctx, input = conversation.ctx, prompt
         if isinstance(prompt, str) and "messages" in agent.channels:
-            input = {"messages": list(messages.from_core(await amendments.opening(conversation, prompt)))}
+            input = {"messages": list(messages.from_core(await amendments.opening_messages(conversation, prompt)))}
             if conversation.hears_task and not self.is_amendable(agent) and isinstance(ctx.input, dict):
                 input = ctx.input | input
         elif conversation.hears_task and (ctx.input is not None or "__root__" not in agent.channels):
             input = ctx.input if ctx.input is not None else {"request": prompt}
         passes.keep_steps_across_passes(ctx)
-        if agent.checkpointer:  # The journal stands in for it: a replay would resume from its later state.
+        if agent.checkpointer:  # A replay must start from the top, and not from the checkpointer's latest state.
             agent = agent.copy({"checkpointer": None})
         token = current_pass.set(Pass(conversation, current_pass.get()))
         try:
@@ -76,7 +76,7 @@ def _graphs(graph: Graph, options: Options) -> Iterator[Graph]:
 
 def _check(graph: Graph) -> None:
     made_by = (graph.config or {}).get("metadata", {}).get("ls_integration")
-    if made_by == "langchain_create_agent" and MARK not in graph.channels:
+    if made_by == "langchain_create_agent" and MIDDLEWARE_KEY not in graph.channels:
         raise ValueError(
             "An agent's model requests would not be journalled. Add the middleware: "
             "create_agent(..., middleware=[consigne.ai.middleware()])."
@@ -97,11 +97,11 @@ def _prepare(graph: Graph) -> None:
 
 
 def _refuse_calls(graph: Graph) -> None:
-    """A blocking run cannot wait for the journal."""
+    """Refuses a blocking run of a graph that has calls to journal, since only async code can wait for a call."""
     if here := current_pass.get():
         named = here.conversation.options.effects
         calls = (name in named or isinstance(nodes.body_of(node), ToolNode) for name, node in graph.nodes.items())
-        if MARK in graph.channels or any(calls):
+        if MIDDLEWARE_KEY in graph.channels or any(calls):
             raise RuntimeError(
                 "A node runs a graph with invoke(), so that graph's calls cannot be journalled. "
                 "Make the node async, and use `await graph.ainvoke(...)`."

@@ -18,7 +18,7 @@ _FRAMEWORK = ("langchain", "langgraph", "consigne.", "asyncio", "concurrent.", "
 _ANSWER_TYPES = {"boolean": bool, "integer": int, "number": float, "string": str, "object": dict, "array": list}
 
 
-class Asking(Rejected):
+class QuestionAsked(Rejected):
     """A call stopped to ask a question before it had done anything. It is made again with the answer."""
 
     question: Any = None
@@ -46,7 +46,7 @@ async def inside_call(name: str, effect: Effect, answered: bool, work: Awaitable
                 "first statement, or move it to a node of its own."
             ) from None
         question = question_of(interruption.args[0][0])
-        asking = Asking(f"It asked first: {question['text']}")
+        asking = QuestionAsked(f"It asked first: {question['text']}")
         asking.question = question
         raise asking from None
 
@@ -55,7 +55,7 @@ async def answering(ctx: Context, call: Callable[[list[Any]], Awaitable[T]]) -> 
     """Makes a call, and makes it again with the answer if it begins with a question."""
     try:
         return await call([])
-    except Asking as asking:
+    except QuestionAsked as asking:
         return await call([await ask(ctx, asking.question or {"text": str(asking), "type": None})])
 
 

@@ -1,4 +1,4 @@
-"""LangChain's messages, to and from the core's."""
+"""Converts between LangChain's messages and the framework-free ones of `consigne.ai.messages`."""
 
 from collections.abc import Iterable, Iterator
 

@@ -1,4 +1,4 @@
-"""LangChain's model requests, as the core's."""
+"""Makes each model request of a LangChain agent a journalled call."""
 
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -7,7 +7,7 @@ from uuid import UUID
 
 from langchain.agents.middleware import AgentMiddleware, AgentState, ModelRequest, ModelResponse
 from langchain.agents.middleware.types import PrivateStateAttr
-from langchain_core.callbacks import AsyncCallbackHandler
+from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
 from langchain_core.outputs import ChatGeneration, ChatGenerationChunk, LLMResult
 from langchain_core.runnables import RunnableConfig
@@ -16,14 +16,15 @@ from langchain_core.runnables.config import ensure_config, merge_configs, var_ch
 from consigne import current_call
 from consigne.ai import amendments, model_errors, model_requests
 from consigne.ai.conversation import Conversation
-from consigne.ai.langgraph import messages, values
+from consigne.ai.langgraph import messages, private, values
 from consigne.ai.langgraph.passes import Pass, current_pass
 from consigne.ai.messages import Message
 from consigne.ai.model_requests import Ending, MessagesRequest, Reply
 from consigne.ai.prices import ModelName, Usage
+from consigne.ai.streaming import TextStream
 from consigne.engine import encoding
 
-MARK = "consigne_middleware"
+MIDDLEWARE_KEY = "consigne_middleware"
 """A key of the state that is never written. It shows that an agent has the middleware."""
 _STREAMS_ALWAYS_END_WITH_A_REASON = ("openai", "azure", "anthropic")
 
@@ -80,7 +81,9 @@ def conversation_of(here: Pass, config: RunnableConfig, sent: Sequence[BaseMessa
     return agents.get(namespace, whole)
 
 
-class _Described(MessagesRequest):
+class _ObservedRequest(MessagesRequest):
+    """A request that a node or a tool sent by itself. It is described only so that its usage can be estimated."""
+
     def __init__(self, model: ModelName, sent: Sequence[BaseMessage]) -> None:
         self.models, self._sent = [model], sent
 
@@ -91,7 +94,7 @@ class _Described(MessagesRequest):
         raise NotImplementedError("LangChain has sent it already.")
 
 
-class Observer(AsyncCallbackHandler):
+class Observer(BaseCallbackHandler):
     """Inside a call, streams the text of each chat model that runs, and keeps its response."""
 
     run_inline = raise_error = ignore_chain = True
@@ -99,38 +102,48 @@ class Observer(AsyncCallbackHandler):
     def __init__(self, conversation: Conversation, *, records_usage: bool) -> None:
         self._conversation, self._records_usage = conversation, records_usage
         self._call = current_call()
-        self._asked: dict[UUID, _Described] = {}
+        self._texts: dict[UUID, TextStream] = {}
+        self._asked: dict[UUID, _ObservedRequest] = {}
         self._streamed: set[UUID] = set()
         self.replies: list[Reply] = []
 
     def added_to(self, config: RunnableConfig) -> RunnableConfig:
-        model_requests.accounted_for.set(True)
+        model_requests.usage_is_recorded.set(True)
         return merge_configs(config, {"callbacks": [self]})
 
-    async def on_chat_model_start(
+    def on_chat_model_start(
         self, serialized: Any, messages: list[list[BaseMessage]], *, run_id: UUID, metadata: Any = None, **_: Any
     ) -> None:
-        self._asked[run_id] = _Described(_model_name(metadata or {}), messages[0])
+        self._asked[run_id] = _ObservedRequest(_model_name(metadata or {}), messages[0])
+        self._texts[run_id] = TextStream(self._call)
 
-    async def on_llm_new_token(self, token: Any, *, chunk: Any = None, run_id: UUID, **_: Any) -> None:
+    def on_llm_new_token(self, token: Any, *, chunk: Any = None, run_id: UUID, **_: Any) -> None:
         self._streamed.add(run_id)
-        if self._conversation.options.stream and isinstance(chunk, ChatGenerationChunk) and chunk.text:
-            await self._call.stream(str(chunk.text))
+        if self._conversation.options.stream and isinstance(chunk, ChatGenerationChunk):
+            self._texts[run_id].add(chunk.text)
 
-    async def on_llm_end(self, response: LLMResult, *, run_id: UUID, **_: Any) -> None:
+    def on_llm_end(self, response: LLMResult, *, run_id: UUID, **_: Any) -> None:
+        self._close_text(run_id)
         asked, generation = self._asked.pop(run_id, None), response.generations[0][0]
         if asked and isinstance(generation, ChatGeneration) and isinstance(generation.message, AIMessage):
             streamed = run_id in self._streamed
             self.replies.append(reply := _reply(generation.message, asked.models[0], streamed))
             if self._conversation.options.stream and not streamed and generation.text:
-                await self._call.stream(str(generation.text))
+                self._call.stream(str(generation.text))
             if self._records_usage:
-                await model_requests.record_usage(self._conversation, asked, reply)
+                model_requests.record_usage(self._conversation, asked, reply)
+
+    def on_llm_error(self, error: BaseException, *, run_id: UUID, **_: Any) -> None:
+        self._close_text(run_id)
+
+    def _close_text(self, run_id: UUID) -> None:
+        if text := self._texts.pop(run_id, None):
+            text.close()
 
 
-class _Request(_Described):
+class _Request(_ObservedRequest):
     def __init__(self, conversation: Conversation, request: ModelRequest[Any], handler: _Handler) -> None:
-        described = request.model._get_ls_params()
+        described = private.description_of(request.model)
         super().__init__(_model_name(described), request.messages)
         self._conversation, self._request, self._handler = conversation, request, handler
         self.max_output_tokens = described.get("ls_max_tokens")
@@ -152,11 +165,11 @@ class _Request(_Described):
             if observer.replies and observer.replies[-1].ending is not Ending.COMPLETE:
                 return observer.replies[-1]  # The error is only that half an answer cannot be parsed.
             for reply in observer.replies:
-                await model_requests.record_usage(self._conversation, self, reply)
+                model_requests.record_usage(self._conversation, self, reply)
             raise model_errors.client_failure(self.models[0].name, error) from error
         reply = observer.replies.pop() if observer.replies else Reply(None, usage=Usage())
         for earlier in observer.replies:  # Middleware after ours has asked more than once.
-            await model_requests.record_usage(self._conversation, self, earlier)
+            model_requests.record_usage(self._conversation, self, earlier)
         reply.result = values.dump({"result": response.result, "structured_response": response.structured_response})
         return reply
 

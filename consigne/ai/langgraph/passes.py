@@ -21,11 +21,13 @@ _Steps = dict[str, deque[asyncio.Future[Any]]]
 @dataclass
 class Pass:
     conversation: Conversation
-    """That of the whole graph."""
+    """The conversation of the whole graph. Each agent inside the graph has its own, in `agents`."""
     parent: "Pass | None" = None
     """The pass of the node that runs this node's graph. The outermost pass stands for the run itself."""
     earlier: _Steps = field(default_factory=dict)
+    """The outcomes of the previous pass's steps that this pass has not come to yet, by the step's fingerprint."""
     taken: _Steps = field(default_factory=lambda: defaultdict(deque))
+    """The outcomes of this pass's steps, for the next pass."""
     agents: dict[str, Conversation] = field(default_factory=dict)
     """The conversations of the agents that this node runs, by their namespace."""
 
@@ -38,14 +40,15 @@ current_pass: ContextVar[Pass | None] = ContextVar("consigne_langgraph_pass", de
 
 
 def keep_steps_across_passes(ctx: Context) -> None:
+    """Makes the methods of this one context return what they returned in the node's previous pass."""
     if not vars(ctx).get("_keeps_steps_across_passes"):
         vars(ctx)["_keeps_steps_across_passes"] = True
-        for name in host_functions.STEPS:
+        for name in host_functions.CONTEXT_METHODS:
             if name != "unrecorded":
-                setattr(ctx, name, _once(name, getattr(ctx, name)))
+                setattr(ctx, name, _not_repeated(name, getattr(ctx, name)))
 
 
-def _once(name: str, step: Callable[..., Awaitable[Any]]) -> Callable[..., Awaitable[Any]]:
+def _not_repeated(name: str, step: Callable[..., Awaitable[Any]]) -> Callable[..., Awaitable[Any]]:
     async def take(*args: Any, **kwargs: Any) -> Any:
         if (each := current_pass.get()) is None:
             return await step(*args, **kwargs)
@@ -62,7 +65,7 @@ def _once(name: str, step: Callable[..., Awaitable[Any]]) -> Callable[..., Await
             result = await step(*args, **kwargs) if found is None or found.cancelled() else found.result()
         except Exception as error:
             outcome.set_exception(error)
-            outcome.exception()  # No later pass may come to look at it.
+            outcome.exception()  # This stops asyncio from logging it, if no later pass reads it.
             raise
         except BaseException:
             outcome.cancel()

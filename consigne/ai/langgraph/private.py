@@ -1,4 +1,4 @@
-"""The private names of LangGraph that the adapter uses. A compiled graph has no public hook around its nodes."""
+"""The private names of LangGraph that the adapter uses, each with the reason why no public one will do."""
 
 from collections import deque
 from collections.abc import Awaitable, Callable, Mapping, Sequence
@@ -8,6 +8,7 @@ from functools import wraps
 from itertools import count
 from typing import Any
 
+from langchain_core.language_models import BaseChatModel
 from langchain_core.runnables import Runnable, RunnableConfig
 from langgraph._internal._constants import CONFIG_KEY_SCRATCHPAD, CONFIG_KEY_SEND, RESUME
 from langgraph.prebuilt import ToolNode
@@ -18,13 +19,22 @@ from langgraph.pregel._read import PregelNode
 RunTool = Callable[[ToolCallRequest, RunnableConfig], Awaitable[Any]]
 
 
+def description_of(model: BaseChatModel) -> Mapping[str, Any]:
+    """The model's name, provider and limit on output. Callbacks get these too, but only once the request has begun."""
+    return model._get_ls_params()
+
+
 def replace_body(node: PregelNode, body: Runnable[Any, Any]) -> None:
+    """A compiled graph has no hook that can skip a node and give its recorded result: callbacks can only watch."""
     node.bound = body
     vars(node).pop("node", None)  # It caches the body together with the writers.
 
 
 def before_each_run(method: str, check: Callable[[Any], None]) -> None:
-    """Calls `check` with any graph that is about to run. LangGraph finds only some of the graphs that a node runs."""
+    """Patches that method for the whole process, to call `check` with any graph that is about to run.
+
+    The public `get_subgraphs` misses a graph that a node builds or looks up as it runs, whose effects would repeat.
+    """
     original = getattr(Pregel, method)
 
     @wraps(original)
@@ -36,7 +46,10 @@ def before_each_run(method: str, check: Callable[[Any], None]) -> None:
 
 
 def with_answers(config: RunnableConfig, answers: Sequence[Any]) -> RunnableConfig:
-    """A configuration under which `interrupt()` returns these answers in turn, and then raises."""
+    """A configuration under which `interrupt()` returns these answers in turn, and then raises.
+
+    The public `Command(resume=...)` needs a checkpointer, and stops every other branch until the answer comes.
+    """
     given, left = config["configurable"], deque(answers)
 
     def next_answer(consume: bool = False) -> Any:
@@ -56,6 +69,7 @@ def with_answers(config: RunnableConfig, answers: Sequence[Any]) -> RunnableConf
 
 
 def has_only_a_sync_wrapper(node: ToolNode) -> bool:
+    """Such a node runs its tools without `around_each_tool`. It does not expose the wrappers that it was given."""
     return node._wrap_tool_call is not None and node._awrap_tool_call is None
 
 

@@ -1,4 +1,4 @@
-"""The calls of a `ToolNode`, as the core's."""
+"""Makes each tool call of a `ToolNode` a journalled call."""
 
 from typing import Any
 
@@ -40,7 +40,7 @@ async def execute(request: ToolCallRequest, config: RunnableConfig, run: private
 
         return await tool_calls.call(conversation, name, chosen["args"], body, schema=_schema_of(request.tool))
 
-    result = await tool_calls.answer(conversation, interrupts.answering(conversation.ctx, call))
+    result = await tool_calls.with_errors_as_text(conversation, interrupts.answering(conversation.ctx, call))
     value = values.load(result.value)
     parts = value if isinstance(value, list) else [value]
     if not (parts and all(isinstance(part, ToolMessage | Command) for part in parts)):

@@ -1,4 +1,4 @@
-"""What nodes and tools return, to and from the journal. Plain JSON is stored bare, as a person would give it."""
+"""Stores what nodes and tools return. Plain JSON is stored unwrapped, so a person can supply it to `callVerify`."""
 
 import sys
 from functools import reduce
@@ -12,7 +12,7 @@ from consigne.engine import encoding
 _TAG = "$langgraph"
 _SHOWN_MESSAGES = 3
 _classes: dict[str, type] = {}
-"""Those that this process has stored. A class that is defined inside a function can be found nowhere else."""
+"""The classes of the values that this process has stored. One defined inside a function can be found nowhere else."""
 
 
 def dump(value: Any) -> Any:

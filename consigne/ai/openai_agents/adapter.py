@@ -44,7 +44,7 @@ class OpenAiAgentsAdapter(Adapter):
         agents = JournalledAgents(conversation, options)
         earlier = 0
         if isinstance(prompt, str):
-            opening = await amendments.opening(conversation, prompt)
+            opening = await amendments.opening_messages(conversation, prompt)
             earlier = len(list(wire.from_core(conversation.history, "responses")))
             prompt = list(wire.from_core(opening, "responses")) if len(opening) > 1 else prompt
         result = await Runner.run(agents.copy_of(agent), prompt, **agents.run_options)

@@ -25,6 +25,7 @@ class TaskServer:
         self._session: Session | None = None
         self._tools: dict[str, list[Tool]] = {}
         self.stand_in = copy(server)
+        """What the SDK is given in place of the server."""
         vars(self.stand_in).update(list_tools=self._list_tools, call_tool=self._call_tool)
 
     async def _connected(self, stack: AsyncExitStack) -> Any:
@@ -39,7 +40,7 @@ class TaskServer:
         return self._session.connection
 
     async def _list_tools(self, run_context: Any = None, agent: Any = None) -> list[Tool]:
-        """Once for each agent, since the server's filter may depend on it."""
+        """Lists the tools once for each agent, since the server's filter may depend on it."""
 
         async def listing() -> Any:
             async with AsyncExitStack() as stack:

@@ -17,6 +17,7 @@ from consigne.ai.model_requests import Ending, MessagesRequest, Reply
 from consigne.ai.openai_agents import private
 from consigne.ai.plain import wire
 from consigne.ai.prices import ModelName, Usage
+from consigne.ai.streaming import TextStream
 
 _TERMINAL_EVENTS = ("response.completed", "response.incomplete", "response.failed")
 
@@ -26,6 +27,7 @@ class Insertions:
 
     def __init__(self) -> None:
         self._after: list[tuple[int, Any, list[Any]]] = []
+        """For each insertion: the history's length and last item at the time, and the items to insert there."""
 
     def add(self, history: list[Any], items: list[Any]) -> None:
         if items:
@@ -58,7 +60,7 @@ class JournalledModel(Model):
             self._insertions.add(history, [*superseded, *({"role": "user", "content": text} for text in texts)])
             asked = _Request(conversation, self._model, system_instructions, self._insertions.into(history), options)
             stored = await model_requests.request(conversation, asked)
-            answers.append(_loaded(stored, conversation.options.renamed_tools))
+            answers.append(asked.response or _loaded(stored, conversation.options.renamed_tools))
             return answers[-1]
 
         return await amendments.respond(conversation, ask, lambda r: any(i.type == "function_call" for i in r.output))
@@ -83,6 +85,9 @@ class _Request(MessagesRequest):
         self.max_output_tokens = options["model_settings"].max_tokens
         self._ending = Ending.COMPLETE
         self._usage: Usage | None = None
+        self._reading_chat = False
+        self.response: ModelResponse | None = None
+        """Set if the request was really sent, which saves building the response again from the journal's JSON."""
 
     def messages(self) -> Iterator[Message]:
         return wire.newest_first(self._items)
@@ -111,6 +116,7 @@ class _Request(MessagesRequest):
             response = None
         if response is None:
             return Reply(None, Ending.MISSING if self._ending is Ending.COMPLETE else self._ending, self._usage)
+        self.response = response
         stored: dict[str, Any] = {
             "output": [item.model_dump(mode="json", exclude_unset=True, warnings=False) for item in response.output],
             "usage": serialize_usage(response.usage),
@@ -129,19 +135,24 @@ class _Request(MessagesRequest):
         if used := getattr(chunk, "usage", None):
             self._usage = Usage(used.prompt_tokens or 0, used.completion_tokens or 0)
 
+    def _read_last_event(self, event: Any) -> Response:
+        final: Response = event.response
+        self._usage = usage_of(final.usage) or self._usage
+        if event.type == "response.incomplete":
+            ending = Ending.of(getattr(final.incomplete_details, "reason", None) or "incomplete")
+            self._ending = Ending.INCOMPLETE if ending is Ending.COMPLETE else ending
+        return final
+
     async def _stream(self, model: Model, options: dict[str, Any]) -> ModelResponse | None:
-        call, final = current_call(), None
         if options["model_settings"].include_usage is None:  # The SDK asks only OpenAI's own server for it.
             options["model_settings"] = replace(options["model_settings"], include_usage=True)
-        async for event in model.stream_response(**options):
-            if event.type == "response.output_text.delta":
-                await call.stream(event.delta)
-            elif event.type in _TERMINAL_EVENTS:
-                final = event.response  # type: ignore[union-attr]
-                self._usage = usage_of(final.usage) or self._usage
-                if event.type == "response.incomplete":
-                    ending = Ending.of(getattr(final.incomplete_details, "reason", None) or "incomplete")
-                    self._ending = Ending.INCOMPLETE if ending is Ending.COMPLETE else ending
+        final: Response | None = None
+        with TextStream(current_call()) as stream:
+            async for event in model.stream_response(**options):
+                if event.type == "response.output_text.delta":
+                    stream.add(event.delta)
+                elif event.type in _TERMINAL_EVENTS:
+                    final = self._read_last_event(event)
         if final is None:
             return None
         usage = deserialize_usage({"requests": 1, **(final.usage.model_dump(warnings=False) if final.usage else {})})

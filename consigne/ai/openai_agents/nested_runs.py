@@ -46,16 +46,16 @@ class _Runner(private.AgentRunner):
 
     async def _run_metered(self, conversation: Conversation, agent: Agent[Any], input: Any, options: Any) -> RunResult:
         """In a tool or a guardrail, whose result is recorded as a whole, only the usage is left to record."""
-        if model_requests.accounted_for.get():
+        if model_requests.usage_is_recorded.get():
             return await self._wrapped.run(agent, input, **options)
-        token = model_requests.accounted_for.set(True)
+        token = model_requests.usage_is_recorded.set(True)
         try:
             result = await self._wrapped.run(agent, input, **options)
         except AgentsException as error:
             _record_usage(conversation, agent, error.run_data.raw_responses if error.run_data else ())
             raise
         finally:
-            model_requests.accounted_for.reset(token)
+            model_requests.usage_is_recorded.reset(token)
         _record_usage(conversation, agent, result.raw_responses)
         return result
 

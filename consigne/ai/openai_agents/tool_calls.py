@@ -63,7 +63,7 @@ def as_call(conversation: Conversation, tool: FunctionTool) -> FunctionTool:
         )
 
     async def invoke(context: ToolContext[Any], text: str) -> Any:
-        result = await tool_calls.answer(conversation, call(context, text))
+        result = await tool_calls.with_errors_as_text(conversation, call(context, text))
         return result.text if result.note else result.value
 
     return _invoking(raising, invoke)
@@ -92,7 +92,7 @@ def as_nested_run(conversation: Conversation, tool: FunctionTool, config: RunCon
         )
 
     async def invoke(context: ToolContext[Any], text: str) -> Any:
-        approved = await tool_calls.answer(conversation, approved_arguments(context, text))
+        approved = await tool_calls.with_errors_as_text(conversation, approved_arguments(context, text))
         if approved.failed:
             return approved.text
         context.run_config = config

@@ -34,7 +34,7 @@ class PlainAdapter(Adapter):
         return result
 
     async def run(self, conversation: Conversation, agent: Loop, prompt: Any, **options: Any) -> Any:
-        opening = await amendments.opening(conversation, prompt)
+        opening = await amendments.opening_messages(conversation, prompt)
         turn = ChatTurn(conversation, opening) if conversation.is_chat_turn else None
         token = current_turn.set(turn)
         try:

@@ -1,4 +1,7 @@
-"""A failed request, as an error of the provider's client. It takes any other for a lost connection, and retries."""
+"""Turns a failed request into an error of the provider's client.
+
+The client would take an error of any other class for a lost connection, and send the request again.
+"""
 
 import sys
 from contextlib import suppress
@@ -18,7 +21,7 @@ def for_client(package: str, request: httpx2.Request, failed: ModelFailed) -> Ex
         return ModelFailed(str(failed), status=failed.status)
     if failed.status is None:
         own_class: Any = type(failed)
-        error = _both(own_class, getattr(sdk, _BASE_CLASSES[package]))(str(failed))
+        error = _subclass_of_both(own_class, getattr(sdk, _BASE_CLASSES[package]))(str(failed))
         error.step_id = failed.step_id
         return error
     headers = {"x-should-retry": "false"}
@@ -32,5 +35,5 @@ def for_client(package: str, request: httpx2.Request, failed: ModelFailed) -> Ex
 
 
 @cache
-def _both(ours: type[ModelFailed], theirs: type[Exception]) -> type[ModelFailed]:
+def _subclass_of_both(ours: type[ModelFailed], theirs: type[Exception]) -> type[ModelFailed]:
     return type(ours.__name__, (ours, theirs), {})

@@ -19,6 +19,7 @@ from consigne.ai.plain.chat import ChatTurn, current_turn
 from consigne.ai.plain.request_ids import RequestIds
 from consigne.ai.plain.tool_calls import conversation_here
 from consigne.ai.prices import ModelName
+from consigne.ai.streaming import TextStream
 from consigne.engine import encoding
 from consigne.engine.sdk.current_call import running_call
 
@@ -41,21 +42,21 @@ class _Client(httpx2.AsyncClient):
         conversation = conversation_here()
         api = request.url.path.rpartition("/")[2]
         provider = wire.PROVIDERS.get(api) if request.method == "POST" else None
-        if conversation is None or provider is None or model_requests.accounted_for.get():
+        if conversation is None or provider is None or model_requests.usage_is_recorded.get():
             return await super().send(request, **options)
         asked = _Request(self, request, options, cast(wire.Api, api))
         if "model" not in asked.body:
             return await super().send(request, **options)  # Such as adding a message to a thread, which is an effect.
         try:
             if steps.is_replayed_code(conversation.ctx):
-                stored = await model_requests.request(asked.within(conversation), asked)
+                stored = await model_requests.request(asked.own_conversation(conversation), asked)
                 if renamed := conversation.options.renamed_tools:  # A recorded response may use a tool's former name.
                     wire.rename_tools(stored, renamed)
                 return _response(request, stored)
             if running_call.get() is None:
                 return await super().send(request, **options)
             reply = await asked.send()
-            await model_requests.record_usage(conversation, asked, reply)
+            model_requests.record_usage(conversation, asked, reply)
             return _response(request, reply.result)
         except ModelFailed as failed:
             if failed.status and not failed.step_id:  # Inside a tool, the client does the retrying.
@@ -81,12 +82,15 @@ class _Request(MessagesRequest):
         limits = (body.get(name) for name in ("max_tokens", "max_completion_tokens", "max_output_tokens"))
         self.max_output_tokens = next(filter(None, limits), None)
 
-    def within(self, conversation: Conversation) -> Conversation:
-        """A replay knows the request by its messages. The model and the instructions may change in a deployment."""
+    def own_conversation(self, conversation: Conversation) -> Conversation:
+        """A conversation of this one request, whose id is a digest of its messages. A replay finds it by that id.
+
+        The model and the instructions are not part of the id, so a deployment may change them.
+        """
         self._streams_text, self._sources = conversation.options.stream, conversation.ctx.contract.sources
         if (turn := current_turn.get()) and turn.conversation is conversation and turn.note_request(self._items):
             self._chat_turn = turn
-        id = steps.kept(conversation.ctx, RequestIds).of(self._items, self.body.get("previous_response_id"))
+        id = steps.instance_for_run(conversation.ctx, RequestIds).of(self._items, self.body.get("previous_response_id"))
         # A recorded prompt shows the instructions only with a conversation's first request.
         is_first = not any(item.get("role") == "assistant" or "call_id" in item for item in self._items)
         return replace(conversation, id=id, requests=0, instructions=None if is_first else self.instructions)
@@ -116,29 +120,30 @@ class _Request(MessagesRequest):
             raise model_errors.client_failure(model.name, error) from error
 
     async def _read(self, response: httpx2.Response) -> Reply:
-        model, reading = self.models[0], wire.Reading()
+        model, reading = self.models[0], wire.ResponseReader()
         if not response.is_success:
             text = (await response.aread()).decode(errors="replace")[:_ERROR_CHARACTERS]
             status, delay = response.status_code, model_errors.retry_after_in(response.headers)
             raise model_errors.failure(model.name, f"{status} {text}", status=status, retry_after=delay, detail=text)
         stored: dict[str, Any] = {"headers": {k: response.headers[k] for k in _KEPT_HEADERS if k in response.headers}}
-        if streamed := response.headers.get("content-type", "").startswith("text/event-stream"):
-            events = []
-            async for name, event in _events(response):
-                events.append((name, event))
-                await self._take(reading, event)
-            stored["events"] = [list(event) for event in wire.merged(events)]
-        else:
-            stored["body"] = from_json(await response.aread())
-            await self._take(reading, stored["body"])
+        with TextStream(current_call()) as stream:
+            if streamed := response.headers.get("content-type", "").startswith("text/event-stream"):
+                events = []
+                async for name, event in _events(response):
+                    events.append((name, event))
+                    self._take(event, reading, stream)
+                stored["events"] = [list(event) for event in wire.merged(events)]
+            else:
+                stored["body"] = from_json(await response.aread())
+                self._take(stored["body"], reading, stream)
         if reading.error:
             raise model_errors.failure(model.name, reading.error, transient=reading.error_is_transient)
         answering = replace(model, name=reading.model or model.name)
         return Reply(stored, reading.ending(streamed), reading.usage, "".join(reading.written), answering)
 
-    async def _take(self, reading: wire.Reading, event: Any) -> None:
+    def _take(self, event: Any, reading: wire.ResponseReader, stream: TextStream) -> None:
         if isinstance(event, dict) and (text := reading.take(event)) and self._streams_text:
-            await current_call().stream(text)
+            stream.add(text)
 
 
 async def _events(response: httpx2.Response) -> AsyncIterator[tuple[str | None, Any]]:

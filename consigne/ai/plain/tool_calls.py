@@ -31,9 +31,9 @@ async def call_tool(tool: Tool[..., Any] | Callable[..., Any], arguments: str | 
         named = tool_calls.parsed_arguments(arguments)
         schema = _schema(declared, tuple(named))
         chosen = declared.bound(declared.function, chosen_by_model=True, parameters_schema=schema, **options)
-        return await tool_calls.noting_changes(ctx, chosen.name, named, lambda: ctx.call(chosen, **named))
+        return await tool_calls.with_note_of_edits(ctx, chosen.name, named, lambda: ctx.call(chosen, **named))
 
-    return (await tool_calls.answer(conversation, calling())).text
+    return (await tool_calls.with_errors_as_text(conversation, calling())).text
 
 
 def conversation_here() -> Conversation | None:

@@ -1,4 +1,4 @@
-"""Reads the requests and responses of chat completions, OpenAI's Responses API and Anthropic's Messages API."""
+"""Reads and writes the messages of chat completions, OpenAI's Responses API and Anthropic's Messages API."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -20,7 +20,7 @@ _TRANSIENT_ERRORS = ("overloaded_error", "api_error", "rate_limit_error", "serve
 
 
 def items_of(body: Json) -> list[Json]:
-    """The history in a request, less the instructions."""
+    """The history in a request, without the instructions."""
     items = body.get("messages") or body.get("input") or body.get("prompt") or []
     if isinstance(items, str):
         return [{"role": "user", "content": items}]
@@ -161,7 +161,7 @@ def _text_of(content: Any) -> str:
 
 
 @dataclass
-class Reading:
+class ResponseReader:
     """What a response has said so far. `take` is given a whole response, or each event of a stream."""
 
     model: str | None = None

@@ -8,7 +8,7 @@ from pydantic_ai.capabilities import ReinjectSystemPrompt
 
 from consigne.ai import history
 from consigne.ai.conversation import Conversation
-from consigne.ai.pydantic_ai import durable_runs, messages, model_errors, user_functions
+from consigne.ai.pydantic_ai import durable_runs, messages, model_errors, spans, user_functions
 from consigne.ai.pydantic_ai.run_state import RunState
 from consigne.ai.running import Adapter
 
@@ -48,6 +48,7 @@ class PydanticAiAdapter(Adapter):
         return result
 
 
+spans.install()
 user_functions.install()
 durable_runs.journal_nested_runs()
 ADAPTER = PydanticAiAdapter()

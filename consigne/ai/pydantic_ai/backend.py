@@ -24,7 +24,7 @@ from consigne import Effect
 from consigne.ai import host_functions, model_requests, steps
 from consigne.ai.pydantic_ai import model_calls, tool_calls
 from consigne.ai.pydantic_ai.run_state import current_state
-from consigne.ai.pydantic_ai.units import Unit, inside_call
+from consigne.ai.pydantic_ai.units import DurableUnit, inside_call
 from consigne.ai.sessions import Session
 
 _NAMES_OF_READS: dict[type, str] = {
@@ -93,7 +93,7 @@ class _JournalledOperation:
             options = {"name": _NAMES_OF_READS.get(type(id), "model upkeep"), "effect": Effect.READ, "source": None}
         if isinstance(id, ToolsetGetToolsId | ToolsetGetInstructionsId):
             work = partial(_read_toolset, id.toolset_id, state.servers.get(id.toolset_id or ""), work)
-        with Unit() as unit:
+        with DurableUnit() as unit:
             return await steps.call(conversation.ctx, partial(unit.run, work), place, **options)
 
     async def _work(self, params: Any) -> Any:

@@ -122,7 +122,7 @@ class Durability(private.InProcessDurability):
 
 
 async def _add_briefing_and_amendments(run: RunContext[Any]) -> None:
-    for text in await amendments.news(current.get(), run.run_step):
+    for text in await amendments.take_updates(current.get(), run.run_step):
         run.enqueue(text)
 
 

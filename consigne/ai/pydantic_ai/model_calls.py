@@ -30,10 +30,8 @@ from consigne.ai.model_errors import ModelFailed
 from consigne.ai.model_requests import Ending, ModelRequest, Reply
 from consigne.ai.prices import ModelName, Usage
 from consigne.ai.pydantic_ai import messages, model_errors, private
-from consigne.ai.pydantic_ai.units import Unit
-
-_NOT_SOURCES = ("tool_search", "memory", "computer")
-"""Native tools that only find or call the agent's own."""
+from consigne.ai.pydantic_ai.units import DurableUnit
+from consigne.ai.streaming import TextStream
 
 _Params = ModelRequestParams | ModelCompactMessagesParams
 
@@ -42,18 +40,19 @@ async def request(
     conversation: Conversation, operation: DurableOperation[Any, Any, Any], params: _Params, model: Model
 ) -> Any:
     try:
-        with Unit() as unit:
+        with DurableUnit() as unit:
             return await model_requests.request(conversation, _Request(conversation, operation, params, model, unit))
     except ModelFailed as failed:
         raise model_errors.from_journal(failed, model.model_name) from failed
 
 
 async def stream_text(_: RunContext[Any], events: AsyncIterable[AgentStreamEvent]) -> None:
-    call = current_call()
-    async for event in events:
-        match event:
-            case PartDeltaEvent(delta=TextPartDelta(content_delta=text)) | PartStartEvent(part=TextPart(content=text)):
-                await call.stream(text)
+    with TextStream(current_call()) as stream:
+        async for event in events:
+            if isinstance(event, PartDeltaEvent) and isinstance(event.delta, TextPartDelta):
+                stream.add(event.delta.content_delta)
+            elif isinstance(event, PartStartEvent) and isinstance(event.part, TextPart):
+                stream.add(event.part.content)
 
 
 class _Request(ModelRequest):
@@ -63,7 +62,7 @@ class _Request(ModelRequest):
         operation: DurableOperation[Any, Any, Any],
         params: _Params,
         model: Model,
-        unit: Unit,
+        unit: DurableUnit,
     ) -> None:
         self._conversation, self._operation, self._params, self._unit = conversation, operation, params, unit
         self._asked = asked = params if isinstance(params, ModelRequestParams) else params.request_context
@@ -93,14 +92,15 @@ class _Request(ModelRequest):
             result = await self._unit.run(self._operation.handler, sent)
         except Exception as error:
             if partial := private.streamed_before_failing(error):
-                await model_requests.record_usage(conversation, self, self._reply(partial, None))
+                model_requests.record_usage(conversation, self, self._reply(partial))
             raise model_errors.for_journal(error, self.models[0].name) from error
-        response = result if isinstance(result, ModelResponse) else result.response
-        return self._reply(response, self._operation.result_codec.dump(result))
+        reply = self._reply(result if isinstance(result, ModelResponse) else result.response)
+        reply.result = self._operation.result_codec.dump(result)
+        return reply
 
-    def _reply(self, response: ModelResponse, result: Any) -> Reply:
+    def _reply(self, response: ModelResponse) -> Reply:
         used, streamed = response.usage, getattr(self._operation.operation_id, "streaming", False)
-        reply = Reply(result, _ending(response, self._model, streamed))
+        reply = Reply(None, _ending(response, self._model, streamed))
         if response.model_name:
             provider = response.provider_name or self.models[0].provider
             reply.model = ModelName(response.model_name, provider, response.provider_url)
@@ -113,10 +113,13 @@ class _Request(ModelRequest):
 
 
 def _cost(response: ModelResponse) -> Decimal | None:
-    """The cost by Pydantic AI's reckoning, which unlike ours covers audio, searches and service tiers."""
+    """The cost by Pydantic AI's reckoning, which unlike ours covers audio, searches and service tiers.
+
+    It is stored in the response, so that Pydantic AI does not work it out again, now or in a replay.
+    """
     if response.usage.cost is None and response.provider_name:
         with suppress(LookupError, ValueError):
-            return response.cost().total_price
+            response.usage.cost = response.cost().total_price
     return response.usage.cost
 
 
@@ -149,13 +152,13 @@ def _underlying_models(model: Model) -> Iterator[Model]:
 
 
 def _as_sent(params: ModelRequestParams, contract: Contract) -> ModelRequestParams:
-    """Tools that the provider runs are part of the request, so they may have no effect, and the contract binds them."""
+    """The request without the provider-run tools that the contract does not allow, and with no retries of its own."""
     offered = params.model_request_parameters
     if any(isinstance(tool, MCPServerTool) for tool in offered.native_tools):
         raise ModelFailed("An MCP server that the provider calls cannot be journalled. Give the agent an MCPToolset.")
     if contract.sources is not None:
-        allowed = {*contract.sources, *_NOT_SOURCES}
-        offered = replace(offered, native_tools=[tool for tool in offered.native_tools if tool.kind in allowed])
+        allowed = [tool for tool in offered.native_tools if model_requests.may_offer(tool.kind, contract.sources)]
+        offered = replace(offered, native_tools=allowed)
     # The engine retries in place of the provider's client: there, a long delay shows as a wait and holds no worker.
     settings: ModelSettings = {"max_retries": 0, **(params.model_settings or {})}
     return replace(params, model_settings=settings, model_request_parameters=offered)

@@ -1,4 +1,4 @@
-"""Pydantic AI's model errors, to and from the journal, so that its fallbacks and hooks see the types they expect."""
+"""Stores and rebuilds Pydantic AI's model errors, so that its fallbacks and hooks see the types they expect."""
 
 from typing import Any
 

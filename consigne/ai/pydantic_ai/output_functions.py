@@ -11,7 +11,7 @@ from consigne import Effect, Outcome, Rejected
 from consigne.ai import steps, tool_calls
 from consigne.ai.pydantic_ai.run_state import RunState, state_of_agent_code
 from consigne.ai.pydantic_ai.tool_calls import metered
-from consigne.ai.pydantic_ai.units import Unit
+from consigne.ai.pydantic_ai.units import DurableUnit
 from consigne.engine import encoding
 from consigne.engine.sdk.signature import name_of
 from consigne.models import ids
@@ -39,7 +39,7 @@ async def call(
     if conversation.begun_by_first_release:
         await _doubt_if_it_may_have_run(state, name, shown, returns)
     try:
-        with Unit() as unit:
+        with DurableUnit() as unit:
             return (await tool_calls.call(conversation, name, shown, partial(unit.run, execute), returns=returns)).value
     except tool_calls.CorrectionNeeded as correction:
         raise ModelRetry(str(correction)) from correction

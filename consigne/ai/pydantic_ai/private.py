@@ -1,4 +1,7 @@
-"""Every private name of Pydantic AI that the adapter uses. Check this file first when the version changes."""
+"""The private names of Pydantic AI that the adapter uses, each with the reason why no public one will do.
+
+Check this file first when the version changes.
+"""
 
 import copy
 import inspect
@@ -11,7 +14,7 @@ from pydantic_ai import Agent, RunContext, Tool, _output, _system_prompt, _usage
 from pydantic_ai._token_estimate import estimate_context_tokens
 from pydantic_ai._utils import disable_threads
 from pydantic_ai.agent import AbstractAgent
-from pydantic_ai.capabilities import AbstractCapability, prepare_tools, process_history
+from pydantic_ai.capabilities import AbstractCapability, PrepareOutputTools, PrepareTools, ProcessHistory
 from pydantic_ai.durable_exec import JSON_CODEC, BaseDurabilityCapability, DurabilityEngineSpec
 from pydantic_ai.durable_exec._model_error_codec import decode_model_error, encode_model_error
 from pydantic_ai.durable_exec._utils import streamed_before_failing
@@ -21,16 +24,16 @@ from pydantic_ai.models import Model
 from pydantic_ai.toolsets import AbstractToolset, FilteredToolset, PreparedToolset
 
 __all__ = [
-    "InProcessDurability",
-    "allow_threads",
+    # With these two, a replayed error has the class and fields that fallbacks and hooks match on.
     "decode_model_error",
+    # A `def` hook must run at once in agent code. The public `using_thread_executor` would also apply to tools.
     "disable_threads",
     "encode_model_error",
+    # The public `count_tokens` sends a request, and most providers do not have it.
     "estimate_context_tokens",
-    "executes_tools",
+    # Nothing else gives the usage of a stream that broke, which has been paid for.
     "streamed_before_failing",
 ]
-
 
 _Work = Callable[[], Awaitable[Any]]
 _DEFAULT_READ_SECONDS = 300
@@ -38,12 +41,15 @@ _LONG_READ_SECONDS = 7 * 86_400
 
 
 def allow_threads() -> None:
-    """Undoes `disable_threads` for the current asyncio task."""
+    """Undoes `disable_threads` for the current asyncio task, so that a `def` tool does not block the host loop."""
     _utils._disable_threads.set(False)
 
 
 def leave_usage_out_of_run_spans(when: Callable[[], bool]) -> None:
-    """While `when()` is true, usage counts towards the run's result and limits, but not towards its span."""
+    """While `when()` is true, usage counts towards the run's result and limits, but not towards its span.
+
+    Both are added to by one function, and instrumentation has no setting that separates them.
+    """
     record_usage = _usage_attribution.record_usage
 
     def record(usage: Any, recorded: Any) -> None:
@@ -56,18 +62,20 @@ def leave_usage_out_of_run_spans(when: Callable[[], bool]) -> None:
 
 
 def root_capability_of(agent: AbstractAgent[Any, Any]) -> AbstractCapability[Any]:
-    """The agent's capabilities, after any `agent.override`. The oldest version that we accept has no public name."""
+    """The agent's capabilities, after any `agent.override`. Use the public name once the pin no longer allows 2.82."""
     return agent._effective_root_capability() if isinstance(agent, Agent) else agent.root_capability
 
 
 def executes_tools(toolset: AbstractToolset[Any]) -> bool:
+    """False for a toolset that only declares tools, such as output tools. Its class is private as well."""
     return toolset._executes_tools
 
 
 def with_own_client(server: MCPToolset[Any]) -> MCPToolset[Any]:
     """A copy of the toolset with a session of its own, and without the default read timeout of 300 seconds.
 
-    The timeout of each journalled call bounds it instead.
+    The timeout of each journalled call bounds it instead. A toolset has no public copy, and its constructor's
+    arguments cannot be read back from it.
     """
     own = copy.copy(server)
     vars(own).pop("_enter_lock", None)
@@ -96,7 +104,11 @@ class UserFunctions(Protocol):
 
 
 def intercept_user_functions(around: UserFunctions) -> None:
-    """Patches the places where Pydantic AI calls a user's function, for the whole process."""
+    """Patches the places where Pydantic AI calls a user's function, for the whole process.
+
+    No capability hook goes around one such function: each hook covers a whole stage, with other capabilities' work in
+    it, and so could not be skipped in a replay. Where the caller is a public method, that method is what is patched.
+    """
 
     def replacing(owner: Any, name: str) -> Callable[[Callable[..., Awaitable[Any]]], None]:
         """The decorated function gets the original as its first argument."""
@@ -119,17 +131,19 @@ def intercept_user_functions(around: UserFunctions) -> None:
         work = partial(original, validator, result, run_context)
         return around.validator(validator.function, run_context, result, work)
 
-    @replacing(process_history, "_run_history_processor")
-    def history(original: Any, processor: Any, run: Any, messages: Any) -> Any:
-        return around.history(processor, run, messages, partial(original, processor, run, messages))
+    @replacing(ProcessHistory, "process_history")
+    def history(original: Any, capability: Any, ctx: Any, messages: Any) -> Any:
+        return around.history(capability.processor, ctx, messages, partial(original, capability, ctx, messages))
 
     @replacing(Tool, "prepare_tool_def")
     def prepare_tool(original: Any, tool: Any, ctx: Any) -> Any:
         return around.prepare(tool.prepare, ctx, partial(original, tool, ctx)) if tool.prepare else original(tool, ctx)
 
-    @replacing(prepare_tools, "_call_prepare_func")
-    def prepare_all(original: Any, function: Any, run: Any, definitions: Any) -> Any:
-        return around.prepare(function, run, partial(original, function, run, definitions))
+    def prepare_all(original: Any, capability: Any, ctx: Any, tool_defs: Any) -> Any:
+        return around.prepare(capability.prepare_func, ctx, partial(original, capability, ctx, tool_defs))
+
+    replacing(PrepareTools, "prepare_tools")(prepare_all)
+    replacing(PrepareOutputTools, "prepare_output_tools")(prepare_all)
 
     def prepare_toolset(attribute: str, original: Any, toolset: Any, ctx: Any) -> Any:
         function = getattr(toolset, attribute)
@@ -157,7 +171,8 @@ def intercept_user_functions(around: UserFunctions) -> None:
 class InProcessDurability(BaseDurabilityCapability[Any]):
     """Pydantic AI's base class for durable engines, without the rules that only engines with remote workers need.
 
-    Every call runs in the same process as its run, so toolsets need no ids and models need no registration.
+    Every call runs in the same process as its run, so toolsets need no ids and models need no registration. The base
+    class is public, but has no setting for that, so the methods that enforce those rules are overridden here.
     """
 
     engine_spec = DurabilityEngineSpec(

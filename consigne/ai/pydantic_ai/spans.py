@@ -32,4 +32,5 @@ def _is_replayed() -> bool:
     return state is not None and state.conversation.ctx.replaying
 
 
-private.leave_usage_out_of_run_spans(when=_is_replayed)
+def install() -> None:
+    private.leave_usage_out_of_run_spans(when=_is_replayed)

@@ -17,7 +17,7 @@ from consigne import Effect, Rejected, current_call
 from consigne.ai import tool_calls
 from consigne.ai.pydantic_ai import spans
 from consigne.ai.pydantic_ai.run_state import RunState
-from consigne.ai.pydantic_ai.units import Unit
+from consigne.ai.pydantic_ai.units import DurableUnit
 from consigne.ai.tool_calls import CorrectionNeeded, ToolError
 from consigne.engine.error_text import without_url_secrets
 from consigne.engine.errors import TimedOut
@@ -89,7 +89,7 @@ async def call(
             return _stored(outcome, observed, remote)
 
     try:
-        with Unit() as unit:
+        with DurableUnit() as unit:
             result = await tool_calls.call(
                 conversation,
                 definition.name,

@@ -22,7 +22,7 @@ from consigne.ai.tool_names import legal_name
 
 
 class _McpSessions(dict[int, tuple[MCPToolset[Any], "McpSession"]]):
-    """By the identity of the agent's own toolset, which is kept so that its identity stays its own."""
+    """A run's sessions, by the `id()` of the agent's toolset. The toolset is kept, so that its id is not reused."""
 
 
 class McpSession(Session):
@@ -30,7 +30,7 @@ class McpSession(Session):
 
     @classmethod
     def of(cls, ctx: Context, server: MCPToolset[Any]) -> "McpSession":
-        sessions = steps.kept(ctx, _McpSessions)
+        sessions = steps.instance_for_run(ctx, _McpSessions)
         if id(server) not in sessions:
             sessions[id(server)] = server, cls(ctx, private.with_own_client(server))
         return sessions[id(server)][1]

@@ -15,8 +15,8 @@ inside_call: ContextVar[bool] = ContextVar("consigne_inside_call", default=False
 """Whether the running code is part of a journalled call, which records all of it as one result."""
 
 
-class Unit:
-    """`with Unit() as unit:` goes around a journalled call, and `unit.run` around its work."""
+class DurableUnit:
+    """`with DurableUnit() as unit:` goes around a journalled call, and `unit.run` around its work."""
 
     _executed = False
 
