@@ -4,7 +4,7 @@ import os
 import sqlite3
 from collections.abc import Callable, Collection
 from functools import wraps
-from typing import Any
+from typing import Any, cast
 
 TEMPORARY_FILE_EVENTS = ("tempfile.mkstemp", "tempfile.mkdtemp")
 CHANGE_EVENTS = (
@@ -15,7 +15,7 @@ CHANGE_EVENTS = (
 
 _WRITING_FLAGS = os.O_WRONLY | os.O_RDWR | os.O_APPEND | os.O_CREAT | os.O_TRUNC
 _STANDARD_STREAMS = (os.devnull, "/dev/stdout", "/dev/stderr")
-_CONNECTION_METHODS = ("cursor", "execute", "executemany", "executescript", "commit")
+_STATEMENT_METHODS = ("execute", "executemany", "executescript")
 _FACTORY_POSITION = 4
 """Among the arguments of `sqlite3.connect` that follow the database."""
 
@@ -50,21 +50,33 @@ def report_sqlite_use(report: Callable[[str, tuple[Any, ...]], None]) -> None:
     `sqlite3.connect` returns a subclass, unless its caller asks for a class with `factory=`.
     """
 
+    class Cursor(sqlite3.Cursor):
+        def report_use(self) -> None:
+            cast(Connection, self.connection).report_use()
+
     class Connection(sqlite3.Connection):
         def __init__(self, database: Any, *args: Any, **kwargs: Any) -> None:
             super().__init__(database, *args, **kwargs)
             self._database = database
 
+        def report_use(self) -> None:
+            report("sqlite3.connect", (self._database,))
+
+        def cursor(self, factory: Any = Cursor) -> Any:
+            self.report_use()
+            return super().cursor(factory)
+
     def reporting(method: Callable[..., Any]) -> Callable[..., Any]:
         @wraps(method)
-        def use(connection: Connection, *args: Any, **kwargs: Any) -> Any:
-            report("sqlite3.connect", (connection._database,))
-            return method(connection, *args, **kwargs)
+        def use(user: Connection | Cursor, *args: Any, **kwargs: Any) -> Any:
+            user.report_use()
+            return method(user, *args, **kwargs)
 
         return use
 
-    for name in _CONNECTION_METHODS:
-        setattr(Connection, name, reporting(getattr(sqlite3.Connection, name)))
+    for owner in Connection, Cursor:
+        for name in _STATEMENT_METHODS:
+            setattr(owner, name, reporting(getattr(owner, name)))
     plain_connect = sqlite3.connect
 
     @wraps(plain_connect)

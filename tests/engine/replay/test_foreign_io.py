@@ -92,7 +92,7 @@ async def test_changes_to_files_and_sqlite_are_refused_even_on_an_open_connectio
     ledger, database, insert = folder / "ledger", folder / "shop.db", "INSERT INTO payments VALUES (1)"
     ledger.write_text("before")
     connection = sqlite3.connect(database)
-    connection.execute("CREATE TABLE payments (cents int)")
+    cursor = connection.cursor().execute("CREATE TABLE payments (cents int)")
     async_connection = await aiosqlite.connect(database, isolation_level=None)
 
     def replace_with_a_temporary_file():
@@ -109,6 +109,7 @@ async def test_changes_to_files_and_sqlite_are_refused_even_on_an_open_connectio
         "replace": replace_with_a_temporary_file,
         "connect": lambda: sqlite3.connect(folder / "new.db"),
         "open connection": lambda: connection.execute(insert),
+        "open cursor": lambda: cursor.execute(insert),
         "open async connection": lambda: async_connection.execute(insert),
     }
 
