@@ -51,11 +51,12 @@ async def hand_over(run: Run, entry: Entry) -> str | None:
     return entry.result
 
 
-def record(run: Run, slot: Slot, kind: EntryKind, name: str, started_at: int | None = None, **columns: Any) -> Entry:
+def record(run: Run, slot: Slot, kind: EntryKind, name: str, **columns: Any) -> Entry:
     """Adds an entry that is already finished, such as a note or a refused call."""
     now = run.store.clock.now()
     state = CallState.REJECTED if columns.get("raised") else CallState.SUCCEEDED
-    entry = run.journal.new_entry(slot, kind, name, started_at or now, state=state, ended_at=now, **columns)
+    started_at = columns.pop("started_at", now)
+    entry = run.journal.new_entry(slot, kind, name, started_at, state=state, ended_at=now, **columns)
     run.writer.record(entry, new=True)
     return entry
 

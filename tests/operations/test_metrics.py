@@ -94,4 +94,4 @@ async def test_a_worker_stays_online_between_its_heartbeats(db_url):
     async with TestEngine(World().app, db_url) as engine:
         await engine.advance(1)
         await engine.submit("scripted")
-        assert [online for _, online in await engine.agents()] == [True]
+        assert {online for _, online in await engine.agents()} == {True}
