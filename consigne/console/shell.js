@@ -100,17 +100,18 @@ export function openShell(signal) {
           link("inbox", "inbox", toAnswer > 0 && h("span.count", number(toAnswer))),
           !isRequester() && link("goals", "goal"),
           !isRequester() && link("usage", "chart"),
-          !isRequester() && h("a.roomy", { href: "graphql", target: "_blank" }, icon("code"), "GraphiQL"),
+          !isRequester() && h("a.wide-only", { href: "graphql", target: "_blank" }, icon("code"), "GraphiQL"),
         ),
         h(
           ".account",
-          h("p.roomy", h("strong", viewer?.subject), h("small", viewer && words(viewer.role))),
+          h("p.wide-only", h("strong", viewer?.subject), h("small", viewer && words(viewer.role))),
           h(
-            "button.tool",
+            "button.icon-button",
             { onclick: switchTheme, "aria-label": "Switch between light and dark", title: "Light or dark" },
             icon("theme"),
           ),
-          token() && h("button.tool", { onclick: leave, "aria-label": "Sign out", title: "Sign out" }, icon("leave")),
+          token() &&
+            h("button.icon-button", { onclick: leave, "aria-label": "Sign out", title: "Sign out" }, icon("leave")),
         ),
       ),
       main,
@@ -128,7 +129,11 @@ export function openShell(signal) {
         "p.problem",
         { role: "alert" },
         session.notice,
-        h("button.tool", { "aria-label": "Dismiss", onclick: redrawing(() => (session.notice = "")) }, icon("close")),
+        h(
+          "button.icon-button",
+          { "aria-label": "Dismiss", onclick: redrawing(() => (session.notice = "")) },
+          icon("close"),
+        ),
       ),
   ];
 

@@ -4,7 +4,7 @@ import json
 
 from playwright.async_api import expect
 
-from tests.browser.tools import IN_BROWSER, button, change, problem_of, serious_violations
+from tests.browser.tools import IN_BROWSER, button, change, lose_the_reply_to, problem_of, serious_violations
 
 pytestmark = IN_BROWSER
 
@@ -48,15 +48,21 @@ async def test_a_person_starts_amends_replaces_and_answers_from_one_box(api, pag
     await page.locator("[type=file]").set_input_files({"name": "plan.txt", "mimeType": "text/plain", "buffer": b"x"})
     await say(page, "A sign")
     await expect(turn(page, 0)).to_contain_text("Which name goes on the door?")
-    await expect(turn(page, 0).locator(".panel")).to_contain_text("Last attemptNumber 1")
+    await expect(turn(page, 0).locator(".task-panel")).to_contain_text("Last attemptNumber 1")
     await expect(box(page)).to_be_focused()
 
-    await say(page, "In brass", "Amend “A sign”")
+    await page.get_by_label("This message will").select_option(label="Amend “A sign”")
+    await box(page).fill("In brass")
+    await lose_the_reply_to(page, "taskAmend")
+    await box(page).press("Enter")
+    await expect(page.get_by_text("The server cannot be reached")).to_be_visible()
     await expect(turn(page, 0)).to_contain_text("In brass")
+    await say(page, "In brass")
+    await expect(turn(page, 0).get_by_text("In brass")).to_have_count(1)
     await say(page, "A plaque", "Replace “A sign”")
     await expect(turn(page, 0).locator(".badge")).to_have_text("Replaced")
     await button(turn(page, 1), "Pause").click()
-    await expect(turn(page, 1).locator(".panel")).to_contain_text("admin paused it.")
+    await expect(turn(page, 1).locator(".task-panel")).to_contain_text("admin paused it.")
     await button(turn(page, 1), "Resume").click()
 
     await box(page).fill("Half a thought")
@@ -110,6 +116,6 @@ async def test_a_reload_or_an_outage_in_mid_stream_shows_each_word_once(api, pag
     await expect(answer).to_contain_text("word20")
     await context.set_offline(True)
     await context.set_offline(False)
-    await expect(page.locator(".panel .badge")).to_have_text("Completed")
+    await expect(page.locator(".task-panel .badge")).to_have_text("Completed")
     await expect(answer).to_contain_text("word119")
     assert (await answer.inner_text()).split() == words

@@ -10,6 +10,7 @@ from tests.browser.tools import (
     button,
     change,
     fill_in_task,
+    lose_the_reply_to,
     open_card,
     problem_of,
     section,
@@ -18,20 +19,6 @@ from tests.browser.tools import (
 )
 
 pytestmark = IN_BROWSER
-
-
-async def lose_the_reply_to(page, mutation):
-    """The page's next such mutation reaches the server, but its reply does not come back."""
-    script = """(mutation) => {
-        const send = window.fetch;
-        window.fetch = async (url, request) => {
-            const reply = await send(url, request);
-            if (!request.body.includes(mutation)) return reply;
-            window.fetch = send;
-            throw new TypeError("Failed to fetch");
-        };
-    }"""
-    await page.evaluate(script, mutation)
 
 
 def text_file(name):
@@ -157,7 +144,7 @@ async def test_a_typed_value_has_real_controls_and_comes_back_filled_in_when_the
     asked = open_card(page)
     await asked.get_by_label("Day").fill("2030-01-07")
     await asked.get_by_label("Arrival").fill("2030-01-08T18:30")
-    await asked.get_by_label("Deposit").fill("1234567890123456.78")
+    await asked.get_by_label("Deposit").fill("12,50")
     for _ in range(2):
         await button(asked, "Add to Guests").click()
     await asked.get_by_label("Name").nth(1).fill("Ada")
@@ -170,6 +157,9 @@ async def test_a_typed_value_has_real_controls_and_comes_back_filled_in_when_the
     await asked.get_by_label("Extras 1: name").fill("towels")
     await asked.get_by_label("Extras 1: value").fill("02")
     assert await serious_violations(page) == []
+    await button(asked, "Answer").click()
+    await expect(problem_of(asked.get_by_label("Deposit"))).to_contain_text("no commas")
+    await asked.get_by_label("Deposit").fill("1234567890123456.78")
     await button(asked, "Answer").click()
     await expect(problem_of(asked.get_by_label("Age", exact=True))).to_be_visible()
     await asked.get_by_label("Age", exact=True).fill("36")

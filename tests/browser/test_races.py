@@ -57,6 +57,15 @@ async def test_whoever_loses_a_race_is_told_who_won_and_it_stays_on_the_page(api
     await expect(card(page, "Raced question")).to_have_count(0)
 
 
+async def test_a_refused_button_says_why_after_it_has_gone(api, page, visit):
+    task = await api.create("asker")
+    await visit(f"tasks/{task}")
+    await beat_the_page_to(page, "taskPause", f'id: "{task}"')
+    await button(page, "Pause").click()
+    await expect(button(page, "Resume")).to_be_visible()
+    await expect(page.get_by_role("status").filter(has_text="Pause: ")).to_contain_text("already")
+
+
 async def test_a_card_that_closes_moves_nothing_and_keeps_a_half_typed_answer(api, page, visit):
     waits = [await api.wait(await api.create("asker", "Half typed"), "QUESTION")]
     for title in ("First effect", "Second effect"):
@@ -121,7 +130,7 @@ async def test_an_amendment_a_plan_and_a_replacement_show_the_other_change_and_t
     task = await api.create("asker", "Name the door", priority=7, plan=[{"title": "Ask"}])
     id = json.dumps(task)
     await visit(f"tasks/{task}")
-    meanwhile = page.locator(".meanwhile")
+    meanwhile = page.locator(".other-change")
 
     await button(page, "Amend").click()
     await page.get_by_label("Amendment", exact=True).fill("In brass")
@@ -138,6 +147,7 @@ async def test_an_amendment_a_plan_and_a_replacement_show_the_other_change_and_t
     await change(api, "planEdit", taskId=id, expectedVersion=1, steps='[{title: "Guess"}]')
     await button(page, "Save the plan").click()
     await expect(meanwhile).to_contain_text("Guess")
+    await expect(page.get_by_text("someone else got there first")).to_be_in_viewport(ratio=0.9)
     await button(page, "Save the plan").click()
     await section(page, "Plan").get_by_text("Earlier versions").click()
     await expect(section(page, "Plan").get_by_role("listitem")).to_have_text(["Ask nicely", "Guess", "Ask"])
@@ -178,7 +188,7 @@ async def test_two_edits_of_a_goal_are_both_kept(api, page, visit):
     await page.get_by_label("Objective").fill("Mine")
     await change(api, "goalUpdate", id=json.dumps(goal), input="{contract: {approvals: [EFFECTS]}}")
     await button(page, "Save").click()
-    await expect(page.locator(".meanwhile dl")).to_have_text("ApprovalsEffects")
+    await expect(page.locator(".other-change dl")).to_have_text("ApprovalsEffects")
     await button(page, "Save").click()
     await expect(page.locator("h1")).to_contain_text("Mine")
     await expect(section(page, "Contract")).to_contain_text("Effects")

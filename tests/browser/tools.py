@@ -97,6 +97,20 @@ async def change(api, mutation, **arguments):
     await api.mutate(f"mutation {{ {mutation}({passed}) {{ userErrors {{ code message }} }} }}")
 
 
+async def lose_the_reply_to(page, mutation):
+    """The page's next such mutation reaches the server, but its reply does not come back."""
+    script = """(mutation) => {
+        const send = window.fetch;
+        window.fetch = async (url, request) => {
+            const reply = await send(url, request);
+            if (!request.body.includes(mutation)) return reply;
+            window.fetch = send;
+            throw new TypeError("Failed to fetch");
+        };
+    }"""
+    await page.evaluate(script, mutation)
+
+
 def section(page, name):
     return page.get_by_role("region", name=name, exact=True)
 

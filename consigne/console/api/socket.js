@@ -1,5 +1,6 @@
 /** Subscriptions over one graphql-transport-ws socket, which reconnects by itself. */
 
+import { dismissOutageNotice } from "../ui/notice.js";
 import { clearUnreachable } from "../ui/problems.js";
 import { redraw } from "../ui/screen.js";
 import { bearer, query } from "./http.js";
@@ -77,6 +78,7 @@ export function connect(signal, failures = 0) {
     if (message.type === "connection_ack") {
       [send, failures, connection.lost] = [write, 0, false];
       clearUnreachable();
+      dismissOutageNotice();
       for (const id of subscriptions.keys()) start(id);
     } else if (message.type === "ping") write({ type: "pong" });
     else receive(message);

@@ -7,6 +7,7 @@ import { empty, heading, loaded, showMore } from "../ui/blocks.js";
 import { h } from "../ui/dom.js";
 import { plural, relative } from "../ui/format.js";
 import { icon } from "../ui/icons.js";
+import { keepPlace, rowsShownBefore } from "../ui/place.js";
 import { badge } from "../ui/status.js";
 
 /** @import { Conversation } from "schema" */
@@ -30,7 +31,7 @@ function row({ id, title, lastMessageAt, turns }) {
       latest && badge(latest.state),
       h(".subject", h("strong", h("bdi", title)), turns.totalCount > 1 && h("span.quiet", latest?.title)),
       h("span.tag", latest?.agent.name),
-      h("span.quiet.figure.roomy", plural(turns.totalCount, "turn")),
+      h("span.quiet.figure.wide-only", plural(turns.totalCount, "turn")),
       h("span.quiet.figure", relative(lastMessageAt)),
     ),
   );
@@ -38,7 +39,10 @@ function row({ id, title, lastMessageAt, turns }) {
 
 /** @param {import("../main.js").Visit} visit @returns {import("../main.js").Page} */
 export function chatsPage({ signal, shell }) {
-  const list = liveList(signal, async (page) => (await query(CONVERSATIONS, page)).conversations).follow(TASKS_CHANGED);
+  const list = liveList(signal, async (page) => (await query(CONVERSATIONS, page)).conversations, {
+    first: rowsShownBefore(),
+  }).follow(TASKS_CHANGED);
+  keepPlace(signal, () => list.data?.nodes);
   const href = chatPath(crypto.getRandomValues(new Uint32Array(2)).join("-"));
   const start = () => shell.canCreate() && h("a.button.primary", { href }, icon("plus"), "New chat");
   return {

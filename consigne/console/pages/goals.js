@@ -37,7 +37,7 @@ const row = (goal) =>
       badge(goal.state),
       h(".subject", h("strong", h("bdi", goal.objective)), h("span.quiet", goal.stateReason ?? schedule(goal))),
       h("span.tag", goal.agent.name),
-      h("span.quiet.figure.roomy", plural(goal.cycles.totalCount, "cycle")),
+      h("span.quiet.figure.wide-only", plural(goal.cycles.totalCount, "cycle")),
       h("span.quiet.figure", goal.nextCycleAt && relative(goal.nextCycleAt)),
     ),
   );

@@ -42,13 +42,17 @@ export function filePicker(draft) {
       icon(file ? "file" : "alert"),
       h("bdi", name),
       h("small", file ? bytes(file.size) : "Add it again"),
-      h("button.tool", { type: "button", "aria-label": `Remove ${name}`, onclick: remove(name, file) }, icon("close")),
+      h(
+        "button.icon-button",
+        { type: "button", "aria-label": `Remove ${name}`, onclick: remove(name, file) },
+        icon("close"),
+      ),
     );
   const chips = [...draft.files.map((file) => chip(file.name, file)), ...lostFrom(draft).map((name) => chip(name))];
   return fieldBox(
     { key: "files", "data-path": "files" },
     h(
-      "label.drop",
+      "label.drop-zone",
       icon("plus"),
       "Add files, or drop them here",
       h("input", { type: "file", multiple: true, onchange }),

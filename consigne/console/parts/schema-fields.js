@@ -127,7 +127,7 @@ function rowsOf({ draft }, part, count) {
   return {
     numbers: rows.numbers,
     addButton: h(
-      "button.more",
+      "button.text-button",
       { type: "button", onclick: changing(() => rows.numbers.push(rows.next++)) },
       `Add ${part.schema.type === "array" || !(part.schema.properties || part.schema.options) ? "to " : ""}${part.label}`,
     ),
@@ -138,7 +138,7 @@ function rowsOf({ draft }, part, count) {
         { key: rows.numbers[index] },
         view,
         h(
-          "button.tool",
+          "button.icon-button",
           { type: "button", "aria-label": `Remove ${label}`, onclick: changing(() => rows.numbers.splice(index, 1)) },
           icon("close"),
         ),

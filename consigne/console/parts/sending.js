@@ -47,7 +47,9 @@ export function sharedEdit(draft, live, latest) {
     changes(describe) {
       const { first, seen } = versions();
       const title = h("h3", "Changed while you were editing");
-      return first.version !== seen.version && h(".meanwhile.stack", { role: "status" }, title, describe(first, seen));
+      return (
+        first.version !== seen.version && h(".other-change.stack", { role: "status" }, title, describe(first, seen))
+      );
     },
 
     /** @template R @param {(expectedVersion: number) => Promise<R>} send */

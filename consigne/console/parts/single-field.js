@@ -13,6 +13,7 @@ import { Problem } from "../ui/problems.js";
  * @property {(name: string, props: Props) => Child} control
  * @property {(value: any) => string} [show] Default: the value is the text.
  * @property {(text: string) => unknown} [parse]
+ * @property {string} [unparsable] What to say if `parse` throws.
  * @property {string} [hint]
  */
 
@@ -40,6 +41,12 @@ function withOffset(text) {
 const exactNumber = (text) =>
   parseJson(text.replace(/^(-?)0*(?=\d)/, "$1").replace(/^(-?)\./, (_, sign) => `${sign}0.`));
 
+/** A decimal is sent as text, so that it keeps every digit. @param {string} text */
+function decimalText(text) {
+  if (!/^[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?$/i.test(text.trim())) throw new SyntaxError();
+  return text.trim();
+}
+
 /** @type {Record<string, Editor>} */
 const FORMATS = {
   date: { control: inputWith({ type: "date" }) },
@@ -51,7 +58,13 @@ const FORMATS = {
     hint: `In ${ZONE} time.`,
   },
   // A phone's decimal keypad has no minus sign, and in many countries no point.
-  decimal: { control: inputWith({}), show: numberText, parse: trimmed, hint: "Such as 1200.50." },
+  decimal: {
+    control: inputWith({}),
+    show: numberText,
+    parse: decimalText,
+    hint: "Such as 1200.50.",
+    unparsable: "Write a number with a point before its decimals, and with no commas or spaces.",
+  },
   duration: { control: inputWith({}), parse: trimmed, hint: "Such as 01:30:00, or P3D for three days." },
   email: { control: inputWith({ inputmode: "email" }), parse: trimmed },
   uri: { control: inputWith({ type: "url" }) },
@@ -102,7 +115,7 @@ function editorOf(schema) {
 export function singleField({ schema, name, path, label, value, required, nullable }) {
   if ("const" in schema) return { view: null, read: () => schema.const };
   if (schema.type === "null") return { view: null, read: () => null };
-  const { control, show = String, parse = String, hint } = editorOf(schema);
+  const { control, show = String, parse = String, hint, unparsable } = editorOf(schema);
   const shown = value == null ? "" : show(value);
   const placeholder = schema.default == null ? null : labelOf(schema.default);
   const anything = !schema.type && !schema.enum;
@@ -116,7 +129,7 @@ export function singleField({ schema, name, path, label, value, required, nullab
     try {
       return parse(text);
     } catch {
-      throw new Problem("This is not valid JSON. Text needs double quotes around it.", { field: name });
+      throw new Problem(unparsable ?? "This is not valid JSON. Text needs double quotes around it.", { field: name });
     }
   }
   const hints = [schema.description, hint].filter(Boolean).join(" ");

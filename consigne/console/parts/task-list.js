@@ -57,7 +57,7 @@ function row(task) {
         h("span.quiet", latest?.slice(0, 300)),
       ),
       h("span.tag", task.agent.name),
-      h("span.quiet.figure.roomy", elapsed(task.createdAt, task.finishedAt)),
+      h("span.quiet.figure.wide-only", elapsed(task.createdAt, task.finishedAt)),
       h("span.quiet.figure", relative(task.createdAt)),
     ),
   );

@@ -4,7 +4,7 @@ import { refreshAll } from "../api/live.js";
 import { card, prose } from "../ui/blocks.js";
 import { h } from "../ui/dom.js";
 import { form } from "../ui/form.js";
-import { relative } from "../ui/format.js";
+import { moment, relative } from "../ui/format.js";
 import { icon } from "../ui/icons.js";
 import { AMOUNTS, BUDGET, enoughText } from "./budget.js";
 import { FILE } from "./files.js";
@@ -72,6 +72,14 @@ function title(wait) {
 const isAboutSend = (wait) =>
   wait.__typename === "VerificationWait" ? wait.call.isSend : wait.__typename === "ApprovalWait" && wait.delivery;
 
+/** The server words a timer's time in UTC, so it is given again in the browser's zone. @param {ShownWait["wait"]} wait */
+function endingCondition({ __typename, resumesWhen, until }) {
+  if (!until) return resumesWhen;
+  if (__typename === "TimerWait") return h("span.wrapping", "It is ", moment(until), ", ", relative(until), ".");
+  return [resumesWhen, " Time is up ", relative(until), "."];
+}
+
+/** What a card says when there is no closed wait to describe. */
 const ENDINGS = {
   deleted: "Its task has been deleted.",
   reopened: "This was closed, and has since been asked again on a new card.",
@@ -117,8 +125,8 @@ export function waitCard(shown, { named = false, selector, dismiss } = {}) {
     named && (wait.task ? h("a", { href: taskPath(wait.task) }, wait.taskTitle) : h("span", wait.taskTitle)),
     h("small", relative(wait.since)),
     h(
-      ".corner",
-      closed && h("button.tool", { "aria-label": "Dismiss", title: "Dismiss", onclick: dismiss }, icon("close")),
+      ".dismiss-room",
+      closed && h("button.icon-button", { "aria-label": "Dismiss", title: "Dismiss", onclick: dismiss }, icon("close")),
     ),
   ];
   const props = {
@@ -148,8 +156,7 @@ export function waitCard(shown, { named = false, selector, dismiss } = {}) {
       h(
         "p.quiet",
         h("strong", holdsUpTask ? "Resumes when: " : "Closes when: "),
-        wait.resumesWhen,
-        wait.until && [" Time is up ", relative(wait.until), "."],
+        endingCondition(wait),
         pause && h("strong", ` ${pause.requestedBy} has paused the task, so it must also be resumed.`),
       ),
     reply && form(submit, reply.fields, !closed && [reply.buttons, reply.ownButton], { draft }),

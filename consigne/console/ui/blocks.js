@@ -10,7 +10,7 @@ import { redrawing } from "./screen.js";
 export const heading = (title, controls, trail) =>
   h(
     "header.heading",
-    trail && h("nav.trail", { "aria-label": "Breadcrumb" }, trail),
+    trail && h("nav.breadcrumb", { "aria-label": "Breadcrumb" }, trail),
     h("h1", title),
     h(".controls", controls),
   );
@@ -52,7 +52,7 @@ export function json(value) {
   const onclick = redrawing(() => (unfolded = text));
   return [
     h("pre.json", { tabindex: 0 }, cut ? `${text.slice(0, SHOWN_CHARACTERS)}…` : text),
-    cut && h("button.more", { onclick }, `Show all ${text.length.toLocaleString()} characters`),
+    cut && h("button.text-button", { onclick }, `Show all ${text.length.toLocaleString()} characters`),
   ];
 }
 
@@ -102,4 +102,8 @@ export function loaded(live, view) {
  */
 export const showMore = ({ nodes, totalCount }, more) =>
   nodes.length < totalCount &&
-  h("button.more", { onclick: more }, `Show more (${nodes.length.toLocaleString()} of ${totalCount.toLocaleString()})`);
+  h(
+    "button.text-button",
+    { onclick: more },
+    `Show more (${nodes.length.toLocaleString()} of ${totalCount.toLocaleString()})`,
+  );

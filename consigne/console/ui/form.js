@@ -1,7 +1,9 @@
 /** Forms. One is locked while it is being sent, and a refusal is shown beside its cause without clearing anything. */
 
+import { Unreachable } from "../api/http.js";
 import { h } from "./dom.js";
 import { isMisclick } from "./misclicks.js";
+import { dismissNotice, showNotice } from "./notice.js";
 import { checkFields, clearProblems, showProblem } from "./problems.js";
 import { drawing, redraw, redrawing } from "./screen.js";
 
@@ -143,9 +145,23 @@ function onclick(event) {
   showProblem(event.currentTarget, new Error("This has just moved under your pointer. Read it, then click again."));
 }
 
+/**
+ * A lone button's failure is shown as a notice. Beside the button, it would move the others in its row, and would
+ * vanish with the button when the page catches up with the change that got in the way.
+ * @param {string} label @param {() => unknown} act @returns {Submit}
+ */
+const withNoticeOnFailure = (label, act) => async () => {
+  dismissNotice();
+  try {
+    await act();
+  } catch (error) {
+    showNotice(`${label}: ${/** @type {Error} */ (error).message}`, { aboutOutage: error instanceof Unreachable });
+  }
+};
+
 /** A form that is only a button. @param {string} label @param {() => Promise<unknown>} act @param {string} [look] */
 export const actionButton = (label, act, look = "") =>
-  form(act, null, h(`button.button${look}`, label), { key: label });
+  form(withNoticeOnFailure(label, act), null, h(`button.button${look}`, label), { key: label });
 
 /**
  * A button that may be refused beforehand. It then stays focusable, so that a keyboard or a finger can bring up the reason.
@@ -155,17 +171,17 @@ export function guardedButton(label, act, refusal, look = "") {
   const id = `refusal-${label.replaceAll(" ", "-")}`;
   const props = refusal ? { type: "button", "aria-disabled": true, "aria-describedby": id, tabindex: 0 } : {};
   return h(
-    ".action",
+    ".guarded-button",
     { key: label },
-    form(async () => act(), null, h(`button.button${look}`, props, label), { key: refusal ?? "" }),
-    refusal && h("span.reason", { id, role: "tooltip" }, refusal),
+    form(withNoticeOnFailure(label, act), null, h(`button.button${look}`, props, label), { key: refusal ?? "" }),
+    refusal && h("span.refusal-reason", { id, role: "tooltip" }, refusal),
   );
 }
 
 /** @param {Draft} draft */
 export const discardButton = (draft) =>
   draft.started &&
-  h("button.more.discard", { type: "button", onclick: redrawing(() => draft.clear()) }, "Discard the draft");
+  h("button.text-button.discard", { type: "button", onclick: redrawing(() => draft.clear()) }, "Discard the draft");
 
 /**
  * Controls, with room below them for what is wrong with them.

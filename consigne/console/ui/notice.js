@@ -5,19 +5,24 @@ import { icon } from "./icons.js";
 import { redraw } from "./screen.js";
 
 let shown = "";
+let isAboutOutage = false;
 
-/** @param {string} text */
-export function showNotice(text) {
-  shown = text;
+/** @param {string} text @param {{ aboutOutage?: boolean }} [options] One about an outage goes once the server is back. */
+export function showNotice(text, { aboutOutage = false } = {}) {
+  [shown, isAboutOutage] = [text, aboutOutage];
   redraw();
 }
 
-const dismiss = () => showNotice("");
-addEventListener("hashchange", dismiss);
+export const dismissNotice = () => showNotice("");
+export const dismissOutageNotice = () => isAboutOutage && dismissNotice();
+addEventListener("hashchange", dismissNotice);
 
 export const noticeView = () =>
   h(
     ".notice",
     { role: "status" },
-    shown && [h("span", shown), h("button.tool", { "aria-label": "Dismiss", onclick: dismiss }, icon("close"))],
+    shown && [
+      h("span", shown),
+      h("button.icon-button", { "aria-label": "Dismiss", onclick: dismissNotice }, icon("close")),
+    ],
   );

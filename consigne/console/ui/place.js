@@ -21,8 +21,10 @@ export function keepPlace(signal, rows) {
   function drawn() {
     if (!rows()) return;
     if (!address) scrollTo(0, places.get(location.hash)?.top ?? 0);
+    note(); // The list can grow without being scrolled.
     address = location.hash;
   }
   drawing.addEventListener("drawn", drawn, { signal });
   addEventListener("scroll", note, { signal });
+  addEventListener("click", note, { signal }); // A scroll's event can come after the click that leaves the page.
 }

@@ -1,6 +1,7 @@
 /** Shows what is wrong with a form beside the field at fault, or else beside its buttons. */
 
 import { Unreachable } from "../api/http.js";
+import { drawing, redraw } from "./screen.js";
 
 /** An error that a form can place. */
 export class Problem extends Error {
@@ -43,10 +44,13 @@ function write(holder, message, control) {
   return place;
 }
 
-/** @param {HTMLFormElement} form */
+/** Brings the first problem into view, and gives its field the focus. @param {HTMLFormElement} form */
 function goToFirst(form) {
   /** @type {HTMLElement | null} */ (form.querySelector("[aria-invalid]"))?.focus();
-  form.querySelector(".problem:not(:empty)")?.scrollIntoView({ block: "nearest" });
+  const scrollToIt = () => form.querySelector(".problem:not(:empty)")?.scrollIntoView({ block: "nearest" });
+  // The next drawing can add something above it, such as the change that someone else made.
+  drawing.addEventListener("drawn", scrollToIt, { once: true });
+  redraw();
 }
 
 /** @param {HTMLFormElement} form @param {Error} error */
@@ -64,7 +68,7 @@ export function checkFields(form) {
   const controls = /** @type {NodeListOf<HTMLInputElement>} */ (form.querySelectorAll(CONTROLS));
   const wrong = [...controls].filter((control) => control.willValidate && !control.validity.valid);
   for (const control of wrong) write(control.closest(".field") ?? form, control.validationMessage, control);
-  goToFirst(form);
+  if (wrong.length) goToFirst(form);
   return wrong.length === 0;
 }
 

@@ -43,7 +43,7 @@ export const badge = (state) => h("span.badge", { "data-tone": toneOf(state) }, 
 /** The icon alone, named for screen readers and on hover. @param {string} state */
 export const mark = (state) =>
   h(
-    "span.mark",
+    "span.state-icon",
     { "data-tone": toneOf(state), role: "img", "aria-label": words(state), title: words(state) },
     icon(look(state)[1]),
   );

@@ -70,7 +70,10 @@ export function composer(draft, conversationId, tasks, agents, appeared) {
       if (kind === "NEW")
         return mutate("messageSend", { input: { conversationId, agent, text, files, input, idempotencyKey } });
       if (!target) throw problemWithChoice("That task is not shown any more. Choose again.");
-      const sent = { expectedRevision: target.revision };
+      // After a lost reply, the task may be at the revision that this very message made. A repeat must name the old one.
+      const revisions = draft.keep("revisions", () => /** @type {Record<string, number>} */ ({}));
+      const sent = { expectedRevision: (revisions[target.id] ??= target.revision) };
+      draft.save();
       const contract = { ...target.contract, deliverable: null };
       const task = { agent, request: text, files, input, contract, priority: target.priority, idempotencyKey };
       const successor = { ...task, context: target.origin.context, conversation: { id: conversationId, messages: [] } };
@@ -79,7 +82,10 @@ export function composer(draft, conversationId, tasks, agents, appeared) {
           ? mutate("taskAmend", { id: target.id, input: { ...sent, text, files, idempotencyKey } })
           : mutate("taskReplace", { id: target.id, input: { ...sent, task: successor } });
       return reply.catch((error) => {
-        if (!(error instanceof Problem) || error.code !== "DEFINITION_CONFLICT") throw error;
+        if (!(error instanceof Problem)) throw error;
+        delete revisions[target.id];
+        draft.save();
+        if (error.code !== "DEFINITION_CONFLICT") throw error;
         throw problemWithChoice(
           "Yours was not sent, because someone has just amended that task. Read it above, then send again.",
         );

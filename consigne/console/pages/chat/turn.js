@@ -26,7 +26,7 @@ export function answerTexts({ id, outputs, outcome }) {
 }
 
 /** @param {Child} byline @param {string} text @param {Turn["files"]} files */
-const message = (byline, text, files) => h(".said", h("small", byline), prose(text), fileLinks(files));
+const message = (byline, text, files) => h(".sent-message", h("small", byline), prose(text), fileLinks(files));
 
 /** @param {Task} task */
 function explanation({ state, agent, workerOnline, failure, stopReason, progress }) {
@@ -60,13 +60,13 @@ function controls(task) {
 function panel({ task, waits }) {
   const { lastAttempt: attempt, pause } = task;
   return h(
-    ".panel",
+    ".task-panel",
     h(
       ".controls",
       h("span", { "aria-live": "polite" }, badge(task.state)),
       h("span.tag", task.agent.name),
       h("a.grow", { href: taskPath(task) }, "Open the task"),
-      controls(task),
+      h(".controls", controls(task)),
     ),
     explanation(task),
     task.state !== "COMPLETED" &&

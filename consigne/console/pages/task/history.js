@@ -96,7 +96,7 @@ function sentence(event) {
 /** @param {Event} event */
 export const historyRow = (event) =>
   h(
-    "li.line",
+    "li.record-line",
     { key: event.cursor },
     h("small", clock(event.at)),
     h("p.grow", sentence(event)),

@@ -47,7 +47,7 @@ function edit(live, taskId) {
 
   /** @param {string} label @param {import("../../ui/icons.js").IconName} name @param {boolean} disabled @param {() => void} change */
   const tool = (label, name, disabled, change) =>
-    h("button.tool", { type: "button", "aria-label": label, disabled, onclick: changing(change) }, icon(name));
+    h("button.icon-button", { type: "button", "aria-label": label, disabled, onclick: changing(change) }, icon(name));
 
   /** @param {Row} row @param {number} index @param {Row[]} all */
   const rowView = (row, index, all) =>

@@ -7,7 +7,8 @@ import { clock } from "../../ui/format.js";
 import { taskLink } from "../../parts/task-list.js";
 
 /** @param {string} label @param {import("../../ui/dom.js").Child[]} body */
-const tail = (label, ...body) => h(".tail", { tabindex: 0, role: "group", "aria-label": label }, h("div", body));
+const tail = (label, ...body) =>
+  h(".scrolled-to-end", { tabindex: 0, role: "group", "aria-label": label }, h("div", body));
 
 /** @param {import("./feed.js").Feed} feed @param {import("schema").Task} task */
 export function progressSections(feed, task) {

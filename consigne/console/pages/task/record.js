@@ -44,11 +44,11 @@ const callDetail = (call) =>
 /** @param {Attempt} attempt */
 const attemptRow = ({ id, number, state, worker, startedAt, endedAt, error }) =>
   h(
-    "li.line",
+    "li.record-line",
     { key: id },
     badge(state),
     h("p.grow", `Attempt ${number} `, h("small", `on ${worker}`, error && ` · ${error}`)),
-    h("small.figure.roomy", relative(startedAt)),
+    h("small.figure.wide-only", relative(startedAt)),
     h("small.figure", elapsed(startedAt, endedAt)),
   );
 
@@ -64,18 +64,18 @@ export function openRecord(signal, id) {
     const ontoggle = redrawing(() => opened.has(key) || opened.set(key, new Live(signal, load)));
     const detail = opened.get(key);
     const summary = h(
-      "summary.line",
+      "summary.record-line",
       badge(call.state),
       h(
         "p.grow",
         h("code", call.tool),
         call.tryNumber > 1 && ` try ${call.tryNumber}`,
         " ",
-        h("span.tag.roomy", words(call.effect)),
+        h("span.tag.wide-only", words(call.effect)),
         call.superseded && h("span.tag", "Superseded"),
         call.copied && h("span.tag", "From the original"),
       ),
-      h("small.figure.roomy", clock(call.startedAt)),
+      h("small.figure.wide-only", clock(call.startedAt)),
       h("small.figure", (call.endedAt || call.state === "STARTED") && elapsed(call.startedAt, call.endedAt)),
       icon("chevron"),
     );

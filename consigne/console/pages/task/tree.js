@@ -67,10 +67,10 @@ export function openTree(signal, rootId) {
         h(
           ".name",
           { style: indent(depth) },
-          toggle || h("span.tool"),
+          toggle || h("span.icon-button"),
           mark(task.state),
           name,
-          h("span.tag.roomy", task.agent.name),
+          h("span.tag.wide-only", task.agent.name),
         ),
         h(
           ".track",
@@ -90,7 +90,7 @@ export function openTree(signal, rootId) {
         const toggle =
           child.delegations.totalCount > 0 &&
           h(
-            "button.tool",
+            "button.icon-button",
             {
               "aria-label": `Tasks delegated by ${child.title}`,
               "aria-expanded": String(Boolean(below)),
