@@ -79,9 +79,13 @@ async def pay_by_a_fallback(ctx, tag):
 
 async def pay_by_a_second_child(ctx, tag):
     """The first child lingers after paying, so its parent gives up on it. Whichever pays later is asked about."""
-    with suppress(WaitExpired):
+    try:
         await (await ctx.delegate("lingerer", tag)).outcome(timeout=0.1)
-    return (await (await ctx.delegate("packer", tag)).outcome()).summary
+    except WaitExpired:
+        second = "packer"
+    else:
+        second = "idler"  # A fault delayed the parent, so it got the receipt after all, and must not pay again.
+    return (await (await ctx.delegate(second, tag)).outcome()).summary
 
 
 HABITS = {
@@ -99,6 +103,12 @@ async def lingerer(ctx):
     receipt = await ctx.call(pay, ctx.request)
     await ctx.sleep(0.5)
     return receipt
+
+
+@app.agent()
+async def idler(ctx):
+    """Pays nothing. It keeps the number of tasks the same, however the race in `pay_by_a_second_child` ends."""
+    return ctx.request
 
 
 @app.agent()
