@@ -178,7 +178,7 @@ async def call(ctx: Context, name: str, work: Callable[[], Awaitable[T]], record
             host_call.refuse_if_it_did_io(f"its result cannot be stored: {error}")
             return result
         await notes.enter(run)
-        columns = {"effect": Effect.READ, "arguments": "{}", "result": stored, "tries": 1}
+        columns: dict[str, Any] = {"effect": Effect.READ, "arguments": "{}", "result": stored, "tries": 1}
         await notes.hand_over(run, notes.record(run, slot, EntryKind.CALL, name, **columns))
     return result
 

@@ -89,7 +89,7 @@ class JournalledAgents:
             input_guardrails=self._guardrails(config.input_guardrails),
             output_guardrails=self._guardrails(config.output_guardrails),
         )
-        self.run_options = options | {"run_config": journalled_config}
+        self.run_options: dict[str, Any] = options | {"run_config": journalled_config}
         """What to give `Runner.run` with one of the copies."""
 
     def copy_of(self, original: Agent[Any]) -> Agent[Any]:

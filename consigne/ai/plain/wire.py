@@ -47,8 +47,8 @@ def to_core(items: Iterable[Json]) -> Iterator[Message]:
             if rest := [block for block in content if block not in results]:
                 yield Message("user", _text_of(rest))
         elif role:
-            role = "system" if role in _SYSTEM_ROLES else role
-            yield Message(role, _text_of(content), call_id=item.get("tool_call_id"))
+            speaker: Any = "system" if role in _SYSTEM_ROLES else item["role"]
+            yield Message(speaker, _text_of(content), call_id=item.get("tool_call_id"))
 
 
 def newest_first(items: list[Json]) -> Iterator[Message]:

@@ -43,8 +43,9 @@ class _ValidatorRecording:
     output_type: Any
 
     def dump(self, result: Any) -> Any:
+        codec = encoding.codec(self.output_type)
         if type(result) is self.output_type:
-            return encoding.codec(self.output_type).encode(result)
+            return codec.encode(result)
         return {"of another type": encoding.codec(Any).encode(result)}
 
     def load(self, stored: Any) -> Any:
