@@ -243,7 +243,10 @@ def _explained(error: ValidationError) -> FieldError:
     """Up to five problems in one error, whose path is that of the first."""
     problems = [
         # The first step is the tuple around the value. A step with brackets is Pydantic's label for a union's member.
-        ([step for step in map(str, problem["loc"][1:]) if "[" not in step], problem["msg"])
+        (
+            [step for step in map(str, problem["loc"][1:]) if "[" not in step],
+            problem["msg"].removeprefix("Value error, "),
+        )
         for problem in error.errors(include_url=False, include_input=False)[:5]
     ]
     others = [f"{'.'.join(path)}: {message}" if path else message for path, message in problems[1:]]

@@ -165,8 +165,9 @@ async def test_a_typed_value_has_real_controls_and_comes_back_filled_in_when_the
     await asked.get_by_label("Age", exact=True).fill("36")
     await button(asked, "Answer").click()
 
-    await expect(asked).to_contain_text("We are closed on Mondays")
+    await expect(asked).to_contain_text("day: We are closed on Mondays")
     await asked.get_by_label("Day").fill("2030-01-08")
+    await page.mouse.move(0, 0)  # The new card's button may have slid under the pointer, and would ignore one click.
     await button(asked, "Answer").click()
     await expect(asked).to_contain_text("Waiting for a signal")
     await asked.get_by_label("Name").fill("Ada")

@@ -1,8 +1,9 @@
 """Each kind of wait is ended from the inbox or from its task's page."""
 
+import pytest
 from playwright.async_api import expect
 
-from tests.browser.tools import APP, IN_BROWSER, button, card, change, fill_in_task, section, state
+from tests.browser.tools import APP, FIREFOX, IN_BROWSER, button, card, change, fill_in_task, section, state
 
 pytestmark = IN_BROWSER
 
@@ -67,6 +68,7 @@ async def test_enter_in_a_note_approves_nothing_and_the_note_goes_with_the_refus
     assert "Too dear" in (await api.finished(task))["failure"]["message"]
 
 
+@pytest.mark.skipif(bool(FIREFOX), reason="Playwright sends Firefox every click as a first one.")
 async def test_the_second_click_of_a_double_click_decides_nothing(api, page, visit):
     task = await api.create("quoter", contract={"approvals": ["OUTCOME"]})
     await visit(f"tasks/{task}")
