@@ -117,8 +117,8 @@ def _file(given: inputs.FileInput, field: str) -> NewFile:
 
 def _from_base64(text: str, field: str) -> bytes:
     """Takes line breaks, as `base64` writes them, the URL-safe alphabet, and missing padding."""
-    compact = "".join(text.split())
+    compact = "".join(text.split()).replace("-", "+").replace("_", "/")
     try:
-        return base64.b64decode(compact + "=" * (-len(compact) % 4), altchars=b"-_", validate=True)
+        return base64.b64decode(compact + "=" * (-len(compact) % 4), validate=True)
     except ValueError as error:
         raise invalid(field, f"This is not valid base64: {error}.") from None

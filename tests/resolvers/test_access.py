@@ -48,7 +48,11 @@ async def walk(graph, known_ids):
     results = []
     for document, takes in DOCUMENTS:
         for id in [id for id in known_ids if takes in ("node", ids.kind_of(id))] if takes else [None]:
-            results.append(await graph.query(document, id=id))
+            reply = await graph.reply(document, id=id)
+            # A report on usage is the one read that is refused, and not just empty.
+            for error in reply.get("errors", ()):
+                assert (error["path"], error["extensions"]["code"]) == (["Query_usage"], "FORBIDDEN")
+            results.append(reply["data"])
     return json.dumps(results)
 
 

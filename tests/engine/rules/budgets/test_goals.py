@@ -161,7 +161,7 @@ async def test_a_limit_on_cycles_that_would_close_the_goal_at_once_is_refused(en
 async def test_three_failed_cycles_in_a_row_pause_the_goal(engine):
     goal = await create(engine, read("mishap"), every_seconds=60)
     for step in [read("mishap"), use(), *[read("mishap")] * 4]:
-        await engine.update_goal(goal.id, {"input": [[step]]})
+        await engine.update_goal(goal.id, {"input": [step]})
         await engine.advance(61)
     assert await states(engine, goal) == ["FAILED", "FAILED", "COMPLETED", "FAILED", "FAILED", "FAILED"]
     assert (await fresh(engine, goal)).state == "PAUSED"
