@@ -20,6 +20,7 @@ APPS: dict[str, Any] = {
     "consigne": {"models": ["consigne.models"], "migrations": migrations.__name__, "default_connection": "consigne"}
 }
 _LEDGER = "consigne_migration"
+_bound_kind: type[Database] | None = None
 
 
 def _parsed(url: str) -> Path | database_url.PostgresUrl:
@@ -58,7 +59,7 @@ async def open_database(
             connections = database.tortoise_connections()
             context.connections._init_config(connections)
             database.context = contextvars.copy_context()
-            Apps(APPS, context.connections)
+            _bind_models(context, type(database))
             await database.connect({name: context.connections.get(name) for name in connections})
             await _migrate(database, may_migrate)
     except BaseException as error:
@@ -69,6 +70,14 @@ async def open_database(
         raise
     open_clients[database] = database.client
     return database
+
+
+def _bind_models(context: TortoiseContext, kind: type[Database]) -> None:
+    """Tortoise builds each model's queries for one kind of database. That is slow, so a restart keeps them."""
+    global _bound_kind
+    if kind is not _bound_kind:
+        Apps(APPS, context.connections)
+        _bound_kind = kind
 
 
 def migration_names() -> list[str]:
