@@ -36,6 +36,7 @@ from consigne.engine.live.completion import Completions
 from consigne.engine.reads import usage
 from consigne.engine.reads.decoding import returns_values, with_values
 from consigne.engine.reads.reader import Reads
+from consigne.engine.reads.usage import UsageDimension, UsageReport
 from consigne.engine.recovery.fork import fork
 from consigne.engine.recovery.retry import retry
 from consigne.engine.rules import (
@@ -124,8 +125,8 @@ class Engine:
         return {ids.twin(Entry.KIND, prompt.id): encoding.loads(prompt.messages) for prompt in stored}
 
     async def usage(
-        self, *group_by: usage.UsageDimension | str, limit: int = 1000, viewer: Viewer = ADMIN, **conditions: Any
-    ) -> usage.UsageReport:
+        self, *group_by: UsageDimension | str, limit: int = 1000, viewer: Viewer = ADMIN, **conditions: Any
+    ) -> UsageReport:
         """What was used under the conditions of a `UsageFilter`, by "day", "agent", "model", "owner" or "label"."""
         await self.running_time.save()
         return await usage.report(self.db, viewer, group_by, usage.UsageFilter(**conditions), limit)
