@@ -57,6 +57,7 @@ from consigne.engine.rules import (
     verification,
     versions,
 )
+from consigne.engine.rules.actions import Action
 from consigne.engine.rules.tokens import Grant
 from consigne.engine.sdk.current_call import PromptMessage
 from consigne.engine.sdk.definitions import Registry
@@ -152,7 +153,7 @@ class Engine:
         await self.store.catalog.refresh(self.db)
         return sorted(self.store.catalog.transports)
 
-    async def actions(self, tasks: Sequence[Task], *, viewer: Viewer = ADMIN) -> list[list[actions.Action]]:
+    async def actions(self, tasks: Sequence[Task], *, viewer: Viewer = ADMIN) -> list[list[Action]]:
         """For each task, what the viewer may do to it now, and why not."""
         return await self.store.inspect(actions.of_tasks, viewer, [task.id for task in tasks])
 
