@@ -1,7 +1,7 @@
 """Refuses network I/O, subprocesses and changes to files in agent code, which every replay would repeat.
 
 Async I/O is refused by the run's loop, and blocking I/O by an audit hook. Sending on a connection that is already open
-raises no audit event, so the methods that do so are wrapped.
+raises no audit event, so the methods that do so are wrapped. Work that agent code hands to a thread is agent code too.
 """
 
 import inspect
@@ -12,8 +12,10 @@ import sys
 import sysconfig
 from asyncio import StreamWriter, _get_running_loop
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextvars import ContextVar
-from functools import cache, wraps
+from functools import cache, partial, wraps
+from threading import Thread, local
 from types import FrameType
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -52,7 +54,7 @@ _LIBRARY_METHODS = {
 _HARMLESS_MODULES = (
     *("logging.", "loguru._handler.", "importlib._bootstrap.", "platform.", "asyncio.selector_events."),
     *("opentelemetry.sdk.", "opentelemetry.exporter.", "sentry_sdk.client.", "ddtrace.internal.", "pydevd.", "bdb."),
-    *("tempfile.", "zipimport."),
+    *("tempfile.", "zipimport.", "langsmith.", "langchain_core.tracers."),
 )
 """I/O inside these is allowed: logging, tracing, an import, a debugger, a temporary file, or waking the host loop."""
 _LIBRARY_FOLDERS = tuple({sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")})
@@ -66,6 +68,8 @@ listener: ContextVar[Callable[[str], None] | None] = ContextVar("consigne_io_lis
 """If set, this function is told of each I/O that agent code would be refused, even in code where that is allowed."""
 advice: ContextVar[str] = ContextVar("consigne_io_advice", default=_GENERAL_ADVICE)
 """How to mend the running code if it does I/O. An LLM framework's adapter puts this in its framework's terms."""
+_this_thread = local()
+"""In a thread that is working for agent code, its attribute `loop` is that run's loop."""
 _temporary_paths: WeakKeyDictionary[Any, set[str]] = WeakKeyDictionary()
 """The files and folders that each run has made with `tempfile`, by the run's loop."""
 
@@ -88,6 +92,40 @@ def _watch_standard_library() -> None:
     sys.addaudithook(_audit)
     for owner, method in _SENDING_METHODS:
         _guard(owner, method)
+    _follow_into_threads()
+
+
+def _follow_into_threads() -> None:
+    submit: Callable[..., Any] = ThreadPoolExecutor.submit
+    start = Thread.start
+
+    @wraps(submit)
+    def submit_as_agent_code(pool: ThreadPoolExecutor, function: Any, /, *args: Any, **kwargs: Any) -> Any:
+        if (loop := _agent_loop()) and not _is_harmless():
+            function = partial(_run_for, loop, function)
+        return submit(pool, function, *args, **kwargs)
+
+    @wraps(start)
+    def start_as_agent_code(thread: Thread) -> None:
+        # A thread that a library starts, such as a pool's or an exporter's, goes on to serve other code.
+        if (loop := _agent_loop()) and not _is_in_library(sys._getframe(1)):
+            thread.run = partial(_run_for, loop, thread.run)  # type: ignore[method-assign]
+        start(thread)
+
+    ThreadPoolExecutor.submit, Thread.start = submit_as_agent_code, start_as_agent_code  # type: ignore[method-assign, assignment]
+
+
+def _run_for(loop: Any, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    _this_thread.loop = loop
+    try:
+        return function(*args, **kwargs)
+    finally:
+        _this_thread.loop = None
+
+
+def _agent_loop() -> Any:
+    """The loop of the run whose agent code is running, or None if this is not agent code."""
+    return loop if hasattr(loop := _get_running_loop(), "refuse_io") else getattr(_this_thread, "loop", None)
 
 
 @cache
@@ -99,16 +137,14 @@ def _watch_library(name: str) -> None:
 def _audit(event: str, arguments: tuple[Any, ...]) -> None:
     if event not in _AUDIT_EVENTS:
         return
-    loop = _get_running_loop()
-    in_agent_code = hasattr(loop, "refuse_io")
-    if not (in_agent_code or listener.get()):
+    if not ((loop := _agent_loop()) or listener.get()):
         return
     if event in _NETWORK_AND_PROCESS_EVENTS:
         _check(event)
     elif event in local_io.TEMPORARY_FILE_EVENTS:
-        if in_agent_code:
+        if loop:
             _temporary_paths.setdefault(loop, set()).add(os.path.abspath(os.fsdecode(arguments[0])))
-    elif path := local_io.changed_path(event, arguments, _temporary_paths.get(loop, ()) if in_agent_code else ()):
+    elif path := local_io.changed_path(event, arguments, _temporary_paths.get(loop, ()) if loop else ()):
         _check(f"it uses the database {path}" if event == "sqlite3.connect" else f"it changes {path}")
 
 
@@ -126,9 +162,18 @@ def _guard(owner: type, name: str) -> None:
 
 
 def _check(action: str) -> None:
-    react = getattr(_get_running_loop(), "refuse_io", None) or listener.get()
-    if react and not any(f"{_module_of(frame)}.".startswith(_HARMLESS_MODULES) for frame in _frames_of_branch()):
+    react = loop.refuse_io if (loop := _agent_loop()) else listener.get()
+    if react and not _is_harmless():
         react(action)
+
+
+def _is_harmless() -> bool:
+    return any(f"{_module_of(frame)}.".startswith(_HARMLESS_MODULES) for frame in _frames_of_branch())
+
+
+def _is_in_library(frame: FrameType) -> bool:
+    is_ours = _module_of(frame).startswith("consigne.")
+    return is_ours or frame.f_code.co_filename.startswith((*_LIBRARY_FOLDERS, "<frozen"))
 
 
 def _frames_of_branch() -> Iterator[FrameType]:
@@ -146,7 +191,7 @@ def _module_of(frame: FrameType) -> str:
 def _line_of_agent_code() -> str:
     """The innermost line that is not a library's or, if all are, the outermost that is not ours or asyncio's."""
     frames = [frame for frame in _frames_of_branch() if not _module_of(frame).startswith(("consigne.", "asyncio."))]
-    own = [frame for frame in frames if not frame.f_code.co_filename.startswith((*_LIBRARY_FOLDERS, "<frozen"))]
+    own = [frame for frame in frames if not _is_in_library(frame)]
     frame = next(iter(own or reversed(frames)), None)
     return f"{frame.f_code.co_filename}:{frame.f_lineno}, in {frame.f_code.co_name}" if frame else "an unknown line"
 

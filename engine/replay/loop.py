@@ -196,8 +196,9 @@ class RunLoop(asyncio.AbstractEventLoop):
         self.fail(foreign_io.fault(action))
 
     def fail(self, fault: RunFault) -> NoReturn:
+        """Any thread may call it."""
         self.fault = self.fault or fault
-        self._on_rest()
+        self.host.call_soon_threadsafe(self._on_rest)
         raise fault
 
     # Stepping

@@ -11,6 +11,7 @@ import subprocess
 import tempfile
 import threading
 import urllib.request
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from logging.handlers import DatagramHandler
@@ -51,13 +52,25 @@ async def test_every_kind_of_io_is_refused_with_its_line_even_on_an_open_connect
     pooled.get(f"{bank.url}/before")
     await pooled_async.get(f"{bank.url}/before")
     _, stream = await asyncio.open_connection(*bank.server_address)
+    pool = ThreadPoolExecutor(1)
 
     async def swallowing():
         for _ in range(3):
             with suppress(BaseException):
                 pooled.get(bank.url)
 
+    def in_a_thread_of_its_own():
+        def fetch():
+            with suppress(BaseException):
+                pooled.get(bank.url)
+
+        (thread := threading.Thread(target=fetch)).start()
+        thread.join()
+        return asyncio.sleep(0)
+
     ways = {
+        "in a pool": lambda: list(pool.map(lambda url: pooled.get(url), [bank.url])),
+        "in a thread of its own": in_a_thread_of_its_own,
         "blocking": lambda: urllib.request.urlopen(bank.url),
         "async": lambda: asyncio.open_connection(*bank.server_address),
         "pooled": lambda: pooled.get(bank.url),
@@ -76,6 +89,8 @@ async def test_every_kind_of_io_is_refused_with_its_line_even_on_an_open_connect
 
     engine = await start()
     failures = {way: (await engine.submit("careless", way)).failure for way in ways}
+    pool.submit(pooled.get, f"{bank.url}/after").result()  # The pool's thread is free again for other code.
+    pool.shutdown()
     pooled.close()
     await pooled_async.aclose()
     stream.close()
@@ -84,7 +99,7 @@ async def test_every_kind_of_io_is_refused_with_its_line_even_on_an_open_connect
     for failure in failures.values():
         assert f"{__file__}:" in failure.message
         assert all(advice in failure.message for advice in ("a tool", "ctx.unrecorded", "resumable=False"))
-    assert (bank.requests, list(tmp_path.iterdir())) == (["/before"] * 2, [])
+    assert (bank.requests, list(tmp_path.iterdir())) == (["/before", "/before", "/after"], [])
 
 
 async def test_changes_to_files_and_sqlite_are_refused_even_on_an_open_connection(app, start, tmp_path):
