@@ -5,7 +5,6 @@ raises no audit event, so the methods that do so are wrapped. Work that agent co
 """
 
 import inspect
-import os
 import socket
 import ssl
 import sys
@@ -143,7 +142,7 @@ def _audit(event: str, arguments: tuple[Any, ...]) -> None:
         _check(event)
     elif event in local_io.TEMPORARY_FILE_EVENTS:
         if loop:
-            _temporary_paths.setdefault(loop, set()).add(os.path.abspath(os.fsdecode(arguments[0])))
+            _temporary_paths.setdefault(loop, set()).add(local_io.in_real_folder(arguments[0]))
     elif path := local_io.changed_path(event, arguments, _temporary_paths.get(loop, ()) if loop else ()):
         _check(f"it uses the database {path}" if event == "sqlite3.connect" else f"it changes {path}")
 

@@ -5,6 +5,7 @@ import sqlite3
 from collections.abc import Callable, Collection
 from functools import wraps
 from typing import Any, cast
+from urllib.parse import unquote, urlsplit
 
 TEMPORARY_FILE_EVENTS = ("tempfile.mkstemp", "tempfile.mkdtemp")
 CHANGE_EVENTS = (
@@ -13,6 +14,7 @@ CHANGE_EVENTS = (
 )
 """Creating a folder and setting a file's mode are left out, because doing either again changes nothing."""
 
+_EVENTS_THAT_FOLLOW_LINKS = ("open", "os.truncate", "sqlite3.connect")
 _WRITING_FLAGS = os.O_WRONLY | os.O_RDWR | os.O_APPEND | os.O_CREAT | os.O_TRUNC
 _STANDARD_STREAMS = (os.devnull, "/dev/stdout", "/dev/stderr")
 _STATEMENT_METHODS = ("execute", "executemany", "executescript")
@@ -32,15 +34,22 @@ def changed_path(event: str, arguments: tuple[Any, ...], temporary: Collection[s
         case "os.remove" | "os.rmdir", (path, folder_descriptor):
             paths = [path] if folder_descriptor == -1 else []  # `shutil.rmtree` passes one, and has its own event.
         case "sqlite3.connect", (database,):
-            paths = [database] if _is_writable_file(database) else []
+            paths = [_file_of(database)] if _is_writable_file(database) else []
         case _:
             paths = [arguments[0]]
     for path in paths:
         if not isinstance(path, int):  # A descriptor was checked when it was opened.
             path = os.path.abspath(os.fsdecode(path))
-            if path not in _STANDARD_STREAMS and not _is_within(path, temporary):
+            real = os.path.realpath(path) if event in _EVENTS_THAT_FOLLOW_LINKS else in_real_folder(path)
+            if path not in _STANDARD_STREAMS and not _is_within(real, temporary):
                 return path
     return None
+
+
+def in_real_folder(path: Any) -> str:
+    """The path without links among its folders. On macOS, the folder for temporary files is behind a link."""
+    folder, name = os.path.split(os.path.abspath(os.fsdecode(path)))
+    return os.path.join(os.path.realpath(folder), name)
 
 
 def report_sqlite_use(report: Callable[[str, tuple[Any, ...]], None]) -> None:
@@ -86,6 +95,11 @@ def report_sqlite_use(report: Callable[[str, tuple[Any, ...]], None]) -> None:
         return plain_connect(database, *args, **kwargs)
 
     sqlite3.connect = sqlite3.dbapi2.connect = connect
+
+
+def _file_of(database: Any) -> str:
+    name = os.fsdecode(database)
+    return unquote(urlsplit(name).path) if name.startswith("file:") else name
 
 
 def _is_writable_file(database: Any) -> bool:

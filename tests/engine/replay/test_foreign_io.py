@@ -169,6 +169,28 @@ async def test_reading_logging_imports_and_temporary_files_are_let_through(app, 
     assert (task.failure, task.outcome.summary.strip()) == (None, "42 Starting")
 
 
+async def test_a_temporary_folder_is_known_by_its_real_path(app, start, tmp_path):
+    (real := tmp_path / "private").mkdir()
+    (linked := tmp_path / "var").symlink_to(real)  # As on macOS.
+    (ledger := tmp_path / "ledger").write_text("before")
+
+    @app.agent()
+    async def drafter(ctx):
+        with tempfile.TemporaryDirectory(dir=linked) as folder:
+            Path(folder, "draft").resolve().write_text("Draft")
+            sqlite3.connect(f"{Path(folder, 'work.db').as_uri()}?mode=rwc", uri=True).close()
+            (link := Path(folder, "link")).symlink_to(ledger)
+            if ctx.request == "Write through the link":
+                link.write_text("after")
+            link.unlink()
+        return "Drafted"
+
+    engine = await start()
+    assert (await engine.submit("drafter")).failure is None
+    assert (await engine.submit("drafter", "Write through the link")).failure.code == "FOREIGN_IO"
+    assert ledger.read_text() == "before"
+
+
 async def test_a_query_on_the_hosts_open_database_connection_is_refused(app, start, postgres_url):
     pool = await asyncpg.create_pool(postgres_url, min_size=1)
     connection = await asyncpg.connect(postgres_url)
