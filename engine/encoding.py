@@ -22,10 +22,10 @@ from collections import deque
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Set
 from contextlib import suppress
 from enum import Flag
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
 from typing import Any, cast, get_args, get_origin
 
-from pydantic import BaseModel, ConfigDict, PydanticUserError, TypeAdapter, ValidationError
+from pydantic import BaseModel, ConfigDict, PydanticUserError, Secret, TypeAdapter, ValidationError
 from pydantic.json_schema import GenerateJsonSchema
 from pydantic_core import SchemaValidator, from_json, to_jsonable_python
 
@@ -62,6 +62,18 @@ class _SchemaGenerator(GenerateJsonSchema):
     def enum_schema(self, schema: Any) -> dict[str, Any]:
         """Pydantic's own schema for a `Flag` allows no combination of its members."""
         return {"type": "integer"} if issubclass(schema["cls"], Flag) else super().enum_schema(schema)
+
+    def json_or_python_schema(self, schema: Any) -> dict[str, Any]:
+        """Pydantic marks a `SecretStr` as `writeOnly`, but not a `Secret[T]`, which only its serializer gives away."""
+        generated = super().json_or_python_schema(schema)
+        is_secret = schema.get("serialization", {}).get("function") is _serializer_of_secrets()
+        return generated | {"writeOnly": True} if is_secret else generated
+
+
+@cache
+def _serializer_of_secrets() -> Any:
+    schema: Any = TypeAdapter(Secret[str]).core_schema
+    return schema["serialization"]["function"]
 
 
 class Codec:

@@ -9,7 +9,7 @@ from consigne.engine.input.schema_references import referred_to
 
 
 def conceal(schema: str | None, encoded: str) -> str:
-    """The stored form of the value, with every text that the schema marks `writeOnly` masked on its first line."""
+    """The stored form of the value, with every part that the schema marks `writeOnly` masked on its first line."""
     if schema is None or not _has_secrets(schema):
         return encoded
     json_text, details = encoding.split(encoded)
@@ -21,13 +21,14 @@ def refuse_masks(schema: str | None, encoded: str, field: str) -> None:
     """Refuses JSON that was copied from the API with a secret's mask in it, which would pass for the secret."""
 
     def check(secret: Any) -> None:
-        if secret == encoding.MASK:
+        if f'"{encoding.MASK}"' in encoding.dumps(secret):
             raise invalid(field, f"The {field} holds {encoding.MASK}, which hides a secret. Give the secret itself.")
 
     if schema is not None and _has_secrets(schema):
         json_text, details = encoding.split(encoded)
-        if not (details or {}).get("has_secrets"):  # Python code sent the secrets themselves, beside their masks.
-            _replace_secrets(schema, json_text, check)
+        details = details or {}
+        if not details.get("has_secrets"):  # Python code sent the secrets themselves, beside their masks.
+            _replace_secrets(schema, details.get("unmasked", json_text), check)
 
 
 def is_masked_copy(given: Any, encoded: str | None) -> bool:
@@ -47,23 +48,36 @@ def _has_secrets(schema: str) -> bool:
 
 
 def _replace_secrets(schema: str, json_text: str, replace: Callable[[Any], Any]) -> Any:
-    """A text counts as a secret if it is one in any member of a union, since the value may not fit any."""
+    """A value counts as a secret if it is one in any member of a union, since the value may not fit any."""
     root = encoding.loads(schema)
 
     def walk(value: Any, schemas: list[Any]) -> Any:
         if not (schemas := _with_members(schemas, root)):
             return value
+        if value is not None and any(each.get("writeOnly") for each in schemas):
+            return replace(value)
         if isinstance(value, dict):
-            return {key: walk(item, [_of_key(each, key) for each in schemas]) for key, item in value.items()}
+            return {
+                key: walk(item, [inner for each in schemas for inner in _of_key(each, key, value)])
+                for key, item in value.items()
+            }
         if isinstance(value, list):
             return [walk(item, [_of_item(each, at) for each in schemas]) for at, item in enumerate(value)]
-        return replace(value) if value is not None and any(each.get("writeOnly") for each in schemas) else value
+        return value
 
     return walk(encoding.loads(json_text), [root])
 
 
-def _of_key(schema: dict[str, Any], key: str) -> Any:
-    return schema.get("properties", {}).get(key, schema.get("additionalProperties"))
+def _of_key(schema: dict[str, Any], key: str, given: dict[str, Any]) -> list[Any]:
+    """The schemas that may apply to one key of an object.
+
+    A model can accept a field under more names than its schema lists, so an unknown key may be any absent field.
+    """
+    fields = schema.get("properties", {})
+    if key in fields:
+        return [fields[key]]
+    absent = [field for name, field in fields.items() if name not in given]
+    return [*absent, *schema.get("patternProperties", {}).values(), schema.get("additionalProperties")]
 
 
 def _of_item(schema: dict[str, Any], position: int) -> Any:

@@ -105,7 +105,8 @@ async def _create(run: Run, slot: Slot, new: NewTask, given: dict[str, Any]) -> 
         await run.read(store.catalog.refresh(store.db))
     draft = validation.task(new, store.catalog, store.settings, has_files=bool(given["files"]))
     if run.journal.unreached or slot.divergence_approval in run.journal.waits:
-        arguments = validation.value(given, "delegation", store.settings)
+        shown = given | {"input": encoding.loads(draft.input)}  # With its secrets masked.
+        arguments = validation.value(shown, "delegation", store.settings)
         proposed = Approval(ApprovalKind.DIVERGENCE, new.agent, arguments, is_delegation=True)
         decision = await divergence.check(run, slot, proposed)
         if decision and (note := checks.refusal_in(decision)) is not None:

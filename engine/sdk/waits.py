@@ -6,7 +6,8 @@ from functools import partial
 from typing import Any
 
 from consigne.engine import encoding
-from consigne.engine.errors import Rejected, WaitExpired
+from consigne.engine.errors import Refusal, Rejected, WaitExpired
+from consigne.engine.input import secrets
 from consigne.engine.replay.run import Run
 from consigne.models import Wait
 from consigne.models.slots import Slot
@@ -89,8 +90,10 @@ async def signal(run: Run, name: str, payload_type: Any, timeout: int | None) ->
     wait: Wait = await run.wait(slot, lambda slot: run.writer.wait_for_signal(slot, name, codec.schema, timeout))
     await see_wait(run, wait)
     try:
+        # A signal that came before the wait could not be checked when it was sent.
+        secrets.refuse_masks(codec.schema, wait.answer or "null", "payload")
         return codec.decode(wait.answer)
-    except ValueError as problem:
-        error = Rejected(f"The payload of the signal {name!r} does not fit: {problem}.")
+    except (ValueError, Refusal) as problem:
+        error = Rejected(f"The payload of the signal {name!r} does not fit: {str(problem).removesuffix('.')}.")
         error.step_id = wait.id
         raise error from None

@@ -1,12 +1,13 @@
 """A secret reaches the agent, and neither the API nor the log, along the less usual ways that a result can take."""
 
 import logging
+from typing import Annotated
 
 import httpx
 import pytest
-from pydantic import BaseModel, SecretStr
+from pydantic import AliasChoices, BaseModel, Field, Secret, SecretStr
 
-from consigne import App, Context, Effect, EffectUnknown, NewGoal, Outcome
+from consigne import App, Context, Effect, EffectUnknown, NewGoal, Outcome, Rejected
 from consigne.engine.errors import Refusal
 from consigne.models.values import Verdict
 from consigne.testing import TestEngine
@@ -25,7 +26,7 @@ EVERYTHING = """{
     waits {
       reason
       ... on VerificationWait { finding call { result } }
-      ... on ApprovalWait { note unreachedCalls { result } sameAs { result } }
+      ... on ApprovalWait { note proposedCall { arguments } unreachedCalls { result } sameAs { result } }
     }
   } }
 }"""
@@ -145,3 +146,73 @@ async def test_a_goal_keeps_its_secret_when_a_form_sends_its_input_back(db_url):
         await engine.advance(61)
 
     assert passwords == ["hunter2"]
+
+
+class Account(BaseModel, populate_by_name=True):
+    user: str
+    api_key: SecretStr | None = Field(None, alias="apiKey")
+    login: Login | None = Field(None, validation_alias=AliasChoices("login", "signIn"))
+    phrase: Secret[str]
+    pin: Secret[int]
+    headers: Secret[dict[str, str]]
+    by_host: dict[Annotated[str, Field(pattern="^www")], SecretStr]
+
+
+async def test_a_secret_is_masked_whatever_its_type_and_whichever_name_it_is_given_under(app, start, db_url):
+    received = []
+
+    @app.agent()
+    async def keeper(ctx: Context[Account]):
+        received.append(ctx.input)
+        return "Kept"
+
+    given = {"user": "ada", "api_key": "hunter1", "signIn": {"password": "hunter2"}, "phrase": "hunter3"}
+    given |= {"pin": 73737373, "headers": {"auth": "hunter4"}, "by_host": {"www": "hunter5"}}
+    engine = await start()
+    await engine.submit("keeper", input=given)
+    await engine.submit("keeper", input=Account.model_validate(given))
+    shown = await everything_shown(app, db_url)
+
+    assert received == [Account.model_validate(given)] * 2
+    assert shown.count('"user":"ada"') == 2
+    assert "hunter" not in shown and "73737373" not in shown
+
+
+async def test_the_approval_of_a_changed_delegation_masks_its_input(app, start, db_url):
+    request = "Keep it"
+
+    @app.tool()
+    async def lock_away() -> None: ...
+
+    @app.agent()
+    async def keeper(ctx: Context[Login]):
+        await ctx.call(lock_away)
+        return "Kept"
+
+    @app.agent()
+    async def parent(ctx):
+        await ctx.delegate(keeper, request, input={"password": "hunter2"})
+        await ctx.ask("Go on?")
+
+    engine = await start(max_suspended_runs=0)
+    task = await engine.submit("parent")
+    request = "Keep it safe"
+    await engine.reply(*await engine.waits(task.id), "Yes")
+    await engine.settle()
+    shown = await everything_shown(app, db_url)
+    assert '"request":"Keep it safe"' in shown and "hunter" not in shown
+
+
+async def test_a_mask_in_a_signal_that_came_early_does_not_pass_for_the_secret(app, start):
+    @app.agent()
+    async def collector(ctx):
+        await ctx.ask("Ready?")
+        with pytest.raises(Rejected, match="hides a secret"):
+            await ctx.wait_for_signal("logins", payload_type=list[Login])
+        return "Refused"
+
+    engine = await start()
+    task = await engine.submit("collector")
+    await engine.signal_task(task.id, "logins", [{"password": "hunter2"}, {"password": "**********"}])
+    await engine.reply(*await engine.waits(task.id), "Yes")
+    assert (await engine.outcome(task.id)).summary == "Refused"
