@@ -4,6 +4,7 @@ Async I/O is refused by the run's loop, and blocking I/O by an audit hook. Sendi
 raises no audit event, so the methods that do so are wrapped. Work that agent code hands to a thread is agent code too.
 """
 
+import gc
 import inspect
 import socket
 import ssl
@@ -14,7 +15,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import ContextVar
 from functools import cache, partial, wraps
-from threading import Thread, local
+from threading import Thread, get_ident, local
 from types import FrameType
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -71,6 +72,8 @@ _this_thread = local()
 """In a thread that is working for agent code, its attribute `loop` is that run's loop."""
 _temporary_paths: WeakKeyDictionary[Any, set[str]] = WeakKeyDictionary()
 """The files and folders that each run has made with `tempfile`, by the run's loop."""
+_collecting_thread: int | None = None
+"""The thread in which the cycle collector is at work. The finalizers that it calls may belong to any code."""
 
 
 def watch() -> None:
@@ -89,6 +92,7 @@ def fault(action: str) -> RunFault:
 @cache
 def _watch_standard_library() -> None:
     sys.addaudithook(_audit)
+    gc.callbacks.append(_note_collection)
     for owner, method in _SENDING_METHODS:
         _guard(owner, method)
     _follow_into_threads()
@@ -133,6 +137,11 @@ def _watch_library(name: str) -> None:
         _guard(getattr(sys.modules[name], owner), method)
 
 
+def _note_collection(phase: str, _: object) -> None:
+    global _collecting_thread
+    _collecting_thread = get_ident() if phase == "start" else None
+
+
 def _audit(event: str, arguments: tuple[Any, ...]) -> None:
     if event not in _AUDIT_EVENTS:
         return
@@ -167,6 +176,8 @@ def _check(action: str) -> None:
 
 
 def _is_harmless() -> bool:
+    if _collecting_thread == get_ident():
+        return True
     return any(f"{_module_of(frame)}.".startswith(_HARMLESS_MODULES) for frame in _frames_of_branch())
 
 

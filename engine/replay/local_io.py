@@ -16,7 +16,7 @@ CHANGE_EVENTS = (
 
 _EVENTS_THAT_FOLLOW_LINKS = ("open", "os.truncate", "sqlite3.connect")
 _WRITING_FLAGS = os.O_WRONLY | os.O_RDWR | os.O_APPEND | os.O_CREAT | os.O_TRUNC
-_STANDARD_STREAMS = (os.devnull, "/dev/stdout", "/dev/stderr")
+_STANDARD_STREAMS = (os.devnull, "/dev/stdout", "/dev/stderr", "/dev/fd/1", "/dev/fd/2")
 _STATEMENT_METHODS = ("execute", "executemany", "executescript")
 _FACTORY_POSITION = 4
 """Among the arguments of `sqlite3.connect` that follow the database."""

@@ -1,6 +1,7 @@
 """I/O in agent code fails the task before anything is sent."""
 
 import asyncio
+import gc
 import importlib
 import logging
 import os
@@ -11,6 +12,7 @@ import subprocess
 import tempfile
 import threading
 import urllib.request
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -189,6 +191,23 @@ async def test_a_temporary_folder_is_known_by_its_real_path(app, start, tmp_path
     assert (await engine.submit("drafter")).failure is None
     assert (await engine.submit("drafter", "Write through the link")).failure.code == "FOREIGN_IO"
     assert ledger.read_text() == "before"
+
+
+async def test_a_finalizer_of_other_code_may_clean_up_while_an_agent_runs(app, start, tmp_path):
+    (lock_file := tmp_path / "lock").touch()
+    locks = [threading.Event()]
+    locks[0].itself = locks[0]  # Only the cycle collector can free it.
+    weakref.finalize(locks[0], lock_file.unlink)
+
+    @app.agent()
+    async def bystander(ctx):
+        locks.clear()
+        gc.collect()  # Any allocation can start a collection.
+        (tmp_path / "ledger").touch()
+
+    task = await (await start()).submit("bystander")
+    assert list(tmp_path.iterdir()) == []
+    assert f"(it changes {tmp_path / 'ledger'})" in task.failure.message
 
 
 async def test_a_query_on_the_hosts_open_database_connection_is_refused(app, start, postgres_url):
