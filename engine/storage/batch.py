@@ -62,6 +62,11 @@ class Operation:
     result: Any = None
     error: BaseException | None = None
 
+    @property
+    def is_awaited(self) -> bool:
+        """Whether some code can do nothing until this is committed."""
+        return not (self.future is None or self.patient)
+
 
 class TreeCache:
     """Trees as this process last committed them. One is used only if its version, read under the lock, still holds."""

@@ -15,6 +15,7 @@ from consigne.engine.errors import LeaseLost
 from consigne.engine.settings import MIB, EngineSettings
 from consigne.engine.storage.batch import Batch, GuessedBatch, Operation, TreeCache, WrongGuess
 from consigne.engine.storage.changes import Commit, gather
+from consigne.engine.storage.overlap import Overlap
 from consigne.engine.storage.transaction import Transaction
 from consigne.models import Process, Row
 from consigne.models.db.database import (
@@ -34,8 +35,6 @@ log = logging.getLogger("consigne")
 
 _BATCH_OPERATIONS = 2000
 _BATCH_BYTES = 8 * MIB
-_GUESSED_OPERATIONS = 32
-"""The largest batch that is tried as a `GuessedBatch`. A larger one saves little by it, and is costly to run twice."""
 _TRIES = 3
 _LINGER_TICKS = 6
 _LINGER_SECONDS = 0.003
@@ -78,6 +77,7 @@ class Committer:
         self._working = self._awaited = False
         self._wake = asyncio.Event()
         self.cache = TreeCache()
+        self._overlap = Overlap()
         self._skip_locked_until = self._locked_out_since = 0.0
         self._closing = self._halted = False
 
@@ -97,7 +97,7 @@ class Committer:
             self._fail(operation, Unavailable("The engine has stopped."))
         else:
             (self._urgent if operation.urgent else self._queue).append(operation)
-            self._awaited = self._awaited or not (operation.future is None or operation.patient)
+            self._awaited = self._awaited or operation.is_awaited
             self._wake.set()
 
     def forget_commits(self) -> None:
@@ -150,6 +150,10 @@ class Committer:
         while self._queue and len(operations) < _BATCH_OPERATIONS and weight < _BATCH_BYTES:
             operations.append(self._queue.popleft())
             weight += operations[-1].weight
+        if self._db.writer.guesses:
+            count = self._overlap.count_to_commit(operations)
+            self._queue.extendleft(reversed(operations[count:]))
+            del operations[count:]
         self._awaited = bool(self._queue)
         return operations
 
@@ -158,9 +162,10 @@ class Committer:
         try:
             if self._continuity is None:
                 self._continuity = await self.check_continuity()
-            if self._db.writer.guesses and len(operations) <= _GUESSED_OPERATIONS:
+            if self._db.writer.guesses and self._overlap.is_worth_guessing(operations):
                 with suppress(WrongGuess, Conflict):
                     return await self._transact(operations, guess=True)
+                self._overlap.note_wrong_guess(operations)
             return await self._transact(operations, guess=False)
         except Discontinuity:
             self._continuity = None
@@ -255,6 +260,7 @@ class Committer:
         tx.close()
         if commit:
             commit.seconds = time.monotonic() - started
+            self._overlap.note_commit(commit.seconds)
             self._publish(commit)
         return batch.deferred
 

@@ -1,0 +1,46 @@
+"""Keeps a busy process working while PostgreSQL commits for it.
+
+If one batch takes all the waiting operations, every task waits for the same commit, and the process is idle until it
+ends. The same tasks then meet again in the next batch. Two batches of half the size take turns instead: the tasks of
+one run while the other commits. That pays only if a commit is quick and takes one statement, as a `GuessedBatch` does.
+"""
+
+import math
+import time
+
+from consigne.engine.storage.batch import Operation
+
+_SMALL_BATCH = 32
+"""Operations. Such a batch is cheap to run twice, so it is always tried as a guess."""
+_LEAST_SHARE = 16
+"""Awaited operations. A commit for fewer costs more than the overlap saves."""
+_QUICK_COMMIT_SECONDS = 0.004
+_DISTRUST_SECONDS = 1.0
+
+
+class Overlap:
+    def __init__(self) -> None:
+        self._quickest_commit = math.inf
+        """In seconds. Most commits take longer only because they are larger, or because the process is busy."""
+        self._guess_again_at = 0.0
+        self._awaited_last_time = 0
+
+    def is_worth_guessing(self, operations: list[Operation]) -> bool:
+        return len(operations) <= _SMALL_BATCH or time.monotonic() >= self._guess_again_at
+
+    def note_wrong_guess(self, operations: list[Operation]) -> None:
+        if len(operations) > _SMALL_BATCH:
+            self._guess_again_at = time.monotonic() + _DISTRUST_SECONDS
+
+    def note_commit(self, seconds: float) -> None:
+        self._quickest_commit = min(self._quickest_commit, seconds)
+
+    def count_to_commit(self, operations: list[Operation]) -> int:
+        """How many of the operations go in this batch. The rest go first in the next one."""
+        awaited = [position for position, operation in enumerate(operations) if operation.is_awaited]
+        share = len(awaited)
+        if self._quickest_commit < _QUICK_COMMIT_SECONDS and self.is_worth_guessing(operations):
+            # The tasks of the last batch are running now, and count towards the whole that is halved.
+            share = min(share, max(_LEAST_SHARE, (share + self._awaited_last_time + 1) // 2))
+        self._awaited_last_time = share
+        return awaited[share - 1] + 1 if share < len(awaited) else len(operations)
