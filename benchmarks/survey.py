@@ -11,7 +11,7 @@ import uvloop
 from benchmarks.databases import databases
 from benchmarks.growth import PAGES, median_ms
 from benchmarks.stock import stocked
-from benchmarks.survey_agents import OPERATIONS
+from benchmarks.survey_agents import OPERATIONS, text_of
 from benchmarks.systems.api import EVENTS, FINISHED, WATCH, serving
 from benchmarks.tables import figure, show
 from consigne import Client
@@ -105,7 +105,7 @@ async def _mutation_ms(socket, name, what, arguments, size):
         variables = f"({', '.join(declared)})" if declared else ""
         document = f"mutation{variables} {{ {name}({text}) {{ userErrors {{ message }} }} }}"
         start = time.monotonic()
-        payload = await socket.ask(document, **given, **({"text": "x" * size} if "$text" in arguments else {}))
+        payload = await socket.ask(document, **given, **({"text": text_of(size)} if "$text" in arguments else {}))
         seconds.append(time.monotonic() - start)
         assert payload == {"userErrors": []}, (name, payload)
     return statistics.median(seconds) * 1000
@@ -159,7 +159,7 @@ async def _writes(db, size):
             run = partial(subprocess.run, [*CONSIGNE, *command], env=env, check=True, capture_output=True, text=True)
             times[f"consigne {command[0]}"] = await median_ms(partial(asyncio.to_thread, run, input=f"{count}\n"), 1)
         async with Client(api.server.url, api.server.token) as client:
-            for name, action in _client_actions(client, "x" * size, id).items():
+            for name, action in _client_actions(client, text_of(size), id).items():
                 times[f"client.{name}"] = await median_ms(action, 7)
         return times
 

@@ -1,12 +1,34 @@
 """An agent that times each operation of its context, for the survey."""
 
 import asyncio
+import random
+import string
 import time
+from functools import cache
 
 from benchmarks.agents import app
 from consigne import Context, Effect, FollowUp, Outcome, current_call
 
 REPEATS = 20
+
+
+@cache
+def text_of(size):
+    """Made-up words, which compress about as well as prose. One repeated letter would flatter PostgreSQL."""
+    chance = random.Random(0)
+    words = ["".join(chance.choices(string.ascii_lowercase, k=chance.randint(2, 9))) for _ in range(5000)]
+    frequencies = [1 / rank for rank in range(1, len(words) + 1)]
+    return " ".join(chance.choices(words, frequencies, k=size // 3))[:size]
+
+
+@app.tool(effect=Effect.READ)
+async def fetch(size: int) -> str:
+    return text_of(size)
+
+
+@app.tool()
+async def order(size: int) -> str:
+    return text_of(size)
 
 
 @app.tool(effect=Effect.READ)
@@ -73,6 +95,8 @@ async def _child(ctx, text):
 
 
 OPERATIONS = {
+    "call (READ), text in the result only": lambda ctx, text: ctx.call(fetch, ctx.input),
+    "call (EXTERNAL), text in the result only": lambda ctx, text: ctx.call(order, ctx.input),
     "call (READ)": lambda ctx, text: ctx.call(echo, text),
     "call (READ, in a thread)": lambda ctx, text: ctx.call(threaded, text),
     "call (EXTERNAL)": lambda ctx, text: ctx.call(send, text),
@@ -101,9 +125,9 @@ OPERATIONS = {
 @app.agent()
 async def surveyor(ctx: Context) -> Outcome:
     """Reads the clock itself, which is sound only because nothing here makes it replay."""
-    start = time.monotonic()
+    text, start = text_of(ctx.input), time.monotonic()
     for number in range(REPEATS):
-        await OPERATIONS[ctx.request](ctx, f"{number} ".ljust(ctx.input, "x"))
+        await OPERATIONS[ctx.request](ctx, f"{number:02} {text[3:]}")
     await ctx.plan()  # Commits what was written in the background.
     return Outcome.synthesis("Timed", data=(time.monotonic() - start) / REPEATS * 1000)
 

@@ -23,13 +23,12 @@ def well_formed(text: str) -> str:
 
 def escape(text: str) -> str:
     """PostgreSQL stores no NUL, so U+0001 introduces an escape."""
-    if text.isprintable():  # Then it has no control character and no surrogate.
-        return text
-    return well_formed(text).replace("\x01", "\x01\x02").replace("\x00", "\x01\x03")
+    text = well_formed(text)
+    return text.replace("\x01", "\x01\x02").replace("\x00", "\x01\x03") if "\x00" in text or "\x01" in text else text
 
 
 def unescape(text: str) -> str:
-    return text.replace("\x01\x03", "\x00").replace("\x01\x02", "\x01")
+    return text.replace("\x01\x03", "\x00").replace("\x01\x02", "\x01") if "\x01" in text else text
 
 
 class Key(fields.Field[Any], str):  # type: ignore[misc]

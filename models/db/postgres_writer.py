@@ -22,6 +22,11 @@ _SCHEMA_LOCK = 0x636F6E7369676E65
 _LONG_SECONDS = 3600
 """For migrations and erasures, whose work has no bound."""
 _CLOCK_MICROS = 250_000
+_USE_LZ4 = (
+    "SELECT set_config(name, 'lz4', {local}) FROM pg_settings"
+    " WHERE name = 'default_toast_compression' AND source = 'default' AND 'lz4' = ANY(enumvals)"
+)
+"""PostgreSQL's default compression takes most of the time of a large write. An operator's own choice is kept."""
 
 
 _GUESS = f"""(
@@ -94,7 +99,8 @@ class PostgresWriter(Dialect, Writer):
         self._mark = secrets.randbits(31), secrets.randbits(31)
         """An advisory lock that each transaction holds, by which `evict` finds its session even behind a pooler."""
         self._begin = f"BEGIN ISOLATION LEVEL READ COMMITTED;{script * pooled}SELECT pg_advisory_xact_lock{self._mark}"
-        self._session = "" if pooled else f"SET default_transaction_isolation = 'read committed';{script}"
+        session = f"SET default_transaction_isolation = 'read committed';{script}{_USE_LZ4.format(local='false')}"
+        self._session = "" if pooled else session
 
     async def _connected(self) -> Any:
         if self._connection is None:
@@ -178,6 +184,8 @@ class PostgresWriter(Dialect, Writer):
         return await self._write(changes, list(trees), list(trees.values()), guess.commits)
 
     async def commit(self, changes: Changes) -> None:
+        if changes.bulky and not self._session:
+            await self.execute(_USE_LZ4.format(local="true"))
         if (changes.inserts or changes.updates) and not await self._write(changes):
             raise Discontinuity
         for table, prefix in changes.erasures:

@@ -113,3 +113,12 @@ async def test_too_old_a_server_is_refused_by_name(postgres_url, monkeypatch):
     monkeypatch.setattr(postgres_connection, "OLDEST_VERSION", 99)
     with pytest.raises(DatabaseError, match=r"the server is PostgreSQL \d\d, and Consigne needs 99 or newer"):
         await open_database(postgres_url)
+
+
+@pytest.mark.parametrize(
+    ("query", "method"), [("", "lz4"), ("?pgbouncer=true", "lz4"), ("?default_toast_compression=pglz", "pglz")]
+)
+async def test_large_values_are_compressed_with_lz4_unless_the_operator_chose_otherwise(postgres_url, query, method):
+    async with TestEngine(app, postgres_url + query) as engine:
+        await engine.submit("greeter", "Good morning. " * 50_000)
+        assert (await engine.db.fetch("SELECT pg_column_compression(request) FROM consigne_origin", ()))[0][0] == method
