@@ -2,7 +2,7 @@
 
 The model is scripted and answers at once. Each turn gives 1 kB of text, and calls an EXTERNAL tool that returns 2 kB.
 Everything runs in this process, on SQLite. The two agents take turns, and each figure is the least of its rounds.
-It takes about three minutes.
+It takes a minute or two.
 """
 
 import argparse
