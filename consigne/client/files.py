@@ -1,6 +1,7 @@
 """Uploads and downloads. Both are streamed, and both go on after an outage."""
 
 import hashlib
+import io
 import os
 import tempfile
 from collections.abc import AsyncGenerator, AsyncIterator, Sequence
@@ -39,10 +40,7 @@ async def upload(
         raise ValueError("An upload of bytes needs a name.")
 
     async def chunks() -> AsyncIterator[bytes]:
-        if isinstance(source, bytes):
-            yield source
-            return
-        with open(source, "rb") as file:
+        with io.BytesIO(source) if isinstance(source, bytes) else open(source, "rb") as file:
             while chunk := file.read(_CHUNK_BYTES):
                 yield chunk
 
