@@ -1,6 +1,8 @@
 // Uses the TypeScript client from Node against a real server. test_quiet_subscriptions.py bundles and runs it.
 
 import assert from "node:assert/strict";
+import { once } from "node:events";
+import { createServer } from "node:net";
 import WebSocket from "ws";
 import { answerOf, Client } from "../../clients/typescript/src/index.ts";
 import { ConsigneChatTransport } from "../../clients/typescript/src/ai-sdk.ts";
@@ -27,6 +29,15 @@ function until(live, condition) {
   });
 }
 
+/** The address of a server that has just stopped. */
+async function closedAddress() {
+  const server = createServer().listen(0, "127.0.0.1");
+  await once(server, "listening");
+  const { port } = server.address();
+  await once(server.close(), "close");
+  return `http://127.0.0.1:${port}`;
+}
+
 /** `chat` shares the client's socket, and has to go on being followed. */
 async function slipsEndOnlyTheirOwnCall(client, chat) {
   const tokenless = new Client({ url, token: async () => undefined, webSocketImpl: WebSocket });
@@ -37,7 +48,15 @@ async function slipsEndOnlyTheirOwnCall(client, chat) {
 
   const misdirected = new Client({ url: `${url}/nowhere`, token: adminToken, retryFor: 0, webSocketImpl: WebSocket });
   const run = misdirected.runTask({ agent: "quoter", request: "Go", idempotencyKey: "mine" });
-  await assert.rejects(run, { code: "UNAVAILABLE", idempotencyKey: "mine" });
+  await assert.rejects(run, { message: /is not Consigne's API: it answered HTTP 404/ });
+  await assert.rejects(
+    until(misdirected.watchInbox(), () => false),
+    /is not Consigne's API/,
+  );
+
+  const away = new Client({ url: await closedAddress(), token: adminToken, retryFor: 0, webSocketImpl: WebSocket });
+  const lost = away.runTask({ agent: "quoter", request: "Go", idempotencyKey: "mine" });
+  await assert.rejects(lost, { code: "UNAVAILABLE", idempotencyKey: "mine" });
 
   assert.equal((await client.runTask({ agent: "quoter", request: "x".repeat(40_000) })).state, "COMPLETED");
   const oversized = client.subscribe("subscription { waitsChanged { id } }", { padding: "x".repeat(20_000_000) });

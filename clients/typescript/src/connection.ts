@@ -54,6 +54,7 @@ export class Connection {
   #socketToken?: Promise<string>;
   /** Whether the socket is open, and the server has accepted its token. */
   #socketIsUp = false;
+  #socketWasEverUp = false;
   #onSocketUp = new Set<() => void>();
 
   constructor(options: ClientOptions) {
@@ -137,8 +138,9 @@ export class Connection {
           yield data;
         }
         return;
-      } catch (error) {
+      } catch (cause) {
         this.#onSocketUp.delete(socketUp);
+        const error = await this.#explained(cause);
         if (signal?.aborted || !triesAgain) return;
         if (wasUp && !this.#socketIsUp) pacing = this.#pacing(patience);
         onConnected?.(false);
@@ -147,6 +149,15 @@ export class Connection {
         this.#onSocketUp.delete(socketUp);
       }
     }
+  }
+
+  /** A browser never says why a socket could not open. If none has yet, a request shows whether `url` is wrong. */
+  async #explained(error: unknown): Promise<unknown> {
+    if (this.#socketWasEverUp || !hasCode(error, "UNAVAILABLE")) return error;
+    return this.request("{ __typename }", {}, false).then(
+      () => error,
+      (reason) => reason,
+    );
   }
 
   /** Spaces out the tries of one outage, and gives up after that many seconds or a few refused tokens in a row. */
@@ -198,7 +209,7 @@ export class Connection {
     }
     if (response.status === 401) this.#forgetToken(token);
     if (TEMPORARY_STATUSES.includes(response.status)) throw unavailable(`${url} answered HTTP ${response.status}.`);
-    if (!response.headers.get("content-type")?.includes("json")) {
+    if (response.status === 404 || !response.headers.get("content-type")?.includes("json")) {
       throw new ConsigneError("INTERNAL", `${url} is not Consigne's API: it answered HTTP ${response.status}.`);
     }
     const reply: Reply = JSON.parse(text);
@@ -254,7 +265,7 @@ export class Connection {
         ping: (received) => void (received || (silence = setTimeout(() => socket.terminate(), PING_MILLISECONDS))),
         message: () => clearTimeout(silence),
         connected: () => {
-          this.#socketIsUp = true;
+          this.#socketIsUp = this.#socketWasEverUp = true;
           for (const listener of [...this.#onSocketUp]) listener();
         },
         closed: (event) => {

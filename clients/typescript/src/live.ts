@@ -3,7 +3,7 @@ import type { SubscribeOptions } from "./connection.js";
 export interface LiveState<Data> {
   /** Undefined until it has loaded. */
   data: Data | undefined;
-  /** Set if following has ended for good: for example, the task does not exist or the token stays refused. */
+  /** Set if following has ended for good: the task does not exist, the token stays refused, or `url` is wrong. */
   error: Error | undefined;
   /** False while the server is out of reach, when `data` may be behind. It catches up by itself. */
   connected: boolean;
