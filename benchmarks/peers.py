@@ -52,6 +52,10 @@ class Comparison(NamedTuple):
     def is_time(self):
         return self.title.endswith("ms")
 
+    @property
+    def interface(self):
+        return "`taskEvents`" if self.workload == "progress" else NAMES[self.ours]
+
     def rival(self, kind):
         return self.peer or ("dbos" if kind == "SQLite" else "absurd")
 
@@ -103,7 +107,7 @@ def compare(comparisons, kind, runs):
 
 def report(comparisons, kinds, runs, only):
     comparisons = [each for each in comparisons if not only or each.workload in only]
-    rows = [[each.title, NAMES[each.ours]] for each in comparisons]
+    rows = [[each.title, each.interface] for each in comparisons]
     ratios = defaultdict(list)
     for kind in kinds:
         for row, each, (ours, theirs) in zip(rows, comparisons, compare(comparisons, kind, runs), strict=True):
