@@ -145,9 +145,10 @@ class Committer:
             await asyncio.sleep(0)
 
     def _take(self) -> list[Operation]:
-        operations, self._urgent = self._urgent, []
-        weight = 0
-        while self._queue and len(operations) < _BATCH_OPERATIONS and weight < _BATCH_BYTES:
+        urgent, self._urgent = self._urgent, []
+        operations: list[Operation] = []
+        weight, room = 0, _BATCH_OPERATIONS - len(urgent)
+        while self._queue and len(operations) < room and weight < _BATCH_BYTES:
             operations.append(self._queue.popleft())
             weight += operations[-1].weight
         if self._db.writer.guesses:
@@ -155,7 +156,7 @@ class Committer:
             self._queue.extendleft(reversed(operations[count:]))
             del operations[count:]
         self._awaited = bool(self._queue)
-        return operations
+        return urgent + operations  # An urgent one that went back in the queue would be overtaken by newer ones.
 
     async def _try_batch(self, operations: list[Operation], tries: int = _TRIES) -> list[Operation]:
         """Commits or fails each operation that it can. Returns those that have to go in a later batch."""

@@ -6,8 +6,10 @@ from collections import Counter
 import pytest
 
 from consigne import NewTask, TaskState
+from consigne.engine.rules import registration
 from consigne.engine.storage.batch import Operation
 from consigne.engine.storage.overlap import Overlap
+from consigne.models import Process
 
 
 @pytest.fixture
@@ -44,6 +46,23 @@ async def test_after_a_wrong_guess_only_small_batches_are_guessed_and_none_is_ha
     overlap.note_wrong_guess(crowd)
     assert overlap.is_worth_guessing(tasks_that_wait(5)) and not overlap.is_worth_guessing(crowd)
     assert overlap.count_to_commit(crowd) == 400
+
+
+async def test_an_announcement_behind_many_renewals_is_not_overtaken_by_a_newer_one(start):
+    store = (await start()).store
+    store.committer._overlap.note_commit(0.001)
+    id, newer = store.committer.process.id, []
+
+    def announce(*agents):
+        return store.submit(Operation(registration.announce, (id, agents), urgent=True))
+
+    def renew(tx):
+        if not newer:  # The process withdraws its agent while the renewals commit.
+            newer.append(announce())
+
+    await asyncio.gather(*(store.submit(Operation(renew, (), urgent=True)) for _ in range(100)), announce("payer"))
+    await newer[0]
+    assert not (await store.db.get(Process, id)).agents
 
 
 async def test_a_crowd_pays_once_and_in_order_while_another_server_changes_its_trees(app, start):
