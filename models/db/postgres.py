@@ -17,7 +17,7 @@ from consigne.models.db.database import RECONNECTED, Database, DatabaseError, Re
 from consigne.models.db.postgres_connection import check_server, connect, is_pooler
 from consigne.models.db.postgres_dialect import CHANNEL, CONNECT_SECONDS, FAILURES, Dialect
 from consigne.models.db.postgres_location import LocationSql
-from consigne.models.db.postgres_writer import PostgresWriter
+from consigne.models.db.postgres_writer import PostgresWriter, may_use_lz4
 from consigne.models.db.querysets import open_clients
 
 _POLL_SECONDS = 0.2
@@ -84,6 +84,7 @@ class Postgres(Dialect, Database):
             await check_server(connection)
             self._location = await LocationSql.for_server(connection)
             pooled = cache == 0 or await is_pooler(connection)
+            lz4 = await may_use_lz4(connection)
             if self._url.schema and await connection.fetchval("SELECT current_schema()") is None:
                 raise DatabaseError(f"there is no schema {self._url.schema} that this role may use. Create it first.")
         finally:
@@ -91,13 +92,13 @@ class Postgres(Dialect, Database):
         self.client.extra["statement_cache_size"] = cache or (0 if pooled else 512)
         await self.client.create_connection(with_db=True)
         self._pool = self.client._pool
-        self.writer = PostgresWriter(self._pool, self._sender, self._patience, self._location, pooled=pooled)
+        self.writer = PostgresWriter(self._pool, self._sender, self._patience, self._location, pooled=pooled, lz4=lz4)
 
     @asynccontextmanager
     async def second_writer(self) -> AsyncIterator[PostgresWriter]:
         connect = partial(_connect_for_pool, self._url)
         pool = await asyncpg.create_pool(connect=connect, min_size=0, max_size=1, reset=_keep)
-        writer = PostgresWriter(pool, ids.new("sender"), self._patience, self._location, pooled=True)
+        writer = PostgresWriter(pool, ids.new("sender"), self._patience, self._location, pooled=True, lz4=False)
         try:
             yield writer
         finally:

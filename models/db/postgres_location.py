@@ -9,7 +9,7 @@ _TABLES = "(SELECT oid FROM pg_database WHERE datname = current_database()), to_
 _CLUSTER = "(SELECT system_identifier FROM pg_control_system())"
 _TIMELINE = "left(pg_walfile_name(pg_current_wal_lsn()), 8)"
 """`pg_control_checkpoint` would give the old timeline until the first checkpoint after a promotion."""
-_WITHHELD = (
+WITHHELD = (
     asyncpg.InsufficientPrivilegeError,
     asyncpg.FeatureNotSupportedError,
     asyncpg.ObjectNotInPrerequisiteStateError,
@@ -41,6 +41,6 @@ async def _if_public(connection: Any, expression: str, *functions: str) -> str:
     public = " AND ".join(f"has_function_privilege('public', '{function}', 'execute')" for function in functions)
     try:
         allowed = await connection.fetchval(f"SELECT {public}") and await connection.fetchval(f"SELECT {expression}")
-    except _WITHHELD:
+    except WITHHELD:
         allowed = False
     return expression if allowed else "''::text"

@@ -14,7 +14,7 @@ from consigne.models import Process, RestoreState, Row, Tree
 from consigne.models.db.database import Changes, Discontinuity, Guess, Location, R, Record, Writer, listed, starts_with
 from consigne.models.db.packing import by_name
 from consigne.models.db.postgres_dialect import CHANNEL, CONNECT_SECONDS, FAILURES, Dialect
-from consigne.models.db.postgres_location import UNFINISHED_TABLES, LocationSql
+from consigne.models.db.postgres_location import UNFINISHED_TABLES, WITHHELD, LocationSql
 from consigne.models.db.row import Table, table_of
 
 _NOTICE_BYTES = 7_900
@@ -38,6 +38,14 @@ _GUESS = f"""(
     SELECT FROM {table_of(Process).name} WHERE id = $3 AND commits >= $4 AND commits < $7 FOR UPDATE
 )"""
 _OWN_COMMITS = f"($4::bigint = 0 OR EXISTS (SELECT FROM {table_of(Process).name} WHERE id = $3 AND commits >= $4))"
+
+
+async def may_use_lz4(connection: Any) -> bool:
+    """Tries the setting for one statement. A hardened server may withhold `pg_settings`."""
+    try:
+        return bool(await connection.fetchval(_USE_LZ4.format(local=True)))
+    except WITHHELD:
+        return False
 
 
 @cache
@@ -72,7 +80,7 @@ def _write(
 
 class PostgresWriter(Dialect, Writer):
     def __init__(
-        self, pool: asyncpg.Pool, sender: str, patience: float, location: LocationSql, *, pooled: bool
+        self, pool: asyncpg.Pool, sender: str, patience: float, location: LocationSql, *, pooled: bool, lz4: bool
     ) -> None:
         self._location = location
         self.guesses = not pooled
@@ -99,8 +107,9 @@ class PostgresWriter(Dialect, Writer):
         self._mark = secrets.randbits(31), secrets.randbits(31)
         """An advisory lock that each transaction holds, by which `evict` finds its session even behind a pooler."""
         self._begin = f"BEGIN ISOLATION LEVEL READ COMMITTED;{script * pooled}SELECT pg_advisory_xact_lock{self._mark}"
-        session = f"SET default_transaction_isolation = 'read committed';{script}{_USE_LZ4.format(local='false')}"
-        self._session = "" if pooled else session
+        use_lz4 = _USE_LZ4.format(local=pooled) if lz4 else ""
+        self._session = "" if pooled else f"SET default_transaction_isolation = 'read committed';{script}{use_lz4}"
+        self._before_bulky_write = use_lz4 if pooled else ""
 
     async def _connected(self) -> Any:
         if self._connection is None:
@@ -184,8 +193,8 @@ class PostgresWriter(Dialect, Writer):
         return await self._write(changes, list(trees), list(trees.values()), guess.commits)
 
     async def commit(self, changes: Changes) -> None:
-        if changes.bulky and not self._session:
-            await self.execute(_USE_LZ4.format(local="true"))
+        if changes.bulky and self._before_bulky_write:
+            await self.execute(self._before_bulky_write)
         if (changes.inserts or changes.updates) and not await self._write(changes):
             raise Discontinuity
         for table, prefix in changes.erasures:

@@ -122,3 +122,14 @@ async def test_large_values_are_compressed_with_lz4_unless_the_operator_chose_ot
     async with TestEngine(app, postgres_url + query) as engine:
         await engine.submit("greeter", "Good morning. " * 50_000)
         assert (await engine.db.fetch("SELECT pg_column_compression(request) FROM consigne_origin", ()))[0][0] == method
+
+
+@pytest.mark.parametrize("query", ["", "?pgbouncer=true"])
+@pytest.mark.parametrize("right", ["SELECT ON pg_settings", "EXECUTE ON FUNCTION pg_show_all_settings"])
+async def test_a_role_that_may_not_choose_lz4_still_writes_large_values(postgres, postgres_url, right, query):
+    name = postgres_url.rpartition("/")[2]
+    postgres.execute(f"CREATE ROLE {name}_app LOGIN")
+    postgres.execute(f"GRANT SELECT, INSERT, UPDATE, DELETE ON ALL TABLES IN SCHEMA public TO {name}_app", name)
+    postgres.execute(f"REVOKE {right} FROM PUBLIC", name)
+    async with TestEngine(app, postgres_url.replace("postgres@", f"{name}_app@") + query) as engine:
+        assert (await engine.submit("greeter", "Good morning. " * 50_000)).state is TaskState.COMPLETED
