@@ -261,7 +261,7 @@ class Committer:
         tx.close()
         if commit:
             commit.seconds = time.monotonic() - started
-            self._overlap.note_commit(commit.seconds)
+            self._overlap.note_commit(operations, commit.seconds)
             self._publish(commit)
         return batch.deferred
 

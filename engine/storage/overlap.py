@@ -5,7 +5,6 @@ ends. The same tasks then meet again in the next batch. Two batches of half the 
 one run while the other commits. That pays only if a commit is quick and takes one statement, as a `GuessedBatch` does.
 """
 
-import math
 import time
 
 from consigne.engine.storage.batch import Operation
@@ -15,13 +14,15 @@ _SMALL_BATCH = 32
 _LEAST_SHARE = 16
 """Awaited operations. A commit for fewer costs more than the overlap saves."""
 _QUICK_COMMIT_SECONDS = 0.004
+_SLOW_COMMITS = 8
+"""This many small commits that are slow, with no quick one between them, show that the database has become slow."""
 _DISTRUST_SECONDS = 1.0
 
 
 class Overlap:
     def __init__(self) -> None:
-        self._quickest_commit = math.inf
-        """In seconds. Most commits take longer only because they are larger, or because the process is busy."""
+        self._slow_commits = _SLOW_COMMITS
+        """Small ones, since the last quick commit. A large commit can be slow on a quick database."""
         self._guess_again_at = 0.0
         self._awaited_last_time = 0
 
@@ -32,14 +33,17 @@ class Overlap:
         if len(operations) > _SMALL_BATCH:
             self._guess_again_at = time.monotonic() + _DISTRUST_SECONDS
 
-    def note_commit(self, seconds: float) -> None:
-        self._quickest_commit = min(self._quickest_commit, seconds)
+    def note_commit(self, operations: list[Operation], seconds: float) -> None:
+        if seconds < _QUICK_COMMIT_SECONDS:
+            self._slow_commits = 0
+        elif len(operations) < _LEAST_SHARE:
+            self._slow_commits += 1
 
     def count_to_commit(self, operations: list[Operation]) -> int:
         """How many of the operations go in this batch. The rest go first in the next one."""
         awaited = [position for position, operation in enumerate(operations) if operation.is_awaited]
         share = len(awaited)
-        if self._quickest_commit < _QUICK_COMMIT_SECONDS and self.is_worth_guessing(operations):
+        if self._slow_commits < _SLOW_COMMITS and self.is_worth_guessing(operations):
             # The tasks of the last batch are running now, and count towards the whole that is halved.
             share = min(share, max(_LEAST_SHARE, (share + self._awaited_last_time + 1) // 2))
         self._awaited_last_time = share

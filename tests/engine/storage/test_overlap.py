@@ -24,7 +24,7 @@ def tasks_that_wait(count):
 
 def after_a_commit_of(seconds):
     overlap = Overlap()
-    overlap.note_commit(seconds)
+    overlap.note_commit(tasks_that_wait(1), seconds)
     return overlap
 
 
@@ -41,6 +41,14 @@ async def test_a_crowd_shares_one_commit_if_commits_are_slow():
     assert after_a_commit_of(0.02).count_to_commit(tasks_that_wait(200)) == 400
 
 
+@pytest.mark.parametrize(("tasks", "count"), [(1, 400), (100, 200)], ids=["small commits", "large commits"])
+async def test_halving_stops_once_small_commits_have_become_slow(tasks, count):
+    overlap = after_a_commit_of(0.001)
+    for _ in range(8):
+        overlap.note_commit(tasks_that_wait(tasks), 0.02)
+    assert overlap.count_to_commit(tasks_that_wait(200)) == count
+
+
 async def test_after_a_wrong_guess_only_small_batches_are_guessed_and_none_is_halved():
     overlap, crowd = after_a_commit_of(0.001), tasks_that_wait(200)
     overlap.note_wrong_guess(crowd)
@@ -50,7 +58,7 @@ async def test_after_a_wrong_guess_only_small_batches_are_guessed_and_none_is_ha
 
 async def test_an_announcement_behind_many_renewals_is_not_overtaken_by_a_newer_one(start):
     store = (await start()).store
-    store.committer._overlap.note_commit(0.001)
+    store.committer._overlap.note_commit([], 0.001)
     id, newer = store.committer.process.id, []
 
     def announce(*agents):
