@@ -6,8 +6,10 @@ from collections import Counter
 import pytest
 
 from consigne import NewTask, TaskState
+from consigne.engine.rules import registration
 from consigne.engine.storage.batch import Operation
 from consigne.engine.storage.overlap import Overlap
+from consigne.models import Process
 
 
 @pytest.fixture
@@ -22,7 +24,7 @@ def tasks_that_wait(count):
 
 def after_a_commit_of(seconds):
     overlap = Overlap()
-    overlap.note_commit(seconds)
+    overlap.note_commit(tasks_that_wait(1), seconds)
     return overlap
 
 
@@ -39,11 +41,36 @@ async def test_a_crowd_shares_one_commit_if_commits_are_slow():
     assert after_a_commit_of(0.02).count_to_commit(tasks_that_wait(200)) == 400
 
 
+@pytest.mark.parametrize(("tasks", "count"), [(1, 400), (100, 200)], ids=["small commits", "large commits"])
+async def test_halving_stops_once_small_commits_have_become_slow(tasks, count):
+    overlap = after_a_commit_of(0.001)
+    for _ in range(8):
+        overlap.note_commit(tasks_that_wait(tasks), 0.02)
+    assert overlap.count_to_commit(tasks_that_wait(200)) == count
+
+
 async def test_after_a_wrong_guess_only_small_batches_are_guessed_and_none_is_halved():
     overlap, crowd = after_a_commit_of(0.001), tasks_that_wait(200)
     overlap.note_wrong_guess(crowd)
     assert overlap.is_worth_guessing(tasks_that_wait(5)) and not overlap.is_worth_guessing(crowd)
     assert overlap.count_to_commit(crowd) == 400
+
+
+async def test_an_announcement_behind_many_renewals_is_not_overtaken_by_a_newer_one(start):
+    store = (await start()).store
+    store.committer._overlap.note_commit([], 0.001)
+    id, newer = store.committer.process.id, []
+
+    def announce(*agents):
+        return store.submit(Operation(registration.announce, (id, agents), urgent=True))
+
+    def renew(tx):
+        if not newer:  # The process withdraws its agent while the renewals commit.
+            newer.append(announce())
+
+    await asyncio.gather(*(store.submit(Operation(renew, (), urgent=True)) for _ in range(100)), announce("payer"))
+    await newer[0]
+    assert not (await store.db.get(Process, id)).agents
 
 
 async def test_a_crowd_pays_once_and_in_order_while_another_server_changes_its_trees(app, start):
