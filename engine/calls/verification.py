@@ -1,5 +1,6 @@
 """Waits until it is known whether a call happened: from its own end, its tool's probe, or a person."""
 
+from functools import partial
 from typing import Any
 
 from consigne.engine.calls import probe
@@ -47,5 +48,5 @@ async def verified(run: Run, tool: Tool[..., Any], call_id: str, held_call: Appr
             if found.verdict:
                 continue
             finding = found.text
-        await run.wait(slot, lambda _, finding=finding: run.writer.hold(call_id, finding, held_call), afresh=True)  # type: ignore[misc]
+        await run.wait(slot, partial(run.writer.hold, call_id, finding, held_call), afresh=True)
     return entry

@@ -155,8 +155,8 @@ class AttemptWriter:
 
     # Waits. Each method that opens one returns it.
 
-    async def hold(self, call_id: str, finding: str | None, held_call: Approval | None) -> Wait | None:
-        return await self._commit(0, verification.hold, call_id, finding, held_call)
+    async def hold(self, call_id: str, finding: str | None, held_call: Approval | None, slot: Slot) -> Wait | None:
+        return await self._commit(0, verification.hold, call_id, finding, held_call, slot)
 
     async def ask(
         self,

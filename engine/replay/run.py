@@ -270,6 +270,7 @@ class Run:
                 opened = await open_wait(slot)
                 if not isinstance(opened, Wait):
                     return opened
+                assert opened.closed_at or opened.slot == slot, "the run would never hear of this wait's closing"
                 wait = self.journal.waits.get(slot)
                 if wait is None or (wait.wake or 0) <= wakes:  # Otherwise it has closed since.
                     wait = self.journal.waits[slot] = opened

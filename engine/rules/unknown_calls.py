@@ -118,7 +118,6 @@ def ask_about_all(tx: Transaction, task: Task, *, except_ids: tuple[str, ...] = 
 
 
 def await_running(tx: Transaction, task: Task, entry: Entry) -> Wait:
-
     entry.unseen = history_of(entry)  # So that `set_state` looks for this wait.
     return waits.open_wait(
         tx,

@@ -126,12 +126,17 @@ def replay_for_probe(tx: Transaction, id: str) -> None:
         states.refresh(tx, task)
 
 
-def hold(tx: Transaction, lease: Lease, id: str, finding: str | None, held_call: Approval | None) -> Wait | None:
-    """Opens the wait for an earlier call to end or be verified. None if that has happened meanwhile."""
+def hold(
+    tx: Transaction, lease: Lease, id: str, finding: str | None, held_call: Approval | None, slot: Slot
+) -> Wait | None:
+    """Opens the wait of that slot, for an earlier call to end or be verified.
+
+    Returns None if the call has changed since the run chose the slot, as when a running call has become UNKNOWN.
+    """
     task, entry = prove_uninterrupted(tx, lease, records=True), tx.get(Entry, id)
-    if entry and entry.state is CallState.UNKNOWN:
+    if entry and entry.state is CallState.UNKNOWN and slot == Slot.verification(id):
         return unknown_calls.ask_verification(tx, task, entry, finding, held_call)
-    if entry and entry.state is CallState.STARTED and entry.ended_at is None:
+    if entry and entry.state is CallState.STARTED and entry.ended_at is None and slot == Slot.running_call(id):
         return unknown_calls.await_running(tx, task, entry)
     return None
 

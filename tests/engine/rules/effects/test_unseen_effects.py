@@ -22,7 +22,8 @@ from consigne import (
     current_call,
 )
 from consigne.engine.input.types import HeldCallAnswer, RepeatAnswer
-from consigne.models import Task, Wait, ids
+from consigne.engine.replay.attempt_writer import AttemptWriter
+from consigne.models import Entry, Task, Wait, ids
 from tests.support.client import until
 from tests.support.latches import Latch
 from tests.support.refusals import raises_refusal
@@ -476,3 +477,36 @@ async def test_another_owners_conversation_and_an_unrelated_task_are_not_held(ap
     unrelated = await engine.submit("clerk", "7")
 
     assert [await state(engine, task) for task in (others, unrelated)] == ["COMPLETED"] * 2
+
+
+async def test_a_held_call_goes_on_if_the_earlier_one_loses_its_reply_just_as_the_wait_opens(app, start, monkeypatch):
+    paid, reply_lost, hold = [], asyncio.Event(), AttemptWriter.hold
+
+    @app.tool()
+    async def pay(invoice: str) -> str:
+        paid.append(invoice)
+        await reply_lost.wait()
+        raise ConnectionResetError
+
+    @app.agent()
+    async def impatient(ctx):
+        with suppress(TimeoutError):
+            await asyncio.wait_for(ctx.call(pay, "A"), 0.01)
+        return await ctx.call(pay, "A")
+
+    async def lose_the_reply(call_id):
+        reply_lost.set()
+        while (await engine.db.get(Entry, call_id)).state != "UNKNOWN":
+            await asyncio.sleep(0.001)
+
+    async def hold_once_the_reply_is_lost(writer, call_id, *arguments):
+        await writer._loop.pause_for(lose_the_reply(call_id))
+        return await hold(writer, call_id, *arguments)
+
+    monkeypatch.setattr(AttemptWriter, "hold", hold_once_the_reply_is_lost)
+    engine = await start()
+    task = await engine.submit("impatient")
+    (wait,) = await engine.waits(task.id)
+    await engine.verify_call(wait.subject_id, Verdict.HAPPENED, "Receipt")
+    await engine.settle(5)
+    assert ((await engine.outcome(task.id)).summary, paid) == ("Receipt", ["A"])
