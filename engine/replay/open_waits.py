@@ -1,6 +1,7 @@
 """Tells a run's branches when the waits that they await have closed."""
 
 import asyncio
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -20,6 +21,7 @@ class OpenWaits:
         self._journal = journal
         self._latest_wakes = wakes
         self._awaited: dict[Slot, list[asyncio.Future[Wait]]] = {}
+        self._opening: Counter[Slot] = Counter()
 
     @property
     def behind(self) -> bool:
@@ -48,7 +50,18 @@ class OpenWaits:
         self.wakes = max(self.wakes, wakes)
 
     def is_awaited(self, slot: Slot) -> bool:
-        return slot in self._awaited
+        return slot in self._awaited or slot in self._opening
+
+    @contextmanager
+    def opening(self, slot: Slot) -> Iterator[None]:
+        """Counts the slot as awaited while its wait commits, so that a branch which shares it cannot withdraw it."""
+        self._opening[slot] += 1
+        try:
+            yield
+        finally:
+            self._opening[slot] -= 1
+            if not self._opening[slot]:
+                del self._opening[slot]
 
     @contextmanager
     def closing(self, slot: Slot, host: asyncio.AbstractEventLoop) -> Iterator[asyncio.Future[Wait]]:

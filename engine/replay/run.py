@@ -267,7 +267,8 @@ class Run:
             if wait is None or wait.state is WaitState.WITHDRAWN or afresh:
                 await self.catch_up()
                 wakes = self.waits.wakes
-                opened = await open_wait(slot)
+                with self.waits.opening(slot):
+                    opened = await open_wait(slot)
                 if not isinstance(opened, Wait):
                     return opened
                 assert opened.closed_at or opened.slot == slot, "the run would never hear of this wait's closing"

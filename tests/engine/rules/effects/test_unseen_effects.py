@@ -510,3 +510,37 @@ async def test_a_held_call_goes_on_if_the_earlier_one_loses_its_reply_just_as_th
     await engine.verify_call(wait.subject_id, Verdict.HAPPENED, "Receipt")
     await engine.settle(5)
     assert ((await engine.outcome(task.id)).summary, paid) == ("Receipt", ["A"])
+
+
+async def test_a_held_call_goes_on_if_another_is_cancelled_just_as_their_shared_wait_opens(app, start, monkeypatch):
+    paid, branches, hold = [], {}, AttemptWriter.hold
+    may_reply, both_held = asyncio.Event(), asyncio.Event()
+
+    @app.tool(key=lambda invoice: invoice)
+    async def pay(invoice: str) -> str:
+        paid.append(invoice)
+        await may_reply.wait()
+        return f"Receipt {invoice}"
+
+    @app.agent()
+    async def impatient(ctx):
+        with suppress(TimeoutError):
+            await asyncio.wait_for(ctx.call(pay, "A"), 0.01)
+        branches.update({invoice: asyncio.ensure_future(ctx.call(pay, invoice)) for invoice in "BC"})
+        return await branches["C"]
+
+    async def hold_and_cancel_the_other(writer, *arguments):
+        wait = await hold(writer, *arguments)
+        if asyncio.current_task() is branches["C"] and not both_held.is_set():
+            branches["B"].cancel()  # As if its timeout had fired during that commit.
+            await asyncio.wait([branches["B"]])
+            both_held.set()
+        return wait
+
+    monkeypatch.setattr(AttemptWriter, "hold", hold_and_cancel_the_other)
+    engine = await start()
+    task = await begin(engine, "impatient")
+    await both_held.wait()
+    may_reply.set()
+    await engine.settle(5)
+    assert (await summary(engine, task), paid) == ("Receipt C", ["A", "C"])
