@@ -35,7 +35,7 @@ async def verified(run: Run, tool: Tool[..., Any], call_id: str, held_call: Appr
         elif (
             entry.state is CallState.SUCCEEDED and entry.verification and same_tool and (finding := misfit(tool, entry))
         ):
-            await run.writer.reopen_verification(call_id)
+            await run.writer.reopen_verification(call_id, entry.result)
         elif entry.state is not CallState.UNKNOWN:
             break
         elif same_tool and entry.kind is EntryKind.CALL and not run.rehearsing and (its_probe := tool.as_probe()):

@@ -150,8 +150,8 @@ class AttemptWriter:
     async def record_finding(self, call_id: str, finding: Finding) -> None:
         await self._commit(0, _record_finding, call_id, finding)
 
-    async def reopen_verification(self, call_id: str) -> None:
-        await self._commit(0, verification.reopen, call_id)
+    async def reopen_verification(self, call_id: str, refused: str | None) -> None:
+        await self._commit(0, verification.reopen, call_id, refused)
 
     # Waits. Each method that opens one returns it.
 

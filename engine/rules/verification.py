@@ -141,9 +141,14 @@ def hold(
     return None
 
 
-def reopen(tx: Transaction, lease: Lease, id: str) -> None:
-    """Makes the call UNKNOWN again, because its verdict's result fits the schema but not the tool's own type."""
+def reopen(tx: Transaction, lease: Lease, id: str, refused: str | None) -> None:
+    """Makes the call UNKNOWN again, because its verdict's result fits the schema but not the tool's own type.
+
+    Does nothing if the call no longer has the `refused` result, as when a person has corrected it meanwhile.
+    """
     prove(tx, lease)
-    entry = tx.one(Entry, id)
+    entry = tx.get(Entry, id)
+    if entry is None or entry.state is not CallState.SUCCEEDED or entry.result != refused:
+        return
     entry.verification, entry.result, entry.returned, entry.escaped = None, None, True, True
     unknown_calls.set_state(tx, entry, CallState.UNKNOWN)

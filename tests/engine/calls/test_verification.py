@@ -7,6 +7,7 @@ import pytest
 from pydantic import BaseModel, field_validator
 
 from consigne import Effect, EffectUnknown, NewAmendment, Rejected, Verdict, Verification, current_call
+from consigne.engine.replay.attempt_writer import AttemptWriter
 from tests.support.client import until
 from tests.support.latches import Latch
 from tests.support.refusals import raises_refusal
@@ -343,6 +344,31 @@ async def test_a_result_that_the_tools_own_type_refuses_is_asked_for_again(app, 
 
     assert await summary(engine, task) == "R7"
     assert len(errors) == 1
+
+
+async def test_a_corrected_result_stands_if_a_slower_run_refuses_the_one_before_it(app, start, monkeypatch):
+    reopen = AttemptWriter.reopen_verification
+
+    @app.tool()
+    async def pay() -> Receipt:
+        raise OSError("lost")
+
+    @app.agent()
+    async def payer(ctx):
+        return (await ctx.call(pay)).number
+
+    async def reopen_after_the_correction(writer, call_id, *arguments):
+        await reopen(writer, call_id, *arguments)  # As another task that the call holds back would.
+        await writer._loop.pause_for(engine.verify_call(call_id, Verdict.HAPPENED, {"number": "R7"}))
+        await reopen(writer, call_id, *arguments)
+
+    monkeypatch.setattr(AttemptWriter, "reopen_verification", reopen_after_the_correction)
+    engine = await start()
+    task = await engine.submit("payer")
+    await respond(engine, task, "VERIFICATION", Verification(True, {"number": "7"}))
+
+    assert await kinds(engine, task) == []
+    assert await summary(engine, task) == "R7"
 
 
 async def test_a_thread_that_outlives_its_timeout_settles_its_call(app, start):
