@@ -138,13 +138,14 @@ export class Connection {
           yield data;
         }
         return;
-      } catch (cause) {
+      } catch (error) {
         this.#onSocketUp.delete(socketUp);
-        const error = await this.#explained(cause);
         if (signal?.aborted || !triesAgain) return;
         if (wasUp && !this.#socketIsUp) pacing = this.#pacing(patience);
         onConnected?.(false);
-        await pacing.waitToRetry(error);
+        const reason = await this.#explained(error);
+        if (signal?.aborted) return;
+        await pacing.waitToRetry(reason);
       } finally {
         this.#onSocketUp.delete(socketUp);
       }
