@@ -13,6 +13,13 @@ from consigne.models.db.trimming import Trim
 CHANNEL = "consigne"
 CONNECT_SECONDS = 5
 FAILURES = (asyncpg.PostgresError, asyncpg.InterfaceError, asyncpg.InternalClientError, OSError, DBConnectionError)
+WITHHELD = (
+    asyncpg.InsufficientPrivilegeError,
+    asyncpg.FeatureNotSupportedError,
+    asyncpg.ObjectNotInPrerequisiteStateError,
+    asyncpg.UndefinedFunctionError,
+)
+"""A hosted or hardened server gives one of these errors for a system function or view that it does not offer."""
 _REFUSALS = (asyncpg.IntegrityConstraintViolationError, asyncpg.ProgramLimitExceededError, asyncpg.DataError)
 _STALE = (
     TimeoutError,

@@ -3,18 +3,12 @@
 from dataclasses import dataclass
 from typing import Any, Self
 
-import asyncpg
+from consigne.models.db.postgres_dialect import WITHHELD
 
 _TABLES = "(SELECT oid FROM pg_database WHERE datname = current_database()), to_regclass('consigne_tree')::oid"
 _CLUSTER = "(SELECT system_identifier FROM pg_control_system())"
 _TIMELINE = "left(pg_walfile_name(pg_current_wal_lsn()), 8)"
 """`pg_control_checkpoint` would give the old timeline until the first checkpoint after a promotion."""
-WITHHELD = (
-    asyncpg.InsufficientPrivilegeError,
-    asyncpg.FeatureNotSupportedError,
-    asyncpg.ObjectNotInPrerequisiteStateError,
-    asyncpg.UndefinedFunctionError,
-)
 
 UNFINISHED_TABLES = """SELECT count(*) FROM unnest($1::text[]) name
 WHERE NOT EXISTS (SELECT FROM pg_index WHERE indrelid = to_regclass(name) AND indisprimary)"""

@@ -13,8 +13,8 @@ import asyncpg
 from consigne.models import Process, RestoreState, Row, Tree
 from consigne.models.db.database import Changes, Discontinuity, Guess, Location, R, Record, Writer, listed, starts_with
 from consigne.models.db.packing import by_name
-from consigne.models.db.postgres_dialect import CHANNEL, CONNECT_SECONDS, FAILURES, Dialect
-from consigne.models.db.postgres_location import UNFINISHED_TABLES, WITHHELD, LocationSql
+from consigne.models.db.postgres_dialect import CHANNEL, CONNECT_SECONDS, FAILURES, WITHHELD, Dialect
+from consigne.models.db.postgres_location import UNFINISHED_TABLES, LocationSql
 from consigne.models.db.row import Table, table_of
 
 _NOTICE_BYTES = 7_900
