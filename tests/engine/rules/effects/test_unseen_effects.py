@@ -496,8 +496,7 @@ async def test_a_held_call_goes_on_if_the_earlier_one_loses_its_reply_just_as_th
 
     async def lose_the_reply(call_id):
         reply_lost.set()
-        while (await engine.db.get(Entry, call_id)).state != "UNKNOWN":
-            await asyncio.sleep(0.001)
+        await until(lambda: engine.db.get(Entry, call_id), lambda call: call.state == "UNKNOWN")
 
     async def hold_once_the_reply_is_lost(writer, call_id, *arguments):
         await writer._loop.pause_for(lose_the_reply(call_id))
@@ -509,7 +508,7 @@ async def test_a_held_call_goes_on_if_the_earlier_one_loses_its_reply_just_as_th
     (wait,) = await engine.waits(task.id)
     await engine.verify_call(wait.subject_id, Verdict.HAPPENED, "Receipt")
     await engine.settle(5)
-    assert ((await engine.outcome(task.id)).summary, paid) == ("Receipt", ["A"])
+    assert (await summary(engine, task), paid) == ("Receipt", ["A"])
 
 
 async def test_a_held_call_goes_on_if_another_is_cancelled_just_as_their_shared_wait_opens(app, start, monkeypatch):
