@@ -10,19 +10,20 @@ import time
 from consigne.engine.storage.batch import Operation
 
 _SMALL_BATCH = 32
-"""Operations. Such a batch is cheap to run twice, so it is always tried as a guess."""
+"""A batch of up to this many operations is cheap to run twice, so it is always tried as a guess."""
 _LEAST_SHARE = 16
-"""Awaited operations. A commit for fewer costs more than the overlap saves."""
+"""A batch is never cut below this many awaited operations: the extra commit would cost more than it saves."""
 _QUICK_COMMIT_SECONDS = 0.004
 _SLOW_COMMITS = 8
 """This many small commits that are slow, with no quick one between them, show that the database has become slow."""
 _DISTRUST_SECONDS = 1.0
+"""After a wrong guess on a large batch, no large batch is guessed or halved for this long."""
 
 
 class Overlap:
     def __init__(self) -> None:
         self._slow_commits = _SLOW_COMMITS
-        """Small ones, since the last quick commit. A large commit can be slow on a quick database."""
+        """Counts the slow commits since the last quick one. Large commits are left out: they are slow anywhere."""
         self._guess_again_at = 0.0
         self._awaited_last_time = 0
 
