@@ -21,9 +21,9 @@ class Caller:
     grant: Grant
     prefix: str = ""
     check_again: Callable[[], Awaitable[Grant]] | None = None
-    """Signs the caller in again. It is set for a JWT or `@app.authenticate`, where nobody tells us of a sign-out."""
+    """Repeats the sign-in. It is set for a JWT or `@app.authenticate`, because neither announces a sign-out."""
     by_cookie: bool = False
-    """Whether `@app.authenticate` knew the caller without a bearer token."""
+    """Whether `@app.authenticate` recognised the caller without a bearer token, usually by a cookie."""
 
     @property
     def viewer(self) -> Viewer:
@@ -35,13 +35,13 @@ class Caller:
         return self.grant, self.prefix, self.by_cookie
 
     def link(self, file_id: str) -> str:
-        """A short-lived path that downloads this file alone. The caller must check that the viewer sees the file."""
+        """A short-lived path that downloads this file alone. Check first that the viewer may see the file."""
         return f"{self.prefix}/files/{self.tokens.links.sign(file_id, self.grant, by_cookie=self.by_cookie)}"
 
     async def mint(
         self, subject: str, role: Role, task_id: str | None = None, seconds: float = 3600, groups: Sequence[str] = ()
     ) -> Minted:
-        """The new token expires with this one at the latest, and is revoked with it."""
+        """Creates a token that expires no later than the caller's, and is revoked when the caller's is."""
         self.viewer.must(Permission.MINT)
         if not self.grant.lineage:
             message = "A user of your own sign-in cannot mint a token, because it would outlive their session."
@@ -49,5 +49,5 @@ class Caller:
         return await issued_tokens.mint(self.tokens.store, self.grant, subject, role, groups, task_id, seconds)
 
     async def revoke(self, id: str) -> str:
-        """Also revokes every token that descends from it."""
+        """Revokes the token with that id, and every token that descends from it."""
         return await issued_tokens.revoke(self.tokens.store, self.grant, id)

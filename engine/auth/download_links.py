@@ -1,4 +1,4 @@
-"""Download links. Each is signed for one file, works on every server, and ends with the sign-in that asked for it.
+"""Download links. Each is signed for one file, works on every server, and expires no later than its holder's sign-in.
 
 A link is `FILE.EXPIRY.HOLDER.SIGNATURE`. The holder is the id of the token that asked for it, or the word `session`
 for a user who signed in by cookie. A link for the bearer of an outside token, such as a JWT, names no holder.
@@ -35,7 +35,11 @@ class Links:
         return cls(await store.write(None, _shared_key, secrets.token_hex(32)), store.clock, seconds)
 
     def sign(self, file_id: str, grant: Grant, *, by_cookie: bool = False) -> str:
-        """The last part of the file's link. It stays the same for a while, so that pages do not redraw for it."""
+        """The part of the file's link after `/files/`.
+
+        The expiry moves in steps of a quarter of a link's lifetime. Otherwise every query would give a different link,
+        and a page that shows it would redraw.
+        """
         step = max(self._seconds // 4, 1)
         expiry = self._now() // step * step + self._seconds
         if grant.expires_at is not None:
@@ -67,4 +71,5 @@ def needs_session(signed: str) -> bool:
 
 
 def _shared_key(tx: Transaction, candidate: str) -> str:
+    """The signing key that all servers use. The first server to start stores its candidate."""
     return (tx.get(Secret, _KEY_ID) or tx.add(Secret(id=_KEY_ID, value=candidate))).value

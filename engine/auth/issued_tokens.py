@@ -34,7 +34,7 @@ async def mint(
 ) -> Minted:
     issuer.viewer.must(Permission.MINT)
     if not 0 < seconds < math.inf:
-        raise invalid("expiresInSeconds", "A token has to last at least a second, and cannot last for ever.")
+        raise invalid("expiresInSeconds", "A token's lifetime must be a finite number of seconds above 0.")
     if isinstance(groups, str):
         raise invalid("groups", "The groups are a list of names.")
     if task_id is not None and ids.kind_of(task_id) != Task.KIND:

@@ -28,6 +28,7 @@ class Permission(Enum):
     UPLOAD = "upload a file"
     STEER = "amend, pause, resume or cancel this task"
     MANAGE = "do this"
+    """Actions for staff: replace, retry, fork, upgrade, delete, edit the plan, confirm a stop and send a file."""
     SIGNAL = "signal this task"
     ANSWER = "answer for the task's owner"
     REVIEW = "give a verdict or a tool's approval"

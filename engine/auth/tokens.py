@@ -40,7 +40,9 @@ class Tokens:
         self._admin_hash = admin_hash
         self._admin = Grant(ADMIN, (tokens.id_of(admin_hash),), None)
         self._cache: dict[str, Grant] = {}
+        """The grants that were found valid since the last recheck, by their token's hash."""
         self._open_streams: dict[Callable[[str], None], Grant] = {}
+        """The grant of each open stream, by the function that ends the stream."""
         self._recheck_now = asyncio.Event()
         store.on_commit(self._on_commit, Token)
         store.notice_listeners.append(self._on_notices)
@@ -112,11 +114,11 @@ class Tokens:
             with suppress(DatabaseError):
                 revoked = await self._revoked({grant for grant in self._open_streams.values() if grant.lineage})
                 self._end_streams(revoked.__contains__)
-            # With many open streams the check is slow, so it rests in proportion to the time that it took.
+            # With many open streams the check is slow, so the loop pauses in proportion to the time it took.
             await asyncio.sleep(min(0.05 + 20 * (time.monotonic() - started), _RECHECK_SECONDS))
 
     async def erase_expired(self) -> None:
-        """Until cancelled, erases the tokens that expired a day ago. Those that they minted have expired too."""
+        """Until cancelled, erases the tokens that expired over a day ago. No token outlives its issuer."""
         while True:
             with suppress(DatabaseError):
                 before = self.store.clock.now() - micros_of(_KEPT_EXPIRED)

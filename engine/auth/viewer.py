@@ -29,6 +29,7 @@ class Viewer:
     task_id: str | None = None
     """Confines the viewer to this task and its descendants."""
     task_path: str = ""
+    """The `path` of that task, with which the paths of all its descendants start."""
     _: KW_ONLY
     groups: Collection[str] = ()
     expires_at: datetime | None = field(default=None, compare=False)
@@ -75,12 +76,16 @@ class Viewer:
         return self.role is Role.ADMIN or goal.owner == self.subject
 
     def owns(self, row: Owned) -> bool:
-        """Whether the viewer's role applies to the row: it is the owner's or an admin's, or confined to that task."""
+        """Whether the viewer's role applies to the row.
+
+        For a viewer confined to a task, it applies to that task and its descendants, whoever owns them. Otherwise it
+        applies to the rows of the viewer's subject or, for an admin, to all rows.
+        """
         return self._confinement_covers(row) if self.task_id else self.role is Role.ADMIN or row.owner == self.subject
 
     @property
     def addresses(self) -> list[str]:
-        """The addressees that name this viewer."""
+        """The addressees that name this viewer, such as `["ada", "group:finance"]`."""
         own = [] if self.subject.startswith(GROUP) else [self.subject]
         return own + [GROUP + group for group in self.groups]
 
@@ -105,7 +110,10 @@ class Viewer:
         )
 
     def _relations_to(self, row: Owned) -> list[Relation]:
-        """Only a MEMBER reviews. A REQUESTER can be the addressee of a question, and of nothing else."""
+        """How the agent's code has named this viewer on the row.
+
+        A MEMBER can have any relation. A REQUESTER can only be the addressee of a question. Other roles have none.
+        """
         named: list[tuple[Relation, str | None]] = []
         if isinstance(row, Wait):
             if self.role is Role.MEMBER or (self.role is Role.REQUESTER and row.kind is WaitKind.QUESTION):

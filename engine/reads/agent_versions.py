@@ -18,7 +18,7 @@ class VersionStatus:
 
 
 async def of_agents(db: Reader, viewer: Viewer, agents: list[Agent], now: int) -> list[list[VersionStatus]]:
-    """For each agent, oldest first: the version for new tasks, and each one that is online or that tasks still need.
+    """For each agent, the versions that are current, online or needed by unfinished tasks, oldest first.
 
     Only an admin's counts include other people's tasks.
     """

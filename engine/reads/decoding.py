@@ -24,7 +24,7 @@ _COLUMNS_WITH_JSON: dict[type[Row], tuple[str, ...]] = {
 def with_values(row: R) -> R:
     """The row, or a copy of it whose JSON is decoded. The copy is for reading only."""
     stored = {column: getattr(row, column) for column in _COLUMNS_WITH_JSON.get(type(row), ())}
-    values = {column: value for column, held in stored.items() if (value := _decoded(held)) is not held}
+    values = {column: value for column, raw in stored.items() if (value := _decoded(raw)) is not raw}
     if not values:
         return row
     copy = row.copy()
@@ -33,7 +33,7 @@ def with_values(row: R) -> R:
 
 
 def as_stored(row: R) -> R:
-    """The row from which `with_values` made this one."""
+    """Undoes `with_values`: returns the original row, whose JSON is still text."""
     stored: R = vars(row).get(_STORED, row)
     return stored
 
@@ -48,10 +48,10 @@ def returns_values(operation: Callable[P, Coroutine[Any, Any, R]]) -> Callable[P
     return decoding
 
 
-def _decoded(held: Any) -> Any:
-    if isinstance(held, StoredOutcome):
-        return held if held.data is None else replace(held, data=_decoded(held.data))
-    if isinstance(held, Approval):
-        parts = {name: _decoded(getattr(held, name)) for name in ("arguments", "outcome", "result_schema")}
-        return replace(held, **parts)
-    return None if held is None else encoding.loads(held)
+def _decoded(stored: Any) -> Any:
+    if isinstance(stored, StoredOutcome):
+        return stored if stored.data is None else replace(stored, data=_decoded(stored.data))
+    if isinstance(stored, Approval):
+        parts = {name: _decoded(getattr(stored, name)) for name in ("arguments", "outcome", "result_schema")}
+        return replace(stored, **parts)
+    return None if stored is None else encoding.loads(stored)

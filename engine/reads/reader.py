@@ -23,9 +23,10 @@ R = TypeVar("R", bound=Row)
 
 
 class Reads:
-    """Every row that it returns is one that the viewer sees, without what the viewer may not read.
+    """Returns only the rows that the viewer may see, and redacts the values that the viewer may not read.
 
-    A lookup gives None for what the viewer may not see. A list under such a task raises NOT_FOUND.
+    `get` and `task` return None for a row that the viewer may not see. The methods that list a task's waits, calls,
+    files or events raise NOT_FOUND for such a task.
     """
 
     def __init__(self, store: Store, viewer: Viewer) -> None:
@@ -38,12 +39,12 @@ class Reads:
         return [agent for _, agent in sorted(self._store.catalog.agents.items()) if self.viewer.may_start(agent)]
 
     async def get(self, model: type[R], id: str) -> R | None:
-        """Any row that belongs to a task, or a Goal."""
+        """Reads a task, a row that belongs to one, or a Goal."""
         row = await self._db.get(model, id) if ids.kind_of(id) == model.KIND else None
         return next(iter(await self._shown([row])), None) if row is not None else None
 
     async def task(self, id: str) -> Task | None:
-        """With its `outcome` or `failure`."""
+        """The task, including its `outcome` or `failure`."""
         return await self.get(Task, id)
 
     async def tasks(self, filter: TaskFilter | None = None, limit: int = 100, after: str | None = None) -> list[Task]:
@@ -63,7 +64,7 @@ class Reads:
         return await self._shown(wait for wait in waits if wait.path.startswith(task.path))
 
     async def inbox(self, limit: int = 100) -> list[Wait]:
-        """The oldest open waits of the viewer's tasks, and of those that are put to it."""
+        """The oldest open waits that belong to the viewer's tasks or are put to the viewer."""
         return await self._shown(await self._open_waits(visibility.inbox(self.viewer), limit))
 
     async def can_resolve(self, wait: Wait) -> bool:
@@ -91,8 +92,9 @@ class Reads:
         return blobs.stream(self._db, file)
 
     async def events(self, watch: Watch, task_id: str, after: str | None = None) -> AsyncGenerator[Event]:
-        """The events of the task and its descendants after that event's id, stored and then live, to the task's end.
+        """Yields the events of the task and its descendants, stored ones first, until the task has finished.
 
+        `after` is the id of the last event that the caller already has.
         An event holds no call's values. Pass its `subject_id` to `get` for the wait or the call that it is about.
         """
         task = await self._task_or_refuse(task_id)
@@ -118,7 +120,7 @@ class Reads:
 
     async def _open_waits(self, conditions: list[Q], limit: int | None) -> list[Wait]:
         def oldest(condition: Q) -> Any:
-            found = Wait.filter(condition, place__gt="").order_by("place")
+            found = Wait.filter(condition, place__gt="").order_by("place")  # Only an open wait has a place.
             return (found if limit is None else found.limit(limit)).values_list("place", "id")
 
         places = sorted([each for condition in conditions for each in await self._db.query(partial(oldest, condition))])

@@ -15,7 +15,7 @@ from consigne.models.values import Approval, ApprovalKind, Failure, WaitKind
 
 R = TypeVar("R", bound=Row)
 
-_FAILED = "The agent could not finish this task."
+_GENERAL_FAILURE = "The agent could not finish this task."
 _UNDER_REVIEW = {
     "under_review": True,
     "reason": "A review is under way.",
@@ -23,7 +23,7 @@ _UNDER_REVIEW = {
     **dict.fromkeys(("question", "answer_schema", "answer", "approval", "note", "addressee")),
     **dict.fromkeys(("subject_id", "same_as_id", "changed_arguments")),
 }
-_CALL_VALUES: dict[type[Row], dict[str, Any]] = {
+_WITHOUT_CALL_VALUES: dict[type[Row], dict[str, Any]] = {
     Entry: dict.fromkeys(
         ("arguments", "proposed_arguments", "result", "result_schema", "error", "error_type", "verification")
     ),
@@ -34,9 +34,9 @@ _CALL_VALUES: dict[type[Row], dict[str, Any]] = {
 
 
 def may_apply(viewer: Viewer, row: Row) -> bool:
-    """A quick test that needs no other row. If it is false, the viewer gets the row as it is."""
+    """Whether the row may need redacting. If not, the caller can skip `applied`, and need not load the row's task."""
     if not viewer.may(Permission.READ_CALLS):
-        return type(row) is Wait or type(row) in _CALL_VALUES
+        return type(row) is Wait or type(row) in _WITHOUT_CALL_VALUES
     return row.__dict__.get("redacted") is not None and not viewer.may(Permission.READ_EXCEPTIONS)
 
 
@@ -45,14 +45,17 @@ def applied(viewer: Viewer, row: R, task: Task | None) -> R:
     if not may_apply(viewer, row):
         return row
     if not viewer.may(Permission.READ_CALLS):
-        return _with(row, _hidden_in(viewer, row) if isinstance(row, Wait) else _CALL_VALUES[type(row)])
+        return _copy_with(row, _hidden_in(viewer, row) if isinstance(row, Wait) else _WITHOUT_CALL_VALUES[type(row)])
     if task is not None and viewer.may(Permission.READ_EXCEPTIONS, task):
         return row
-    held = row.__dict__
-    return _with(row, {column: text for column, text in held["redacted"].items() if held.get(column, "") is not None})
+    # A column that has been cleared since stays None. One that is missing here is a large value that was not read.
+    columns = row.__dict__
+    replacements = columns["redacted"].items()
+    return _copy_with(row, {column: text for column, text in replacements if columns.get(column, "") is not None})
 
 
 def failure_of(viewer: Viewer, task: Task) -> Failure | None:
+    """As much of the task's failure as the viewer may read. Every viewer gets its code."""
     failure = task.failure
     if failure is None or viewer.may(Permission.READ_INTERNALS):
         return failure
@@ -60,14 +63,14 @@ def failure_of(viewer: Viewer, task: Task) -> Failure | None:
         return Failure(failure.code, failure.message)
     if viewer.may(Permission.READ_CALLS):
         return Failure(failure.code, failure.redacted_message or failure.message)
-    return Failure(failure.code, _FAILED)
+    return Failure(failure.code, _GENERAL_FAILURE)
 
 
 def of_task(viewer: Viewer, task: Task) -> Task:
     """The task with its failure redacted, and without its `turn_endings`, which hold its earlier failures."""
     if viewer.may(Permission.READ_INTERNALS) or not (task.failure or task.turn_endings):
         return task
-    return _with(task, {"failure": failure_of(viewer, task), "turn_endings": None})
+    return _copy_with(task, {"failure": failure_of(viewer, task), "turn_endings": None})
 
 
 def is_under_review(wait: Wait) -> bool:
@@ -92,7 +95,7 @@ def _hidden_in(viewer: Viewer, wait: Wait) -> dict[str, Any]:
     return {}
 
 
-def _with(row: R, values: dict[str, Any]) -> R:
+def _copy_with(row: R, values: dict[str, Any]) -> R:
     shown = row.copy()
     shown.__dict__.update(values)
     return shown

@@ -25,8 +25,8 @@ from consigne.models.db.database import AFTER_ANY_KEY, Database
 from consigne.models.values import TaskState, WaitKind
 from consigne.models.words import words_of
 
-_MANY = 2000
-"""With more tasks than this, a condition is common. Counting further would cost more than it could save."""
+_MANY_TASKS = 2000
+"""A condition that matches more tasks than this is common. Counting further would cost more than it could save."""
 _SAMPLED_TASKS = 200
 _IDS_AT_ONCE = 1000
 _PLACE = re.compile(r"[0-9a-f]{14,128}")
@@ -41,6 +41,7 @@ class TaskSearch:
         self._db, self._viewer = db, viewer
         self._words = words_of(filter.text or "")
         self._sample: list[str] | None = None
+        """The words of the latest tasks, which `_are_common` reads when it is first called."""
         self._states = filter.states
         if filter.failure_code is not None:
             self._states = [TaskState.FAILED] if filter.states is None or TaskState.FAILED in filter.states else []
@@ -66,27 +67,27 @@ class TaskSearch:
         if self._matches_nothing:
             return []
         if oldest_first:
-            span = _Span(max(self._above, after or ""), self._below, "place")
+            places = _PlaceRange(max(self._above, after or ""), self._below, "place")
         else:
-            span = _Span(self._above, min(self._below, after or AFTER_ANY_KEY), "-place")
+            places = _PlaceRange(self._above, min(self._below, after or AFTER_ANY_KEY), "-place")
         label, words = await self._leading_index()
         if label is not None:
-            return await self._page_by_label(label, span, size)
-        return await self._page_by_words(words, span, size) if words else await self._positions(span, size)
+            return await self._page_by_label(label, places, size)
+        return await self._page_by_words(words, places, size) if words else await self._positions(places, size)
 
     async def count(self) -> int:
         if self._matches_nothing:
             return 0
         label, words = await self._leading_index()
-        span = _Span(self._above, self._below, "place")
-        return await self._db.query(lambda: self._tasks(span, label=label, words=words).count())
+        places = _PlaceRange(self._above, self._below, "place")
+        return await self._db.query(lambda: self._tasks(places, label=label, words=words).count())
 
     async def among(self, task_ids: Collection[str]) -> set[str]:
         """Those of the ids whose tasks match."""
-        wanted, span = [] if self._matches_nothing else list(task_ids), _Span(self._above, self._below, "place")
+        wanted, places = [] if self._matches_nothing else list(task_ids), _PlaceRange(self._above, self._below, "place")
 
         def matching(some: list[str]) -> Any:
-            return self._tasks(span, among=some).values_list("id", flat=True)
+            return self._tasks(places, among=some).values_list("id", flat=True)
 
         found: set[str] = set()
         for start in range(0, len(wanted), _IDS_AT_ONCE):
@@ -94,7 +95,7 @@ class TaskSearch:
         return found
 
     async def _leading_index(self) -> tuple[str | None, Sequence[str]]:
-        """The label or the words whose index should lead. With neither, an index of the tasks' own leads."""
+        """The label or the words whose index should lead. If it returns neither, the query uses another index."""
         labels = self.filter.labels or ()
         if self._narrow or self.filter.wait_kinds is not None or not (labels or self._words):
             return None, ()
@@ -105,12 +106,14 @@ class TaskSearch:
         for label in labels:
             if not await self._has_many(Label, label=label):
                 return label, ()
-        # A common word adds its long list to the cost of a search, and removes few tasks from the result.
+        # A common word has many entries in the index, which are slow to read and rule out few tasks.
         rare = [word for word in self._words if not await self._are_common([word])]
         return (labels[0], ()) if labels and not rare else (None, rare or self._words)
 
     async def _has_many(self, model: type[Task | Label], **where: Any) -> bool:
-        return bool(await self._db.query(lambda: model.filter(**where).offset(_MANY).limit(1).values_list("place")))
+        return bool(
+            await self._db.query(lambda: model.filter(**where).offset(_MANY_TASKS).limit(1).values_list("place"))
+        )
 
     async def _are_common(self, words: Sequence[str]) -> bool:
         """Whether each word is in more than a twentieth of the latest tasks."""
@@ -119,43 +122,44 @@ class TaskSearch:
             self._sample = [text for (text,) in await self._db.fetch(latest, ())]
         return all(20 * sum(f" {word}" in text for text in self._sample) > _SAMPLED_TASKS for word in words)
 
-    async def _page_by_label(self, label: str, span: "_Span", size: int) -> list[Position]:
+    async def _page_by_label(self, label: str, places: "_PlaceRange", size: int) -> list[Position]:
         """Reads the label's index in growing parts, so a label that most tasks have is as quick as a rare one."""
         found: list[Position] = []
         length = 2 * size
         while True:
-            part = await span.first_part(self._db, Label, length, label=label)
+            part = await places.first_part(self._db, Label, length, label=label)
             found += await self._positions(part, size - len(found), label=label)
-            if len(found) == size or part is span:
+            if len(found) == size or part is places:
                 return found
-            span, length = span.after(part), 4 * length
+            places, length = places.after(part), 4 * length
 
-    async def _page_by_words(self, words: Sequence[str], span: "_Span", size: int) -> list[Position]:
+    async def _page_by_words(self, words: Sequence[str], places: "_PlaceRange", size: int) -> list[Position]:
         """Reading and sorting every task that has a common word would be slow, so this tries cheaper ways first."""
-        if await self._are_common(words) and (found := await self._page_nearby(span, size)) is not None:
+        if await self._are_common(words) and (found := await self._page_nearby(places, size)) is not None:
             return found
-        # The words may have been common once, in tasks that are further on.
-        first = word_index.FirstMatches(2 * size, span.above, span.below, newest_first=span.order == "-place")
+        # Words that are rare in the latest tasks can be common in older ones, so read only their first matches.
+        first = word_index.FirstMatches(2 * size, places.above, places.below, newest_first=places.order == "-place")
         if self._db.shared:
             ((matches, start),) = await self._db.fetch(word_index.first_place(words, first), ())
-            if matches <= _MANY:
-                return await self._positions(span, size, words=words)
-            if (found := await self._page_nearby(span.starting_at(start), size)) is not None:
+            if matches <= _MANY_TASKS:
+                return await self._positions(places, size, words=words)
+            if (found := await self._page_nearby(places.starting_at(start), size)) is not None:
                 return found
-        for tried in (first, first._replace(size=first.size + 2 * _MANY)):  # Other conditions may reject most matches.
-            if len(found := await self._positions(span, size, words=words, first=tried)) == size:
+        # The second try reads more matches, because the other conditions may reject most of them.
+        for tried in (first, first._replace(size=first.size + 2 * _MANY_TASKS)):
+            if len(found := await self._positions(places, size, words=words, first=tried)) == size:
                 return found
-        return await self._positions(span, size, words=words)
+        return await self._positions(places, size, words=words)
 
-    async def _page_nearby(self, span: "_Span", size: int) -> list[Position] | None:
-        """The page, if checking the words of the span's first tasks is enough to fill it."""
-        near = await span.first_part(self._db, Task, max(_MANY // 2, 2 * size))
+    async def _page_nearby(self, places: "_PlaceRange", size: int) -> list[Position] | None:
+        """Looks for the words in the range's first tasks, without the word index. None if the page is not complete."""
+        near = await places.first_part(self._db, Task, max(_MANY_TASKS // 2, 2 * size))
         found = await self._positions(near, size)
-        return found if len(found) == size or near is span else None
+        return found if len(found) == size or near is places else None
 
-    async def _positions(self, span: "_Span", size: int, **leader: Any) -> list[Position]:
+    async def _positions(self, places: "_PlaceRange", size: int, **leader: Any) -> list[Position]:
         def positions() -> Any:
-            return self._tasks(span, **leader).order_by(span.order).limit(size).values_list("id", "place")
+            return self._tasks(places, **leader).order_by(places.order).limit(size).values_list("id", "place")
 
         return list(await self._db.query(positions))
 
@@ -166,14 +170,14 @@ class TaskSearch:
 
     def _tasks(
         self,
-        span: "_Span",
+        places: "_PlaceRange",
         *,
         label: str | None = None,
         words: Sequence[str] = (),
         first: word_index.FirstMatches | None = None,
         among: list[str] | None = None,
     ) -> QuerySet[Task]:
-        """The matching tasks. The index of the `label`, of the `words` or of the ids in `among` leads."""
+        """The query for the matching tasks. Pass `label`, `words` or the ids in `among` to make their index lead."""
         filter, leading = self.filter, list(self._narrow)
         if among is not None:
             leading.append(Q(id__in=among))
@@ -183,17 +187,19 @@ class TaskSearch:
         if words:
             leading.append(Q(id__in=RawSQL(word_index.tasks_with(words, first, postgres=self._db.shared))))
         if label is not None:
-            leading.append(Q(place__in=Subquery(Label.filter(span.condition(), label=label).values("place"))))
+            leading.append(Q(place__in=Subquery(Label.filter(places.condition(), label=label).values("place"))))
 
-        found, led = Task.filter(*leading), bool(leading)
+        found, has_leader = Task.filter(*leading), bool(leading)
         if label is None:
-            found = found.filter(span.condition(leads=not led))
+            found = found.filter(places.condition(leads=not has_leader))
         if self._states is not None:
-            found = found.filter(_among("state", self._states, TaskState, leads=self._states_are_rare and not led))
-            led |= self._states_are_rare
+            found = found.filter(
+                _one_of("state", self._states, TaskState, leads=self._states_are_rare and not has_leader)
+            )
+            has_leader |= self._states_are_rare
         for column, value in (("owner", self._owner), ("agent", filter.agent)):
             if value is not None:
-                found, led = found.filter(_equal(column, value, leads=not led)), True
+                found, has_leader = found.filter(_equal(column, value, leads=not has_leader)), True
         if filter.roots_only:
             found = found.filter(parent_id__isnull=True)
         if filter.version is not None:
@@ -210,8 +216,8 @@ class TaskSearch:
         return found
 
 
-class _Span:
-    """The places strictly between two others, and the order in which to read them."""
+class _PlaceRange:
+    """The places strictly between `above` and `below`. `order` is "place" for oldest first, or "-place"."""
 
     def __init__(self, above: str, below: str, order: str) -> None:
         self.above, self.below, self.order = above, below, order
@@ -222,8 +228,8 @@ class _Span:
             bounds.append(Q(place__lt=self.below) if leads else ~Q(place__gte=self.below))
         return Q(*bounds)
 
-    async def first_part(self, db: Database, model: type[Task | Label], rows: int, **where: Any) -> "_Span":
-        """The part of the span that holds its first `rows` rows. Returns `self` if the span has no more than that."""
+    async def first_part(self, db: Database, model: type[Task | Label], rows: int, **where: Any) -> "_PlaceRange":
+        """The part of the range that holds its first `rows` rows. Returns `self` if the range has no more than that."""
 
         def next_place() -> Any:
             in_order = model.filter(self.condition(), **where).order_by(self.order)
@@ -231,30 +237,30 @@ class _Span:
 
         if not (found := await db.query(next_place)):
             return self
-        # Places are all of one length, so this bound falls between the row that was found and the next.
+        # Places are all of one length, so a place with "0" appended sorts after that place and before the next.
         if self.order == "place":
-            return _Span(self.above, found[0] + "0", self.order)
-        return _Span(found[0] + "0", self.below, self.order)
+            return _PlaceRange(self.above, found[0] + "0", self.order)
+        return _PlaceRange(found[0] + "0", self.below, self.order)
 
-    def starting_at(self, place: str) -> "_Span":
-        """The rest of the span, from that place on and including it."""
+    def starting_at(self, place: str) -> "_PlaceRange":
+        """The rest of the range, from that place on and including it."""
         if self.order == "place":
-            return _Span(max(self.above, place[:-1]), self.below, self.order)
-        return _Span(self.above, place + "0", self.order)
+            return _PlaceRange(max(self.above, place[:-1]), self.below, self.order)
+        return _PlaceRange(self.above, place + "0", self.order)
 
-    def after(self, start: "_Span") -> "_Span":
-        """What is left of the span after its first part."""
+    def after(self, start: "_PlaceRange") -> "_PlaceRange":
+        """What is left of the range after its first part."""
         if self.order == "place":
-            return _Span(start.below, self.below, self.order)
-        return _Span(self.above, start.above, self.order)
+            return _PlaceRange(start.below, self.below, self.order)
+        return _PlaceRange(self.above, start.above, self.order)
 
 
 def open_waits(kinds: Sequence[WaitKind] | None, whose: Q) -> QuerySet[Wait]:
     """The open waits that meet `whose`, which is one of the conditions of `visibility.inbox`."""
-    # Only open waits have a place, and a range of places makes SQLite use an index of them. For a subtree, which is
-    # the only compound condition, the index of ids is better.
+    # Only an open wait has a place, so `place > ""` selects the open waits and makes SQLite use the index of places.
+    # For a viewer confined to a task, whose condition is the only one with `children`, the index of ids is faster.
     found = Wait.filter(whose, Q(closed_at__isnull=True) if whose.children else Q(place__gt=""))
-    return found if kinds is None else found.filter(_among("kind", kinds, WaitKind, leads=whose == Q()))
+    return found if kinds is None else found.filter(_one_of("kind", kinds, WaitKind, leads=whose == Q()))
 
 
 def _narrow_conditions(filter: TaskFilter) -> list[Q]:
@@ -270,12 +276,13 @@ def _narrow_conditions(filter: TaskFilter) -> list[Q]:
 
 
 def _equal(column: str, value: str, *, leads: bool) -> Q:
-    """A condition that is not to lead is put as a negation, for which SQLite uses no index."""
+    """`column = value`. Unless it leads, it is written as `NOT column <> value`, for which SQLite uses no index."""
     condition: dict[str, Any] = {column if leads else f"{column}__not": value}
     return Q(**condition) if leads else ~Q(**condition)
 
 
-def _among(column: str, values: Sequence[StrEnum], enum: type[StrEnum], *, leads: bool) -> Q:
+def _one_of(column: str, values: Sequence[StrEnum], enum: type[StrEnum], *, leads: bool) -> Q:
+    """`column IN values`. Unless it leads, it is written as NOT IN the enum's other members, which uses no index."""
     listed = [member.value for member in enum if (member in values) == leads]
     condition: dict[str, Any] = {f"{column}__in" if leads else f"{column}__not_in": listed}
     return Q(**condition)

@@ -1,4 +1,4 @@
-"""What a viewer is told of a task by a protocol that has one status for it, such as MCP or A2A."""
+"""Sums up a task and its descendants' waits as one status, for protocols such as MCP and A2A."""
 
 import asyncio
 import time
@@ -19,19 +19,19 @@ from consigne.models.db.trimming import Trim
 from consigne.models.values import EventKind, FileRole, WaitKind, WaitState
 
 _WAIT_EVENTS = (EventKind.WAIT_OPENED, EventKind.WAIT_CLOSED)
-_REST_AFTER_READING = 4
-"""A follower of a task with many children rests this many times as long as it took to read their waits."""
+_PAUSE_FACTOR = 4
+"""After reading the waits of a task that has children, `follow` pauses this many times as long as the read took."""
 
 
 @dataclass(frozen=True)
 class TaskStatus:
     task: Task
     cursor: int = 0
-    """The number of an event of the task's tree. Every change that this status lacks comes after it."""
+    """An event number in the task's tree. Whoever follows the events after it misses no later change."""
     questions: tuple[Wait, ...] = ()
     """The open questions of the task and its descendants that are put to the viewer, oldest first."""
     other_waits: tuple[Wait, ...] = ()
-    """What else they wait for, apart from each other."""
+    """The other open waits of the task and its descendants, except a parent's wait for its child."""
 
     @property
     def needs_viewer(self) -> bool:
@@ -40,7 +40,7 @@ class TaskStatus:
 
 
 class StatusReads:
-    """A task that the viewer may not see raises NOT_FOUND."""
+    """Reads and follows statuses for one viewer. Raises NOT_FOUND for a task that the viewer may not see."""
 
     def __init__(self, store: Store, watch: Watch, viewer: Viewer) -> None:
         self._db, self._watch, self._viewer = store.db, watch, viewer
@@ -54,13 +54,16 @@ class StatusReads:
         return await self._with_waits(task, tree.events)
 
     async def of_created(self, task: Task) -> TaskStatus:
-        """For the task that a creation returned. After a repeated request, that may be one that is well under way."""
+        """The status of a task that a creation has just returned. It needs no read if the task is really new.
+
+        A request that repeats an idempotency key returns the earlier task, which may be waiting or finished.
+        """
         if task.attempts > 1 or task.open_waits or task.wakes or task.live_children or task.finished:
             return await self.of(task.id)
         return TaskStatus(redaction.of_task(self._viewer, task))
 
     async def follow(self, status: TaskStatus) -> AsyncGenerator[Event | TaskStatus]:
-        """Each later progress message, and the status whenever it may have changed."""
+        """Yields each progress message after `status`, and a new status whenever it may have changed."""
         task_id, outdated = status.task.id, False
         async with aclosing(self._watch.pages(self._viewer, task_id, status.cursor, descendants=True)) as pages:
             async for page in pages:
@@ -78,7 +81,7 @@ class StatusReads:
                     reading_seconds = time.perf_counter() - started
                     yield status
                     if task.live_children:
-                        await asyncio.sleep(reading_seconds * _REST_AFTER_READING)
+                        await asyncio.sleep(reading_seconds * _PAUSE_FACTOR)
         yield await self.of(task_id)
 
     async def latest_progress(self, task: Task) -> str | None:
@@ -95,7 +98,7 @@ class StatusReads:
         return list({file.id: file for file in (*chosen, *written) if file}.values())
 
     def is_question_for_viewer(self, wait: Wait) -> bool:
-        """An admin may answer a question that is put to someone else, but is not the one who is asked."""
+        """Whether the wait asks this viewer. A question to someone else does not, although an admin may answer it."""
         if wait.kind is not WaitKind.QUESTION or wait.addressee not in (None, *self._viewer.addresses):
             return False
         return not redaction.is_under_review(wait) and self._viewer.may(to_close(wait), wait)
@@ -103,7 +106,7 @@ class StatusReads:
     async def may_have_missed_a_question(self, task: Task, question: Wait) -> bool:
         """Whether the viewer's question before this one closed without their answer, as when its time ran out.
 
-        An answer that names no question could then be meant for either.
+        An answer that names no question could then be meant for that question or for this one.
         """
         in_tree = ids.twin(Wait.KIND, ids.tree_of(task.id))
         closed = await self._db.select(

@@ -44,7 +44,7 @@ class UsageFilter:
 
 @dataclass(frozen=True, kw_only=True)
 class UsageGroup:
-    """A dimension that the report is not grouped by is None. So is the model of usage that named none."""
+    """A dimension is None if the report is not grouped by it. `model` is also None for usage recorded without one."""
 
     tokens: int = 0
     estimated_tokens: int = 0
@@ -99,7 +99,8 @@ async def _sums(db: Database, where: dict[str, Any], columns: list[str], limit: 
     named = {*where, *columns}
     detail = Detail.LABEL if "label" in named else Detail.OWNER if "owner" in named else Detail.AGENT
     sums = {f"sum_{column}": Sum(column) for column in Usage.SUMMED}
-    # Where a label or an owner is given, SQLite has to use that index, and not the one that starts with the detail.
+    # These conditions steer SQLite to the index of the label or of the owner, away from the one on `detail` and `day`.
+    # Only rows of Detail.LABEL have a label, so a label needs no `detail`. The range of days excludes no row.
     level: dict[str, Any] = {} if "label" in where else {"detail": int(detail)}
     if "owner" in where:
         level |= {"day__gte": 0, "day__lte": date.max.toordinal()}

@@ -13,7 +13,7 @@ from consigne.models.db.database import AFTER_ANY_KEY
 from consigne.models.values import Role, WaitKind
 
 Guard = tuple[type[Row], str]
-"""The model and the id of another row. Whoever sees that row sees this one."""
+"""The model and the id of the row that decides whether another is visible. For example, a call's guard is its task."""
 
 
 def check(viewer: Viewer, row: Row) -> bool | Guard:
@@ -23,7 +23,8 @@ def check(viewer: Viewer, row: Row) -> bool | Guard:
     if isinstance(row, Goal):
         return viewer.sees_goal(row)
     if isinstance(row, Wait | File):
-        return viewer.sees(row) or (viewer.role is Role.MEMBER and (Task, row.task_id))  # It may review the task.
+        # A MEMBER who has no right to the row itself still sees it as a reviewer or an approver of its task.
+        return viewer.sees(row) or (viewer.role is Role.MEMBER and (Task, row.task_id))
     if isinstance(row, Prompt) and not viewer.may(Permission.READ_INTERNALS):
         return False
     return (File, row.file_id) if isinstance(row, Delivery) else (Task, ids.task_of(row.id))
@@ -39,7 +40,7 @@ def can_resolve_if_known(viewer: Viewer, wait: Wait) -> bool | None:
 
 
 def owned_by(viewer: Viewer, model: type[Row]) -> list[Q]:
-    """A list with the one condition that selects the viewer's tasks, waits or Goals. Empty if it may list none."""
+    """The condition that selects the viewer's tasks, waits or Goals, in a list. The list is empty if none match."""
     if not viewer.may(Permission.READ_CALLS if model is Goal else Permission.READ):
         return []
     if viewer.task_id:
@@ -48,7 +49,7 @@ def owned_by(viewer: Viewer, model: type[Row]) -> list[Q]:
 
 
 def inbox(viewer: Viewer) -> list[Q]:
-    """Conditions that do not overlap, for the viewer's own waits and those that are put to it."""
+    """The conditions that select the viewer's own waits, and those put to the viewer. No wait meets two of them."""
     conditions = owned_by(viewer, Wait)
     if viewer.task_id is None and viewer.role in (Role.MEMBER, Role.REQUESTER):
         kind: dict[str, Any] = {"kind": WaitKind.QUESTION.value} if viewer.role is Role.REQUESTER else {}

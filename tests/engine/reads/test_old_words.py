@@ -16,7 +16,7 @@ ADMIN = Viewer("admin", Role.ADMIN)
 
 
 async def test_pages_are_whole_and_in_order_even_if_clocks_disagree(db_url, monkeypatch):
-    monkeypatch.setattr(task_search, "_MANY", 2)
+    monkeypatch.setattr(task_search, "_MANY_TASKS", 2)
     monkeypatch.setattr(word_index, "_MOST_PENDING", 7)
     chance = random.Random(5)
     async with TestEngine(agents.app, db_url, work=False) as engine:

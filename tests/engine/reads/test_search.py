@@ -110,7 +110,7 @@ async def test_bad_labels_are_refused_and_other_labels_are_other_input(engine):
 
 
 async def test_pages_and_counts_agree_with_a_plain_filter_whichever_index_leads(engine, monkeypatch):
-    monkeypatch.setattr(task_search, "_MANY", 16)
+    monkeypatch.setattr(task_search, "_MANY_TASKS", 16)
     monkeypatch.setattr(word_index, "_MOST_PENDING", 25)
     chance, owners = random.Random(3), [Viewer(name, Role.MEMBER) for name in ("ann", "bob")]
 
