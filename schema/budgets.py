@@ -33,7 +33,7 @@ class Limits:
     seconds: float | None = derived("Time that attempts run, summed.", _seconds)
 
 
-@strawberry.type(description="Limits and usage. Limits decide whether a phase may start, and never stop one.")
+@strawberry.type(description="Limits and usage. Limits decide whether a phase of work may start. They never stop one.")
 class Budget:
     id: strawberry.ID = derived("Pass it to `budgetSet`.", lambda account: ids.twin("budget", account.id))
     scope: BudgetScope = derived(
@@ -41,7 +41,7 @@ class Budget:
     )
     limits: Limits = derived("The limits.", limits_of)
     recorded: Amounts = plain("What has been used.")
-    reserved: Amounts = plain("The unspent part of live reservations.")
+    reserved: Amounts = plain("What the running phases have reserved and not yet used.")
     remaining: Limits = derived("The limits less what is recorded and reserved, never below 0.", budgets.remaining)
 
 

@@ -23,8 +23,10 @@ class BulkRefusal:
 
 @strawberry.type(description="The result of `tasksApply`.")
 class BulkPayload:
-    matched: int = derived("How many matching tasks it went through.", lambda reply: _result(reply).matched)
-    applied: int = derived("How many it acted on, or in a dry run would.", lambda reply: _result(reply).applied)
+    matched: int = derived("How many matching tasks it examined.", lambda reply: _result(reply).matched)
+    applied: int = derived(
+        "How many it acted on. In a dry run, how many it would act on.", lambda reply: _result(reply).applied
+    )
     refusals: list[BulkRefusal] = derived(
         "Why the others were left alone, the most frequent reason first.", lambda reply: _result(reply).refusals
     )

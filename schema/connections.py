@@ -1,4 +1,4 @@
-"""Relay's connections, paged by keyset."""
+"""Relay's connections. A cursor is a row's sort key, so a page is not shifted by rows that are added before it."""
 
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ from consigne.schema.forward import ForwardTask
 
 PAGE = 20
 
-First = Annotated[int, strawberry.argument(description="How many at most.")]
+First = Annotated[int, strawberry.argument(description="The most items to return.")]
 After = Annotated[str | None, strawberry.argument(description="The `endCursor` of the page before.")]
 Descendants = Annotated[bool, strawberry.argument(description="Include those of the task's descendants.")]
 
@@ -73,7 +73,7 @@ def connection(name: str, node_type: Any, plural: str) -> Any:
         nodes: list[node_type] = plain("The items.")
         page_info: PageInfo = derived("The cursors, and whether there are more pages.", lambda page: page)
 
-        @resolved(int, "How many all pages hold. Counted only when asked.")
+        @resolved(int, "The number of items on all pages together. It is counted only if you select it.")
         @staticmethod
         def total_count(page: strawberry.Parent[Page]) -> Awaitable[int]:
             return page.count()

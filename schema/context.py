@@ -26,7 +26,8 @@ class Loaders(Protocol):
     """Batched, cached reads for one viewer.
 
     `one` and `many` check access. The other reads do not: ask them only for what belongs to a row already checked.
-    `one`, `many` and `under` take out what the viewer may not read. Give any other call, wait or delivery to `shown`.
+    `one`, `many` and `under` also redact the values that the viewer may not read. If you get a call, a wait or a
+    delivery in any other way, pass it through `shown`.
     """
 
     viewer: Viewer
@@ -41,12 +42,12 @@ class Loaders(Protocol):
         """The rows, without the values that the viewer may not read."""
 
     async def tree(self, id: str) -> Tree:
-        """The tree that any id belongs to. It is the same throughout a request, so its cursor is too."""
+        """The tree that the id belongs to. It is read once for each request, so all fields get the same cursor."""
 
     def under(
         self, model: type[R], column: str, key: str, *, order: str = "id", limit: int | None = None, **where: Any
     ) -> Eventually[list[R]]:
-        """The rows whose indexed column holds the key."""
+        """The rows whose `column` equals `key`, such as a task's attempts. The column must have an index."""
 
     def count_under(self, model: type[Row], column: str, key: str, **where: Any) -> Awaitable[int]: ...
 

@@ -38,13 +38,13 @@ class Contract:
     sources: list[str] | None = plain("The sources that its tools may use. Null: every source. Empty: none.")
     constraints: list[str] = plain("Rules for the agent, in words.")
     approvals: list[ApprovalKind] = plain("The steps that need a person's approval.")
-    deliver_to: list[Destination] = plain("Where the outcome's files go, and the only places where they may.")
+    deliver_to: list[Destination] = plain("Where the outcome's files are sent. No file may be sent anywhere else.")
 
 
 @strawberry.type(description="An accepted refinement of a task's request.")
 class Amendment:
     revision: int = plain("The task's revision once it was accepted.")
-    text: str = plain("What is asked for now.")
+    text: str = plain("The change to the request, in its author's words.")
     files: list[WorkingSetFile] = related_list("The files given with it.", models.File, lambda row: row.file_ids)
     author: str = plain("Who asked.")
     created_at: Moment = plain("When it was accepted.")
@@ -65,7 +65,7 @@ def plan_id(task_id: str, version: int) -> str | None:
 @strawberry.type(description="One version of a task's plan. It is for people to read, and is not enforced.")
 class Plan:
     id: strawberry.ID = plain("Different for each version.")
-    version: int = plain("Starts at 1. Ticking a step makes no new version.")
+    version: int = plain("Starts at 1. A change to a step's state makes no new version.")
     steps: list[PlanStep] = plain("The steps, in order.")
     author: str = plain("The agent or person who wrote this version.")
     reason: str | None = plain("Why it changed.")

@@ -30,7 +30,7 @@ TurnRow: TypeAlias = Parent[models.Task]
 @strawberry.type(description="A message, and the root task that it started.")
 class Turn:
     id: ID = plain("The id of its task.")
-    place: str = plain("Sorts the turns of a conversation from the oldest, as plain text.", name="position")
+    place: str = plain("Compare it as a string to sort a conversation's turns, oldest first.", name="position")
     created_at: Moment = plain("When the message was stored.", name="sentAt")
     task: Task = required("The task. Its `outputs` and `outcome` are the answer.", models.Task, lambda task: task.id)
 
@@ -121,7 +121,7 @@ class Change:
 @strawberry.type(description="One of three things: a reset, a whole turn, or more text and progress for a turn.")
 class ConversationUpdate:
     cursor: str = plain("Subscribe after it to go on from here.")
-    reset: bool = plain("Replace all that you have with `conversation`. Turns were deleted, or you are far behind.")
+    reset: bool = plain("If true, replace your copy with `conversation`: turns were deleted, or you are far behind.")
     conversation: Conversation | None = plain("Set in a reset, unless the conversation has no turn.")
     turn_id: ID | None = plain("The turn that this is about. Null in a reset.")
     turn: Turn | None = related(

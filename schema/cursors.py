@@ -17,7 +17,7 @@ def checked_id(id: str, kind: str | None = None) -> str:
 
 
 def id_cursor(cursor: str, kind: str, near: str | None = None) -> str:
-    """A cursor that is a row's id, in the same tree as `near` if that is given."""
+    """Checks a cursor that is a row's id. If the id `near` is given, both must be in the same tree."""
     if ids.kind_of(cursor) != kind:
         raise _malformed(cursor)
     if near and ids.tree_of(cursor) != ids.tree_of(near):
@@ -35,7 +35,7 @@ def file_number(cursor: str, near: str) -> int:
 
 
 def place_cursor(cursor: str) -> str:
-    """A cursor that is a row's position in a list across trees."""
+    """Checks a cursor that is a row's `place`, by which lists of rows from several trees are sorted."""
     if not _PLACE.fullmatch(cursor):
         raise _malformed(cursor)
     return cursor

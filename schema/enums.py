@@ -73,9 +73,9 @@ _publish(
     PAUSED="A pause has taken effect. Only `taskResume` lifts it.",
     STOPPING="It is being cancelled or replaced, and something still runs.",
     COMPLETED="Finished with an outcome.",
-    FAILED="Finished with a failure. `taskRetry` can continue a root.",
+    FAILED="Finished with a failure. If it is a root task, `taskRetry` can continue it.",
     CANCELLED="Finished by a cancellation.",
-    REPLACED="Finished in favour of `replacedBy`.",
+    REPLACED="Finished because the task in `replacedBy` took its place.",
 )
 _publish(
     ApprovalKind,
@@ -145,8 +145,8 @@ _publish(
     StopProofKind,
     "How a task is known to have stopped.",
     NOT_RUNNING="No attempt was running, and the last one ended by itself.",
-    WORKER_ACKNOWLEDGED="Its worker said so, after its calls returned.",
-    CONFIRMED_BY_PERSON="A person said so with `taskConfirmStop`.",
+    WORKER_ACKNOWLEDGED="Its worker confirmed the stop, after the task's calls had returned.",
+    CONFIRMED_BY_PERSON="A person confirmed the stop with `taskConfirmStop`.",
 )
 _publish(
     ActionKind,
@@ -197,7 +197,7 @@ _publish(
     "What is known of a delivery.",
     PENDING="Not sent yet.",
     SENT="Sent, with a receipt.",
-    FAILED="Surely not sent. `fileDeliver` tries again.",
+    FAILED="Known not to have been sent. `fileDeliver` tries again.",
     UNKNOWN="It may or may not have been sent. A person says which with `callVerify`.",
 )
 _publish(
@@ -219,7 +219,7 @@ _publish(
     "What a token may do.",
     ADMIN="Everything.",
     MEMBER="Create tasks, see and steer its subject's, and decide what is put to it or to its groups.",
-    REQUESTER="An end user: start the agents that list it, and follow its own tasks without their calls' values.",
+    REQUESTER="For end users: start the agents whose `callers` list it, and follow its tasks without calls' values.",
     VIEWER="Read its subject's tasks.",
     SIGNALLER="Signal its subject's tasks, without seeing them.",
 )
@@ -235,7 +235,7 @@ _publish(
     INVALID_STATE="It does not apply in the present state.",
     TASK_FINISHED="The task is finished.",
     WAIT_CLOSED="The wait is closed. The reply is kept in `lateReplies`.",
-    DEFINITION_CONFLICT="The expected revision or version is no longer the current one.",
+    DEFINITION_CONFLICT="The expected revision or version is not the current one, because someone changed it.",
     DELIVERABLE_CHANGED="The amendment names another deliverable: replace the task, or create one.",
     AGENT_CANNOT_AMEND="The agent does not take amendments.",
     ALREADY_REPLACED="The task already has a successor.",

@@ -60,7 +60,9 @@ class OutputChunk(TaskEvent):
 class StateChanged(TaskEvent):
     state: TaskState = plain("The state that it took.")
     by: str | None = plain("Who caused it, if a person did.")
-    text: str | None = plain("What was done, such as asking for a pause. The state may then be the same.", name="note")
+    text: str | None = plain(
+        "What happened, such as a request to pause, which may leave the state as it was.", name="note"
+    )
 
 
 @strawberry.type(description="A task began to wait.")
@@ -93,10 +95,10 @@ class TaskAmended(TaskEvent):
     amendment: Amendment = required("The amendment.", models.Amendment, _subject)
 
 
-@strawberry.type(description="The plan has a new version, or a step was ticked.")
+@strawberry.type(description="The plan has a new version, or one of its steps changed state.")
 class PlanChanged(TaskEvent):
     plan: Plan = required("That version of the plan.", models.Plan, _subject)
-    text: str | None = plain("Which step was ticked. Null for a new version.", name="note")
+    text: str | None = plain("Which step changed state. Null for a new version.", name="note")
 
 
 @strawberry.type(description="A file joined the working set.")

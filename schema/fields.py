@@ -16,7 +16,7 @@ T = TypeVar("T")
 
 
 class _Derived(StrawberryField):
-    """Without a resolver, Strawberry builds no Info and converts no arguments, which is most of a field's cost."""
+    """A computed field that has no resolver, for speed: most of a resolver's cost is its Info and its arguments."""
 
     read: Callable[[Any], Any]
 
@@ -37,6 +37,7 @@ def derived(description: str, read: Callable[[Any], Any]) -> Any:
 
 
 def stored_json(description: str, column: str) -> Any:
+    """A field whose value is the JSON text in that column."""
     return derived(description, lambda row: decoded(getattr(row, column)))
 
 

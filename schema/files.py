@@ -1,4 +1,4 @@
-"""The working set and its deliveries."""
+"""A task's files, which the API calls its working set, and their deliveries."""
 
 import strawberry
 from strawberry import Parent
@@ -28,8 +28,10 @@ class Delivery(Node):
     destination: Destination = plain("Where it goes.")
     state: DeliveryState = plain("Whether the file has been sent.")
     receipt: str | None = plain("What the transport returned, such as a message id.")
-    retry_at: Moment | None = plain("When it is tried again, after a send that may succeed later.", name="nextTryAt")
-    call: Call | None = related("The send, for callVerify.", models.Entry, lambda delivery: delivery.call_id)
+    retry_at: Moment | None = plain("When it will be tried again, after a temporary failure.", name="nextTryAt")
+    call: Call | None = related(
+        "The call that sends it. Pass its id to `callVerify`.", models.Entry, lambda delivery: delivery.call_id
+    )
 
     @resolved(str | None, "Why it is FAILED or UNKNOWN. While it is PENDING: why it is delayed, if it is.")
     @staticmethod

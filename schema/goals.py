@@ -33,13 +33,13 @@ class Goal(Node):
     timezone: str = plain("An IANA name, such as `Europe/Paris`.")
     every_seconds: float | None = plain("The time from one cycle's end to the next one's start.")
     max_cycles: int | None = plain("The number of cycles after which it closes.")
-    limits: Limits = derived("The limits: of all cycles together if it has a `budget`, else of each.", limits_of)
+    limits: Limits = derived("If it has a `budget`, the limits of all cycles together. If not, of each.", limits_of)
     next_cycle_at: Moment | None = derived(
         "When the next cycle is due. Null unless it is ACTIVE.",
         lambda goal: goal.next_cycle_at if goal.state is GoalState.ACTIVE else None,
     )
     budget: Budget | None = derived(
-        "Null unless the cycles share one.", lambda goal: goal if goal.shares_budget else None
+        "The budget that the cycles share. Null if each has its own.", lambda goal: goal if goal.shares_budget else None
     )
     created_at: Moment = plain("When it was created.")
 

@@ -17,7 +17,7 @@ from consigne.schema.cursors import event_number
 from consigne.schema.fields import plain, required, resolved
 from consigne.schema.forward import ForwardTask
 
-_MARGIN = 8
+_EXTRA_OUTPUTS = 8
 """Outputs that began after the cursor are not shown, so this many more are read than are asked for."""
 _OWN_PROGRESS = Selection("series")
 _SUBTREE_PROGRESS = Selection("path", prefix=True, equal=(("kind", EventKind.PROGRESS.value),))
@@ -63,9 +63,9 @@ async def outputs(info: Info, task: models.Task, last: int, descendants: bool) -
     tree = await load.tree(task.id)
     end = ids.event(tree.id, tree.events)
     if not descendants:
-        latest = load.under(models.Output, "task_id", task.id, order="-first_event_id", limit=last + _MARGIN)
+        latest = load.under(models.Output, "task_id", task.id, order="-first_event_id", limit=last + _EXTRA_OUTPUTS)
         found = (await ready(latest))[::-1]
-        if sum(output.first_event_id > end for output in found) > _MARGIN:
+        if sum(output.first_event_id > end for output in found) > _EXTRA_OUTPUTS:
             found = await ready(load.under(models.Output, "task_id", task.id, order="first_event_id"))
     elif (found := await load.outputs(tree.id)) and task.path:
         below = await those_under(info, task, {output.task_id for output in found})
@@ -95,6 +95,8 @@ async def events(
     start = 0 if after is None else min(event_number(after, task.id), tree.events) + 1
     end = tree.events if before is None else min(max(event_number(before, task.id) - 1, 0), tree.events)
     span, selection = Span(tree.id, start, end, task.path), Selection("path", prefix=descendants)
+    # The page is taken from the end for `last` without `first`, and for `before` alone. As in Relay, `first` together
+    # with `last` gives the last `last` of the first `first` events.
     from_end = first is None and (last is not None or (before is not None and after is None))
     size = next(size for size in (first, last, PAGE) if size is not None)
     found = await load.span(models.Event, span, selection, limit=size + 1, from_end=from_end)

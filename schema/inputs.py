@@ -10,7 +10,11 @@ from consigne.schema.enums import ApprovalKind, RepeatAnswer, Role, TaskState, W
 from consigne.schema.fields import plain
 from consigne.schema.scalars import JSON, BigInt
 
-_KEY = "The same key and input give the first result again. The same key with other input is IDEMPOTENCY_CONFLICT."
+_IDEMPOTENCY_KEY = (
+    "Makes a retry safe. The same key and input give the first result again."
+    " The same key with other input is refused with IDEMPOTENCY_CONFLICT."
+)
+_EXPECTED_REVISION = "The `revision` that you last saw. If it has changed since, the refusal is DEFINITION_CONFLICT."
 
 
 @strawberry.input(description="Narrows a list of tasks. A task has to meet every condition given.")
@@ -42,7 +46,7 @@ class OriginMessageInput:
     sent_at: datetime | None = plain("When it was sent.")
 
 
-@strawberry.input(description="The conversation that a task comes from. A new task never alters another in it.")
+@strawberry.input(description="The conversation that a task comes from. Its other tasks are not affected.")
 class ConversationInput:
     id: str = plain("Your own id for it, which `tasks` can filter by.")
     channel: str | None = plain("Where it took place.")
@@ -78,11 +82,11 @@ class ContractInput:
 
 @strawberry.input(description="One step of a plan.")
 class PlanStepInput:
-    key: str | None = plain("An existing step's key keeps that step's state.")
+    key: str | None = plain("Give the key of an existing step to keep that step's state.")
     title: str = plain("What the step is.")
 
 
-@strawberry.input(description="A ceiling in each dimension. One left out has no limit.")
+@strawberry.input(description="A ceiling in each dimension. A dimension that is left out has no limit.")
 class LimitsInput:
     tokens: BigInt | None = plain("Model tokens.")
     cost: Decimal | None = plain("Money, in the unit that the agents report.")
@@ -103,7 +107,7 @@ class TaskCreateInput:
     limits: LimitsInput | None = plain("A budget for the whole tree.")
     labels: list[str] | None = plain("Up to 20 texts to find it by, such as `customer:42`. Its children inherit them.")
     priority: int = strawberry.field(default=0, description="Higher runs first.")
-    idempotency_key: str | None = plain(_KEY)
+    idempotency_key: str | None = plain(_IDEMPOTENCY_KEY)
 
 
 @strawberry.input(description="A message in a conversation.")
@@ -113,24 +117,26 @@ class MessageSendInput:
     text: str = plain("The message. It becomes the task's request, verbatim.")
     files: list[FileInput] | None = plain("Attached files.")
     input: JSON | None = plain("Structured input, which has to fit the agent's `inputSchema`.")
-    idempotency_key: str | None = plain(_KEY)
+    idempotency_key: str | None = plain(_IDEMPOTENCY_KEY)
 
 
 @strawberry.input(description="A refinement of the same deliverable.")
 class TaskAmendInput:
-    expected_revision: int = plain("The revision that the caller saw; any other is DEFINITION_CONFLICT.")
-    text: str = plain("What is asked for now.")
+    expected_revision: int = plain(_EXPECTED_REVISION)
+    text: str = plain("The change to the request.")
     deliverable: str | None = plain(
-        "The deliverable that the caller has in mind; another than the contract's is refused."
+        "The deliverable that you have in mind. If it is not the contract's, the refusal is DELIVERABLE_CHANGED."
     )
     files: list[FileInput] | None = plain("More input files.")
-    idempotency_key: str | None = plain(_KEY)
+    idempotency_key: str | None = plain(_IDEMPOTENCY_KEY)
 
 
 @strawberry.input(description="The successor of a task.")
 class TaskReplaceInput:
-    expected_revision: int = plain("The revision that the caller saw; any other is DEFINITION_CONFLICT.")
-    task: TaskCreateInput = plain("The successor. Without limits of its own, it takes over the limits and the usage.")
+    expected_revision: int = plain(_EXPECTED_REVISION)
+    task: TaskCreateInput = plain(
+        "The successor. Unless it has `limits`, it takes over the replaced task's limits and usage."
+    )
 
 
 @strawberry.input(description="A new Goal.")
@@ -139,7 +145,10 @@ class GoalCreateInput:
     objective: str = plain("Each cycle's request.")
     input: JSON | None = plain("Each cycle's input.")
     contract: ContractInput | None = plain("Each cycle's contract.")
-    cron: str | None = plain("At most one of cron and everySeconds; with neither, cycles start by goalRun.")
+    cron: str | None = plain(
+        "When cycles start, as a cron expression. Give at most one of `cron` and `everySeconds`."
+        " With neither, only `goalRun` starts a cycle."
+    )
     timezone: str = strawberry.field(default="UTC", description="The IANA time zone of `cron`.")
     every_seconds: float | None = plain("The time from one cycle's end to the next. The first starts at once.")
     max_cycles: int | None = plain("The number of cycles after which it closes.")
@@ -148,12 +157,14 @@ class GoalCreateInput:
     share_budget: bool = strawberry.field(
         default=True, description="True: the limits cover all cycles together. False: each cycle gets them afresh."
     )
-    idempotency_key: str | None = plain(_KEY)
+    idempotency_key: str | None = plain(_IDEMPOTENCY_KEY)
 
 
-@strawberry.input(description="Applies from the next cycle. A field left out stays; null clears it.")
+@strawberry.input(
+    description="Changes to a Goal, from its next cycle on. A field that is left out keeps its value; null clears it."
+)
 class GoalUpdateInput:
-    expected_revision: Maybe[int | None] = plain("The revision that the caller saw; any other is DEFINITION_CONFLICT.")
+    expected_revision: Maybe[int | None] = plain(_EXPECTED_REVISION)
     objective: Maybe[str | None] = plain("Each cycle's request.")
     input: Maybe[JSON | None] = plain("Each cycle's input.")
     contract: Maybe[ContractInput | None] = plain("Each cycle's contract.")
@@ -163,7 +174,10 @@ class GoalUpdateInput:
     max_cycles: Maybe[int | None] = plain("The number of cycles after which it closes.")
 
 
-@strawberry.input(description="The answer to the REPEAT approval that would otherwise follow a verdict of HAPPENED.")
+@strawberry.input(
+    description="What to do with a `VerificationWait.heldCall` if the verdict is HAPPENED."
+    " Without it, a REPEAT approval asks that next."
+)
 class HeldCallInput:
     wait_id: ID = plain("The verification that shows the held call.")
     answer: RepeatAnswer = plain("What becomes of the held call.")
@@ -171,7 +185,7 @@ class HeldCallInput:
 
 @strawberry.input(description="A new token: no stronger, wider or longer-lived than the one that mints it.")
 class TokenCreateInput:
-    subject: str = plain("Whom it stands for. Only an ADMIN may name someone else.")
+    subject: str = plain("The user that it signs in as. Only an ADMIN may name someone else.")
     role: Role = plain("What it may do.")
     groups: list[str] | None = plain("Its groups. Only an ADMIN may name one that it is not in itself.")
     task_id: ID | None = plain("Confines the token to this task and its descendants.")

@@ -61,13 +61,13 @@ class Call(Node):
         lambda call: call.returned and call.state is CallState.UNKNOWN,
     )
     result: JSON | None = stored_json("What the tool returned.", "result")
-    result_schema: JSON | None = stored_json("What callVerify's result must look like.", "result_schema")
+    result_schema: JSON | None = stored_json("The JSON Schema of `callVerify`'s `result`.", "result_schema")
     error: str | None = plain(
-        "What went wrong. Of an unexpected exception, only admins and reviewers get more than its type."
+        "What went wrong. For an unexpected exception, admins and reviewers get its text, and others only its type."
     )
     verification: Verification | None = plain("The verdict, if it needed one.")
     superseded: bool = plain(
-        "Whether a retry or a fork has it done again, so that the agent no longer gets its result."
+        "Whether a retry or a fork set it aside. The agent then makes the call again, and does not get this result."
     )
     copied: bool = derived(
         "Whether a fork took it from its original's journal. It did not run again.",
@@ -78,7 +78,7 @@ class Call(Node):
 
     @resolved(
         list[PromptMessage] | None,
-        "For a model call, what it added to the prompt of the call before. Null unless the viewer is an ADMIN.",
+        "For a model call, the messages added since the previous call's prompt. Null unless the viewer is an ADMIN.",
     )
     @staticmethod
     async def prompt(call: strawberry.Parent[models.Entry], info: Info) -> object:

@@ -8,7 +8,7 @@ from consigne.schema.fields import plain
 
 
 class RowBacked:
-    """For an interface whose objects are rows, which Strawberry would refuse as not being of its classes."""
+    """A base for interfaces. Resolvers return rows, which Strawberry's own `is_type_of` check would reject."""
 
     @staticmethod
     def is_type_of(row: Any, info: Any) -> bool:

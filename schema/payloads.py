@@ -45,7 +45,7 @@ class TaskPayload:
 class TaskRunPayload:
     task: Task | None = related("Null if refused.", models.Task, _id)
     finished_task: Task | None = related(
-        "The same task, once it is finished. Select here what you need only at the end, which is cheaper.",
+        "The same task, but null until it has finished. Fields that you need only at the end are cheaper here.",
         models.Task,
         lambda reply: reply.id if reply.is_finished else None,
     )

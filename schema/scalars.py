@@ -45,7 +45,7 @@ class JsonText:
 
 
 def decoded(stored: str | None) -> JsonText | bool | None:
-    """Stored JSON as a field's value."""
+    """Stored JSON as a field's value. Only null, true and false are parsed, since a field may be a Boolean."""
     if stored is None:
         return None
     stored = shown(stored)
@@ -85,7 +85,7 @@ def _read_decimal_literal(node: ValueNode, variables: Any = None) -> Decimal:
 
 
 def _read_json_literal(node: ValueNode, variables: Any = None) -> Any:
-    """As in any input, a variable that is not given leaves its field out, and is null in a list."""
+    """Reads JSON written in the query. A missing variable is left out of an object, and becomes null in a list."""
     if isinstance(node, ObjectValueNode):
         fields = {field.name.value: _read_json_literal(field.value, variables) for field in node.fields}
         return {name: value for name, value in fields.items() if value is not Undefined}

@@ -37,7 +37,9 @@ Last = Annotated[int, strawberry.argument(description="How many of the latest.")
 class Pause:
     requested_by: str = derived("Who asked for it.", lambda task: task.pauses[0].by)
     requested_at: Moment = derived("When they asked.", lambda task: task.pauses[0].at)
-    paused_at: Moment | None = plain("When nothing ran any more. Null while calls are in flight.", name="effectiveAt")
+    paused_at: Moment | None = plain(
+        "When the pause took effect. Null while calls are still running.", name="effectiveAt"
+    )
 
 
 def _open_waits(task: models.Task, info: Info) -> Eventually[list[models.Wait]]:
@@ -81,7 +83,7 @@ class Task(Node):
     stop_reason: str | None = plain("The reason given for cancelling it.")
 
     root: "Task | None" = related(
-        "Its tree's root. Null, like parent and budget, when the viewer may not see it.",
+        "Its tree's root. Null if the viewer may not see the root, and then `budget` is null too.",
         models.Task,
         lambda task: task.root_id,
     )
@@ -162,14 +164,14 @@ class Task(Node):
     def delegations(task: TaskRow, info: Info, first: First = PAGE, after: After = None) -> Awaitable[Page]:
         return page_under(info, task, models.Task, "parent_id", first, after)
 
-    @resolved(list[ProgressMessage], "The latest progress messages up to the cursor, oldest first.")
+    @resolved(list[ProgressMessage], "The latest progress messages up to `cursor`, oldest first.")
     @staticmethod
     def progress(
         task: TaskRow, info: Info, last: Last = PAGE, descendants: Descendants = False
     ) -> Awaitable[list[models.Event]]:
         return history.progress(info, task, last, descendants)
 
-    @resolved(list[history.Output], "The streamed text so far, up to the cursor, oldest first.")
+    @resolved(list[history.Output], "The text that its calls have streamed up to `cursor`, oldest first.")
     @staticmethod
     def outputs(
         task: TaskRow, info: Info, last: Last = 5, descendants: Descendants = False

@@ -18,13 +18,15 @@ class UsageFilter:
     label: str | None = plain("Used by tasks with this label.")
 
 
-@strawberry.type(description="Usage that has some values in common. A dimension that is not grouped by is null.")
+@strawberry.type(
+    description="The total usage of one group, such as one agent on one day. The other dimensions are null."
+)
 class UsageGroup:
     day: date | None = plain("The day on which it was recorded, in UTC.")
     agent: str | None = plain("The name of the agent that used it.")
     model: str | None = plain("The model. Null too for time, failures and usage that was recorded without a model.")
     owner: str | None = plain("The subject that owned the tasks.")
-    label: str | None = plain("A label of the tasks. A task counts under each of its labels, and without one in none.")
+    label: str | None = plain("The label. A task counts under each of its labels, so one with none is in no group.")
     tokens: BigInt = plain("Model tokens.")
     estimated_tokens: BigInt = plain("The part of `tokens` that was estimated, because the provider reported none.")
     cost: Cost = derived("Money, in the unit that the agents report.", lambda group: int(group.cost * 10**9))

@@ -68,8 +68,8 @@ class ColleagueWait(Wait):
 
 
 @strawberry.type(
-    description="A wait for the time in `until` or, without one, for an earlier call or a tool's limit."
-    " Kinds DEADLINE and RETRY."
+    description="A wait of kind DEADLINE or RETRY. It ends at the time in `until`."
+    " If that is null, the task waits for an earlier call to end, or for room under a tool's limit."
 )
 class TimerWait(Wait):
     pass
@@ -112,8 +112,8 @@ class ApprovalWait(Wait):
     )
     delivery: Delivery | None = related("For DELIVERY: the delivery.", models.Delivery, _subject)
     unreached_calls: list[Call] = related_list(
-        "For DIVERGENCE: the earlier effects that this run has not reached, which approving sets aside."
-        " For REPEAT: those that the proposed call may repeat.",
+        "For DIVERGENCE: the earlier effects that the replay has not reached. An approval sets them aside."
+        " For REPEAT: the earlier effects that the proposed call may repeat.",
         models.Entry,
         lambda wait: wait.approval.unreached_ids,
     )
