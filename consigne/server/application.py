@@ -1,4 +1,4 @@
-"""Routes requests, and ties the engine's life to the app's."""
+"""The ASGI app. It routes requests, and starts and stops the engine."""
 
 import asyncio
 import contextvars
@@ -10,18 +10,17 @@ from typing import TYPE_CHECKING, Any
 import strawberry
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, HTTPConnection, Request
-from starlette.responses import JSONResponse, Response
+from starlette.responses import Response
 from starlette.routing import Mount, Route, Router, WebSocketRoute
 from starlette.types import Receive, Scope, Send
 from starlette.websockets import WebSocket
 
-from consigne.engine import restore_hold
 from consigne.engine.auth.tokens import Unauthenticated
 from consigne.engine.errors import Refusal
-from consigne.models.db.database import DatabaseError, Unavailable
+from consigne.models.db.database import DatabaseError
 from consigne.resolvers.api import schema as plain_schema
 from consigne.resolvers.root import create_schema
-from consigne.server import files, http, markdown, pages, wire
+from consigne.server import error_responses, files, http, markdown, monitoring, pages, parsing
 from consigne.server.origins import OriginGuard
 from consigne.server.protocols import routes as protocols
 from consigne.server.service import Service
@@ -34,8 +33,6 @@ if TYPE_CHECKING:
 
 Handler = Callable[[Service, Request], Awaitable[Response]]
 
-_HEALTH_SECONDS = 3
-
 
 class Server:
     """An ASGI app.
@@ -44,11 +41,11 @@ class Server:
     """
 
     def __init__(self, app: "App", settings: Settings, *, work: bool = True, extensions: Sequence[Any] = ()) -> None:
-        self._extended = create_schema(extensions) if extensions else None
-        self.schema: strawberry.Schema = self._extended or plain_schema
+        self._extended_schema = create_schema(extensions) if extensions else None
+        self.schema: strawberry.Schema = self._extended_schema or plain_schema
         self.service: Service | None = None
         self._app, self._settings, self._work = app, settings, work
-        self._lone_engine: asyncio.Task[None] | None = None
+        self._engine_task: asyncio.Task[None] | None = None
         """Runs the engine for a host that sends no lifespan events. The event loop holds a task only weakly."""
         self._started: asyncio.Future[Service] | None = None
         routes = [
@@ -60,8 +57,8 @@ class Server:
             self._route(protocols.MCP_SIGN_IN_PATH, protocols.mcp_sign_in, "GET"),
             self._route("/a2a/{agent:path}/.well-known/agent-card.json", protocols.a2a_card, "GET"),
             self._route("/a2a/{agent:path}", protocols.a2a, "POST"),
-            self._route("/healthz", _health, "GET"),
-            self._route("/metrics", _metrics, "GET"),
+            self._route("/healthz", monitoring.health, "GET"),
+            self._route("/metrics", monitoring.metrics, "GET"),
             self._route("/", _console, "GET"),
             self._route("/console/markdown", markdown.parse, "POST"),
             Mount("/console", pages.Assets(directory=pages.CONSOLE, check_dir=False)),
@@ -71,7 +68,7 @@ class Server:
         self._guarded = OriginGuard(self._dispatch, settings.origins)
 
     def keep_only_monitoring(self) -> None:
-        """For a worker, whose port must give no access to tasks."""
+        """Removes every route except `/healthz` and `/metrics`. A worker's port must give no access to tasks."""
         self._router.routes = [
             route
             for route in self._router.routes
@@ -105,7 +102,9 @@ class Server:
     async def running(self, private_token: str | None = None) -> AsyncIterator[Service]:
         async with (
             self._app.running(self._settings, work=self._work) as engine,
-            Service.over(engine, self._settings, private_token, self._extended, self._app.authenticator) as service,
+            Service.over(
+                engine, self._settings, private_token, self._extended_schema, self._app.authenticator
+            ) as service,
         ):
             self.service = service
             try:
@@ -124,13 +123,13 @@ class Server:
             try:
                 return await handler(self.service or await self._start_without_lifespan(), request)
             except Refusal as refusal:
-                return wire.refused(refusal)
+                return error_responses.refused(refusal)
             except Unauthenticated as error:
-                return wire.failure(401, "UNAUTHENTICATED", str(error), {"www-authenticate": "Bearer"})
+                return error_responses.failure(401, "UNAUTHENTICATED", str(error), {"www-authenticate": "Bearer"})
             except DatabaseError as error:
-                return wire.failure(503, "UNAVAILABLE", str(error), {"retry-after": "1"})
+                return error_responses.failure(503, "UNAVAILABLE", str(error), {"retry-after": "1"})
             except ClientDisconnect:
-                return wire.refused(wire.malformed("The request was cut short."))
+                return error_responses.refused(parsing.malformed("The request was cut short."))
 
         return Route(path, endpoint, methods=list(methods))
 
@@ -140,23 +139,27 @@ class Server:
         ).run()
 
     async def _dispatch(self, scope: Scope, receive: Receive, send: Send) -> None:
-        scope.pop("starlette.exception_handlers", None)  # They are the host's.
+        # When this app is mounted, the host's exception handlers would otherwise format our errors.
+        scope.pop("starlette.exception_handlers", None)
         try:
             await self._router(scope, receive, send)
         except HTTPException as error:
             code = "NOT_FOUND" if error.status_code == 404 else "INVALID_INPUT"
-            await wire.failure(error.status_code, code, error.detail, error.headers)(scope, receive, send)
+            await error_responses.failure(error.status_code, code, error.detail, error.headers)(scope, receive, send)
 
     async def _start_without_lifespan(self) -> Service:
         if self._started is None:
             self._started = asyncio.get_running_loop().create_future()
-            self._lone_engine = asyncio.create_task(
+            self._engine_task = asyncio.create_task(
                 self._run_without_lifespan(self._started), context=contextvars.Context()
             )
         return await asyncio.shield(self._started)
 
     async def _run_without_lifespan(self, started: asyncio.Future[Service]) -> None:
-        """Runs the engine if the host sends no lifespan events. A signal reaches the host once the engine stops."""
+        """Runs the engine if the host sends no lifespan events.
+
+        On SIGTERM or SIGINT it stops the engine first, and then raises the signal again for the host to handle.
+        """
         signalled: asyncio.Future[int] = asyncio.get_running_loop().create_future()
         try:
             async with self.running() as service:
@@ -184,19 +187,3 @@ def create_app(app: "App", settings: Settings, work: bool = True, extensions: Se
 
 async def _console(service: Service, request: Request) -> Response:
     return pages.console(own_sign_in=service.sign_in.takes_cookies)
-
-
-async def _metrics(service: Service, request: Request) -> Response:
-    return Response(await service.scrapers.scrape(request), media_type="text/plain; version=0.0.4")
-
-
-async def _health(service: Service, request: Request) -> Response:
-    try:
-        async with asyncio.timeout(_HEALTH_SECONDS):
-            await service.engine.heartbeat.require_commit()
-            held = {"restoreHold": True} if await restore_hold.current(service.engine.db) else {}
-    except (DatabaseError, TimeoutError):
-        raise Unavailable("The database is unavailable.") from None  # Anyone may ask, so no detail is given.
-    if failing := service.engine.supervisor.failing:
-        return JSONResponse({"status": "failing", "loops": sorted(failing), **held}, status_code=503)
-    return JSONResponse({"status": "ok", **held})

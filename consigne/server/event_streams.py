@@ -22,6 +22,7 @@ def _next(result: str) -> str:
 
 
 def one_event(result: str) -> Response:
+    """The result of a query or a mutation, for a client that accepts only an event stream."""
     return Response(_next(result) + _COMPLETE, headers={"cache-control": "no-store"}, media_type="text/event-stream")
 
 

@@ -12,7 +12,7 @@ from consigne.engine.auth import download_links
 from consigne.engine.errors import ErrorCode, Refusal
 from consigne.engine.input import media_types, validation
 from consigne.models import File
-from consigne.server import wire
+from consigne.server import parsing
 from consigne.server.service import Service
 
 
@@ -20,8 +20,8 @@ async def upload(service: Service, request: Request) -> Response:
     caller = await service.authenticate(request)
     media_type = request.headers.get("content-type", "")
     if media_type.lower().startswith("multipart/form-data"):
-        raise wire.malformed("Send the file itself as the body, not a form: with curl, `--data-binary @FILE`.")
-    chunks = wire.body_of(request, "the file", "max_file_bytes", service.settings.max_file_bytes)
+        raise parsing.malformed("Send the file itself as the body, not a form: with curl, `--data-binary @FILE`.")
+    chunks = parsing.body_of(request, "the file", "max_file_bytes", service.settings.max_file_bytes)
     upload_id = await service.engine.upload(chunks, media_type, viewer=caller.viewer)
     return JSONResponse({"uploadId": upload_id})
 
@@ -44,10 +44,10 @@ async def download(service: Service, request: Request) -> Response:
     }
     if request.method == "HEAD":
         return Response(headers=headers)
-    return StreamingResponse(_taking_turns(service.engine.stream_file(file)), headers=headers)
+    return StreamingResponse(_yielding_to_the_loop(service.engine.stream_file(file)), headers=headers)
 
 
-async def _taking_turns(chunks: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
+async def _yielding_to_the_loop(chunks: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
     async for chunk in chunks:
         yield chunk
         await asyncio.sleep(0)  # With SQLite and a quick client, nothing else in a download lets other work run.

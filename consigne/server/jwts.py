@@ -19,7 +19,7 @@ from consigne.sign_in_settings import SignInSettings
 log = logging.getLogger("consigne")
 
 _ALGORITHMS = ("RS256", "RS384", "RS512", "PS256", "PS384", "PS512", "ES256", "ES384", "ES512", "EdDSA")
-"""Only those with a public key: anyone can read the key set, so anyone could sign with a shared key from it."""
+"""Only public-key algorithms. The key set is public, so anyone could sign with a symmetric key that is in it."""
 _CLOCK_SKEW_SECONDS = 60
 _SECONDS_BETWEEN_FETCHES = 0.5
 _FETCH_SECONDS = 5
@@ -27,9 +27,10 @@ _REMEMBERED_TOKENS = 10_000
 
 
 class JwtVerifier:
-    """While the keys cannot be read, a token that was accepted before stays good until it expires.
+    """Verifies JWTs against the provider's keys, which it caches for `jwks_seconds`.
 
-    Other tokens are accepted only as long as the cached keys are fresh.
+    If the cache has run out and the provider cannot be reached, a token that was accepted before stays valid until it
+    expires, and no other token is accepted.
     """
 
     def __init__(self, settings: SignInSettings) -> None:
@@ -42,7 +43,10 @@ class JwtVerifier:
         """The tokens that the cached keys have verified, oldest first."""
 
     async def viewer_of(self, token: str) -> Viewer:
-        """Raises `Unauthenticated`, or `Unavailable` if it takes keys that cannot be read. The caller checks expiry."""
+        """Raises `Unauthenticated`, or `Unavailable` if the provider's keys are needed and cannot be read.
+
+        A remembered token is not verified again, so the caller must check the viewer's `expires_at`.
+        """
         are_fresh = time.monotonic() < self._fetched_at + self._settings.jwks_seconds
         if viewer := self._accepted.get(token):
             if not are_fresh:
@@ -95,7 +99,7 @@ class JwtVerifier:
             raise Unauthenticated("The JWT is not valid: its subject, groups or expiry cannot be read.") from None
 
     def _fetch(self) -> asyncio.Task[bool]:
-        """One fetch serves all who wait, so made-up tokens cannot flood the provider."""
+        """Starts to read the keys, or joins the read under way, so that forged tokens cannot flood the provider."""
         if self._fetching is None or self._fetching.done():
             self._fetching = asyncio.create_task(self._read_keys())
         return self._fetching
@@ -111,7 +115,7 @@ class JwtVerifier:
             return False
         finally:
             self._tried_at = time.monotonic()
-        if any(key not in published for key in self._key_set):
+        if any(key not in published for key in self._key_set):  # A key was withdrawn, so its tokens must fail.
             self._accepted.clear()
         self._key_set, self._fetched_at = published, self._tried_at
         self._keys = [key for key in keys if key.algorithm_name in _ALGORITHMS and key.public_key_use in (None, "sig")]

@@ -10,7 +10,7 @@ T = TypeVar("T")
 LARGE = 128 << 10
 """In bytes. A smaller request is parsed within some tens of milliseconds at worst."""
 
-# Only one: parsed JSON can take thirty times its size, and more threads would only share the interpreter lock.
+# One thread, because parsed JSON can take thirty times its size in memory, and the GIL makes more threads no faster.
 _thread = ThreadPoolExecutor(1, thread_name_prefix="consigne-large-request")
 
 

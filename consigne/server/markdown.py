@@ -1,7 +1,7 @@
 """Parses Markdown for the console, which has no parser of its own.
 
 The reply is a tree of elements, never HTML, so nothing that a model writes can become markup or a script. Images
-become links: loading one would tell its host what the address holds.
+become links, because a browser loads an image unasked, and a model could put private data in the image's address.
 """
 
 import asyncio
@@ -15,16 +15,16 @@ from pydantic import Field, TypeAdapter, ValidationError
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 
-from consigne.server import wire
+from consigne.server import parsing
 from consigne.server.service import Service
 
 Element = str | list[Any]
 """A text, or a tag's name followed by its attributes and its children."""
 
 _MOST_CHARACTERS = 100_000
-"""For one request. The console shows a longer text as it is."""
+"""The limit for all the texts of one request. The console shows a longer text as plain text."""
 _MOST_DEPTH = 50
-"""A deeper text is shown as it is. The parser has a limit too, but drops what lies beyond it."""
+"""Markdown that is nested deeper is shown as plain text. The parser's own limit would drop the deeper parts."""
 _TEXTS: TypeAdapter[list[str]] = TypeAdapter(Annotated[list[str], Field(max_length=1000)])
 _LINKABLE = re.compile(r"https?://|mailto:", re.IGNORECASE)
 
@@ -32,13 +32,13 @@ _LINKABLE = re.compile(r"https?://|mailto:", re.IGNORECASE)
 async def parse(service: Service, request: Request) -> Response:
     """Takes a JSON list of texts, and replies with a list of elements for each."""
     await service.authenticate(request)
-    body = await wire.whole_body(request, service.settings.max_body_bytes)
+    body = await parsing.whole_body(request, service.settings.max_body_bytes)
     try:
         texts = _TEXTS.validate_json(body)
     except ValidationError:
-        raise wire.malformed("Send a JSON list of at most 1,000 texts.") from None
+        raise parsing.malformed("Send a JSON list of at most 1,000 texts.") from None
     if sum(map(len, texts)) > _MOST_CHARACTERS:
-        raise wire.malformed(f"The texts are longer than {_MOST_CHARACTERS:,} characters in all.")
+        raise parsing.malformed(f"The texts are longer than {_MOST_CHARACTERS:,} characters in all.")
     return JSONResponse(await asyncio.to_thread(lambda: [elements_of(text) for text in texts]))
 
 
@@ -77,7 +77,7 @@ def _elements(node: SyntaxTreeNode, depth: int) -> list[Element]:
             return [["a", attributes, *label]] if _LINKABLE.match(address) else label
         case "inline" | "paragraph" if node.type == "inline" or node.hidden:
             return _children(node, depth)
-        case "heading":  # The page's own headings come first.
+        case "heading":  # The page uses h1 and h2 for its own headings.
             return [["h3", {}, *_children(node, depth)]]
         case "ordered_list":
             return [["ol", {"start": node.attrs.get("start", 1)}, *_children(node, depth)]]

@@ -6,7 +6,7 @@ from starlette.datastructures import Headers
 from starlette.middleware.cors import CORSMiddleware
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from consigne.server import wire
+from consigne.server import error_responses
 
 
 class OriginGuard:
@@ -30,7 +30,7 @@ class OriginGuard:
             await send({"type": "websocket.close"})
         else:
             message = f"The origin {origin} is not listed in CONSIGNE_ORIGINS."
-            await wire.failure(403, "FORBIDDEN", message)(scope, receive, send)
+            await error_responses.failure(403, "FORBIDDEN", message)(scope, receive, send)
 
 
 def is_foreign(scope: Scope) -> bool:
@@ -42,7 +42,8 @@ def is_foreign(scope: Scope) -> bool:
         is_secure = scope.get("scheme") in ("https", "wss") or headers.get("x-forwarded-proto") in ("https", "wss")
         return not _is_own(origin, headers) or (is_secure and origin.startswith("http://"))
     # Over plain HTTP, a browser sends neither of those headers for a link or an image. Only `Referer` is left, and
-    # a page can withhold it. Other clients hold no cookies of strangers, so they need no such proof.
+    # a page can withhold it, so a browser's request without it counts as foreign. Other clients, such as curl, cannot
+    # be made to send their cookies by another site's page, so they need no `Referer`.
     if site is None and scope.get("method") in ("GET", "HEAD") and headers.get("user-agent", "").startswith("Mozilla/"):
         return not _is_own("/".join(headers.get("referer", "").split("/")[:3]), headers)
     return False

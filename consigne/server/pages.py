@@ -11,9 +11,9 @@ from starlette.websockets import WebSocketClose
 CONSOLE = Path(__file__).parent.with_name("console")
 GRAPHIQL = Path(__file__).with_name("graphiql")
 
-_LOCKED = "default-src 'none'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; connect-src 'self'"
+_BASE_POLICY = "default-src 'none'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; connect-src 'self'"
 _HEADERS = {
-    "content-security-policy": f"{_LOCKED}; script-src 'self'; style-src 'self'; img-src 'self'",
+    "content-security-policy": f"{_BASE_POLICY}; script-src 'self'; style-src 'self'; img-src 'self'",
     "x-content-type-options": "nosniff",
     "referrer-policy": "no-referrer",
     "cache-control": "no-cache",
@@ -42,7 +42,7 @@ def graphiql() -> Response:
     page = (GRAPHIQL / "index.html").read_text("utf-8")
     pinned = " ".join(re.findall(r'"(https://[^"]+)"', page))
     policy = (
-        f"{_LOCKED}; script-src 'self' {pinned}; style-src 'self' 'unsafe-inline' {pinned}; "
+        f"{_BASE_POLICY}; script-src 'self' {pinned}; style-src 'self' 'unsafe-inline' {pinned}; "
         "img-src 'self' data:; font-src data:"
     )
     return Response(page, headers=_HEADERS | {"content-security-policy": policy}, media_type="text/html")

@@ -8,13 +8,13 @@ from typing import Any
 from consigne.resolvers.replies import Failed, encode_error
 
 _KEPT_CHARACTERS = 4_000_000
-_ENTRY_CHARACTERS = 200
-"""What an entry counts for beside its text."""
+_ENTRY_OVERHEAD = 200
+"""The memory that an entry takes besides its text, counted in characters."""
 _LONGEST_KEPT = 100_000
 
 
 class PersistedQueries:
-    """The queries that this process was sent last. Forgetting one only costs its client a second request."""
+    """The most recently used queries of this process. If one has been dropped, its client just sends the text again."""
 
     def __init__(self) -> None:
         self._queries: OrderedDict[str, str] = OrderedDict()
@@ -45,6 +45,6 @@ class PersistedQueries:
         with self._lock:
             if digest not in self._queries and len(query) <= _LONGEST_KEPT:
                 self._queries[digest] = query
-                self._characters += _ENTRY_CHARACTERS + len(query)
+                self._characters += _ENTRY_OVERHEAD + len(query)
             while self._characters > _KEPT_CHARACTERS:
-                self._characters -= _ENTRY_CHARACTERS + len(self._queries.popitem(last=False)[1])
+                self._characters -= _ENTRY_OVERHEAD + len(self._queries.popitem(last=False)[1])

@@ -36,6 +36,8 @@ class Workers(Protocol):
 
 
 class _SocketProtocol(WebSocketsSansIOProtocol):
+    """Uvicorn's WebSocket protocol, with fewer writes and a clearer error for a message that is too large."""
+
     def __init__(self, *arguments: Any, **options: Any) -> None:
         super().__init__(*arguments, **options)
         fail, limit = self.conn.fail, self.config.ws_max_size
@@ -48,7 +50,7 @@ class _SocketProtocol(WebSocketsSansIOProtocol):
 
     def connection_lost(self, exc: Exception | None) -> None:
         super().connection_lost(exc)
-        del self.conn.fail  # It refers back to the connection, whose buffers would await the cycle collector.
+        del self.conn.fail  # Breaks a reference cycle, so that the connection's buffers are freed at once.
 
     async def send(self, message: Any) -> None:
         """Buffers a message if another follows at once, because one write for both is much cheaper than two."""
@@ -59,7 +61,7 @@ class _SocketProtocol(WebSocketsSansIOProtocol):
 
 
 async def _listen(server: uvicorn.Server, sock: socket.socket, ready: Callable[[], None]) -> None:
-    """The steps of `server.serve`, which would also take the signals and raise them before the engine has stopped."""
+    """Like `server.serve`, but without its signal handlers, which would end the process before the engine stops."""
     server.config.load()
     server.lifespan = server.config.lifespan_class(server.config)
     await server.startup([sock])
@@ -112,14 +114,14 @@ async def serve(
         ws=_SocketProtocol,
         ws_max_size=settings.max_socket_message_bytes,
         ws_per_message_deflate=False,
-        ws_ping_timeout=None,  # A reader may pause for long. Pings still let TCP find a peer that has gone.
+        ws_ping_timeout=None,  # A slow reader answers pings late. Sending them still lets TCP detect a dead peer.
         timeout_keep_alive=75,
         timeout_graceful_shutdown=_REQUEST_GRACE_SECONDS,
         backlog=4096,
         proxy_headers=False,
         server_header=False,
         log_config=None,
-        log_level="warning",  # Below it, paths and frames are logged, and they hold links and tokens.
+        log_level="warning",  # Lower levels log paths and frames, which hold download links and tokens.
         access_log=False,
     )
     server = uvicorn.Server(config)

@@ -1,4 +1,4 @@
-"""Keeps a scraper's minted token working through an outage of the database, which is where tokens are checked."""
+"""Lets a metrics scraper read `/metrics` while the database is down, when its token cannot be checked."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -13,7 +13,7 @@ from consigne.metrics import READ_SECONDS, Metrics
 from consigne.models.db.database import DatabaseError, Unavailable
 
 TRUST_SECONDS = 900.0
-"""How long after its last check a token still gets this process's own metrics. It gets nothing else unchecked."""
+"""How long after its last successful check a token is trusted. Trust gives it only this process's own metrics."""
 _MOST_TRUSTED = 100
 
 
@@ -28,12 +28,12 @@ class Scrapers:
     async def scrape(self, request: Request) -> bytes:
         key = issued_tokens.hash_of(request.headers.get("authorization", ""))
         try:
-            async with asyncio.timeout(READ_SECONDS if key in self._trusted else None) as patience:
+            async with asyncio.timeout(READ_SECONDS if key in self._trusted else None) as timeout:
                 caller = await self._sign_in(request)
         except (DatabaseError, TimeoutError):
             if key in self._trusted:
                 return self._metrics.text_during_outage()
-            if patience.expired():
+            if timeout.expired():
                 raise Unavailable("The database is unavailable.") from None
             raise
         self._metrics.check_reader(caller.viewer)
@@ -42,7 +42,7 @@ class Scrapers:
         return await self._metrics.text(caller.viewer)
 
     def _trust(self, key: str, caller: Caller) -> None:
-        """The trust ends early if the token expires, or this server learns that it was revoked."""
+        """Trusts the token for `TRUST_SECONDS`, or until it expires or this server learns that it was revoked."""
         self._distrust(key)
         if len(self._trusted) < _MOST_TRUSTED:
             stack = self._trusted[key] = ExitStack()

@@ -43,7 +43,8 @@ class Service:
         self.scrapers = Scrapers(tokens, Metrics(engine, lambda: self.api.subscribers), self.authenticate)
         self._streams: set[Callable[[], None]] = set()
         self._draining: asyncio.Task[None] | None = None
-        engine.store.restore_listeners.insert(0, self._end_streams)  # First, or lost tasks would look deleted.
+        # This listener goes first. Otherwise subscribers would be told that the tasks a restore lost were deleted.
+        engine.store.restore_listeners.insert(0, self._end_streams)
 
     @classmethod
     @asynccontextmanager
@@ -55,7 +56,10 @@ class Service:
         extended: Schema | None = None,
         authenticator: Authenticator | None = None,
     ) -> AsyncIterator["Service"]:
-        """With a `private_token`, that is this process's admin token, and the stored tokens stay as they are."""
+        """Runs a service, and its background loops, on an engine that is already running.
+
+        A `private_token` is the admin token of this process alone. It is not stored, and revokes no other token.
+        """
         if private_token:
             links = await Links.open(engine.store, settings.link_seconds)
             tokens = Tokens(engine.store, links, issued_tokens.hash_of(private_token))
@@ -80,7 +84,7 @@ class Service:
         return self._draining is not None
 
     def wind_down(self) -> asyncio.Task[None]:
-        """Ends the open streams and starts to hand work over. Requests under way can still finish."""
+        """Ends the open streams, and starts to release this process's tasks. Requests under way can still finish."""
         if self._draining is None:
             self._draining = asyncio.create_task(self.engine.drain())
             self._end_streams()

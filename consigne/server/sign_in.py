@@ -60,7 +60,7 @@ class SignIn:
             except Unauthenticated:
                 if self._authenticator is None or token.startswith(issued_tokens.PREFIX):
                     raise
-        check = partial(self._outside_grant, token, _headers_to_trust(connection, authorization, token))
+        check = partial(self._external_grant, token, _headers_to_trust(connection, authorization, token))
         return Caller(self._tokens, await check(), prefix, check, by_cookie=not token)
 
     async def session_user(self, connection: HTTPConnection) -> Viewer:
@@ -68,7 +68,7 @@ class SignIn:
 
         Use this only together with another proof, such as a download link that was signed for that user.
         """
-        return (await self._outside_grant("", connection.headers)).viewer
+        return (await self._external_grant("", connection.headers)).viewer
 
     @contextmanager
     def watching(self, caller: Caller, end: Callable[[str], None]) -> Iterator[None]:
@@ -93,8 +93,9 @@ class SignIn:
         except Unauthenticated as error:
             end(str(error))
 
-    async def _outside_grant(self, token: str, headers: Headers | None) -> Grant:
-        viewer, store = await self._outside_viewer(token, headers), self._tokens.store
+    async def _external_grant(self, token: str, headers: Headers | None) -> Grant:
+        """Signs in a caller who has none of our tokens: by a JWT, or else by `@app.authenticate`."""
+        viewer, store = await self._external_viewer(token, headers), self._tokens.store
         if viewer.subject == ADMIN.subject and viewer.role is not Role.ADMIN:
             raise Unauthenticated(
                 f"The subject {ADMIN.subject!r} owns the admin token's tasks, so it must be an ADMIN."
@@ -109,7 +110,7 @@ class SignIn:
             viewer = replace(viewer, task_path=task.path)
         return Grant(viewer, (), expires_at)
 
-    async def _outside_viewer(self, token: str, headers: Headers | None) -> Viewer:
+    async def _external_viewer(self, token: str, headers: Headers | None) -> Viewer:
         refusal = Unauthenticated("The token is not valid." if token else _NEEDS_TOKEN)
         if self._jwts and _JWT.fullmatch(token):
             try:
@@ -117,7 +118,7 @@ class SignIn:
             except Unauthenticated as error:
                 refusal = error
         if self._authenticator and headers is not None:
-            if viewer := await _ask(self._authenticator, headers):
+            if viewer := await _call_authenticator(self._authenticator, headers):
                 return viewer
             refusal = refusal if token else Unauthenticated(f"Nobody is signed in. {_NEEDS_TOKEN}")
         raise refusal
@@ -127,7 +128,7 @@ def _headers_to_trust(connection: HTTPConnection, authorization: str, token: str
     """The headers that `@app.authenticate` is given, or None if the request has none that can be trusted.
 
     A browser adds cookies to the requests of any site's page, and a proxy may turn those into other headers. So a
-    request from another origin counts only by the bearer token that its page had to know.
+    request from another origin keeps only its bearer token, which the page that sent it must have known.
     """
     trusted = [] if origins.is_foreign(connection.scope) else connection.headers.raw
     own = [pair for pair in trusted if pair[0] != b"authorization"]
@@ -137,7 +138,7 @@ def _headers_to_trust(connection: HTTPConnection, authorization: str, token: str
     return Headers(raw=own + given)
 
 
-async def _ask(authenticator: Authenticator, headers: Headers) -> Viewer | None:
+async def _call_authenticator(authenticator: Authenticator, headers: Headers) -> Viewer | None:
     try:
         viewer = await authenticator(headers, cookie_parser("; ".join(headers.getlist("cookie"))))
         if viewer is not None and not isinstance(viewer, Viewer):

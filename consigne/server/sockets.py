@@ -17,7 +17,7 @@ from consigne.engine.errors import Refusal, too_large
 from consigne.models.db.database import DatabaseError
 from consigne.resolvers.api import AnyOperation
 from consigne.resolvers.replies import Failed, encode_error
-from consigne.server import large_requests, wire
+from consigne.server import large_requests, parsing
 from consigne.server.service import Service
 
 PROTOCOL = "graphql-transport-ws"
@@ -25,10 +25,10 @@ _INIT_SECONDS = 10
 _CLOSE_SECONDS = 1
 _REASON_BYTES = 123
 _ID_LENGTH = 256
-_ANONYMOUS_LENGTH = 1 << 16
-_LOAD = 1 << 16
-"""The load of a running query or mutation is this plus its size. Past `_MAX_LOAD`, the socket is not read."""
-_MAX_LOAD = 256 * _LOAD
+_LENGTH_BEFORE_SIGN_IN = 1 << 16
+_LOAD_PER_OPERATION = 1 << 16
+"""Each running query or mutation adds this and its size to the socket's load. Reading pauses above `_MAX_LOAD`."""
+_MAX_LOAD = 256 * _LOAD_PER_OPERATION
 
 
 def message_too_large(limit: int) -> str:
@@ -50,8 +50,9 @@ class Socket:
         self._scope, self._receive, self._send = scope, receive, send
         self._caller: Caller | None = None
         self._operations: dict[str, asyncio.Task[None]] = {}
-        """By id, those whose results the client still wants."""
+        """The operations whose results the client still wants, by id."""
         self._running: dict[asyncio.Task[None], OperationType] = {}
+        """Every operation that has not ended, including a mutation whose result the client no longer wants."""
         self._subscriptions: set[str] = set()
         self._load = 0
         self._load_fell = asyncio.Event()
@@ -59,12 +60,12 @@ class Socket:
         self._cleanup = ExitStack()
 
     async def run(self) -> None:
-        await self._receive()
+        await self._receive()  # The `websocket.connect` event.
         agreed = PROTOCOL in self._scope.get("subprotocols", ())
         await self._send({"type": "websocket.accept", "subprotocol": PROTOCOL if agreed else None})
         if not agreed:
             self._close(4406, f"Use the subprotocol {PROTOCOL}.")
-        init_timer = asyncio.get_running_loop().call_later(_INIT_SECONDS, self._expect_init)
+        init_timer = asyncio.get_running_loop().call_later(_INIT_SECONDS, self._close_unless_initialised)
         reading = asyncio.create_task(self._read())
         try:
             with (
@@ -89,7 +90,7 @@ class Socket:
         if not self._closing.done():
             self._closing.set_result(_Close(code, reason) if code else None)
 
-    def _expect_init(self) -> None:
+    def _close_unless_initialised(self) -> None:
         if self._caller is None:
             self._close(4408, "Connection initialisation timeout")
 
@@ -112,11 +113,13 @@ class Socket:
     async def _handle(self, text: str | None) -> None:
         if text is None:
             raise _Close(4400, "Messages must be text, not binary.")
-        if self._caller is None and len(text) > _ANONYMOUS_LENGTH:
-            raise _Close(1009, f"Until a token is accepted, a message has {_ANONYMOUS_LENGTH:,} characters at most.")
+        if self._caller is None and len(text) > _LENGTH_BEFORE_SIGN_IN:
+            raise _Close(
+                1009, f"Until a token is accepted, a message has {_LENGTH_BEFORE_SIGN_IN:,} characters at most."
+            )
         if len(text) > (limit := self._settings.max_socket_message_bytes):
             raise _Close(1009, message_too_large(limit))
-        parse = partial(wire.parse_json, text, "The message", self._settings.max_json_depth)
+        parse = partial(parsing.parse_json, text, "The message", self._settings.max_json_depth)
         message = await large_requests.parsed(len(text), parse)
         match message.get("type") if isinstance(message, dict) else None:
             case "subscribe":
@@ -149,13 +152,10 @@ class Socket:
             raise _Close(4401, "Unauthorized")
         if id in self._operations:
             raise _Close(4409, f"Subscriber for {id} already exists")
-        head = f'{{"id":{json.dumps(id)},"type":'
+        head = f'{{"id":{json.dumps(id)},"type":'  # How every message about this operation starts.
         try:
-            request, cached = (
-                wire.graphql_request(payload, self._service.persisted_queries),
-                size < large_requests.LARGE,
-            )
-            prepare = partial(self._service.api.prepare, request, self._caller, cached=cached)
+            request = parsing.graphql_request(payload, self._service.persisted_queries)
+            prepare = partial(self._service.api.prepare, request, self._caller, cached=size < large_requests.LARGE)
             operation = await large_requests.parsed(size, prepare)
             subscribes = operation.kind is OperationType.SUBSCRIPTION
             if subscribes and len(self._subscriptions) >= (limit := self._settings.max_socket_subscriptions):
@@ -166,12 +166,12 @@ class Socket:
             return
         task = self._operations[id] = asyncio.create_task(self._perform(id, head, operation))
         self._running[task] = operation.kind
-        load = 0 if subscribes else _LOAD + size
+        load = 0 if subscribes else _LOAD_PER_OPERATION + size
         task.add_done_callback(partial(self._ended, load))
         if subscribes:
             self._subscriptions.add(id)
         self._load += load
-        while self._load > _MAX_LOAD:  # Reading no more holds the client back, and refuses nothing.
+        while self._load > _MAX_LOAD:  # Backpressure: the next message is not read until the load falls.
             self._load_fell.clear()
             await self._load_fell.wait()
 
@@ -188,7 +188,7 @@ class Socket:
 
     async def _perform(self, id: str, head: str, operation: AnyOperation) -> None:
         def wanted() -> bool:
-            # Kept in a variable, a cancelled task would form a cycle with its own traceback.
+            # The task is looked up each time: in a local variable, it would form a cycle with its own traceback.
             return self._operations.get(id) is asyncio.current_task()
 
         async def send_results(results: Sequence[str]) -> None:
@@ -211,11 +211,11 @@ class Socket:
             await self._send_text(last)
 
     async def _send_text(self, text: str, *, more: bool = False) -> None:
-        """`more` is a hint that another message follows at once. Other ASGI servers than ours ignore it."""
+        """`more` is a hint that another message follows at once. Only `running._SocketProtocol` uses it."""
         if not self._closing.done():
             try:
                 await self._send({"type": "websocket.send", "text": text, "more": more})
-            except (OSError, RuntimeError):  # Which of them tells of a closed socket depends on the ASGI server.
+            except (OSError, RuntimeError):  # ASGI servers differ in which one they raise for a closed socket.
                 self._close()
 
 

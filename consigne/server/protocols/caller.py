@@ -15,7 +15,7 @@ from consigne.server.service import Service
 
 
 def base_url(request: Request) -> str:
-    """The address at which the client reaches this server. It is only ever sent back to that client."""
+    """The address at which the client reaches this server. The client can forge it, so send it to nobody else."""
     return _origin(request) + quote(request.scope.get("root_path", ""))
 
 
@@ -55,7 +55,7 @@ class ProtocolCaller:
         """The task's progress messages and statuses, until it finishes or has a question for the caller.
 
         It ends early after `seconds`, and when the server stops, the sign-in lapses or the database is unavailable.
-        That is no error, because the caller still has to be given the task's id.
+        It raises no error in those cases, because the caller still has to be given the task's id.
         """
         deadline = None if seconds is None else asyncio.get_running_loop().time() + seconds
         with (

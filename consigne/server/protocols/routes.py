@@ -1,4 +1,7 @@
-"""Imports a protocol's SDK at its first request. Each takes about as long to import as the rest of the server."""
+"""The request handlers for MCP and A2A.
+
+Each protocol's SDK takes about as long to import as the rest of the server, so it is imported at its first request.
+"""
 
 import asyncio
 import importlib
@@ -9,7 +12,7 @@ from starlette.responses import JSONResponse, Response
 
 from consigne.engine.auth.tokens import Unauthenticated
 from consigne.engine.errors import ErrorCode, Refusal
-from consigne.server import wire
+from consigne.server import error_responses
 from consigne.server.protocols.caller import ProtocolCaller, base_url
 from consigne.server.service import Service
 
@@ -26,7 +29,7 @@ async def mcp(service: Service, request: Request) -> Response:
         if not service.settings.jwt_issuer:
             raise
         challenge = f'Bearer resource_metadata="{base_url(request)}{MCP_SIGN_IN_PATH}"'
-        return wire.failure(401, "UNAUTHENTICATED", str(error), {"www-authenticate": challenge})
+        return error_responses.failure(401, "UNAUTHENTICATED", str(error), {"www-authenticate": challenge})
     return await endpoint.respond(caller)  # type: ignore[no-any-return]
 
 

@@ -1,4 +1,4 @@
-"""Carries the values of data parts around the SDK.
+"""Keeps the values of data parts out of the SDK, in both directions.
 
 The SDK holds them as protocol buffers, whose only number is a float. That would round an id such as 2**53 + 1, and
 converting a large value takes far longer than the rest of a task. So the SDK gets a small stand-in for each value.
@@ -28,7 +28,7 @@ class DataParts:
         self._only_objects = False
 
     def take_from(self, body: Any) -> None:
-        """Moves the values out of a JSON-RPC request. The SDK refuses a request of any other shape."""
+        """Moves the values from a JSON-RPC request to `received`. A malformed request is left for the SDK to refuse."""
         match body:
             case {"params": {"message": {"parts": [*parts]}}}:
                 for part in parts:
@@ -41,7 +41,7 @@ class DataParts:
                 self._only_objects = "/" in method
 
     def part(self, stored: str) -> Part:
-        """A part that will hold this stored JSON value."""
+        """A part with a stand-in, `{KEY: "NUMBER"}`, which `put_into` later replaces with this stored JSON value."""
         text = JsonText(encoding.shown(stored)).strict()
         self._to_send.append(f'{{"value":{text}}}' if self._only_objects and not text.startswith("{") else text)
         part = Part(media_type="application/json")

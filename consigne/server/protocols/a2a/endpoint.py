@@ -14,7 +14,7 @@ from starlette.responses import JSONResponse, Response
 
 from consigne.engine import encoding
 from consigne.engine.errors import Refusal, not_found
-from consigne.server import large_requests, wire
+from consigne.server import parsing
 from consigne.server.protocols import descriptions
 from consigne.server.protocols.a2a.data_parts import DataParts
 from consigne.server.protocols.a2a.handler import Handler
@@ -63,11 +63,9 @@ class _ParsedRequest(Request):
 
 async def respond(caller: ProtocolCaller, agent: str) -> Response:
     settings, data_parts = caller.settings, DataParts()
-    body = await wire.whole_body(caller.request, settings.max_body_bytes)
+    body = await parsing.whole_body(caller.request, settings.max_body_bytes)
     try:
-        parsed = await large_requests.parsed(
-            len(body), lambda: wire.parse_json(body, "The body", settings.max_json_depth)
-        )
+        parsed = await parsing.parse_json_body(body, settings.max_json_depth)
     except Refusal as refusal:
         return JSONResponse(build_error_response(None, JSONParseError(message=refusal.message)))
     data_parts.take_from(parsed)

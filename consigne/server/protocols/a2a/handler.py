@@ -1,4 +1,4 @@
-"""The protocol's operations, as calls of the engine."""
+"""Carries out A2A's operations by calling the engine."""
 
 import asyncio
 from collections.abc import AsyncGenerator, Iterator
@@ -129,7 +129,7 @@ class Handler(RequestHandler):
         try:
             if message.task_id:
                 return await self._answer(message, content, f"a2a:{digest}")
-            # A new context is named after the message, so that a repeat is the same request in every way.
+            # A new context's id is derived from the message's id, so a repeated message gets the same context too.
             new = NewMessage(
                 message.context_id or digest, self._agent, content.text, content.files, content.data, f"a2a:{digest}"
             )
@@ -153,7 +153,8 @@ class Handler(RequestHandler):
             if question is None:
                 raise invalid(messages.QUESTION_ID, "There is no such question for you in this task.")
         elif question and await caller.statuses.may_have_missed_a_question(status.task, question):
-            question, is_ambiguous = None, True  # The engine then accepts only a repeat of an answer that it took.
+            # Without a question, the engine refuses the message unless it repeats one that was already accepted.
+            question, is_ambiguous = None, True
         given = content.text if content.data is None else content.data
         answer = parsed_if_needed(given, question.answer_schema if question else None, caller.settings.max_json_depth)
         try:
@@ -167,7 +168,7 @@ class Handler(RequestHandler):
         return await self._status(message.task_id)
 
     async def _wait(self, status: TaskStatus, seconds: float | None = None) -> TaskStatus:
-        """Also ends when the client disconnects, since the SDK would let a request without a stream wait for ever."""
+        """Waits for the task, or until the client disconnects. The SDK notices a disconnection only in a stream."""
         disconnected = asyncio.ensure_future(self._caller.request.receive())
         disconnected.add_done_callback(lambda _: self._caller.stop_following())
         try:

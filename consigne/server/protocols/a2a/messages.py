@@ -50,7 +50,7 @@ def content_of(message: types.Message, data_parts: DataParts) -> Content:
 
 
 def context_of(task: Task) -> str:
-    """A task that is in no conversation has its tree as its context."""
+    """The task's `contextId`: the id of its conversation or, if it has none, of its root task."""
     return task.conversation_id or task.root_id
 
 
@@ -82,7 +82,10 @@ class Replies:
         return artifacts
 
     def status(self, status: TaskStatus, progress: str | None = None) -> types.TaskStatus:
-        """Of several open questions, the oldest is asked. A completed task's summary is in an artifact instead."""
+        """The status message holds the oldest open question, or else says why the task waits or has ended.
+
+        A completed task has no status message, because its summary is in an artifact.
+        """
         task = status.task
         if status.questions:
             question = status.questions[0]

@@ -35,7 +35,7 @@ A = TypeVar("A", bound=Arguments)
 
 
 def parsed(model: type[A], arguments: dict[str, Any] | None) -> A:
-    """Models often send null for an argument that they mean to leave out."""
+    """Validates a tool's arguments. A null for an optional one counts as left out, as models often mean it."""
     fields = model.model_fields
     given = {
         name: value

@@ -13,7 +13,7 @@ from starlette.types import Message, Receive, Scope, Send
 
 from consigne.engine.errors import Refusal
 from consigne.models.db.database import DatabaseError
-from consigne.server import large_requests, wire
+from consigne.server import parsing
 from consigne.server.protocols.caller import ProtocolCaller
 from consigne.server.protocols.mcp import resources, results, tasks, tool_list, tools
 
@@ -43,7 +43,8 @@ _server: Server[Any] = Server(
     "consigne",
     version=version("consigne"),
     instructions=_INSTRUCTIONS,
-    # No argument is mirrored in a header. Without this, the SDK lists every tool before each call to find that out.
+    # The SDK reads a tool's schema to see which arguments must also be sent as headers. None of ours must, and
+    # without this function the SDK would list every tool before each call.
     get_tool_input_schema=lambda name: None,
     on_list_tools=_handler(tool_list.list_tools),
     on_call_tool=_handler(tools.call_tool),
@@ -57,12 +58,11 @@ for _method, _handle in tasks.METHODS:
 
 
 async def respond(caller: ProtocolCaller) -> Response:
-    """Applies the server's limits first, since the SDK has none on nesting and does not name the one on size."""
+    """Checks the body's size and nesting first. The SDK has no limit on nesting, and its errors name no setting."""
     settings = caller.settings
-    chunks = wire.body_of(caller.request, "the request", "max_body_bytes", settings.max_body_bytes)
-    body = b"".join([chunk async for chunk in chunks])
+    body = await parsing.whole_body(caller.request, settings.max_body_bytes)
     try:
-        await large_requests.parsed(len(body), lambda: wire.parse_json(body, "The body", settings.max_json_depth))
+        await parsing.parse_json_body(body, settings.max_json_depth)
     except Refusal as refusal:
         error = {"code": PARSE_ERROR, "message": refusal.message}
         return JSONResponse({"jsonrpc": "2.0", "id": None, "error": error}, status_code=400)
@@ -70,6 +70,8 @@ async def respond(caller: ProtocolCaller) -> Response:
 
 
 class _SdkResponse(Response):
+    """Lets the SDK handle the request, and gives it the body that `respond` has already read."""
+
     def __init__(self, caller: ProtocolCaller, body: bytes) -> None:
         self._caller = caller
         self._unread: list[Message] = [{"type": "http.request", "body": body}]

@@ -48,7 +48,10 @@ def _fields(schema: dict[str, Any]) -> dict[str, Any] | None:
 
 
 def _field(schema: dict[str, Any], root: dict[str, Any]) -> dict[str, Any] | None:
-    """Leaves out the constraints that a form cannot state. The engine checks them when the answer comes."""
+    """The form field for a value of this schema, or None if a form cannot hold such a value.
+
+    It leaves out the constraints that a form cannot state. The engine checks them when the answer comes.
+    """
     options = [option for option in schema.get("anyOf", ()) if option != {"type": "null"}]
     if len(options) == 1:
         schema = options[0] | schema

@@ -45,7 +45,7 @@ def is_declared(context: ServerRequestContext[Any]) -> bool:
 def fields_of(caller: ProtocolCaller, status: TaskStatus, progress: str | None = None) -> dict[str, Any]:
     """The fields that every message about a task has. A task that has just changed is polled more often."""
     task = status.task
-    shortest_poll_ms = _HOLD_MS if status.questions else _SHORTEST_POLL_MS  # A poll is not held for an answer.
+    shortest_poll_ms = _HOLD_MS if status.questions else _SHORTEST_POLL_MS  # `_get` does not hold such a poll.
     return {
         "taskId": task.id,
         "status": _status_name(status),
@@ -53,11 +53,11 @@ def fields_of(caller: ProtocolCaller, status: TaskStatus, progress: str | None =
         "createdAt": to_datetime(task.created_at).isoformat(),
         "lastUpdatedAt": to_datetime(task.changed_at).isoformat(),
         "ttlMs": None,
-        "pollIntervalMs": min(max(_quiet_ms(caller, status) // 4, shortest_poll_ms), _LONGEST_POLL_MS),
+        "pollIntervalMs": min(max(_ms_since_change(caller, status) // 4, shortest_poll_ms), _LONGEST_POLL_MS),
     }
 
 
-def _quiet_ms(caller: ProtocolCaller, status: TaskStatus) -> int:
+def _ms_since_change(caller: ProtocolCaller, status: TaskStatus) -> int:
     return (caller.engine.clock.now() - status.task.changed_at) // 1000
 
 
@@ -71,7 +71,7 @@ def _status_name(status: TaskStatus) -> str:
 async def _get(caller: ProtocolCaller, context: ServerRequestContext[Any], params: TaskParams) -> dict[str, Any]:
     _require_extension(context)
     status = await caller.statuses.of(params.task_id)
-    if (hold_ms := _HOLD_MS - _quiet_ms(caller, status)) > 0:
+    if (hold_ms := _HOLD_MS - _ms_since_change(caller, status)) > 0:
         status = await caller.wait(status, min(hold_ms, _HOLD_MS) / 1000)
     if caller.sign_out_reason:
         raise MCPError(types.INVALID_REQUEST, caller.sign_out_reason, {"code": "UNAUTHENTICATED"})

@@ -16,7 +16,7 @@ from consigne.server.protocols.mcp.results import ANSWER, CANCEL, CHECK
 
 _NAME_LENGTH = 64
 _NOT_IN_A_NAME = re.compile(r"[^A-Za-z0-9_-]")
-"""The specification also allows dots, but the APIs of several models refuse a whole list of tools for one."""
+"""MCP also allows dots, but several model APIs refuse the whole list of tools if one name has a dot."""
 
 
 _TASK_TOOLS = [
@@ -48,7 +48,7 @@ async def list_tools(
 
 
 def name_of(agent: Agent) -> str:
-    """The agent's own name, unless that cannot be a tool's."""
+    """The name of the agent's tool. An agent's name that is not a valid tool name is cleaned up and gets a hash."""
     name = _NOT_IN_A_NAME.sub("_", agent.name)[:_NAME_LENGTH]
     if name == agent.name and name not in (CHECK, ANSWER, CANCEL):
         return name

@@ -88,7 +88,7 @@ async def _answer(caller: ProtocolCaller, given: arguments.Answer) -> TaskStatus
 
 
 async def _wait(caller: ProtocolCaller, context: ServerRequestContext[Any], status: TaskStatus) -> TaskStatus:
-    """Also returns when the task starts to wait for a person, so that the model can tell its user."""
+    """Follows the task and relays its progress. A new wait for a person ends it, so the model can tell its user."""
     known_waits, messages = {wait.id for wait in status.other_waits}, 0
     async with aclosing(caller.follow(status, caller.settings.mcp_wait_seconds)) as updates:
         async for update in updates:
@@ -97,7 +97,7 @@ async def _wait(caller: ProtocolCaller, context: ServerRequestContext[Any], stat
                 if any(wait.kind in _FOR_A_PERSON and wait.id not in known_waits for wait in status.other_waits):
                     break
             else:
-                messages += 1  # The number has to grow with each message, which a task's fraction need not.
+                messages += 1  # MCP needs a number that grows with each message. A task's `fraction` may not.
                 await context.session.report_progress(messages, message=update.text)
     return status
 

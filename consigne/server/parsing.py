@@ -1,35 +1,23 @@
-"""Parses requests' bodies within their limits, and builds the HTTP responses for errors."""
+"""Reads and parses what clients send, within the limits on its size and nesting."""
 
 import json
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator
 from typing import Any, NoReturn
 
 from starlette.requests import Request
-from starlette.responses import Response
 
 from consigne.engine.errors import ErrorCode, Refusal, too_large
 from consigne.resolvers.api import GraphQLRequest
-from consigne.resolvers.replies import encode_error
+from consigne.server import large_requests
 from consigne.server.persisted_queries import PersistedQueries
-
-_STATUSES = {ErrorCode.NOT_FOUND: 404, ErrorCode.FORBIDDEN: 403, ErrorCode.TOO_LARGE: 413}
 
 
 def malformed(message: str) -> Refusal:
     return Refusal(ErrorCode.INVALID_INPUT, message)
 
 
-def failure(status: int, code: str, message: str, headers: Mapping[str, str] | None = None) -> Response:
-    """Every HTTP error has the shape of a GraphQL one."""
-    return Response(f'{{"errors":{encode_error(code, message)}}}', status, headers, "application/json")
-
-
-def refused(refusal: Refusal) -> Response:
-    return failure(_STATUSES.get(refusal.code, 400), refusal.code, refusal.message)
-
-
 async def body_of(request: Request, what: str, setting: str, limit: int) -> AsyncIterator[bytes]:
-    """Refuses a body that is too large before reading it, if its length is declared."""
+    """Yields the body, and raises TOO_LARGE once it passes `limit`. If Content-Length is over it, nothing is read."""
     declared, size = int(request.headers.get("content-length", 0)), 0
     if declared <= limit:
         async for chunk in request.stream():
@@ -55,6 +43,7 @@ def parse_json(text: str | bytes, what: str, max_depth: int) -> Any:
     try:
         text = text if isinstance(text, str) else text.decode("utf-8-sig")
         value = _decode(text)
+        # Counting brackets is quick, and usually shows that the value cannot be too deep.
         if text.count("{") + text.count("[") <= max_depth or not _is_deeper(value, max_depth):
             return value
     except ValueError as error:
@@ -62,6 +51,11 @@ def parse_json(text: str | bytes, what: str, max_depth: int) -> Any:
     except RecursionError:
         pass
     raise too_large(f"{what} is nested deeper than", "max_json_depth", max_depth)
+
+
+async def parse_json_body(body: bytes, max_depth: int) -> Any:
+    """As `parse_json`, but a large body is parsed off the event loop."""
+    return await large_requests.parsed(len(body), lambda: parse_json(body, "The body", max_depth))
 
 
 def _is_deeper(value: Any, depth: int) -> bool:
@@ -74,7 +68,7 @@ def _is_deeper(value: Any, depth: int) -> bool:
 
 
 def graphql_request(payload: Any, persisted: PersistedQueries) -> GraphQLRequest:
-    """Raises a `Refusal` if the payload is no request, and `Failed` if it names an unknown persisted query."""
+    """Raises a `Refusal` if the payload is malformed, and `Failed` if it names an unknown persisted query."""
     if not isinstance(payload, dict):
         raise malformed('A GraphQL request is a JSON object, such as {"query": "{ viewer { subject } }"}.')
     query, variables, name = payload.get("query"), payload.get("variables"), payload.get("operationName")
