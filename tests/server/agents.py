@@ -7,6 +7,11 @@ from collections import Counter
 
 from consigne import Context, Effect, Outcome
 from consigne.builtin import app
+from consigne.engine.auth.caller import Caller
+from consigne.engine.live.change_feed import _Reader
+from consigne.engine.live.tree_events import WatchedTree
+from consigne.server.event_streams import EventStream
+from consigne.server.sockets import Socket
 
 APP = "tests.server.agents:app"
 
@@ -57,8 +62,8 @@ async def copier(ctx: Context) -> Outcome:
 @app.tool(effect=Effect.READ)
 async def count_objects() -> dict[str, int]:
     gc.collect()
-    kinds = Counter(type(each).__name__ for each in gc.get_objects() if "consigne" in str(type(each).__module__))
-    held = {kind: kinds[kind] for kind in ("Socket", "_EventStream", "WatchedTree", "_Reader", "Caller")}
+    counts = Counter(map(type, gc.get_objects()))
+    held = {kind.__name__: counts[kind] for kind in (Socket, EventStream, WatchedTree, _Reader, Caller)}
     return {"tasks": len(asyncio.all_tasks()), **held}
 
 
