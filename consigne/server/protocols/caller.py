@@ -8,9 +8,12 @@ from urllib.parse import quote
 from starlette.requests import Request
 
 from consigne.engine.auth.caller import Caller
+from consigne.engine.errors import ErrorCode, Refusal
+from consigne.engine.input.filters import TaskFilter
 from consigne.engine.reads.task_status import StatusReads, TaskStatus
-from consigne.models import Event, File, Wait, ids
+from consigne.models import Event, File, Task, Wait, ids
 from consigne.models.db.database import DatabaseError
+from consigne.models.values import TaskState
 from consigne.server.service import Service
 
 
@@ -44,6 +47,22 @@ class ProtocolCaller:
 
     def download_url(self, file: File) -> str:
         return _origin(self.request) + self._signed_in.link(file.id)
+
+    async def own_tasks(self, limit: int, after: str | None = None) -> list[Task]:
+        """The root tasks of the caller's subject, newest first. A token confined to a task gets that task's subtree."""
+        own = None if self.viewer.task_id else TaskFilter(owner=self.viewer.subject, roots_only=True)
+        return await self.reads.tasks(own, limit, after)
+
+    async def cancel(self, task_id: str, reason: str | None = None) -> TaskStatus:
+        """Cancels the task. A repeat succeeds too, but a task that ended in any other way raises TASK_FINISHED."""
+        try:
+            await self.engine.cancel_task(task_id, reason, viewer=self.viewer)
+        except Refusal as refusal:
+            if refusal.code is not ErrorCode.TASK_FINISHED:
+                raise
+            if (await self.statuses.of(task_id)).task.state is not TaskState.CANCELLED:
+                raise
+        return await self.statuses.of(task_id)
 
     async def question_in(self, task_id: str, wait_id: str) -> Wait | None:
         """The question with that id, if it is in the task's tree and is put to the caller. It may be closed."""

@@ -59,6 +59,13 @@ async def test_a_context_is_a_conversation_and_a_repeated_message_makes_no_secon
     assert turns["conversation"]["turns"]["nodes"] == [{"text": "One"}, {"text": "Two"}]
 
 
+async def test_a_file_without_a_name_is_named_after_its_media_type(server):
+    attachment = types.Part(raw=b"42", media_type="text/csv; charset=utf-8")
+    async with a2a_client(server, "echo", streaming=False) as client:
+        task = await send(client, "unnamed", "Read", attachment)
+    assert task.artifacts[0].parts[0].text == "Read, file-1.csv=42"
+
+
 async def test_a_repeated_answer_does_not_answer_the_next_question(server):
     async with a2a_client(server, "interviewer", streaming=False) as client:
         task = await send(client, "names", "Ask me")

@@ -8,6 +8,7 @@ import jsonschema
 import pytest
 from mcp import MCPError
 
+from tests.server.agents import mint as mint_token
 from tests.server.protocols.agents import SECRET
 from tests.server.protocols.clients import mcp_client, task_request, task_when
 from tests.server.protocols.conftest import revoke, signal
@@ -170,6 +171,26 @@ async def test_a_repeat_with_a_key_makes_no_second_task_and_bad_arguments_make_n
         first, second = [await ada.call_tool("writer", {"request": "Q3"}, meta=key) for _ in range(2)]
         assert first.structured_content["questions"] == second.structured_content["questions"]
         assert len((await call(ada, CHECK))["tasks"]) == 1
+
+
+async def test_a_repeated_cancel_succeeds_and_a_completed_task_is_not_cancelled(server):
+    async with mcp_client(server) as client:
+        waiting, completed = [await call(client, agent, request="Go") for agent in ("interviewer", "echo")]
+        for _ in range(2):
+            assert (await call(client, CANCEL, task_id=waiting["task_id"]))["state"] == "CANCELLED"
+        assert "it is COMPLETED" in await refusal(client, CANCEL, task_id=completed["task_id"])
+
+
+async def test_a_token_confined_to_a_task_lists_that_task_and_its_files(server, api):
+    async with mcp_client(server) as admin:
+        task_id = (await call(admin, ANSWER, **answering(await call(admin, "writer", request="Q3"), "Formal")))[
+            "task_id"
+        ]
+    async with mcp_client(server, (await mint_token(api, "helper", taskId=task_id))["token"]) as helper:
+        assert [task["task_id"] for task in (await call(helper, CHECK))["tasks"]] == [task_id]
+        assert [file.name for file in (await helper.list_resources()).resources] == ["report.md", "chart.png"]
+        with pytest.raises(MCPError, match="cursor is malformed"):
+            await helper.list_resources(cursor="next")
 
 
 async def test_a_revoked_token_stops_hearing_of_its_task_which_goes_on(server, api, mint):

@@ -16,7 +16,6 @@ from consigne.engine.input.types import NewMessage
 from consigne.engine.reads.task_status import TaskStatus
 from consigne.models import ids
 from consigne.models.db.database import DatabaseError
-from consigne.models.values import TaskState
 from consigne.server.protocols.a2a import messages
 from consigne.server.protocols.a2a.data_parts import DataParts
 from consigne.server.protocols.caller import ProtocolCaller
@@ -93,11 +92,9 @@ class Handler(RequestHandler):
     @validate_request_params
     async def on_cancel_task(self, params: types.CancelTaskRequest, context: ServerCallContext) -> types.Task:
         with _protocol_errors():
-            status = await self._status(params.id)
-            if status.task.state is not TaskState.CANCELLED:
-                await self._caller.engine.cancel_task(params.id, viewer=self._caller.viewer)
-                status = await self._wait(await self._status(params.id), _CANCEL_SECONDS)
-            return await self._replies.task(status)
+            await self._status(params.id)  # Refuses a task of another agent.
+            status = await self._caller.cancel(params.id)
+            return await self._replies.task(await self._wait(status, _CANCEL_SECONDS))
 
     async def on_list_tasks(self, params: object, context: ServerCallContext) -> NoReturn:
         raise errors.UnsupportedOperationError("Tasks are listed by the GraphQL query `tasks`.")

@@ -39,14 +39,14 @@ def content_of(message: types.Message, data_parts: DataParts) -> Content:
         raise InvalidParamsError("A message can have one data part at most.")
     text = "\n".join(part.text for part in message.parts if part.HasField("text"))
     files = [
-        NewFile(
-            part.filename or f"file-{number}{mimetypes.guess_extension(part.media_type) or ''}",
-            part.raw,
-            part.media_type or None,
-        )
+        NewFile(part.filename or f"file-{number}{_extension_for(part.media_type)}", part.raw, part.media_type or None)
         for number, part in enumerate((part for part in message.parts if part.HasField("raw")), 1)
     ]
     return Content(text, next(iter(data_parts.received), None), files)
+
+
+def _extension_for(media_type: str) -> str:
+    return mimetypes.guess_extension(media_type.partition(";")[0].strip()) or ""
 
 
 def context_of(task: Task) -> str:

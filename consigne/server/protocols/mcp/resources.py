@@ -10,14 +10,12 @@ from mcp import MCPError
 from mcp.server import ServerRequestContext
 
 from consigne.engine.errors import too_large
-from consigne.engine.input.filters import TaskFilter
 from consigne.models import File
 from consigne.server.protocols.caller import ProtocolCaller
 
 _URI_PREFIX = "consigne://files/"
 _TASKS_PER_PAGE = 50
 _TEXT_TYPE = re.compile(r"text/.*|[\w.-]+/([\w.-]+\+)?(json|xml|yaml)\s*(;.*)?", re.IGNORECASE)
-_CURSOR = re.compile(r"[0-9a-f]{1,100}")
 
 
 def uri_of(file: File) -> str:
@@ -32,12 +30,7 @@ async def list_files(
     caller: ProtocolCaller, context: ServerRequestContext[Any], params: types.PaginatedRequestParams
 ) -> types.ListResourcesResult:
     """A page holds the files of some of the caller's tasks, newest task first."""
-    if params.cursor and not _CURSOR.fullmatch(params.cursor):
-        raise MCPError(types.INVALID_PARAMS, "The cursor is not one that this server gave.")
-    own = TaskFilter(
-        roots_only=caller.viewer.task_id is None, owner=None if caller.viewer.task_id else caller.viewer.subject
-    )
-    tasks = await caller.reads.tasks(own, _TASKS_PER_PAGE, params.cursor or None)
+    tasks = await caller.own_tasks(_TASKS_PER_PAGE, params.cursor or None)
     resources = {
         file.id: types.Resource(
             uri=uri_of(file), name=file.name, description=task.title, mime_type=file.media_type, size=file.size

@@ -9,7 +9,6 @@ from mcp.server import ServerRequestContext
 
 from consigne.engine import encoding
 from consigne.engine.errors import Refusal, invalid, not_found
-from consigne.engine.input.filters import TaskFilter
 from consigne.engine.input.types import NewTask
 from consigne.engine.reads.task_status import TaskStatus
 from consigne.models import Agent
@@ -39,8 +38,7 @@ async def call_tool(
             status = await _answer(caller, arguments.parsed(arguments.Answer, params.arguments))
         elif params.name == CANCEL:
             cancel = arguments.parsed(arguments.Cancel, params.arguments)
-            task = await caller.engine.cancel_task(cancel.task_id.strip(), cancel.reason or None, viewer=caller.viewer)
-            status = await caller.statuses.of(task.id)
+            status = await caller.cancel(cancel.task_id.strip(), cancel.reason or None)
         else:
             status = await _start(caller, params)
             if tasks.is_declared(context):
@@ -103,7 +101,7 @@ async def _wait(caller: ProtocolCaller, context: ServerRequestContext[Any], stat
 
 
 async def _latest_tasks(caller: ProtocolCaller) -> types.CallToolResult:
-    latest = await caller.reads.tasks(TaskFilter(owner=caller.viewer.subject, roots_only=True), _LATEST_TASKS)
+    latest = await caller.own_tasks(_LATEST_TASKS)
     listed = [{"task_id": task.id, "agent": task.agent, "title": task.title, "state": task.state} for task in latest]
     text = types.TextContent(text=encoding.dumps(listed))
     return types.CallToolResult(content=[text], structured_content={"tasks": listed})
