@@ -32,7 +32,7 @@ class Origin:
     files: list[WorkingSetFile] = related_list("The files given with it.", models.File, lambda origin: origin.file_ids)
 
 
-@strawberry.type(description="What a task must produce, may use, must respect, needs approved and may send.")
+@strawberry.type(description="A task's terms: its deliverable, sources, constraints, approvals and destinations.")
 class Contract:
     deliverable: str | None = plain("What is to be produced. An amendment cannot change it.")
     sources: list[str] | None = plain("The sources that its tools may use. Null: every source. Empty: none.")

@@ -71,7 +71,7 @@ class DestinationInput:
     to: str | None = plain("The recipient, if the transport takes one. The operator limits which it accepts.")
 
 
-@strawberry.input(description="What a task must produce, may use, must respect, needs approved and may send.")
+@strawberry.input(description="A task's terms: its deliverable, sources, constraints, approvals and destinations.")
 class ContractInput:
     deliverable: str | None = plain("What is to be produced.")
     sources: list[str] | None = plain("The sources that its tools may use. Null: every source. Empty: none.")
@@ -102,7 +102,7 @@ class TaskCreateInput:
     input: JSON | None = plain("Structured input, which has to fit the agent's `inputSchema`.")
     conversation: ConversationInput | None = plain("Where the request came from.")
     files: list[FileInput] | None = plain("Input files.")
-    contract: ContractInput | None = plain("What it must produce, may use and needs approved.")
+    contract: ContractInput | None = plain("Its terms, such as what it must produce and what needs approval.")
     plan: list[PlanStepInput] | None = plain("A first plan.")
     limits: LimitsInput | None = plain("A budget for the whole tree.")
     labels: list[str] | None = plain("Up to 20 texts to find it by, such as `customer:42`. Its children inherit them.")

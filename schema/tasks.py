@@ -62,7 +62,7 @@ class Task(Node):
     created_at: Moment = plain("When it was stored.")
     finished_at: Moment | None = plain("When it finished.")
 
-    contract: Contract = plain("What it must produce, may use and needs approved.")
+    contract: Contract = plain("Its terms, such as what it must produce and what needs approval.")
     revision: int = plain("Starts at 1, and goes up only when an amendment is accepted.")
     plan: Plan | None = related("The latest plan.", models.Plan, lambda task: plan_id(task.id, task.plan_version))
     earlier_plans: list[Plan] = related_list(

@@ -17,13 +17,15 @@ _CLOSE_SECONDS = 1
 _COMPLETE = "event: complete\ndata:\n\n"
 
 
-def _next(result: str) -> str:
+def _next_event(result: str) -> str:
     return f"event: next\ndata: {result}\n\n"
 
 
 def one_event(result: str) -> Response:
     """The result of a query or a mutation, for a client that accepts only an event stream."""
-    return Response(_next(result) + _COMPLETE, headers={"cache-control": "no-store"}, media_type="text/event-stream")
+    return Response(
+        _next_event(result) + _COMPLETE, headers={"cache-control": "no-store"}, media_type="text/event-stream"
+    )
 
 
 class EventStream(Response):
@@ -43,7 +45,7 @@ class EventStream(Response):
                 closing_text.set_result(text)
 
         def sign_out(reason: str) -> None:
-            end(_next(Failed(encode_error("UNAUTHENTICATED", reason)).result) + _COMPLETE)
+            end(_next_event(Failed(encode_error("UNAUTHENTICATED", reason)).result) + _COMPLETE)
 
         async def write(text: str, more: bool = True) -> None:
             try:
@@ -52,7 +54,7 @@ class EventStream(Response):
                 end()
 
         async def send_results(results: Sequence[str]) -> None:
-            await write("".join(map(_next, results)))
+            await write("".join(map(_next_event, results)))
 
         async def relay() -> None:
             try:
@@ -67,7 +69,7 @@ class EventStream(Response):
                 await asyncio.sleep(_KEEP_ALIVE_SECONDS)
                 await write(":\n\n")
 
-        async def listen() -> None:
+        async def await_disconnect() -> None:
             while (await receive())["type"] != "http.disconnect":
                 pass
             end()
@@ -75,7 +77,7 @@ class EventStream(Response):
         await send({"type": "http.response.start", "status": 200, "headers": self.raw_headers})
         with self._service.stream(end), self._service.sign_in.watching(self._caller, sign_out):
             async with asyncio.TaskGroup() as group:
-                tasks = [group.create_task(part()) for part in (relay, keep_alive, listen)]
+                tasks = [group.create_task(part()) for part in (relay, keep_alive, await_disconnect)]
                 await closing_text
                 for task in tasks:
                     task.cancel()

@@ -21,6 +21,8 @@ _HEADERS = {
 
 
 class Assets(StaticFiles):
+    """Serves a folder with the security headers. It refuses a WebSocket, on which `StaticFiles` would raise."""
+
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         await (super().__call__ if scope["type"] == "http" else WebSocketClose())(scope, receive, send)
 

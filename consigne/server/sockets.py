@@ -24,6 +24,7 @@ PROTOCOL = "graphql-transport-ws"
 _INIT_SECONDS = 10
 _CLOSE_SECONDS = 1
 _REASON_BYTES = 123
+"""The longest reason that fits in a WebSocket's close frame."""
 _ID_LENGTH = 256
 _LENGTH_BEFORE_SIGN_IN = 1 << 16
 _LOAD_PER_OPERATION = 1 << 16
@@ -42,7 +43,7 @@ class _Close(Exception):
 
 
 class Socket:
-    """One connection. Each operation runs in its own asyncio task, and waits while the socket is full."""
+    """One connection. Each operation runs in its own asyncio task, which waits if the client reads slowly."""
 
     def __init__(self, service: Service, scope: Scope, receive: Receive, send: Send) -> None:
         self._service = service
@@ -192,10 +193,11 @@ class Socket:
             return self._operations.get(id) is asyncio.current_task()
 
         async def send_results(results: Sequence[str]) -> None:
-            more = operation.is_ending or operation.kind is not OperationType.SUBSCRIPTION  # Then `complete` follows.
+            complete_follows = operation.is_ending or operation.kind is not OperationType.SUBSCRIPTION
             for number, result in enumerate(results, 1):
                 if wanted():
-                    await self._send_text(f'{head}"next","payload":{result}}}', more=more or number < len(results))
+                    more = complete_follows or number < len(results)
+                    await self._send_text(f'{head}"next","payload":{result}}}', more=more)
 
         last = f'{head}"complete"}}'
         try:

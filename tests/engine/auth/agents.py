@@ -200,7 +200,7 @@ async def post(file, to) -> str:
 
 @app.agent(callers=EVERYONE, reviewers=LEADS, amendable=True, limits=Limits(tokens=100))
 async def desk(ctx: Context) -> Outcome:
-    """Puts an approval to the directors, and then comes to the standing that its request names."""
+    """Puts an approval to the directors, then fails, waits or completes, as its request says."""
 
     async def too_dear():
         async with ctx.phase("dear", tokens=1000):

@@ -4,7 +4,7 @@ from decimal import Decimal
 
 import pytest
 
-from consigne import App, ApprovalKind, Contract, NewFile, NewTask, Role, Verdict, Viewer, WaitKind
+from consigne import App, ApprovalKind, Contract, NewFile, NewTask, Refusal, Role, Verdict, Viewer, WaitKind
 from consigne.engine.auth.viewer import ADMIN
 from consigne.engine.input.types import HeldCallAnswer, RepeatAnswer
 from consigne.models import File
@@ -59,7 +59,7 @@ async def test_a_reviewer_changes_the_arguments_and_a_replay_tells_the_agent_the
     await refused(engine, engine.decide_approval(wait.id, False, arguments=right, viewer=LEAD), "INVALID_INPUT")
     await decide(engine, task_id, LEAD, arguments=right)
     await engine.decide_approval(wait.id, True, arguments=right, viewer=LEAD)  # The same reply again is harmless.
-    with pytest.raises(Exception, match="lena already approved it with other arguments"):
+    with pytest.raises(Refusal, match="lena already approved it with other arguments"):
         await engine.decide_approval(wait.id, True)
 
     await engine.restart()

@@ -37,7 +37,7 @@ PEOPLE = {
     "viewer among the reviewers": ("vera", "VIEWER", ["leads"], set()),
     "stranger": ("bob", "MEMBER", ["others"], set()),
 }
-"""A subject, a role and groups, and what that makes them for Ada's tasks."""
+"""Each person's subject, role and groups, and then the entries of `WHO_MAY` that they match on Ada's tasks."""
 NODE_QUERY = f"query($id: ID!) {{ node(id: $id) {selection(SCHEMA.get_type('Node'))} }}"
 
 
@@ -61,7 +61,7 @@ async def world(module_db_url):
 
 
 async def desk(world, request):
-    """A task of Ada's, past an approval that a director gave with other arguments, and a late refusal of it."""
+    """Creates a task of Ada's. A director approves its first call with other arguments, then declines it too late."""
     contract, conversation = {"deliverTo": [{"transport": "post"}]}, {"id": ids.new("chat"), "messages": []}
     id = await world.people["requester"].create("desk", request, contract=contract, conversation=conversation)
     (wait,), director = await world.engine.waits(id), world.people["approver"]
@@ -122,11 +122,9 @@ async def test_a_viewer_reads_exactly_the_fields_that_the_table_gives_it(world, 
     assert (filled(nodes).keys() & FIELDS.keys()) - depends_on_the_viewer == expected - depends_on_the_viewer
     assert_no_leak(person, json.dumps(nodes))
 
-    lists = [
-        f"{name} {selection(SCHEMA.get_type(kind))}" for name, kind in [("conversations", "ConversationConnection")]
-    ]
-    lists += ["waits { nodes { reason ... on ApprovalWait { proposedCall { arguments } } } }"]
-    text = json.dumps(await graph.query(f"{{ {' '.join(lists)} }}"))
+    conversations = f"conversations {selection(SCHEMA.get_type('ConversationConnection'))}"
+    waits = "waits { nodes { reason ... on ApprovalWait { proposedCall { arguments } } } }"
+    text = json.dumps(await graph.query(f"{{ {conversations} {waits} }}"))
     assert may(person, Permission.READ_CALLS) or CALL_VALUE not in text
     assert may(person, Permission.READ_EXCEPTIONS) or EXCEPTION_TEXT not in text
     usage = await graph.reply("{ usage { total { tokens } } }")
@@ -175,7 +173,7 @@ async def test_subscribers_to_one_task_each_get_their_own_view(world):
 
 
 async def arguments_for(world, mutation):
-    """Aimed at something of Ada's that is made for this mutation alone. Whoever may make it gets past the checks."""
+    """Arguments that point the mutation at one of Ada's rows, so that only its access check tells people apart."""
     new, owner = {"agent": "asker", "request": "Go"}, world.people["member"]
     if mutation.startswith("goal"):
         goal = {"agent": "asker", "objective": "Go"}

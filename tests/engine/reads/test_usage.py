@@ -80,14 +80,14 @@ async def test_reports_that_are_read_together_agree_on_the_latest_running_time(e
 
 
 async def test_a_task_that_reports_no_usage_writes_no_total_in_its_commits(engine):
-    with_attempts = []
-    engine.store.on_commit(lambda commit: commit.of(Attempt) and with_attempts.append(commit.of(Usage)))
+    usage_rows_by_commit = []
+    engine.store.on_commit(lambda commit: commit.of(Attempt) and usage_rows_by_commit.append(commit.of(Usage)))
     await engine.running.supervisor.stop(
         [t for t in engine.running.supervisor._tasks if "running time" in t.get_name()]
     )
     await engine.submit("payer", labels=["x"])
-    assert with_attempts
-    assert not any(with_attempts)
+    assert usage_rows_by_commit
+    assert not any(usage_rows_by_commit)
 
 
 async def test_only_admins_see_a_traceback_and_a_prompt(engine):

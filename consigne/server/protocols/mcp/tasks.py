@@ -1,4 +1,4 @@
-"""MCP's Tasks extension, by which a client polls a task. The SDK does not define its messages, so this does."""
+"""MCP's Tasks extension, by which a client polls a task. The SDK lacks its messages, so they are defined here."""
 
 from collections.abc import Awaitable, Callable
 from typing import Any

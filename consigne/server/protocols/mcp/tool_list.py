@@ -65,7 +65,7 @@ def _tool_of(agent: Agent) -> types.Tool:
         properties["input"] = encoding.loads(agent.input_schema)
         if definitions := properties["input"].pop("$defs", None):
             schema["$defs"] = definitions  # A reference starts from the root of the whole schema.
-        if schemas.misfit(agent.input_schema, "{}"):
+        if schemas.misfit(agent.input_schema, "{}"):  # The input is optional only if an empty object would fit.
             schema["required"] = ["request", "input"]
     return types.Tool(
         name=name_of(agent), title=agent.name, description=descriptions.of_agent(agent), input_schema=schema
