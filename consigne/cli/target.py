@@ -1,6 +1,7 @@
 """Chooses what a terminal command talks to, and runs the command there."""
 
 import asyncio
+import gc
 import os
 import shlex
 from collections.abc import AsyncIterator, Awaitable, Callable
@@ -88,6 +89,7 @@ class Target:
 
     @asynccontextmanager
     async def _remote(self, url: str) -> AsyncIterator[Session]:
+        gc.freeze()  # Otherwise Python searches every imported module for garbage as it exits, which takes 25 ms.
         servers = {server.url: server for server in local_servers()}
         local = servers.get(url.replace("//localhost:", "//127.0.0.1:"))
         token = (self.token or os.environ.get("CONSIGNE_TOKEN") or (local.token() if local else "")).strip()

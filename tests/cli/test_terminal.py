@@ -7,6 +7,7 @@ import shlex
 import signal
 import socket
 import subprocess
+import sys
 import zipfile
 
 import pytest
@@ -71,6 +72,14 @@ def test_text_stays_text_and_saving_overwrites_nothing(server, tmp_path):
 def test_the_exit_code_follows_the_outcome(server, tmp_path, agent, code, words):
     done = run_consigne(tmp_path, "run", agent, "Go", "--url", f"{server.url}/graphql", "--token", server.token)
     assert done.returncode == code and words in done.stdout + done.stderr
+
+
+def test_a_command_against_a_server_imports_neither_the_engine_nor_another_command_line(server):
+    command = [sys.executable, "-Ximporttime", "-m", "consigne", "tasks"]
+    done = subprocess.run(command, cwd=server.folder, env=environment(), capture_output=True, text=True, check=True)
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert "httpx" in imported
+    assert not imported & {"click", "pygments", "rich", "starlette", "strawberry", "tortoise"}
 
 
 def test_a_wrong_token_is_one_line(server, tmp_path):
