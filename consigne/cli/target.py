@@ -132,4 +132,4 @@ def _base_url(text: str) -> str:
     try:
         return base_url(text)
     except ValueError as error:
-        raise CommandError("--url is not an address such as http://127.0.0.1:8000.") from error
+        raise CommandError(f"{error} Check --url or CONSIGNE_URL.") from error

@@ -26,9 +26,13 @@ class _LoopThread:
         self.client = client
         self._loop: asyncio.AbstractEventLoop | None = None
         self._lock = threading.Lock()
+        self._closed = False
 
     def run(self, coroutine: Coroutine[Any, Any, T]) -> T:
         with self._lock:
+            if self._closed:
+                coroutine.close()
+                raise RuntimeError(CLOSED)
             if self._loop is None:
                 self._loop = asyncio.new_event_loop()
                 threading.Thread(target=self._run_loop, args=[self._loop], name="consigne-client", daemon=True).start()
@@ -58,8 +62,13 @@ class _LoopThread:
                 asyncio.run_coroutine_threadsafe(end(), loop)
 
     def close(self) -> None:
-        self.run(self.client.close())
+        try:
+            self.run(self.client.close())
+        except RuntimeError:
+            if not self._closed:  # Closing twice is no error.
+                raise
         with self._lock:
+            self._closed = True
             if loop := self._loop:
                 self._loop = None
                 loop.call_soon_threadsafe(loop.stop)

@@ -51,6 +51,8 @@ def base_url(text: str) -> str:
         usable = False
     if not usable:
         raise ValueError("The server's URL is not an address such as http://127.0.0.1:8000.")
+    if "@" in parts.netloc:  # httpx would send them in the Authorization header, in place of the token.
+        raise ValueError("The server's URL holds a user name or a password. Remove them: the client sends its token.")
     return f"{parts.scheme}://{parts.netloc}{parts.path.rstrip('/').removesuffix('/graphql')}"
 
 

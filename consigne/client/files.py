@@ -39,15 +39,22 @@ async def upload(
     if isinstance(source, bytes) and not name:
         raise ValueError("An upload of bytes needs a name.")
 
-    async def chunks() -> AsyncIterator[bytes]:
-        with io.BytesIO(source) if isinstance(source, bytes) else open(source, "rb") as file:
-            while chunk := file.read(_CHUNK_BYTES):
-                yield chunk
-
     # Without its length, a file that is too large would only be refused once most of it had been sent.
+    # A pipe has a size of 0, and is sent without a length.
     size = len(source) if isinstance(source, bytes) else os.path.getsize(source)
     headers = {"Content-Length": str(size)} if size else {}
     tries = 0
+
+    async def chunks() -> AsyncIterator[bytes]:
+        read = 0
+        with io.BytesIO(source) if isinstance(source, bytes) else open(source, "rb") as file:
+            while chunk := file.read(_CHUNK_BYTES):
+                read += len(chunk)
+                if size and read > size:
+                    break
+                yield chunk
+        if size and read != size:
+            raise RequestFailed("The file changed size while it was being read. Send a copy of it.")
 
     async def attempt() -> str:
         nonlocal tries

@@ -94,6 +94,8 @@ def api_input(value: Any) -> Any:
 
 
 def plan_steps(steps: "Sequence[NewStep | Fields | str]") -> list[Any]:
+    if isinstance(steps, str):
+        raise TypeError("A plan is a list of steps, even if it has only one.")
     return [{"title": step} if isinstance(step, str) else step for step in steps]
 
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from decimal import Decimal
 
@@ -87,6 +88,20 @@ async def test_files_of_every_kind_go_up_and_come_down(client, tmp_path):
         await client.download(first[2], tmp_path / again.name)
 
 
+@pytest.mark.parametrize("later", ["1", "123456"])
+async def test_a_file_that_changes_size_during_its_upload_is_refused(url, tmp_path, later):
+    (log := tmp_path / "log").write_text("123")
+
+    def token():  # The client asks for it after it has measured the file, and before it reads it.
+        log.write_text(later)
+        return TOKEN
+
+    async with Client(url, token) as client:
+        with pytest.raises(RequestFailed, match=r"Cannot upload .*log: The file changed size"):
+            await client.submit("copier", "Copy", files=[log])
+        assert [task async for task in client.tasks()] == []
+
+
 async def test_errors_name_their_cause(tmp_path):
     (large := tmp_path / "large").write_bytes(bytes(20_000_000))
     async with serving(str(tmp_path / "db"), max_file_bytes=10, max_body_bytes=100_000) as url:
@@ -115,6 +130,11 @@ async def test_a_slip_in_using_the_client_is_named(url, client, caplog):
         Client(url, None)
     with pytest.raises(TypeError, match="takes paths, not a bytes"):
         await client.submit("copier", "Copy", files=[b"content"])
+    with pytest.raises(TypeError, match="list of steps"):
+        await client.submit("echo", "Go", plan="Research")
+    with pytest.raises(ValueError, match="a user name or a password") as refused:
+        Client(url.replace("//", "//ada:hunter2@"), TOKEN)
+    assert "hunter2" not in str(refused.value)
 
     async with Client(url, TOKEN) as closing:
         changes = closing.changes((await closing.submit("listener", "Listen")).id)
@@ -189,5 +209,18 @@ async def test_the_blocking_client_is_shared_by_threads_and_survives_a_fork(url)
                     os._exit(2)
             assert os.waitpid(child, 0)[1] == 0
             assert next(client.tasks()).title == "Child" and converse(client, "Red")
+
+    await asyncio.to_thread(program)
+
+
+async def test_a_closed_blocking_client_refuses_calls_and_starts_no_thread(url):
+    def program():
+        with BlockingClient(url, TOKEN) as client:
+            client.viewer()
+        before = set(threading.enumerate())
+        client.close()
+        with pytest.raises(RuntimeError, match="is closed"):
+            client.viewer()
+        assert set(threading.enumerate()) <= before
 
     await asyncio.to_thread(program)
