@@ -6,6 +6,7 @@ import dataclasses
 import os
 import secrets
 import shlex
+from collections.abc import Iterator
 from pathlib import Path
 
 from consigne.cli import chat_display, prompts
@@ -16,7 +17,7 @@ from consigne.cli.follower import Follower
 from consigne.cli.lookups import check_agent
 from consigne.cli.run import check_runnable
 from consigne.cli.target import Session, Target
-from consigne.client import Refusal
+from consigne.client import Refusal, RequestFailed
 from consigne.client.selections import selection
 from consigne.signals import on_ctrl_c
 
@@ -85,14 +86,14 @@ class _Chat:
                     command = None
                 except ChatCommand as typed:
                     command = typed
-                except (Refusal, CommandError, OSError) as error:
+                except (Refusal, RequestFailed, CommandError, OSError) as error:
                     self._terminal.warn(str(error))
                     command = None
 
     async def _send_next_line(self) -> None:
         if text := await self._terminal.next_message():
-            task = await self._client.send_message(self._id, self._agent, text, files=self._files)
-            self._files = []
+            with self._attachments() as files:
+                task = await self._client.send_message(self._id, self._agent, text, files=files)
             await self._follow(task.id)
 
     async def _run_command(self, command: ChatCommand) -> None:
@@ -101,8 +102,8 @@ class _Chat:
                 raise CommandError(f"/{command.name} needs some text after it. /help lists the commands.")
             case "amend", text:
                 task = await self._choose("amend")
-                await self._client.amend_task(task.id, task.revision, text, files=self._files)
-                self._files = []
+                with self._attachments() as files:
+                    await self._client.amend_task(task.id, task.revision, text, files=files)
                 await self._follow(task.id)
             case "replace", text:
                 await self._follow(await self._replace(await self._choose("replace"), text))
@@ -124,18 +125,33 @@ class _Chat:
 
     async def _replace(self, old: ChatTask, text: str) -> str:
         """The successor keeps the contract and the priority of the task that it replaces."""
-        successor = await self._client.replace_task(
-            old.id,
-            old.revision,
-            self._agent,
-            text,
-            conversation_id=self._id,
-            files=self._files,
-            contract=old.contract.model_dump(),
-            priority=old.priority,
-        )
-        self._files = []
+        with self._attachments() as files:
+            successor = await self._client.replace_task(
+                old.id,
+                old.revision,
+                self._agent,
+                text,
+                conversation_id=self._id,
+                files=files,
+                contract=old.contract.model_dump(),
+                priority=old.priority,
+            )
         return successor.id
+
+    @contextlib.contextmanager
+    def _attachments(self) -> Iterator[list[Path]]:
+        """Gives the attached files to a block that sends them, and then detaches them.
+
+        They are detached after a failure too, because a file that cannot be sent would fail every later message.
+        """
+        files, self._files = self._files, []
+        try:
+            yield files
+        except (Refusal, RequestFailed, OSError) as error:
+            if not files:
+                raise
+            advice = "The files of that message are detached. /file attaches them again."
+            raise CommandError(f"{error}\n{advice}") from error
 
     async def _unfinished(self) -> list[ChatTask]:
         """Oldest first."""

@@ -87,6 +87,21 @@ def test_a_wrong_token_is_one_line(server, tmp_path):
     assert done.returncode == 2 and done.stderr.count("\n") == 1 and "refused the token" in done.stderr
 
 
+async def test_a_chat_goes_on_without_a_file_that_cannot_be_sent(serve, tmp_path):
+    server, log = serve("tests.client.agents:app", token=None, max_file_bytes=10), tmp_path / "log"
+    (large := tmp_path / "large").write_text("x" * 11)
+    (gone := tmp_path / "gone").write_text("x")
+    with in_background(server.folder, log, "chat", "echo") as chat:
+        chat.stdin.write(f"/file {large}\nFirst\n/file {gone}\n".encode())
+        chat.stdin.flush()
+        await until(lambda: "gone goes with" in log.read_text())
+        gone.unlink()
+        chat.communicate(b"Second\nThird\n", timeout=30)
+
+    assert chat.returncode == 0 and log.read_text().count("are detached") == 2
+    assert [task["title"] for task in json.loads(run_consigne(server.folder, "tasks", "--json").stdout)] == ["Third"]
+
+
 async def test_watch_ends_when_the_task_is_cancelled_during_a_prompt(server, api, tmp_path):
     log = tmp_path / "log"
     task_id = await api.create("two_halves")
