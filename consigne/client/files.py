@@ -3,6 +3,7 @@
 import hashlib
 import io
 import os
+import stat
 import tempfile
 from collections.abc import AsyncGenerator, AsyncIterator, Sequence
 from dataclasses import dataclass
@@ -43,10 +44,14 @@ async def upload(
     # A pipe has a size of 0, and is sent without a length.
     size = len(source) if isinstance(source, bytes) else os.path.getsize(source)
     headers = {"Content-Length": str(size)} if size else {}
-    tries = 0
+    was_opened = False
 
     async def chunks() -> AsyncIterator[bytes]:
-        read = 0
+        """The body of one request. An outage leads to another request, and so does a token that has to be renewed."""
+        nonlocal was_opened
+        if was_opened and not isinstance(source, bytes) and not stat.S_ISREG(os.stat(source).st_mode):
+            raise RequestFailed("The upload has to start again, but a pipe cannot be read again. Save it to a file.")
+        was_opened, read = True, 0
         with io.BytesIO(source) if isinstance(source, bytes) else open(source, "rb") as file:
             while chunk := file.read(_CHUNK_BYTES):
                 read += len(chunk)
@@ -57,9 +62,6 @@ async def upload(
             raise RequestFailed("The file changed size while it was being read. Send a copy of it.")
 
     async def attempt() -> str:
-        nonlocal tries
-        if (tries := tries + 1) > 1 and not isinstance(source, bytes) and not os.path.isfile(source):
-            raise RequestFailed(f"The upload of {source} was cut short, and a pipe cannot be read again.")
         reply = await connection.post("files", chunks, headers)
         return str(reply.get("uploadId") or data_of(reply))
 

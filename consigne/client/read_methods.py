@@ -21,6 +21,7 @@ R = TypeVar("R", bound=Result)
 
 _PAGE_SIZE = 100
 _FOR_A_PERSON = ("QUESTION", "APPROVAL", "VERIFICATION")
+_STRING_OR_COMMENT = re.compile(r'"""(?:\\"""|.)*?"""|"(?:\\.|[^"\\])*"|#[^\r\n]*', re.DOTALL)
 
 
 class ReadMethods:
@@ -31,13 +32,15 @@ class ReadMethods:
 
         A mutation is sent only once, because the client cannot tell whether it is safe to repeat.
         """
-        return await self._connection.request(document, variables, retry=not re.search(r"\bmutation\b", document))
+        return await self._connection.request(document, variables, retry=not _has_mutation(document))
 
     def subscribe(self, document: str, variables: Json) -> AsyncGenerator[Json]:
         """The data of each result of any GraphQL subscription.
 
         After a lost connection it subscribes again with `variables` as they are then, so keep your cursor in them.
         """
+        if _has_mutation(document):
+            raise ValueError("`subscribe` would repeat a mutation after a lost connection. Send it with `query`.")
         return self._connection.subscribe(document, variables)
 
     async def viewer(self) -> Viewer:
@@ -156,6 +159,11 @@ class ReadMethods:
             async for data in results:
                 variables["after"] = data["taskEvents"]["cursor"]
                 yield data["taskEvents"]["events"]
+
+
+def _has_mutation(document: str) -> bool:
+    """Whether the keyword is in the document. Parsing it would mean importing graphql-core, which is slow to load."""
+    return re.search(r"(?<!\$)\bmutation\b", _STRING_OR_COMMENT.sub(" ", document)) is not None
 
 
 def _id_of(file: FileSummary | str) -> str:

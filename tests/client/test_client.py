@@ -102,6 +102,21 @@ async def test_a_file_that_changes_size_during_its_upload_is_refused(url, tmp_pa
         assert [task async for task in client.tasks()] == []
 
 
+async def test_a_pipe_is_uploaded_whole_or_not_at_all(url):
+    async def copy_a_pipe(client):
+        reader, writer = os.pipe()
+        with open(reader, "rb"):
+            with open(writer, "wb") as pipe:
+                pipe.write(b"from a pipe")
+            return await client.run("copier", "Copy", files=[f"/dev/fd/{reader}"])
+
+    async with Client(url, iter(["lapsed", TOKEN]).__next__) as client:
+        with pytest.raises(RequestFailed, match="a pipe cannot be read again"):
+            await copy_a_pipe(client)  # The request with the lapsed token has emptied the pipe.
+        (file,) = (await copy_a_pipe(client)).outcome.files
+        assert await client.read_file(file) == b"from a pipe"
+
+
 async def test_errors_name_their_cause(tmp_path):
     (large := tmp_path / "large").write_bytes(bytes(20_000_000))
     async with serving(str(tmp_path / "db"), max_file_bytes=10, max_body_bytes=100_000) as url:

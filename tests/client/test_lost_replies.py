@@ -144,6 +144,20 @@ async def test_a_call_that_gives_up_tells_its_key_and_can_be_repeated_with_the_s
     assert await count(client.tasks()) == 1
 
 
+async def test_only_a_mutation_that_the_caller_wrote_is_not_sent_again(url, client):
+    create = '# An "odd comment\nmutation { taskCreate(input: {agent: "echo", request: "#"}) { userErrors { code } } }'
+    search = '{ tasks(filter: {text: "a \\" mutation"}) { totalCount } } # No mutation'
+    async with LossyProxy(url) as proxy, Client(proxy.url, TOKEN) as lossy:
+        proxy.lose_reply(PAYLOAD)
+        with pytest.raises(Unreachable):
+            await lossy.query(create)
+        with pytest.raises(ValueError, match="would repeat a mutation"):
+            lossy.subscribe(create, {})
+        proxy.lose_reply(b"totalCount")
+        assert await lossy.query(search) == {"tasks": {"totalCount": 0}} and proxy.struck
+    assert await count(client.tasks()) == 1
+
+
 async def test_a_download_that_is_cut_gives_each_byte_once(url, client):
     content = b"a" * 3_000_000 + b"the middle" + b"z" * 100_000
     (file,) = (await client.run("copier", "Copy", files=[await client.upload(content, "large")])).outcome.files
