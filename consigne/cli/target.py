@@ -12,7 +12,7 @@ from consigne.cli.discovery import local_server, local_servers
 from consigne.cli.exits import CommandError, Exit
 from consigne.cli.setup import Setup, load_settings
 from consigne.cli.terminal import Terminal
-from consigne.client import Client, ClientError, Refusal, Unauthenticated
+from consigne.client import Client, ClientError, Refusal, Unauthenticated, Unreachable
 from consigne.client.connection import base_url
 from consigne.signals import on_first_signal
 
@@ -59,6 +59,9 @@ class Target:
         except Unauthenticated as error:
             raise CommandError(f"{error} Give a valid one with --token.") from error
         except (ClientError, Refusal) as error:
+            if isinstance(error, Unreachable) and error.idempotency_key:
+                advice = "The change may have been saved, so look at `consigne tasks` before you repeat it."
+                raise CommandError(f"{error} {advice}") from error
             raise CommandError(str(error)) from error
 
     def _connect(self, work: bool, create: bool) -> AbstractAsyncContextManager[Session]:
@@ -79,9 +82,12 @@ class Target:
         return self.command("watch", task_id)
 
     def command(self, *words: str) -> str:
-        """A command line with the same target. It leaves out the token, and a database URL that may hold a password."""
+        """A command line with the same target, to suggest to the person.
+
+        It leaves out the token, which a pasted sign-in link also holds, and a database URL that may hold a password.
+        """
         db = self.setup.db and ("URL" if "@" in self.setup.db or "password" in self.setup.db else self.setup.db)
-        options = {"url": self.url, **vars(self.setup), "db": db}
+        options = {"url": self.url and base_url(self.url), **vars(self.setup), "db": db}
         given = [
             part for name, value in options.items() if value for part in (f"--{name.replace('_', '-')}", str(value))
         ]

@@ -1,5 +1,6 @@
 """`consigne run`, `watch` and `tasks`. They use only the API, so one kind of database does."""
 
+import asyncio
 import contextlib
 import json
 import re
@@ -12,7 +13,11 @@ import zipfile
 
 import pytest
 
+from consigne.cli.exits import CommandError
+from consigne.cli.setup import Setup
+from consigne.cli.target import Target
 from tests.cli.conftest import APP
+from tests.client.conftest import LossyProxy
 from tests.support.client import until
 from tests.support.processes import CONSIGNE, ROOT, environment, run_consigne
 
@@ -80,6 +85,25 @@ def test_a_command_against_a_server_imports_neither_the_engine_nor_another_comma
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "httpx" in imported
     assert not imported & {"click", "pygments", "rich", "starlette", "strawberry", "tortoise"}
+
+
+def test_a_suggested_command_leaves_out_the_token_of_a_pasted_link(server):
+    done = run_consigne(
+        server.folder, "run", "hostile", "Go", "--url", f"{server.url}/#token={server.token}", input="1"
+    )
+    assert f"--url {server.url} --save ." in done.stderr
+    assert server.token not in done.stdout + done.stderr
+
+
+async def test_a_command_that_gives_up_on_a_lost_reply_says_that_its_change_may_be_saved(server):
+    async def submit(session):
+        session.client.retry_for = 0
+        await session.client.submit("bundle", "Go")
+
+    async with LossyProxy(server.url) as proxy:
+        proxy.lose_reply(b'"userErrors"')
+        with pytest.raises(CommandError, match="may have been saved"):
+            await asyncio.to_thread(Target(proxy.url, server.token, Setup()).execute, submit)
 
 
 def test_a_wrong_token_is_one_line(server, tmp_path):
