@@ -22,7 +22,7 @@ from consigne.engine.sdk.outcomes import Outcome
 from consigne.engine.sdk.resources import NO_LIFESPAN, opened
 from consigne.models.values import Effect, Role
 from consigne.settings import Settings
-from consigne.transports import configured
+from consigne.transports import configured_transports
 
 if TYPE_CHECKING:
     from consigne.server import Server
@@ -67,9 +67,9 @@ class App:
 
         An app can hold several versions of one name. New tasks get the one declared last, and stay on it.
 
-        `reviewers`, a subject or "group:NAME", give its verdicts and the approvals that name nobody else. `callers`
-        are the roles, subjects and groups that may start it, by default members. `limits` are the default for its
-        trees, and a ceiling that only an admin or a reviewer can lift.
+        `reviewers` is a subject or "group:NAME". They verify the agent's UNKNOWN calls, and decide the approvals that
+        are addressed to nobody else. `callers` are the roles, subjects and groups that may start it, by default
+        members. `limits` are the default for its trees, and a ceiling that only an admin or a reviewer can lift.
         """
         _check_name(name, "agent")
         if version is not None:
@@ -120,9 +120,12 @@ class App:
     ) -> ToolDecorator:
         """Declares a tool. A plain `def` runs in a thread.
 
-        A probe takes the tool's arguments and returns a `Verification`, or None if it cannot tell. Its "did not
-        happen" counts only `settles_in` after the call ended. `key` takes the tool's arguments too, and returns what
-        identifies the action, so that nobody has to be asked whether two calls are the same.
+        `probe` finds out whether an interrupted call took effect. It takes the tool's arguments and returns a
+        `Verification`, or None if it cannot tell. A request may still be on its way, so "did not happen" is trusted
+        only once `settles_in` has passed since the call ended.
+
+        `key` takes the tool's arguments too, and returns what identifies the action, such as an order number. Nobody
+        then has to be asked whether two calls are the same action.
 
         `approval` is True, an addressee, or a function of the tool's arguments that returns either or False.
 
@@ -184,8 +187,8 @@ class App:
     def authenticate(self, function: Authenticator) -> Authenticator:
         """Declares `async (headers, cookies) -> Viewer | None`, which lets the application's own users in.
 
-        It is asked about each request that has no token of Consigne's, and again from time to time for an open
-        stream. A request from another origin comes with its bearer token only: no cookies, and no other header.
+        The server calls it for each request that has no Consigne token, and again from time to time for an open
+        stream. For a request from another origin, it gets only the bearer token: no cookies, and no other header.
         """
         if not inspect.iscoroutinefunction(function):
             raise TypeError(f"@app.authenticate takes an `async def` function; {function!r} is not.")
@@ -221,7 +224,7 @@ class App:
     def start(
         self, db: str | PathLike[str] | None = None, **settings: Any
     ) -> AbstractAsyncContextManager[RunningEngine]:
-        """The engine and a worker, in this process."""
+        """`async with app.start() as engine:` runs the engine and a worker in this process."""
         return self.running(settings_with(db, settings))
 
     async def check(
@@ -256,6 +259,7 @@ class App:
 
     @asynccontextmanager
     async def running(self, settings: Settings, *, work: bool = True) -> AsyncIterator[RunningEngine]:
+        """Like `start`, for ready-made settings. With `work=False`, the engine runs no tasks."""
         async with AsyncExitStack() as stack:
             resources = await stack.enter_async_context(self.open_resources())
             engine = await self.launch(settings, work=work, resources=resources)
@@ -265,12 +269,10 @@ class App:
     async def launch(
         self, settings: Settings, *, work: bool = True, clock: Clock | None = None, resources: Any = NO_LIFESPAN
     ) -> RunningEngine:
-        """An engine that the caller has to stop. The app's own transports win over those that settings name."""
-        transports = {transport.name: transport for transport in configured(settings)} | self.registry.transports
-        registry, notify = (
-            Registry(self.registry.agents, transports, self.registry.tools),
-            notifications.sender(settings),
-        )
+        """Starts an engine that the caller has to stop. The app's transports override the settings' of that name."""
+        configured = {transport.name: transport for transport in configured_transports(settings)}
+        registry = Registry(self.registry.agents, configured | self.registry.transports, self.registry.tools)
+        notify = notifications.sender(settings)
         token = opened.set(resources)
         try:
             return await RunningEngine.start(registry, settings, work=work, clock=clock, notify=notify)

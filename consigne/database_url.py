@@ -13,11 +13,11 @@ _HOST = r"(?:\[[^\]@/]+\]|[^\s@/?:,\[\]]*)(?::\d*)?"
 _AFTER_PASSWORD = re.compile(rf"(?P<hosts>{_HOST}(?:,{_HOST})*)(?P<path>/[^@?]*)?(?:\?(?P<query>.*))?")
 _NOT_A_PATH = re.compile(r"(.*\s)?(host|dbname|server|password)\s*=.*|[^/@:]+:.*@[^/@]+:\d+/.*", re.IGNORECASE)
 _TEXT_PARAMETERS = ("user", "password", "sslpassword", "host", "dbname", "application_name", "options")
-"""Their values can hold an `@`, which then does not end a password."""
+"""Query parameters whose value may hold an `@`, as in `?user=ada@example.com`. That `@` does not end a password."""
 
-_SWITCHES = {"true": True, "1": True, "yes": True, "on": True, "false": False, "0": False, "no": False, "off": False}
+_BOOLEANS = {"true": True, "1": True, "yes": True, "on": True, "false": False, "0": False, "no": False, "off": False}
 _KEEPALIVE_PARAMETERS = ("keepalives_idle", "keepalives_interval", "keepalives_count", "tcp_user_timeout")
-_ONLY_VALUES = {
+_IGNORABLE_VALUES = {
     "channel_binding": ("disable", "prefer"),
     "gssencmode": ("disable", "prefer"),
     "sslcertmode": ("allow",),
@@ -30,12 +30,12 @@ _ONLY_VALUES = {
     "sslcrldir": (),
     "sslidentity": (),
 }
-"""Parameters that the driver lacks, each with the values that ask for nothing more than it does anyway."""
-_WITHOUT_EFFECT = (
+"""Parameters that the driver cannot apply, each with the values that are safe to ignore. Any other is refused."""
+_IGNORED_PARAMETERS = (
     "client_encoding", "fallback_application_name", "load_balance_hosts", "sslcompression",
     "max_connection_lifetime", "max_idle_connection_lifetime", "pool_timeout", "socket_timeout", "supa", "workaround",
 )  # fmt: skip
-"""These parameters are ignored. They tune or label another client, and none affects security."""
+"""They tune or label another client, and none affects security."""
 
 
 class InvalidUrl(ValueError):
@@ -99,15 +99,15 @@ def _postgres(rest: str, *, jdbc: bool) -> PostgresUrl:
     if system_certificates:
         del parameters["sslrootcert"]
 
-    cache = _number(parameters, "statement_cache_size", "prepared_statement_cache_size")
-    pooled = _switch(parameters, "pgbouncer")
+    cache = _pop_number(parameters, "statement_cache_size", "prepared_statement_cache_size")
+    pooled = _pop_boolean(parameters, "pgbouncer")
     schema = parameters.pop("schema", parameters.pop("currentSchema", None))
     if schema and not (pooled and schema == "public"):  # PgBouncer refuses a search path.
         parameters["search_path"] = '"' + schema.replace('"', '""') + '"'
-    keepalive = {name: value for name in _KEEPALIVE_PARAMETERS if (value := _number(parameters, name))}
-    sends_keepalives = _switch(parameters, "keepalives") is not False
-    connect_seconds = _number(parameters, "connect_timeout")
-    connection_limit = _number(parameters, "connection_limit")
+    keepalive = {name: value for name in _KEEPALIVE_PARAMETERS if (value := _pop_number(parameters, name))}
+    sends_keepalives = _pop_boolean(parameters, "keepalives") is not False
+    connect_seconds = _pop_number(parameters, "connect_timeout")
+    connection_limit = _pop_number(parameters, "connection_limit")
 
     place = address["hosts"] + (address["path"] or "")
     login = ":".join(quote(unquote(part), safe="") for part in credentials.split(":", 1))
@@ -138,9 +138,9 @@ def _split_credentials(rest: str) -> tuple[str, re.Match[str]]:
 
 
 def _drop_unsupported(parameters: dict[str, str]) -> None:
-    for name in _WITHOUT_EFFECT:
+    for name in _IGNORED_PARAMETERS:
         parameters.pop(name, None)
-    for name, harmless in _ONLY_VALUES.items():
+    for name, harmless in _IGNORABLE_VALUES.items():
         if (value := parameters.pop(name, None)) is not None and value not in harmless:
             advice = f"It accepts {name}={' or '.join(harmless)}." if harmless else "Remove it."
             if name == "channel_binding":
@@ -154,8 +154,8 @@ def _normalise_tls(parameters: dict[str, str], *, jdbc: bool) -> None:
     asked = [parameters.pop("sslmode")] if "sslmode" in parameters else []
     if (ssl := parameters.pop("ssl", None)) is not None:
         on = "verify-full" if jdbc and not asked else "require"
-        asked.append({True: on, False: "disable", None: ssl}[_SWITCHES.get(ssl.lower())])
-    if _switch(parameters, "requiressl"):
+        asked.append({True: on, False: "disable", None: ssl}[_BOOLEANS.get(ssl.lower())])
+    if _pop_boolean(parameters, "requiressl"):
         asked.append("require")
     if parameters.pop("sslaccept", "accept_invalid_certs") != "accept_invalid_certs":
         parameters.setdefault("sslrootcert", "system")
@@ -171,17 +171,17 @@ def _normalise_tls(parameters: dict[str, str], *, jdbc: bool) -> None:
         parameters["sslmode"] = max(asked, key=modes.index)
 
 
-def _number(parameters: dict[str, str], *names: str) -> int | None:
-    """Takes a parameter out, under any of its names."""
+def _pop_number(parameters: dict[str, str], *names: str) -> int | None:
+    """Removes a parameter that may have any of those names, and returns its value."""
     values = [parameters.pop(name) for name in names if name in parameters]
     if values and not values[0].isdecimal():
         raise InvalidUrl(f"In the database URL, {names[0]} must be a whole number.")
     return int(values[0]) if values else None
 
 
-def _switch(parameters: dict[str, str], name: str) -> bool | None:
+def _pop_boolean(parameters: dict[str, str], name: str) -> bool | None:
     if (value := parameters.pop(name, None)) is None:
         return None
-    if value.lower() not in _SWITCHES:
+    if value.lower() not in _BOOLEANS:
         raise InvalidUrl(f"In the database URL, {name} must be true or false.")
-    return _SWITCHES[value.lower()]
+    return _BOOLEANS[value.lower()]

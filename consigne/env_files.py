@@ -15,7 +15,10 @@ class EnvFileError(ValueError):
 
 
 def read(path: Path) -> dict[str, str]:
-    """A faulty line that names one of our settings is an error. Any other is another program's, and only logged."""
+    """The file's variables.
+
+    A malformed line that mentions CONSIGNE_ is an error. Any other may be meant for another program, and is skipped.
+    """
     try:
         text = path.read_text("utf-8-sig")
     except UnicodeError:
@@ -24,6 +27,7 @@ def read(path: Path) -> dict[str, str]:
         raise EnvFileError(f"{path} cannot be read: {error.strerror}.") from None
     for name, value, (written, line), faulty in parse_stream(StringIO(text)):
         if (faulty or (name and value is None)) and PREFIX in written.upper():
+            # The parser gives the number of the first of the blank lines before the faulty one.
             line += written[: len(written) - len(written.lstrip())].count("\n")
             raise EnvFileError(f"Line {line} of {path} is not of the form NAME=value.")
     return {name: value for name, value in dotenv_values(stream=StringIO(text)).items() if value is not None}

@@ -20,15 +20,15 @@ from consigne.models.db.database import DatabaseError
 from consigne.models.values import UNFINISHED_STATES, CallState, DeliveryState, Role, TaskState, WaitKind
 
 SCRAPER = Viewer("metrics", Role.VIEWER)
-"""A token that reads the metrics and, owning no task, nothing else."""
+"""The viewer for a Prometheus scraper's token. It may read the metrics, and sees no task because it owns none."""
 
 _COMMIT_BUCKETS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)
 READ_SECONDS = 5
-_HOUR = 3_600_000_000
+_HOUR_MICROS = 3_600_000_000
 
 
 @dataclass(eq=False)
-class _Collected(Collector):
+class _StoredCounters(Collector):
     """Counters whose values come from the database. A `Counter` would claim to have been created at each scrape."""
 
     families: list[CounterMetricFamily]
@@ -87,6 +87,7 @@ class Metrics:
             online.labels(agent.name).set(live)
 
     async def _waits(self, registry: CollectorRegistry) -> None:
+        # Only an open wait has a place in the inbox.
         groups = await self._groups(lambda: Wait.filter(place__gt=""), "since", "kind")
         waits = _gauge(registry, "waits", "Open waits.", "kind")
         age = _gauge(registry, "wait_age_seconds", "How long the oldest has been open.", "kind")
@@ -105,7 +106,7 @@ class Metrics:
         _gauge(registry, "notifications", "Notifications that the receiver has yet to accept.").set(unsent)
 
     async def _attempts(self, registry: CollectorRegistry) -> None:
-        since = self._engine.clock.now() - _HOUR
+        since = self._engine.clock.now() - _HOUR_MICROS
         abandoned = await self._engine.db.query(lambda: Attempt.filter(abandoned_at__gt=since).count())
         _gauge(registry, "abandoned_attempts", "Attempts abandoned in the last hour.").set(abandoned)
 
@@ -134,12 +135,12 @@ class Metrics:
             if group.model is None:
                 seconds.add_metric([agent], group.seconds)
                 failures.add_metric([agent], group.failures)
-        registry.register(_Collected([tokens, cost, seconds, failures]))
+        registry.register(_StoredCounters([tokens, cost, seconds, failures]))
 
     async def _groups(
         self, rows: Callable[[], QuerySet[Any]], time: str, *columns: str
     ) -> dict[tuple[Any, ...], tuple[int, float]]:
-        """For each value of the columns, how many rows have it and the age of the oldest."""
+        """Groups the rows by the columns. Gives each group's count, and its oldest row's age in seconds, by `time`."""
         found: Iterable[Any] = await self._engine.db.query(
             lambda: (
                 rows().annotate(n=Count("id"), first=Min(time)).group_by(*columns).values_list("n", "first", *columns)

@@ -15,12 +15,12 @@ class NotificationSettings(BaseModel):
 
     @model_validator(mode="after")
     def _can_notify(self) -> Self:
-        sender(self)
+        sender(self)  # Building it checks its settings.
         return self
 
 
 def sender(settings: NotificationSettings) -> Notify | None:
-    """Raises `ValueError`, with no secret in it, if the webhook is wrongly set up."""
+    """What posts a notification, if set up. A wrong setting raises `ValueError`, with no secret in it."""
     if not (settings.notify_url or settings.notify_secret):
         return None
     if not (settings.notify_url and settings.notify_secret):

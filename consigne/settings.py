@@ -12,7 +12,7 @@ from consigne.engine.settings import EngineSettings
 from consigne.notifications import NotificationSettings
 from consigne.resolvers.settings import QuerySettings
 from consigne.sign_in_settings import SignInSettings
-from consigne.transports import remote
+from consigne.transports import remote_transports
 from consigne.transports.settings import TransportSettings
 
 _SERVICE_LINK = re.compile(r"(tcp|udp|sctp)://")
@@ -60,6 +60,7 @@ class Settings(BaseSettings, TransportSettings, EngineSettings, NotificationSett
     @field_validator("origins", mode="before")
     @classmethod
     def _as_browsers_send_them(cls, origins: str | Iterable[str]) -> tuple[str, ...]:
+        """Takes a list, or a text that lists them. `HTTPS://Example.com:443/` becomes `https://example.com`."""
         listed = re.findall(r"""[^\s,"'\[\]]+(?:\[[\w:]+\][:\d]*)?""", origins) if isinstance(origins, str) else origins
         cleaned = [re.sub(r"^(http://.*):80$|^(https://.*):443$", r"\1\2", o.lower().rstrip("/")) for o in listed]
         for origin in cleaned:
@@ -74,5 +75,5 @@ class Settings(BaseSettings, TransportSettings, EngineSettings, NotificationSett
 
     @model_validator(mode="after")
     def _with_transports_that_can_work(self) -> Self:
-        remote(self)
+        remote_transports(self)  # Building them checks their settings.
         return self

@@ -22,10 +22,10 @@ def on_first_signal(act: Callable[[int], object], *, second_kills: bool = False)
         if received == signal.SIGINT and _ctrl_c_actions:
             loop.call_soon_threadsafe(_ctrl_c_actions[-1])
         else:
-            step_aside(to_default=second_kills)
+            remove_handlers(to_default=second_kills)
             loop.call_soon_threadsafe(act, received)
 
-    def step_aside(*, to_default: bool) -> None:
+    def remove_handlers(*, to_default: bool) -> None:
         for number, handler in before.items():
             if signal.getsignal(number) is handle:
                 signal.signal(number, signal.SIG_DFL if to_default else handler)
@@ -37,7 +37,7 @@ def on_first_signal(act: Callable[[int], object], *, second_kills: bool = False)
     try:
         yield
     finally:
-        step_aside(to_default=False)
+        remove_handlers(to_default=False)
 
 
 @contextmanager

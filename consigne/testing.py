@@ -57,7 +57,7 @@ class TestEngine(Engine):
         self.commits = 0
         """Commits made since the engine first started."""
         self.crashed = False
-        """A crash set by `crash_at` has happened."""
+        """Whether the crash that `crash_at` set has happened."""
         self._folder = tempfile.TemporaryDirectory(prefix="consigne-")
         self._settings = _TestSettings(db=str(db or Path(self._folder.name, "consigne.db")), **settings)
         self._work = work
@@ -139,13 +139,13 @@ class TestEngine(Engine):
         await self._launch()
 
     async def crash(self) -> None:
-        """Dies, cancelling its async tools, and starts again with the clock moved past the leases that it held."""
+        """Kills the engine, which cancels its async tools. Then moves the clock past its leases, and starts it."""
         await self.running.kill()
         self.clock.offset += micros_of(self.settings.lease_seconds + 0.001)
         await self._launch()
 
     def crash_at(self, commit: int, moment: Moment = "after") -> None:
-        """Dies just before or just after the nth commit from now. An operation caught by it raises `Unavailable`."""
+        """Crashes just before or after the nth commit from now. An operation under way then raises `Unavailable`."""
         self._crash_at, self.crashed = (self.commits + commit, moment), False
 
     def _at_commit(self, moment: Moment) -> None:

@@ -12,7 +12,7 @@ from consigne.cli.chat_markdown import styled_lines
 from consigne.cli.target import Session
 from consigne.cli.terminal import Terminal
 from consigne.cli.text import inert, one_line
-from consigne.client.results import FileSummary, Task
+from consigne.client.results import Destination, FileSummary, Task
 from consigne.client.selections import Result
 
 
@@ -30,23 +30,18 @@ class _Amendment(Result):
     text: str
 
 
-class _Destination(Result):
-    transport: str
-    to: str | None
-
-
-class _Terms(Result):
-    """A contract without its deliverable."""
+class _Contract(Result):
+    """What `/replace` copies to the successor: all but the deliverable, which belongs to the old request."""
 
     sources: list[str] | None
     constraints: list[str]
     approvals: list[str]
-    deliver_to: list[_Destination]
+    deliver_to: list[Destination]
 
 
 class ChatTask(Task):
     priority: int
-    contract: _Terms
+    contract: _Contract
     amendments: list[_Amendment]
     last_attempt: _Attempt | None
     pause: _Pause | None

@@ -44,7 +44,7 @@ class MarkdownStream:
         """The text from the start of the last block."""
         self._shown: list[str] = []
         """The lines of `_text` that have been written."""
-        self._reachable = 0
+        self._rewritable = 0
         """How many of those end at the cursor, with no other output among them. Only they can be rewritten."""
         self._follows_a_block = False
 
@@ -63,22 +63,23 @@ class MarkdownStream:
 
     def make_way(self) -> str:
         """Erases the last line, which may be unfinished, so that other output can follow. `draw` writes it again."""
-        if not (self._reachable and self._shown):
+        if not (self._rewritable and self._shown):
             return self.end_line()
-        self._reachable = 0
+        self._rewritable = 0
         self._shown = self._shown[:-1]
         return _ERASE_FROM_LINE_START
 
     def end_line(self) -> str:
         """Leaves the lines as they are, and puts the cursor below them."""
-        reachable, self._reachable = self._reachable, 0
-        return "\n" if reachable else ""
+        rewritable, self._rewritable = self._rewritable, 0
+        return "\n" if rewritable else ""
 
     def _lines(self, text: str) -> list[str]:
         lines = styled_lines(text, self._console) if text.strip() else []
         return ["", *lines] if lines and self._follows_a_block else lines
 
     def _rewrite(self, lines: list[str]) -> str:
+        """The text and escape codes that turn the shown lines into `lines`, as far back as the cursor can go."""
         shown = self._shown
         if lines == shown:
             return ""
@@ -86,10 +87,10 @@ class MarkdownStream:
             (number for number, line in enumerate(shown) if lines[number : number + 1] != [line]), len(shown)
         )
         # After other output, a last line that has grown is written again in full, so that no word is missed.
-        reachable = min(self._reachable, len(shown), self._console.height - 1)
-        first = max(unchanged, len(shown) - max(reachable, 1))
+        rewritable = min(self._rewritable, len(shown), self._console.height - 1)
+        first = max(unchanged, len(shown) - max(rewritable, 1))
         replaced, new = len(shown) - first, "\n".join(lines[first:])
-        if not self._reachable:
+        if not self._rewritable:
             codes, replaced = new, 0
         elif not replaced:
             codes = f"\n{new}" if lines[first:] else ""
@@ -98,7 +99,7 @@ class MarkdownStream:
         else:
             codes = "\x1b[A" * (replaced - 1) + _ERASE_FROM_LINE_START + new
         self._shown = shown[:first] + (lines[first:] or [""] * bool(replaced))
-        self._reachable += len(self._shown) - first - replaced
+        self._rewritable += len(self._shown) - first - replaced
         return codes
 
 

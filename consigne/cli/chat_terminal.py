@@ -87,39 +87,39 @@ class ChatTerminal(Terminal):
         self._next_drawing, started = None, time.monotonic()
         if self._current_output:
             self._write(self._current_output.draw())
-        self._drawing_pause = 4 * (
-            time.monotonic() - started
-        )  # A long block is slow to draw, so it is drawn less often.
+        # A long block is slow to draw, so it is drawn less often.
+        self._drawing_pause = 4 * (time.monotonic() - started)
 
     async def read(self, prompt: str) -> str:
         if line := self._entered_line():
-            self._keep(line)
-        return _unless_command(await super().read(prompt))
+            self._queue_message(line)
+        return _text_or_raise_command(await super().read(prompt))
 
     async def next_message(self) -> str:
         """The oldest message that was typed while a task ran, or else a new one."""
         if not self._next_messages:
-            return _unless_command(await self._prompt("You:"))
+            return _text_or_raise_command(await self._prompt("You:"))
         self.say(f"You: {self._next_messages[0]}", bold=True)
         return self._next_messages.popleft()
 
     async def listen(self) -> NoReturn:
-        """Run it while a task is followed. It raises a command as soon as one is entered, and keeps any other line."""
+        """Reads the keyboard while a task is followed. Commands raise `ChatCommand`, and other lines are queued."""
         while True:
             await asyncio.sleep(_POLL_SECONDS)
             if line := self._entered_line():
-                self._keep(line)
+                self._queue_message(line)
 
     def report_unsent(self) -> None:
         for message in self._next_messages:
             self.warn(f"Not sent: {message}")
 
-    def _keep(self, line: str) -> None:
-        self._next_messages.append(_unless_command(line))
+    def _queue_message(self, line: str) -> None:
+        self._next_messages.append(_text_or_raise_command(line))
         self.say(f"“{one_line(self._next_messages[-1])}” will be sent after this task. Ctrl+C sends it now.", dim=True)
 
 
-def _unless_command(line: str) -> str:
+def _text_or_raise_command(line: str) -> str:
+    """`/status` raises `ChatCommand`, and `//status` is the text "/status"."""
     if command := _COMMAND.fullmatch(line):
         raise ChatCommand(command[1].lower(), command[2] or "")
     return line[1:] if line.startswith("//") else line

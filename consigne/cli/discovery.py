@@ -26,6 +26,7 @@ _RECORDS = Path(".consigne", "servers")
 class LocalServer(NamedTuple):
     url: str
     database: str
+    """The fingerprint of its database's URL."""
     token_file: str | None
     """None if CONSIGNE_TOKEN gave the server its token, which is then written nowhere."""
 
@@ -37,6 +38,7 @@ class LocalServer(NamedTuple):
 
 @contextlib.contextmanager
 def announced(url: str, settings: "Settings") -> Iterator[None]:
+    """Within the block, commands that run in this folder can find the server."""
     record = _RECORDS.resolve() / f"{os.getpid()}.json"
     server = LocalServer(url, _fingerprint(settings.db), None if settings.token else str(token_file(settings.db)))
     with contextlib.ExitStack() as stack:
@@ -79,7 +81,7 @@ def admin_token(settings: "Settings", *, db_given: bool) -> str:
 
 
 def _fingerprint(db: str) -> str:
-    """The same for each spelling of a SQLite file's path, and not the URL itself, which may hold a password."""
+    """A hash, because the URL may hold a password. Every spelling of one SQLite file's path has the same hash."""
     return hashlib.sha256(os.fsencode(sqlite_file(db) or db.strip())).hexdigest()
 
 

@@ -35,7 +35,7 @@ def enum_names(option: str, values: list[str], allowed: tuple[str, ...]) -> list
 
 
 def moment(option: str, text: str) -> datetime:
-    """A time that names no zone is local."""
+    """The time that an age such as `2h`, or an ISO date or time, stands for. A time with no zone is local."""
     try:
         if age := _AGE.fullmatch(text.strip().lower()):
             return datetime.now(UTC) - timedelta(**{_UNITS[age[2][0]]: float(age[1])})
@@ -53,9 +53,9 @@ def _conditions(
     labels: Annotated[
         list[str] | None, Option("--label", metavar="LABEL", help="With this label. Repeatable: all must match.")
     ] = None,
-    search: Annotated[str | None, Option(metavar="WORDS", help="All these, in the title or the request.")] = None,
+    search: Annotated[str | None, Option(metavar="WORDS", help="All these words, in the title or request.")] = None,
     agent: Annotated[str | None, Option(metavar="NAME", help="Only this agent's.")] = None,
-    version: Annotated[str | None, Option("--version", metavar="VERSION", help="On this version of it.")] = None,
+    version: Annotated[str | None, Option("--version", metavar="VERSION", help="On this agent version.")] = None,
     owner: Annotated[str | None, Option(metavar="SUBJECT", help="Only this owner's.")] = None,
     failure_code: Annotated[str | None, Option(metavar="CODE", help="Failed with it, such as AGENT_ERROR.")] = None,
     since: Annotated[str | None, Option(metavar="TIME", help=f"Created then or later. {_TIME}")] = None,

@@ -10,9 +10,9 @@ from consigne.cli.target import Session
 from consigne.client import Client, events
 from consigne.client.results import DeliveryStatus, Task, Wait
 
-_STATES = {"PAUSED": "Paused.", "STOPPING": "Stopping."}
-_DELIVERY_PATIENCE = timedelta(seconds=30)
-"""The command ends without a delivery whose next try is further off."""
+_STATE_MESSAGES = {"PAUSED": "Paused.", "STOPPING": "Stopping."}
+_LONGEST_DELIVERY_WAIT = timedelta(seconds=30)
+"""The command does not wait for a delivery whose next try is further off than this."""
 
 
 async def fetch_task(client: Client, task_id: str) -> Task:
@@ -24,7 +24,7 @@ async def fetch_task(client: Client, task_id: str) -> Task:
 def _is_long_delayed(delivery: DeliveryStatus) -> bool:
     if delivery.next_try_at is None:
         return delivery.error is not None  # No worker has its transport.
-    return delivery.next_try_at > datetime.now(UTC) + _DELIVERY_PATIENCE
+    return delivery.next_try_at > datetime.now(UTC) + _LONGEST_DELIVERY_WAIT
 
 
 class Follower:
@@ -45,7 +45,7 @@ class Follower:
     async def follow(self) -> Task:
         """The task once it is finished, or once it needs a reply that nobody is left to give.
 
-        If it is cancelled, another call goes on from the same event, and asks the open questions again.
+        If this call is cancelled, the next one goes on from the same event, and asks the open questions again.
         """
         jobs = [asyncio.create_task(job()) for job in (self._read_events, self._ask, self._watch_deliveries)]
         try:
@@ -92,8 +92,8 @@ class Follower:
                     self._run_of_output[event.output_id] = event.run
                     say("      That text was cut short, and starts again.", dim=True)
                 self._terminal.stream(event)
-            case events.StateChanged() if event.task.id == self._task_id and event.state in _STATES:
-                say(f"      {_STATES[event.state]}", fg="yellow")
+            case events.StateChanged() if event.task.id == self._task_id and event.state in _STATE_MESSAGES:
+                say(f"      {_STATE_MESSAGES[event.state]}", fg="yellow")
             case events.TaskDelegated():
                 delegation = event.delegation
                 say(f"      Asked {delegation.delegate.name}: {delegation.contribution}", dim=True)
@@ -122,6 +122,7 @@ class Follower:
             self._terminal.say(f"      {prompts.explanation(wait)}", fg="yellow")
 
     async def _ask(self) -> Task:
+        """Prompts for each wait in turn. Returns only if the input has ended and no server could take a reply."""
         while True:
             wait = await self._to_ask.get()
             try:

@@ -22,8 +22,7 @@ def retry(
     task_ids: TaskIds = None,
     *,
     from_call: Annotated[
-        str | None,
-        Option(metavar="CALL", help="Redo from this call, or this tool's first."),
+        str | None, Option(metavar="CALL", help="Redo from this call: its id, or a tool's name for its first call.")
     ] = None,
     reread: Annotated[str | None, Option(metavar="TOOL", help="Read this READ tool's results again.")] = None,
     conditions: Conditions,

@@ -46,19 +46,19 @@ async def _answer(client: Client, terminal: Terminal, wait: QuestionWait) -> Non
     if wait.choices:
         answer = await choose(terminal, wait.choices)
     else:
-        answer = await _value(terminal, "Answer", wait.answer_schema or {"type": "string"})
+        answer = await _ask_for_value(terminal, "Answer", wait.answer_schema or {"type": "string"})
     await client.answer_question(wait.id, answer)
 
 
 async def _decide(client: Client, terminal: Terminal, wait: ApprovalWait) -> None:
     terminal.say(f"? {wait.reason}", fg="yellow", bold=True)
-    for line in _at_stake(wait):
+    for line in _approval_details(wait):
         terminal.say(f"  {line}")
     if wait.accepts_same_as:
-        answer, earlier = await _new_or_same(terminal, wait.unreached_calls)
+        answer, earlier = await _ask_new_or_same(terminal, wait.unreached_calls)
         approve = answer != "REFUSE"
     else:
-        approve, earlier = await _yes(terminal, "Approve?"), None
+        approve, earlier = await _ask_yes_or_no(terminal, "Approve?"), None
     note = None if approve else await terminal.read("Why not? (optional)") or None
     await client.decide_approval(wait.id, approve, note, same_as=earlier.id if earlier else None)
 
@@ -68,22 +68,22 @@ async def _verify(client: Client, terminal: Terminal, wait: VerificationWait) ->
     terminal.say(f"? {wait.reason}", fg="yellow", bold=True)
     for line in filter(None, (describe_call(call), call.error, wait.finding)):
         terminal.say(f"  {line}")
-    if not await _yes(terminal, "Did it happen? If not, it may run again."):
+    if not await _ask_yes_or_no(terminal, "Did it happen? If not, it may run again."):
         await client.verify_call(call.id, "DID_NOT_HAPPEN")
         return
     schema = call.result_schema
     returns = schema is not None and schema.get("type") != "null"
-    result = await _value(terminal, "Its result", schema) if returns else None
+    result = await _ask_for_value(terminal, "Its result", schema) if returns else None
     held_call = None
     if wait.held_call:
         terminal.say(f"? The agent has since asked for {describe_call(wait.held_call)}", fg="yellow", bold=True)
-        answer, _ = await _new_or_same(terminal, [call])
+        answer, _ = await _ask_new_or_same(terminal, [call])
         held_call = {"wait_id": wait.id, "answer": answer}
     await client.verify_call(call.id, "HAPPENED", result, held_call=held_call)
 
 
-async def _new_or_same(terminal: Terminal, earlier_calls: Sequence[Call]) -> tuple[str, Call | None]:
-    """The answer about a call that may repeat an earlier one, and that one if it is the same action."""
+async def _ask_new_or_same(terminal: Terminal, earlier_calls: Sequence[Call]) -> tuple[str, Call | None]:
+    """Asks whether a call repeats an earlier one. Returns the answer and, for SAME_ACTION, that earlier call."""
     answers: dict[str, tuple[str, Call | None]] = {"It is a new action: run it": ("NEW_ACTION", None)}
     for number, call in enumerate(earlier_calls, 1):
         which = f"earlier call {number}" if earlier_calls[1:] else "the earlier call"
@@ -92,7 +92,7 @@ async def _new_or_same(terminal: Terminal, earlier_calls: Sequence[Call]) -> tup
     return answers[await choose(terminal, list(answers))]
 
 
-def _at_stake(wait: ApprovalWait) -> Iterator[str]:
+def _approval_details(wait: ApprovalWait) -> Iterator[str]:
     earlier = wait.unreached_calls
     for number, call in enumerate(earlier, 1):
         made = "Already made" if call.state == "SUCCEEDED" else "Perhaps already made"
@@ -137,17 +137,17 @@ async def choose(terminal: Terminal, choices: list[str]) -> str:
             return spellings[line.casefold()]
 
 
-async def _yes(terminal: Terminal, prompt: str) -> bool:
+async def _ask_yes_or_no(terminal: Terminal, prompt: str) -> bool:
     while (line := (await terminal.read(f"{prompt} (y/n)")).casefold()) not in ("y", "yes", "n", "no"):
         pass
     return line.startswith("y")
 
 
-async def _value(terminal: Terminal, prompt: str, schema: Json) -> Any:
-    """A line as the schema's type: as it is for a string, and otherwise as JSON if it is that."""
+async def _ask_for_value(terminal: Terminal, prompt: str, schema: Json) -> Any:
+    """Reads a value for the schema. A line that is not JSON, or that is meant to be a string, is taken as text."""
     kind = schema.get("type")
     if kind == "boolean":
-        return await _yes(terminal, prompt)
+        return await _ask_yes_or_no(terminal, prompt)
     if schema.keys() - {"type", "title"} or kind in ("object", "array"):
         terminal.say(f"  JSON schema: {json.dumps(schema, ensure_ascii=False)}", dim=True)
     while not (line := await terminal.read(f"{prompt}:" if kind == "string" else f"{prompt} ({kind or 'JSON'}):")):

@@ -95,7 +95,7 @@ def _workers(work: bool, processes: int | None) -> str:
 
 
 def run_loop(main: Coroutine[Any, Any, None]) -> None:
-    # Left alone, the cycle collector takes a third of a busy process's time, searching modules and work under way.
+    # With Python's defaults, a busy process spends a third of its time searching live objects for garbage.
     gc.freeze()
     gc.set_threshold(*COLLECTOR_THRESHOLDS)
     try:

@@ -42,7 +42,8 @@ class Target:
     ) -> Exit:
         """Runs the command until it returns or is interrupted. The client's errors become `CommandError`.
 
-        An engine in this process runs tasks only if it is to `work`, and makes a SQLite file only if it is to `create`.
+        `work` and `create` apply to an engine in this process: whether it runs tasks, and whether it may create its
+        SQLite file.
         """
 
         async def connected() -> Exit:
@@ -127,7 +128,8 @@ class Target:
         if path and not create and not path.exists():
             raise CommandError(f"No server runs in this folder, and there is no database at {path}. Try --url or --db.")
         logs.configure(settings, quiet=True)
-        app, terminal = self.setup.load_app() if work or create else App(), Terminal()
+        app = self.setup.load_app() if work or create else App()
+        terminal = Terminal()
         async with private_server(
             app, settings, work=work, retry_for=_RETRY_SECONDS, on_outage=terminal.warn
         ) as client:

@@ -16,17 +16,17 @@ from consigne.cli.serve import run_loop
 from consigne.cli.worker_link import Link, announce_commits
 from consigne.settings import Settings
 
-STUCK = 70
+_EXIT_BLOCKED = 70
 """The exit code after a blocked event loop has cost the process its leases."""
 
 
 def main() -> None:
     # The parent writes its options to our standard input, and then keeps that pipe open for as long as it lives.
-    lifeline = os.fdopen(os.dup(0), "rb")
+    parent_pipe = os.fdopen(os.dup(0), "rb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    setup, settings, descriptor = pickle.load(lifeline)
+    setup, settings, descriptor = pickle.load(parent_pipe)
     os.set_inheritable(descriptor, False)
-    threading.Thread(target=_exit_at_end_of, args=(lifeline.fileno(),), daemon=True, name="consigne parent").start()
+    threading.Thread(target=_exit_at_end_of, args=(parent_pipe.fileno(),), daemon=True, name="consigne parent").start()
     logs.configure(settings)
     try:
         run_loop(_work(setup.load_app(), settings, socket.socket(fileno=descriptor)))
@@ -34,22 +34,22 @@ def main() -> None:
         sys.exit(str(error))
 
 
-def _exit_at_end_of(lifeline: int) -> None:
-    """In a thread, so that it works while the event loop is blocked."""
-    os.read(lifeline, 1)
+def _exit_at_end_of(parent_pipe: int) -> None:
+    """Ends this process when the parent dies. It runs in a thread, so it works while the event loop is blocked."""
+    os.read(parent_pipe, 1)
     os._exit(1)
 
 
 async def _work(app: App, settings: Settings, end: socket.socket) -> None:
     signalled, link = asyncio.Event(), await Link.over(end)
-    # A service manager may signal us as well as the parent, which does too. So a second signal changes nothing.
+    # Both a service manager and the parent may signal this process, so a second signal must not kill it.
     for number in (signal.SIGINT, signal.SIGTERM):
         asyncio.get_running_loop().add_signal_handler(number, signalled.set)
     async with app.running(settings) as engine:
         store, supervisor = engine.store, engine.supervisor
         # The parent abandons attempts by this name. Containers can share both a host name and a process id.
         store.name = f"{socket.gethostname()}/{store.committer.process.id[-8:]}:{os.getpid()}"
-        engine.lease_keeper.gave_up = partial(os._exit, STUCK)
+        engine.lease_keeper.gave_up = partial(os._exit, _EXIT_BLOCKED)
         supervisor.listeners.append(lambda: link.send("failing", sorted(supervisor.failing)))
         announce_commits(store, partial(link.send, "notices"))
 

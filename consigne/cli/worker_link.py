@@ -26,7 +26,7 @@ class Link:
         return cls(*await asyncio.open_unix_connection(sock=end, limit=_LONGEST_LINE))
 
     def send(self, kind: Kind, words: list[str]) -> None:
-        """Drops notices for a process that is not reading them. Its poll covers those."""
+        """Drops notices if the other process has stopped reading. It finds those changes by polling instead."""
         if self._writer.is_closing():
             return
         if kind != "notices" or self._writer.transport.get_write_buffer_size() <= _BACKLOG_BYTES:
@@ -43,7 +43,7 @@ class Link:
 
 
 def announce_commits(store: Store, send: Callable[[list[str]], None]) -> None:
-    """SQLite cannot notify other processes, which would otherwise learn of a commit only at their next poll."""
+    """On SQLite, which has no NOTIFY, sends each commit's notices so that others need not wait for a poll."""
 
     def committed(commit: Commit) -> None:
         if notices := notices_of(commit):

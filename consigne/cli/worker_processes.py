@@ -40,7 +40,7 @@ class WorkerProcesses:
     @asynccontextmanager
     async def running(self, engine: RunningEngine) -> AsyncIterator[None]:
         """Enters once every worker is ready, and leaves once every worker has ended."""
-        announce_commits(engine.store, self._pass_on)
+        announce_commits(engine.store, self._forward_notices)
         self._first_starts = {name: asyncio.get_running_loop().create_future() for name in self._names}
         loops = [engine.supervisor.start(name, partial(self._keep_running, engine, name)) for name in self._names]
         try:
@@ -64,7 +64,7 @@ class WorkerProcesses:
             with suppress(ProcessLookupError):
                 process.send_signal(number)
 
-    def _pass_on(self, notices: list[str], sender: Link | None = None) -> None:
+    def _forward_notices(self, notices: list[str], sender: Link | None = None) -> None:
         for link in self._links.values():
             if link is not sender:
                 link.send("notices", notices)
@@ -107,11 +107,11 @@ class WorkerProcesses:
             process.stdin.close()
             del self._processes[name]
             self._links.pop(name, None)
-            self._report(engine, name, [])
+            self._report_failing(engine, name, [])
         ending = f"signal {-code} ({signal.strsignal(-code)})" if code < 0 else f"exit code {code}"
         if identity and code:
             worker, process_id = identity
-            await _take_back(engine, worker, process_id, f"Its worker process ended with {ending}.")
+            await _abandon_attempts(engine, worker, process_id, f"Its worker process ended with {ending}.")
         if self._stopping:
             return
         if not identity:
@@ -122,9 +122,9 @@ class WorkerProcesses:
         async for kind, words in link.messages():
             if kind == "notices":
                 engine.store.hear(words)
-                self._pass_on(words, link)
+                self._forward_notices(words, link)
             elif kind == "failing":
-                self._report(engine, name, words)
+                self._report_failing(engine, name, words)
             else:
                 identity += words
                 self._links[name] = link
@@ -132,14 +132,14 @@ class WorkerProcesses:
                 if not self._first_starts[name].done():
                     self._first_starts[name].set_result(True)
 
-    def _report(self, engine: RunningEngine, name: str, loops: list[str]) -> None:
+    def _report_failing(self, engine: RunningEngine, name: str, loops: list[str]) -> None:
         """Shows a worker's failing loops among the parent's own."""
         failing = {f"{name}: {loop}" for loop in loops}
         for loop in failing | {loop for loop in engine.supervisor.failing if loop.startswith(f"{name}: ")}:
             engine.supervisor.report(loop, failing=loop in failing)
 
 
-async def _take_back(engine: RunningEngine, worker: str, process_id: str, reason: str) -> None:
+async def _abandon_attempts(engine: RunningEngine, worker: str, process_id: str, reason: str) -> None:
     """The process is known to be dead, so its tasks need not wait for their leases to expire."""
     store = engine.store
     with suppress(DatabaseError):  # If this fails, they go on once their leases expire.

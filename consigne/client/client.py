@@ -362,18 +362,18 @@ class Client(ReadMethods):
         return dict(api_input(task))
 
     async def _start(self, mutation: str, key: str | None = None, /, **arguments: Any) -> TaskHandle:
-        """For a mutation that makes a task."""
+        """Sends a mutation that creates a task, and returns that task's handle."""
         payload = await self._mutate(mutation, f"task {selection(Reference)}", key, **arguments)
         return self.handle(_required(payload, "task")["id"])
 
     async def _change(self, mutation: str, result: type[R], key: str | None = None, /, **arguments: Any) -> R:
-        """For a mutation whose payload has a field named after `result`, such as `goal` for `Goal`."""
+        """Sends a mutation, and returns the payload's field named after `result`, such as `goal` for `Goal`."""
         field = result.__name__.lower()
         payload = await self._mutate(mutation, f"{field} {selection(result)}", key, **arguments)
         return result.model_validate(_required(payload, field))
 
     async def _change_maybe_hidden(self, mutation: str, key: str | None, /, **arguments: Any) -> Task | None:
-        """For a mutation on a task that the viewer may be allowed to act on without seeing it."""
+        """Sends a mutation, and returns its task, or None if the token may act on the task but not see it."""
         task = (await self._mutate(mutation, f"task {selection(Task)}", key, **arguments))["task"]
         return None if task is None else Task.model_validate(task)
 

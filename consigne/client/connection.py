@@ -28,7 +28,7 @@ log = logging.getLogger("consigne.client")
 SMALL_REQUEST = 32 << 10
 """The most characters that a mutation may have to go by WebSocket.
 
-The server closes a socket, with all its subscriptions, when a message is over its limit. This is below any such limit.
+A message over the server's limit closes the socket, with all its subscriptions. This is far below the default limit.
 """
 CLOSED = "This client is closed."
 _REQUESTS_AT_ONCE = 16
@@ -126,7 +126,7 @@ class Connection:
             await self._http.aclose()
 
     async def retrying(self, attempt: Callable[[], Awaitable[T]]) -> T:
-        """Only for what is safe to repeat."""
+        """Calls `attempt` again while the server is away, so it has to be safe to repeat."""
         outage = Outage(self)
         while True:
             try:

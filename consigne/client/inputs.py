@@ -125,7 +125,10 @@ def _refuse_bytes(data: bytes) -> NoReturn:
 
 
 def _checked_dump(model: BaseModel) -> Any:
-    """The server validates the JSON again, so a validator that converts euros to cents would convert twice."""
+    """The model as JSON data. Raises `ValueError` unless validating that data gives an equal model.
+
+    The server validates it again, so a validator that converts euros to cents would otherwise convert twice.
+    """
     dumped = model.model_dump(by_alias=True, round_trip=True)
     for write_bytes in (bytes.decode, lambda data: base64.urlsafe_b64encode(data).decode(), bytes.hex):
         with suppress(ValidationError, UnicodeDecodeError):

@@ -32,7 +32,7 @@ class Socket:
     """A slow reader neither holds up the other subscriptions nor fills the memory: it gets `FellBehind`."""
 
     def __init__(self, connection: ClientConnection) -> None:
-        """The server has already accepted the connection's token."""
+        """Takes a connection whose token the server has already accepted."""
         self._connection = connection
         self._ids = map(str, itertools.count())
         self._inboxes: dict[str, _Inbox] = {}

@@ -14,14 +14,14 @@ from consigne.transports.folders import folder
 from consigne.transports.settings import TransportSettings
 
 
-def configured(settings: TransportSettings) -> list[TransportDefinition]:
+def configured_transports(settings: TransportSettings) -> list[TransportDefinition]:
     """The outbox, and the transports that the settings name."""
     home = sqlite_file.parent if (sqlite_file := sqlite_path(settings.db)) else Path(".consigne")
-    return [folder(settings.outbox or home / "outbox", name="outbox"), *remote(settings)]
+    return [folder(settings.outbox or home / "outbox", name="outbox"), *remote_transports(settings)]
 
 
-def remote(settings: TransportSettings) -> list[TransportDefinition]:
-    """Raises `ValueError`, with no secret in it, if the webhook or e-mail is badly set up."""
+def remote_transports(settings: TransportSettings) -> list[TransportDefinition]:
+    """The webhook and e-mail transports, if set up. A wrong setting raises `ValueError`, with no secret in it."""
     transports = []
     if settings.webhook_url or settings.webhook_secret:
         from consigne.transports.webhooks import webhook

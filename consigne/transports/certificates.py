@@ -4,7 +4,7 @@ import ssl
 
 
 def is_untrusted(error: BaseException | None) -> bool:
-    """Another try would fail in the same way. Clients wrap the TLS error in their own, so this looks at the causes."""
+    """Whether the error or one of its causes is a failed certificate check. Another try would then fail too."""
     while error is not None and not isinstance(error, ssl.SSLCertVerificationError):
         error = error.__cause__ or error.__context__
     return error is not None

@@ -80,7 +80,7 @@ def email(
         with closing(client):
             await _open_envelope(client, author, recipient, file)
             message = await asyncio.to_thread(_compose, author, recipient, message_id, file, await file.read())
-            return f"{message_id}: {await _hand_over(client, message)}"
+            return f"{message_id}: {await _send_data(client, message)}"
 
     return TransportDefinition(name, send, recipients=patterns, needs_recipient=True)
 
@@ -116,7 +116,7 @@ def _compose(author: Address, recipient: Address, message_id: str, file: File, c
 
 
 async def _open_envelope(client: aiosmtplib.SMTP, author: Address, recipient: Address, file: File) -> None:
-    """Everything that comes before the message itself, so that any failure here means that nothing was sent."""
+    """Connects, and sends MAIL FROM and RCPT TO. Any failure here means that no message was sent."""
     international = _is_international(author, recipient)
     try:
         await client.connect()
@@ -134,7 +134,7 @@ async def _open_envelope(client: aiosmtplib.SMTP, author: Address, recipient: Ad
         raise Rejected(f"The mail server took no message: {_cause(error)}", _retry_after(error)) from None
 
 
-async def _hand_over(client: aiosmtplib.SMTP, message: bytes) -> str:
+async def _send_data(client: aiosmtplib.SMTP, message: bytes) -> str:
     try:
         reply = await client.data(message)
     except (aiosmtplib.SMTPException, OSError) as error:

@@ -37,6 +37,6 @@ def test_printed_settings_hide_the_secrets():
 
 def test_a_start_with_only_the_outbox_imports_no_network_client():
     code = """import sys, consigne.app
-consigne.app.configured(consigne.app.Settings())
+consigne.app.configured_transports(consigne.app.Settings())
 assert not {"httpx", "aiosmtplib"} & sys.modules.keys()"""
     assert subprocess.run([sys.executable, "-c", code], env=environment(), timeout=60).returncode == 0
