@@ -30,7 +30,7 @@ from pydantic.json_schema import GenerateJsonSchema
 from pydantic_core import SchemaValidator, from_json, to_jsonable_python
 
 from consigne.engine.values import conversion
-from consigne.engine.values.comparison import compare, mark_unset
+from consigne.engine.values.comparison import SECRETS, compare, mark_unset
 from consigne.engine.values.errors import FieldError
 from consigne.engine.values.snapshot import SCALARS, Restorer, Snapshot
 from consigne.models import ids
@@ -350,31 +350,38 @@ def mended(value: Any, depth: int = 0) -> Any:
     return value.model_copy(update=changes) if isinstance(value, BaseModel) else dataclasses.replace(value, **changes)
 
 
-def fingerprint(*parts: Any) -> str:
-    """The same for equal values in every process, whatever the order of their keys and sets."""
-    return ids.digest(_to_json(_canonical(parts)))
+def fingerprint(*parts: Any, with_secrets: bool = False) -> str:
+    """The same for equal values in every process, whatever the order of their keys and sets.
+
+    All secrets count as equal, unless `with_secrets` is set. Such a fingerprint must never be shown.
+    """
+    return ids.digest(_to_json(_canonical(parts, with_secrets)))
 
 
-def _canonical(value: Any) -> Any:
+def _canonical(value: Any, with_secrets: bool) -> Any:
     """Journals hold digests of this form, so it can never change."""
     if (kind := type(value)) in SCALARS:
         return value
     if isinstance(value, _SEQUENCES):
-        return [item if type(item) in SCALARS else _canonical(item) for item in value]
+        return [item if type(item) in SCALARS else _canonical(item, with_secrets) for item in value]
     if kind is dict or isinstance(value, Mapping):
-        pairs = [[str(key), item if type(item) in SCALARS else _canonical(item)] for key, item in value.items()]
+        pairs = [
+            [str(key), item if type(item) in SCALARS else _canonical(item, with_secrets)] for key, item in value.items()
+        ]
         pairs.sort(key=_FIRST)
         return {"": pairs}
     if isinstance(value, Set):
-        return sorted(json.dumps(_canonical(item)) for item in value)
+        return sorted(json.dumps(_canonical(item, with_secrets)) for item in value)
     if isinstance(value, BaseModel):
         try:
             fields = dict(value)
         except (TypeError, ValueError):  # It iterates over something else, or has a field named `keys`.
             fields = dict(BaseModel.__iter__(value))
-        return _canonical(fields)
+        return _canonical(fields, with_secrets)
     if dataclasses.is_dataclass(value):
-        return _canonical({name: getattr(value, name) for name in _field_names(cast(Hashable, kind))})
+        return _canonical({name: getattr(value, name) for name in _field_names(cast(Hashable, kind))}, with_secrets)
+    if with_secrets and isinstance(value, SECRETS):
+        return _canonical(value.get_secret_value(), with_secrets)
     return to_jsonable_python(value, bytes_mode="base64", serialize_unknown=True)
 
 

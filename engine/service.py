@@ -19,7 +19,7 @@ from consigne.engine.catalog import online_agents
 from consigne.engine.clock import Duration, seconds_of
 from consigne.engine.conversations import Conversations
 from consigne.engine.errors import Refusal, invalid, not_found
-from consigne.engine.input import validation
+from consigne.engine.input import secrets, validation
 from consigne.engine.input.filters import TaskFilter
 from consigne.engine.input.id_checks import expect_id
 from consigne.engine.input.types import (
@@ -239,7 +239,11 @@ class Engine:
         """A SIGNALLER may signal a task that it may not see: do not show it the result."""
         value = validation.value(payload, "payload", self.settings, typed=True)
         name = validation.short_text(name, "name")
-        return await self.store.write(expect_id(id, "task"), signals.send, viewer, id, name, value, idempotency_key)
+        keyed = None
+        if idempotency_key is not None:  # The payload counts as its JSON, unless that masks a secret.
+            as_sent = payload if secrets.was_sent_with_secrets(value) else encoding.loads(value)
+            keyed = validation.keyed(idempotency_key, id, name, as_sent)
+        return await self.store.write(expect_id(id, "task"), signals.send, viewer, id, name, value, keyed)
 
     async def delete_task(self, id: str, *, viewer: Viewer = ADMIN) -> str:
         return await self.store.write(expect_id(id, "task"), deletion.delete, viewer, id)

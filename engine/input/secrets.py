@@ -43,6 +43,11 @@ def revealed(encoded: str | None) -> Any:
     return details["sent"] if details.get("has_secrets") else encoding.loads(details.get("unmasked", json_text))
 
 
+def was_sent_with_secrets(encoded: str) -> bool:
+    """Whether Python code gave a value with secrets, which the stored JSON masks."""
+    return bool((encoding.split(encoded)[1] or {}).get("has_secrets"))
+
+
 def _has_secrets(schema: str) -> bool:
     return '"writeOnly":true' in schema
 

@@ -149,7 +149,9 @@ def amendment(
 
 
 def keyed(key: str | None, *input: Any) -> Keyed | None:
-    return None if key is None else Keyed(short_text(key, "idempotencyKey"), encoding.fingerprint(*input))
+    if key is None:
+        return None
+    return Keyed(short_text(key, "idempotencyKey"), encoding.fingerprint(*input, with_secrets=True))
 
 
 def _by_content(given: tuple[FileDraft, ...], upload_checksums: Mapping[str, str | None]) -> list[FileDraft]:

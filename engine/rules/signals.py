@@ -1,11 +1,11 @@
 """Signals: each is kept until a wait consumes it, once and in order."""
 
-from consigne.engine import encoding
 from consigne.engine.auth.permissions import Permission
 from consigne.engine.auth.viewer import Viewer
 from consigne.engine.claims import Lease
 from consigne.engine.errors import not_found
-from consigne.engine.input import schemas, secrets, validation
+from consigne.engine.input import schemas, secrets
+from consigne.engine.input.validation import Keyed
 from consigne.engine.rules import idempotency, states, waits
 from consigne.engine.rules.leases import prove, prove_uninterrupted
 from consigne.engine.storage.transaction import Transaction
@@ -18,11 +18,10 @@ def _channel(task_id: str, name: str) -> str:
     return f"{task_id}:{ids.digest(name)}"
 
 
-def send(tx: Transaction, viewer: Viewer, id: str, name: str, payload: str, key: str | None) -> Task:
+def send(tx: Transaction, viewer: Viewer, id: str, name: str, payload: str, keyed: Keyed | None) -> Task:
     if (task := tx.get(Task, id)) is None:
         raise not_found("task")
     viewer.must(Permission.SIGNAL, task)
-    keyed = validation.keyed(key, id, name, encoding.loads(payload))
     if idempotency.earlier(tx, viewer, "signal", keyed):
         return task
     states.must_be_unfinished(task)

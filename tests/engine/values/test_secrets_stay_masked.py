@@ -7,7 +7,7 @@ import httpx
 import pytest
 from pydantic import AliasChoices, BaseModel, Field, Secret, SecretStr
 
-from consigne import App, Context, Effect, EffectUnknown, NewGoal, Outcome, Rejected
+from consigne import App, Context, Effect, EffectUnknown, NewGoal, NewTask, Outcome, Rejected
 from consigne.engine.errors import Refusal
 from consigne.models.values import Verdict
 from consigne.testing import TestEngine
@@ -216,3 +216,25 @@ async def test_a_mask_in_a_signal_that_came_early_does_not_pass_for_the_secret(a
     await engine.signal_task(task.id, "logins", [{"password": "hunter2"}, {"password": "**********"}])
     await engine.reply(*await engine.waits(task.id), "Yes")
     assert (await engine.outcome(task.id)).summary == "Refused"
+
+
+async def test_a_key_that_comes_again_with_another_secret_is_a_conflict(app, start):
+    @app.agent()
+    async def keeper(ctx: Context[Login]) -> str:
+        return await ctx.ask("Go on?")
+
+    engine = await start()
+
+    def create(password):
+        return engine.create_task(NewTask("keeper", "Keep", input=Login(password=password), idempotency_key="first"))
+
+    task = await create("hunter2")
+
+    def signal(password):
+        return engine.signal_task(task.id, "login", Login(password=password), idempotency_key="second")
+
+    await signal("hunter2")
+    for send in (create, signal):
+        assert (await send("hunter2")).id == task.id
+        with pytest.raises(Refusal, match="already used with other input"):
+            await send("hunter3")
