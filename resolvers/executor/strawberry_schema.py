@@ -69,7 +69,7 @@ class _NoContext:
 class Schema(strawberry.Schema):
     def __init__(self, *, extensions: Sequence[Any] = (), **options: Any) -> None:
         super().__init__(extensions=[*extensions, _Limits], execution_context_class=_Executor, **options)
-        call_resolvers_directly(self._schema)
+        call_resolvers_directly(self)
         read_on_demand(self._schema)
         build_inputs_from_tables(self._schema)
         assert self._schema.subscription_type
