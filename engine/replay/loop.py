@@ -13,7 +13,7 @@ import inspect
 import logging
 import math
 import sys
-from asyncio import _get_running_loop, _set_running_loop
+from asyncio import _set_running_loop
 from collections import deque
 from collections.abc import AsyncGenerator, Callable, Coroutine
 from contextlib import suppress
@@ -21,6 +21,7 @@ from contextvars import Context
 from enum import IntEnum, auto
 from functools import partial
 from itertools import count
+from threading import get_ident
 from time import monotonic
 from typing import Any, NoReturn, TypeVar
 
@@ -77,6 +78,7 @@ class RunLoop(asyncio.AbstractEventLoop):
         """The first rule of replay that was broken. It fails the task even if agent code caught it."""
         self.unsaved: asyncio.Future[None] | None = None
         """Set while agent code has a result whose commit is still under way. It is cancelled if that commit fails."""
+        self._host_thread = get_ident()
         self._pace = pace
         self._on_rest = on_rest
         self._now = 0.0
@@ -94,7 +96,8 @@ class RunLoop(asyncio.AbstractEventLoop):
     # What the engine asks of the loop
 
     def is_current(self) -> bool:
-        return _get_running_loop() is self
+        """Whether the caller runs on this loop. Asking asyncio would cost a system call on Python 3.11."""
+        return self._stepping and get_ident() == self._host_thread
 
     def is_clear(self) -> bool:
         """Whether there is no order to keep, so that a result can go to the agent without queueing for its turn."""
@@ -134,7 +137,7 @@ class RunLoop(asyncio.AbstractEventLoop):
         """
         if not self.is_current():
             return await (asyncio.shield(future) if isinstance(future, asyncio.Task) else future)
-        arrival = self.create_future()
+        arrival: asyncio.Future[None] = asyncio.Future(loop=self)
         future.add_done_callback(partial(self._arrive, arrival))
         self._awaiting[reason] += 1
         try:

@@ -31,7 +31,16 @@ def add_root(
     """The caller refreshes the task's state, once it has opened any wait that holds it."""
     tree = tx.add(Tree(id=ids.new(Tree.KIND), tasks=1))
     ceilings.start(tree, viewer, draft.limits, agent_limits(tx, draft.agent))
-    task = add_task(tx, ids.root_of(tree.id), draft, owner=owner, **columns)
+    task = add_task(
+        tx,
+        ids.root_of(tree.id),
+        draft,
+        owner=owner,
+        contract=draft.contract,
+        priority=draft.priority,
+        labels=draft.labels or None,
+        **columns,
+    )
     add_origin(tx, task, draft, files.add_inputs(tx, viewer, task, draft.files), previous)
     if draft.plan:
         plans.write(tx, task, draft.plan, viewer.subject, None)
@@ -43,7 +52,10 @@ def agent_limits(tx: Transaction, name: str) -> Ceilings | None:
 
 
 def add_task(tx: Transaction, id: str, draft: TaskDraft, reviewers: str | None = None, **columns: Any) -> Task:
-    """`reviewers` are the parent's, which a child keeps unless its agent has its own."""
+    """`columns` must give what a child inherits: the owner, the contract, the priority and the labels.
+
+    `reviewers` are the parent's, which a child keeps unless its agent has its own.
+    """
     agent = tx.catalog.agents.get(draft.agent)
     task = Task(
         id=id,
@@ -54,9 +66,6 @@ def add_task(tx: Transaction, id: str, draft: TaskDraft, reviewers: str | None =
         reviewers=(agent and agent.reviewers) or reviewers,
         title=draft.title,
         conversation_id=draft.conversation_id,
-        contract=draft.contract,
-        priority=draft.priority,
-        labels=draft.labels or None,
         created_at=tx.now,
         ready=True,
         revision=1,
@@ -65,7 +74,7 @@ def add_task(tx: Transaction, id: str, draft: TaskDraft, reviewers: str | None =
     )
     if draft.conversation_id is not None:
         conversations.add_turn(tx, task)
-    for number, label in enumerate(draft.labels):
+    for number, label in enumerate(task.labels or ()):
         tx.add(Label(id=ids.numbered(Label.KIND, id, number), label=label, place=task.place))
     return tx.add(task)
 

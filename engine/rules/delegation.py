@@ -1,7 +1,5 @@
 """Delegation. A child inherits its parent's sources, constraints and approval of effects, and can only tighten them."""
 
-from dataclasses import replace
-
 from consigne.engine.claims import Lease
 from consigne.engine.errors import too_large
 from consigne.engine.input.proposals import NewChild
@@ -49,13 +47,14 @@ def _add_child(tx: Transaction, parent: Task, id: str, given: Entry, new: NewChi
     tree.tasks += 1
     parent.live_children += 1
     asks_review = ApprovalKind.EFFECTS in draft.contract.approvals
-    contract = _inherit(parent.contract, draft.contract)
-    draft = replace(draft, contract=contract, priority=parent.priority, labels=parent.labels or ())
     child = creation.add_task(
         tx,
         id,
         draft,
         parent.reviewers,
+        contract=_inherit(parent.contract, draft.contract),
+        priority=parent.priority,
+        labels=parent.labels,
         effects_reviewed=1 if asks_review else parent.effects_reviewed,
         owner=parent.owner,
         parent_id=parent.id,
@@ -73,6 +72,8 @@ def _add_child(tx: Transaction, parent: Task, id: str, given: Entry, new: NewChi
 
 
 def _inherit(parent: Contract, own: Contract) -> Contract:
+    if parent.sources is None and not (parent.constraints or parent.approvals or own.constraints or own.deliver_to):
+        return own
     sources = own.sources if parent.sources is None else parent.sources
     if sources is not None and own.sources is not None:
         sources = tuple(source for source in sources if source in own.sources)

@@ -48,11 +48,8 @@ def open_wait(
         about = {"task_id": task.id, "owner": task.owner, "path": task.path, "task_title": task.title}
         wait = tx.add(Wait(id=id, slot=slot, kind=kind, **about, **fields))
     else:
-        for column, value in (dict.fromkeys(("closed_at", "closed_by", "wake", "answer", "turn")) | fields).items():
-            setattr(wait, column, value)
-    task.open_waits += not wait.detached
-    task.holds += wait.holds
-    task.changed_at = tx.now
+        wait.assign(closed_at=None, closed_by=None, wake=None, answer=None, turn=None, **fields)
+    task.assign(open_waits=task.open_waits + (not wait.detached), holds=task.holds + wait.holds, changed_at=tx.now)
     tx.emit(task, EventKind.WAIT_OPENED, subject_id=id)
     return wait
 
@@ -61,19 +58,18 @@ def update(tx: Transaction, wait: Wait, **fields: Any) -> None:
     """Changes what an open wait shows about its call, and lets open pages know."""
     if fields := {column: value for column, value in fields.items() if getattr(wait, column) != value}:
         wait.redacted = error_text.redactions(fields, wait.redacted)
-        for column, value in (fields | {"changed_at": tx.now}).items():
-            setattr(wait, column, value)
+        wait.assign(changed_at=tx.now, **fields)
         task = tx.one(Task, wait.task_id)
         states.refresh(tx, task, announce=True, note="More is known about a call that is in doubt")
 
 
 def close(tx: Transaction, wait: Wait, state: WaitState, by: str | None = None, answer: str | None = None) -> None:
     task = tx.one(Task, wait.task_id)
-    wait.state, wait.closed_by, wait.answer = state, by, answer
-    wait.redacted = error_text.redactions({"answer": answer}, wait.redacted)
-    wait.closed_at = wait.changed_at = tx.now
-    wait.open_in = wait.open_for = wait.place = wait.due_at = None
-    task.holds -= wait.holds
+    redacted = error_text.redactions({"answer": answer}, wait.redacted)
+    wait.assign(state=state, closed_by=by, answer=answer, redacted=redacted, closed_at=tx.now, changed_at=tx.now)
+    wait.assign(open_in=None, open_for=None, place=None, due_at=None)
+    if wait.holds:
+        task.holds -= 1
     if wait.kind is WaitKind.COLLEAGUE and state is not WaitState.RESOLVED and not task.stop:
         relations.give_up_on(tx, tx.one(Task, wait.subject_id or ""))
     if not wait.detached:
@@ -86,8 +82,7 @@ def close(tx: Transaction, wait: Wait, state: WaitState, by: str | None = None, 
 
 
 def wake(task: Task) -> None:
-    task.wakes += 1
-    task.ready = True
+    task.assign(wakes=task.wakes + 1, ready=True)
 
 
 def close_if_due(tx: Transaction, id: str) -> None:
