@@ -57,11 +57,14 @@ async def _journal_to_copy(db: Reader, viewer: Viewer, id: str, from_call: str) 
 
 
 def _is_inherited(wait: Wait, call: Entry) -> bool:
-    if wait.kind is WaitKind.DEADLINE and (wait.closed_at or 0) > call.started_at and call.turn is None:
-        return False  # The agent never got the call's result, so this may be the timeout that cancelled it.
-    seen_before = call.turn is None or (wait.turn or 0) < call.turn
-    closed = wait.state in (WaitState.RESOLVED, WaitState.EXPIRED)
-    return seen_before and closed and wait.kind is not WaitKind.VERIFICATION
+    """Whether a fork from that call keeps the wait's result. Otherwise it asks, or waits, again."""
+    if wait.state not in (WaitState.RESOLVED, WaitState.EXPIRED) or wait.kind is WaitKind.VERIFICATION:
+        return False
+    if call.turn is not None:
+        return (wait.turn or 0) < call.turn
+    # The agent never got the call's result, so only the times say which came first. A timer counts from when it
+    # fired, because one that was still running may be the timeout that cancelled the call.
+    return ((wait.closed_at or 0) if wait.kind is WaitKind.DEADLINE else wait.since) <= call.started_at
 
 
 async def _child_with_effects(db: Reader, delegation: Entry) -> Task | None:

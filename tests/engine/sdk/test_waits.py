@@ -6,7 +6,7 @@ from datetime import date, datetime, timedelta
 import pytest
 from pydantic import BaseModel, field_validator
 
-from consigne import Rejected, WaitExpired
+from consigne import Effect, Rejected, WaitExpired
 from consigne.engine.clock import to_datetime
 from consigne.models import Wait
 from tests.resolvers.graph_world import admin_on
@@ -382,3 +382,33 @@ async def test_a_run_kept_in_memory_is_not_replayed_unless_another_worker_went_o
 
     assert (await reaches(first, task, "COMPLETED")).outcome.summary == "abcdef"
     assert len(await first.db.select(Wait, task_id=task.id)) == 6
+
+
+async def test_a_fork_from_a_call_that_timed_out_asks_the_later_questions_again(app, start):
+    @app.tool(effect=Effect.READ)
+    async def quote() -> str:
+        if busy:
+            raise Rejected("Busy", retry_after=600)
+        return "Quoted"
+
+    @app.agent()
+    async def clerk(ctx):
+        before = await ctx.ask("Which supplier?")
+        try:
+            result = await asyncio.wait_for(ctx.call(quote), 60)
+        except TimeoutError:
+            result = "Late"
+        return f"{before} {result} {await ctx.ask('Order?')}"
+
+    engine, busy = await start(), True
+    task = await engine.submit("clerk")
+    await respond(engine, task, "QUESTION", "North")
+    await engine.advance(61)
+    await respond(engine, task, "QUESTION", "No")
+    busy = False
+    fork = await engine.fork_task(task.id, (await engine.calls(task.id))[0].id)
+    await engine.settle()
+
+    assert list(await questions(engine, fork)) == ["Order?"]
+    await respond(engine, fork, "QUESTION", "Yes")
+    assert [await summary(engine, each) for each in (task, fork)] == ["North Late No", "North Quoted Yes"]
