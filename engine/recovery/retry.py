@@ -66,7 +66,8 @@ async def _timers_around(db: Reader, calls: Sequence[Entry]) -> tuple[str, ...]:
     waits = await db.select(Wait, kind=WaitKind.DEADLINE, **in_force)
     notes = await db.select(Entry, kind=EntryKind.NOTE, name=timers.NOTE_NAME, trim=WITHOUT_VALUES, **in_force)
     spans = [(wait.id, wait.task_id, wait.since, wait.closed_at) for wait in waits]
-    spans += [(note.id, note.task_id, note.started_at, note.ended_at) for note in notes if not note.slot.is_keyed]
+    # A note with `same_as_id` stands for a repeated call, here of a tool that is itself named "timer".
+    spans += [(note.id, note.task_id, note.started_at, note.ended_at) for note in notes if not note.same_as_id]
     return tuple(
         id
         for id, task_id, since, fired_at in spans

@@ -147,6 +147,7 @@ async def _amendments(db: Reader, endings: dict[str, TurnEnding]) -> dict[str, l
 
 async def _transcripts(db: Reader, endings: dict[str, TurnEnding]) -> dict[str, Any]:
     kept = await db.select(Entry, task_id__in=list(endings), kind=EntryKind.NOTE, name=_TRANSCRIPT)
-    in_time = (entry for entry in kept if entry.attempt <= endings[entry.task_id].attempts)
+    # A note with `same_as_id` stands for a repeated call, here of a tool that is itself named "transcript".
+    in_time = (entry for entry in kept if not entry.same_as_id and entry.attempt <= endings[entry.task_id].attempts)
     latest = {entry.task_id: entry for entry in sorted(in_time, key=lambda entry: entry.id)}
     return {task_id: encoding.loads(entry.result) for task_id, entry in latest.items()}

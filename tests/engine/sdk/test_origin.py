@@ -148,3 +148,21 @@ async def test_an_agents_concurrency_holds_across_workers(app, start):
     await until(lambda: len(most) == 8)
 
     assert max(most) == 2
+
+
+async def test_the_result_of_a_tool_named_transcript_is_not_taken_for_the_turns_transcript(app, start):
+    @app.tool(key=lambda video: video)
+    async def transcript(video: str) -> str:
+        return "Subtitles"
+
+    @app.agent()
+    async def viewer(ctx):
+        await ctx.keep_transcript("Kept")
+        for _ in range(2):
+            await ctx.call(transcript, ctx.request)
+        return str([turn.transcript for turn in await ctx.history()])
+
+    engine = await start()
+    await engine.submit("viewer", "first", conversation_id="c")
+
+    assert await summary(engine, await engine.submit("viewer", "second", conversation_id="c")) == "['Kept']"
