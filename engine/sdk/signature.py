@@ -114,9 +114,10 @@ class Signature:
         return next((p.name for p in self._signature.parameters.values() if p.kind is _Kind.VAR_KEYWORD), None)
 
     @cached_property
-    def _by_keyword(self) -> bool:
-        kinds = {parameter.kind for parameter in self._signature.parameters.values()}
-        return kinds.isdisjoint((_Kind.POSITIONAL_ONLY, _Kind.VAR_POSITIONAL))
+    def _positional_names(self) -> set[str]:
+        """The parameters that cannot be passed by name: `*args`, and those before a `/`."""
+        kinds = _Kind.POSITIONAL_ONLY, _Kind.VAR_POSITIONAL
+        return {name for name, parameter in self._signature.parameters.items() if parameter.kind in kinds}
 
     @cached_property
     def _plain_names(self) -> tuple[str, ...] | None:
@@ -139,7 +140,11 @@ class Signature:
         else:
             named = self._signature.bind(*args, **kwargs).arguments
         if self._kwargs_name in named:
-            named |= named.pop(self._kwargs_name)
+            extra = named.pop(self._kwargs_name)
+            # With `def run(*args, **options)`, `run("a", args="b")` has two values that would be stored as "args".
+            if clashing := extra.keys() & self._positional_names:
+                raise TypeError(f"the keyword {min(clashing)!r} is also the name of a positional parameter")
+            named |= extra
         for name, value in named.items():
             if encoding.is_iterator(value):  # Arguments are read twice, which would leave an iterator empty.
                 named[name] = list(value)
@@ -185,7 +190,7 @@ class Signature:
 
     def spread(self, named: dict[str, Any], *, defaults: bool = False) -> tuple[tuple[Any, ...], dict[str, Any]]:
         """Arguments by name, in the form that a call takes."""
-        if self._by_keyword and not defaults:
+        if not self._positional_names and not defaults:
             return (), named
         own = {
             name: value

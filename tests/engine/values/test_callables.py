@@ -122,3 +122,23 @@ async def test_an_annotation_that_is_never_defined_stops_the_call_before_it_runs
     engine = await start()
 
     assert (await summary(engine, await engine.submit("payer")), ran) == ("done", [])
+
+
+async def test_a_keyword_never_takes_the_place_of_a_positional_argument_of_the_same_name(app, start):
+    ran = []
+
+    @app.tool()
+    async def launch(program: str = "sh", /, *args, **options) -> None:
+        ran.append((program, args, options))
+
+    @app.agent()
+    async def launcher(ctx):
+        for args, name in ((("ls", "-l"), "args"), (("ls",), "program"), ((), "args")):
+            with pytest.raises(Rejected, match=f"the keyword '{name}' is also the name of a positional parameter"):
+                await ctx.call(launch, *args, **{name: ["rm"]})
+        await ctx.call(launch, "ls", "-l", options=1)
+        return "done"
+
+    engine = await start()
+
+    assert (await summary(engine, await engine.submit("launcher")), ran) == ("done", [("ls", ("-l",), {"options": 1})])
