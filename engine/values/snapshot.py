@@ -240,8 +240,8 @@ class Restorer:
                 fields[name] = self._part(name, stored[name])
         privates = self._attributes(private)
         for name, attribute in cls.__private_attributes__.items():
-            if name not in privates and attribute.default is not PydanticUndefined:
-                privates[name] = attribute.get_default()
+            if name not in privates and (attribute.default_factory or attribute.default is not PydanticUndefined):
+                privates[name] = attribute.get_default(call_default_factory=True, validated_data=fields | privates)
         model = cls.__new__(cls)
         state = {
             "__dict__": fields,

@@ -9,7 +9,7 @@ from decimal import Decimal
 from typing import Annotated, Any
 
 import pytest
-from pydantic import AfterValidator, BaseModel, Field, ImportString, SecretStr, create_model
+from pydantic import AfterValidator, BaseModel, Field, ImportString, PrivateAttr, SecretStr, create_model
 
 from consigne.engine import encoding
 from consigne.engine.encoding import Codec
@@ -212,3 +212,12 @@ def test_the_example_in_the_docs_refunds_what_it_says():
     _, copies = example["refund"].signature.encode({"request": example["Refund"](cents=12.5, dry_run=True)})
 
     assert (copies["request"].cents, copies["request"].dry_run) == (1250, True)
+
+
+def test_a_snapshot_follows_a_class_that_has_gained_a_private_attribute_with_a_factory():
+    class Grown(Price):
+        _notes: list[str] = PrivateAttr(default_factory=list)
+
+    stored = Codec(Price).encode(Price(cents=12.5)).replace(f"{Price.__module__}:Price", f"old:{Grown.__qualname__}")
+
+    assert Codec(Grown).decode(stored)._notes == []
