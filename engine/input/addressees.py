@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from consigne.engine.auth.permissions import WHO_MAY, Permission
 from consigne.engine.auth.viewer import GROUP
 from consigne.engine.input import validation
+from consigne.engine.input.lists import as_tuple
 from consigne.models.values import Callers, Role
 
 
@@ -20,7 +21,7 @@ def checked_addressee(given: object, what: str) -> str:
 
 def checked_callers(given: Iterable[Role | str] | str) -> Callers:
     """A role's name in capitals is the role."""
-    listed = [given] if isinstance(given, str) else list(given)
+    listed = as_tuple(given)
     roles = tuple(Role(each) for each in listed if each in Role.__members__)
     if unable := [role for role in roles if role not in WHO_MAY[Permission.START]]:
         raise ValueError(f"A {unable[0]} starts no task, so callers= cannot list that role.")

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from consigne.engine.encoding import text
 from consigne.engine.errors import ErrorCode, Refusal, invalid
+from consigne.engine.input.lists import as_tuple
 
 _MOST_LABELS = 20
 _LABEL_LENGTH = 200
@@ -12,7 +13,7 @@ _LABEL_LENGTH = 200
 
 def checked(given: Sequence[str], field: str = "labels") -> tuple[str, ...]:
     """Sorted and distinct. Surrounding spaces, and how an accent is encoded, make no difference to a label."""
-    given = [given] if isinstance(given, str) else given
+    given = as_tuple(given)
     if len(given) > _MOST_LABELS:
         raise Refusal(ErrorCode.TOO_LARGE, f"There are {len(given)} labels; the most is {_MOST_LABELS}.", field=field)
     for position, label in enumerate(given):

@@ -16,6 +16,7 @@ from consigne.engine.clock import from_datetime
 from consigne.engine.encoding import text
 from consigne.engine.errors import ErrorCode, Refusal, invalid, too_large
 from consigne.engine.input import labels, schemas, secrets
+from consigne.engine.input.lists import as_tuple
 from consigne.engine.input.types import Limits, NewAmendment, NewFile, NewStep, NewTask
 from consigne.engine.settings import EngineSettings
 from consigne.models.values import Amounts, ApprovalKind, Ceilings, Contract, Destination, StoredMessage
@@ -217,14 +218,15 @@ def agent_input(given: Any, schema: str | None, settings: EngineSettings) -> str
 def contract(given: Contract | None, catalog: Catalog) -> Contract:
     if given is None:
         return _NO_CONTRACT
-    for position, destination in enumerate(given.deliver_to):
+    destinations = as_tuple(given.deliver_to)
+    for position, destination in enumerate(destinations):
         check_destination(destination, catalog, f"contract.deliverTo.{position}")
     return Contract(
         deliverable=given.deliverable and text(given.deliverable),
-        sources=None if given.sources is None else tuple(dict.fromkeys(map(text, given.sources))),
-        constraints=tuple(map(text, given.constraints)),
-        approvals=tuple(dict.fromkeys(map(ApprovalKind, given.approvals))),
-        deliver_to=tuple(dict.fromkeys(map(normal_form, given.deliver_to))),
+        sources=None if given.sources is None else tuple(dict.fromkeys(map(text, as_tuple(given.sources)))),
+        constraints=tuple(map(text, as_tuple(given.constraints))),
+        approvals=tuple(dict.fromkeys(map(ApprovalKind, as_tuple(given.approvals)))),
+        deliver_to=tuple(dict.fromkeys(map(normal_form, destinations))),
     )
 
 

@@ -3,10 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Awaitable, Callable, Iterator, Sequence
-from contextlib import (
-    AbstractAsyncContextManager,
-    contextmanager,
-)
+from contextlib import AbstractAsyncContextManager, contextmanager
 from datetime import datetime
 from decimal import Decimal
 from functools import cached_property, partial
@@ -21,6 +18,7 @@ from consigne.engine.clock import Duration, from_datetime, micros_of, seconds_of
 from consigne.engine.errors import EffectUnknown, Refusal, rejection
 from consigne.engine.input import validation
 from consigne.engine.input.addressees import checked_addressee
+from consigne.engine.input.lists import as_tuple
 from consigne.engine.input.types import Message, NewStep, NewTask
 from consigne.engine.replay import notes
 from consigne.engine.replay.loop import Turn
@@ -61,6 +59,13 @@ def _as_rejection() -> Iterator[None]:
 
 def _micros(timeout: Duration | None) -> int | None:
     return None if timeout is None else micros_of(timeout)
+
+
+def _checked_choices(given: Sequence[str]) -> tuple[str, ...]:
+    choices = () if isinstance(given, str) else tuple(given)
+    if not choices or not all(isinstance(choice, str) for choice in choices):
+        raise rejection("choices is a list of one or more strings.")
+    return tuple(map(encoding.text, choices))
 
 
 class Context(Generic[Input]):
@@ -324,16 +329,12 @@ class Context(Generic[Input]):
         have asked it with no key.
         """
         await self._enter_wait("ask")
-        if choices is not None and (
-            isinstance(choices, str) or not choices or not all(isinstance(c, str) for c in choices)
-        ):
-            raise rejection("choices is a list of one or more strings.")
         with _as_rejection():
             text = validation.prose(question, "question", self._run.store.settings)
             addressee = addressee and checked_addressee(validation.short_text(addressee, "addressee"), "this one")
             key = None if key is None else validation.prose(key, "key", self._run.store.settings)
-        earlier = tuple(map(encoding.text, (formerly,) if isinstance(formerly, str) else formerly))
-        asked = Question(text, None if choices is None else tuple(map(encoding.text, choices)))
+        earlier = tuple(map(encoding.text, as_tuple(formerly)))
+        asked = Question(text, None if choices is None else _checked_choices(choices))
         return await waits.ask(self._run, asked, answer_type or Any, addressee or None, _micros(timeout), key, earlier)
 
     async def sleep(self, duration: Duration) -> None:
@@ -405,6 +406,8 @@ class Context(Generic[Input]):
             raise TypeError(f"ctx.delegate takes an agent or its name; got {agent!r}.")
         if contract is not None and not isinstance(contract, Contract):
             raise TypeError(f"A child's contract is a consigne.Contract; got {type(contract).__name__}.")
+        if contract is not None:  # The contract is read twice, which would leave an iterator in it empty.
+            contract = Contract(*(tuple(v) if encoding.is_iterator(v) else v for v in vars(contract).values()))
         new = NewTask(name, request, input=input, contract=contract)
         return await children.delegate(
             self._run,

@@ -14,6 +14,7 @@ from consigne.engine.encoding import Codec
 from consigne.engine.errors import invalid
 from consigne.engine.input.addressees import checked_addressee
 from consigne.engine.input.call_limits import CallLimit
+from consigne.engine.input.lists import as_tuple
 from consigne.engine.replay.pace import Pace
 from consigne.engine.sdk.signature import Signature, doc_of, name_of
 from consigne.models import Agent, Transport
@@ -82,7 +83,7 @@ class Tool(Generic[P, R]):
         self.function: Callable[..., Any] = function
         self.signature = Signature(function)
         self.name = name or name_of(function)
-        self.formerly = (formerly,) if isinstance(formerly, str) else tuple(formerly)
+        self.formerly = as_tuple(formerly)
         if not all(isinstance(former, str) for former in self.formerly):
             raise TypeError(f"formerly= lists a tool's earlier names, as strings; got {formerly!r}.")
         self.limit = CallLimit.of(self.name, rate, concurrency)
@@ -219,6 +220,10 @@ class TransportDefinition:
     needs_recipient: bool = False
     timeout: Duration | None = None
     retries: int | None = None
+
+    def __post_init__(self) -> None:
+        # Read letter by letter, the single pattern "*@example.com" would include "*", which accepts every address.
+        object.__setattr__(self, "recipients", as_tuple(self.recipients))
 
     def row(self) -> Transport:
         recipients = tuple(self.recipients)

@@ -3,7 +3,7 @@
 import asyncio
 import hashlib
 import tempfile
-from collections.abc import AsyncIterable, AsyncIterator, Iterable
+from collections.abc import AsyncIterable, AsyncIterator, Iterable, Mapping
 from dataclasses import replace
 from typing import IO
 
@@ -18,6 +18,8 @@ from consigne.engine.storage import blobs
 from consigne.engine.storage.blobs import CHUNK_BYTES
 
 Content = str | bytes | bytearray | memoryview | IO[bytes] | Iterable[bytes] | AsyncIterable[bytes]
+
+_EXPECTED = "A file's content is text, bytes, an open file or an iterable of chunks"
 
 
 async def write(run: Run, name: str, given: Content, media_type: str | None, derived_from: tuple[str, ...]) -> File:
@@ -56,7 +58,18 @@ async def _parts(given: Content) -> AsyncIterator[bytes]:
             yield bytes(given[start : start + CHUNK_BYTES])
     elif isinstance(given, AsyncIterable):
         async for part in given:
-            yield part.encode() if isinstance(part, str) else part
+            yield _bytes_of(part)
+    elif isinstance(given, Mapping | set | frozenset) or not (hasattr(given, "read") or isinstance(given, Iterable)):
+        # Iterating would write only a dict's keys, and a set's members in an order that differs between processes.
+        raise TypeError(f"{_EXPECTED}; got {type(given).__name__}.")
     else:
         for part in iter(lambda: given.read(CHUNK_BYTES) or None, None) if hasattr(given, "read") else given:
-            yield part.encode() if isinstance(part, str) else part
+            yield _bytes_of(part)
+
+
+def _bytes_of(part: object) -> bytes:
+    if isinstance(part, str):
+        return encoding.text(part).encode()
+    if isinstance(part, bytes | bytearray | memoryview):
+        return bytes(part)
+    raise TypeError(f"{_EXPECTED}; got a chunk of the type {type(part).__name__}.")

@@ -69,7 +69,7 @@ def to_stored(
     if not isinstance(outcome, Outcome):
         raise TypeError(f"An agent returns an Outcome or a str; got {type(returned).__name__}.")
     return StoredOutcome(
-        outcome.kind,
+        OutcomeKind(outcome.kind),
         validation.prose(outcome.summary, "summary", settings),
         None if outcome.data is None else validation.value(outcome.data, "outcome's data", settings, typed=typed),
         readable_files.check(outcome.files),
