@@ -10,6 +10,7 @@ from consigne.engine.check.rehearsal import Rehearsal
 from consigne.engine.check.scratch import DeployedCatalog
 from consigne.engine.clock import Clock
 from consigne.engine.errors import Refusal
+from consigne.engine.input.lists import as_tuple
 from consigne.engine.sdk.definitions import AgentDefinition, Registry
 from consigne.engine.settings import EngineSettings
 from consigne.models import Origin, Process, Task, Tree, ids
@@ -60,7 +61,7 @@ async def check(
         raise DatabaseError(f"There is no database at {path}.")
     db = await open_database(settings.db, may_migrate=False)
     try:
-        return await _Checker(db, registry, settings, Clock(), upgrade=upgrade).report(agents, progress)
+        return await _Checker(db, registry, settings, Clock(), upgrade=upgrade).report(as_tuple(agents), progress)
     finally:
         await db.close()
 
@@ -78,12 +79,11 @@ class _Checker:
         await self._catalog.refresh(self._db)
         if unknown := sorted(set(agents).difference(self._catalog.agents)):
             raise LookupError(f"Neither the app nor the database has an agent named {unknown[0]!r}.")
-        others, report = await self._agents_of_other_apps(), Report()
+        others = set() if agents else await self._agents_of_other_apps()
+        report = Report()
         groups: dict[tuple[Disturbance, str, str], Group] = {}
-        seen: set[str] = set()  # A task that changes state meanwhile can be listed twice.
         async for page in self._unfinished():
-            wanted = [task for task in page if task.id not in seen and (not agents or task.agent in agents)]
-            seen.update(task.id for task in wanted)
+            wanted = [task for task in page if not agents or task.agent in agents]
             tasks = [task for task in wanted if task.agent not in others]
             report.checked += len(tasks)
             report.skipped += len(wanted) - len(tasks)
@@ -99,11 +99,13 @@ class _Checker:
         return report
 
     async def _unfinished(self) -> AsyncIterator[list[Task]]:
-        for state in _RESUMABLE_STATES:
-            after = ""
-            while page := await self._db.select(Task, state=state, place__gt=after, order="place", limit=_PAGE):
-                yield page
-                after = page[-1].place
+        """All the states are listed in one pass, so a task that changes state during the check is still listed once."""
+        after = ""
+        while page := await self._db.select(
+            Task, state__in=_RESUMABLE_STATES, place__gt=after, order="place", limit=_PAGE
+        ):
+            yield page
+            after = page[-1].place
 
     async def _agents_of_other_apps(self) -> set[str]:
         """Those of the live workers that have no agent in common with this app."""

@@ -343,3 +343,31 @@ async def test_unchanged_code_passes_wherever_a_crash_left_its_tasks(tmp_path):
         report = await racing(checked := []).check(db)
         assert (report.groups, checked) == ([], []), commit
     assert [group.kind for group in (await racing([], "Search").check(db)).groups] == ["DIVERGES"]
+
+
+async def test_an_agent_that_only_another_app_serves_is_skipped_unless_it_is_named(start, db_url):
+    engine = await start(shop([]))
+    await waiting_order(engine)
+    other = payments([], "pay")
+
+    everything, named = await other.check(db_url), await other.check(db_url, agents=["order"])
+    assert (everything.checked, everything.skipped, everything.groups) == (0, 1, [])
+    assert (named.checked, named.skipped, [group.kind for group in named.groups]) == (1, 0, ["NO_WORKER"])
+    assert await other.check(db_url, agents="order") == named
+
+
+async def test_a_task_that_changes_state_during_the_check_is_still_checked(start, db_url):
+    engine = await start(shop([]))
+    paused, _ = await waiting_order(engine), await waiting_order(engine)
+    await engine.pause_task(paused.id)
+    changed = App()
+
+    @changed.agent(version="1")
+    async def order(ctx):
+        if ctx.task_id != paused.id:
+            await ctx.unrecorded(engine.resume_task, paused.id)
+        raise ValueError("A bug")
+
+    report = await changed.check(db_url)
+
+    assert (report.checked, [len(group.task_ids) for group in report.groups]) == (2, [2])
