@@ -22,15 +22,15 @@ class Account(LockRow):
 
 
 class Phase(Step):
-    """A phase that the budget has admitted. Its id is made from its task and its slot."""
+    """A `ctx.phase` block that the budget had room for. Its id is made from its task and its slot."""
 
     KIND = "phase"
 
     unspent: v.Amounts = document(v.Amounts)
     held: v.Amounts = document(v.Amounts, default=v.Amounts())
-    """Its part of the account's `reserved`."""
+    """The amount that this phase adds to its account's `reserved`."""
     held_in: str | None = link()
-    """The task, while the reservation is live."""
+    """The task's id, while the phase holds a reservation."""
     ended: bool = flag()
 
     class Meta:
@@ -69,7 +69,7 @@ class Goal(Account):
     failures: int = integer()
     """Failed cycles in a row."""
     cycle_id: str | None = key(null=True)
-    """The unfinished cycle."""
+    """The id of its unfinished cycle, if it has one."""
     ended_at: int | None = integer(null=True)
     """When the last cycle ended."""
     restored_at: int | None = integer(null=True)

@@ -22,7 +22,7 @@ def well_formed(text: str) -> str:
 
 
 def escape(text: str) -> str:
-    """PostgreSQL stores no NUL, so U+0001 introduces an escape."""
+    """PostgreSQL cannot store NUL, so it is written as U+0001 U+0003, and U+0001 itself as U+0001 U+0002."""
     text = well_formed(text)
     return text.replace("\x01", "\x01\x02").replace("\x00", "\x01\x03") if "\x00" in text or "\x01" in text else text
 
@@ -32,12 +32,13 @@ def unescape(text: str) -> str:
 
 
 class Key(fields.Field[Any], str):  # type: ignore[misc]
-    """Text that we make ourselves, compared byte by byte."""
+    """A column for text that Consigne makes, such as an id. It is compared byte by byte."""
 
     SQL_TYPE = "TEXT"
     encode_value: Callable[[Any], Any] | None = None
     decode_value: Callable[[Any], Any] | None = None
     linked = False
+    """Whether `Transaction.find` can look rows up by this column. See `link`."""
     unbounded = False
     """It holds what users and agents wrote, so one value can take megabytes."""
 

@@ -11,7 +11,7 @@ UNFINISHED = 2**62
 
 
 class Conversation(LockRow):
-    """Its lock puts its turns and their endings in one order for all processes. It is erased with its last turn."""
+    """A chat. Its lock orders its turns and their endings across all processes. It is erased with its last turn."""
 
     KIND = "conversation"
 
@@ -36,7 +36,7 @@ class Conversation(LockRow):
 
     @staticmethod
     def id_of(owner: str, name: str) -> str:
-        """The lengths keep any id from being the start of another. SQL can make the same text, unlike a digest."""
+        """The id spells out both parts, so that a migration's SQL can build it. Their lengths keep it unambiguous."""
         owner, name = escape(owner), escape(name)
         return f"{Conversation.KIND}_{len(owner)}:{owner}{len(name)}:{name}"
 

@@ -73,7 +73,7 @@ class Process(Row):
         table = "consigne_process"
 
     def versions_of(self, agent: str) -> tuple[str | None, ...]:
-        """The versions of the agent that it runs. It would give new tasks the last."""
+        """The versions of the agent that this process runs. The last is the one that it would give to new tasks."""
         return (self.versions or {}).get(agent, (None,)) if agent in self.agents else ()
 
 
@@ -99,7 +99,7 @@ class Throttle(LockRow):
     starts: tuple[tuple[int, int], ...] = document(tuple[tuple[int, int], ...], default=())
     """The calls that started within the last period, in groups: when each group's last one started, and how many."""
     waiting: int = integer()
-    """Goes up with each wait that opens for it, and back to 0 once none is open."""
+    """Grows by one with each wait that opens for a permit. It is reset to 0 once no such wait is open."""
 
     class Meta:
         table = "consigne_throttle"
@@ -117,7 +117,7 @@ class Token(Row):
     task_id: str | None = key(null=True)
     task_path: str = key(default="")
     issuer_ids: tuple[str, ...] = document(tuple[str, ...], default=())
-    """The token that minted it, and so on upwards."""
+    """The ids of the token that created this one, of the token that created that one, and so on."""
     created_at: int = integer()
     expires_at: int | None = integer(null=True)
     revoked_at: int | None = integer(null=True)
@@ -146,7 +146,7 @@ class IdempotencyKey(Row):
     input_digest: str = key()
     result_id: str = key()
     received_at: int | None = integer(null=True)
-    """Set on the receipt of a change, which retention erases. The key of a creation is kept for good."""
+    """Set for a request that changes something, so that retention erases the row. A creation's key is kept."""
 
     class Meta:
         table = "consigne_idempotency_key"

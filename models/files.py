@@ -79,19 +79,19 @@ class Delivery(TreeRow):
     receipt: str | None = prose(null=True)
     error: str | None = prose(null=True)
     redacted: dict[str, str] | None = columns.small_document(dict[str, str])
-    """Set if a column quotes a tool's unexpected exception: what that column reads without the exception's text."""
+    """For each column that quotes a tool's unexpected exception: the column's text without the exception's message."""
     call_id: str | None = key(null=True)
-    """The latest send."""
+    """The id of the journal entry of its latest send."""
     requests: int = integer()
     due: str | None = prose(null=True)
-    """The transport, while the delivery waits for a worker."""
+    """The transport's name, while the delivery waits for a worker."""
     retry_at: int | None = integer(null=True)
     """When it is due again, after a send that may succeed later."""
     retries: int | None = integer(null=True)
     """How many such retries it has had since it was last requested."""
     lease_expires_at: int | None = integer(null=True)
     unsettled_in: str | None = link()
-    """The tree, while PENDING or UNKNOWN."""
+    """The tree's id, while the delivery is PENDING or UNKNOWN."""
 
     class Meta:
         table = "consigne_delivery"

@@ -1,4 +1,4 @@
-"""What a task did and waited for, and the events that tell of it."""
+"""What a task did and waited for, and the events that report it."""
 
 from tortoise.indexes import Index
 from tortoise.migrations.constraints import CheckConstraint
@@ -43,7 +43,7 @@ class Entry(Step):
     result_schema: str | None = json_text()
     error: str | None = prose(null=True)
     redacted: dict[str, str] | None = columns.small_document(dict[str, str])
-    """Set if a column quotes a tool's unexpected exception: what that column reads without the exception's text."""
+    """For each column that quotes a tool's unexpected exception: the column's text without the exception's message."""
     raised: str | None = key(null=True)
     """The class of the error that the agent gets. A verdict changes `state`, never an error that the agent saw."""
     error_type: v.ErrorType | None = document(v.ErrorType, null=True)
@@ -62,6 +62,7 @@ class Entry(Step):
     escaped: bool = flag()
     """The agent did not catch its EffectUnknown, so a replay verifies it in place."""
     set_aside: bool = flag()
+    """A replay need not reach it any more, for example because a person approved a divergence that left it behind."""
     verification: v.StoredVerification | None = document(v.StoredVerification, null=True)
     running_in: str | None = link()
     """The task's id, while the call is STARTED. An effect keeps it until the agent gets its result."""
@@ -111,7 +112,7 @@ class Wait(Step):
     task_title: str = prose()
     reason: str = prose()
     redacted: dict[str, str] | None = columns.small_document(dict[str, str])
-    """Set if a column quotes a tool's unexpected exception: what that column reads without the exception's text."""
+    """For each column that quotes a tool's unexpected exception: the column's text without the exception's message."""
     resumes_when: str = prose()
     since: int = integer()
     until: int | None = integer(null=True)
@@ -124,7 +125,7 @@ class Wait(Step):
     """The task cannot start while this is open."""
 
     subject_id: str | None = key(null=True)
-    """The child, call, predecessor, plan or delivery that it is about; the signal that closed it."""
+    """The id of the child, call, predecessor, plan or delivery that it is about, or of the signal that closed it."""
     name: str | None = prose(null=True)
     """The name of the signal, of the phase, or of the tool whose call the owner is to approve."""
     question: v.Question | None = document(v.Question, null=True)
@@ -148,7 +149,7 @@ class Wait(Step):
     """For a question with an answer: when the agent was found to go on without asking it."""
 
     open_in: str | None = link()
-    """The task, while OPEN."""
+    """The task's id, while the wait is OPEN."""
     open_for: str | None = link()
     """While OPEN: what closes it, if that is a child, a call, a signal or a budget."""
     place: str | None = key(null=True)
@@ -178,7 +179,7 @@ class Wait(Step):
 
     @property
     def detached(self) -> bool:
-        """It is about a delivery, and neither stops nor resumes the task."""
+        """Whether the wait is about a delivery. Such a wait neither stops nor resumes the task."""
         return self.slot.is_about_delivery
 
 
@@ -207,7 +208,7 @@ class Event(TreeRow):
     kind: v.EventKind = choice(v.EventKind)
     at: int = integer()
     subject_id: str | None = key(null=True)
-    """The wait, call, child, amendment, plan, file or delivery that it tells of."""
+    """The wait, call, child, amendment, plan, file or delivery that the event is about."""
     series: str | None = key(null=True)
     """Groups events for reading: the task's id for progress, `usage_KEY` for usage, the output's id for a chunk."""
     mark: str | None = key(null=True)

@@ -12,13 +12,13 @@ class Notification(TreeRow):
     KIND = "notification"
 
     wait_id: str | None = key(null=True)
-    """The message is dropped if this closes first."""
+    """The message is dropped if this wait closes before it is sent."""
     body: str = json_text(null=False)
     """The message's type, then its data."""
     created_at: int = integer()
     tries: int = integer()
     due_at: int | None = integer(null=True)
-    """The next try. A process postpones it when it starts a try, so that no other sends it meanwhile."""
+    """When to try next. A process postpones this when it starts a try, so that no other process sends it meanwhile."""
 
     class Meta:
         table = "consigne_notification"
@@ -53,7 +53,7 @@ class RestoreState(Row):
     """While the hold is being applied, the last Goal or task that it has reached."""
     trees: int = integer()
     goals: int = integer()
-    """How many of each it has reached."""
+    """`trees` and `goals` count how many of each the hold has reached."""
 
     class Meta:
         table = "consigne_restore_state"

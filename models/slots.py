@@ -69,7 +69,7 @@ class Slot(str):
     def reruns(self) -> int:
         return self.count(_RERUN)
 
-    # The engine's steps about a call, a delegation or a phase. A person's yes also covers the call's reruns.
+    # The engine's steps about a call, a delegation or a phase. An approval also covers the call's reruns.
 
     def effect_approval(self, arguments_fingerprint: str) -> "Slot":
         return Slot(f"approve:{self.replace(_RERUN, '')}:{arguments_fingerprint}")
@@ -99,7 +99,7 @@ class Slot(str):
 
     @property
     def left_behind(self) -> "Slot":
-        """For a fork's copy of a step that no run is to reach, so that a person is shown what came of it."""
+        """For a fork's copy of a step that no run should reach. A DIVERGENCE approval then shows it to a person."""
         return Slot(f"left:{self}")
 
     @property

@@ -32,13 +32,13 @@ class Tree(Account):
     heir_id: str | None = key(null=True)
     """The successor's tree, if it took over this budget."""
     restored_at: int | None = integer(null=True)
-    """The tree comes from a backup, so its effects are verified before they start."""
+    """Set if the tree comes from a backup. In that case, its effects are verified before they start."""
     gave_up_at: int | None = integer(null=True)
-    """When a task in the tree last gave up on a child. Until one does, nobody looks for lost children's effects."""
+    """When a task in the tree last gave up on a child. While null, new calls skip the search for its effects."""
     family_ids: tuple[str, ...] | None = document(tuple[str, ...], null=True)
     """The other trees that are linked to this one by forks, directly or not."""
     finished_turn_of: str | None = key(null=True)
-    """The conversation, while the root is a finished turn of it."""
+    """The conversation's id, while the root task is a finished turn of that conversation."""
 
     class Meta:
         table = "consigne_tree"
@@ -83,16 +83,16 @@ class Task(TreeRow):
     changed_at: int = integer()
     finished_at: int | None = integer(null=True)
     queue: str | None = key(null=True)
-    """While QUEUED: the line that the task stands in, one for each agent, version and owner."""
+    """While QUEUED: the task's queue. There is one for each agent, version and owner."""
     rank: str | None = key(null=True)
-    """While QUEUED: its position in that line."""
+    """While QUEUED: its position in that queue."""
     ready: bool = flag()
     """Whether a run would have something to do."""
     wakes: int = integer()
     """How many of its waits have closed with a result for the agent. A run that has seen fewer may not suspend."""
     open_waits: int = integer()
     holds: int = integer()
-    """The open waits that keep the task from starting at all."""
+    """How many open waits keep the task from starting at all."""
     live_children: int = integer()
     revision: int = integer()
     applied_revision: int = integer()
@@ -203,7 +203,7 @@ class Attempt(TreeRow):
     abandoned_at: int | None = integer(null=True)
     error: str | None = prose(null=True)
     redacted: dict[str, str] | None = columns.small_document(dict[str, str])
-    """Set if a column quotes a tool's unexpected exception: what that column reads without the exception's text."""
+    """For each column that quotes a tool's unexpected exception: the column's text without the exception's message."""
     metered_at: int = integer()
     """The running time up to this moment has been charged to the budget."""
     recorded: bool = flag()
@@ -211,7 +211,7 @@ class Attempt(TreeRow):
     capped: bool = flag()
     """Whether it counts towards its agent's limit on concurrency."""
     running_in: str | None = link()
-    """The tree, while RUNNING."""
+    """The tree's id, while the attempt is RUNNING."""
 
     class Meta:
         table = "consigne_attempt"
@@ -283,7 +283,7 @@ class LateReply(TreeRow):
     author: str = prose()
     content: str | None = json_text()
     redacted: dict[str, str] | None = columns.small_document(dict[str, str])
-    """Set if a column quotes a tool's unexpected exception: what that column reads without the exception's text."""
+    """For each column that quotes a tool's unexpected exception: the column's text without the exception's message."""
     at: int = integer()
 
     class Meta:

@@ -174,7 +174,7 @@ class Ceilings(NamedTuple):
 
 @dataclass(frozen=True)
 class Callers:
-    """Who may start an agent, beside admins."""
+    """Who may start an agent, besides admins."""
 
     roles: tuple[Role, ...] = ()
     names: tuple[str, ...] = ()
@@ -317,7 +317,7 @@ class Unseen:
     since: int
     branch_cancelled: bool = False
     new_if_different: tuple[tuple[str, ...], ...] = ()
-    """A person said that a call which differs in all the arguments of one of these lists is another action."""
+    """Lists of argument names. A person said that a call is another action if it differs in every name of one list."""
     held_task_ids: tuple[str, ...] = ()
     """The tasks of other trees that have waited for it."""
 

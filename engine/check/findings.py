@@ -31,7 +31,7 @@ class Finding:
     cause: str
     fix: str
     pattern: str = ""
-    """The same for findings whose causes differ only in one task's values. Empty if the cause has none."""
+    """Groups findings whose causes differ only in a task's own values, such as an id. If empty, `cause` groups them."""
 
 
 def unknown_agent(task: Task) -> Finding:

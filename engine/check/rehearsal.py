@@ -41,7 +41,7 @@ class Rehearsal:
         self.stricter_questions: list[Wait] = []
         """Open questions whose present form lets a person give an answer that the code will refuse."""
         self.dropped_delegations: list[Entry] = []
-        """Those whose children the agent cancels or passes over, because it no longer delegates in the same words."""
+        """Recorded delegations whose children would be cancelled or ignored, because the agent has changed them."""
         self.stand_ins = 0
         self.depends_on: str | None = None
         """The new step without whose real result the replay could not go on."""
@@ -107,7 +107,7 @@ class Rehearsal:
         return _RehearsalContext(run, given, self)
 
     async def step(self, new_step: Awaitable[Any]) -> Any:
-        """The step's recorded result, or a stand-in. If nothing recorded is left to reach, the branch stays here."""
+        """The step's recorded result, or a stand-in. If nothing recorded is left to reach, this never returns."""
         try:
             return await new_step
         except NotRun as missing:

@@ -108,7 +108,7 @@ class _Checker:
             after = page[-1].place
 
     async def _agents_of_other_apps(self) -> set[str]:
-        """Those of the live workers that have no agent in common with this app."""
+        """The agents of the live workers that have no agent in common with this app."""
         live = await self._db.select(Process, online_until__gt=self._clock.now())
         return {name for process in live if self._agents.keys().isdisjoint(process.agents) for name in process.agents}
 
@@ -130,7 +130,7 @@ class _Checker:
             return None
         if not agent.resumable:
             return findings.not_resumable(task) if self._catalog.was_resumable(task) else None
-        # A task that is at work can change under its rehearsal, which then proves nothing.
+        # A running task can change during its rehearsal. A finding may then be false, so the task is rehearsed again.
         for _ in range(_TRIES):
             before, found = await self._tree_version(task), await self._rehearse(task, agent)
             if found is None or await self._tree_version(task) == before:

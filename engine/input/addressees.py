@@ -10,7 +10,7 @@ from consigne.models.values import Callers, Role
 
 
 def checked_addressee(given: object, what: str) -> str:
-    """Without the spaces around its name, which no subject or group of a token has."""
+    """Returns the addressee without spaces around its name, since a token's subject and groups never have any."""
     if not isinstance(given, str):
         raise TypeError(f'An addressee is a subject or "group:NAME", but {what} is {given!r}.')
     is_group = given.strip().startswith(GROUP)
@@ -20,7 +20,7 @@ def checked_addressee(given: object, what: str) -> str:
 
 
 def checked_callers(given: Iterable[Role | str] | str) -> Callers:
-    """A role's name in capitals is the role."""
+    """Splits `callers=` into roles and addressees. For example, "MEMBER" is a role, and "member" is a subject."""
     listed = as_tuple(given)
     roles = tuple(Role(each) for each in listed if each in Role.__members__)
     if unable := [role for role in roles if role not in WHO_MAY[Permission.START]]:

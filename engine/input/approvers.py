@@ -25,13 +25,17 @@ class CallQuestion:
     approval: Approval
     approver: Approver
     arguments_schema: str | None
-    """What other arguments must fit. It is None if they cannot be changed."""
+    """The JSON Schema for an approver's changes to the arguments. None if they cannot be changed."""
     complaint: str | None
     """Why the tool's own types refused the arguments that the last approval gave."""
 
 
 def default_approver(task: Task, kind: ApprovalKind) -> Approver:
-    """A child's contract is written by agent code, so it is the owner's only in what it inherits from the root's."""
+    """The owner gives the approvals that the owner's own contract asks for, and the task's reviewers give the others.
+
+    A child's contract is written by agent code. So a child's PLAN approval goes to the reviewers, while an EFFECTS
+    approval that it inherits from the root's contract goes to the owner.
+    """
     if kind is ApprovalKind.EFFECTS:
         owners_own = not task.effects_reviewed
     else:

@@ -35,7 +35,7 @@ class TaskFilter:
     failure_code: str | None = None
 
     def checked(self) -> "TaskFilter":
-        """The same conditions in their exact form. One that narrows nothing, such as a blank text, becomes None."""
+        """The conditions, validated and normalised. One that excludes no task, such as a blank text, becomes None."""
         if self.text and (len(self.text) > _SEARCH_CHARACTERS or len(words_of(self.text)) > _SEARCH_WORDS):
             message = f"The text to search for is over {_SEARCH_CHARACTERS:,} characters or {_SEARCH_WORDS} words."
             raise Refusal(ErrorCode.TOO_LARGE, message, field="filter.text")

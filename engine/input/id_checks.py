@@ -14,7 +14,7 @@ def problem_with(id: str, kind: str | None = None) -> str | None:
 
 
 def expect_id(id: str, kind: str) -> str:
-    """Returns the id. For an operation, a wrong id names nothing, so it is refused as NOT_FOUND."""
+    """Returns the id. A malformed id, or one of another kind, is refused as NOT_FOUND."""
     if problem := problem_with(id, kind):
         raise Refusal(ErrorCode.NOT_FOUND, f"There is no such {kind}. {problem}")
     return id

@@ -11,6 +11,8 @@ from consigne.models import Entry
 
 @dataclass(slots=True)
 class Proposal:
+    """An effect that a run wants to start, with what the run knows about it. `rules/repeats.py` judges it."""
+
     entry: Entry
     made_at: int
     """When the agent first made the call. It may have been held for days since."""
@@ -31,23 +33,27 @@ class Proposal:
     dismissed_ids: tuple[str, ...] = ()
     """Earlier calls to ignore: a person said that this is another action, or the agent has had their result."""
     checked_ids: tuple[str, ...] = ()
-    """Earlier calls whose verdict's result fits the tool's type."""
+    """Earlier calls for which the result that came with a verdict has been found to fit the tool's type."""
     same_as_id: str | None = None
     """The earlier call that a person said this one is."""
 
 
 class Obstacle(Enum):
+    """Why a proposed call cannot start yet."""
+
     IN_DOUBT = auto()
     """The earlier calls are running or UNKNOWN."""
     REPEAT = auto()
-    """They happened, and a person has to say whether this call is one of them."""
+    """The earlier calls happened, and a person has to say whether this call is one of them."""
     TELL_MODEL = auto()
-    """They happened, and the model chose this call without knowing that."""
+    """The earlier calls happened, and the model chose this call without knowing that."""
     APPROVAL = auto()
     """The call would run, but needs its own approval first."""
 
 
 class Obstructed(Exception):
+    """Raised by the rules for a proposal that cannot start yet. `earlier` are the calls that it might repeat."""
+
     def __init__(self, obstacle: Obstacle, earlier: Iterable[Entry] = (), *, question_follows: bool = False) -> None:
         self.obstacle = obstacle
         self.earlier = [entry.copy() for entry in earlier]

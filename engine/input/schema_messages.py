@@ -60,7 +60,7 @@ def narrow_union(schema: dict[str, Any], root: dict[str, Any]) -> None:
 
 
 def _outline(member: Any, root: dict[str, Any]) -> Any:
-    """What shows at a glance that a value is meant as this member: its kind, and the tags among its fields."""
+    """A shallow schema that tells this member from the others: its type, and constant fields like `kind: "cat"`."""
     if not isinstance(member, dict):
         return member
     member = referred_to(member, root) or member

@@ -9,7 +9,7 @@ from consigne.engine.input.schema_references import referred_to
 
 
 def conceal(schema: str | None, encoded: str) -> str:
-    """The stored form of the value, with every part that the schema marks `writeOnly` masked on its first line."""
+    """The stored form of the value, with every part that the schema marks `writeOnly` masked in the JSON shown."""
     if schema is None or not _has_secrets(schema):
         return encoded
     json_text, details = encoding.split(encoded)
@@ -53,7 +53,7 @@ def _has_secrets(schema: str) -> bool:
 
 
 def _replace_secrets(schema: str, json_text: str, replace: Callable[[Any], Any]) -> Any:
-    """A value counts as a secret if it is one in any member of a union, since the value may not fit any."""
+    """Applies `replace` to each secret in the JSON. In a union, a part is a secret if any member says that it is."""
     root = encoding.loads(schema)
 
     def walk(value: Any, schemas: list[Any]) -> Any:

@@ -12,7 +12,7 @@ from consigne.models.values import Contract
 
 @dataclass(frozen=True)
 class Limits:
-    """None: no limit."""
+    """Limits on a budget. A field that is None has no limit."""
 
     tokens: int | None = None
     cost: Decimal | float | str | None = None
@@ -31,7 +31,7 @@ class Message:
 
 @dataclass(frozen=True)
 class NewFile:
-    """Exactly one of `content`, `upload_id` and `file_id`."""
+    """A file for a task. Give exactly one of `content`, `upload_id` and `file_id`."""
 
     name: str
     content: bytes | str | None = None

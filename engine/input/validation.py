@@ -32,7 +32,7 @@ _MEDIA_TYPE = re.compile(r"[\w!#$&^.+-]+/[\w!#$&^.+-]+( *;[ -~]*)?", re.ASCII)
 
 @dataclass(frozen=True)
 class FileDraft:
-    """New content, or an upload, or another file."""
+    """A checked `NewFile`: new content, an upload, or another file. `field` is its path in the input, for refusals."""
 
     name: str
     media_type: str | None
@@ -257,7 +257,7 @@ def check_destination(destination: Destination, catalog: Catalog, field: str) ->
 
 
 def accepts(patterns: Sequence[str], to: str) -> bool:
-    """Whether an address fits a pattern such as `*@example.com`. Only a bare `*` matches a list, or `..`."""
+    """Whether an address fits a pattern such as `*@example.com`. A list of addresses, or `..`, fits only `*`."""
     single = to.count("@") <= 1 and not re.search(r"[,;<>]|\.\.", to)
     return any(p == "*" or p == to or (single and fnmatchcase(to.lower(), p.lower())) for p in patterns)
 

@@ -26,12 +26,12 @@ async def fork(store: Store, viewer: Viewer, id: str, from_call: str, idempotenc
             Operation(forks.fork, (viewer, id, journal, keyed), locks, weight=journal.weight)
         ):
             return task  # type: ignore[no-any-return]
-    raise Refusal(ErrorCode.INVALID_STATE, "The task is at work, or in the middle of an effect. Pause it first.")
+    raise Refusal(ErrorCode.INVALID_STATE, "The task is running, or in the middle of an effect. Pause it first.")
 
 
 async def _journal_to_copy(db: Reader, viewer: Viewer, id: str, from_call: str) -> forks.CopiedJournal:
     """What a fork starts with: the journal before the call, and the effects from that call on."""
-    tree = await db.get(Tree, ids.tree_of(id))  # First, so that its version shows any change to what is read next.
+    tree = await db.get(Tree, ids.tree_of(id))  # Read first: if the journal changes later, so does this version.
     task = await managed_task(db, viewer, id)
     assert tree
     call = await call_in(db, {id: task}, from_call)
@@ -44,6 +44,7 @@ async def _journal_to_copy(db: Reader, viewer: Viewer, id: str, from_call: str) 
     for entry in later:
         if entry.effect is not Effect.READ and entry.state is not CallState.STARTED:
             if entry.id in again and entry.state is CallState.SUCCEEDED:
+                # The agent got `EffectUnknown`, but the verdict was HAPPENED. The fork gets the result.
                 entry.turn = entry.raised = None
             elif entry.id in again:
                 entry.superseded, entry.turn = True, None

@@ -30,6 +30,7 @@ async def subtree(db: Reader, task: Task) -> dict[str, Task]:
 
 
 async def call_in(db: Reader, tasks: dict[str, Task], id: str) -> Entry:
+    """The call with that id, without its values. Refuses an id that names no call of those tasks."""
     id = id.strip()
     found = await db.select(Entry, id=id, trim=WITHOUT_VALUES) if ids.kind_of(id) == Entry.KIND else []
     if not found or found[0].task_id not in tasks or found[0].kind is not EntryKind.CALL:
@@ -38,15 +39,16 @@ async def call_in(db: Reader, tasks: dict[str, Task], id: str) -> Entry:
 
 
 def is_read(entry: Entry) -> bool:
-    """A keyed note stands for a repeated call, and holds a copy of its result."""
+    """Whether the entry is a READ call, or a keyed note, which holds a copy of the result of a repeated call."""
     is_call = entry.kind is EntryKind.CALL or (entry.kind is EntryKind.NOTE and entry.slot.is_keyed)
     return is_call and entry.effect is Effect.READ
 
 
 def done_again(later: Sequence[Entry]) -> list[Entry]:
-    """Which of a call and the entries after it are done again: the READs, and the effects that ended in an error.
+    """`later` is the chosen call, then the entries after it. Returns the READs, and the effects that raised an error.
 
-    If the agent repeated a failed effect until it went through, the failures stay. A replay then reaches that success.
+    These are done again. A failed effect is left out if the agent repeated it until it went through, because a replay
+    has to get the same failures to reach that success.
     """
     last_effect = {
         entry.slot.fingerprint: entry.id
@@ -56,7 +58,7 @@ def done_again(later: Sequence[Entry]) -> list[Entry]:
 
     def is_final_error(entry: Entry) -> bool:
         repeated = last_effect.get(entry.slot.fingerprint, "") > entry.id
-        # The chosen call's `EffectUnknown` gives way to its verdict.
+        # If the chosen call raised `EffectUnknown`, the agent now gets its verdict instead.
         return bool(entry.raised) and not repeated and (entry.state is CallState.REJECTED or entry is later[0])
 
     calls = [entry for entry in later if not entry.superseded]

@@ -9,13 +9,13 @@ from consigne.engine.sdk.outcomes import Outcome
 
 
 def input_type_of(agent: Callable[..., Any]) -> Any:
-    """None if it declares none."""
+    """The `Input` of the agent's `ctx: Context[Input]`, or None if it declares none."""
     context = next(iter(inspect.signature(agent).parameters), "")
     return _argument_of(_annotation(agent, context, "Context["))
 
 
 def data_type_of(agent: Callable[..., Any]) -> Any:
-    """None if it declares none."""
+    """The `Data` of the agent's `-> Outcome[Data]`, or None if it declares none."""
     returned = _annotation(agent, "return", "Outcome[")
     members = get_args(returned) if get_origin(returned) in (Union, UnionType) else (returned,)
     return next((_argument_of(member) for member in members if get_origin(member) is Outcome), None)

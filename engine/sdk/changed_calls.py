@@ -9,13 +9,14 @@ from consigne.models import Entry
 
 @dataclass(frozen=True)
 class ChangedCall:
-    """Both sets of arguments are by name, as JSON values."""
+    """`proposed` and `arguments` both map each parameter's name to its JSON value."""
 
     id: str
     tool: str
     proposed: dict[str, Any]
+    """The arguments that the agent asked for."""
     arguments: dict[str, Any]
-    """Those with which the tool ran."""
+    """The arguments with which the tool ran."""
 
     @classmethod
     def of(cls, entry: Entry) -> Self:

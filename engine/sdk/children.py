@@ -21,6 +21,8 @@ from consigne.models.values import Approval, ApprovalKind, CallState, EntryKind,
 
 
 class Child(Generic[Data]):
+    """A delegated task, as `ctx.delegate` returns it."""
+
     def __init__(self, run: Run, task_id: str, data_type: Any = None) -> None:
         self._data_type = data_type
         self._run = run
@@ -66,6 +68,7 @@ class Child(Generic[Data]):
         return outcome
 
     async def cancel(self) -> None:
+        """Cancels the child, unless it has already finished."""
         await notes.enter(self._run)
         await notes.applied(
             self._run, "cancel", self.task_id, lambda note: self._run.writer.cancel_child(note, self.task_id)

@@ -1,9 +1,10 @@
-"""The agent's context: everything that it awaits."""
+"""`Context`, through which an agent calls tools, waits, delegates and reports."""
 
 import asyncio
 import logging
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import AbstractAsyncContextManager, contextmanager
+from dataclasses import replace
 from datetime import datetime
 from decimal import Decimal
 from functools import cached_property, partial
@@ -104,6 +105,7 @@ class Context(Generic[Input]):
 
     @cached_property
     def messages(self) -> list[Message]:
+        """The messages that the client sent along with the request. For the earlier turns of a chat, use `history`."""
         stored = self._task_input.origin.messages or ()
         return [
             Message(m.author, m.text, m.external_id, None if m.sent_at is None else to_datetime(m.sent_at))
@@ -140,6 +142,7 @@ class Context(Generic[Input]):
             raise
 
     def _enter_step(self, subject: object) -> Awaitable[None]:
+        """Like `notes.enter`, but a call or a delegation that begins after the agent has returned is reported."""
         if self._run.state is RunState.RETURNED:
             self._run.unawaited.add(object(), describe(subject))
         return notes.enter(self._run)
@@ -162,6 +165,7 @@ class Context(Generic[Input]):
     # Recorded readings
 
     async def now(self) -> datetime:
+        """The time in UTC. It is recorded, so a replay gets the same time."""
         await notes.enter(self._run)
         clock = partial(host_io.compute, self._run, self._run.store.clock.now)
         return to_datetime(encoding.loads(await notes.reading(self._run, "now", (), clock)))
@@ -197,7 +201,7 @@ class Context(Generic[Input]):
     async def history(
         self, last: int | None = None, *, before: ConversationTurn | None = None
     ) -> list[ConversationTurn]:
-        """The earlier turns that had finished when this task first asked, oldest first. `last` keeps only so many.
+        """The earlier turns that had finished when this task first asked, oldest first. `last=5` gives the latest five.
 
         To read further back, pass the oldest turn so far as `before`. The history is empty outside a conversation,
         and in a delegated task.
@@ -242,6 +246,7 @@ class Context(Generic[Input]):
     # Reports
 
     async def progress(self, text: str, fraction: float | None = None) -> None:
+        """Adds a progress message to the task. `fraction` is how much is done, from 0 to 1."""
         run = self._run
         await notes.enter(run)
         mark = ids.digest(f"{fraction} {text}")
@@ -254,12 +259,14 @@ class Context(Generic[Input]):
     async def record_usage(
         self, tokens: int = 0, cost: Decimal | float | str = 0, *, model: str | None = None, estimated: bool = False
     ) -> None:
+        """Counts against the budget once, however often the agent is replayed."""
         run = self._run
         await notes.enter(run)
         mark = ids.digest(f"usage {tokens} {cost}")
         with _as_rejection():
             usage = validation.amounts(tokens, cost)
             model = validation.short_text(model, "model") if model else None
+        # While a fork replays the journal that it copied, the usage is the original task's and was counted there.
         spent_by_original = run.task.forked_from_id and run.journal.replaying and run.journal.unseen_turns > 0
         if not (run.journal.is_repeat(mark) or spent_by_original):
             run.writer.record_usage(usage, current_phase.get() or None, mark, model, estimated)
@@ -338,10 +345,12 @@ class Context(Generic[Input]):
         return await waits.ask(self._run, asked, answer_type or Any, addressee or None, _micros(timeout), key, earlier)
 
     async def sleep(self, duration: Duration) -> None:
+        """Waits without holding a worker. The wait survives a restart."""
         await self._enter_wait("sleep")
         await waits.sleep(self._run, micros_of(duration), 0)
 
     async def sleep_until(self, when: datetime) -> None:
+        """Like `sleep`, until a time. `when` needs a time zone."""
         await self._enter_wait("sleep")
         await waits.sleep(self._run, None, from_datetime(when))
 
@@ -407,7 +416,8 @@ class Context(Generic[Input]):
         if contract is not None and not isinstance(contract, Contract):
             raise TypeError(f"A child's contract is a consigne.Contract; got {type(contract).__name__}.")
         if contract is not None:  # The contract is read twice, which would leave an iterator in it empty.
-            contract = Contract(*(tuple(v) if encoding.is_iterator(v) else v for v in vars(contract).values()))
+            listed: dict[str, Any] = {k: tuple(v) for k, v in vars(contract).items() if encoding.is_iterator(v)}
+            contract = replace(contract, **listed)
         new = NewTask(name, request, input=input, contract=contract)
         return await children.delegate(
             self._run,
@@ -429,6 +439,7 @@ class Context(Generic[Input]):
         return await plans.write(self._run, steps, reason and encoding.text(reason))
 
     async def plan(self) -> Plan | None:
+        """The current plan, with any edits that a person has made."""
         await notes.enter(self._run)
         return await plans.read(self._run)
 
@@ -445,6 +456,7 @@ class Context(Generic[Input]):
     async def write_file(
         self, name: str, content: file_writing.Content, media_type: str | None = None, derived_from: Sequence[File] = ()
     ) -> File:
+        """Adds a file to the working set. New content under an existing name becomes a new version."""
         await notes.enter(self._run)
         with _as_rejection():
             return await file_writing.write(
@@ -452,7 +464,7 @@ class Context(Generic[Input]):
             )
 
     async def files(self) -> list[File]:
-        """The tree's working set, after that of any task that this one replaces."""
+        """The tree's files, oldest first. They include those of any task that this one replaces or was forked from."""
         run = self._run
         await notes.enter(run)
         listing = await notes.reading(run, "files", (), lambda: run.read(run.readable_files.list_all()))
@@ -463,7 +475,7 @@ class Context(Generic[Input]):
     def phase(
         self, name: str, *, tokens: int = 0, cost: Decimal | float | str = 0, seconds: Duration = 0
     ) -> AbstractAsyncContextManager[None]:
-        """Reserves part of the budget, waiting until it fits. An admitted block is never stopped for its usage."""
+        """Reserves part of the budget, waiting until it fits. Once the block has begun, no limit stops it."""
         with _as_rejection():
             needed, name = validation.amounts(tokens, cost, seconds_of(seconds)), validation.short_text(name, "name")
         return phases.phase(self._run, name, needed)

@@ -28,7 +28,7 @@ ApprovalRule: TypeAlias = bool | str | Callable[..., bool | str | None]
 """Whether a call needs approval, or whose: directly, or as a function of the call's arguments."""
 
 OWN_NAME: Any = object()
-"""The default `source` of a tool."""
+"""The default `source` of a tool: contracts then allow the tool by its own name."""
 DEFAULT_RETRIES = 3
 _SETTINGS = {"name", "effect", "timeout", "retries", "probe", "approval", "key", "settles_in", "chosen_by_model"}
 _SETTINGS |= {"parameters_schema", "formerly", "limit"}
@@ -44,7 +44,7 @@ class Verification:
 
 @dataclass(frozen=True)
 class Probe:
-    """What it takes to ask whether a call of one tool happened."""
+    """A tool's probe function, with the tool's settings that are needed to ask it whether a call happened."""
 
     function: Callable[..., Any]
     signature: Signature
@@ -113,13 +113,13 @@ class Tool(Generic[P, R]):
         return self.name, *self.formerly
 
     def is_allowed_by(self, sources: Sequence[str] | None) -> bool:
-        """Whether a contract's sources allow it. They may name it as it was called when the task was created."""
+        """Whether a contract's sources allow the tool. They may use a former name, if the task predates a rename."""
         if sources is None or self._source is None:
             return True
         return any(name in sources for name in self.names) if self._source is OWN_NAME else self._source in sources
 
     def arguments_schema(self, passed: Collection[str]) -> str | None:
-        """What a person's arguments must fit to replace those passed. None if the tool cannot take others."""
+        """The JSON Schema for an approver's changes to the `passed` arguments. None if they cannot be changed."""
         return self.parameters_schema or (None if self.chosen_by_model else self.signature.schema(passed))
 
     def as_probe(self) -> Probe | None:
@@ -250,7 +250,7 @@ class Registry:
         self.agents[agent.name] = agent
 
     def check_former_names(self, tool: Tool[..., Any]) -> None:
-        """A recorded call must belong to one tool only."""
+        """Refuses a tool that shares a present or former name with another, since both would claim the same calls."""
         for other in self.tools.values():
             if other.name != tool.name and (shared := set(other.names).intersection(tool.names)):
                 raise ValueError(

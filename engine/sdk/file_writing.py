@@ -23,7 +23,7 @@ _EXPECTED = "A file's content is text, bytes, an open file or an iterable of chu
 
 
 async def write(run: Run, name: str, given: Content, media_type: str | None, derived_from: tuple[str, ...]) -> File:
-    """A replay knows a file by its name and checksum, so the content is read through before any of it is stored."""
+    """Reads all the content before storing any, because a replay recognises a file by its name and checksum."""
     settings = run.store.settings
     draft = validation.file(NewFile(name, "" if isinstance(given, str) else b"", media_type), settings, "file")
     with tempfile.SpooledTemporaryFile(CHUNK_BYTES) as spool:

@@ -48,7 +48,7 @@ class File:
 
 
 class ReadableFiles:
-    """The files that an agent, a tool or a transport may read: those of certain trees, and some earlier ones."""
+    """The files that an agent, a tool or a transport may read: those of `tree_ids`, and `earlier_file_ids`."""
 
     def __init__(self, db: Reader, tree_ids: Iterable[str]) -> None:
         self.tree_ids = list(tree_ids)
@@ -72,7 +72,7 @@ class ReadableFiles:
         return tuple(dict.fromkeys(file_ids))
 
     async def chunk(self, id: str, number: int) -> bytes:
-        """Returns that part of the file's content, or no bytes if the file has ended."""
+        """Returns the file's chunk of that number, counted from 0. Past the end of the file, it is empty."""
         loop, reading = asyncio.get_running_loop(), self._read(id, number)
         if isinstance(loop, RunLoop):
             return await loop.pause_for(reading)

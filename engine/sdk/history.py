@@ -1,7 +1,8 @@
 """The earlier turns of a task's conversation.
 
-The journal holds only where the history was cut, so its size does not depend on the conversation's length. The turns
-are read from their own tasks, as they were at that cut: a turn that was retried since still shows as failed.
+When a task first reads its history, the journal records only a `HistoryCut`: the conversation's position and version
+at that moment. So the journal does not grow with the conversation. Each replay reads the turns from their own tasks, as
+they were at that cut. For example, a turn that had failed, and has been retried since, still shows as failed.
 """
 
 from dataclasses import dataclass
@@ -34,7 +35,7 @@ class Turn:
     agent: str
     text: str
     files: list[File]
-    """Those that came with the message, then those that came with its amendments."""
+    """The files that came with the message, then those that came with its amendments."""
     amendments: list[str]
     state: TaskState
     """COMPLETED, FAILED, CANCELLED or REPLACED."""
@@ -73,7 +74,7 @@ async def _cut(run: Run) -> HistoryCut:
 
 
 async def _turns(run: Run, version: int, before: str, last: int | None) -> list[Turn]:
-    """The last turns before that position which had ended at that version of the conversation, oldest first."""
+    """The `last` turns before the position `before` that had ended by the conversation's `version`, oldest first."""
     turns: list[Turn] = []
     while size := _PAGE if last is None else min(last - len(turns), _PAGE):
         tasks = await run.store.db.select(
@@ -130,7 +131,7 @@ async def _load(run: Run, ended: list[tuple[Task, TurnEnding]]) -> list[Turn]:
 
 
 def _error(task: Task, ending: TurnEnding) -> str | None:
-    """A model may repeat it to the owner, so it never quotes a tool's unexpected exception."""
+    """Why the turn did not complete. A model may repeat this to the owner, so a tool's exception text is left out."""
     if ending.failure:
         return ending.failure.redacted_message or ending.failure.message
     return task.stop_reason if ending.state is TaskState.CANCELLED else None

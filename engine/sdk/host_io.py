@@ -21,9 +21,10 @@ async def unrecorded(run: Run, function: Callable[..., Any], args: tuple[Any, ..
 
 
 async def compute(run: Run, function: Callable[[], Any]) -> Any:
-    """Calls the function at once, since most are as cheap as `uuid4`. What it returns is awaited on the host loop."""
+    """Calls the function at once, since most are as cheap as `uuid4`. An awaitable result runs on the host loop."""
     if run.loop.unsaved:
-        await run.loop.pause_for(asyncio.sleep(0))  # Work on the host loop starts once all is saved.
+        # `pause_for` waits for the earlier steps to be committed, so the function cannot act on one that may be lost.
+        await run.loop.pause_for(asyncio.sleep(0))
     loop = asyncio.get_running_loop()
     asyncio._set_running_loop(run.loop.host)  # I/O is refused only while the run's own loop is the running one.
     try:

@@ -72,16 +72,16 @@ async def phase(run: Run, name: str, needed: Amounts) -> AsyncIterator[None]:
     while not isinstance(row, Phase):
         row = await run.wait(slot.budget_wait, lambda slot: run.writer.admit(slot, name, needed), afresh=True)
     run.open_phases.add(row.id)
-    for_good = True
+    ends_for_good = True
     try:
         with _setting(current_phase, row.id):
             await run.see(row)
             yield
     except BaseException as error:
         # If an effect is unknown, the phase is not over: after the verdict, a replay comes back into the block.
-        for_good = not (run.state is RunState.RAISED or BaseExceptionGroup("", [error]).subgroup(EffectUnknown))
+        ends_for_good = not (run.state is RunState.RAISED or BaseExceptionGroup("", [error]).subgroup(EffectUnknown))
         raise
     finally:
         run.open_phases.discard(row.id)
         if not run.discarded:
-            run.writer.end_phase(row.id, for_good=for_good)
+            run.writer.end_phase(row.id, for_good=ends_for_good)

@@ -23,7 +23,7 @@ def checked_progress(run: Run, text: object, fraction: float | None) -> tuple[st
 
 
 class ToolCall(CurrentCall):
-    """One try of a tool. Whatever it reports is recorded each time that it really runs."""
+    """One try of a tool. Its reports are always recorded, because a replay does not run the tool."""
 
     def __init__(self, run: Run, entry: Entry) -> None:
         self.key = entry.key or ""
@@ -33,14 +33,14 @@ class ToolCall(CurrentCall):
         self._thread = threading.get_ident()
         self._output: tuple[str, str] | None = None
         self._writes = 0
-        self._over = False
+        self._finished = False
 
     def progress(self, text: str, fraction: float | None = None) -> Awaitable[None]:
         text, fraction = checked_progress(self._run, text, fraction)
         return self._write(partial(self._writer.report_progress, text, fraction, None), len(text))
 
     def stream(self, text: str) -> Awaitable[None]:
-        if self._over or not text:
+        if self._finished or not text:
             return OptionalAwait()
         if self._output is None:
             output_id = ids.named(Output.KIND, self.task_id, self._entry.slot.first)
@@ -64,11 +64,12 @@ class ToolCall(CurrentCall):
         return self._write(partial(self._writer.record_prompt, self._entry.id, stored), len(stored))
 
     def finish(self) -> None:
-        self._over = True
+        self._finished = True
         if self._output:
             self._submit(partial(self._writer.stream, *self._output, "", True))
 
     def _write(self, write: Callable[[], None], length: int = 0) -> Awaitable[None]:
+        """Queues the write from any thread. Now and then it slows the tool down, so that the queue stays short."""
         self._writes += 1
         pause = self._writes % _WRITES_BETWEEN_YIELDS == 0 or length > _LONG_TEXT
         if threading.get_ident() == self._thread:

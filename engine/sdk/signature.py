@@ -83,7 +83,7 @@ class Signature:
         return hint
 
     def _add_codec(self, name: str) -> Codec:
-        """Raises `NameError` while the annotation uses a name that is not defined, and `TypeError` if it is unfit."""
+        """Raises `NameError` while the annotation uses an undefined name, and `TypeError` if it cannot be stored."""
         hint = self._annotation(name)
         if name != _RESULT and self._signature.parameters[name].kind is _Kind.VAR_POSITIONAL:
             hint = tuple[hint, ...]  # type: ignore[valid-type]
@@ -176,7 +176,7 @@ class Signature:
         return named
 
     def schema(self, passed: Collection[str]) -> str:
-        """The JSON Schema of arguments that may stand in for those passed. It requires them all again."""
+        """The JSON Schema of the tool's arguments, in which every argument that was `passed` is required."""
         properties: dict[str, Any] = {}
         definitions: dict[str, Any] = {}
         for name in dict.fromkeys((*passed, *self._signature.parameters)):
@@ -189,7 +189,7 @@ class Signature:
         return encoding.dumps(whole | {"$defs": definitions} if definitions else whole)
 
     def spread(self, named: dict[str, Any], *, defaults: bool = False) -> tuple[tuple[Any, ...], dict[str, Any]]:
-        """Arguments by name, in the form that a call takes."""
+        """Turns arguments by name into the `args` and `kwargs` of a call. With `defaults`, it fills in missing ones."""
         if not self._positional_names and not defaults:
             return (), named
         own = {

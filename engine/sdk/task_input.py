@@ -30,7 +30,7 @@ class TaskInput:
     previous_outcome: Outcome | None = None
 
     def text(self, contract: Contract) -> str:
-        """`ctx.brief`. Agents pass it to tools, so other wording would take their replays off the recorded path."""
+        """`ctx.brief`. Never reword it: agents pass it to tools, so a replay would no longer match their calls."""
         parts = [self.origin.request, *context_and_contract(self.origin.context, contract)]
         for amendment in self.amendments:
             parts += [f"Question: {question}\nAnswer: {answer}" for question, answer in amendment.answers]
@@ -48,7 +48,7 @@ def context_and_contract(context: str | None, contract: Contract) -> list[str]:
 
 
 async def load(run: Run, origin: Origin | None) -> TaskInput:
-    """A first attempt with no files and no history reads nothing."""
+    """Reads the origin, unless it is given, and any files, amendments and predecessors that the task has."""
     db, task, readable_files = run.store.db, run.task, run.readable_files
     origin = origin or await db.get(Origin, ids.twin(Origin.KIND, task.id))
     assert origin
@@ -68,7 +68,7 @@ async def load(run: Run, origin: Origin | None) -> TaskInput:
         answered.sort(key=lambda wait: wait.wake or 0)
         since = 0
         for row in await db.select(models.Amendment, task_id=task.id, revision__lte=task.revision, order="id"):
-            answers = [_exchange(wait) for wait in answered if since < (wait.wake or 0) <= row.wakes]
+            answers = [_question_and_answer(wait) for wait in answered if since < (wait.wake or 0) <= row.wakes]
             given.amendments.append(
                 Amendment(row.revision, row.text, row.author, await readable_files.load(row.file_ids), answers)
             )
@@ -80,7 +80,7 @@ async def load(run: Run, origin: Origin | None) -> TaskInput:
     return given
 
 
-def _exchange(wait: Wait) -> tuple[str, str]:
+def _question_and_answer(wait: Wait) -> tuple[str, str]:
     assert wait.question and wait.answer
     answer = encoding.loads(wait.answer)
     return wait.question.text, answer if isinstance(answer, str) else encoding.shown(wait.answer)

@@ -42,14 +42,14 @@ async def ask(
     schema = encoding.dumps({"type": "string", "enum": question.choices}) if question.choices else codec.schema
     journal = run.journal
     if key is None:
-        own = encoding.fingerprint("ask", question, addressee, timeout)
+        fingerprint = encoding.fingerprint("ask", question, addressee, timeout)
     else:
-        own = Slot.keyed_fingerprint(encoding.fingerprint("ask", key))
-    earlier = None
-    if (key or formerly) and not journal.has_begun(own):
+        fingerprint = Slot.keyed_fingerprint(encoding.fingerprint("ask", key))
+    former_fingerprint = None
+    if (key or formerly) and not journal.has_begun(fingerprint):
         # It may have been asked before it had a key, or under other words.
-        earlier = journal.unreached_question_worded(question.text, *formerly, key or question.text)
-    slot = journal.next_slot(earlier or own)
+        former_fingerprint = journal.unreached_question_worded(question.text, *formerly, key or question.text)
+    slot = journal.next_slot(former_fingerprint or fingerprint)
     complaint = None
 
     def open_question(slot: Slot, complaint: str | None) -> Awaitable[Wait]:
@@ -66,7 +66,8 @@ async def ask(
             answer = None if wait.state is WaitState.EXPIRED else codec.decode(wait.answer)
             if question.choices and wait.answer and encoding.loads(wait.answer) not in question.choices:
                 raise ValueError(f"{encoding.shown(wait.answer)[:200]} is no longer one of the choices")
-        except ValueError as error:  # A validator that JSON Schema cannot express, or a deployment: ask again.
+        except ValueError as error:
+            # The answer fitted the schema, but a validator refuses it or a deployment has changed its type. Ask again.
             slot, complaint = wait.slot.rerun, str(error)
         else:
             await see_wait(run, wait)
@@ -83,7 +84,8 @@ async def signal(run: Run, name: str, payload_type: Any, timeout: int | None) ->
     slot, known = journal.reach(journal.waits, journal.next_slot(encoding.fingerprint("signal", name, timeout)))
     if known is None and journal.unreached_waits:
         await run.catch_up()
-        # The signals that went to waits which this run has left behind come first.
+        # An earlier run may have given a signal of this name to a wait that this run has not reached. Withdrawing
+        # that wait puts the signal back in the queue, so that signals still arrive in order.
         run.withdraw(
             *(w.slot for w in journal.unreached_waits.values() if w.kind is WaitKind.SIGNAL and w.name == name)
         )

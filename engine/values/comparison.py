@@ -25,7 +25,7 @@ another `Unset`: `{"lines": {"0": {"": ["discount"]}}}`.
 
 _SIMPLE = frozenset((str, int, bool, bytes, type(None)))
 _MODEL_CLASS = type(BaseModel)
-_OUTLINE = attrgetter("__class__", "__pydantic_fields_set__")
+_CLASS_AND_FIELDS_SET = attrgetter("__class__", "__pydantic_fields_set__")
 _CONTENT = attrgetter("__dict__", "__pydantic_extra__", "__pydantic_private__")
 _CHANGED = "it would not arrive unchanged"
 
@@ -48,7 +48,7 @@ def compare(original: Any, copy: Any) -> Unset | None:
             return None
         return _compare_parts(zip(range(len(copy)), original, copy, strict=True))
     elif isinstance(original, dict):
-        _compare_wholly(list(original), list(copy))
+        _compare_exactly(list(original), list(copy))
         return _compare_parts(zip(range(len(copy)), original.values(), copy.values(), strict=True))
     elif dataclasses.is_dataclass(kind):
         names = [field.name for field in dataclasses.fields(kind)]
@@ -71,9 +71,9 @@ def _same_builtins(original: Any, copy: Any) -> bool:
 def _same_flat_models(originals: Any, copies: Any) -> bool:
     """The same shortcut, for a list of models whose fields are all built-in values."""
     try:
-        return list(map(_OUTLINE, originals)) == list(map(_OUTLINE, copies)) and _same_builtins(
-            list(map(_CONTENT, originals)), list(map(_CONTENT, copies))
-        )
+        return list(map(_CLASS_AND_FIELDS_SET, originals)) == list(
+            map(_CLASS_AND_FIELDS_SET, copies)
+        ) and _same_builtins(list(map(_CONTENT, originals)), list(map(_CONTENT, copies)))
     except AttributeError:
         return False
 
@@ -91,8 +91,8 @@ def _compare_parts(parts: Iterable[tuple[object, Any, Any]]) -> Unset | None:
     return unset or None
 
 
-def _compare_wholly(original: Any, copy: Any) -> None:
-    """For the places that an `Unset` cannot point into, such as keys and private attributes."""
+def _compare_exactly(original: Any, copy: Any) -> None:
+    """Like `compare`, but unset fields must match too. An `Unset` cannot point into keys or private attributes."""
     if compare(original, copy):
         raise FieldError(_CHANGED)
 
@@ -102,8 +102,8 @@ def _compare_models(original: BaseModel, copy: BaseModel) -> Unset | None:
     if not _same_builtins(_CONTENT(original), _CONTENT(copy)):
         ours, theirs = original.__dict__, copy.__dict__
         unset = _compare_parts((name, ours.get(name), theirs.get(name)) for name in original.__pydantic_fields__)
-        _compare_wholly(original.__pydantic_extra__ or {}, copy.__pydantic_extra__ or {})
-        _compare_wholly(original.__pydantic_private__, copy.__pydantic_private__)
+        _compare_exactly(original.__pydantic_extra__ or {}, copy.__pydantic_extra__ or {})
+        _compare_exactly(original.__pydantic_private__, copy.__pydantic_private__)
     given, arrived = original.__pydantic_fields_set__, copy.__pydantic_fields_set__
     if given == arrived:
         return unset
@@ -118,15 +118,15 @@ def _equal_leaves(original: Any, copy: Any) -> bool:
     if isinstance(original, datetime | time):
         return (original.isoformat(), original.fold, zone_of(original)) == (copy.isoformat(), copy.fold, zone_of(copy))
     if isinstance(original, SECRETS):
-        _compare_wholly(original.get_secret_value(), copy.get_secret_value())
+        _compare_exactly(original.get_secret_value(), copy.get_secret_value())
     elif isinstance(original, set | frozenset):
         if original != copy:
             return False
         twins = {item: item for item in copy}
-        _compare_wholly(list(original), [twins[item] for item in original])
+        _compare_exactly(list(original), [twins[item] for item in original])
     elif (original == copy) is not True:  # An array, or a class with no `==` of its own: compare what it is made of.
         try:
-            _compare_wholly(original.__reduce_ex__(2), copy.__reduce_ex__(2))
+            _compare_exactly(original.__reduce_ex__(2), copy.__reduce_ex__(2))
         except (TypeError, FieldError):
             return False
     return True

@@ -22,18 +22,22 @@ def converter(schema: Any) -> SchemaValidator:
 
     Pydantic would run the model's `after` validators on it again, and those may change it.
     """
-    return SchemaValidator(_sparing_instances(schema))
+    return SchemaValidator(_with_instances_passed_through(schema))
 
 
 def _is_schema(node: object) -> bool:
     return isinstance(node, dict) and isinstance(node.get("type"), str)
 
 
-def _sparing_instances(node: Any) -> Any:
+def _with_instances_passed_through(node: Any) -> Any:
     if type(node) in (list, tuple):
-        return type(node)(map(_sparing_instances, node))
+        return type(node)(map(_with_instances_passed_through, node))
     if not _is_schema(node):
-        return {key: _sparing_instances(item) for key, item in node.items()} if isinstance(node, dict) else node
+        return (
+            {key: _with_instances_passed_through(item) for key, item in node.items()}
+            if isinstance(node, dict)
+            else node
+        )
     inner = node
     while "ref" in node and inner["type"].startswith("function-") and "schema" in inner:
         inner = inner["schema"]  # A model's own validators wrap it, and the outermost one carries its `ref`.
@@ -44,10 +48,12 @@ def _sparing_instances(node: Any) -> Any:
             {key: item for key, item in node.items() if key != "ref"},
             ref=node.get("ref"),
         )
-    spared = {key: item if key in _NOT_SCHEMAS else _sparing_instances(item) for key, item in node.items()}
+    rewritten = {
+        key: item if key in _NOT_SCHEMAS else _with_instances_passed_through(item) for key, item in node.items()
+    }
     if node["type"] == "generator":  # An `Iterable` has to be read more than once.
-        spared["type"] = "list"
-    return spared
+        rewritten["type"] = "list"
+    return rewritten
 
 
 def classes_in(node: Any) -> Iterator[type]:
@@ -101,7 +107,7 @@ def _check_items(given: Collection[Any], converted: Collection[Any]) -> None:
 
 
 def _check_members(given: Collection[Any], converted: Collection[Any]) -> None:
-    """Members cannot be paired, so this looks for one that has vanished in favour of others of its own type."""
+    """A set has no order to compare by, so this looks for a member that kept its type but changed, as "A" to "a"."""
     kinds = set(map(type, converted))
     if any(type(member) in kinds and member not in converted for member in given):
         raise _changed(given, converted)

@@ -1,4 +1,4 @@
-"""A value with its types, as JSON: the stored form of whatever its annotation's own JSON would change.
+"""A value with its types, as JSON: how a value is stored when its annotation's plain JSON would not give it back.
 
 Text, numbers, booleans and None stand for themselves. Anything else is `[the name of its class, its content]`.
 Restoring a model sets its fields and runs none of its validators. Only classes that are already loaded can be named,
@@ -86,7 +86,7 @@ def _adapter(cls: type, field: str | None = None) -> TypeAdapter[Any]:
 
 
 class Snapshot:
-    """Raises `FieldError` if a part of the value cannot be stored."""
+    """Writes a value into `tree`. Raises `FieldError` if a part of the value cannot be stored."""
 
     def __init__(self, value: Any, *, allow_secrets: bool = True) -> None:
         self._allow_secrets = allow_secrets
@@ -270,7 +270,7 @@ class Restorer:
     def _find(self, name: str) -> type:
         module, _, qualified = name.partition(":")
         namesakes = [cls for cls in self._declared if cls.__qualname__ == qualified]
-        for candidates in (namesakes, _loaded(module, qualified), _family(self._declared)):
+        for candidates in (namesakes, _loaded(module, qualified), _with_subclasses(self._declared)):
             if found := next((cls for cls in candidates if _name_of(cls) == name), None):
                 return found
         if renamed := next(_loaded(module, qualified), None):  # The module keeps the old name: `Old = New`.
@@ -278,7 +278,7 @@ class Restorer:
         # A script's classes are in `__main__` for one process, and in its module for another that imports it.
         moved = {
             cls
-            for cls in _family(self._declared)
+            for cls in _with_subclasses(self._declared)
             if cls.__qualname__ == qualified and (self._follow_moves or "__main__" in (module, cls.__module__))
         }
         if len(moved) == 1:
@@ -296,10 +296,10 @@ def _loaded(module: str, qualified: str) -> Iterator[type]:
     for part in generic.split("."):
         found = getattr(found, "__dict__", {}).get(part)
     if isinstance(found, type):
-        yield from (cls for cls in _family([found]) if cls.__qualname__ == qualified) if bracket else [found]
+        yield from (cls for cls in _with_subclasses([found]) if cls.__qualname__ == qualified) if bracket else [found]
 
 
-def _family(classes: Iterable[type]) -> Iterator[type]:
+def _with_subclasses(classes: Iterable[type]) -> Iterator[type]:
     for cls in classes:
         yield cls
-        yield from _family(type.__subclasses__(cls))
+        yield from _with_subclasses(type.__subclasses__(cls))

@@ -165,7 +165,7 @@ async def test_a_discarded_run_can_start_and_record_nothing(app, start):
     assert sent == ["after", "finally"]
 
 
-class Slot(BaseModel):
+class Appointment(BaseModel):
     day: date
 
     @field_validator("day")
@@ -179,7 +179,7 @@ async def test_a_bad_answer_is_refused_and_the_question_stays_open(app, start_bo
     @app.agent()
     async def asker(ctx):
         colour = await ctx.ask("Colour?", choices=["Dark red", "Blue"])
-        return f"{colour} {(await ctx.ask('When?', answer_type=Slot)).day!r}"
+        return f"{colour} {(await ctx.ask('When?', answer_type=Appointment)).day!r}"
 
     engine = await start_both()
     task = await engine.submit("asker")
