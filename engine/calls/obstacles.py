@@ -65,8 +65,9 @@ class Obstacles:
                 break  # The rules say whether the question still stands.
             self._questions += 1
             self._follow(asked)
-        if run.relation_keys:
-            proposal.related_ids = await run.read(self._unseen_in_related_trees())
+        proposal.related_ids = await run.read(self._unseen_in_related_trees()) if run.relation_keys else ()
+        if asked and asked.approval:  # The question is unanswered, and the calls that it shows may have been deleted.
+            proposal.related_ids += asked.approval.unreached_ids
         if run.journal.informed_of:
             return replace(proposal, dismissed_ids=(*proposal.dismissed_ids, *run.journal.informed_of))
         return proposal

@@ -97,8 +97,10 @@ def _check_same_action(tx: Transaction, approval: Approval, approve: bool, earli
         raise invalid("sameAs", "With sameAs the call takes an earlier result, so approve must be true.")
     if approval.is_delegation or approval.tool is None:
         raise invalid("sameAs", "Only a call of a tool can take an earlier call's result.")
-    if earlier_id not in approval.unreached_ids or (earlier := tx.get(Entry, earlier_id)) is None:
+    if earlier_id not in approval.unreached_ids:
         raise invalid("sameAs", "sameAs must be one of the earlier calls that this approval shows.")
+    if (earlier := tx.get(Entry, earlier_id)) is None:
+        raise invalid("sameAs", "That call has been deleted, with its result. If this is the same action, refuse it.")
     if earlier.state is CallState.SUCCEEDED and earlier.name != approval.tool:
         problem = f"That call's result does not fit what {approval.tool} returns"
         schemas.check(approval.result_schema, earlier.result, "sameAs", problem)
@@ -114,7 +116,8 @@ def _declare_new_action(tx: Transaction, viewer: Viewer, task: Task, approval: A
     for other in others:
         assert other.approval
         shown = tx.all(Entry, other.approval.unreached_ids)
-        if all(repeats.is_declared_new(earlier, other.approval.arguments) for earlier in shown):
+        none_deleted = len(shown) == len(other.approval.unreached_ids)
+        if none_deleted and all(repeats.is_declared_new(earlier, other.approval.arguments) for earlier in shown):
             waits.close(tx, other, WaitState.RESOLVED, viewer.subject, encoding.dumps(True))
 
 

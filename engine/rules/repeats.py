@@ -21,6 +21,24 @@ def earlier_action(tx: Transaction, task: Task, proposal: Proposal) -> Entry | N
     The one returned has SUCCEEDED, or is an UNKNOWN IDEMPOTENT call that is safe to repeat under its key.
     Raises `Obstructed` if something has to be found out, or somebody asked, first.
     """
+    earlier = _earlier_action(tx, task, proposal)
+    if earlier is None and (proposal.related_ids or proposal.binding_ids or proposal.same_as_id):
+        _ask_about_deleted_calls(tx, task, proposal)
+    return earlier
+
+
+def _ask_about_deleted_calls(tx: Transaction, task: Task, proposal: Proposal) -> None:
+    """Raises `Obstructed` if a call that held this one back has been deleted with its tree.
+
+    Nothing is left to compare the two by, so only a person can let the proposed call run.
+    """
+    named = {*proposal.related_ids, *proposal.binding_ids, proposal.same_as_id}.difference(proposal.dismissed_ids)
+    elsewhere = {id for id in named if id and ids.tree_of(id) != ids.tree_of(task.id)}
+    if deleted := elsewhere.difference(earlier.id for earlier in tx.all(Entry, elsewhere)):
+        raise Obstructed(Obstacle.REPEAT, [Entry(id=id) for id in sorted(deleted)])  # The question needs only ids.
+
+
+def _earlier_action(tx: Transaction, task: Task, proposal: Proposal) -> Entry | None:
     chosen = tx.get(Entry, proposal.same_as_id) if proposal.same_as_id else None
     chosen = chosen if chosen and _may_have_happened(chosen) else None
     if not (precedents := [chosen] if chosen else _precedents(tx, task, proposal)):
