@@ -9,6 +9,7 @@ from consigne.engine.errors import Declined, NotMade, Rejected
 from consigne.engine.input import validation
 from consigne.engine.input.addressees import checked_addressee
 from consigne.engine.input.approvers import OWNER, Approver, CallQuestion, default_approver
+from consigne.engine.json_equality import same_json
 from consigne.engine.replay import checks
 from consigne.engine.replay.run import Run
 from consigne.engine.sdk.definitions import Tool
@@ -94,7 +95,7 @@ class Approvals:
         tool, entry, wanted = self._tool, self._entry, encoding.loads(changed)
         before = encoding.loads(entry.arguments)
         # An argument that stays keeps its Python value, which its JSON may not be enough to give back.
-        different = {name: value for name, value in wanted.items() if before.get(name, ...) != value}
+        different = {name: value for name, value in wanted.items() if not same_json(before.get(name, ...), value)}
         kept = {name: value for name, value in self._named.items() if name in wanted}
         arguments, named = tool.signature.encode(kept | tool.signature.decode(encoding.dumps(different)))
         if validation.size_of(arguments) > self._run.store.settings.max_value_bytes:

@@ -5,6 +5,7 @@ from consigne.engine.auth.permissions import Permission, to_close
 from consigne.engine.auth.viewer import Viewer
 from consigne.engine.errors import ErrorCode, Refusal, invalid, not_found
 from consigne.engine.input import schemas, secrets
+from consigne.engine.json_equality import same_json
 from consigne.engine.rules import amendments, deliveries, endings, repeats, waits
 from consigne.engine.storage.transaction import Transaction
 from consigne.models import Entry, Task, Wait
@@ -58,7 +59,7 @@ def decide(
         decision = {"approve": approve, "note": note} | ({"sameAs": same_as_id} if same_as_id else {})
         decision |= {"arguments": encoding.loads(arguments)} if arguments else {}
         agrees = wait.answer == encoding.dumps(approve) and wait.same_as_id == same_as_id
-        agrees = agrees and encoding.loads(wait.changed_arguments) == encoding.loads(arguments)
+        agrees = agrees and same_json(encoding.loads(wait.changed_arguments), encoding.loads(arguments))
         return _late_reply(tx, viewer, task, wait, agrees, encoding.dumps(decision))
     if same_as_id is not None:
         _check_same_action(tx, wait.approval, approve, same_as_id)
@@ -86,7 +87,7 @@ def _changed_arguments(viewer: Viewer, wait: Wait, approve: bool, arguments: str
         raise invalid("arguments", "Other arguments go with an approval, so approve must be true.")
     if wait.answer_schema is None:
         raise invalid("arguments", "This approval takes no other arguments. Approve it as it is, or refuse it.")
-    if encoding.loads(arguments) == encoding.loads(wait.approval.arguments):
+    if same_json(encoding.loads(arguments), encoding.loads(wait.approval.arguments)):
         return None
     schemas.check(wait.answer_schema, arguments, "arguments", f"The arguments do not fit {wait.approval.tool}")
     return arguments

@@ -6,6 +6,7 @@ from typing import Any
 
 from consigne.engine import encoding
 from consigne.engine.input.proposals import Obstacle, Obstructed, Proposal
+from consigne.engine.json_equality import same_json
 from consigne.engine.rules import relations, unknown_calls
 from consigne.engine.storage.transaction import Transaction
 from consigne.models import Entry, Task, Tree, ids
@@ -262,5 +263,5 @@ def _differing(first: Any, second: Any, name: str) -> Iterator[str]:
     if isinstance(first, dict) and isinstance(second, dict):
         for key in first.keys() | second.keys():
             yield from _differing(first.get(key, ...), second.get(key, ...), f"{name}.{key}")
-    elif first != second:
+    elif not same_json(first, second):
         yield name

@@ -4,7 +4,7 @@ import asyncio
 from typing import Annotated
 
 import pytest
-from pydantic import AfterValidator, BaseModel, Field, SecretStr
+from pydantic import AfterValidator, BaseModel, Field, JsonValue, SecretStr
 
 from consigne import App, Context, Effect, EffectUnknown, Outcome, Rejected, Verification
 from consigne.models.values import ApprovalKind, TaskState, WaitKind
@@ -116,6 +116,51 @@ async def test_arguments_that_only_look_the_same_as_json_are_not_taken_for_a_ret
         await confirm(engine, task)
         await engine.reply(await open_wait(engine, task, ApprovalKind.REPEAT))
     assert ledger == [first, second]
+
+
+@pytest.mark.parametrize(("first", "second"), [(1, True), ([False], [0])])
+async def test_a_boolean_is_not_taken_for_a_retry_of_the_number_that_python_finds_equal(db_url, first, second):
+    app, written = App(), []
+
+    @app.tool()
+    async def set_cell(value: JsonValue) -> str:
+        written.append(value)
+        if len(written) == 1:
+            raise ConnectionResetError
+        return "Receipt 2"
+
+    @app.agent()
+    async def editor(ctx):
+        try:
+            return await ctx.call(set_cell, first)
+        except EffectUnknown:
+            return await ctx.call(set_cell, second)
+
+    async with TestEngine(app, db_url) as engine:
+        task = await engine.submit("editor")
+        await confirm(engine, task)
+        await engine.reply(await open_wait(engine, task, ApprovalKind.REPEAT))
+    assert repr(written) == repr([first, second])
+
+
+@pytest.mark.parametrize("cell", ["A1", "B2"])
+async def test_a_reviewer_can_change_a_number_to_the_boolean_that_python_finds_equal(db_url, cell):
+    app, written = App(), []
+
+    @app.tool(approval=True)
+    async def set_cell(cell: str, value: bool | int) -> None:
+        written.append((cell, value))
+
+    @app.agent()
+    async def editor(ctx):
+        await ctx.call(set_cell, "A1", 0)
+        return "Done"
+
+    async with TestEngine(app, db_url) as engine:
+        approval = await open_wait(engine, await engine.submit("editor"), ApprovalKind.EFFECTS)
+        await engine.decide_approval(approval.id, True, arguments={"cell": cell, "value": False})
+        await engine.settle()
+    assert repr(written) == repr([(cell, False)])
 
 
 async def test_a_yes_to_another_amount_does_not_cover_a_retry_of_a_call_whose_amount_a_reviewer_changed(db_url):
