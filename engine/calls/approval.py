@@ -22,7 +22,11 @@ _ANYONE = Approver()
 
 
 class Approvals:
-    """`given` are the agent's own arguments. `named` are the copies that the tool gets, which a change updates."""
+    """The approvals of one call.
+
+    `given` are the agent's own arguments. `named` are the copies that the tool gets, which are updated in place if a
+    person changes the arguments.
+    """
 
     def __init__(
         self, run: Run, tool: Tool[..., Any], entry: Entry, given: dict[str, Any], named: dict[str, Any]
@@ -41,7 +45,7 @@ class Approvals:
         return self._next_approver() is not None or self._slot() in self._run.journal.waits
 
     async def obtain(self) -> None:
-        """Raises `NotMade` if a person refuses. A yes covers its exact arguments, for one run that takes effect."""
+        """Asks each approver in turn, and raises `NotMade` if one refuses. A yes covers only the arguments shown."""
         run, entry, complaint = self._run, self._entry, None
         while self.are_needed():
             asked = Approval(ApprovalKind.EFFECTS, entry.name, entry.arguments)
@@ -63,7 +67,7 @@ class Approvals:
         return self._entry.slot.effect_approval(self._fingerprint + (f":{self._round}" if self._round else ""))
 
     def _next_approver(self) -> Approver | None:
-        """The owner is asked first. An approval that is addressed to nobody stands for the owner's too."""
+        """The owner is asked first. An approval that has no addressee also counts as the owner's."""
         needed = []
         if _contract_asks(self._run, self._tool):
             needed.append(default_approver(self._run.task, ApprovalKind.EFFECTS))
@@ -75,7 +79,7 @@ class Approvals:
     def _tool_approver(self) -> Approver | None:
         tool = self._tool
         try:
-            asked = self._applied(tool.approval, self._named) if callable(tool.approval) else tool.approval
+            asked = self._call_with(tool.approval, self._named) if callable(tool.approval) else tool.approval
             if asked is None or asked is False:
                 return None
             return Approver(self._run.task.reviewers if asked is True else checked_addressee(asked, "its result"))
@@ -84,7 +88,7 @@ class Approvals:
             message = f"The approval function of {tool.name} raised {type(error).__name__}, so the call was not made."
             raise NotMade(Rejected, message) from None
 
-    def _applied(self, function: Any, named: dict[str, Any]) -> Any:
+    def _call_with(self, function: Any, named: dict[str, Any]) -> Any:
         args, kwargs = self._tool.signature.spread(named, defaults=True)
         return function(*args, **kwargs)
 
@@ -109,7 +113,7 @@ class Approvals:
 
     def _has_same_key(self, named: dict[str, Any]) -> bool:
         try:
-            keys = [encoding.fingerprint(self._applied(self._tool.key_of, each)) for each in (self._named, named)]
+            keys = [encoding.fingerprint(self._call_with(self._tool.key_of, each)) for each in (self._named, named)]
         except Exception:
             return False
         return keys[0] == keys[1]

@@ -91,7 +91,7 @@ class Obstacles:
         self._proposal.admitted = True
 
     def _reruns_an_unseen_try(self) -> bool:
-        """Whether the call takes the place of an effect whose error the agent never saw, so nothing came of it."""
+        """Whether the call reruns an effect whose error the agent never saw. No fallback can have followed that."""
         previous = self._slot.previous
         before = self._run.journal.entries.get(previous) if previous else None
         return bool(before and before.key and before.effect is not Effect.READ and not before.raised)
@@ -111,12 +111,16 @@ class Obstacles:
         proposal.checked_ids += (first.id,)
 
     def _note_hold(self, note: Entry) -> None:
+        """Applies a journal note that says when the call was first held, and by which calls of other tasks."""
         self._holds += 1
         self._proposal.made_at = min(self._proposal.made_at, note.started_at)
         self._proposal.binding_ids += tuple(encoding.loads(note.result))
 
     async def _ask_whether_repeat(self, earlier: list[Entry]) -> None:
-        """One question at a time for each tool, since its answer may cover the other calls too."""
+        """Asks one question at a time for each tool, since its answer may cover the tool's other calls too.
+
+        If another call's question is open, this only waits for it to close, and the call is then proposed again.
+        """
         run = self._run
         slot, lock = self._slot.repeat_approval(self._questions + 1), run.locks[f"repeat {self._tool.name}"]
         asked_before = (wait := run.journal.waits.get(slot)) is not None and wait.state is WaitState.OPEN

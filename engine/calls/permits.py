@@ -1,4 +1,7 @@
-"""Gets a limited call its permit. A short hold is spent in memory, and a longer one is a wait that holds no worker."""
+"""Gets the permit that a call with a rate or concurrency limit needs.
+
+The call first waits in memory, for up to `SHORT_HOLD_SECONDS`. After that it opens a wait, which holds no worker.
+"""
 
 import asyncio
 from collections.abc import Coroutine

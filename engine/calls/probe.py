@@ -13,7 +13,7 @@ from consigne.models import Entry
 from consigne.models.values import CallState, Finding, Verdict
 
 _RERUNS_BY_PROBE = 3
-"""A tool that always fails, with a probe that always finds nothing, would otherwise run for ever."""
+"""After this many reruns a person decides. Otherwise a tool that always fails could be run again for ever."""
 
 
 async def ask(store: Store, probe: Probe, entry: Entry, call: CurrentCall) -> Finding:

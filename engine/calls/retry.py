@@ -23,7 +23,7 @@ class Transient(Rejected):
 
 
 def describe(error: BaseException) -> str:
-    """A `Rejected` message stays as it is written. For an exception that is not ours, the result is a `Quoting`."""
+    """The error's text for the journal. An unexpected exception gives a `Quoting`, which some viewers see redacted."""
     if isinstance(error, Rejected):
         return encoding.text(str(error)[:_ERROR_LENGTH])
     said = encoding.text(error_text.without_url_secrets(str(error))[:_ERROR_LENGTH])
@@ -53,7 +53,7 @@ def succeed(entry: Entry, value: Any, codec: Codec, limit: int, now: int) -> Non
 
 def fail(entry: Entry, error: Exception, retries: int | None, now: int) -> float | None:
     """Puts an error in the entry. Returns the seconds to wait before another try, or None if there is to be none."""
-    # A `Rejected` from the engine is about another step: it says nothing of what this call did before it.
+    # A `Rejected` with a `step_id` comes from another step, so it does not prove that this call had no effect.
     own = error if isinstance(error, Rejected) and error.step_id is None else None
     asked = None if own is None or own.retry_after is None else max(seconds_of(own.retry_after), 0)
     if own is None:

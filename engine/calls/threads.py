@@ -23,7 +23,7 @@ from weakref import WeakKeyDictionary
 
 DEFAULT_LIMIT = 256
 _TASK_SHARE = 4
-"""One task may have one in this many threads."""
+"""One task may use at most the pool's limit divided by this."""
 _FIRST_STEP = 2
 _LARGEST_STEP = 8
 _LIGHT_CPU_SECONDS = 0.05
@@ -37,7 +37,7 @@ _SHORTEST_TURN = 0.0003
 _UNTRIED_THREADS, _DOUBLING_SECONDS = 16, 0.25
 """Until a call of a tool has ended, it may have this many threads, and twice as many after each such period."""
 _CALM, _CROWDED = 0.25, 1.5
-"""Bounds on the number of threads that compute: below the first there is none, and above the second, enough."""
+"""Bounds on the estimate of how many threads compute. Below the first, steps grow. From the second, most calls wait."""
 
 
 class Ticket:
@@ -110,7 +110,7 @@ class ThreadPool:
 
     def release(self, ticket: Ticket, cpu_seconds: float | None = None) -> None:
         """Takes back a granted ticket. `cpu_seconds` is None if it never ran."""
-        self._count(-1)
+        self._change_total(-1)
         for counts in (self._by_task, self._by_kind[ticket.kind]):
             counts[ticket.task_id] -= 1
             if not counts[ticket.task_id]:
@@ -173,7 +173,7 @@ class ThreadPool:
         self._first_started.setdefault(ticket.kind, time.monotonic())
         if self._light.get(ticket.kind) is False:
             self._allowance, self._started_heavy = 0, True
-        self._count(+1)
+        self._change_total(+1)
         self._by_task[ticket.task_id] += 1
         self._by_kind[ticket.kind][ticket.task_id] += 1
         ticket.granted.set_result(None)
@@ -186,8 +186,8 @@ class ThreadPool:
         self._step = self._allowance = min(2 * self._step, _LARGEST_STEP) if self._computing < _CALM else 1
         self._admit()
 
-    def _count(self, change: int) -> None:
-        """Keeps the loop's wait for the GIL near one usual turn, even if every thread computes."""
+    def _change_total(self, change: int) -> None:
+        """Counts threads in or out, and shortens the switch interval so that all their turns take one usual turn."""
         self._total += change
         if self._total > 1 or self._total - change > 1:
             sys.setswitchinterval(min(max(self._usual_turn / self._total, _SHORTEST_TURN), self._usual_turn))

@@ -23,9 +23,9 @@ def misfit(tool: Tool[..., Any], entry: Entry) -> str | None:
 
 
 async def verified(run: Run, tool: Tool[..., Any], call_id: str, held_call: Approval | None = None) -> Entry | None:
-    """The call, once it is neither running nor UNKNOWN and any result fits the tool. None if its task was deleted.
+    """Returns the call once it is neither running nor UNKNOWN, and any result fits the tool's type.
 
-    `held_call` is the approval that will be needed if it happened.
+    Returns None if its task was deleted. `held_call` is the approval that will be needed if it happened.
     """
     await run.catch_up()
     while entry := await run.writer.latest(call_id):

@@ -63,6 +63,7 @@ _CHECKS: dict[ActionKind, tuple[Permission, Callable[[Transaction, Viewer, Task]
 def of_tasks(tx: Transaction, viewer: Viewer, task_ids: list[str]) -> list[list[Action]]:
     roots = [task for task in tx.all(Task, task_ids) if not task.parent_id]
     trees = [ids.tree_of(root.id) for root in roots]
+    # Loads what the checks will need in one go, and not task by task.
     tx.find(Task, "parent_id", *(root.id for root in roots if root.live_children))
     tx.find(Wait, "open_in", *(root.id for root in roots if not root.finished))
     tx.find(Entry, "doubted_in", *trees)

@@ -35,7 +35,7 @@ def amend(tx: Transaction, viewer: Viewer, id: str, draft: AmendmentDraft) -> Ta
     check_amend(tx, viewer, task)
     check_revision(task, draft.expected_revision)
     agreed = task.contract.deliverable
-    if _plain(draft.deliverable or "") not in ("", _plain(agreed or "")):
+    if _without_case_or_spaces(draft.deliverable or "") not in ("", _without_case_or_spaces(agreed or "")):
         stated = f"The task's deliverable is “{agreed}”." if agreed else "The task's contract names no deliverable."
         message = f"{stated} For another one, replace the task or create a new one."
         raise Refusal(ErrorCode.DELIVERABLE_CHANGED, message, field="deliverable")
@@ -61,5 +61,5 @@ def accept(tx: Transaction, task: Task, text: str, file_ids: tuple[str, ...], by
     states.refresh(tx, task, by)
 
 
-def _plain(deliverable: str) -> str:
+def _without_case_or_spaces(deliverable: str) -> str:
     return "".join(unicodedata.normalize("NFKC", deliverable).casefold().split())

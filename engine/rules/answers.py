@@ -31,6 +31,7 @@ def answer(tx: Transaction, viewer: Viewer, id: str, given: str) -> Task | Refus
 
 
 def _choice(given: object, choices: tuple[str, ...]) -> str | None:
+    """The choice that equals the answer, or else the only one that differs from it just in letter case or spacing."""
     if not isinstance(given, str):
         return None
     alike = [choice for choice in choices if choice.casefold().split() == given.casefold().split()]
@@ -108,7 +109,10 @@ def _check_same_action(tx: Transaction, approval: Approval, approve: bool, earli
 
 
 def _declare_new_action(tx: Transaction, viewer: Viewer, task: Task, approval: Approval) -> None:
-    """One yes also answers the tree's other open questions that it covers, such as those of a thousand children."""
+    """Records that the call is a new action, and approves the tree's other REPEAT questions that this answer covers.
+
+    So if a thousand children each pay another invoice after one lost reply, a person answers only once.
+    """
     for earlier in tx.all(Entry, approval.unreached_ids):
         repeats.declare_new(tx, earlier, approval.arguments)
     asked = tx.find(Wait, "open_for", waits.repeat_questions_in(task))

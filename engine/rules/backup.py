@@ -23,13 +23,14 @@ def may_have_acted(root: Task) -> bool:
 
 def begin_hold(tx: Transaction, restore: RestoreState, evidence: str) -> None:
     """Records a new hold, which has yet to reach any tree or Goal. Its time identifies it."""
+    # At least 2 later than the previous hold, because `hold_tree` also uses that hold's time plus 1.
     restore.restored_at = max(tx.now, restore.restored_at + 2)
     restore.evidence, restore.in_force, restore.held_up_to = evidence, True, ""
     restore.trees = restore.goals = 0
 
 
 def hold_tree(tx: Transaction, id: str, restored_at: int) -> None:
-    """From now on the tree's effects go to verification before they start, as do those that were under way."""
+    """Makes the tree's effects that were under way UNKNOWN, and has each new one verified before it starts."""
     tree = tx.tree(id)
     # A tree that an earlier restore still holds gets a time of its own, so lifting this hold leaves it held.
     tree.restored_at = restored_at if tree.restored_at is None else restored_at + 1

@@ -23,7 +23,7 @@ def extend(tx: Transaction, task_id: str, worker: str) -> str | None:
 
 
 def give_up(tx: Transaction, task_id: str, worker: str, error: str, counts: bool) -> None:
-    """Abandons the worker's attempt. Unless it `counts`, that brings the task no nearer to CRASH_LOOP."""
+    """Abandons the worker's attempt. Pass `counts=False` if the task is not to blame, so that it counts as no crash."""
     if (attempt := _live_attempt(tx, task_id, worker)) is None:
         return
     task = tx.one(Task, task_id)

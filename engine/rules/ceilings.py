@@ -14,7 +14,7 @@ _DIMENSIONS = (("tokens", 1), ("cost", 10**9), ("seconds", 10**6))
 
 
 def start(account: Account, viewer: Viewer, asked: Ceilings | None, ceiling: Ceilings | None) -> None:
-    """Gives a new tree or Goal its limits. One that is not asked for is the ceiling's."""
+    """Gives a new tree or Goal its limits. A dimension that `asked` leaves out gets the ceiling's limit."""
     if asked is None:
         account.limits, account.ceiling = _unless_empty(ceiling), ceiling
         return
@@ -64,6 +64,7 @@ def within(account: Account, limits: Ceilings | None) -> Ceilings | None:
 
 
 def binds(account: Account) -> bool:
+    """Whether the account has a ceiling in any dimension."""
     return account.ceiling not in (None, NO_LIMITS)
 
 

@@ -49,6 +49,7 @@ def inherit(tx: Transaction, fork: Task, original: Task) -> None:
 
 
 def _add_reader(tx: Transaction, turn: Task) -> Conversation:
+    """Records that the turn has read the history, so that no earlier turn is deleted until it ends."""
     conversation = tx.one(Conversation, _id(turn))
     conversation.readers += (turn.place,)
     return conversation

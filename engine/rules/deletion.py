@@ -12,18 +12,16 @@ def check_delete(tx: Transaction, viewer: Viewer, task: Task) -> None:
         raise Refusal(ErrorCode.INVALID_STATE, "Only a root task can be deleted, with its whole tree.")
     if not task.finished:
         raise Refusal(ErrorCode.INVALID_STATE, "Only a finished task can be deleted. Cancel it first.")
-    if unknown := unknown_calls.unverified(tx, task.id):
-        message = "A call's effect is unknown. Verify it first."
-        raise Refusal(ErrorCode.UNVERIFIED_EFFECT, message, blockers=[entry.id for entry in unknown])
+    unknown_calls.refuse_if_any(unknown_calls.unverified(tx, task.id))
     if pending := tx.find(Delivery, "unsettled_in", ids.tree_of(task.id)):
         raise Refusal(ErrorCode.INVALID_STATE, "A delivery is pending.", blockers=[delivery.id for delivery in pending])
     if task.conversation_id is not None:
         conversations.check_delete(tx, task)
     family = tx.all(Task, map(ids.root_of, tx.tree(task.id).family_ids or ()))
-    if going := sorted(other.id for other in family if not other.finished):
+    if unfinished := sorted(other.id for other in family if not other.finished):
         message = "A task that is linked to this one by a fork is unfinished, and needs its files and its calls."
-        raise Refusal(ErrorCode.INVALID_STATE, message, blockers=going)
-    # A replacement may still wait for an earlier task to stop, and hears of that through each task in between.
+        raise Refusal(ErrorCode.INVALID_STATE, message, blockers=unfinished)
+    # If A was replaced by B and B by C, then C may still wait for A to stop. A finds C through B, so B has to stay.
     link: Task | None = task if task.replaced_by_id else None
     while link:
         if unknown_calls.holds_successor(tx, link):

@@ -127,10 +127,9 @@ def begin_send(tx: Transaction, id: str, effect: Effect) -> Send | None:
         )
         tx.add(entry)
     delivery.due, delivery.call_id = None, entry.id
-    # The transport may have been declared IDEMPOTENT when a send fell into doubt, and not be so now.
-    if (entry.state is CallState.UNKNOWN and Effect.EXTERNAL in (effect, entry.effect)) or backup_holds.withholds(
-        tx, entry
-    ):
+    # A deployment may have changed the transport's effect since the send became UNKNOWN, so both are checked.
+    unsafe_to_repeat = entry.state is CallState.UNKNOWN and Effect.EXTERNAL in (effect, entry.effect)
+    if unsafe_to_repeat or backup_holds.withholds(tx, entry):
         update_from_send(tx, entry)
         return None
     call_states.start_try(tx, entry)
@@ -156,7 +155,10 @@ def expire_lease(tx: Transaction, id: str) -> None:
 
 
 def end_send(tx: Transaction, report: Entry, worker: str, pause: float | None = None) -> None:
-    """With a `pause`, in seconds, the delivery is then tried again: it surely was not sent, or may be sent twice."""
+    """Records how a send ended. With a `pause`, in seconds, the delivery is tried again after that long.
+
+    Pass a pause only if another send is safe: this one was rejected, or the transport is IDEMPOTENT.
+    """
     if (entry := tx.get(Entry, report.id)) is None or not call_states.end_try(tx, entry, report, worker):
         return
     if pause is None:

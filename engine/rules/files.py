@@ -39,7 +39,7 @@ def add_inputs(tx: Transaction, viewer: Viewer, task: Task, given: Sequence[File
 
 
 def write(tx: Transaction, task: Task, draft: FileDraft, derived_from: tuple[str, ...]) -> File:
-    """An agent's file. Its content is in the draft, or is the blob named as its upload."""
+    """Adds a file that an agent wrote, unless the task's latest file of that name has the same content."""
     for latest in tx.find(File, "latest_of", _name_key(task, draft.name)):
         if (latest.task_id, latest.sha256) == (task.id, draft.sha256) and latest.role is not FileRole.INPUT:
             return latest

@@ -1,8 +1,10 @@
 """Forks: a new root that starts from a copy of another task's journal.
 
-The copy includes the effects that the original made after the chosen call. The fork's agent therefore gets the recorded
-result of an identical one, and has to ask before any other while some are left. For effects that either task makes
-afterwards, each tree lists the others of its family: see `repeats.py`.
+The copy includes the effects that the original made after the chosen call. If the fork's agent makes an identical call,
+it gets the recorded result. Any other effect needs a DIVERGENCE approval while a copied effect has not been reached.
+
+A task and all its forks are a family, and each of their trees lists the others in `family_ids`. `repeats.py` uses that
+list to find the effects that any of them makes after the fork.
 """
 
 from dataclasses import dataclass, replace
@@ -21,6 +23,7 @@ from consigne.engine.rules import (
     relations,
     starting,
     states,
+    steering,
     unknown_calls,
     versions,
     waits,
@@ -29,7 +32,7 @@ from consigne.engine.storage.transaction import Transaction
 from consigne.models import Amendment, Entry, Origin, Plan, Signal, Task, Tree, Wait, ids
 from consigne.models.values import ApprovalKind, CallState, Effect, WaitKind, WaitState
 
-LARGEST_FAMILY = 100
+_LARGEST_FAMILY = 100
 
 
 @dataclass(frozen=True)
@@ -51,13 +54,9 @@ def check_fork(tx: Transaction, viewer: Viewer, task: Task) -> None:
     agent = tx.catalog.agent(task.agent, "id")
     if not (agent.resumable and traits_of(agent, task.version).resumable):
         raise Refusal(ErrorCode.INVALID_STATE, "An agent with resumable=False has no journal to go on from.")
-    if task.live_children:
-        children = sorted(child.id for child in tx.find(Task, "parent_id", task.id) if not child.finished)
-        message = "A delegated task is unfinished. Wait for it or cancel it."
-        raise Refusal(ErrorCode.ACTIVE_CHILD, message, blockers=children)
-    doubts = [entry for entry in unknown_calls.unverified(tx, task.id) if entry.subject_id is None]
-    if unknown := sorted(entry.id for entry in doubts if tx.one(Task, entry.task_id).path.startswith(task.path)):
-        raise Refusal(ErrorCode.UNVERIFIED_EFFECT, "A call's effect is unknown. Verify it first.", blockers=unknown)
+    steering.must_have_no_unfinished_child(tx, task)
+    unknown = [entry for entry in unknown_calls.unverified(tx, task.id) if entry.subject_id is None]  # Not sends.
+    unknown_calls.refuse_if_any([entry for entry in unknown if tx.one(Task, entry.task_id).path.startswith(task.path)])
 
 
 def earlier_fork(tx: Transaction, viewer: Viewer, keyed: Keyed | None) -> Task | None:
@@ -72,7 +71,7 @@ def fork(tx: Transaction, viewer: Viewer, id: str, journal: CopiedJournal, keyed
     original = states.steerable(tx, viewer, id)
     check_fork(tx, viewer, original)
     running = [entry for entry in tx.find(Entry, "running_in", id) if entry.state is CallState.STARTED]
-    if tx.tree(id).version != journal.tree_version or any(_is_under_way(entry) for entry in running):
+    if tx.tree(id).version != journal.tree_version or any(_is_effect_call(entry) for entry in running):
         return None
     task = _add_root(tx, viewer, original)
     _join_family(tx, tx.tree(id), tx.tree(task.id))
@@ -87,7 +86,7 @@ def fork(tx: Transaction, viewer: Viewer, id: str, journal: CopiedJournal, keyed
     return task
 
 
-def _is_under_way(entry: Entry) -> bool:
+def _is_effect_call(entry: Entry) -> bool:
     return entry.effect is not Effect.READ and entry.subject_id is None
 
 
@@ -131,8 +130,8 @@ def _add_root(tx: Transaction, viewer: Viewer, original: Task) -> Task:
 
 def _join_family(tx: Transaction, original: Tree, new: Tree) -> None:
     family = [original, *tx.all(Tree, original.family_ids or ())]
-    if len(family) >= LARGEST_FAMILY:
-        message = f"A task and its forks can be {LARGEST_FAMILY} at most. Delete a fork first."
+    if len(family) >= _LARGEST_FAMILY:
+        message = f"A task and its forks can be {_LARGEST_FAMILY} at most. Delete a fork first."
         raise Refusal(ErrorCode.TOO_LARGE, message)
     family.append(new)
     for tree in family:
@@ -146,26 +145,26 @@ def _copy_instructions(tx: Transaction, original: Task, task: Task) -> None:
     plans = tx.all(Plan, [ids.numbered(Plan.KIND, original.id, n + 1) for n in range(original.plan_version)])
     for row in (*amendments, *plans):
         copy = row.copy()
-        copy.id, copy.task_id = _moved(row.id, task), task.id
+        copy.id, copy.task_id = _id_in_fork(row.id, task), task.id
         tx.add(copy)
     task.revision, task.applied_revision = original.revision, original.applied_revision
     task.plan_version = original.plan_version
 
 
-def _moved(id: str, task: Task) -> str:
+def _id_in_fork(id: str, task: Task) -> str:
     """The id that a row of the original has in the fork."""
     return ids.twin(id.partition("_")[0], task.id) + ids.key_of(id)[ids.TASK_KEY :]
 
 
 def _copy_of_entry(entry: Entry, task: Task) -> Entry:
     copy = entry.copy()
-    copy.id, copy.task_id, copy.copied_from_id = _moved(entry.id, task), task.id, entry.copied_from_id or entry.id
+    copy.id, copy.task_id, copy.copied_from_id = _id_in_fork(entry.id, task), task.id, entry.copied_from_id or entry.id
     if entry.same_as_id and ids.task_of(entry.same_as_id) == entry.task_id:
-        copy.same_as_id = _moved(entry.same_as_id, task)
+        copy.same_as_id = _id_in_fork(entry.same_as_id, task)
     copy.action = copy.probe_due_at = copy.unseen = None
     unknown_calls.mark_seen(copy)
     if entry.doubted_in and entry.state is CallState.SUCCEEDED:
-        # The fork's agent has not had this result either, and still will not once the original's agent gets it.
+        # No agent has had this result. The copy stays unseen in the fork even if the original's agent gets it later.
         copy.doubted_in = ids.tree_of(task.id)
         copy.unseen = replace(unknown_calls.history_of(entry), held_task_ids=())
     return copy

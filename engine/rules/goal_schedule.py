@@ -40,6 +40,7 @@ def schedule(tx: Transaction, goal: Goal) -> None:
 
 
 def refresh(goal: Goal) -> None:
+    """Closes a Goal whose last cycle has ended, and sets `due_at`, which is None unless a cycle may start."""
     spent = goal.max_cycles is not None and goal.cycles >= goal.max_cycles
     if spent and not goal.cycle_id and goal.state in (GoalState.ACTIVE, GoalState.PAUSED):
         goal.state, goal.state_reason = GoalState.CLOSED, f"Cycle {goal.cycles} was the last that it allows."
@@ -49,6 +50,7 @@ def refresh(goal: Goal) -> None:
 
 
 def ended(tx: Transaction, cycle: Task) -> None:
+    """Updates the Goal when a cycle finishes. The Goal may become ACHIEVED, or pause after repeated failures."""
     goal = tx.one(Goal, cycle.goal_id or "")
     goal.cycle_id, goal.ended_at = None, tx.now
     if cycle.outcome:

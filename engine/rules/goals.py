@@ -51,7 +51,7 @@ def create(tx: Transaction, viewer: Viewer, new: NewGoal, id: str) -> Goal:
 
 
 def update(tx: Transaction, viewer: Viewer, id: str, changes: GoalChanges) -> Goal:
-    goal = _open(tx, viewer, id)
+    goal = _steerable_and_unfinished(tx, viewer, id)
     if (expected := changes.get("expected_revision")) not in (None, goal.revision):
         message = f"Someone has changed the Goal: it is at revision {goal.revision}, not {expected}."
         raise Refusal(ErrorCode.DEFINITION_CONFLICT, message, field="expectedRevision")
@@ -154,7 +154,7 @@ def _steerable(tx: Transaction, viewer: Viewer, id: str) -> Goal:
     return goal
 
 
-def _open(tx: Transaction, viewer: Viewer, id: str) -> Goal:
+def _steerable_and_unfinished(tx: Transaction, viewer: Viewer, id: str) -> Goal:
     goal = _steerable(tx, viewer, id)
     if goal.state in (GoalState.ACHIEVED, GoalState.CLOSED):
         raise Refusal(ErrorCode.INVALID_STATE, f"The Goal is {goal.state}.")
@@ -162,7 +162,7 @@ def _open(tx: Transaction, viewer: Viewer, id: str) -> Goal:
 
 
 def run(tx: Transaction, viewer: Viewer, id: str) -> Goal:
-    goal = _open(tx, viewer, id)
+    goal = _steerable_and_unfinished(tx, viewer, id)
     if goal.state is GoalState.PAUSED:
         raise Refusal(ErrorCode.INVALID_STATE, "The Goal is paused. Resume it first.")
     if goal.cycle_id:
@@ -173,12 +173,12 @@ def run(tx: Transaction, viewer: Viewer, id: str) -> Goal:
 
 def pause(tx: Transaction, viewer: Viewer, id: str) -> Goal:
     """Stops new cycles from starting. A cycle that is under way goes on."""
-    return _set_state(tx, _open(tx, viewer, id), GoalState.PAUSED, f"{viewer.subject} paused it.")
+    return _set_state(tx, _steerable_and_unfinished(tx, viewer, id), GoalState.PAUSED, f"{viewer.subject} paused it.")
 
 
 def resume(tx: Transaction, viewer: Viewer, id: str) -> Goal:
     """A cron start that fell within the pause is skipped."""
-    goal = _open(tx, viewer, id)
+    goal = _steerable_and_unfinished(tx, viewer, id)
     if goal.state is GoalState.PAUSED:
         goal.failures = 0
         goal_schedule.schedule(tx, goal)
@@ -189,7 +189,7 @@ def close(tx: Transaction, viewer: Viewer, id: str) -> Goal:
     """A cycle that is under way goes on. One that a spent budget never let start is cancelled."""
     goal = _steerable(tx, viewer, id)
     if goal.state is not GoalState.CLOSED:
-        _set_state(tx, _open(tx, viewer, id), GoalState.CLOSED, f"{viewer.subject} closed it.")
+        _set_state(tx, _steerable_and_unfinished(tx, viewer, id), GoalState.CLOSED, f"{viewer.subject} closed it.")
         if goal.cycle_id and (cycle := tx.one(Task, goal.cycle_id)).holds:
             endings.stop(tx, cycle, TaskState.CANCELLED, viewer.subject, "Its Goal was closed.")
     return goal

@@ -22,7 +22,7 @@ def enqueue(tx: Transaction) -> None:
         for scope, event, _, _ in tx.log
         if type(event) is Event
         and event.kind in (EventKind.WAIT_OPENED, EventKind.STATE_CHANGED)
-        and scope is tx.trees[ids.tree_of(event.id)]  # Else the tree has been deleted.
+        and scope is tx.trees[ids.tree_of(event.id)]  # Skips the events of a tree that was then deleted.
     }
     for subject, task in subjects.items():
         if isinstance(subject, Wait):
@@ -36,7 +36,7 @@ def enqueue(tx: Transaction) -> None:
 
 
 def _wait_opened(tx: Transaction, task: Task, wait: Wait) -> None:
-    """Its receiver may pass it on to the task's owner, so it quotes no exception."""
+    """The receiver may pass the notification on to the task's owner, so it quotes no exception."""
     reason = (wait.redacted or {}).get("reason", wait.reason)[:_TEXT_LENGTH]
     about: dict[str, Any] = {"id": wait.id, "kind": wait.kind, "reason": reason, "addressee": wait.addressee}
     about["review"] = wait.addressee != task.owner and to_close(wait) is not Permission.ANSWER

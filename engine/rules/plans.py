@@ -1,4 +1,4 @@
-"""The plan. Each change of its steps is a new version; ticking a step is not. DONE steps stay."""
+"""A task's plan. Editing its steps makes a new version, and marking one does not. A DONE step is never removed."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -29,7 +29,7 @@ def edit(tx: Transaction, viewer: Viewer, id: str, version: int, steps: Sequence
 
 
 def _check_done_steps(plan: Plan | None, steps: Sequence[NewStep]) -> None:
-    """Ticking makes no new version, so an editor can reword a step without knowing that it has just been finished."""
+    """Refuses to reword a DONE step. The editor may not know that it is done, since that makes no new version."""
     done = {step.key: step.title for step in (plan.steps if plan else ()) if step.state is PlanStepState.DONE}
     for index, step in enumerate(steps):
         if (title := done.get(step.key or "", step.title)) != step.title:

@@ -12,8 +12,8 @@ from consigne.engine.storage.transaction import Transaction
 from consigne.models import Entry, Task, Tree, ids
 from consigne.models.values import CallState, Effect, EntryKind
 
-RETRY_WINDOW = 3600 * 1_000_000
-"""An identical call in the same task counts as a retry if it is made within this long of the failure."""
+_RETRY_WINDOW = 3600 * 1_000_000
+"""Microseconds. An identical call in the same task is a retry if it is made within this long of the failure."""
 
 
 def earlier_action(tx: Transaction, task: Task, proposal: Proposal) -> Entry | None:
@@ -72,6 +72,7 @@ def _precedents(tx: Transaction, task: Task, proposal: Proposal) -> list[Entry]:
         return []
 
     def relevant(entries: list[Entry]) -> Iterator[tuple[Entry, Task]]:
+        """Those that may have happened and are of this tool, each with the task that made it."""
         found = [
             earlier
             for earlier in entries
@@ -82,14 +83,14 @@ def _precedents(tx: Transaction, task: Task, proposal: Proposal) -> list[Entry]:
         ]
         return zip(found, tx.all(Task, [earlier.task_id for earlier in found]), strict=True)
 
-    bearing = [earlier for earlier, _ in relevant(tx.all(Entry, proposal.binding_ids))]
-    bearing += [
+    precedents = [earlier for earlier, _ in relevant(tx.all(Entry, proposal.binding_ids))]
+    precedents += [
         earlier
         for earlier, maker in relevant(unseen)
-        if earlier.doubted_in and maker.owner == task.owner and _unseen_effect_bears(tx, earlier, maker, task, proposal)
+        if earlier.doubted_in and maker.owner == task.owner and _holds_back(tx, earlier, maker, task, proposal)
     ]
-    # The parent of a lost child knows nothing of its effects, seen or not, and may have the same work done again.
-    bearing += [
+    # A parent that gave up on a child knows nothing of its effects, seen or not, and may have the same work done again.
+    precedents += [
         earlier
         for earlier, maker in relevant(in_tree)
         if _looks_the_same(earlier, proposal)
@@ -102,8 +103,8 @@ def _precedents(tx: Transaction, task: Task, proposal: Proposal) -> list[Entry]:
         for earlier in related
         if _has_same_fingerprint(earlier, proposal) and earlier.slot.occurrence == call.slot.occurrence
     ]
-    bearing += identical or _worded_differently(tx, task, related, proposal)
-    return sorted({earlier.id: earlier for earlier in bearing}.values(), key=lambda earlier: earlier.id)
+    precedents += identical or _worded_differently(tx, task, related, proposal)
+    return sorted({earlier.id: earlier for earlier in precedents}.values(), key=lambda earlier: earlier.id)
 
 
 def _similar_calls_in(tx: Transaction, tree_ids: Iterable[str], proposal: Proposal) -> list[Entry]:
@@ -127,7 +128,7 @@ def _tool_key(name: str) -> str:
 
 
 def _worded_differently(tx: Transaction, task: Task, in_family: list[Entry], proposal: Proposal) -> list[Entry]:
-    """Of the calls that the task's original or forks have made, those with other arguments that it knows nothing of."""
+    """The calls in the task's family of forks that have other arguments, and of which its journal has no copy."""
     forked_at: dict[str, int] = {}
     fork = tx.get(Task, task.root_id)
     while fork and fork.forked_from_id:
@@ -137,7 +138,7 @@ def _worded_differently(tx: Transaction, task: Task, in_family: list[Entry], pro
         earlier
         for earlier in in_family
         if earlier.kind is EntryKind.CALL
-        and earlier.started_at >= forked_at.get(ids.tree_of(earlier.id), 0)  # The fork has a copy of an older one.
+        and earlier.started_at >= forked_at.get(ids.tree_of(earlier.id), 0)  # Older calls were copied at the fork.
         and not _has_same_fingerprint(earlier, proposal)
     ]
 
@@ -147,7 +148,8 @@ def _may_have_happened(earlier: Entry) -> bool:
     return earlier.state is not CallState.REJECTED and not rejected_so_far
 
 
-def _unseen_effect_bears(tx: Transaction, earlier: Entry, maker: Task, task: Task, proposal: Proposal) -> bool:
+def _holds_back(tx: Transaction, earlier: Entry, maker: Task, task: Task, proposal: Proposal) -> bool:
+    """Whether the unseen effect `earlier`, which `maker` made, holds back the call that `task` proposes."""
     if maker is not task:
         return _looks_the_same(earlier, proposal) or maker.finished or relations.is_lost_to(tx, maker, task)
     if _is_left_by_its_branch(earlier):
@@ -173,12 +175,17 @@ def _looks_the_same(earlier: Entry, proposal: Proposal) -> bool:
     call = proposal.entry
     if _has_same_key(earlier, proposal):
         return True
-    # An agent that starts again proposes what it proposed before, not what a reviewer made of it.
+    # A reviewer may have changed the earlier call's arguments, but an agent that starts again proposes the old ones.
     proposed = [each.proposed_arguments or each.arguments for each in (earlier, call)]
     return not differences(earlier, call) or not differences_between(*proposed)
 
 
 def _is_same_action(earlier: Entry, proposal: Proposal) -> bool:
+    """Whether the proposed call can take the result of `earlier` without anybody being asked.
+
+    If both calls have keys, the keys decide. Otherwise it has to be a retry: in the same task, with the same arguments,
+    and within `_RETRY_WINDOW`. It never takes a result that a parallel branch of its task still awaits.
+    """
     call = proposal.entry
     same_task = earlier.task_id == call.task_id
     if same_task and not _is_left_by_its_branch(earlier):
@@ -187,7 +194,7 @@ def _is_same_action(earlier: Entry, proposal: Proposal) -> bool:
         # A key from `options(key=)` names an action only within its task, so elsewhere the arguments must agree too.
         key_decides = same_task or proposal.key_is_the_tools or not differences(earlier, call)
         return key_decides and _has_same_key(earlier, proposal)
-    soon_after = proposal.made_at - unknown_calls.history_of(earlier).since <= RETRY_WINDOW
+    soon_after = proposal.made_at - unknown_calls.history_of(earlier).since <= _RETRY_WINDOW
     return same_task and soon_after and not differences(earlier, call)
 
 
@@ -215,13 +222,13 @@ def is_declared_new(earlier: Entry, arguments: str | None) -> bool:
     A yes to a call for another invoice covers the calls for all other invoices. It does not cover a call for the same
     invoice with another time stamp, which is closer to the earlier one than anything that the person has seen.
     """
-    different = _novelties(earlier, arguments)
+    different = _changed_names(earlier, arguments)
     return any(different.issuperset(names) for names in unknown_calls.history_of(earlier).new_if_different)
 
 
 def declare_new(tx: Transaction, earlier: Entry, arguments: str | None) -> None:
     """Records a person's word that a call with these arguments does not repeat `earlier`."""
-    if different := _novelties(earlier, arguments):
+    if different := _changed_names(earlier, arguments):
         history = unknown_calls.history_of(earlier)
         earlier.unseen = replace(history, new_if_different=(*history.new_if_different, tuple(sorted(different))))
     elif earlier.doubted_in and tx.one(Task, ids.root_of(earlier.id)).finished:
@@ -229,8 +236,8 @@ def declare_new(tx: Transaction, earlier: Entry, arguments: str | None) -> None:
         note_result_given(tx, earlier, to_task_id=None)
 
 
-def _novelties(earlier: Entry, arguments: str | None) -> set[str]:
-    """The arguments that are neither as `earlier` ran with them, nor as they were before a reviewer changed them."""
+def _changed_names(earlier: Entry, arguments: str | None) -> set[str]:
+    """The names of the arguments that differ both from those `earlier` ran with and from those it first proposed."""
     different = differences_between(earlier.arguments, arguments)
     if earlier.proposed_arguments:
         different &= differences_between(earlier.proposed_arguments, arguments)

@@ -16,6 +16,7 @@ from consigne.engine.rules import (
     idempotency,
     relations,
     states,
+    steering,
     unknown_calls,
     waits,
 )
@@ -32,11 +33,7 @@ def check_replace(tx: Transaction, viewer: Viewer, task: Task) -> None:
     states.must_not_be_ending(task)
     if task.parent_id or task.goal_id:
         raise Refusal(ErrorCode.INVALID_STATE, "Only a root task outside a Goal can be replaced.")
-    if task.live_children:
-        children = sorted(child.id for child in tx.find(Task, "parent_id", task.id) if not child.finished)
-        raise Refusal(
-            ErrorCode.ACTIVE_CHILD, "A delegated task is unfinished. Wait for it or cancel it.", blockers=children
-        )
+    steering.must_have_no_unfinished_child(tx, task)
     external = sorted(
         wait.id
         for wait in tx.find(Wait, "open_in", task.id)
@@ -45,9 +42,7 @@ def check_replace(tx: Transaction, viewer: Viewer, task: Task) -> None:
     )
     if external:
         raise Refusal(ErrorCode.EXTERNAL_WAIT, "The task waits for a signal or for someone else.", blockers=external)
-    if unknown := unknown_calls.unverified(tx, task.id):
-        message = "A call's effect is unknown. Verify it first."
-        raise Refusal(ErrorCode.UNVERIFIED_EFFECT, message, blockers=sorted(entry.id for entry in unknown))
+    unknown_calls.refuse_if_any(unknown_calls.unverified(tx, task.id))
 
 
 def replace(tx: Transaction, viewer: Viewer, id: str, expected_revision: int, draft: TaskDraft) -> Task:
@@ -93,7 +88,10 @@ def replace(tx: Transaction, viewer: Viewer, id: str, expected_revision: int, dr
 
 
 def _pass_on_budget(tx: Transaction, viewer: Viewer, old: Task, new: Task, asked: Ceilings | None) -> None:
-    """New limits start a new budget, unless that would let the owner spend past a limit that someone else set."""
+    """Gives the successor the old task's limits and usage, or a fresh budget if it asks for limits of its own.
+
+    The usage carries over even then if the owner could otherwise spend past a ceiling that someone else set.
+    """
     old_tree, new_tree, agent_limits = tx.tree(old.id), tx.tree(new.id), creation.agent_limits(tx, new.agent)
     starts_afresh = asked is not None and (viewer.may(Permission.LIFT_LIMITS) or not ceilings.binds(old_tree))
     if not starts_afresh:

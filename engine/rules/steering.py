@@ -25,13 +25,13 @@ class Redo:
     """The waits and notes of the timers that start again, because one of those calls began while they ran."""
 
 
-def _own_pause(task: Task) -> bool:
+def _has_own_pause(task: Task) -> bool:
     return any(pause.task_id == task.id for pause in task.pauses or ())
 
 
 def check_pause(tx: Transaction, viewer: Viewer, task: Task) -> None:
     states.must_not_be_ending(task)
-    if _own_pause(task):
+    if _has_own_pause(task):
         raise Refusal(ErrorCode.INVALID_STATE, "The task is already paused.")
 
 
@@ -69,7 +69,7 @@ def note_quiet(tx: Transaction, task: Task) -> None:
 
 def check_resume(tx: Transaction, viewer: Viewer, task: Task) -> None:
     states.must_not_be_ending(task)
-    if not _own_pause(task):
+    if not _has_own_pause(task):
         message = "The pause is on a task above this one: resume that." if task.pauses else "The task is not paused."
         raise Refusal(ErrorCode.INVALID_STATE, message)
     if not viewer.may(Permission.MANAGE) and any(pause.by != viewer.subject for pause in task.pauses or ()):
@@ -89,6 +89,13 @@ def resume(tx: Transaction, viewer: Viewer, id: str) -> Task:
         states.refresh(tx, each, viewer.subject, announce=True, note="Lifted the pause")
     budgets.admit_waiting(tx, id)
     return task
+
+
+def must_have_no_unfinished_child(tx: Transaction, task: Task) -> None:
+    if task.live_children:
+        children = sorted(child.id for child in tx.find(Task, "parent_id", task.id) if not child.finished)
+        message = "A delegated task is unfinished. Wait for it or cancel it."
+        raise Refusal(ErrorCode.ACTIVE_CHILD, message, blockers=children)
 
 
 def check_cancel(tx: Transaction, viewer: Viewer, task: Task) -> None:
@@ -116,12 +123,12 @@ def check_retry(tx: Transaction, viewer: Viewer, task: Task, *, from_a_call: boo
         raise Refusal(ErrorCode.INVALID_STATE, "A Goal's cycle cannot be retried: run the Goal again.")
     if not _may_reopen(task):
         raise Refusal(ErrorCode.INVALID_STATE, "The task's outcome was refused, which is final.")
-    if not from_a_call and (child := _final_cause(tx, task)):
+    if not from_a_call and (child := _cause_that_retry_cannot_undo(tx, task)):
         message = f"It failed because “{child.title}” was cancelled or refused, which a retry cannot undo."
         raise Refusal(ErrorCode.INVALID_STATE, message, blockers=[child.id])
 
 
-def _final_cause(tx: Transaction, root: Task) -> Task | None:
+def _cause_that_retry_cannot_undo(tx: Transaction, root: Task) -> Task | None:
     """A descendant whose end made the root fail, and which a retry would not reopen. The root would only fail again."""
     failed = [root]
     while failed:
@@ -135,11 +142,12 @@ def _final_cause(tx: Transaction, root: Task) -> Task | None:
 
 
 def _may_reopen(task: Task) -> bool:
+    """Whether the task was cancelled by an ancestor's failure, or failed for any reason but a refused outcome."""
     return task.collateral or (task.failure is not None and task.failure.code != endings.OUTCOME_REFUSED)
 
 
 def retry(tx: Transaction, viewer: Viewer, id: str, redo: Redo | Refusal | None = None) -> Task:
-    """With `redo`, the task may also be unfinished: it is then replayed where it stands."""
+    """Reopens a FAILED task. With `redo`, the task may also be unfinished, and is replayed with those calls redone."""
     if isinstance(redo, Refusal):
         raise redo
     root = states.steerable(tx, viewer, id)
@@ -176,6 +184,10 @@ def _redo(tx: Transaction, viewer: Viewer, redo: Redo) -> bool:
 
 
 def _reopen(tx: Transaction, viewer: Viewer, root: Task) -> None:
+    """Queues the root again, with the descendants that may be reopened. The steps whose errors ended them are redone.
+
+    An UNKNOWN call is not run again: the agent gets its verdict in place of its error.
+    """
     reopened = {root.id: root}
     for task in states.subtree(tx, root, finished_too=True):
         if task.parent_id in reopened and _may_reopen(task):

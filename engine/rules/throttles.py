@@ -104,6 +104,6 @@ def admit(tx: Transaction, id: str, wait_ids: list[str]) -> None:
 
 
 def end_line(tx: Transaction, id: str, waiting: int) -> None:
-    """Records that no call is in line, unless one has joined since `waiting` was read."""
+    """Records that no call is in line, unless one has joined since `throttle.waiting` had the value `waiting`."""
     if (throttle := tx.one(Throttle, id)).waiting == waiting:
         throttle.waiting = 0

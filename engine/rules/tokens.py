@@ -45,7 +45,10 @@ def grant_of(token: Token) -> Grant:
 
 
 def stands(lineage: Sequence[Token | None]) -> bool:
-    """Whether neither a token nor any of its issuers was revoked. An admin token that is set again revives none."""
+    """Whether neither a token nor any of its issuers was revoked.
+
+    An admin token that is revoked and later set again gets a new `created_at`, so the tokens that it minted stay void.
+    """
     token = lineage[0]
     return token is not None and all(
         row is not None and row.revoked_at is None and row.created_at <= token.created_at for row in lineage
@@ -82,7 +85,7 @@ def mint(tx: Transaction, issuer: Grant, secret_hash: str, new: NewToken) -> Tok
         raise _forbidden("A token confined to a task can only mint tokens confined to it or its descendants.", "taskId")
     if len(issuer.lineage) >= _GENERATIONS:
         raise _forbidden(f"Tokens can descend from each other for {_GENERATIONS} generations at most.")
-    # A confined token has its role on its subtree whatever its subject, so only an owner may mint one: no reviewer.
+    # A confined token has its role on the subtree whatever its subject. So an owner may mint one, but not a reviewer.
     task = tx.get(Task, task_id) if task_id else None
     if task_id and (task is None or not viewer.sees(task)):
         raise not_found("task", "taskId")

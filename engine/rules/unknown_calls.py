@@ -7,6 +7,7 @@ cancelled while it ran. `repeats.py` says what an unseen effect means for a new 
 from dataclasses import replace
 
 from consigne.engine import error_text
+from consigne.engine.errors import ErrorCode, Refusal
 from consigne.engine.rules import relations, reviews, waits
 from consigne.engine.storage.transaction import Transaction
 from consigne.models import Entry, Task, Wait, ids
@@ -57,12 +58,20 @@ def mark_seen(entry: Entry) -> None:
 
 
 def history_of(entry: Entry) -> Unseen:
+    """What is recorded about the time that the call has been unseen, or a blank record if it never was."""
     return entry.unseen or Unseen(entry.ended_at or entry.started_at)
 
 
 def unverified(tx: Transaction, id: str) -> list[Entry]:
     """The UNKNOWN calls and sends of the tree."""
     return [entry for entry in tx.find(Entry, "doubted_in", ids.tree_of(id)) if entry.state is CallState.UNKNOWN]
+
+
+def refuse_if_any(unknown: list[Entry]) -> None:
+    """Refuses an operation that has to wait until these UNKNOWN calls are verified."""
+    if unknown:
+        message = "A call's effect is unknown. Verify it first."
+        raise Refusal(ErrorCode.UNVERIFIED_EFFECT, message, blockers=sorted(entry.id for entry in unknown))
 
 
 def is_being_tried_again(entry: Entry) -> bool:
@@ -132,7 +141,10 @@ def await_running(tx: Transaction, task: Task, entry: Entry) -> Wait:
 
 
 def _link_to(entry: Entry, task: Task) -> str | None:
-    """The `open_for` of a wait about the entry. That works only within a tree, so the entry lists other tasks."""
+    """The `open_for` of the task's wait about the entry, by which `waits_for` finds that wait.
+
+    `open_for` can link rows only within a tree. A task in another tree is added to `held_task_ids` instead.
+    """
     if ids.tree_of(entry.id) == ids.tree_of(task.id):
         return entry.id
     if task.id not in (history := history_of(entry)).held_task_ids:
@@ -152,7 +164,7 @@ def _close_waits_for(tx: Transaction, entry: Entry, slot: Slot, by: str | None) 
 
 
 def mark_known(tx: Transaction, entry: Entry, by: str | None) -> None:
-    """Releases what was waiting to learn whether the effect happened."""
+    """Closes the waits for the call's verdict. UNKNOWN calls that share an IDEMPOTENT call's key get its outcome."""
     entry.probe_due_at = None
     _close_waits_for(tx, entry, Slot.verification(entry.id, entry.subject_id), by)
     if entry.effect is Effect.IDEMPOTENT and (entry.state is CallState.SUCCEEDED or entry.verification):
@@ -173,13 +185,14 @@ def _unknown_under_the_same_key(tx: Transaction, entry: Entry) -> list[Entry]:
 
 
 def holds_successor(tx: Transaction, task: Task) -> bool:
+    """Whether the task was replaced, and is unfinished, is not proved stopped, or has an UNKNOWN call."""
     return task.replaced_by_id is not None and not (task.finished and task.stop_proof and not unverified(tx, task.id))
 
 
 def release_successor(tx: Transaction, task: Task, by: str | None = None) -> None:
     """Once a replaced task is proved stopped and all its calls are known, the last of its successors stops waiting.
 
-    Until then, the wait is only marked as changed, because an inbox shows what it still lacks.
+    Until then, the wait is only marked as changed, because an inbox shows which of those conditions are unmet.
     """
     if task.replaced_by_id is None:
         return

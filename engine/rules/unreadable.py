@@ -1,4 +1,4 @@
-"""Failing a task one of whose rows cannot be read."""
+"""Fails a task that has a stored row which cannot be read."""
 
 from consigne.engine.rules import endings
 from consigne.engine.storage.transaction import Transaction

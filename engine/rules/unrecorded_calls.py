@@ -9,7 +9,7 @@ from consigne.models.values import CallState
 
 
 def record_as_unknown(tx: Transaction, lease: Lease, given: Entry) -> Entry:
-    """Adds the call to the journal as UNKNOWN, without trying it. The agent will get its verdict in its place."""
+    """Adds the call to the journal as UNKNOWN, without trying it. The agent's result will come from the verdict."""
     prove_uninterrupted(tx, lease, records=True)
     entry = tx.add(given.copy())
     # With no known end, a probe can confirm the call, but only a person can let it run.

@@ -16,7 +16,7 @@ from consigne.models.slots import Slot
 from consigne.models.values import Approval, CallState, EntryKind, Finding, StoredVerification, Verdict
 
 PROBE = "probe"
-"""Stands for the person in a verdict that a probe gave."""
+"""The `by` of a verdict that a probe gave."""
 _SHORTEST_PROBE_PAUSE = micros_of(5)
 _LONGEST_PROBE_PAUSE = micros_of(6 * 3600)
 
@@ -61,7 +61,7 @@ def verify(
 
 
 def _open_repeat_question(tx: Transaction, viewer: Viewer, entry: Entry, wait_id: str) -> Wait:
-    """Opens, ahead of the run, the REPEAT approval that a verification shows as its held call."""
+    """Opens the REPEAT approval for a verification's held call before the run does, so that one reply answers both."""
     open_waits = unknown_calls.waits_for(tx, entry, Slot.verification(entry.id))
     wait = next((wait for wait in open_waits if wait.id == wait_id and viewer.sees(wait)), None)
     if wait is None or wait.approval is None or wait.approval.slot is None:
@@ -82,6 +82,7 @@ def _give_verdict(
 
 
 def latest(tx: Transaction, lease: Lease, id: str) -> Entry | None:
+    """The call as it is now, or None if its task has been deleted."""
     prove(tx, lease)
     return tx.get(Entry, id)
 
@@ -144,7 +145,8 @@ def hold(
 def reopen(tx: Transaction, lease: Lease, id: str, refused: str | None) -> None:
     """Makes the call UNKNOWN again, because its verdict's result fits the schema but not the tool's own type.
 
-    Does nothing if the call no longer has the `refused` result, as when a person has corrected it meanwhile.
+    Does nothing if the call no longer has the `refused` result, as when a person has corrected it meanwhile. The call
+    may belong to a finished task in another tree, which may also have been deleted meanwhile.
     """
     prove(tx, lease)
     entry = tx.get(Entry, id)

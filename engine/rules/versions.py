@@ -17,8 +17,8 @@ def spoken(version: str | None) -> str:
 def should_take_over(own: Agent, stored: Agent, live: list[Process]) -> bool:
     """Whether a worker should register its agent again, so that new tasks get its version.
 
-    The process that registered last may have been an old one restarting, or may have stopped since. The version that
-    was deployed most recently wins, among those that a live worker declares last.
+    Each live worker offers the version that its app declares last. Of those, the one deployed most recently wins. The
+    stored version can be another: an old worker may have restarted, or the worker that registered it may have stopped.
     """
     if own.version == stored.version:
         return False

@@ -1,4 +1,4 @@
-"""Both orders of each race, forced. What comes from outside comes through the same engine, or through another."""
+"""Each test forces both orders of a race. People's requests go to the engine that runs the agent, or to another."""
 
 import asyncio
 

@@ -9,7 +9,7 @@ from tests.support.tasks import call_states, kinds, state, summary, wait_of
 
 
 def shop(bank, *, declared=True, **options):
-    """The first charge times out. `bank` holds the charges that were booked, after a first item that counts tries."""
+    """An app whose first charge times out. `bank[0]` counts the tries, and its other items are booked charges."""
     app = App()
 
     async def charge() -> str:

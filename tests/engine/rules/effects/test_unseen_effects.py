@@ -36,14 +36,14 @@ HOUR = 3600
 class Till:
     """A tool `pay` whose first reply is lost."""
 
-    def __init__(self, app, **options):
+    def __init__(self, app, *, loses_first_reply=True, **options):
         self.paid, self.keys = [], []
 
         @app.tool(**options)
         async def pay(invoice: str, memo: str = "") -> str:
             self.paid.append(invoice)
             self.keys.append(current_call().key)
-            if len(self.paid) == 1:
+            if loses_first_reply and len(self.paid) == 1:
                 raise ConnectionResetError("reply lost")
             return f"receipt {len(self.paid)}"
 
@@ -309,8 +309,7 @@ async def test_a_finished_childs_effect_holds_all_calls_and_one_yes_releases_the
 
 @pytest.mark.parametrize("fate", ["fails", "cancelled", "timed out", "wait_for", "pays late"])
 async def test_work_delegated_again_asks_about_what_the_lost_child_did(app, start, fate):
-    till = Till(app)
-    till.paid.append("so that no reply is lost")
+    till = Till(app, loses_first_reply=False)
 
     @app.agent()
     async def unreliable(ctx):
@@ -337,13 +336,12 @@ async def test_work_delegated_again_asks_about_what_the_lost_child_did(app, star
     await same_action(engine, (await engine.children(task.id))[0 if fate == "pays late" else 1])
     await engine.advance(100)
 
-    assert (await summary(engine, task), till.paid[1:]) == ("receipt 2", ["7"])
+    assert (await summary(engine, task), till.paid) == ("receipt 1", ["7"])
 
 
 @pytest.mark.parametrize("fate", ["is cancelled with its parent", "fails by itself"])
 async def test_a_retry_does_not_forget_that_a_child_was_given_up_on(app, start, fate):
-    till, bugs = Till(app), {"manager", fate}
-    till.paid.append("so that no reply is lost")
+    till, bugs = Till(app, loses_first_reply=False), {"manager", fate}
 
     @app.agent()
     async def slow(ctx):
@@ -371,12 +369,11 @@ async def test_a_retry_does_not_forget_that_a_child_was_given_up_on(app, start, 
         await engine.advance(seconds)
     await same_action(engine, (await engine.children(task.id))[0])
 
-    assert (await summary(engine, task), till.paid[1:]) == ("receipt 2", ["7"])
+    assert (await summary(engine, task), till.paid) == ("receipt 1", ["7"])
 
 
 async def test_a_child_that_is_awaited_again_is_not_lost(app, start):
-    till = Till(app)
-    till.paid.append("so that no reply is lost")
+    till = Till(app, loses_first_reply=False)
 
     @app.agent()
     async def slow(ctx):
@@ -396,7 +393,7 @@ async def test_a_child_that_is_awaited_again_is_not_lost(app, start):
     for seconds in (10, 100):
         await engine.advance(seconds)
 
-    assert await summary(engine, task) == "receipt 3"
+    assert await summary(engine, task) == "receipt 2"
 
 
 async def next_in_conversation(engine):

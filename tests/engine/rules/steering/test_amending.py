@@ -44,10 +44,8 @@ async def test_each_refusal_changes_nothing_and_is_foretold(engine):
         (await engine.submit("scripted", input=["fail"]), "TASK_FINISHED"),
         (cancelled, "TASK_FINISHED"),
         (await engine.submit("rigid", input=[ask()]), "AGENT_CANNOT_AMEND"),
-        (
-            await engine.submit("opaque", input=["fail"]),
-            "AGENT_CANNOT_AMEND",
-        ),  # Started, and waiting for a verification.
+        # This one has started, and waits for a verification.
+        (await engine.submit("opaque", input=["fail"]), "AGENT_CANNOT_AMEND"),
     ]:
         await foretold(engine, task, "AMEND", engine.amend_task(task.id, new), code)
     task = await engine.submit("scripted", input=[ask()], contract=Contract(deliverable="A report"))
