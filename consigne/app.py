@@ -175,10 +175,9 @@ class App:
             raise ValueError("A transport is IDEMPOTENT or EXTERNAL.")
 
         def declare(function: F) -> F:
-            patterns = (recipients,) if isinstance(recipients, str) else tuple(recipients)
             given = name or function.__name__
             self.add_transport(
-                TransportDefinition(given, function, Effect(effect), patterns, needs_recipient, timeout, retries)
+                TransportDefinition(given, function, Effect(effect), recipients, needs_recipient, timeout, retries)
             )
             return function
 

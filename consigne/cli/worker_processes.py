@@ -74,8 +74,9 @@ class WorkerProcesses:
         while not self._stopping:
             try:
                 await self._run_once(engine, name)
-            except Exception:
+            except Exception as error:
                 if not self._first_starts[name].done():
+                    log.error("%s", error)
                     self._first_starts[name].set_result(False)
                     return
                 raise

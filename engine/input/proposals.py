@@ -27,7 +27,7 @@ class Proposal:
     fingerprints: tuple[str, ...] = ()
     """The call's fingerprint under each of the tool's names, if it has former ones."""
     related_ids: tuple[str, ...] = ()
-    """The unseen effects of the same tool in related trees."""
+    """The unseen effects of the same tool in related trees, and the calls that its open REPEAT approval shows."""
     binding_ids: tuple[str, ...] = ()
     """Earlier calls that this one might repeat, even if an agent has seen their result since."""
     dismissed_ids: tuple[str, ...] = ()

@@ -91,15 +91,17 @@ def task(
     new: NewTask, catalog: Catalog, settings: EngineSettings, *, has_files: bool = False, with_its_key: bool = True
 ) -> TaskDraft:
     agent = catalog.agent(new.agent)
+    for field, given in (("request", new.request), ("context", new.context or ""), ("channel", new.channel or "")):
+        must_be_text(given, field)
     if not new.request.strip() and new.input is None and not (new.files or has_files):
         raise invalid("request", "The request is empty.")
-    if not -(2**31) <= new.priority < 2**31:
-        raise invalid("priority", "The priority must fit in 32 bits.")
+    if not (isinstance(new.priority, int) and -(2**31) <= new.priority < 2**31):
+        raise invalid("priority", "The priority must be a whole number that fits in 32 bits.")
     draft = TaskDraft(
         agent=agent.name,
         request=new.request,
         title=short_text(new.title, "title")
-        if new.title and new.title.strip()
+        if new.title and str(new.title).strip()
         else title_of(new.request) or agent.name,
         contract=contract(new.contract, catalog),
         context=new.context,
@@ -170,8 +172,14 @@ def title_of(request: str) -> str:
     return line if len(line) <= _TITLE_LENGTH else line[: _TITLE_LENGTH - 1].rstrip() + "…"
 
 
+def must_be_text(given: object, field: str) -> None:
+    if not isinstance(given, str):
+        raise invalid(field, f"The {field} must be text; got {type(given).__name__}.")
+
+
 def short_text(name: str, field: str) -> str:
     """For a text that names something, such as a title or a key. It may not be blank."""
+    must_be_text(name, field)
     if not name.strip():
         raise invalid(field, f"The {field} is empty.")
     if len(name) > _SHORT_TEXT_LENGTH:

@@ -63,7 +63,7 @@ def finish(tx: Transaction, task: Task) -> None:
     task.pauses = task.paused_at = None
     for entry in tx.find(Entry, "running_in", task.id):
         if entry.subject_id is None:  # A READ that was interrupted, or a call between two tries. A send goes on.
-            entry.error, entry.superseded, entry.ended_at = "The task ended first.", not entry.doubted_in, tx.now
+            entry.assign(error="The task ended first.", redacted=None, superseded=not entry.doubted_in, ended_at=tx.now)
             unknown_calls.set_state(tx, entry, CallState.UNKNOWN if entry.doubted_in else CallState.REJECTED)
     unknown_calls.ask_about_all(tx, task)
     states.refresh(tx, task, task.stopped_by)

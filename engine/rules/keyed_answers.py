@@ -10,7 +10,8 @@ from consigne.engine.rules import answers, idempotency
 from consigne.engine.storage.transaction import Transaction
 from consigne.models import Task
 
-_OPERATION = "answer"
+_OPERATION = "create"
+"""Answers share the keys of new tasks, so that one message's id cannot both start a task and answer one."""
 
 
 def answer(tx: Transaction, viewer: Viewer, wait_id: str | None, given: str, keyed: Keyed) -> Refusal | None:

@@ -9,10 +9,9 @@ from consigne.engine.errors import ErrorCode, Refusal, not_found
 from consigne.engine.rules import conversations
 from consigne.engine.storage.transaction import Transaction
 from consigne.models import Task, Wait, ids
-from consigne.models.values import EventKind
+from consigne.models.values import FINISHED_STATES, EventKind
 from consigne.models.values import TaskState as S
 
-_FINISHED = {S.COMPLETED, S.FAILED, S.CANCELLED, S.REPLACED}
 _ENDINGS = {S.STOPPING, S.FAILED, S.CANCELLED, S.REPLACED}
 _TRANSITIONS: dict[S | None, set[S]] = {
     None: {S.QUEUED, S.WAITING},
@@ -51,12 +50,12 @@ def refresh(
     task.changed_at = tx.now
     if state is not task.state:
         assert state in _TRANSITIONS[task.state], f"a {task.state} task cannot become {state}"
-        retried, task.state = task.state in _FINISHED, state
-        if task.conversation_id is not None and state in _FINISHED:
+        retried, task.state = task.state in FINISHED_STATES, state
+        if task.conversation_id is not None and state in FINISHED_STATES:
             conversations.note_ending(tx, task)
         elif task.conversation_id is not None and retried:
             conversations.note_retry(tx, task)
-        if task.open_waits and (retried or state in _FINISHED):
+        if task.open_waits and (retried or state in FINISHED_STATES):
             announce_to_inboxes(tx, task)
         queued = state is S.QUEUED
         task.queue = queue_of(task.agent, task.version, task.owner) if queued else None

@@ -106,6 +106,7 @@ async def _create(run: Run, slot: Slot, new: NewTask, given: dict[str, Any]) -> 
     store = run.store
     if new.agent not in store.catalog.agents:
         await run.read(store.catalog.refresh(store.db))
+    validation.must_be_text(given["contribution"], "contribution")
     draft = validation.task(new, store.catalog, store.settings, has_files=bool(given["files"]))
     if run.journal.unreached or slot.divergence_approval in run.journal.waits:
         shown = given | {"input": encoding.loads(draft.input)}  # With its secrets masked.

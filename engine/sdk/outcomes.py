@@ -73,9 +73,15 @@ def to_stored(
         validation.prose(outcome.summary, "summary", settings),
         None if outcome.data is None else validation.value(outcome.data, "outcome's data", settings, typed=typed),
         readable_files.check(outcome.files),
-        tuple(FollowUp(validation.prose(f.request, "follow-up", settings), f.agent) for f in outcome.follow_ups),
+        tuple(_checked_follow_up(follow_up, settings) for follow_up in outcome.follow_ups),
         bool(outcome.goal_achieved),
     )
+
+
+def _checked_follow_up(given: FollowUp, settings: EngineSettings) -> FollowUp:
+    if given.agent is not None and not isinstance(given.agent, str):
+        raise TypeError(f"A follow-up takes its agent's name; got {type(given.agent).__name__}.")
+    return FollowUp(validation.prose(given.request, "follow-up", settings), given.agent)
 
 
 async def from_stored(stored: StoredOutcome, readable_files: ReadableFiles, data_type: Any = None) -> Outcome:

@@ -2,7 +2,8 @@
 
 import pytest
 
-from consigne import ApprovalKind, Contract, Destination, Outcome
+from consigne import ApprovalKind, Contract, Destination, FollowUp, Outcome, Rejected
+from consigne.engine.errors import Refusal
 from consigne.engine.sdk.definitions import TransportDefinition
 from tests.support.refusals import raises_refusal
 from tests.support.tasks import respond, summary, wait_of
@@ -86,3 +87,29 @@ async def test_an_outcome_of_an_unknown_kind_fails_its_task_at_once(app, start):
     task = await (await start()).submit("ender")
 
     assert (task.attempts, task.failure.message) == (1, "ValueError: 'done' is not a valid OutcomeKind")
+
+
+@pytest.mark.parametrize(
+    ("field", "given"),
+    [("context", {"city": "Oslo"}), ("channel", 7), ("title", 7), ("idempotency_key", 7), ("priority", 1.5)],
+)
+async def test_a_field_of_the_wrong_type_is_refused_by_name(app, start, field, given):
+    @app.agent()
+    async def idle(ctx):
+        return "done"
+
+    engine = await start()
+    with pytest.raises(Refusal, match=f"(?i){field.replace('_', '')} must be"):
+        await engine.submit("idle", **{field: given})
+
+
+async def test_a_contribution_and_a_follow_ups_agent_have_to_be_text(app, start):
+    @app.agent()
+    async def parent(ctx):
+        with pytest.raises(Rejected, match="contribution must be text; got list"):
+            await ctx.delegate(parent, "Go", contribution=["Figures"])
+        return Outcome.synthesis("Done", follow_ups=[FollowUp("Again", parent)])
+
+    engine = await start()
+    task = await engine.finished((await engine.submit("parent")).id)
+    assert "A follow-up takes its agent's name; got function" in task.failure.message

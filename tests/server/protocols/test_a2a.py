@@ -199,3 +199,13 @@ async def test_a_revoked_token_ends_its_stream(server, api, mint):
         with pytest.raises(errors.A2AError, match="goes on"):
             async for _ in stream:
                 pass
+
+
+async def test_a_message_id_cannot_both_start_a_task_and_answer_one(server):
+    async with a2a_client(server, "interviewer", streaming=False) as client:
+        task = await send(client, "start", "Ask me")
+        with pytest.raises(errors.InvalidParamsError, match="already used"):
+            await send(client, "start", "Ask me", task_id=task.id)
+        assert words(await send(client, "reply", "Ada", task_id=task.id)) == "Last name?"
+        with pytest.raises(errors.InvalidParamsError, match="already used"):
+            await send(client, "reply", "Ada")
