@@ -169,7 +169,8 @@ export class Connection {
     return {
       /** Throws the error, unless another try may succeed. */
       async waitToRetry(error: unknown) {
-        const elapsed = performance.now() - (since ??= performance.now());
+        const now = performance.now();
+        const elapsed = now - (since ??= now); // Exactly 0 at the first failure, so 0 seconds means no second try.
         if (hasCode(error, "UNAUTHENTICATED") && renews && ++refusals <= MAX_TOKEN_REFUSALS) {
           if (refusals === 1) return;
         } else if (!hasCode(error, "UNAVAILABLE") || elapsed >= seconds * 1000) throw error;
