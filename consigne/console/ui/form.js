@@ -122,7 +122,8 @@ export function form(submit, fields, buttons, { draft, key } = {}) {
 
 /**
  * Ctrl+Enter submits, as does Enter in a box that looks like one line. Neither submits a form whose buttons
- * are different decisions, such as Approve and Decline.
+ * are different decisions, such as Approve and Decline. A key that is held down submits only once, because its repeats
+ * would also confirm the dialog that the first press opened.
  * @param {KeyboardEvent & { target: Element, currentTarget: HTMLFormElement }} event
  */
 function onkeydown(event) {
@@ -131,9 +132,10 @@ function onkeydown(event) {
   const forced = event.ctrlKey || event.metaKey;
   if (!forced && target.matches("[type=checkbox], [type=radio], select")) return event.preventDefault();
   const inLine = target.matches("input:not([type=file])") || (target.matches("[data-line]") && !event.shiftKey);
+  if (event.repeat && target.matches("button")) return event.preventDefault();
   if (!inLine && !forced) return;
   event.preventDefault();
-  if (!currentTarget.querySelector("button[name]")) currentTarget.requestSubmit();
+  if (!event.repeat && !currentTarget.querySelector("button[name]")) currentTarget.requestSubmit();
 }
 
 /** Stops a click that may have been meant for something else. @param {MouseEvent & { currentTarget: HTMLFormElement }} event */
