@@ -6,7 +6,7 @@ To look at them: `consigne serve tests.browser.agents:app`.
 import asyncio
 from datetime import date, datetime
 from decimal import Decimal
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import BaseModel, Field, field_validator
 
@@ -321,3 +321,28 @@ async def tenant(ctx: Context) -> str:
 async def reciter(ctx: Context) -> str:
     """Streams the request back line by line, and pauses for as many seconds as its input says."""
     return await ctx.call(write_out, ctx.request, ctx.input or 0)
+
+
+@app.tool()
+async def post_letter(
+    to: str, body: str, subject: str, font: Literal["auto"] | str, margin: float | str, stamp: Any = "first class"
+) -> list:
+    return [to, body, subject, font, margin, stamp]
+
+
+@app.agent()
+async def correspondent(ctx: Context) -> Outcome:
+    """Makes a call whose arguments, apart from the first, are easy for a form to alter."""
+    return Outcome.synthesis("Posted", data=await ctx.call(post_letter, **ctx.input))
+
+
+@app.tool(approval=True)
+async def close_account(number: int) -> None:
+    pass
+
+
+@app.agent()
+async def closer(ctx: Context) -> str:
+    """Asks for approval to close the account whose number is its request."""
+    await ctx.call(close_account, int(ctx.request))
+    return "Closed"

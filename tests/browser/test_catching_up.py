@@ -2,12 +2,14 @@
 
 import asyncio
 import re
+import sqlite3
+from contextlib import closing
 from urllib.parse import urlencode
 
 import pytest
 from playwright.async_api import expect
 
-from tests.browser.tools import IN_BROWSER, button, recipe, section, state
+from tests.browser.tools import APP, IN_BROWSER, button, open_card, recipe, section, state
 from tests.support.processes import ROOT
 
 pytestmark = IN_BROWSER
@@ -26,6 +28,11 @@ def python_recipe(name):
 async def token_for(server, api, task):
     owner = (await api.task(task, "owner"))["owner"]
     return await python_recipe("mint")(server.url, server.token, owner, task)
+
+
+def copy_database(source, target):
+    with closing(sqlite3.connect(source)) as reader, closing(sqlite3.connect(target)) as writer:
+        reader.backup(writer)
 
 
 async def go_on(api, task):
@@ -57,6 +64,30 @@ async def test_a_page_shows_every_message_once_when_reopened_and_through_a_resta
     await go_on(api, task)
     await expect(page.get_by_text("Counted").first).to_be_visible()
     await expect(page.locator(".message")).to_have_text(messages(60))
+
+
+async def test_an_open_page_starts_again_from_a_database_that_was_restored_from_a_backup(serve, page):
+    database, backup = serve.folder / "live.db", serve.folder / "backup.db"
+    server = serve(APP, str(database))
+    async with server.client() as api:
+        task = await api.create("counter")
+        await api.wait(task, "QUESTION")
+        copy_database(database, backup)
+        await page.goto(f"{server.url}/#token={server.token}")
+        await page.goto(f"{server.url}/#/tasks/{task}")
+    await page.get_by_label("Your answer").fill("Yes")
+    await button(page, "Answer").click()
+    await expect(page.locator(".message")).to_have_text(messages(40))
+    await expect(page.get_by_text("Go on after 40?")).to_be_visible()
+
+    await asyncio.to_thread(server.terminate)
+    copy_database(backup, database)
+    await asyncio.to_thread(server.start)
+    await expect(page.locator(".message")).to_have_text(messages(20))
+    await expect(open_card(page)).to_contain_text("Go on after 20?")
+    await open_card(page).get_by_label("Your answer").fill("Yes")
+    await button(page, "Answer").click()
+    await expect(page.locator(".message")).to_have_text(messages(40))
 
 
 async def test_the_minted_token_reaches_one_task_and_the_snapshot_query_reads_it(server, api):

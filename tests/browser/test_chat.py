@@ -119,3 +119,11 @@ async def test_a_reload_or_an_outage_in_mid_stream_shows_each_word_once(api, pag
     await expect(page.locator(".task-panel .badge")).to_have_text("Completed")
     await expect(answer).to_contain_text("word119")
     assert (await answer.inner_text()).split() == words
+
+
+async def test_an_approval_that_arrives_live_shows_every_digit_of_its_arguments(api, page, visit):
+    number = str(2**53 + 1)  # JavaScript's own numbers would round it.
+    await visit("chats/open?id=digits")
+    await expect(box(page)).to_be_visible()
+    await send(api, "digits", "closer", number)
+    await expect(page.locator(".proposal")).to_contain_text(number)

@@ -4,6 +4,7 @@ import { dismissOutageNotice } from "../ui/notice.js";
 import { clearUnreachable } from "../ui/problems.js";
 import { redraw } from "../ui/screen.js";
 import { bearer, query } from "./http.js";
+import { parseJson } from "./json.js";
 import { token } from "./session.js";
 
 /**
@@ -11,8 +12,9 @@ import { token } from "./session.js";
  * @property {string} query
  * @property {() => object} [variables] Asked again at each reconnection, so that a reader resumes from its cursor.
  * @property {(data: import("schema").Subscription) => void} next
- * @property {() => void} [ended] After a completion or an error. An error is also tried again.
- * @property {() => void} [complete]
+ * @property {() => void} [ended] Called after a completion or an error. After an error, the subscription starts again.
+ * @property {() => void} [complete] Called after a completion.
+ * @property {() => void} [refused] Called, instead of starting again, if the server refuses the variables.
  */
 
 const PING_MS = 15_000;
@@ -73,7 +75,7 @@ export function connect(signal, failures = 0) {
     if (code >= 4000) query("{ viewer { role } }").catch(() => {}); // Signs out if the token was the cause.
   };
   socket.onmessage = ({ data }) => {
-    const message = JSON.parse(data);
+    const message = parseJson(data);
     heard = true;
     if (message.type === "connection_ack") {
       [send, failures, connection.lost] = [write, 0, false];
@@ -95,7 +97,9 @@ function receive({ type, id, payload }) {
   subscription.ended?.();
   if (type === "complete") return subscription.complete?.();
   if (type === "next") send?.({ type: "complete", id });
+  const [error] = type === "next" ? payload.errors : payload;
+  if (subscription.refused && error.extensions?.code === "INVALID_INPUT") return subscription.refused();
   const sender = send;
   subscriptions.set(id, subscription);
-  setTimeout(() => send === sender && start(id), RETRY_MS); // A reconnection has started it already.
+  setTimeout(() => send === sender && start(id), RETRY_MS); // A new socket would have started it already.
 }

@@ -41,8 +41,10 @@ export class ShownWait {
     return draftOf(`wait ${this.key}`);
   }
 
+  /** A draft other than the card's is that of a reply to several waits, whose form starts blank. */
   reply(draft = this.draft) {
-    return this.wait.viewerCanResolve ? waitReply(this.wait, draft, this.refusedAnswer) : undefined;
+    const initialAnswer = draft === this.draft ? this.refusedAnswer : undefined;
+    return this.wait.viewerCanResolve ? waitReply(this.wait, draft, initialAnswer) : undefined;
   }
 
   /** @param {FormData} data */
@@ -91,6 +93,8 @@ export class WaitList {
     const updates = [];
     while (missing.length) updates.push(await reload(missing.splice(0, WAITS_PER_QUERY)));
     updates.forEach((apply) => apply());
+    // A wait that closed is listed as open again if the database was restored from a backup. It gets a new card.
+    this.dismiss(this.shown.filter(({ key, closed }) => closed && byKey.get(key)?.state === "OPEN"));
     for (const shown of this.shown) {
       const wait = byKey.get(shown.key);
       if (wait && !shown.closed) shown.update(wait);

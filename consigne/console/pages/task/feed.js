@@ -81,7 +81,16 @@ export class Feed {
       variables: () => ({ id: this.id, after: this.#cursor }),
       next: ({ taskEvents }) => this.#add(taskEvents),
       complete: () => (this.#listening = false),
+      refused: () => this.#startAgain(),
     });
+  }
+
+  /** The server refuses the cursor if its database was restored from a backup, and has lost the latest events. */
+  #startAgain() {
+    this.#listening = false;
+    this.#cursor = undefined;
+    this.snapshot.refresh();
+    this.changed();
   }
 
   async showEarlier() {
