@@ -46,6 +46,12 @@ const ARGUMENTS = {
 /** These take their idempotency key inside `input`, where `sendOnce` puts it. */
 const KEY_IN_INPUT = ["taskCreate", "messageSend", "taskAmend", "taskReplace", "goalCreate"];
 
+/**
+ * These set a state, so repeating one is harmless and they take no key. With one, a Pause whose reply was lost would
+ * swallow the next Pause, even if the task had been resumed in between.
+ */
+const SETS_A_STATE = ["taskPause", "taskResume", "goalPause", "goalResume", "budgetSet"];
+
 const NO_REPLY = "The server cannot be reached, so this may not have arrived. Sending it again will not do it twice.";
 
 /** @param {keyof typeof ARGUMENTS} name @param {string} selection */
@@ -59,7 +65,7 @@ function documentOf(name, selection) {
 
 /**
  * Returns the payload, or throws the refusal as a `Problem`. Either way, what is on screen is loaded again.
- * Unless the caller gives an idempotency key, it gets one, so that sending it again after a lost reply acts once.
+ * Sending it again after a lost reply acts once: if it needs an idempotency key and the caller gives none, it gets one.
  * @template {keyof typeof ARGUMENTS} Name
  * @param {Name} name
  * @param {Partial<Record<keyof (typeof ARGUMENTS)[Name] | "idempotencyKey", unknown>>} variables
@@ -74,12 +80,12 @@ export async function mutate(name, variables, selection = "") {
     });
     return /** @type {import("schema").Mutation} */ (/** @type {unknown} */ (data))[name];
   }
-  const hasKey = KEY_IN_INPUT.includes(name) || "idempotencyKey" in variables;
-  const payload = await (hasKey ? send() : sendUnderKey(name, variables, send));
+  const needsKey = !SETS_A_STATE.includes(name) && !KEY_IN_INPUT.includes(name) && !("idempotencyKey" in variables);
+  const payload = await (needsKey ? sendUnderKey(name, variables, send) : send());
   refreshAll();
   const [refusal] = payload.userErrors;
   if (!refusal) return payload;
-  // A form names its fields from inside the arguments that only wrap them.
+  // A form's controls are named without the wrapping arguments: `input.task.limits.cost` is the control `limits.cost`.
   const field = refusal.field?.join(".").replace(/^input\.(task\.)?/, "");
   throw new Problem(refusal.message, { ...refusal, field });
 }
