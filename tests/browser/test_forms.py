@@ -88,6 +88,19 @@ async def test_a_button_that_is_clicked_again_after_a_lost_reply_acts_once_even_
     await expect(cycles).to_have_count(2)
 
 
+async def test_a_pause_whose_reply_was_lost_does_not_swallow_a_later_pause(api, page, visit):
+    task = await api.create("asker")
+    await api.wait(task, "QUESTION")
+    await visit(f"tasks/{task}")
+    await lose_the_reply_to(page, "taskPause")
+    await button(page, "Pause").click()
+    await button(page, "Resume").click()
+    await expect(state(page)).to_have_text("Waiting")
+
+    await button(page, "Pause").click()
+    await expect(state(page)).to_have_text("Paused")
+
+
 async def test_an_upload_locks_the_form_and_stops_when_it_is_cancelled_or_left(server, api, page, visit):
     await visit("new")
     await fill_in_task(page, "quoter", "Uploaded slowly")
@@ -183,3 +196,18 @@ async def test_a_typed_value_has_real_controls_and_comes_back_filled_in_when_the
         "payment": {"method": "transfer", "iban": "FR76"},
         "extras": {"towels": 2},
     }
+
+
+async def test_a_replacement_keeps_the_parts_of_the_contract_that_were_not_edited(api, page, visit):
+    contract = {
+        "deliverable": "A sign\nin brass",
+        "constraints": ["Do not order\nbefore Friday"],
+        "deliverTo": [{"transport": "archive", "to": None}, {"transport": "archive", "to": "Ada"}],
+    }
+    task = await api.create("asker", contract=contract)
+    await visit(f"tasks/{task}/replace")
+    await button(page, "Replace the task").click()
+    await expect(section(page, "Details")).to_contain_text("Replaces")
+
+    replaced = await api.task(task, "replacedBy { contract { deliverable constraints deliverTo { transport to } } }")
+    assert replaced["replacedBy"]["contract"] == contract

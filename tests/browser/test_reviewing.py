@@ -1,4 +1,4 @@
-"""The console for a customer and for a lead, who are signed in by the refund desk's own cookie."""
+"""Reviewing a call before it runs, and changing its arguments."""
 
 from playwright.async_api import expect
 
@@ -9,6 +9,8 @@ pytestmark = IN_BROWSER
 
 
 async def test_a_customer_asks_for_a_refund_and_a_lead_changes_the_amount(page, tmp_path):
+    """Both are signed in by the refund desk's own cookie."""
+
     async def sign_in(name):
         await page.goto(desk.url)
         await page.get_by_label("Name").fill(name)
@@ -56,3 +58,29 @@ async def test_a_customer_asks_for_a_refund_and_a_lead_changes_the_amount(page, 
         await page.goto(f"{desk.url}/agents/#/inbox")
         await expect(page.get_by_text("Your session has ended.")).to_be_visible()
         await page.context.clear_cookies()
+
+
+async def test_changing_one_argument_leaves_the_others_exactly_as_they_were_proposed(api, page, visit):
+    proposed = {"to": "Ada", "body": "Dear all,\r\nHello", "subject": "", "font": "serif", "margin": 2, "stamp": None}
+    task = await api.create("correspondent", input=proposed, contract={"approvals": ["EFFECTS"]})
+    await visit(f"tasks/{task}")
+    await button(page, "Change the arguments").click()
+    await open_card(page).get_by_role("textbox", name="To", exact=True).fill("Grace")
+    await button(page, "Approve with these arguments").click()
+
+    await expect(state(page)).to_have_text("Completed")
+    assert (await api.task(task, "outcome { data }"))["outcome"]["data"] == [*{**proposed, "to": "Grace"}.values()]
+
+
+async def test_an_argument_that_is_a_number_or_text_can_be_changed_to_text(api, page, visit):
+    proposed = {"to": "Ada", "body": "Hello", "subject": "Hi", "font": "auto", "margin": 2}
+    task = await api.create("correspondent", input=proposed, contract={"approvals": ["EFFECTS"]})
+    await visit(f"tasks/{task}")
+    await button(page, "Change the arguments").click()
+    margin = page.get_by_role("group", name="Margin")
+    await margin.get_by_role("combobox").select_option("Text")
+    await margin.get_by_role("textbox").fill("wide")
+    await button(page, "Approve with these arguments").click()
+
+    posted = (await api.finished(task, "outcome { data }"))["outcome"]["data"]
+    assert posted == ["Ada", "Hello", "Hi", "auto", "wide", "first class"]

@@ -15,5 +15,8 @@ function keepDigits(/** @type {string} */ _, /** @type {unknown} */ value, { sou
 /** @param {string} text */
 export const parseJson = (text) => JSON.parse(text, keepDigits);
 
+/** Whether `parseJson` kept the value as its digits. @param {unknown} value @returns {boolean} */
+export const isLongNumber = (value) => /** @type {any} */ (JSON).isRawJSON(value);
+
 /** @param {unknown} a @param {unknown} b */
 export const sameJson = (a, b) => JSON.stringify(a) === JSON.stringify(b);

@@ -58,7 +58,7 @@ function taskForm(draft, catalogue, { agents, transports, task: old }) {
       title: textOf(data, "title"),
       context: textOf(data, "context"),
       input: choice.input(data),
-      contract: contractValue(data),
+      contract: contractValue(data, draft, old?.contract),
       limits: limitsValue(data),
       priority: numberOf(data, "priority") ?? 0,
       labels: linesOf(data, "labels"),

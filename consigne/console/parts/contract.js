@@ -57,7 +57,8 @@ export const contractFields = (transports, contract) => [
   ),
   fieldBox(
     { "data-path": "contract.deliverTo" },
-    transports.map((transport) => {
+    // The contract may name a transport that is no longer listed. Without its box, saving would drop that delivery.
+    [...new Set([...transports, ...(contract?.deliverTo ?? []).map((to) => to.transport)])].map((transport) => {
       const chosen = contract?.deliverTo.filter((to) => to.transport === transport);
       return h(
         ".columns.conditional",
@@ -74,14 +75,23 @@ export const contractFields = (transports, contract) => [
   ),
 ];
 
-/** @param {FormData} data */
-export function contractValue(data) {
+/**
+ * A field that the person has not edited keeps its exact value, which its text may not give back. For example, one
+ * constraint of two lines would be read as two constraints.
+ * @param {FormData} data @param {import("../ui/drafts.js").Draft} draft @param {Contract} [initial] What the fields started with.
+ */
+export function contractValue(data, draft, initial) {
+  const unedited = (/** @type {string} */ name) => (draft.isEdited(name) ? undefined : initial);
+  const sources = unedited("contract.sources")?.sources ?? linesOf(data, "contract.sources");
   return {
-    deliverable: textOf(data, "contract.deliverable"),
-    constraints: linesOf(data, "contract.constraints"),
-    sources: data.get("restricted") ? linesOf(data, "contract.sources") : null,
+    deliverable: unedited("contract.deliverable")?.deliverable ?? textOf(data, "contract.deliverable"),
+    constraints: unedited("contract.constraints")?.constraints ?? linesOf(data, "contract.constraints"),
+    sources: data.get("restricted") ? sources : null,
     approvals: data.getAll("approvals"),
-    deliverTo: data.getAll("transports").flatMap((transport) => {
+    deliverTo: data.getAll("transports").flatMap((name) => {
+      const transport = String(name);
+      const kept = unedited(`to:${transport}`)?.deliverTo.filter((to) => to.transport === transport);
+      if (kept?.length) return kept.map(({ to }) => ({ transport, to }));
       const addresses = linesOf(data, `to:${transport}`);
       return (addresses.length ? addresses : [null]).map((to) => ({ transport, to }));
     }),

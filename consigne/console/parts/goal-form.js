@@ -91,7 +91,7 @@ export function openGoalForm(live, opened) {
     const common = {
       objective: data.get("objective"),
       input: choiceOf().input(data) ?? null,
-      contract: contractValue(data),
+      contract: contractValue(data, draft, edit?.seen().goal.contract),
       cron: textOf(data, "cron"),
       timezone: data.get("timezone"),
       everySeconds: numberOf(data, "everySeconds"),

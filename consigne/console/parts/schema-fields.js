@@ -1,5 +1,6 @@
 /** Fields for a value that a JSON Schema describes: objects, lists and unions, down to single controls. */
 
+import { isLongNumber } from "../api/json.js";
 import { h } from "../ui/dom.js";
 import { field, fieldBox, input, select } from "../ui/form.js";
 import { words } from "../ui/format.js";
@@ -47,8 +48,9 @@ function plain(schema, root) {
   const options = all.filter(({ type }) => type !== "null").map((option) => plain(option, root));
   const nullable = options.length < all.length;
   const types = options.map(({ type }) => type);
-  // Pydantic describes a Decimal as a number or a string. Only the string keeps every digit.
-  if (String(types) === "number,string") return { ...own, nullable, type: "string", format: "decimal" };
+  // The server describes a Decimal as a number or a string in the format "decimal". Only the string keeps every digit.
+  if (String(types) === "number,string" && options[1].format === "decimal")
+    return { ...own, nullable, type: "string", format: "decimal" };
   if (options.length === 1) return { ...options[0], ...own, type: types[0], nullable };
   return { ...own, nullable, type: undefined, options };
 }
@@ -59,8 +61,25 @@ function fieldsOf(whole, given, outermost = false) {
   const part = { ...given, schema, nullable: given.nullable ?? schema.nullable };
   const fields = byShape(whole, part, outermost);
   const blank = part.nullable && (part.required || part.value !== undefined) ? null : undefined;
-  return { view: fields.view, read: (data) => fields.read(data) ?? blank };
+  /** @param {FormData} data */
+  function read(data) {
+    // Controls cannot hold every value exactly: a text box turns "\r\n" into "\n", and a blank one may be "" or null.
+    if (part.value !== undefined && !isEdited(whole, part)) return part.value;
+    const value = fields.read(data);
+    return value === undefined ? blank : value;
+  }
+  return { view: fields.view, read };
 }
+
+/** Whether the person has changed any control or row of the part. @param {Whole} whole @param {Part} part */
+const isEdited = ({ draft }, part) =>
+  Object.keys({ ...draft.values, ...changedRows(draft) }).some((name) => `${name}.`.startsWith(`${part.name}.`));
+
+/**
+ * By a part's name, its rows, if the person has added or removed any. Otherwise its rows follow its value.
+ * @param {Whole["draft"]} draft @returns {Record<string, { numbers: number[], next: number }>}
+ */
+const changedRows = (draft) => draft.keep("changed rows", () => ({}));
 
 /** @param {Whole} whole @param {Part} part @param {boolean} outermost @returns {Fields} */
 function byShape(whole, part, outermost) {
@@ -114,8 +133,7 @@ function recordFields(whole, part, outermost) {
  * @param {Whole} whole @param {Part} part @param {number} count How many it starts with.
  */
 function rowsOf({ draft }, part, count) {
-  /** Rows that the person has not changed follow the value. @type {Record<string, { numbers: number[], next: number }>} */
-  const changed = draft.keep("changed rows", () => ({}));
+  const changed = changedRows(draft);
   const rows = changed[part.name] ?? { numbers: [...Array(count).keys()], next: count };
   /** @param {() => unknown} change */
   const changing = (change) =>
@@ -213,8 +231,13 @@ function mapFields(whole, part) {
 /** @type {Record<string, string>} */
 const TYPE_NAMES = { string: "Text", integer: "Whole number", boolean: "Yes or no", array: "List", object: "Group" };
 
-/** Whether a value looks like that option of a union. @param {any} value @param {Schema} option */
-function looksLike(value, { type, properties = {}, required = [] }) {
+/** Whether a value looks like that option of a union. @param {any} value @param {Schema} option @returns {boolean} */
+function looksLike(value, option) {
+  const { type, properties = {}, required = [] } = option;
+  if ("const" in option) return value === option.const;
+  if (option.enum) return option.enum.includes(value);
+  if (option.options) return option.options.some((/** @type {Schema} */ inner) => looksLike(value, inner));
+  if (isLongNumber(value)) return type === "integer" || type === "number";
   if (type === "array") return Array.isArray(value);
   if (type === "integer") return Number.isInteger(value);
   if (type !== "object") return typeof value === type;

@@ -116,10 +116,10 @@ export function singleField({ schema, name, path, label, value, required, nullab
   if ("const" in schema) return { view: null, read: () => schema.const };
   if (schema.type === "null") return { view: null, read: () => null };
   const { control, show = String, parse = String, hint, unparsable } = editorOf(schema);
-  const shown = value == null ? "" : show(value);
-  const placeholder = schema.default == null ? null : labelOf(schema.default);
   const anything = !schema.type && !schema.enum;
-  const props = { required: required && !nullable && !anything, value: shown, placeholder };
+  const shown = value === undefined || (value === null && !anything) ? "" : show(value);
+  const placeholder = schema.default == null ? null : labelOf(schema.default);
+  const props = { required: required && !nullable && !anything && value !== "", value: shown, placeholder };
   /** @param {FormData} data */
   function read(data) {
     const text = String(data.get(name) ?? "");

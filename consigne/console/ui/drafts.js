@@ -59,8 +59,13 @@ export class Draft {
   record(control) {
     if (!control.name) return;
     const unticked = isTickBox(control) && !(/** @type {HTMLInputElement} */ (control).checked);
-    if (control.type !== "password") this.values[keyOf(control)] = unticked ? "" : control.value;
+    this.values[keyOf(control)] = unticked || control.type === "password" ? "" : control.value; // Never store a password.
     this.save();
+  }
+
+  /** Whether the person has changed the control of that name. @param {string} name */
+  isEdited(name) {
+    return name in this.values;
   }
 
   /** Gives each control that has just been drawn what was typed into it before. @param {HTMLFormElement} form */

@@ -58,7 +58,7 @@ function edit(live, taskId) {
       input(row.name, {
         "aria-label": `Step ${index + 1}`,
         value: row.title,
-        readonly: stateOf(row) === "DONE" && !(row.name in draft.values),
+        readonly: stateOf(row) === "DONE" && !draft.isEdited(row.name),
         mounted: (/** @type {HTMLElement} */ element) => row.key || element.focus(),
       }),
       tool(`Move step ${index + 1} up`, "up", index === 0, () => all.splice(index - 1, 2, row, all[index - 1])),
