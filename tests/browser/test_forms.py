@@ -211,3 +211,11 @@ async def test_a_replacement_keeps_the_parts_of_the_contract_that_were_not_edite
 
     replaced = await api.task(task, "replacedBy { contract { deliverable constraints deliverTo { transport to } } }")
     assert replaced["replacedBy"]["contract"] == contract
+
+
+async def test_removing_one_of_two_files_of_the_same_name_still_asks_for_the_other_after_a_reload(page, visit):
+    await visit("new")
+    await page.get_by_label("Add files").set_input_files([text_file("scan.txt"), text_file("scan.txt")])
+    await button(page, "Remove scan.txt").first.click()
+    await page.reload()
+    await expect(page.locator(".file")).to_have_text(["scan.txtAdd it again"])

@@ -16,7 +16,7 @@ const uploadIds = new WeakMap();
 /** @param {Draft} draft */
 const namesIn = (draft) => draft.keep("files", () => ({ names: /** @type {string[]} */ ([]) }));
 
-/** The files that were chosen before a reload, which the browser has let go of. @param {Draft} draft */
+/** The files that were chosen before a reload, which the page can no longer read. @param {Draft} draft */
 const lostFrom = (draft) => namesIn(draft).names.filter((name) => !draft.files.some((file) => file.name === name));
 
 /** @param {Draft} draft */
@@ -24,8 +24,9 @@ export function filePicker(draft) {
   /** @param {string} name @param {File} [file] */
   const remove = (name, file) =>
     redrawing(({ currentTarget }) => {
+      const { names } = namesIn(draft);
       draft.files = draft.files.filter((each) => each !== file);
-      namesIn(draft).names = namesIn(draft).names.filter((each) => each !== name);
+      if (names.includes(name)) names.splice(names.indexOf(name), 1); // Another file may have the same name.
       draft.save();
       clearProblems(currentTarget.form, currentTarget);
     });
