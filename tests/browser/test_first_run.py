@@ -1,3 +1,5 @@
+"""A new user's first visit: signing in, running a task and downloading its result."""
+
 import asyncio
 import re
 import zipfile

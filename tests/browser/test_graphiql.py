@@ -1,3 +1,5 @@
+"""GraphiQL, with its scripts served from the npm packages in place of their CDN."""
+
 import json
 import re
 

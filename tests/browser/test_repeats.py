@@ -17,6 +17,7 @@ async def say_that_it_happened(api, task):
 
 
 async def repeat(api, title):
+    """Starts a task that proposes a refund in other words, after a person has said that the first one happened."""
     task = await api.create("rewording", "Ask first", title=title)
     await say_that_it_happened(api, task)
     await api.answer((await api.wait(task, "QUESTION"))["id"], "Yes")
@@ -24,6 +25,7 @@ async def repeat(api, title):
 
 
 async def divergence(api, title, request="Go"):
+    """Starts a task and retries it, so that its second run does not reach the refund that its first one made."""
     task = await api.create("compensator", request, title=title)
     await api.finished(task)
     await change(api, "taskRetry", id=json.dumps(task))

@@ -1,4 +1,4 @@
-"""A page says what is so, goes on saying it, and offers only what can work."""
+"""Pages stay accurate as tasks and Goals change, and offer only the actions that can succeed."""
 
 import asyncio
 import json

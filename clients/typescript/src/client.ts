@@ -64,7 +64,7 @@ export class Client {
   }
 
   /**
-   * Gives the task once it is finished, or just its id if the connection was lost. The input is not sent again then,
+   * Gives the task once it is finished, or just its id if the connection was lost first. The input is not sent again,
    * because a database that was restored from a backup may have lost the key, and would create a second task.
    */
   async #runOnSocket(input: api.TaskCreateInput, signal?: AbortSignal): Promise<Task | Unfinished | undefined> {

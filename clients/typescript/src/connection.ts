@@ -118,8 +118,8 @@ export class Connection {
     { signal, onConnected }: SubscribeOptions = {},
     resume = true,
   ): AsyncGenerator<Data, void> {
-    const patience = resume ? Infinity : this.#retryFor;
-    let pacing = this.#pacing(patience);
+    const retrySeconds = resume ? Infinity : this.#retryFor;
+    let pacing = this.#pacing(retrySeconds);
     let triesAgain = true;
     while (!signal?.aborted) {
       // A resumed subscription may have nothing to send for hours, so its socket has to show that the outage is over.
@@ -132,7 +132,7 @@ export class Connection {
       if (this.#socketIsUp) socketUp();
       try {
         for await (const data of this.#subscribeOnce<Data>(String(document), variables, signal)) {
-          pacing = this.#pacing(patience);
+          pacing = this.#pacing(retrySeconds);
           triesAgain = resume;
           onConnected?.(true);
           yield data;
@@ -141,9 +141,9 @@ export class Connection {
       } catch (error) {
         this.#onSocketUp.delete(socketUp);
         if (signal?.aborted || !triesAgain) return;
-        if (wasUp && !this.#socketIsUp) pacing = this.#pacing(patience);
+        if (wasUp && !this.#socketIsUp) pacing = this.#pacing(retrySeconds);
         onConnected?.(false);
-        const reason = await this.#explained(error);
+        const reason = await this.#probeAddress(error);
         if (signal?.aborted) return;
         await pacing.waitToRetry(reason);
       } finally {
@@ -152,8 +152,11 @@ export class Connection {
     }
   }
 
-  /** A browser never says why a socket could not open. If none has yet, a request shows whether `url` is wrong. */
-  async #explained(error: unknown): Promise<unknown> {
+  /**
+   * A browser never says why a socket could not open. If none has opened yet, this sends an HTTP request to find out
+   * whether `url` is wrong. It returns that request's error if there is one, and otherwise the socket's.
+   */
+  async #probeAddress(error: unknown): Promise<unknown> {
     if (this.#socketWasEverUp || !hasCode(error, "UNAVAILABLE")) return error;
     return this.request("{ __typename }", {}, false).then(
       () => error,

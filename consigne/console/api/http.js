@@ -3,7 +3,7 @@
 import { parseJson } from "./json.js";
 import { session, signOut, token } from "./session.js";
 
-const PATIENCE_MS = 60_000;
+const TIMEOUT_MS = 60_000;
 
 export class Unreachable extends Error {
   message = "The server cannot be reached.";
@@ -12,7 +12,10 @@ export class Unreachable extends Error {
 /** @param {string | null} secret */
 export const bearer = (secret) => (secret ? `Bearer ${encodeURI(secret)}` : "");
 
-/** @param {string | null} sent The request's token. @param {number} status @param {string | null} type @param {string} text */
+/**
+ * Parses a reply, or throws its error. It signs the person out if the server refused their token or their cookie.
+ * @param {string | null} sent The request's token. @param {number} status @param {string | null} type @param {string} text
+ */
 function replyOf(sent, status, type, text) {
   if (status === 401 && sent && sent === token()) signOut("That token is wrong, expired or revoked.");
   if (status === 401 && !token() && session.byCookie)
@@ -30,7 +33,7 @@ async function post(secret, request, path = "graphql") {
       method: "POST",
       headers: { authorization: bearer(secret), "content-type": "application/json" },
       body: JSON.stringify(request),
-      signal: AbortSignal.timeout(PATIENCE_MS),
+      signal: AbortSignal.timeout(TIMEOUT_MS),
     });
     return { status: response.status, type: response.headers.get("content-type"), text: await response.text() };
   } catch {
@@ -45,7 +48,7 @@ export async function query(document, variables) {
   return replyOf(sent, status, type, text).data;
 }
 
-/** For each text, its elements. @param {string[]} texts */
+/** Has the server parse each Markdown text into a tree of elements. @param {string[]} texts */
 export async function parseMarkdown(texts) {
   const sent = token();
   const wellFormed = texts.map((text) => text.toWellFormed());

@@ -115,7 +115,7 @@ export async function firstNodes(count, load) {
  * @template N
  * @param {AbortSignal} signal @param {Parameters<typeof firstNodes<N>>[1]} load
  * @param {{ step?: number, first?: number, loaded?: (nodes: N[]) => Promise<void> }} [options]
- *   How many more each request shows, how many it starts with, and a last step of each load.
+ *   `step`: how many nodes `more()` adds. `first`: how many it starts with. `loaded`: awaited at the end of each load.
  */
 export function liveList(signal, load, { step = 50, first = 0, loaded } = {}) {
   let count = Math.max(first, step);

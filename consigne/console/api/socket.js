@@ -48,10 +48,10 @@ export function connect(signal, failures = 0) {
   if (signal.aborted) return;
   const socket = new WebSocket(new URL("graphql", location.href).href.replace("http", "ws"), "graphql-transport-ws");
   const write = (/** @type {object} */ message) => socket.send(JSON.stringify(message));
-  let heard = true;
+  let heardSincePing = true;
   const watchdog = setInterval(() => {
-    if (!heard) return drop();
-    heard = false;
+    if (!heardSincePing) return drop();
+    heardSincePing = false;
     send?.({ type: "ping" });
   }, PING_MS);
 
@@ -76,7 +76,7 @@ export function connect(signal, failures = 0) {
   };
   socket.onmessage = ({ data }) => {
     const message = parseJson(data);
-    heard = true;
+    heardSincePing = true;
     if (message.type === "connection_ack") {
       [send, failures, connection.lost] = [write, 0, false];
       clearUnreachable();

@@ -14,14 +14,17 @@ import { waitReply } from "./wait-replies.js";
 
 /** @import { ShownWait } from "./wait-list.js" */
 
-/** Waits with equal likenesses take the same reply. Undefined if it must be answered alone. @param {ShownWait} shown */
+/** The wait's `Reply.likeness`, or undefined if it must be answered alone. @param {ShownWait} shown */
 export const likenessOf = (shown) => shown.reply()?.likeness;
 
 /** @param {ShownWait} shown @param {import("../ui/dom.js").Child} body */
 const row = ({ key, wait }, body) =>
   h("li.stack", { key }, h("strong", h("bdi", wait.taskTitle)), prose(waitLead(wait)), body);
 
-/** Their cards say so too, but may be far off the screen. @param {ShownWait[]} missed @param {number} total */
+/**
+ * Lists the waits for which the reply was not used. Their cards say so too, but may be far off the screen.
+ * @param {ShownWait[]} missed @param {number} total
+ */
 const reportMissed = (missed, total) =>
   openDialog({
     title: `Your reply was used for ${number(total - missed.length)} of ${plural(total, "wait")}`,

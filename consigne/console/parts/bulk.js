@@ -13,10 +13,10 @@ import { taskPath } from "./task-list.js";
 /** @import { BulkRefusal, TaskFilter } from "schema" */
 /** @typedef {{ filter: TaskFilter, action: string, rereadTool: string | null }} Request */
 /** @typedef {{ matched: number, applied: number, refusals: BulkRefusal[] }} Counts */
-/** @typedef {{ counts: Counts, after: string | null, key: string }} Progress The cursor and key are the next part's. */
+/** @typedef {{ counts: Counts, after: string | null, key: string }} Progress `after` and `key` are for the next request. */
 
 /** @type {Record<string, string>} */
-const DONE = {
+const PAST_TENSES = {
   RETRY: "Retried",
   PAUSE: "Paused",
   RESUME: "Resumed",
@@ -68,19 +68,19 @@ const refusalList = ({ refusals }) =>
     ),
   );
 
-/** @param {Request} request @param {Counts} rehearsed */
-function confirm(request, rehearsed) {
+/** @param {Request} request @param {Counts} dryRunCounts */
+function confirm(request, dryRunCounts) {
   const { action } = request;
-  const done = DONE[action];
+  const done = PAST_TENSES[action];
   const state = notStarted();
   openDialog({
-    title: `${number(rehearsed.applied)} of ${plural(rehearsed.matched, "task")} would be ${done.toLowerCase()}`,
+    title: `${number(dryRunCounts.applied)} of ${plural(dryRunCounts.matched, "task")} would be ${done.toLowerCase()}`,
     intro: "The check itself changed nothing.",
-    fields: () => refusalList(rehearsed),
-    confirm: rehearsed.applied ? `${words(action)} ${plural(rehearsed.applied, "task")}` : undefined,
+    fields: () => refusalList(dryRunCounts),
+    confirm: dryRunCounts.applied ? `${words(action)} ${plural(dryRunCounts.applied, "task")}` : undefined,
     dangerous: action === "CANCEL" || action === "DELETE",
     async submit(_, sending) {
-      const counts = await apply(request, false, rehearsed.matched, sending, state);
+      const counts = await apply(request, false, dryRunCounts.matched, sending, state);
       openDialog({
         title: `${done} ${number(counts.applied)} of ${plural(counts.matched, "task")}`,
         intro: sending.signal.aborted ? "You stopped it, so any later tasks are as they were." : undefined,
@@ -101,7 +101,7 @@ export function openBulk(filter) {
         "Action",
         select(
           "action",
-          Object.keys(DONE).map((name) => [name, words(name)]),
+          Object.keys(PAST_TENSES).map((name) => [name, words(name)]),
           { oninput: (/** @type {{ target: HTMLSelectElement }} */ { target }) => (action = target.value) },
         ),
       ),
@@ -115,9 +115,9 @@ export function openBulk(filter) {
       // Tasks that are created while the person reads the counts are not among those that they agree to.
       const createdBefore = new Date(Date.parse(tasks.nodes[0].createdAt) + 1).toISOString();
       const request = { filter: { ...filter, createdBefore }, action, rereadTool: textOf(data, "rereadTool") };
-      const rehearsed = await apply(request, true, tasks.totalCount, sending);
+      const dryRunCounts = await apply(request, true, tasks.totalCount, sending);
       sending.signal.throwIfAborted();
-      confirm(request, rehearsed);
+      confirm(request, dryRunCounts);
     },
   });
 }

@@ -8,8 +8,8 @@ import { h } from "../ui/dom.js";
 /** @typedef {string | [string, Record<string, unknown>, ...any[]]} Parsed */
 
 /** The server's limits for one request. A longer text is shown as it is. */
-const MOST_CHARACTERS = 100_000;
-const MOST_TEXTS = 1000;
+const MAX_CHARACTERS = 100_000;
+const MAX_TEXTS = 1000;
 
 /** @param {Parsed} parsed @returns {Child} */
 function element(parsed) {
@@ -27,11 +27,11 @@ export class MarkdownTexts {
   async update(texts) {
     for (const key of this.#parsed.keys()) if (!texts.has(key)) this.#parsed.delete(key);
     const changed = [...texts].filter(
-      ([key, text]) => text.length <= MOST_CHARACTERS && text !== this.#parsed.get(key)?.text,
+      ([key, text]) => text.length <= MAX_CHARACTERS && text !== this.#parsed.get(key)?.text,
     );
     while (changed.length) {
-      let room = MOST_CHARACTERS;
-      const end = changed.findIndex(([, text], index) => (room -= text.length) < 0 || index === MOST_TEXTS);
+      let room = MAX_CHARACTERS;
+      const end = changed.findIndex(([, text], index) => (room -= text.length) < 0 || index === MAX_TEXTS);
       const batch = changed.splice(0, end < 0 ? changed.length : end);
       /** @type {Parsed[][]} */
       const trees = await parseMarkdown(batch.map(([, text]) => text));
@@ -42,7 +42,7 @@ export class MarkdownTexts {
   /** @param {string} key @param {string} text */
   view(key, text) {
     const parsed = this.#parsed.get(key);
-    const usable = parsed && text.length <= MOST_CHARACTERS && text.startsWith(parsed.text.trimEnd());
+    const usable = parsed && text.length <= MAX_CHARACTERS && text.startsWith(parsed.text.trimEnd());
     return usable ? h(".markdown", { dir: "auto" }, parsed.elements) : prose(text);
   }
 }

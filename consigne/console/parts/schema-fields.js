@@ -14,7 +14,7 @@ import { singleField } from "./single-field.js";
  * @typedef {{ view: import("../ui/dom.js").Child, read: (data: FormData) => unknown }} Fields
  *   `read` gives undefined for a value that was left out.
  *
- * @typedef {object} Part One value within the whole.
+ * @typedef {object} Part One value within the form's value, such as a property of an object or an item of a list.
  * @property {Schema} schema
  * @property {string} name Names its controls. It stays the same when a row above it is removed.
  * @property {string} path Where it is in the value that is sent, which is how a refusal names it.
@@ -23,7 +23,7 @@ import { singleField } from "./single-field.js";
  * @property {boolean} required
  * @property {boolean} [nullable]
  *
- * @typedef {{ root: Schema, draft: import("../ui/drafts.js").Draft }} Whole
+ * @typedef {{ root: Schema, draft: import("../ui/drafts.js").Draft }} Whole What all the parts of one value share.
  */
 
 /**
@@ -38,14 +38,17 @@ export function schemaFields(draft, schema, { name, path = name, label, value, r
   return fieldsOf({ root: schema, draft }, part, true);
 }
 
-/** Follows references, and looks through "or null". @param {Schema} schema @param {Schema} root @returns {Schema} */
-function plain(schema, root) {
+/**
+ * Follows `$ref`, and turns "X or null" into X with `nullable` set. A union's other members go in `options`.
+ * @param {Schema} schema @param {Schema} root @returns {Schema}
+ */
+function resolved(schema, root) {
   const { $ref, anyOf, oneOf, ...own } = schema;
-  if ($ref) return { ...plain(root.$defs?.[$ref.split("/").pop()] ?? {}, root), ...own };
+  if ($ref) return { ...resolved(root.$defs?.[$ref.split("/").pop()] ?? {}, root), ...own };
   /** @type {Schema[] | undefined} */
   const all = anyOf ?? oneOf ?? (Array.isArray(own.type) ? own.type.map((type) => ({ type })) : undefined);
   if (!all) return own;
-  const options = all.filter(({ type }) => type !== "null").map((option) => plain(option, root));
+  const options = all.filter(({ type }) => type !== "null").map((option) => resolved(option, root));
   const nullable = options.length < all.length;
   const types = options.map(({ type }) => type);
   // The server describes a Decimal as a number or a string in the format "decimal". Only the string keeps every digit.
@@ -57,7 +60,7 @@ function plain(schema, root) {
 
 /** @param {Whole} whole @param {Part} given @param {boolean} [outermost] @returns {Fields} */
 function fieldsOf(whole, given, outermost = false) {
-  const schema = plain(given.schema, whole.root);
+  const schema = resolved(given.schema, whole.root);
   const part = { ...given, schema, nullable: given.nullable ?? schema.nullable };
   const fields = byShape(whole, part, outermost);
   const blank = part.nullable && (part.required || part.value !== undefined) ? null : undefined;
@@ -129,7 +132,7 @@ function recordFields(whole, part, outermost) {
 }
 
 /**
- * Rows that a person adds and removes. Each has a number, which for those that it starts with is their index.
+ * Rows that a person adds and removes. Each keeps its number for good. An initial row's is its index in the value.
  * @param {Whole} whole @param {Part} part @param {number} count How many it starts with.
  */
 function rowsOf({ draft }, part, count) {
@@ -164,7 +167,10 @@ function rowsOf({ draft }, part, count) {
   };
 }
 
-/** A group that is drawn only once it is asked for, which also ends a type that contains itself. @param {Whole} whole @param {Part} part @returns {Fields} */
+/**
+ * An optional group, drawn only once the person adds it. This also keeps a recursive type from being drawn for ever.
+ * @param {Whole} whole @param {Part} part @returns {Fields}
+ */
 function optionalFields(whole, part) {
   const rows = rowsOf(whole, part, part.value == null ? 0 : 1);
   if (!rows.numbers.length)

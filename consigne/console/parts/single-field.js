@@ -60,7 +60,7 @@ const FORMATS = {
   // A phone's decimal keypad has no minus sign, and in many countries no point.
   decimal: {
     control: inputWith({}),
-    show: numberText,
+    show: asText,
     parse: decimalText,
     hint: "Such as 1200.50.",
     unparsable: "Write a number with a point before its decimals, and with no commas or spaces.",
@@ -73,12 +73,12 @@ const FORMATS = {
 };
 
 /** @param {unknown} value */
-function numberText(value) {
+function asText(value) {
   return typeof value === "string" ? value : JSON.stringify(value);
 }
 
 /** @param {unknown} choice */
-const labelOf = (choice) => (choice === true ? "Yes" : choice === false ? "No" : numberText(choice));
+const labelOf = (choice) => (choice === true ? "Yes" : choice === false ? "No" : asText(choice));
 
 /** @param {Schema} schema @returns {Editor} */
 function editorOf(schema) {
@@ -116,14 +116,14 @@ export function singleField({ schema, name, path, label, value, required, nullab
   if ("const" in schema) return { view: null, read: () => schema.const };
   if (schema.type === "null") return { view: null, read: () => null };
   const { control, show = String, parse = String, hint, unparsable } = editorOf(schema);
-  const anything = !schema.type && !schema.enum;
-  const shown = value === undefined || (value === null && !anything) ? "" : show(value);
+  const isAnyJson = !schema.type && !schema.enum;
+  const shown = value === undefined || (value === null && !isAnyJson) ? "" : show(value);
   const placeholder = schema.default == null ? null : labelOf(schema.default);
-  const props = { required: required && !nullable && !anything && value !== "", value: shown, placeholder };
+  const props = { required: required && !nullable && !isAnyJson && value !== "", value: shown, placeholder };
   /** @param {FormData} data */
   function read(data) {
     const text = String(data.get(name) ?? "");
-    if (value != null && text === shown) return value; // A control can show less than the value holds.
+    if (value != null && text === shown) return value; // The control may omit a part, such as microseconds.
     if (!text.trim() && props.required) throw new Problem("Fill in this field.", { field: name });
     if (!text.trim()) return undefined;
     try {

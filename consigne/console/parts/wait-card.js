@@ -15,7 +15,7 @@ import { closingSentence, DECISION, waitDetail, waitLead } from "./wait-detail.j
 /** @import { Child } from "../ui/dom.js" */
 /** @import { ShownWait } from "./wait-list.js" */
 
-/** The waits that a person ends. @type {WaitKind[]} */
+/** The kinds of wait that need a person. @type {WaitKind[]} */
 export const INBOX_KINDS = ["QUESTION", "APPROVAL", "VERIFICATION", "BUDGET", "PREDECESSOR"];
 
 /** Whether the wait's card can have a form. @param {import("schema").Wait} wait */
@@ -68,7 +68,7 @@ function title(wait) {
   return wait.addressee ? `${label} for ${wait.addressee.replace(/^group:/, "")}` : label;
 }
 
-/** The sending of a file neither stops its task nor waits for it. @param {ShownWait["wait"]} wait */
+/** A wait about a file's delivery does not hold up its task. @param {ShownWait["wait"]} wait */
 const isAboutSend = (wait) =>
   wait.__typename === "VerificationWait" ? wait.call.isSend : wait.__typename === "ApprovalWait" && wait.delivery;
 

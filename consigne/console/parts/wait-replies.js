@@ -17,9 +17,10 @@ import { whyStopCannotBeConfirmed } from "./wait-detail.js";
  * @typedef {object} Reply
  * @property {Child} [fields]
  * @property {Child} buttons
- * @property {Child} [ownButton] One that is left out when several waits are answered together.
+ * @property {Child} [ownButton] A button that only the wait's own card shows, and not the dialog for several waits.
  * @property {(data: FormData) => Promise<unknown>} send
- * @property {unknown[]} [likeness] Waits with equal likenesses can be given one reply together.
+ * @property {unknown[]} [likeness] What shapes the reply, such as the kind of wait and its choices. Waits for which it
+ *   is equal can be given one reply together.
  */
 
 /** @type {Record<Api.RepeatAnswer, string>} */
@@ -109,7 +110,7 @@ function decide({ id: waitId, unreachedCalls, acceptsSameAs, proposedCall, argum
         { type: "button", onclick: redrawing(toggle) },
         edited ? "Keep the proposed arguments" : "Change the arguments",
       ),
-    // No answer about a possible repeat is the usual one, so none of them stands out.
+    // For a possible repeat, no answer is a safe default, so no button is highlighted.
     buttons:
       mayRepeat && proposedCall
         ? [

@@ -42,6 +42,7 @@ export const facts = (entries) =>
 export const prose = (text) => text && h("p.prose", { dir: "auto" }, text);
 
 const SHOWN_CHARACTERS = 20_000;
+/** The one long text that the person has asked to see in full. */
 let unfolded = "";
 
 /** A string as it is, or any other value as JSON. A very long one is cut until the person asks. @param {unknown} value */

@@ -20,13 +20,16 @@ const isTickBox = (control) => control.type === "checkbox" || control.type === "
 const keyOf = (control) => (control.type === "checkbox" ? `${control.name}=${control.value}` : control.name);
 
 export class Draft {
-  /** By name, the controls that the person changed. The others follow what they are drawn with. @type {Record<string, string>} */
+  /**
+   * By name, the values of the controls that the person changed. Any other control shows the page's current data.
+   * @type {Record<string, string>}
+   */
   values = {};
   /** @type {Record<string, any>} */
   #state = {};
   /** A browser cannot keep these through a reload. @type {File[]} */
   files = [];
-  /** Whether there is anything to lose. */
+  /** Whether the person has changed anything. */
   started = false;
   /** Goes up when the draft is cleared, so that its form is drawn afresh. */
   generation = 0;
@@ -49,7 +52,7 @@ export class Draft {
     return (this.#state[name] ??= initial());
   }
 
-  /** Makes the state start again from the page's present data, unless the person has begun. */
+  /** Drops the kept state, so that it starts from the page's current data, unless the person has changed anything. */
   reopen() {
     if (!this.started) this.#state = {};
     return this;

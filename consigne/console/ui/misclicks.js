@@ -6,7 +6,7 @@ import { drawing } from "./screen.js";
 const REAIMED_PX = 8;
 
 let pointer = { x: -1, y: -1 };
-/** A form that is drawn afresh has new elements, so a button is known by its card and its label. */
+/** The button that the person is aiming at. It is known by its card and label, because a redrawn form has new elements. */
 let aim = { card: /** @type {Element | null | undefined} */ (null), label: /** @type {unknown} */ (null) };
 /** The button that slid under the pointer, and where the pointer was. @type {{ button: Element, x: number, y: number } | null} */
 let intruder = null;

@@ -38,7 +38,7 @@ export function chatPage({ signal, search, shell }) {
   /** @type {Map<string, WaitList>} */
   const replies = new Map();
   const catalogue = new Live(signal, () => query(`{ ${CATALOGUE} }`)).poll();
-  /** @type {Live<boolean>} */
+  /** Loads what the turns need before they can be drawn: their closed waits and their Markdown. @type {Live<boolean>} */
   const prepared = new Live(signal, async () => {
     await turns.open();
     const shown = turns.all;

@@ -45,7 +45,7 @@ const UPDATES = `subscription Updates($id: String!, $owner: String, $after: Stri
 
 export class Turns {
   title = "";
-  /** Where the turns before those shown end, if there are any. @type {string | null} */
+  /** The cursor for loading earlier turns, or null if there are none. @type {string | null} */
   earlier = null;
   /** @type {Map<string, Turn>} */
   #byId = new Map();

@@ -72,7 +72,7 @@ export class Feed {
     });
   }
 
-  /** Reads on from the last event that arrived, unless it is reading already. */
+  /** Subscribes to the events after the last one that arrived, unless it is subscribed already. */
   listen() {
     if (this.#listening || !this.#cursor) return;
     this.#listening = true;
@@ -100,7 +100,7 @@ export class Feed {
     const earlier = [];
     /** @type {import("schema").TaskEventConnection | undefined} */
     let page;
-    this.#capacity = Infinity; // Live messages must not push out the one that this page ends at.
+    this.#capacity = Infinity; // Dropping the oldest message meanwhile would leave a gap after the earlier ones.
     try {
       do {
         page = (await query(EARLIER, { id: this.id, before })).task?.events;

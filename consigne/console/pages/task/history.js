@@ -50,7 +50,7 @@ function waitClosed({ wait, at }) {
 }
 
 /** @type {Record<Api.CallState, string>} */
-const CALL_NEWS = {
+const CALL_STATE_WORDS = {
   STARTED: "started",
   SUCCEEDED: "succeeded",
   REJECTED: "did not happen",
@@ -60,7 +60,7 @@ const CALL_NEWS = {
 /** @param {Api.CallRecorded} event */
 function callRecorded({ call, callState }) {
   const name = call.tryNumber > 1 ? `${call.tool} (try ${call.tryNumber})` : call.tool;
-  return callState ? `${name} ${CALL_NEWS[callState]}` : `Recorded a call to ${name}`;
+  return callState ? `${name} ${CALL_STATE_WORDS[callState]}` : `Recorded a call to ${name}`;
 }
 
 /** @param {Event} event */

@@ -13,7 +13,7 @@ import { elapsed, moment, plural, relative, words } from "../../ui/format.js";
 /** @param {Child} byline @param {Child[]} body */
 const quote = (byline, ...body) => h(".quote", h("small", byline), body);
 
-/** What an amendment or a replacement builds on. @param {Task} task */
+/** The task's amendments, in the shape that `sharedEdit` compares. @param {Task} task */
 export const amendmentsOf = ({ revision, amendments }) => ({ version: revision, amendments });
 
 /** @param {ReturnType<typeof amendmentsOf>} before @param {ReturnType<typeof amendmentsOf>} after */

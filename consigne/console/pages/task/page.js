@@ -77,7 +77,7 @@ export function taskPage({ signal, id, shell }) {
   }
 
   /** @param {Query} data */
-  function body({ task, tasks: held }) {
+  function body({ task, tasks: waitingTasks }) {
     if (!task) return empty("alert", "There is no such task", "It was deleted, or this token may not see it.");
     const { budget } = task;
     const trail = [
@@ -100,7 +100,7 @@ export function taskPage({ signal, id, shell }) {
             ".stack",
             statusCards(
               task,
-              held,
+              waitingTasks,
               waits,
               feed.messages.findLast((message) => message.task.id === id),
               shell.canCreate() && shell.owns(task),

@@ -160,9 +160,9 @@ function stopProofCard(task) {
 
 /**
  * An outcome must not look certain while an effect behind it is not.
- * @param {Task} task @param {Task["unverifiedCalls"]} cardless The unverified calls that have no card of their own on this page.
+ * @param {Task} task @param {Task["unverifiedCalls"]} withoutCard The unverified calls that have no card of their own on this page.
  */
-const unverifiedCard = ({ id, unverifiedCalls: calls }, cardless) =>
+const unverifiedCard = ({ id, unverifiedCalls: calls }, withoutCard) =>
   calls.length > 0 &&
   notice(
     `${plural(calls.length, "call")} may or may not have happened`,
@@ -171,7 +171,7 @@ const unverifiedCard = ({ id, unverifiedCalls: calls }, cardless) =>
     null,
     h(
       "ul.stack",
-      cardless
+      withoutCard
         .slice(0, SHOWN_WAITS)
         .map((call) =>
           h("li", { key: call.id }, callView(call), call.task.id !== id && h("small", "By ", taskLink(call.task))),
@@ -187,33 +187,34 @@ const unverifiedCard = ({ id, unverifiedCalls: calls }, cardless) =>
 
 /**
  * The waits that a person can end from this page.
- * @param {Task} task @param {TaskConnection} held Tasks of its tree that wait for a person, if it is a root.
+ * @param {Task} task @param {TaskConnection} waitingTasks Tasks of its tree that wait for a person, if it is a root.
  */
-export function waitsToReplyTo(task, held) {
-  const below = held.nodes.filter(({ id }) => id !== task.id).flatMap(({ waits }) => waits);
+export function waitsToReplyTo(task, waitingTasks) {
+  const below = waitingTasks.nodes.filter(({ id }) => id !== task.id).flatMap(({ waits }) => waits);
   const personal = [...task.waits, ...below].filter(({ kind }) => INBOX_KINDS.includes(kind));
   return [...personal, ...task.waits.filter(({ kind }) => kind === "SIGNAL")];
 }
 
 /**
  * The cards that take a reply come first, so that those which come and go never move them.
- * @param {Task} task @param {TaskConnection} held @param {import("../../parts/wait-list.js").WaitList} list
+ * @param {Task} task @param {TaskConnection} waitingTasks @param {import("../../parts/wait-list.js").WaitList} list
  * @param {ProgressMessage | undefined} latest @param {boolean} canCreate
  * @param {boolean} isRequester A requester is told that a review is under way, and not which call is in doubt.
  */
-export function statusCards(task, held, list, latest, canCreate, isRequester) {
+export function statusCards(task, waitingTasks, list, latest, canCreate, isRequester) {
   const colleagues = task.waits.filter(({ kind }) => kind === "COLLEAGUE");
   const passive = task.waits.filter(
     (wait) => !takesReply(wait) && (wait.kind !== "COLLEAGUE" || colleagues.length === 1),
   );
   const asked = list.open.map(({ wait }) => "call" in wait && wait.call.id);
-  const cardless = task.unverifiedCalls.filter(({ id }) => !asked.includes(id));
-  const unshown = waitsToReplyTo(task, held).length > list.open.length || held.totalCount > held.nodes.length;
+  const withoutCard = task.unverifiedCalls.filter(({ id }) => !asked.includes(id));
+  const unshown =
+    waitsToReplyTo(task, waitingTasks).length > list.open.length || waitingTasks.totalCount > waitingTasks.nodes.length;
   return [
     list.view(({ wait }) => ({ named: wait.task?.id !== task.id })),
     pauseCard(task),
     stopProofCard(task),
-    !isRequester && (task.finishedAt || cardless.length > 0) && unverifiedCard(task, cardless),
+    !isRequester && (task.finishedAt || withoutCard.length > 0) && unverifiedCard(task, withoutCard),
     stateCard(task, latest, canCreate),
     passive.slice(0, SHOWN_WAITS).map((wait) => waitCard(new ShownWait(wait))),
     (unshown || passive.length > SHOWN_WAITS) &&

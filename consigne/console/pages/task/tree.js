@@ -21,10 +21,11 @@ const CHILDREN = `query Children($id: ID!, $first: Int!, $after: String) {
   }
 }`;
 
-const FIRST = 12;
-const STEP = 200;
-/** A task with at most this many children shows its grandchildren unasked. */
-const SMALL = 6;
+/** How many children an open branch shows at first, and how many "Show more" adds. */
+const FIRST_CHILDREN = 12;
+const MORE_CHILDREN = 200;
+/** If the task has at most this many children, their branches start open. */
+const FEW_CHILDREN = 6;
 
 /** @param {AbortSignal} signal @param {string} rootId */
 export function openTree(signal, rootId) {
@@ -36,13 +37,13 @@ export function openTree(signal, rootId) {
     const page = await firstNodes(count, async (page) => (await query(CHILDREN, { id, ...page })).task?.delegations);
     const nodes = page.nodes.map(async (delegation) => {
       const { id: childId, delegations } = delegation.child;
-      const wanted = asked.get(childId) ?? (id === rootId && page.totalCount <= SMALL ? FIRST : 0);
+      const wanted = asked.get(childId) ?? (id === rootId && page.totalCount <= FEW_CHILDREN ? FIRST_CHILDREN : 0);
       return { ...delegation, branch: wanted && delegations.totalCount ? await load(childId, wanted) : null };
     });
     return { ...page, nodes: await Promise.all(nodes) };
   }
 
-  const live = new Live(signal, () => load(rootId, asked.get(rootId) ?? FIRST));
+  const live = new Live(signal, () => load(rootId, asked.get(rootId) ?? FIRST_CHILDREN));
 
   /** @param {string} id @param {number} count */
   function show(id, count) {
@@ -85,7 +86,7 @@ export function openTree(signal, rootId) {
 
     /** @param {string} id @param {Branch} branch @param {number} depth @returns {import("../../ui/dom.js").Child} */
     function rows(id, branch, depth) {
-      const more = showMore(branch, () => show(id, branch.nodes.length + STEP));
+      const more = showMore(branch, () => show(id, branch.nodes.length + MORE_CHILDREN));
       const children = branch.nodes.map(({ child, contribution, branch: below }) => {
         const toggle =
           child.delegations.totalCount > 0 &&
@@ -94,7 +95,7 @@ export function openTree(signal, rootId) {
             {
               "aria-label": `Tasks delegated by ${child.title}`,
               "aria-expanded": String(Boolean(below)),
-              onclick: () => show(child.id, below ? 0 : FIRST),
+              onclick: () => show(child.id, below ? 0 : FIRST_CHILDREN),
             },
             icon("chevron"),
           );
