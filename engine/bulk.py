@@ -3,23 +3,28 @@
 Each task goes through the same rule as in the single mutation, so the same checks hold. Tasks are taken a few at a
 time, which lets other requests commit in between. They are taken oldest first, so a parent is stopped before its
 children: otherwise it would wake at a child's end, and could start an effect.
+
+With an idempotency key, the action commits a receipt for its extent, one for each task, and one for its end. A repeat
+finishes an interrupted action within the same extent. The repeat of a finished action changes nothing.
 """
 
 import asyncio
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import Any
+from typing import Any, cast
 
+from consigne.engine import encoding
 from consigne.engine.auth.permissions import Permission
 from consigne.engine.auth.viewer import Viewer
 from consigne.engine.errors import ErrorCode, Refusal, invalid
 from consigne.engine.input.filters import TaskFilter
-from consigne.engine.reads.task_search import TaskSearch
+from consigne.engine.reads.task_search import Position, TaskSearch
 from consigne.engine.recovery.retry import find_redo
 from consigne.engine.rules import deletion, steering, versions
+from consigne.engine.storage import receipts
 from consigne.engine.storage.batch import Operation
-from consigne.engine.storage.receipts import AlreadyDone, earlier_targets
+from consigne.engine.storage.receipts import AlreadyDone
 from consigne.engine.storage.store import Store
 from consigne.engine.storage.transaction import Transaction
 from consigne.models import Task
@@ -59,7 +64,7 @@ class BulkRefusal:
     message: str
     count: int = 0
     task_ids: list[str] = field(default_factory=list)
-    """The first few."""
+    """The first few of those tasks, as examples."""
 
 
 @dataclass
@@ -88,6 +93,16 @@ class BulkResult:
 
 
 @dataclass(frozen=True)
+class _Extent:
+    """How far a bulk action goes."""
+
+    last_place: str
+    """The place of the newest task that it may change."""
+    has_more: bool = False
+    """Whether the action's limit leaves out matching tasks after that place."""
+
+
+@dataclass(frozen=True)
 class Bulk:
     store: Store
     viewer: Viewer
@@ -101,39 +116,66 @@ class Bulk:
         search, result = TaskSearch(self.store.db, self.viewer, self.filter), BulkResult()
         self._check(search.filter, limit)
         await self.store.catalog.refresh(self.store.db)
-        # Tasks that are created from now on are left alone, or a busy deployment would never let this end.
-        newest = await TaskSearch(self.store.db, self.viewer).page(1)
+        extent = await self._extent(search, limit, after)
+        has_finished = bool(await receipts.earlier_targets(self.store.db, _record_end))
+        done_earlier = await receipts.earlier_targets(self.store.db, _apply)
         step = _DELETED_AT_ONCE if self.action is BulkAction.DELETE else _WRITTEN_AT_ONCE
-        done_earlier = await earlier_targets(self.store.db, _apply)
-        while newest:
+        while True:
             wanted = _FOUND_AT_ONCE if limit is None else min(_FOUND_AT_ONCE, limit - result.matched)
-            found = [
-                each for each in await search.page(wanted + 1, after, oldest_first=True) if each[1] <= newest[0][1]
-            ]
-            task_ids = [id for id, _ in found[:wanted]]
-            done_earlier.difference_update(task_ids)
+            found = await _oldest_matches(search, wanted + 1, after, extent.last_place)
+            task_ids = [id for id, _ in found[:wanted] if id not in done_earlier]
             for start in range(0, len(task_ids), step):
                 some = task_ids[start : start + step]
-                for id, refusal in zip(some, await self._act(some, search.filter.states), strict=True):
-                    result.count(id, refusal)
+                refusals = await self._act(some, search.filter.states, rehearse=self.dry_run or has_finished)
+                for id, refusal in zip(some, refusals, strict=True):
+                    if refusal or not has_finished:  # The repeat of a finished action applies it to no other task.
+                        result.count(id, refusal)
             if len(found) <= wanted:
+                result.next_cursor = extent.last_place if extent.has_more else None
                 break
             after = found[wanted - 1][1]
             if result.matched == limit:
                 result.next_cursor = after
                 break
-        # A try whose reply was lost may have moved tasks out of the filter, or deleted them. They still count.
+        # These count even if the earlier try moved them out of the filter, or deleted them.
         for id in done_earlier:
             result.count(id, None)
         result.refusals.sort(key=lambda reason: -reason.count)
+        if self._keeps_receipts:
+            result.next_cursor = await self._write_once(_record_end, result.next_cursor)
         return result
+
+    @property
+    def _keeps_receipts(self) -> bool:
+        return receipts.is_keyed() and not self.dry_run
+
+    async def _extent(self, search: TaskSearch, limit: int | None, after: str | None) -> _Extent:
+        """Tasks that are created from now on are left alone, or a busy deployment would never let the action end."""
+        newest = await TaskSearch(self.store.db, self.viewer).page(1)
+        extent = _Extent(newest[0][1] if newest else "")
+        if not self._keeps_receipts:
+            return extent
+        if limit is not None:
+            found = await _oldest_matches(search, limit + 1, after, extent.last_place)
+            if len(found) > limit:
+                extent = _Extent(found[limit - 1][1], has_more=True)
+        codec = encoding.codec(_Extent)
+        stored = await self._write_once(_record_extent, codec.encode(extent))
+        return cast(_Extent, codec.decode(stored or ""))
+
+    async def _write_once(self, rule: Callable[[Transaction, str | None], str | None], text: str | None) -> str | None:
+        """Stores the text in a receipt and returns it. In a repeat, it returns the text that the first try stored."""
+        try:
+            return await self.store.write(None, rule, text)
+        except AlreadyDone as done:
+            return done.result_id
 
     def _check(self, filter: TaskFilter, limit: int | None) -> None:
         self.viewer.must(Permission.STEER)
         if filter in (TaskFilter(), TaskFilter(roots_only=True)):
             message = "This filter would match every task. If you mean that, give a condition such as createdBefore."
             raise invalid("filter", message)
-        # A list ignores these. Here that would let an empty variable widen the action to tasks that nobody meant.
+        # A search ignores an empty text or list of labels. Here that would widen the action to tasks that nobody meant.
         if self.filter.text is not None and filter.text is None:
             raise invalid("filter.text", "The text to search for is empty. Give some words, or leave it out.")
         if self.filter.labels is not None and filter.labels is None:
@@ -145,7 +187,10 @@ class Bulk:
         if self.reason is not None and self.action is not BulkAction.CANCEL:
             raise invalid("reason", "Only CANCEL takes a reason.")
 
-    async def _act(self, task_ids: list[str], states: Sequence[TaskState] | None) -> list[Refusal | None]:
+    async def _act(
+        self, task_ids: list[str], states: Sequence[TaskState] | None, *, rehearse: bool
+    ) -> list[Refusal | None]:
+        """Returns each task's refusal, or None if it has none. With `rehearse`, nothing is written."""
         refusals: dict[str, BaseException | None] = {}
         arguments: dict[str, tuple[Any, ...]] = {}
         for id in task_ids:
@@ -153,7 +198,7 @@ class Bulk:
                 arguments[id] = self.viewer, id, self.action, states, *await self._options(id)
             except Refusal as refusal:
                 refusals[id] = refusal
-        if self.dry_run:
+        if rehearse:
             operations = [Operation(_apply, each) for each in arguments.values()]
             await self.store.rehearse(operations)
             errors = [operation.error for operation in operations]
@@ -172,6 +217,20 @@ class Bulk:
             db = self.store.db
             return (await find_redo(db, self.viewer, task_id, from_call=None, reread_tool=self.reread_tool),)
         return ()
+
+
+async def _oldest_matches(search: TaskSearch, size: int, after: str | None, last_place: str) -> list[Position]:
+    return [(id, place) for id, place in await search.page(size, after, oldest_first=True) if place <= last_place]
+
+
+def _record_extent(tx: Transaction, extent: str | None) -> str | None:
+    """A rule that changes nothing. It is run for its receipt, which keeps the text that it returns."""
+    return extent
+
+
+def _record_end(tx: Transaction, next_cursor: str | None) -> str | None:
+    """Like `_record_extent`. A receipt is named after its rule, so each needs a function of its own."""
+    return next_cursor
 
 
 def _apply(

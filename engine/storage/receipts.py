@@ -18,7 +18,7 @@ from consigne.models.db.database import Database
 
 _NO_RESULT = ""
 _REFUSED = "refused"
-"""In place of a result's id: the rule kept a late reply, and returned a refusal."""
+"""Stored in place of a result's id when the rule wrote something and returned a refusal, as for a late reply."""
 
 
 class AlreadyDone(Refusal):
@@ -36,7 +36,7 @@ class KeyedRequest:
     key: str
     input_digest: str
     is_under_way: bool = True
-    """A task that the request started inherits its context, and may write after the request has ended."""
+    """False once the request has ended. An asyncio task that it started inherits its context, and may still write."""
 
 
 _current: ContextVar[KeyedRequest | None] = ContextVar("keyed_request", default=None)
@@ -53,8 +53,16 @@ def at_most_once(request: KeyedRequest) -> Iterator[None]:
         _current.reset(token)
 
 
+def is_keyed() -> bool:
+    """Whether this code runs for a request that came with an idempotency key."""
+    return (request := _current.get()) is not None and request.is_under_way
+
+
 def with_receipt(rule: Callable[..., Any], target: str | None) -> Callable[..., Any]:
-    """The rule itself, unless a keyed request is under way. A request has one receipt for each rule and target."""
+    """Wraps the rule so that it commits a receipt. A request has one receipt for each rule and target.
+
+    Outside a keyed request, it returns the rule unchanged.
+    """
     if (request := _current.get()) is None or not request.is_under_way:
         return rule
     id = _id_prefix(request, rule) + (target or "")
@@ -70,7 +78,8 @@ def with_receipt(rule: Callable[..., Any], target: str | None) -> Callable[..., 
             raise _conflict()
         if receipt.result_id != _REFUSED:
             raise AlreadyDone(receipt.result_id)
-        refusal = rule(tx, *arguments)  # It words the same refusal again, but must not keep the reply twice.
+        # The rule runs again only to produce the refusal. What it writes is undone, so the reply is not stored twice.
+        refusal = rule(tx, *arguments)
         tx.undo(start)
         return refusal
 
@@ -78,11 +87,11 @@ def with_receipt(rule: Callable[..., Any], target: str | None) -> Callable[..., 
 
 
 async def earlier_targets(db: Database, rule: Callable[..., Any]) -> set[str]:
-    """The targets to which earlier tries of the keyed request under way applied this rule."""
+    """The targets to which earlier tries of the current request applied this rule. A write with no target gives ''."""
     if (request := _current.get()) is None or not request.is_under_way:
         return set()
     prefix = _id_prefix(request, rule)
-    receipts = await db.select(IdempotencyKey, id__gt=prefix, id__lt=f"{prefix}~")
+    receipts = await db.select(IdempotencyKey, id__gte=prefix, id__lt=f"{prefix}~")
     if any(receipt.input_digest != request.input_digest for receipt in receipts):
         raise _conflict()
     return {receipt.id.removeprefix(prefix) for receipt in receipts}
