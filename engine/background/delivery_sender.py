@@ -1,6 +1,7 @@
 """Sends stored files through transports. A send needs no agent and no attempt, so it can outlive its task."""
 
 import asyncio
+import inspect
 import logging
 import random
 from collections import Counter
@@ -215,10 +216,15 @@ class DeliverySender:
 
         def arrived(_: object) -> None:
             late, error = entry.copy(), thread.exception()
-            if error is None:
+            if error is None and inspect.isawaitable(unfinished := thread.result()):
+                # The transport left the rest of its work to be awaited. Nobody will, so the send stays UNKNOWN.
+                if inspect.iscoroutine(unfinished):
+                    unfinished.close()
+            elif error is None:
                 self._succeed(late, thread.result())
                 self._record(late)
-            elif isinstance(error, Rejected) and entry.effect is Effect.EXTERNAL:
+            # A `Rejected` with a `step_id` comes from the engine, and does not say that nothing was sent.
+            elif isinstance(error, Rejected) and error.step_id is None and entry.effect is Effect.EXTERNAL:
                 late.state, late.error = CallState.REJECTED, retry.describe(error)
                 late.ended_at = self._store.clock.now()
                 self._record(late)
