@@ -1,4 +1,4 @@
-"""What an operator can do about a restored backup. No worker and no timer runs meanwhile."""
+"""The operations of `consigne restored`. They open the database without starting a worker or any timer."""
 
 import asyncio
 from collections.abc import Sequence
@@ -12,7 +12,7 @@ from consigne.models import Goal, RestoreState, Task, Tree, ids
 
 
 async def hold(settings: EngineSettings) -> tuple[int, int]:
-    """Puts the database on hold, whatever the evidence. Returns how many trees and Goals that concerns."""
+    """Puts the database on hold, even with no sign of a restore. Returns the numbers of trees and Goals held."""
     async with bare_store(settings, OperatorSays.RESTORED) as store:
         (restore,) = await store.db.select(RestoreState)
         return restore.trees, restore.goals

@@ -42,15 +42,10 @@ async def online_agents(db: Reader, now: int) -> set[str]:
     return {name for process in await db.select(Process, online_until__gt=now) for name in process.agents}
 
 
-async def online_versions(db: Reader, now: int) -> set[tuple[str, str | None]]:
-    """Each agent's name and version that a live worker has."""
-    live = await db.select(Process, online_until__gt=now)
-    return {(name, version) for process in live for name in process.agents for version in process.versions_of(name)}
-
-
 async def online_agents_and_versions(db: Reader, now: int) -> set[str | tuple[str, str | None]]:
-    """The members of `online_agents` and of `online_versions` together, for the cost of one read."""
-    versions = await online_versions(db, now)
+    """Each agent that has a live worker, both by name and with each version, as in `{"buyer", ("buyer", "2")}`."""
+    live = await db.select(Process, online_until__gt=now)
+    versions = {(name, version) for process in live for name in process.agents for version in process.versions_of(name)}
     return {*versions, *(name for name, _ in versions)}
 
 

@@ -26,4 +26,4 @@ class Claim(NamedTuple):
     """Set only for the first attempt, which then has nothing to read before it starts."""
     limits: Ceilings | None
     relation_keys: dict[str, str]
-    """How to find the unseen effects of related trees: see `relations.keys_of`."""
+    """The keys for finding effects of related trees whose results no agent has seen. See `relations.keys_of`."""

@@ -21,7 +21,7 @@ class Conversations:
         self._db = store.db
 
     async def get(self, viewer: Viewer, id: str, owner: str | None = None) -> Conversation | None:
-        """`id` is the one that the owner chose."""
+        """`id` is the conversation's id as its owner chose it, not the id of its row."""
         if (owner := owner_for(viewer, owner)) is None:
             return None
         return await self._db.get(Conversation, Conversation.id_of(owner, id))
@@ -29,7 +29,7 @@ class Conversations:
     async def latest(
         self, viewer: Viewer, *, first: int, after: str | None = None, owner: str | None = None
     ) -> list[Conversation]:
-        """Those with the latest message come first. `after` is the `place` of the last one of the page before."""
+        """A page of conversations, latest message first. `after` is the `place` of the previous page's last one."""
         if (owner := owner_for(viewer, owner)) is None:
             return []
         before = after or AFTER_ANY_KEY

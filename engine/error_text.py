@@ -31,13 +31,13 @@ def error_of(entry: Entry) -> str | None:
 
 
 def quote(before: str, text: str | None, after: str = "", *, length: int | None = None) -> str:
-    """Puts a text in a sentence, which is a `Quoting` if the text is. `length` cuts the text short."""
+    """Returns `before + text + after`, as a `Quoting` if `text` is one. `text` is cut to `length` characters."""
     sentence = before + (text or "")[:length].rstrip(after) + after
     return Quoting(sentence, before + text.redacted + after) if isinstance(text, Quoting) else sentence
 
 
 def redactions(columns: Mapping[str, Any], earlier: Mapping[str, str] | None = None) -> dict[str, str] | None:
-    """A row's `redacted`, once these columns have been given these values."""
+    """The value for a row's `redacted` after these columns are assigned. `earlier` is its value until then."""
     kept = {column: text for column, text in (earlier or {}).items() if column not in columns}
     return kept | {column: text.redacted for column, text in columns.items() if isinstance(text, Quoting)} or None
 

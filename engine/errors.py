@@ -134,7 +134,8 @@ class DelegationFailed(Traceable):
 def rejection(cause: object) -> Rejected:
     """A `Rejected` that comes from the engine, such as for a file that is too large.
 
-    Its `step_id` is not None. So if it escapes from a tool, it is not taken as that tool's word that nothing happened.
+    Its `step_id` is "" instead of None, which tells it apart from a `Rejected` that a tool raises. A tool may have had
+    its effect before it meets this error, so letting it escape does not prove that nothing happened.
     """
     error = Rejected(str(cause))
     error.step_id = ""

@@ -73,7 +73,7 @@ class RunningEngine(Engine):
         engine.throttle_lines = ThrottleLines(store)
         engine.heartbeat = Heartbeat(store, engine.worker, supervisor, tuple(served.transports))
         engine.lease_keeper = LeaseKeeper(store, engine.worker, engine.delivery_sender.delivery_ids)
-        UnreadableRows(store)
+        UnreadableRows(store).watch()
         engine.notifier = Notifier(store, notify) if notify else None
         engine._committing = supervisor.start_unstoppable("committer", store.committer.run)
         try:

@@ -1,4 +1,4 @@
-"""What the receiver of a file or a notification can say about further tries."""
+"""Errors by which the receiver of a file or a notification says whether, and when, to try again."""
 
 from consigne.engine.clock import seconds_of
 from consigne.engine.errors import EffectUnknown, Rejected
@@ -9,7 +9,7 @@ class Gone(Rejected):
 
 
 class Unconfirmed(EffectUnknown):
-    """The receiver may have acted: it did not answer, or its error does not tell."""
+    """The receiver may have acted: it did not answer, or its error does not say whether it acted."""
 
     retry_after: float = 0
     """The seconds that it asked for before another try."""

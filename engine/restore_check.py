@@ -31,7 +31,7 @@ _PAUSE_SECONDS = 0.05
 
 
 class OperatorSays(Enum):
-    """What `consigne restored` declares, in place of the evidence."""
+    """What an operator declares with `consigne restored`. It overrides what the check itself finds."""
 
     RESTORED = auto()
     NOTHING_LOST = auto()
@@ -65,7 +65,7 @@ class RestoreCheck:
         raise Unavailable("The engine has stopped.")
 
     async def _step(self) -> tuple[RestoreState, bool]:
-        """Returns the row as committed, and whether other processes have yet to vouch for a failover."""
+        """Returns the row as committed, and whether some process has yet to check its commits after a failover."""
         store, writer = self._store, self._writer
         tx = Transaction(store.clock.observe(await writer.begin()), store.settings, store.catalog)
         stored, _ = await writer.lock(RestoreState, [RestoreState.ID], wait=True)
@@ -77,7 +77,7 @@ class RestoreCheck:
         else:
             restore = tx.add(RestoreState(id=RestoreState.ID, identity=here.identity, timeline=here.timeline))
             if not await writer.select(Task, limit=1) and not await writer.count_each(Goal, "state"):
-                restore.commits = here.commits  # The database is new, so the mark is that of a deleted one.
+                restore.commits = here.commits  # The database is new, so any mark was left by a deleted one.
 
         try:
             evidence, waiting = await self._evidence(tx, restore, here), False
@@ -116,7 +116,7 @@ class RestoreCheck:
         elif restore.timeline != here.timeline:
             evidence = "PostgreSQL is on another timeline, as after a failover or a point-in-time recovery"
             evidence += ", and not every process could confirm that its commits survived."
-            if not self._operator_says and await self._all_vouch(tx, restore, here):
+            if not self._operator_says and await self._all_confirm_their_commits(tx, restore, here):
                 return None
         else:
             return None
@@ -134,7 +134,7 @@ class RestoreCheck:
             return False
         return process is None or process.commits < acknowledged.commits
 
-    async def _all_vouch(self, tx: Transaction, restore: RestoreState, here: Location) -> bool:
+    async def _all_confirm_their_commits(self, tx: Transaction, restore: RestoreState, here: Location) -> bool:
         """Whether every process that was running at the failover has found its last commit on the new timeline.
 
         Raises `_AwaitingOthers` until they have, or until the time for it is up.
@@ -147,11 +147,13 @@ class RestoreCheck:
             restore.awaited = tuple(process.id for process in processes if process.online_until > last_sign_of_life)
         if self._committer.acknowledged:
             restore.vouched = tuple(sorted({*restore.vouched, self._committer.process.id}))
-            # The new primary has no row for a process that started within the lost commits, but this one heard it.
+            # A process that started during the lost commits has no row on the new primary. This process may have
+            # received its notifications, and so knows to wait for it too.
             restore.awaited = tuple(sorted({*restore.awaited, *self._store.db.heard}))
         if set(restore.awaited) <= set(restore.vouched):
             return bool(restore.vouched)
-        # A process that is alive commits at each heartbeat. One whose connections went silent needs up to a lease.
+        # A live process commits at each heartbeat, so if none has confirmed by then, none is running. If some have,
+        # the others get a whole lease, which is how long it can take to notice that a connection has gone silent.
         if tx.now > restore.failover_at + (lease if restore.vouched else micros_of(settings.heartbeat + 1)):
             return False
         raise _AwaitingOthers

@@ -26,6 +26,7 @@ async def current(db: Database, owner: str | None = None) -> RestoreHold | None:
     owned: dict[str, Any] = {"owner": owner} if owner else {}
 
     def roots_that_may_be_held() -> Any:
+        # A task that replaces a held one is held too, although it was created after the restore.
         earlier_or_successor = Q(created_at__lte=restore.restored_at) | Q(replaces_id__isnull=False)
         roots = Task.filter(earlier_or_successor, state__in=UNFINISHED_STATES, parent_id__isnull=True, **owned)
         return roots.values_list("id", flat=True)

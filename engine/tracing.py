@@ -21,17 +21,18 @@ def current() -> Any:
 def span(name: str, subject: str, task_id: str, id: str, attempt: Any = None) -> AbstractContextManager[Any]:
     """`name` is `attempt`, `call` or `send`; `subject` the agent, tool or transport.
 
-    A run kept in memory still carries its first attempt's span. Once that has ended, `attempt` is the parent.
+    `attempt` is the span of the current attempt. It becomes the parent if the span around this code has ended, as in a
+    run that was kept in memory through a wait and still has its first attempt's span in its context.
     """
     if (around := current()) is None:
         return _NO_SPAN
     trace = importlib.import_module("opentelemetry.trace")
     context = None if attempt is None or around.is_recording() else trace.set_span_in_context(attempt)
     attributes = {"consigne.task.id": task_id, f"consigne.{name}.id": id}
-    tracer, by_hand = trace.get_tracer("consigne"), {"record_exception": False, "set_status_on_exception": False}
-    return _noting_errors(
-        trace, tracer.start_as_current_span(f"{name} {subject}", context, attributes=attributes, **by_hand)
+    started = trace.get_tracer("consigne").start_as_current_span(
+        f"{name} {subject}", context, attributes=attributes, record_exception=False, set_status_on_exception=False
     )
+    return _noting_errors(trace, started)
 
 
 @contextmanager

@@ -39,7 +39,7 @@ def find_blocker(loop: asyncio.AbstractEventLoop, thread_id: int, runs: Sequence
     if (innermost := sys._current_frames().get(thread_id)) is None:
         return None
     frames = [frame for frame, _ in traceback.walk_stack(innermost)]
-    own = next(filter(_is_the_applications, frames), innermost)
+    own = next(filter(_is_application_code, frames), innermost)
     place = f"{own.f_code.co_filename}, line {own.f_lineno}"
     stack = "".join(traceback.format_stack(innermost, _STACK_DEPTH)).rstrip()
     variables = _context_of(asyncio.current_task(loop))
@@ -52,7 +52,7 @@ def find_blocker(loop: asyncio.AbstractEventLoop, thread_id: int, runs: Sequence
     return Blocker("Code outside any tool or agent", place, stack)
 
 
-def _is_the_applications(frame: FrameType) -> bool:
+def _is_application_code(frame: FrameType) -> bool:
     package = str(frame.f_globals.get("__package__")).partition(".")[0]
     return not (package == "consigne" or frame.f_code.co_filename.startswith(_LIBRARIES))
 
@@ -63,7 +63,7 @@ def _context_of(task: asyncio.Task[object] | None) -> Context:
 
 
 def _run_in(frames: list[FrameType], runs: Sequence[Run]) -> Run | None:
-    """The run whose own loop is being stepped."""
+    """The run whose agent code is on this stack, if any."""
     for frame in frames:
         if frame.f_code is RunLoop._step.__code__:
             task_id = frame.f_locals["self"].task_id

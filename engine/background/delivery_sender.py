@@ -35,7 +35,7 @@ from consigne.models.values import CallState, Effect
 log = logging.getLogger("consigne")
 
 _SENDS_AT_ONCE = 16
-"""For each transport, so that one which hangs delays no other."""
+"""The limit is for each transport, so a transport that hangs delays no other."""
 _RECEIPT_LENGTH = 4000
 _BRIEF_PAUSE = 2.0
 """In seconds. The sender sleeps through a pause up to this long. `Timers` resumes a delivery after a longer one."""
@@ -121,7 +121,7 @@ class DeliverySender:
         store, transport = self._store, self._transports[delivery.destination.transport]
         renewing = asyncio.create_task(self._renew(delivery.id))
         try:
-            # The thread is reserved before the send is recorded, so a crash while waiting for one leaves no doubt.
+            # The thread is reserved before the intent commits, so a crash during that wait cannot make a send UNKNOWN.
             async with threads.reserved(transport.function, delivery.task_id):
                 if send := await store.write(delivery.id, deliveries.begin_send, delivery.id, transport.effect):
                     pause = await self._send(send)
@@ -181,7 +181,8 @@ class DeliverySender:
         did not go out, there are slower retries if the error asks for them.
         """
         entry, judged, requested = send.entry, send.entry.copy(), requested_pause(error)
-        judged.tries = (send.delivery.retries or 0) + 1  # Each try after a sure failure is an entry of its own.
+        # Each retry of a rejected send gets a new entry, so only the delivery knows how many tries there have been.
+        judged.tries = (send.delivery.retries or 0) + 1
         quick = retry.fail(judged, error, retries, self._store.clock.now())
         entry.state = CallState.UNKNOWN if judged.state is CallState.UNKNOWN else CallState.REJECTED
         entry.error, entry.redacted, entry.ended_at = judged.error, judged.redacted, judged.ended_at

@@ -25,6 +25,7 @@ class Heartbeat:
         """The commit that `require_commit` makes to test the database."""
         declared = {name: tuple(each.version for each in agent.versions) for name, agent in worker.agents.items()}
         self._versions = {name: names for name, names in declared.items() if names != (None,)} or None
+        """The versions that this worker has of each agent, leaving out agents that have no versions."""
 
     def start(self) -> None:
         # Two loops, so that a slow read of the catalog never delays a renewal.

@@ -1,4 +1,4 @@
-"""Keeps a task that kills its process from taking its neighbours to CRASH_LOOP with it.
+"""Makes sure that a task which kills its process does not make the other tasks there fail with CRASH_LOOP.
 
 A dead process cannot say which of its tasks killed it, so the crash counts against them all. A task with two or more
 crashes in a row is a suspect. Until it records something new, its crashes decide what may run beside it:
@@ -8,7 +8,7 @@ crashes in a row is a suspect. Until it records something new, its crashes decid
     3        no other suspect
     4        no other task at all
 
-So the fifth crash, which fails a task, can only be its own.
+So the fifth crash, which fails a task, can only have been caused by that task.
 """
 
 from collections import Counter
@@ -19,8 +19,8 @@ from consigne.models import Task
 
 SUSPECT = 2
 """The crashes in a row from which a task is kept apart."""
-_ONLY_SUSPECT = CRASH_LOOP - 2
-_ALONE = CRASH_LOOP - 1
+_NO_OTHER_SUSPECT = CRASH_LOOP - 2
+_NO_OTHER_TASK = CRASH_LOOP - 1
 _SUSPECTS_AT_ONCE = 16
 _LEASES_BETWEEN_HOLDS = 10
 
@@ -40,7 +40,7 @@ class Isolation:
     @property
     def closed(self) -> bool:
         """Whether a task is running that no other may join."""
-        return bool(self._suspects) and max(self._suspects.values()) >= _ALONE
+        return bool(self._suspects) and max(self._suspects.values()) >= _NO_OTHER_TASK
 
     def started(self, task: Task) -> None:
         if task.crashes >= SUSPECT:
@@ -54,7 +54,7 @@ class Isolation:
 
     def allowed(self, queued: list[Task], *, idle: bool) -> list[Task]:
         """Those of the queued tasks that may start together now, in the same order."""
-        if loner := next((task for task in queued if task.crashes >= _ALONE), None):
+        if loner := next((task for task in queued if task.crashes >= _NO_OTHER_TASK), None):
             if idle:
                 self._holding_since = None
                 return [loner]
@@ -64,16 +64,21 @@ class Isolation:
         for task in queued:
             if task.crashes >= SUSPECT:
                 room = (
-                    _SUSPECTS_AT_ONCE if task.crashes < _ONLY_SUSPECT and not suspects_by_crashes[_ONLY_SUSPECT] else 1
+                    _SUSPECTS_AT_ONCE
+                    if task.crashes < _NO_OTHER_SUSPECT and not suspects_by_crashes[_NO_OTHER_SUSPECT]
+                    else 1
                 )
-                if task.crashes >= _ALONE or suspects_by_crashes.total() >= room:
+                if task.crashes >= _NO_OTHER_TASK or suspects_by_crashes.total() >= room:
                     continue
                 suspects_by_crashes[task.crashes] += 1
             allowed.append(task)
         return allowed
 
     def _is_making_room(self) -> bool:
-        """Whether to take no new task now. That lasts one lease in every ten, so a long call cannot stall the queue."""
+        """Whether to take no new task now, so that the worker empties for a task that has to run alone.
+
+        The worker does so for only one lease's time in every ten. Otherwise one long call could stall the queue.
+        """
         now = self._clock.now()
         if self._holding_since is None or now - self._holding_since > _LEASES_BETWEEN_HOLDS * self._lease:
             self._holding_since = now

@@ -38,7 +38,7 @@ class LeaseKeeper:
         self._lease = store.settings.lease_seconds
         self._tick = min(self._lease / 12, _LONGEST_TICK_SECONDS)
         self._pulse = time.monotonic()
-        """When the loop last ran our timer."""
+        """When the event loop last showed that it is running."""
         self._renewed_until = 0
         """When the leases expire, after the thread's last renewal of them all."""
 
@@ -72,7 +72,7 @@ class LeaseKeeper:
                 if logged:
                     log.warning("The event loop runs again, after about %.0f s.", blocked)
                 pulse, blocked, logged, given_up = self._pulse, 0.0, False, False
-            elif passed < self._lease:  # Otherwise the whole process was suspended, which is no task's doing.
+            elif passed < self._lease:  # A longer gap means that the whole process was suspended.
                 blocked += passed
             if looked - pulse < 2 * self._tick or given_up or not loop.is_running() or self._store.committer.halted:
                 continue
@@ -89,7 +89,10 @@ class LeaseKeeper:
                     self._renew()
 
     def _patience_with(self, blocker: Blocker) -> float:
-        """The tool's timeout, but at least a lease: giving up sooner would only cost the other tasks their calls."""
+        """For how many seconds the code may block the loop before the leases are given up.
+
+        That is the tool's timeout, but at least a lease. Giving up also cuts the calls of all other tasks short.
+        """
         timeout = blocker.timeout
         if timeout is None or timeout == math.inf:
             timeout = self._store.settings.tool_timeout_seconds
@@ -109,7 +112,7 @@ class LeaseKeeper:
         now, done = asyncio.run(self._commit([*extensions, *sends, online]))
         until = now + micros_of(self._lease)
         self._worker.leases_extended({operation.result for operation in extensions if operation.result}, until)
-        # The committer writes its copy of this row with every commit.
+        # The committer writes its own copy of this row with every commit, which would otherwise undo the renewal.
         store.committer.process.online_until = until
         if done:
             self._renewed_until = until
@@ -118,17 +121,17 @@ class LeaseKeeper:
         """Returns whether all the leases were given up. If no task is to blame, this counts as a crash of each."""
         store = self._store
         own = f"{blocker.what} blocked the event loop for {seconds:.0f} s, at {blocker.place}."
-        # Another owner's task learns nothing about the one to blame.
+        # The other tasks may have other owners, so their message does not name the code at fault.
         other = "Its worker was blocked by other code."
         operations = []
         for id in self._worker.task_ids:
-            counts = blocker.task_id in (id, None)
-            operations.append(_in_tree(blocked_loop.give_up, id, store.name, own if counts else other, counts))
+            is_blamed = blocker.task_id in (id, None)
+            operations.append(_in_tree(blocked_loop.give_up, id, store.name, own if is_blamed else other, is_blamed))
         # This comes before the commit, so that no effect starts if the loop wakes now.
         self._worker.leases_given_up()
         offline = Operation(blocked_loop.stay_online, (store.committer.process.id, 0))
         if done := asyncio.run(self._commit([*operations, offline]))[1]:
-            log.error("%s This worker has given up its leases.", own, extra=_about(blocker))
+            log.error("%s This worker has given up its leases.", own, extra=_log_fields(blocker))
             self.gave_up()
         return done
 
@@ -171,7 +174,7 @@ def _in_tree(rule: Callable[..., object], id: str, *arguments: object) -> Operat
     return Operation(rule, (id, *arguments), ((Tree, ids.tree_of(id)),))
 
 
-def _about(blocker: Blocker) -> dict[str, str]:
+def _log_fields(blocker: Blocker) -> dict[str, str]:
     return {"task_id": blocker.task_id} if blocker.task_id else {}
 
 
@@ -181,4 +184,4 @@ def _log_block(blocker: Blocker) -> None:
     else:
         advice = "If that line does not block, threads are holding the GIL or the machine is overloaded."
     message = "%s is blocking the event loop, at %s. %s\n%s"
-    log.warning(message, blocker.what, blocker.place, advice, blocker.stack, extra=_about(blocker))
+    log.warning(message, blocker.what, blocker.place, advice, blocker.stack, extra=_log_fields(blocker))

@@ -9,6 +9,7 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from consigne.engine import encoding
+from consigne.engine.background.supervisor import sleep_unless_woken
 from consigne.engine.calls import retry
 from consigne.engine.clock import micros_of, to_datetime
 from consigne.engine.receiver_errors import Gone, requested_pause
@@ -26,6 +27,7 @@ Notify = Callable[[str, datetime, str, dict[str, Any]], Awaitable[object]]
 
 _SENDS_AT_ONCE = 32
 _TRY_SECONDS = 15
+"""How long the receiver has to answer."""
 _POLL_SECONDS = 1
 _KEPT_DAYS = 7
 _GONE_SECONDS = 3600
@@ -38,7 +40,9 @@ class Notifier:
         self._sending: dict[str, asyncio.Task[None]] = {}
         self._wake = asyncio.Event()
         self._failing = False
+        """Whether the receiver failed to accept the latest message."""
         self._gone = False
+        """Whether the receiver has answered HTTP 410."""
         self._quiet_until = 0
         """The receiver asked for no message before this time."""
         store.committer.last_rule = notifications.enqueue
@@ -54,9 +58,7 @@ class Notifier:
                 self._wake.clear()
                 with suppress(DatabaseError):
                     await self.take_due()
-                with suppress(TimeoutError):
-                    async with asyncio.timeout(_POLL_SECONDS):
-                        await self._wake.wait()
+                await sleep_unless_woken(self._wake, _POLL_SECONDS)
         finally:
             for task in self._sending.values():
                 task.cancel()

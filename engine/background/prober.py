@@ -1,4 +1,7 @@
-"""Asks probes again while a verification waits for a person, so that an effect that shows up late closes it."""
+"""Keeps asking a call's probe while the call waits for a person to verify it.
+
+An effect can take time to show, as a payment does in a statement. Once the probe finds it, the person need not answer.
+"""
 
 import asyncio
 from contextlib import suppress

@@ -29,19 +29,19 @@ class Retention:
         """Erases the rows of dead processes, old tombstones, and the finished trees that are past retention."""
         store, now = self._store, self._store.clock.now()
         long_ago = now - registration.FORGOTTEN_AFTER
-        await self._forget(Process, online_until__lt=long_ago, id__ne=store.committer.process.id)
-        await self._forget(Tombstone, changed_at__lt=now - _TOMBSTONE_AGE)
+        await self._erase_rows(Process, online_until__lt=long_ago, id__ne=store.committer.process.id)
+        await self._erase_rows(Tombstone, changed_at__lt=now - _TOMBSTONE_AGE)
         if store.settings.retention_days:
             before = now - micros_of(store.settings.retention_days * 86_400)
             for state in FINISHED_STATES:
-                await self._erase(state, before)
-            await self._forget(IdempotencyKey, received_at__lt=min(before, now - _SHORTEST_RECEIPT_LIFE))
+                await self._erase_trees(state, before)
+            await self._erase_rows(IdempotencyKey, received_at__lt=min(before, now - _SHORTEST_RECEIPT_LIFE))
 
-    async def _forget(self, model: type[Row], **where: Any) -> None:
+    async def _erase_rows(self, model: type[Row], **where: Any) -> None:
         while stale := await self._store.db.select(model, limit=200, **where):
             await self._store.write(None, registration.forget, stale)
 
-    async def _erase(self, state: TaskState, before: int) -> None:
+    async def _erase_trees(self, state: TaskState, before: int) -> None:
         after = ""
         while roots := await self._store.db.select(
             Task,

@@ -13,10 +13,16 @@ log = logging.getLogger("consigne")
 Loop = Callable[[], Awaitable[object]]
 
 FIRST_PAUSE_SECONDS = 0.25
-"""Before a failed loop starts again. The pause doubles with each failure in a row."""
+"""The pause before a failed loop starts again. It doubles with each failure in a row."""
 LONGEST_PAUSE_SECONDS = 10.0
 RECOVERY_SECONDS = 3.0
 """A restarted loop counts as working once it has run this long."""
+
+
+async def sleep_unless_woken(wake: asyncio.Event, seconds: float) -> None:
+    with suppress(TimeoutError):
+        async with asyncio.timeout(seconds):
+            await wake.wait()
 
 
 class Supervisor:
@@ -36,7 +42,9 @@ class Supervisor:
 
     def start_unstoppable(self, name: str, loop: Loop) -> asyncio.Task[None]:
         """Like `start`, for a loop that must end by itself because cancelling it is not safe."""
-        return asyncio.create_task(self._keep(name, loop), name=f"consigne {name}", context=self._variables.copy())
+        return asyncio.create_task(
+            self._keep_running(name, loop), name=f"consigne {name}", context=self._variables.copy()
+        )
 
     def every(self, seconds: float, name: str, job: Loop, *, first_after: float | None = None) -> asyncio.Task[None]:
         """Runs the job with that pause between runs. After a failure, it counts as down until a run succeeds."""
@@ -59,8 +67,8 @@ class Supervisor:
         """Cancels all the loops, or only those given, and waits until they have ended."""
         tasks = list(self._tasks if only is None else only)
         # Cancel repeatedly: a library's `wait_for` can swallow a cancellation that arrives together with its result.
-        while going := [task for task in tasks if task.cancel()]:
-            await asyncio.wait(going, timeout=0.1)
+        while unfinished := [task for task in tasks if task.cancel()]:
+            await asyncio.wait(unfinished, timeout=0.1)
 
     def report(self, name: str, *, failing: bool) -> None:
         """Records that something is down, or works again."""
@@ -72,7 +80,7 @@ class Supervisor:
         for listener in self.listeners:
             listener()
 
-    async def _keep(self, name: str, loop: Loop) -> None:
+    async def _keep_running(self, name: str, loop: Loop) -> None:
         pause = FIRST_PAUSE_SECONDS
         while True:
             recovery = asyncio.get_running_loop().call_later(RECOVERY_SECONDS, lambda: self.report(name, failing=False))

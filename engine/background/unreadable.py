@@ -15,7 +15,7 @@ from consigne.models.db.row import unreadable_columns
 log = logging.getLogger("consigne")
 
 _NEEDED_TO_RUN = (Tree, Task, Origin, Amendment, Entry, Wait, Phase)
-_REMEMBERED = 10_000
+_MOST_LOGGED_IDS = 10_000
 
 
 class UnreadableRows:
@@ -23,8 +23,10 @@ class UnreadableRows:
         self._store = store
         self._logged: set[str] = set()
         self._failing: set[str] = set()
-        """The tasks whose failure is being committed. That reads the row again."""
-        store.db.on_unreadable = store.db.writer.on_unreadable = self._found
+        """The tasks whose failure is being committed. That commit reads the row again, and must not start another."""
+
+    def watch(self) -> None:
+        self._store.db.on_unreadable = self._store.db.writer.on_unreadable = self._found
 
     def _found(self, row: Row) -> None:
         columns = ", ".join(unreadable_columns(row))
@@ -33,7 +35,7 @@ class UnreadableRows:
         if isinstance(row, _NEEDED_TO_RUN):
             task_id = ids.root_of(row.id) if isinstance(row, Tree) else ids.task_of(row.id)
         if row.id not in self._logged:
-            if len(self._logged) >= _REMEMBERED:
+            if len(self._logged) >= _MOST_LOGGED_IDS:
                 self._logged.clear()
             self._logged.add(row.id)
             log.error("%s", message, extra={"task_id": task_id} if task_id else {})

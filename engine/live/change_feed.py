@@ -1,4 +1,4 @@
-"""Which tasks and waits change, across all trees.
+"""Tells subscribers which tasks and waits change, across all trees.
 
 There is no order across trees, so a feed goes by `changed_at`. A transaction takes that time as it begins, and may
 commit after one that began later. So each scan of the database starts a second before the previous scan did. Every
@@ -23,7 +23,7 @@ C = TypeVar("C", bound=Task | Tombstone | Wait)
 
 _PAGE = 200
 _SMALL_VALUES = Trim(2048)
-"""Readers choose rows by their small columns, and then load what they show."""
+"""Subscribers filter rows by their small columns, and load any large value that they show themselves."""
 _BACKLOG = 1000
 _OVERLAP = micros_of(1)
 _DEEP_SCAN_SECONDS = 4.0
@@ -64,14 +64,18 @@ class ChangeFeed(Generic[C]):
         self._published: dict[str, int] = {}
         """The `changed_at` with which each row was last passed on, for as long as a scan can find that row again."""
         self._scanned_at: int | None = None
-        self._deep_at = 0
+        """When the latest scan began. None while there is no subscriber."""
+        self._deep_scanned_at = 0
         self._scanning = asyncio.Lock()
         self._scan_wanted = asyncio.Event()
         store.on_commit(self._committed, *models)
         store.notice_listeners.append(lambda notices: self._scan_wanted.set())
 
     async def changes(self, wants: Callable[[C], bool]) -> AsyncGenerator[list[C]]:
-        """First an empty list, then every wanted row that changes after it. Changes of one row may come as one."""
+        """Yields an empty list once subscribed, then the wanted rows as they change.
+
+        A row that changes several times in quick succession may be yielded only once, in its latest state.
+        """
         reader = _Reader(wants)
         try:
             async with self._scanning:
@@ -87,7 +91,7 @@ class ChangeFeed(Generic[C]):
                 for start in range(0, len(rows), _PAGE):
                     yield rows[start : start + _PAGE]
                 for model in self._models if since is not None else ():
-                    async for page in self._since(model, since or 0):
+                    async for page in self._changed_since(model, since or 0):
                         if page := list(filter(wants, page)):
                             yield page
                 await asyncio.sleep(_PAUSE_SECONDS)
@@ -108,15 +112,16 @@ class ChangeFeed(Generic[C]):
                         await self._scan()
             await asyncio.sleep(min(_PAUSE_SECONDS + 5 * (time.monotonic() - started), 1))
 
-    async def _since(self, model: type[C], at: int) -> AsyncGenerator[list[C]]:
+    async def _changed_since(self, model: type[C], at: int) -> AsyncGenerator[list[C]]:
+        """The rows that have changed since that time, in pages."""
         db, until = self._store.db, self._store.clock.now() + _OVERLAP
         while rows := await db.select(
             model, changed_at__gte=at, changed_at__lte=until, order="changed_at", limit=_PAGE, trim=_SMALL_VALUES
         ):
             at = rows[-1].changed_at
-            rows = [row for row in rows if row.changed_at < at] + await db.select(
-                model, changed_at=at, trim=_SMALL_VALUES
-            )
+            # All the rows of a commit have the same time, and the page may hold only some of the last commit's.
+            latest = await db.select(model, changed_at=at, trim=_SMALL_VALUES)
+            rows = [row for row in rows if row.changed_at < at] + latest
             for start in range(0, len(rows), _PAGE):
                 yield rows[start : start + _PAGE]
             at += 1
@@ -125,18 +130,23 @@ class ChangeFeed(Generic[C]):
         """Passes on the rows that other processes have changed. The first scan only notes what is already there."""
         db, now, previous = self._store.db, self._store.clock.now(), self._scanned_at
         lease = micros_of(self._store.settings.lease_seconds) + _OVERLAP
-        deep = previous is None or now > self._deep_at + micros_of(_DEEP_SCAN_SECONDS)
-        since = (now if previous is None else self._deep_at) - lease if deep else (previous or now) - _OVERLAP
+        deep = previous is None or now > self._deep_scanned_at + micros_of(_DEEP_SCAN_SECONDS)
+        if previous is None:
+            since = now - lease
+        elif deep:
+            since = self._deep_scanned_at - lease
+        else:
+            since = previous - _OVERLAP
         for model in self._models:
-            stamps = await db.query(partial(_stamps, cast(type[Row], model), since))
+            change_times = await db.query(partial(_change_times, cast(type[Row], model), since))
             if previous is None:
-                self._published = dict(stamps) | self._published
+                self._published = dict(change_times) | self._published
                 continue
-            news = [id for id, at in stamps if self._published.get(id) != at]
+            news = [id for id, at in change_times if self._published.get(id) != at]
             for start in range(0, len(news), _PAGE):
                 self._publish(await db.select(model, id__in=news[start : start + _PAGE], trim=_SMALL_VALUES))
         if deep:
-            self._deep_at = now
+            self._deep_scanned_at = now
             self._published = {id: at for id, at in self._published.items() if at >= now - lease}
         self._scanned_at = now if self._readers else None
 
@@ -151,5 +161,5 @@ class ChangeFeed(Generic[C]):
                 reader.offer(rows)
 
 
-def _stamps(model: type[Row], since: int) -> Any:
+def _change_times(model: type[Row], since: int) -> Any:
     return model.filter(changed_at__gte=since).values_list("id", "changed_at")

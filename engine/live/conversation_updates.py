@@ -1,4 +1,4 @@
-"""Following a conversation.
+"""Follows a conversation for a subscriber.
 
 The conversation's row tells which turns were added, ended or deleted. The events of each unfinished turn's tree give
 its streamed text. A reader gets a whole turn when it first meets it, and then the text that follows. So the
@@ -41,7 +41,7 @@ class TurnChanged:
     version: int
     task_id: str
     events_seen: int = 0
-    """The turn's text goes on after this event of its tree. A reader that has read further raises it."""
+    """The turn's text goes on after this event of its tree. A reader that has read further increases this."""
 
 
 @dataclass(slots=True)
@@ -107,7 +107,7 @@ class ConversationUpdates:
                     for update in await despite_outages(partial(self._changes_of_turns, reader)):
                         yield update
                 for task_id, turn in list(reader.followed.items()):
-                    if next_update := await despite_outages(partial(self._next_of, reader, task_id, turn)):
+                    if next_update := await despite_outages(partial(self._next_update_of_turn, reader, task_id, turn)):
                         yield next_update
                         if isinstance(next_update, TurnChanged):
                             turn.events_seen = next_update.events_seen
@@ -142,7 +142,8 @@ class ConversationUpdates:
         for turn in missed:
             if turn.turn_version != UNFINISHED:
                 self._unfollow(reader, turn.id)
-                # The turn may be newer than the conversation's row, and a deletion may lie between the two.
+                # The turn was read after the conversation's row, and may have a later version. Giving the reader
+                # that version could make it skip a deletion that came in between.
                 updates.append(TurnChanged(min(turn.turn_version or 0, current), turn.id))
             elif turn.id not in reader.followed:
                 watched = await despite_outages(partial(self._trees.join, turn.id, events=True))
@@ -151,7 +152,7 @@ class ConversationUpdates:
         return updates
 
     async def _changed_turns(self, conversation: Conversation, since: int) -> list[Task]:
-        """The finished ones in the order of their changes, then the unfinished ones in the order of their messages."""
+        """The turns that ended after that version, in the order that they did, then the unfinished, oldest first."""
         turns = await self._db.select(
             Task,
             conversation_id=conversation.name,
@@ -161,7 +162,7 @@ class ConversationUpdates:
         )
         return sorted(turns, key=lambda turn: (turn.turn_version, turn.place))
 
-    async def _next_of(self, reader: _Reader, task_id: str, turn: _Followed) -> Update | None:
+    async def _next_update_of_turn(self, reader: _Reader, task_id: str, turn: _Followed) -> Update | None:
         watched, seen, version = turn.watched, turn.events_seen, reader.version or 0
         if watched.gone or watched.tree is None:  # Deleted, or the database was restored.
             self._unfollow(reader, task_id)
@@ -202,14 +203,17 @@ class ConversationUpdates:
 
 
 def _changes_turn(event: Event, tree: Tree) -> bool:
-    """Whether the reader needs the whole turn again. Usage matters only to a wait for room in the budget."""
+    """Whether the reader needs the whole turn again. A usage report changes the turn only if a BUDGET wait is open."""
     if event.kind is EventKind.USAGE_RECORDED:
         return tree.least_needed is not None
     return event.kind not in _KEEPS_TURN_AS_IT_IS
 
 
 def _can_go_on_from(conversation: Conversation, version: int) -> bool:
-    """Not after a deletion, nor from a version that a restore has undone. Version 0 stands for no turn at all."""
+    """Whether a reader at this version can catch up without a `Reset`. Version 0 means that it has no turn yet.
+
+    It cannot if a turn has been deleted since, or if a restore has taken the conversation back to before that version.
+    """
     return version == 0 or max(conversation.created_at, conversation.deleted_version) <= version <= conversation.version
 
 

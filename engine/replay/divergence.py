@@ -1,4 +1,8 @@
-"""A run that has left the recorded path starts nothing new until a person has seen the effects that it left behind."""
+"""Stops a replay that diverges from its journal before it starts a new effect.
+
+Say the journal records a payment to A, and after a change of code the agent goes to pay B without reaching that call.
+A person is then shown the payment to A, and decides whether the new one may start.
+"""
 
 from dataclasses import replace
 from functools import partial
@@ -40,6 +44,7 @@ async def check(run: Run, step: Slot, proposed: Approval) -> Wait | None:
 
 
 async def set_aside(run: Run, entry_ids: list[str]) -> None:
+    """Records that the run goes on without these unreached steps, so they hold back no later step."""
     wanted = set(entry_ids)
     if left := [entry for entry in run.journal.unreached.values() if entry.id in wanted]:
         await run.writer.set_aside([entry.id for entry in left])
@@ -63,6 +68,7 @@ async def _let_others_catch_up(run: Run) -> None:
 
 
 async def _effects_under(run: Run, child_ids: list[str]) -> list[str]:
+    """The ids of the effects that these children and their descendants have made, or may have made."""
     entries = await run.store.db.select(
         Entry,
         task_id__in=await run.writer.descendants(child_ids),

@@ -23,7 +23,7 @@ def failure_of(error: BaseException, journal: Journal) -> Failure:
 
 
 def _traceback_of(error: BaseException) -> str:
-    """A long one keeps its start, which has the first cause, and its end, which has the last."""
+    """A long traceback loses its middle. Its start shows the original cause, and its end the final error."""
     text = encoding.text(error_text.traceback_of(error))
     if len(text) <= _TRACEBACK_LENGTH:
         return text
@@ -32,7 +32,7 @@ def _traceback_of(error: BaseException) -> str:
 
 
 def deadlock(unhandled: list[BaseException]) -> BaseException:
-    """What ends a run that can never go on. `unhandled` are the errors that killed its branches unnoticed."""
+    """The error for a run that can never go on. `unhandled` are the errors of branches that nothing awaited."""
     message = "The agent waits for something that nothing will complete: no call, wait or timer is open."
     if not unhandled:
         return RunFault("DEADLOCK", f"{message} Agent code cannot await a thread, or an event that a tool sets.")
@@ -69,10 +69,10 @@ def _leaves(error: BaseException) -> Iterator[BaseException]:
 
 
 def _step_behind(error: BaseException, journal: Journal) -> str | None:
-    """The step that `taskRetry` does again: the one whose error this is, or was raised from.
+    """The id of the step that caused this error, which `taskRetry` does again.
 
-    An exception that only arose inside an `except` block counts if the agent did nothing else there. If it went on to
-    a fallback, it had handled the step's error.
+    The error is the step's own, or was raised from it with `raise ... from`. An error that merely arose in the `except`
+    block counts only if the agent took no other step there. If it called a fallback, it had handled the first error.
     """
     cause, deliberate = error, True
     for _ in range(_LONGEST_CHAIN):

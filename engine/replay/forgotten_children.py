@@ -1,10 +1,10 @@
-"""Finds the children whose outcomes a parent has gone on without, so that their work is not done again unasked."""
+"""Finds the children that a parent stopped awaiting after an error, so their effects are not silently repeated."""
 
 
 class ForgottenChildren:
     """Take a parent that delegates A and B, awaits A, gets an error and starts over. It knows nothing of what B did.
 
-    So B counts as forgotten once the parent makes any delegation or effect after an error, however it is worded.
+    So B counts as forgotten once the parent makes any delegation or effect after an error, whatever its arguments.
     Without an error in between, two identical delegations are meant as two.
     """
 

@@ -11,7 +11,7 @@ from consigne.models.slots import Slot
 
 
 class OpenWaits:
-    """A task counts the waits that have closed in `wakes`. Comparing counts shows whether the run has missed one."""
+    """`Task.wakes` counts the task's closed waits. If it is above the run's own count, the run has missed a closing."""
 
     def __init__(self, journal: Journal, wakes: int) -> None:
         self.wakes = wakes
@@ -29,6 +29,7 @@ class OpenWaits:
         return self._latest_wakes > self.wakes
 
     def expect(self, wakes: int) -> None:
+        """Notes that the task's stored count has reached this number."""
         self._latest_wakes = max(self._latest_wakes, wakes)
 
     def observe(self, wakes: int, changed: list[Wait]) -> None:
@@ -39,6 +40,7 @@ class OpenWaits:
             self.learn(closed, wakes)
 
     def learn(self, closed: list[Wait], wakes: int) -> None:
+        """Resumes the branches that await these waits, which must include all that closed up to the count `wakes`."""
         for wait in sorted(closed, key=lambda wait: wait.wake or 0):
             known = self._journal.waits.get(wait.slot)
             if (wait.wake or 0) > self.wakes and (known is None or known.wake != wait.wake):
@@ -65,6 +67,7 @@ class OpenWaits:
 
     @contextmanager
     def closing(self, slot: Slot, host: asyncio.AbstractEventLoop) -> Iterator[asyncio.Future[Wait]]:
+        """Gives a future that gets the wait in this slot once it has closed."""
         future = host.create_future()
         futures = self._awaited.setdefault(slot, [])
         futures.append(future)

@@ -19,7 +19,10 @@ _ATTRIBUTE_BYTES = 100_000
 
 
 def type_of(error: Traceable) -> ErrorType | None:
-    """None for the plain classes. An attribute that would not come back equal is left out."""
+    """The error's class and attributes, for storing. None for `Rejected` and `EffectUnknown` themselves.
+
+    An attribute that would not be equal after decoding is left out.
+    """
     kind = type(error)
     if kind in (Rejected, EffectUnknown):
         return None
@@ -34,7 +37,7 @@ def type_of(error: Traceable) -> ErrorType | None:
 
 
 def rebuild(entry: Entry, raised: str) -> Traceable:
-    """`raised` is the name of the engine's class, which also stands in for a subclass that no longer exists."""
+    """The error that the entry records. `raised` names its base class, which is used if the subclass is gone."""
     error: Traceable
     if raised == EffectUnknown.__name__:
         error = EffectUnknown(f"{entry.name} may or may not have taken effect: {entry.error}")
@@ -57,7 +60,10 @@ def _as_subclass(plain: Traceable, kind: type[Traceable], stored: ErrorType) -> 
 
 
 def _find(base: type[E], stored: ErrorType) -> type[E] | None:
-    """The last class defined with that name, in the same module if there is one: a script's module can be renamed."""
+    """The latest class of that name in the stored module, or else the only class of that name in any module.
+
+    The module can differ between processes: a script is `__main__` when it is run, but not when it is imported.
+    """
     named = [kind for kind in (base, *_subclasses(base)) if kind.__qualname__ == stored.name]
     in_module = [kind for kind in named if kind.__module__ == stored.module]
     return in_module[-1] if in_module else named[0] if len(named) == 1 else None

@@ -36,7 +36,7 @@ async def _elapse(run: Run, seconds: float, since: int) -> None:
             await run.sleep_briefly(seconds, Reason.TIMER)
             entry = notes.record(run, slot, EntryKind.NOTE, NOTE_NAME, started_at=since)
         else:
-            await _worth_recording(run)
+            await _until_worth_recording(run)
     if entry:
         await notes.hand_over(run, entry)
     else:
@@ -45,12 +45,15 @@ async def _elapse(run: Run, seconds: float, since: int) -> None:
 
 
 def _recognisable_length(seconds: float) -> int | None:
-    """The length in milliseconds, or None if that is not a whole number, since jitter differs in each replay."""
+    """The length in milliseconds by which a replay recognises the timer.
+
+    It is None if that is not a whole number. Such a length probably includes random jitter, which differs in a replay.
+    """
     milliseconds = min(seconds * 1000, 1e15)
     return round(milliseconds) if abs(milliseconds - round(milliseconds)) < 1e-5 else None
 
 
-async def _worth_recording(run: Run) -> None:
+async def _until_worth_recording(run: Run) -> None:
     """Returns when the run has nothing else to do, or has been busy for a while. Most timeouts end before that."""
     idle = run.loop.turn(Turn.IDLE)
     patience = run.loop.host.call_later(LONG_SECONDS, run.loop.release, idle)

@@ -16,14 +16,17 @@ CHUNK_BYTES = blobs.CHUNK_BYTES
 
 
 async def store(store: Store, parts: AsyncIterable[bytes], *, owner: str | None, media_type: str | None = None) -> Blob:
-    """The blob is erased in due course unless a file comes to use it."""
+    """Stores the content as a new blob, which is erased after `upload_seconds` unless a file uses it by then.
+
+    `owner` is the subject who uploads it, or None if an agent writes it.
+    """
     id, limit = ids.new(Blob.KIND), store.settings.max_file_bytes
     checksum, buffer, size, number = hashlib.sha256(), bytearray(), 0, 0
 
     async def flush() -> None:
         nonlocal number
-        chunk = bytes(buffer[: blobs.CHUNK_BYTES])
-        del buffer[: blobs.CHUNK_BYTES]
+        chunk = bytes(buffer[:CHUNK_BYTES])
+        del buffer[:CHUNK_BYTES]
         checksum.update(chunk)
         # An agent's content waits out an outage, like its other writes.
         await store.submit(Operation(blobs.append, (id, number, chunk), weight=len(chunk), persistent=owner is None))
@@ -34,7 +37,7 @@ async def store(store: Store, parts: AsyncIterable[bytes], *, owner: str | None,
             if (size := size + len(part)) > limit:
                 raise too_large("The file's bytes exceed", "max_file_bytes", limit)
             buffer += part
-            while len(buffer) >= blobs.CHUNK_BYTES:
+            while len(buffer) >= CHUNK_BYTES:
                 await flush()
         if buffer or not number:
             await flush()
@@ -47,15 +50,15 @@ async def store(store: Store, parts: AsyncIterable[bytes], *, owner: str | None,
 
 
 async def chunk(db: Reader, file: File, number: int) -> bytes | None:
-    """Empty past the end; None if the file has been deleted."""
-    if number * blobs.CHUNK_BYTES >= file.size:
+    """One chunk of the file. It is empty past the end of the file, and None if the file has been deleted."""
+    if number * CHUNK_BYTES >= file.size:
         return b""
     row = await db.get(Chunk, ids.numbered(Chunk.KIND, file.blob_id, number))
     return row.content if row else None
 
 
 async def stream(db: Reader, file: File) -> AsyncIterator[bytes]:
-    for number in range(-(-file.size // blobs.CHUNK_BYTES)):
+    for number in range(-(-file.size // CHUNK_BYTES)):
         if (part := await chunk(db, file, number)) is None:
             raise Unavailable("The file was deleted while it was being read.")
         yield part

@@ -23,7 +23,7 @@ from consigne.models.db.querysets import open_clients
 _POLL_SECONDS = 0.2
 _POOL_SIZE = 6
 _COMMITTER = "committer"
-"""A notification starts with its sender's id. A committer's id is of this kind, and shares its process's key."""
+"""A notification starts with its sender's id. The committer of `process_KEY` sends as `committer_KEY`."""
 
 
 class Client(AsyncpgDBClient):
@@ -32,13 +32,14 @@ class Client(AsyncpgDBClient):
     async def create_pool(self, **options: Any) -> asyncpg.Pool:
         for part in ("host", "port", "user", "password", "database"):
             del options[part]
-        return await asyncpg.create_pool(reset=_keep, **options)
+        return await asyncpg.create_pool(reset=_skip_reset, **options)
 
 
 client_class = Client
+"""Tortoise looks for this name in the module that `tortoise_connections` gives as the engine."""
 
 
-async def _keep(connection: asyncpg.Connection) -> None:
+async def _skip_reset(connection: asyncpg.Connection) -> None:
     """Reads leave no state on a session and the writer closes its own, so a released connection needs no reset."""
 
 
@@ -65,7 +66,7 @@ class Postgres(Dialect, Database):
     def tortoise_connections(self) -> dict[str, Any]:
         credentials = {
             "connect": partial(_connect_for_pool, self._url),
-            "minsize": 0,  # With a floor, asyncpg logs a traceback for each try during an outage.
+            "minsize": 0,  # With a minimum, asyncpg logs a traceback for each try during an outage.
             # The writer keeps one connection, so reads need a second.
             "maxsize": max(2, min(self._url.connection_limit or _POOL_SIZE, _POOL_SIZE)),
             # A failover or a lost route leaves connections open and silent.
@@ -97,7 +98,7 @@ class Postgres(Dialect, Database):
     @asynccontextmanager
     async def second_writer(self) -> AsyncIterator[PostgresWriter]:
         connect = partial(_connect_for_pool, self._url)
-        pool = await asyncpg.create_pool(connect=connect, min_size=0, max_size=1, reset=_keep)
+        pool = await asyncpg.create_pool(connect=connect, min_size=0, max_size=1, reset=_skip_reset)
         writer = PostgresWriter(pool, ids.new("sender"), self._patience, self._location, pooled=True, lz4=False)
         try:
             yield writer
@@ -127,7 +128,8 @@ class Postgres(Dialect, Database):
                     self.heard[ids.twin("process", sender)] = time.monotonic()
                 hear(notices)
 
-        while not (self._listen_url or self.writer.guesses):  # A pooler gives notifications to the wrong client.
+        # A pooler would give notifications to the wrong client, so this polls. Only behind one is `guesses` false.
+        while not (self._listen_url or self.writer.guesses):
             hear(None)
             await asyncio.sleep(_POLL_SECONDS)
         was_connected = False

@@ -59,5 +59,8 @@ async def check_server(connection: Any) -> None:
 
 
 async def is_pooler(connection: Any) -> bool:
-    """A pooler greets its clients with a process id of its own making. Prepared statements do not survive it."""
+    """Whether the connection goes through a pooler such as PgBouncer, where prepared statements cannot be kept.
+
+    A pooler gives its client a made-up process id, which differs from the one that the server reports.
+    """
     return bool(connection.get_server_pid() != await connection.fetchval("SELECT pg_backend_pid()"))

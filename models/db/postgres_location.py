@@ -31,7 +31,11 @@ class LocationSql:
 
 
 async def _if_public(connection: Any, expression: str, *functions: str) -> str:
-    """The expression if every role may evaluate it. Two roles that saw different locations would both find a copy."""
+    """The expression if every role may evaluate it, or else an empty text.
+
+    If only some roles could, processes with different roles would work out different locations for one database, and
+    each would take it for a restored copy.
+    """
     public = " AND ".join(f"has_function_privilege('public', '{function}', 'execute')" for function in functions)
     try:
         allowed = await connection.fetchval(f"SELECT {public}") and await connection.fetchval(f"SELECT {expression}")

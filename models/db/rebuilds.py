@@ -12,7 +12,7 @@ _DROPPED = re.compile(r'DROP INDEX (?:IF EXISTS )?"?(\w+)', re.IGNORECASE)
 
 @asynccontextmanager
 async def losing_nothing(writer: Writer, migration: str, script: str) -> AsyncIterator[None]:
-    """Fails, before the commit, if a table that remains has fewer rows or lacks an index that it does not drop."""
+    """Raises, before the commit, if a remaining table has lost rows, or an index that the script does not drop."""
     rows, indexes = await _inventory(writer)
     indexes |= dict(_CREATED.findall(script))
     dropped = _DROPPED.findall(script)

@@ -15,8 +15,10 @@ from consigne.models.tasks import Tree
 
 T = TypeVar("T")
 
-_CROWD = 16
+_MANY_SPANS = 16
+"""With this many spans by path in one tree, the tree is read whole."""
 _SMALL_TREE = 100_000
+"""A span that ends above this number does not count towards that, since its tree is too large to read whole."""
 
 
 class Span(NamedTuple):
@@ -48,12 +50,12 @@ async def select_spans(
     trim: Trim | None = None,
 ) -> list[list[R]]:
     """For each span, its first or last `limit` rows in id order. Two statements at most."""
-    # Paths have no index, so each span walks its tree. Where many would walk the same one, it is read once.
-    walks = Counter(span.tree_id for span in spans if selection.column == "path" and span.last <= _SMALL_TREE)
-    crowded = {tree_id for tree_id, count in walks.items() if count >= _CROWD}
-    rows = await select_trees(db, model, crowded, selection.equal, trim) if crowded else []
-    if apart := [span for span in spans if span.tree_id not in crowded]:
-        rows += await _select_apart(db, model, apart, selection, limit, from_end, trim)
+    # Paths have no index, so each span scans its tree. If many spans would scan one tree, it is read once instead.
+    scans = Counter(span.tree_id for span in spans if selection.column == "path" and span.last <= _SMALL_TREE)
+    read_whole = {tree_id for tree_id, count in scans.items() if count >= _MANY_SPANS}
+    rows = await select_trees(db, model, read_whole, selection.equal, trim) if read_whole else []
+    if apart := [span for span in spans if span.tree_id not in read_whole]:
+        rows += await _select_each_span(db, model, apart, selection, limit, from_end, trim)
     matching = _matcher((row.id, getattr(row, selection.column), row) for row in {r.id: r for r in rows}.values())
     pages = []
     for span in spans:
@@ -95,7 +97,7 @@ async def _in_trees(
     return await _fetch(db, sql, [db._list(tree_ids), *(value for _, value in equal)])
 
 
-async def _select_apart(
+async def _select_each_span(
     db: Reader,
     model: type[R],
     spans: Sequence[Span],
@@ -104,7 +106,7 @@ async def _select_apart(
     from_end: bool,
     trim: Trim | None,
 ) -> list[R]:
-    # A span travels as one text: its two bounds, which have a fixed width, then its value.
+    # Each span is passed to SQL as one text: its two bounds, which have a fixed width, then its value.
     width = len(_bounds(model, spans[0])[0])
     value = f"substr(k.value, {2 * width + 1})"
     terms = [

@@ -19,9 +19,11 @@ class Stream(NamedTuple):
 
 
 class LatestRun(NamedTuple):
+    """A call that is tried again streams its text again, as a new run of the same output."""
+
     number: int
     size: int
-    """Of its text, in bytes."""
+    """The size of its text, in bytes."""
     done: bool
 
 
@@ -46,7 +48,7 @@ def _latest_run(streams: Sequence[Stream]) -> str:
 
 
 def _chunks(streams: Sequence[Stream]) -> str:
-    """A stream travels as one text: its last event's id, which has a fixed width, then its output's."""
+    """Each stream is passed to SQL as one text: its last event's id, which has a fixed width, then its output's id."""
     width = len(streams[0].last_event_id)
     return f"FROM {_EVENTS} WHERE series = substr(k.value, {width + 1}) AND id <= substr(k.value, 1, {width})"
 

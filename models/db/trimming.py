@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from consigne.models.db.row import Row, Table
 
 LEFT_OUT = "\x01size "
-"""Comes back in place of a large value, followed by its size. No stored value starts so: see `columns.escape`."""
+"""Comes back in place of a large value, followed by its size. No stored value starts this way: see `columns.escape`."""
 _SIZES = "_unread"
 
 
@@ -19,7 +19,7 @@ class Trim(NamedTuple):
     """Which values a read leaves out. `Trim(0, ("result",))` reads no result, and `Trim(2048)` nothing over 2 kB."""
 
     over: int
-    """In bytes."""
+    """A value is left out if it has more bytes than this."""
     columns: tuple[str, ...] | None = None
     """Default: every column that holds text or JSON from users or agents."""
 

@@ -23,7 +23,7 @@ _COUNT_MASK = (1 << _COUNT_BITS) - 1
 
 
 class FirstMatches(NamedTuple):
-    """Asks for only the first `size` matches between two places, which hold nothing but hexadecimal digits."""
+    """Asks for only the first `size` matches between two places. They go into SQL unescaped, so must be validated."""
 
     size: int
     above: str
@@ -72,7 +72,7 @@ def _on_sqlite(words: Sequence[str], first: FirstMatches | None) -> str:
         return f"(SELECT task_id {indexed} UNION ALL SELECT task_id {pending})"
     low = first_rowid(first.above)
     high = first_rowid("f" * 14 if first.below == AFTER_ANY_KEY else first.below) | _COUNT_MASK
-    # Within a second, rowids are not in the order of places, so the matches end with a whole second.
+    # Within a second, rowids are not in the order of places. So the subquery gives all matches in its last second.
     if first.newest_first:
         edge, order, otherwise, within = f"rowid & ~{_COUNT_MASK}", "DESC", low, f"(SELECT * FROM edge) AND {high}"
     else:
@@ -89,7 +89,7 @@ def _on_sqlite(words: Sequence[str], first: FirstMatches | None) -> str:
 def _spelled_out(start: str) -> str:
     """A subquery for the FTS5 expression that matches words with this start, such as `("jan" OR "january")`.
 
-    For `"jan"*`, FTS5 reads every match before it gives the first. So that form is used only if many words start so.
+    For `"jan"*`, FTS5 reads every match before it gives the first. So that form is used only if many words match it.
     """
     word_from = "(SELECT term FROM consigne_vocabulary WHERE term >= {} LIMIT 1)".format
     first, following = word_from(f"'{start}'"), word_from("word || '!'")
@@ -110,7 +110,7 @@ def first_rowid(place: str) -> int:
 
 
 def add(connection: sqlite3.Connection, origins: Sequence[Origin]) -> None:
-    """Each row also gets a word that names its tree, by which `erase` finds it. No search can spell that word."""
+    """Each row also gets a word that names its tree, by which `erase` finds it. No search can contain that word."""
     rows = [
         (origin.task_id, f"{_tree_word(origin.id)}{origin.search}", first_rowid(origin.place)) for origin in origins
     ]

@@ -1,4 +1,4 @@
-"""A real standby takes over behind a name, which a relay plays."""
+"""Failovers to a real standby. A TCP relay stands in for the host name that moves from one server to the other."""
 
 import asyncio
 from contextlib import AsyncExitStack, ExitStack, suppress
@@ -76,7 +76,7 @@ async def is_back(engine):
         return True
 
 
-async def test_a_failover_that_lost_nothing_holds_nothing_back_even_after_a_spell_on_the_standby(cluster):
+async def test_a_lossless_failover_holds_nothing_back_even_if_the_name_first_led_to_the_standby(cluster):
     world = World()
     await cluster.add_standby()
     async with TestEngine(world.app, cluster.url) as worker, TestEngine(world.app, cluster.url, work=False) as server:

@@ -145,7 +145,7 @@ async def test_several_servers_send_each_message_once(db_url, receiver):
     assert len({message["id"] for message in receiver.got}) == 20
 
 
-async def test_a_budget_wait_is_told_only_if_it_lasts(receiver):
+async def test_a_budget_wait_is_notified_only_if_it_lasts(receiver):
     async with TestEngine(World().app, **receiver.settings) as engine:
         brief, lasting = [await engine.submit("scripted", input=["phase", "signal"], limits=Limits(6)) for _ in "ab"]
         await engine.set_budget(brief.id, Limits())
@@ -166,7 +166,7 @@ async def test_a_message_that_is_refused_for_a_week_is_dropped_with_an_error(rec
     assert "dropped after 7 days" in caplog.text
 
 
-async def test_an_engine_that_stops_after_one_task_has_told_of_it(tmp_path, receiver):
+async def test_an_engine_that_stops_after_one_task_first_sends_its_notification(tmp_path, receiver):
     async with World().app.start(tmp_path / "db", **receiver.settings) as engine:
         await engine.run("scripted", "Go")
     assert [message["type"] for message in receiver.got] == ["task.finished"]

@@ -14,7 +14,7 @@ from tests.support.tasks import begin
 
 
 async def test_only_the_tasks_that_kill_the_process_fail(app, start):
-    """The neighbour's call ends only when no killer can run, so it is in every crash that it is not kept out of."""
+    """The neighbour's call ends only when it runs alone, so it suffers every crash unless isolation keeps it apart."""
     killing, latch = [], Latch()
 
     @app.tool(effect=Effect.READ)
@@ -73,7 +73,7 @@ def tasks(*crashes):
         ([], [0, 4, 4, 2], [4]),
     ],
 )
-def test_more_crashes_mean_less_company(running, queued, allowed):
+def test_the_more_often_a_task_has_crashed_the_fewer_tasks_run_beside_it(running, queued, allowed):
     isolation = Isolation(Clock(), 30)
     for task in tasks(*running):
         isolation.started(task)

@@ -93,7 +93,6 @@ async def test_a_loop_that_meets_a_stray_cancellation_is_restarted(quick_restart
 
 @pytest.mark.logs_errors("The background loop .* failed")
 async def test_a_fault_in_the_committer_leaves_nobody_waiting(app, start, quick_restarts, monkeypatch):
-
     @app.agent()
     async def quick(ctx):
         return "done"
