@@ -145,6 +145,7 @@ class IdempotencyKey(Row):
 
     input_digest: str = key()
     result_id: str = key()
+    """The id of what the request made or changed. A bulk action keeps its extent or its next cursor here."""
     received_at: int | None = integer(null=True)
     """Set for a request that changes something, so that retention erases the row. A creation's key is kept."""
 

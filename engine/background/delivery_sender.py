@@ -1,7 +1,6 @@
 """Sends stored files through transports. A send needs no agent and no attempt, so it can outlive its task."""
 
 import asyncio
-import inspect
 import logging
 import random
 from collections import Counter
@@ -12,7 +11,7 @@ from typing import Any
 
 from consigne.engine import encoding, tracing
 from consigne.engine.calls import retry, threads
-from consigne.engine.calls.invoke import invoke
+from consigne.engine.calls.invoke import invoke, unawaited_work
 from consigne.engine.catalog import Catalog
 from consigne.engine.clock import micros_of, to_datetime
 from consigne.engine.errors import Refusal, Rejected
@@ -216,12 +215,8 @@ class DeliverySender:
         """A thread that has timed out cannot be stopped. If it ends with a sure result, that is still recorded."""
 
         def arrived(_: object) -> None:
-            late, error = entry.copy(), thread.exception()
-            if error is None and inspect.isawaitable(unfinished := thread.result()):
-                # The transport left the rest of its work to be awaited. Nobody will, so the send stays UNKNOWN.
-                if inspect.iscoroutine(unfinished):
-                    unfinished.close()
-            elif error is None:
+            late, error = entry.copy(), thread.exception() or unawaited_work(thread.result())
+            if error is None:
                 self._succeed(late, thread.result())
                 self._record(late)
             # A `Rejected` with a `step_id` comes from the engine, and does not say that nothing was sent.

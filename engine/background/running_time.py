@@ -6,6 +6,7 @@ written every few seconds. Tokens and cost are not handled here: they commit wit
 
 import asyncio
 from collections import Counter
+from contextlib import suppress
 
 from consigne.engine.rules import usage
 from consigne.engine.rules.usage import Spender
@@ -47,4 +48,6 @@ class RunningTime:
         async with self._saving:
             if self._unsaved and self._store.committer.available:
                 unsaved, self._unsaved = self._unsaved, Counter()
-                await self._store.submit(Operation(usage.count_running_time, (unsaved,)))
+                saved = self._store.submit(Operation(usage.count_running_time, (unsaved,), persistent=True))
+                with suppress(TimeoutError):  # The write outlasts an outage of the database, but its caller must not.
+                    await asyncio.wait_for(saved, SAVE_SECONDS)

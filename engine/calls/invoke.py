@@ -61,6 +61,18 @@ async def invoke(
     return await _within(timeout, result)
 
 
+def unawaited_work(late_result: object) -> TimedOut | None:
+    """The error for a function that ended after its timeout by returning an awaitable, which nobody will await.
+
+    Such an ending does not show whether the function's work was done.
+    """
+    if not inspect.isawaitable(late_result):
+        return None
+    if inspect.iscoroutine(late_result):
+        late_result.close()
+    return TimedOut("it timed out before it had done all of its work")
+
+
 async def _within(timeout: float, start: Callable[[], Any]) -> Any:
     """Like `asyncio.timeout`, except that a timer which a blocked loop has held up is given that time again."""
     loop, task, expired = asyncio.get_running_loop(), asyncio.current_task(), False

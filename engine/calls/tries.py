@@ -10,7 +10,7 @@ from typing import Any
 
 from consigne.engine import tracing
 from consigne.engine.calls import permits, retry, threads
-from consigne.engine.calls.invoke import invoke, is_async
+from consigne.engine.calls.invoke import invoke, is_async, unawaited_work
 from consigne.engine.errors import NotRun
 from consigne.engine.replay.attempt_writer import AttemptWriter
 from consigne.engine.replay.run import Run
@@ -103,7 +103,7 @@ def _record_late_result(
     store, late = run.store, entry.copy()
 
     def arrived(_: object) -> None:
-        if isinstance(error := thread.exception(), Exception):
+        if isinstance(error := thread.exception() or unawaited_work(thread.result()), Exception):
             retry.fail(late, error, 0, store.clock.now())
         else:
             retry.succeed(

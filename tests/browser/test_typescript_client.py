@@ -84,3 +84,22 @@ async def test_a_mutation_given_to_query_is_not_sent_again_when_its_reply_is_los
 
     created = await api.query('{ tasks(filter: {labels: ["no key"]}) { totalCount } }')
     assert (ending, created["tasks"]["totalCount"]) == ("UNAVAILABLE", 1)
+
+
+@pytest.mark.parametrize(
+    ("document", "is_refused"),
+    [
+        ('mutation { taskPause(id: "x") { task { id } } }', True),
+        ("subscription { waitsChanged { id } } # mutation", False),
+    ],
+)
+async def test_subscribe_refuses_a_mutation_which_it_would_repeat(page_with_client, server, document, is_refused):
+    subscribe = """([url, document]) => {
+        try {
+            new consigne.Client({ url, token: "unused" }).subscribe(document, {});
+        } catch (error) {
+            return error.message.includes("Send a mutation with query");
+        }
+        return false;
+    }"""
+    assert await page_with_client.evaluate(subscribe, [server.url, document]) is is_refused

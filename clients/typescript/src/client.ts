@@ -152,18 +152,20 @@ export class Client {
 
   /** The data of any GraphQL query. A mutation is sent only once, because it may not be safe to repeat. */
   query<Data = any, Variables = Record<string, unknown>>(document: Document<Data, Variables>, variables?: Variables) {
-    return this.#connection.request(document, variables as Variables, !/\bmutation\b/.test(String(document)));
+    return this.#connection.request(document, variables as Variables, !hasMutation(String(document)));
   }
 
   /**
    * The data of each result of any GraphQL subscription. After a lost connection it subscribes again with `variables`
-   * as they are then, so keep your cursor in them.
+   * as they are then, so keep your cursor in them. It refuses a mutation, which that would repeat.
    */
   subscribe<Data = any, Variables extends Record<string, unknown> = Record<string, unknown>>(
     document: Document<Data, Variables>,
     variables: Variables,
     options?: SubscribeOptions,
   ): AsyncGenerator<Data, void> {
+    if (hasMutation(String(document)))
+      throw new TypeError("subscribe takes a subscription. Send a mutation with query.");
     return this.#connection.subscribe(document, variables, options);
   }
 
@@ -182,6 +184,12 @@ export class Client {
   async #mutate<Variables>(document: TaskMutation<Variables>, variables: NoInfer<Variables>, key: string) {
     return accepted((await withKeyOnFailure(this.#connection.request(document, variables, true), key)).payload);
   }
+}
+
+/** Whether the word `mutation` is in the document, outside its strings and comments. */
+function hasMutation(document: string): boolean {
+  const stringsAndComments = /"""(?:\\"""|[^])*?"""|"(?:\\.|[^"\\])*"|#.*/g;
+  return /(?<![\w$])mutation\b/.test(document.replace(stringsAndComments, " "));
 }
 
 /** If the server stays away, the error carries the key with which the caller can safely try again. */

@@ -7,6 +7,7 @@ import pytest
 from pydantic import BaseModel, field_validator
 
 from consigne import Effect, EffectUnknown, NewAmendment, Rejected, Verdict, Verification, current_call
+from consigne.engine.calls import threads
 from consigne.engine.replay.attempt_writer import AttemptWriter
 from tests.support.client import until
 from tests.support.latches import Latch
@@ -390,6 +391,34 @@ async def test_a_thread_that_outlives_its_timeout_settles_its_call(app, start):
     await reaches(engine, task, "COMPLETED")
 
     assert await summary(engine, task) == "late but sure"
+
+
+async def test_a_late_thread_that_leaves_its_work_to_a_coroutine_proves_nothing(app, start):
+    release, sent = threading.Event(), []
+
+    async def send() -> str:
+        sent.append("reminder")
+        return "sent"
+
+    @app.tool(timeout=0.05)
+    def slow() -> str:
+        release.wait(20)
+        return send()
+
+    @app.agent()
+    async def caller(ctx):
+        return await ctx.call(slow)
+
+    engine = await start()
+    task = await engine.submit("caller")
+    (verification,) = await engine.waits(task.id)
+    release.set()
+    await until(lambda: not threads.pool()._total)
+    await engine.settle()
+    assert sent == []
+    await engine.verify_call(verification.subject_id, Verdict.DID_NOT_HAPPEN)
+
+    assert (await summary(engine, task), sent) == ("sent", ["reminder"])
 
 
 async def test_an_error_raised_again_after_its_call_proved_harmless_lets_the_call_run_again(app, start):

@@ -11,8 +11,10 @@ from consigne.engine.clock import to_datetime
 from consigne.engine.errors import Refusal
 from consigne.metrics import Metrics
 from consigne.models import Attempt, Usage
+from consigne.models.db.database import Unavailable
 from tests.engine.reads import agents
 from tests.resolvers.graph_world import admin_on
+from tests.support.client import until
 
 
 async def test_usage_is_grouped_each_way_counted_once_and_outlives_its_tasks(engine):
@@ -77,6 +79,21 @@ async def test_reports_that_are_read_together_agree_on_the_latest_running_time(e
     await engine.submit("payer")
     first, second = await asyncio.gather(engine.usage(), engine.usage())
     assert first.total.seconds == second.total.seconds > 0
+
+
+async def test_running_time_that_is_saved_as_an_outage_begins_is_not_lost(engine, monkeypatch):
+    await engine.submit("payer")
+    writer = engine.db.writer
+
+    async def unavailable():
+        raise Unavailable("The database is unavailable.")
+
+    with monkeypatch.context() as outage:
+        outage.setattr(writer, "now", unavailable)
+        saving = asyncio.create_task(engine.running_time.save())
+        await until(lambda: not engine.store.committer.available)
+    await saving
+    assert (await engine.usage()).total.seconds > 0
 
 
 async def test_a_task_that_reports_no_usage_writes_no_total_in_its_commits(engine):
