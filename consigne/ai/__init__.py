@@ -3,8 +3,9 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from consigne.ai.conversation import Handling, current_context
+from consigne.ai.conversation import current_context
 from consigne.ai.model_errors import AnswerCutOff, ModelFailed
+from consigne.ai.options import Handling
 from consigne.ai.plain.tool_calls import call_tool
 from consigne.ai.prices import Price
 from consigne.ai.running import register, run

@@ -3,7 +3,7 @@
 import time
 from contextlib import suppress
 from dataclasses import dataclass
-from decimal import Decimal
+from decimal import Decimal, InvalidOperation
 from functools import cached_property, lru_cache
 
 Rate = Decimal | float | str
@@ -49,8 +49,10 @@ class Price:
     """For input that is written to that cache. Default: as other input."""
 
     def __post_init__(self) -> None:
-        if not all(rate.is_finite() and rate >= 0 for rate in self._rates):
-            raise ValueError(f"The amounts of a price are at least 0; got {self!r}.")
+        with suppress(InvalidOperation):
+            if all(rate.is_finite() and rate >= 0 for rate in self._rates):
+                return
+        raise ValueError(f"The amounts of a price are numbers of at least 0; got {self!r}.")
 
     @cached_property
     def _rates(self) -> list[Decimal]:

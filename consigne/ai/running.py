@@ -9,7 +9,8 @@ from typing import Any, ClassVar
 from consigne import App, Context, Outcome
 from consigne.ai import conversation as conversations
 from consigne.ai import host_functions, prices, steps
-from consigne.ai.conversation import Conversation, Options
+from consigne.ai.conversation import Conversation
+from consigne.ai.options import Options
 from consigne.engine.replay import foreign_io
 
 _ADAPTERS = {

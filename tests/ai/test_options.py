@@ -9,7 +9,7 @@ from pydantic_ai.models.openai import OpenAIChatModel
 from pydantic_ai.providers.openai import OpenAIProvider
 
 from consigne import NewMessage, NewTask
-from consigne.ai import Price
+from consigne.ai import Handling, Price
 from consigne.testing import TestEngine
 from tests.ai.provider import USAGE, says
 from tests.ai.scripted import Script, app_of
@@ -42,6 +42,26 @@ async def test_usage_that_the_provider_does_not_report_is_estimated_and_marked(p
     used = await usage_of(provider, says("word " * 200, usage=None), price=Price(1, 1))
     assert 600 <= used.tokens == used.estimated_tokens <= 900
     assert used.cost == Decimal(used.tokens) / 1_000_000
+
+
+async def is_large(amount):
+    return amount > 100
+
+
+@pytest.mark.parametrize(
+    ("declare", "message"),
+    [
+        (lambda: Handling("REED"), "'REED' is not a valid Effect"),
+        (lambda: app_of(Agent(), effects={"look": "REED"}), "'REED' is not a valid Effect"),
+        (lambda: Handling(approval=is_large), "approval= function is a plain `def`"),
+        (lambda: Handling(key="order"), "key= is a function"),
+        (lambda: Handling(settles_in=-1), "settles_in is a duration of zero or more"),
+        (lambda: Price("0,15", 1), "numbers of at least 0"),
+    ],
+)
+def test_a_mistaken_option_is_refused_where_it_is_declared(declare, message):
+    with pytest.raises((TypeError, ValueError), match=message):
+        declare()
 
 
 async def test_model_concurrency_holds_back_the_other_tasks_requests():

@@ -6,7 +6,8 @@ from typing import Any
 
 from consigne import Tool
 from consigne.ai import tool_calls
-from consigne.ai.conversation import Conversation, Options, current
+from consigne.ai.conversation import Conversation, current
+from consigne.ai.options import Options
 from consigne.engine.replay.agent_main import current_context
 
 _as_tool = lru_cache(maxsize=1024)(Tool)

@@ -70,7 +70,7 @@ def _names_a_provider(model: str) -> bool:
 def _price(text: str | None) -> Price | None:
     try:
         return Price(*text.split(",")) if text else None
-    except (TypeError, ValueError, ArithmeticError):
+    except (TypeError, ValueError):
         raise ValueError(
             f"CONSIGNE_MODEL_PRICE is two amounts, such as 0.15,0.60 (or three, with cached input), not {text!r}."
         ) from None
