@@ -84,6 +84,26 @@ async def test_the_client_works_in_any_agent_in_a_tool_and_outside_a_task(provid
         assert ((await recorded(engine, task)).tokens, len(provider.requests)) == (240, 3)
 
 
+async def test_in_a_tool_the_client_gets_the_providers_retry_after(provider):
+    from openai import RateLimitError
+
+    app, client = App(), client_of(provider, http_client=consigne.ai.http_client(), max_retries=0)
+
+    @app.tool(effect=Effect.READ)
+    async def delay() -> str:
+        with pytest.raises(RateLimitError) as refused:
+            await client.chat.completions.create(model=MODEL, messages=HELLO)
+        return refused.value.response.headers.get("retry-after", "none")
+
+    @app.agent()
+    async def agent(ctx):
+        return await ctx.call(delay)
+
+    provider.script(fails(429, "Slow down", retry_after=30))
+    async with TestEngine(app) as engine:
+        assert (await engine.submit("agent")).outcome.summary == "30"
+
+
 async def test_a_client_without_the_line_fails_before_it_sends(provider):
     client = client_of(provider)
 

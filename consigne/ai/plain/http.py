@@ -60,7 +60,8 @@ class _Client(httpx2.AsyncClient):
             return _response(request, reply.result)
         except ModelFailed as failed:
             if failed.status and not failed.step_id:  # Inside a tool, the client does the retrying.
-                return httpx2.Response(failed.status, text=failed.detail, request=request)
+                headers = {} if failed.retry_after is None else {"retry-after": f"{failed.retry_after:g}"}
+                return httpx2.Response(failed.status, headers=headers, text=failed.detail, request=request)
             raise client_errors.for_client(provider, request, failed) from failed
 
     async def send_unrecorded(self, request: httpx2.Request, **options: Any) -> httpx2.Response:
