@@ -53,12 +53,27 @@ def _latest_that_fit(turns: list[Turn], room: int) -> list[list[Message]]:
     return fitting
 
 
+def without_earlier_turns(conversation: "Conversation", messages: Iterable[Message]) -> list[Message]:
+    """This turn's own messages, out of a framework's whole history at the end of the turn.
+
+    The agent may have trimmed or summarised that history. If it has dropped even the message that this turn answers,
+    the result is empty, because the rest could start with a tool's result, which providers refuse without its call.
+    """
+    whole, earlier = [message for message in messages if message.role != "system"], conversation.history
+    before, rest = whole[: len(earlier)], whole[len(earlier) :]
+    if rest and rest[0].role == "user" and [each.text for each in before] == [each.text for each in earlier]:
+        return rest
+    request = Message("user", conversation.ctx.request)
+    starts = [index for index, message in enumerate(whole) if message == request]
+    return whole[starts[-1] :] if starts else []
+
+
 async def keep(conversation: "Conversation", messages: Iterable[Message]) -> None:
     """Stores this turn's own messages for later turns. It does nothing unless the conversation is a turn of a chat."""
     if conversation.is_chat_turn:
         kept = [_shortened(message) for message in messages if message.role != "system"]
         transcript = _MESSAGES.dump_python(kept, mode="json", exclude_defaults=True)
-        if _size(kept) <= conversation.options.history_tokens:  # A longer one could never be given to the model.
+        if 0 < _size(kept) <= conversation.options.history_tokens:  # A longer one could never be given to the model.
             await conversation.ctx.keep_transcript({"messages": transcript})
 
 

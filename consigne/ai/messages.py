@@ -1,7 +1,9 @@
 """Messages in a form that no framework owns, for a chat's earlier turns and for showing prompts."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
+
+from consigne.engine import encoding
 
 CHARACTERS_PER_TOKEN = 4
 
@@ -11,7 +13,16 @@ class ToolUse:
     id: str
     name: str
     arguments: str
-    """As JSON."""
+    """As the model wrote them, which is usually a JSON object."""
+
+    @property
+    def arguments_as_object(self) -> dict[str, Any]:
+        """For a framework or an API that takes only an object. It is empty if the model wrote anything else."""
+        try:
+            parsed = encoding.loads(self.arguments or "{}")
+        except ValueError:
+            return {}
+        return parsed if isinstance(parsed, dict) else {}
 
 
 @dataclass(frozen=True)

@@ -9,10 +9,11 @@ from langgraph.prebuilt import ToolNode
 from langgraph.pregel import Pregel
 
 from consigne.ai import amendments, history
-from consigne.ai.conversation import Conversation, Options
+from consigne.ai.conversation import Conversation
 from consigne.ai.langgraph import messages, nodes, passes, private
 from consigne.ai.langgraph.model_calls import MIDDLEWARE_KEY
 from consigne.ai.langgraph.passes import Pass, current_pass
+from consigne.ai.options import Options
 from consigne.ai.running import Adapter
 
 Graph = Pregel[Any, Any, Any, Any]
@@ -60,8 +61,8 @@ class LangGraphAdapter(Adapter):
             result = await agent.ainvoke(input, **options)
         finally:
             current_pass.reset(token)
-        if isinstance(result, dict) and (said := result.get("messages")):
-            await history.keep(conversation, messages.to_core(said[len(conversation.history) :]))
+        if conversation.is_chat_turn and isinstance(result, dict) and (said := result.get("messages")):
+            await history.keep(conversation, history.without_earlier_turns(conversation, messages.to_core(said)))
         return result
 
 

@@ -23,7 +23,7 @@ def to_core(messages: Iterable[BaseMessage]) -> Iterator[Message]:
 def from_core(messages: Iterable[Message]) -> Iterator[AnyMessage]:
     for message in messages:
         if message.role == "assistant":
-            calls = [{"id": c.id, "name": c.name, "args": encoding.loads(c.arguments or "{}")} for c in message.calls]
+            calls = [{"id": c.id, "name": c.name, "args": c.arguments_as_object} for c in message.calls]
             yield AIMessage(message.text, tool_calls=calls)
         elif message.role == "tool":
             yield ToolMessage(message.text, tool_call_id=message.call_id, name=message.tool)

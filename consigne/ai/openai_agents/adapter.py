@@ -5,9 +5,10 @@ from typing import Any
 from agents import Agent, FunctionTool, Handoff, Runner, RunResult
 
 from consigne.ai import amendments, history
-from consigne.ai.conversation import Conversation, Options
+from consigne.ai.conversation import Conversation
 from consigne.ai.openai_agents import nested_runs, private, traces
 from consigne.ai.openai_agents.agents import JournalledAgents, check_tools
+from consigne.ai.options import Options
 from consigne.ai.plain import wire
 from consigne.ai.running import Adapter
 
@@ -42,14 +43,13 @@ class OpenAiAgentsAdapter(Adapter):
     async def run(self, conversation: Conversation, agent: Agent[Any], prompt: Any, **options: Any) -> RunResult:
         options.setdefault("max_turns", None)  # The task's limits or ceiling bound it.
         agents = JournalledAgents(conversation, options)
-        earlier = 0
         if isinstance(prompt, str):
             opening = await amendments.opening_messages(conversation, prompt)
-            earlier = len(list(wire.from_core(conversation.history, "responses")))
             prompt = list(wire.from_core(opening, "responses")) if len(opening) > 1 else prompt
         result = await Runner.run(agents.copy_of(agent), prompt, **agents.run_options)
         if conversation.is_chat_turn:
-            await history.keep(conversation, wire.joined(wire.to_core(result.to_input_list()[earlier:])))  # type: ignore[arg-type]
+            whole = wire.joined(wire.to_core(agents.insertions.into(result.to_input_list())))
+            await history.keep(conversation, history.without_earlier_turns(conversation, whole))
         private.set_last_agent(result, agents.original_of(result.last_agent))
         return result
 

@@ -79,7 +79,7 @@ class JournalledAgents:
         config = options.get("run_config") or RunConfig()
         self._conversation = conversation
         self._config = config = RunConfig(**config) if isinstance(config, dict) else config
-        self._insertions = Insertions()
+        self.insertions = Insertions()
         self._agents: dict[int, tuple[Agent[Any], Agent[Any]]] = {}
         self._servers: dict[int, TaskServer] = {}
         self._tools: dict[int, tuple[FunctionTool, FunctionTool]] = {}
@@ -115,7 +115,7 @@ class JournalledAgents:
     def _new_copy(self, original: Agent[Any]) -> Agent[Any]:
         agent, chosen = copy(original), self._config.model or original.model
         model = chosen if isinstance(chosen, Model) else self._config.model_provider.get_model(chosen)
-        agent.model = JournalledModel(self._conversation, model, self._insertions)
+        agent.model = JournalledModel(self._conversation, model, self.insertions)
         agent.handoffs = [self._handoff(each) for each in original.handoffs]
         agent.input_guardrails = self._guardrails(original.input_guardrails)
         agent.output_guardrails = self._guardrails(original.output_guardrails)

@@ -107,19 +107,11 @@ def _as_anthropic_message(message: Message) -> Iterator[Json]:
         return
     blocks: list[Json] = [{"type": "text", "text": message.text}] if message.text.strip() else []
     for call in message.calls:
-        blocks.append({"type": "tool_use", "id": call.id, "name": call.name, "input": _as_object(call.arguments)})
+        blocks.append({"type": "tool_use", "id": call.id, "name": call.name, "input": call.arguments_as_object})
     yield {"role": "assistant", "content": blocks}
 
 
 _WRITERS = {"completions": _as_chat_message, "responses": _as_response_items, "messages": _as_anthropic_message}
-
-
-def _as_object(arguments: str) -> Any:
-    """A model of another provider may have written arguments that are not JSON."""
-    try:
-        return encoding.loads(arguments or "{}")
-    except ValueError:
-        return {}
 
 
 def _calls_in(message: Json) -> Iterator[ToolUse]:

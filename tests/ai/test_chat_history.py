@@ -1,0 +1,90 @@
+"""What a chat's later turns are given of a turn whose messages were trimmed, amended or malformed."""
+
+import pytest
+
+import consigne.ai
+from consigne import App
+from consigne.ai import Handling
+from consigne.engine.input.types import NewAmendment, NewMessage
+from consigne.testing import TestEngine
+from tests.ai.kinds import AMENDABLE_KINDS, KINDS, agents_model, chat_model, plain_openai
+from tests.ai.provider import says
+
+LOOK = ("look", {})
+
+
+async def look() -> str:
+    """Looks around."""
+    return "Nothing"
+
+
+async def chat(app, *texts):
+    async with TestEngine(app) as engine:
+        for text in texts:
+            task = await engine.send_message(NewMessage("chat", "llm", text))
+            await engine.settle()
+            assert (await engine.get(task.id)).failure is None
+
+
+def last_sent(provider):
+    return [message.get("content") or "(calls)" for message in provider.requests[-1]["messages"]]
+
+
+@pytest.mark.parametrize(("kept", "second_turn"), [(4, ["two", "(calls)", "Nothing", "B"]), (2, ["two", "B"])])
+async def test_a_graph_that_trims_its_messages_leaves_whole_turns(provider, kept, second_turn):
+    from langchain.agents import create_agent
+    from langchain.agents.middleware import after_agent
+    from langchain_core.messages import RemoveMessage
+
+    @after_agent
+    def trim(state, runtime):
+        return {"messages": [RemoveMessage(message.id) for message in state["messages"][:-kept]]}
+
+    agent = create_agent(chat_model(provider.url), [look], middleware=[trim, consigne.ai.middleware()])
+    consigne.ai.register(app := App(), agent, name="llm")
+    provider.script(says("A"), says(LOOK), says("B"), says("C"))
+    await chat(app, "one", "two", "three")
+    assert last_sent(provider) == ["one", "A", *second_turn, "three"]
+
+
+async def test_a_handoff_that_filters_the_history_leaves_whole_turns(provider):
+    from agents import Agent, function_tool, handoff
+    from agents.extensions.handoff_filters import remove_all_tools
+
+    model = agents_model(provider.url)
+    to_expert = handoff(Agent("expert", model=model), input_filter=remove_all_tools)
+    consigne.ai.register(app := App(), Agent("llm", model=model, tools=[function_tool(look)], handoffs=[to_expert]))
+    provider.script(says(LOOK), says("A"), says(("transfer_to_expert", {})), says("B"), says("C"))
+    await chat(app, "one", "two", "three")
+    sent = last_sent(provider)
+    assert (sent[:5], sent[-2:]) == (["one", "(calls)", "Nothing", "A", "two"], ["B", "three"])
+
+
+@pytest.mark.parametrize("kind", AMENDABLE_KINDS)
+async def test_a_later_turn_is_given_an_earlier_turns_amendment(provider, kind):
+    kind(app := App(), provider.url, [look], effects={"look": Handling(approval=True)})
+    provider.script(says(LOOK), says("A"), says("B"))
+    async with TestEngine(app) as engine:
+        task = await engine.send_message(NewMessage("chat", "llm", "one"))
+        await engine.settle()
+        await engine.amend_task(task.id, NewAmendment(task.revision, "In French"))
+        await engine.settle()
+        await engine.reply((await engine.waits(task.id))[0], True)
+        await engine.send_message(NewMessage("chat", "llm", "two"))
+        await engine.settle()
+    assert last_sent(provider) == ["one", "(calls)", "Nothing", "## The request is amended\nIn French", "A", "two"]
+
+
+@pytest.mark.parametrize("kind", KINDS)
+async def test_arguments_that_were_not_an_object_do_not_fail_a_later_turn_of_another_framework(provider, kind):
+    plain_openai(first := App(), provider.url, [look])
+    kind(later := App(), provider.url, [look])
+    provider.script(says(("look", [1])), says("A"), says("B"))
+    async with TestEngine(first) as engine:
+        await engine.send_message(NewMessage("chat", "llm", "one"))
+        await engine.settle()
+        engine.app = later
+        await engine.restart()
+        task = await engine.send_message(NewMessage("chat", "llm", "two"))
+        await engine.settle()
+        assert (await engine.outcome(task.id)).summary == "B"
