@@ -32,7 +32,7 @@ class Handling:
 
     def __post_init__(self) -> None:
         # Calls apply these options with `Tool.bound`, which checks nothing. So a real `Tool` checks and converts them
-        # here. For example, the engine compares effects by identity, and would retry a tool whose effect is a string.
+        # here. For example, it turns "READ" into `Effect.READ`, since the engine compares effects by identity.
         checked = Tool(lambda: None, name="the tool", **vars(self))
         object.__setattr__(self, "effect", checked.effect)
         object.__setattr__(self, "approval", checked.approval)

@@ -91,14 +91,14 @@ async def test_the_model_is_told_of_a_refusal(bank, provider):
     assert "A person declined it: Too much" in heard(provider, "tool")[0]
 
 
-async def test_an_external_effect_that_is_given_as_text_is_not_tried_again(bank):
+async def test_an_effect_may_be_given_as_text(bank, provider):
     async def lose_the_reply():
         raise ConnectionResetError
 
     bank.after_paying = lose_the_reply
-    async with TestEngine(bank.app(says(PAY), says("Paid"), effects={"pay": Handling("EXTERNAL")})) as engine:
-        await engine.submit("llm")
-    assert bank.paid == [("Ana", 5)]
+    async with TestEngine(bank.app(says(PAY), says("Unsure"), effects={"pay": Handling("EXTERNAL")})) as engine:
+        assert (await engine.submit("llm")).state == "COMPLETED"
+    assert (bank.paid, "Effect unknown" in heard(provider, "tool")[0]) == ([("Ana", 5)], True)
 
 
 async def test_a_reworded_call_after_a_lost_reply_is_not_made(bank, provider, db_url):
