@@ -1,6 +1,6 @@
 """Gives a model the earlier turns of its chat, and keeps this turn for the later ones."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -53,13 +53,22 @@ def _latest_that_fit(turns: list[Turn], room: int) -> list[list[Message]]:
     return fitting
 
 
-def without_earlier_turns(conversation: "Conversation", messages: Iterable[Message]) -> list[Message]:
-    """This turn's own messages, out of a framework's whole history at the end of the turn.
+async def keep(conversation: "Conversation", whole_history: Iterable[Message]) -> None:
+    """Stores this turn's own messages for later turns. It does nothing unless the conversation is a turn of a chat.
 
-    The agent may have trimmed or summarised that history. If it has dropped even the message that this turn answers,
-    the result is empty, because the rest could start with a tool's result, which providers refuse without its call.
+    If the messages cannot be stored, later turns are given the turn's request and answer instead.
     """
-    whole, earlier = [message for message in messages if message.role != "system"], conversation.history
+    if conversation.is_chat_turn:
+        own = _without_earlier_turns(conversation, [message for message in whole_history if message.role != "system"])
+        kept = [_shortened(message) for message in _without_unpaired_calls(own)]
+        if 0 < _size(kept) <= conversation.options.history_tokens:  # A longer one could never be given to the model.
+            transcript = _MESSAGES.dump_python(kept, mode="json", exclude_defaults=True)
+            await conversation.ctx.keep_transcript({"messages": transcript})
+
+
+def _without_earlier_turns(conversation: "Conversation", whole: list[Message]) -> list[Message]:
+    """The messages from the one that this turn answers. Empty if the agent has trimmed even that from its history."""
+    earlier = conversation.history
     before, rest = whole[: len(earlier)], whole[len(earlier) :]
     if rest and rest[0].role == "user" and [each.text for each in before] == [each.text for each in earlier]:
         return rest
@@ -68,13 +77,16 @@ def without_earlier_turns(conversation: "Conversation", messages: Iterable[Messa
     return whole[starts[-1] :] if starts else []
 
 
-async def keep(conversation: "Conversation", messages: Iterable[Message]) -> None:
-    """Stores this turn's own messages for later turns. It does nothing unless the conversation is a turn of a chat."""
-    if conversation.is_chat_turn:
-        kept = [_shortened(message) for message in messages if message.role != "system"]
-        transcript = _MESSAGES.dump_python(kept, mode="json", exclude_defaults=True)
-        if 0 < _size(kept) <= conversation.options.history_tokens:  # A longer one could never be given to the model.
-            await conversation.ctx.keep_transcript({"messages": transcript})
+def _without_unpaired_calls(messages: list[Message]) -> Iterator[Message]:
+    """Providers refuse a history that has a tool call without its result, or a result without its call."""
+    paired = {call.id for each in messages for call in each.calls} & {each.call_id for each in messages}
+    for message in messages:
+        if message.calls:
+            calls = tuple(call for call in message.calls if call.id in paired)
+            if calls or message.text:
+                yield replace(message, calls=calls)
+        elif message.role != "tool" or message.call_id in paired:
+            yield message
 
 
 def _size(messages: list[Message]) -> int:

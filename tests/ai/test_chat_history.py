@@ -7,7 +7,7 @@ from consigne import App
 from consigne.ai import Handling
 from consigne.engine.input.types import NewAmendment, NewMessage
 from consigne.testing import TestEngine
-from tests.ai.kinds import AMENDABLE_KINDS, KINDS, agents_model, chat_model, plain_openai
+from tests.ai.kinds import AMENDABLE_KINDS, KINDS, agents_model, chat_model, plain_openai, pydantic_ai
 from tests.ai.provider import says
 
 LOOK = ("look", {})
@@ -88,3 +88,49 @@ async def test_arguments_that_were_not_an_object_do_not_fail_a_later_turn_of_ano
         task = await engine.send_message(NewMessage("chat", "llm", "two"))
         await engine.settle()
         assert (await engine.outcome(task.id)).summary == "B"
+
+
+async def test_a_request_for_a_correction_stays_the_result_of_its_call(provider):
+    from pydantic_ai import ModelRetry
+
+    async def pay(amount: int) -> str:
+        raise ModelRetry("Pay more than nothing.")
+
+    pydantic_ai(app := App(), provider.url, [pay])
+    provider.script(says(("pay", {"amount": 0})), says("A"), says("B"))
+    await chat(app, "one", "two")
+    within_the_turn, later = (request["messages"] for request in provider.requests[1:])
+    assert [message["role"] for message in later] == ["user", "assistant", "tool", "assistant", "user"]
+    assert later[2] == within_the_turn[2]
+
+
+@pytest.mark.parametrize("kept", [2, 3])
+async def test_a_history_processor_that_trims_leaves_whole_turns(provider, kept):
+    from pydantic_ai.capabilities import ProcessHistory
+
+    pydantic_ai(app := App(), provider.url, [look], capabilities=[ProcessHistory(lambda messages: messages[-kept:])])
+    plain_openai(app, provider.url, [look], name="reader")
+    provider.script(says(LOOK), says(LOOK), says("A"), says("B"))
+    async with TestEngine(app) as engine:
+        for agent, text in ("llm", "one"), ("reader", "two"):
+            await engine.send_message(NewMessage("chat", agent, text))
+            await engine.settle()
+    assert last_sent(provider) == ["one", "A", "two"]
+
+
+async def test_a_call_that_was_never_answered_is_not_given_to_a_later_turn(provider):
+    from langchain_core.messages import AIMessage
+    from langgraph.graph import START, MessagesState, StateGraph
+
+    def choose(state):
+        return {"messages": [AIMessage("A", tool_calls=[{"id": "1", "name": "look", "args": {}}])]}
+
+    graph = StateGraph(MessagesState).add_node(choose).add_edge(START, "choose").compile()
+    consigne.ai.register(app := App(), graph, name="graph")
+    plain_openai(app, provider.url, [look])
+    provider.script(says("B"))
+    async with TestEngine(app) as engine:
+        for agent, text in ("graph", "one"), ("llm", "two"):
+            await engine.send_message(NewMessage("chat", agent, text))
+            await engine.settle()
+    assert provider.requests[-1]["messages"][1] == {"role": "assistant", "content": "A"}

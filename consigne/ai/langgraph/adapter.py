@@ -61,8 +61,8 @@ class LangGraphAdapter(Adapter):
             result = await agent.ainvoke(input, **options)
         finally:
             current_pass.reset(token)
-        if conversation.is_chat_turn and isinstance(result, dict) and (said := result.get("messages")):
-            await history.keep(conversation, history.without_earlier_turns(conversation, messages.to_core(said)))
+        if isinstance(result, dict) and (said := result.get("messages")):
+            await history.keep(conversation, messages.to_core(said))
         return result
 
 

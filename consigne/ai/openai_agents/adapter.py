@@ -49,7 +49,7 @@ class OpenAiAgentsAdapter(Adapter):
         result = await Runner.run(agents.copy_of(agent), prompt, **agents.run_options)
         if conversation.is_chat_turn:
             whole = wire.joined(wire.to_core(agents.insertions.into(result.to_input_list())))
-            await history.keep(conversation, history.without_earlier_turns(conversation, whole))
+            await history.keep(conversation, whole)
         private.set_last_agent(result, agents.original_of(result.last_agent))
         return result
 

@@ -43,7 +43,7 @@ class PlainAdapter(Adapter):
             current_turn.reset(token)
         if turn and (messages := turn.own_messages):
             answer = [Message("assistant", output)] if output and isinstance(output, str) else []
-            await history.keep(conversation, [*messages, *answer])
+            await history.keep(conversation, [*conversation.history, *messages, *answer])
         return output
 
 

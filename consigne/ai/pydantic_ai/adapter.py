@@ -44,7 +44,7 @@ class PydanticAiAdapter(Adapter):
             if recorded := model_errors.recorded_cause(error):
                 raise recorded from None  # It names its call, so that `taskRetry` sends that request again.
             raise
-        await history.keep(conversation, messages.to_core(result.new_messages()))
+        await history.keep(conversation, messages.to_core(result.all_messages()))
         return result
 
 
