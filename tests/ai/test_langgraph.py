@@ -156,6 +156,104 @@ async def test_a_named_node_may_ask_first_and_is_never_resumed_halfway():
         assert (wait.kind, sent) == ("VERIFICATION", ["Ana", "hasty"])
 
 
+@pytest.mark.parametrize("shape", ["loop", "same_line", "argument", "gathered", "subgraph", "chain", "tools"])
+async def test_a_named_node_does_not_repeat_what_it_did_before_an_interrupt(shape):
+    from langchain_core.runnables import RunnableLambda
+    from langchain_core.tools import tool
+    from langgraph.prebuilt import ToolNode
+    from langgraph.types import interrupt
+
+    paid = []
+
+    def pay(state):
+        paid.append(1)
+        return {}
+
+    async def pay_later(state):
+        return pay(state)
+
+    async def ask(state):
+        return {"name": interrupt("Who next?")}
+
+    def loop(state):
+        for amount in 5, 500:
+            if amount > 100:
+                interrupt("Pay that much?")
+            pay(state)
+
+    def same_line(state):
+        return {"log": [pay(state), interrupt("Right?")]}
+
+    def argument(state):
+        interrupt(f"Is {pay(state)} right?")
+
+    async def gathered(state):
+        await asyncio.gather(pay_later(state), ask(state))
+
+    node = ToolNode([tool(each, description="A tool.") for each in (pay_later, ask)])
+    calls = [{"type": "tool_call", "id": name, "name": name, "args": {"state": {}}} for name in node.tools_by_name]
+
+    async def tools(state):
+        await node.ainvoke(calls)
+
+    bodies = {each.__name__: each for each in (loop, same_line, argument, gathered, tools)}
+    bodies |= {"subgraph": line(pay, ask), "chain": RunnableLambda(pay) | ask}
+    async with engine_for(line(("work", bodies[shape])), effects={"work": Effect.EXTERNAL}) as engine:
+        task = await engine.submit("graph")
+        (wait,) = await engine.waits(task.id)
+        if wait.kind == "QUESTION":
+            await engine.reply(wait, "Yes")
+    assert (paid, wait.kind) == ([1], "VERIFICATION")
+
+
+@pytest.mark.parametrize("shape", ["awaited", "called", "conditional", "runnable"])
+async def test_a_named_node_may_ask_first_through_a_helper_or_before_a_loop(shape):
+    from langchain_core.runnables import RunnableLambda
+    from langgraph.types import interrupt
+
+    sent = []
+
+    def ask():
+        return interrupt("To whom?")
+
+    async def ask_later():
+        return ask()
+
+    async def awaited(state):
+        sent.append(await ask_later())
+
+    def called(state):
+        for name in [ask()]:
+            sent.append(name)
+
+    def conditional(state):
+        return sent.append("Ana") if ask() else None
+
+    bodies = {each.__name__: each for each in (awaited, called, conditional)} | {"runnable": RunnableLambda(called)}
+    async with engine_for(line(("work", bodies[shape])), effects={"work": Effect.EXTERNAL}) as engine:
+        await answer(engine, await engine.submit("graph"), "Ana")
+    assert sent == ["Ana"]
+
+
+@pytest.mark.parametrize("artifact", [[], 0, False])
+async def test_a_tools_empty_artifact_is_kept(artifact):
+    from langchain_core.messages import AIMessage
+    from langchain_core.tools import tool
+    from langgraph.graph import MessagesState
+    from langgraph.prebuilt import ToolNode
+
+    search = tool("search", description="Searches.", response_format="content_and_artifact")(lambda: ("", artifact))
+
+    def choose(state):
+        return {"messages": [AIMessage("", tool_calls=[{"id": "1", "name": "search", "args": {}}])]}
+
+    def report(state):
+        return {"messages": [AIMessage(repr(state["messages"][-1].artifact))]}
+
+    async with engine_for(line(choose, ToolNode([search]), report, state=MessagesState)) as engine:
+        assert (await engine.submit("graph")).outcome.summary == repr(artifact)
+
+
 async def test_a_named_nodes_values_and_model_usage_are_recorded_once(provider):
     from langchain_core.messages import AIMessage
     from langgraph.graph import MessagesState

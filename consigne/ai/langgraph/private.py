@@ -6,10 +6,19 @@ from copy import copy
 from dataclasses import replace
 from functools import wraps
 from itertools import count
+from types import FrameType
 from typing import Any
 
 from langchain_core.language_models import BaseChatModel
-from langchain_core.runnables import Runnable, RunnableConfig
+from langchain_core.runnables import (
+    Runnable,
+    RunnableBranch,
+    RunnableConfig,
+    RunnableParallel,
+    RunnableSequence,
+    RunnableWithFallbacks,
+)
+from langchain_core.runnables.retry import RunnableRetry
 from langgraph._internal._constants import CONFIG_KEY_SCRATCHPAD, CONFIG_KEY_SEND, RESUME
 from langgraph.prebuilt import ToolNode
 from langgraph.prebuilt.tool_node import ToolCallRequest
@@ -17,6 +26,7 @@ from langgraph.pregel import Pregel
 from langgraph.pregel._read import PregelNode
 
 RunTool = Callable[[ToolCallRequest, RunnableConfig], Awaitable[Any]]
+_COMPOSITES = Pregel, RunnableSequence, RunnableParallel, RunnableBranch, RunnableWithFallbacks, RunnableRetry
 
 
 def description_of(model: BaseChatModel) -> Mapping[str, Any]:
@@ -66,6 +76,17 @@ def with_answers(config: RunnableConfig, answers: Sequence[Any]) -> RunnableConf
     counters = {"interrupt_counter": count().__next__, "subgraph_counter": count().__next__}
     scratchpad = replace(given[CONFIG_KEY_SCRATCHPAD], resume=list(answers), get_null_resume=next_answer, **counters)
     return {**config, "configurable": {**given, CONFIG_KEY_SCRATCHPAD: scratchpad, CONFIG_KEY_SEND: send}}
+
+
+def runs_several_steps(frame: FrameType) -> bool:
+    """Whether a frame of the framework is that of a graph, a chain, a batch, or a `ToolNode` that runs all its calls.
+
+    Neither an interrupt nor its traceback says which of the other steps had already run.
+    """
+    runnable, method = frame.f_locals.get("self"), frame.f_code.co_name
+    if isinstance(runnable, ToolNode) and method in ("_func", "_afunc"):
+        return True
+    return isinstance(runnable, _COMPOSITES) or method in ("batch", "abatch")
 
 
 def has_only_a_sync_wrapper(node: ToolNode) -> bool:

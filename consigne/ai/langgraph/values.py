@@ -26,8 +26,9 @@ def dump(value: Any) -> Any:
         case dict():
             return {_TAG: "dict", "value": dump([list(pair) for pair in value.items()])}
         case BaseMessage():
-            stored = message_to_dict(value)
-            stored["data"] = {key: dump(item) for key, item in vars(value).items() if item or key == "content"}
+            # Most empty fields are at their defaults. An empty artifact, such as a search's [], is not.
+            stored, fields = message_to_dict(value), vars(value).items()
+            stored["data"] = {key: dump(item) for key, item in fields if item or key in ("content", "artifact")}
             return {_TAG: "message", "value": stored}
         case Command():
             return {_TAG: "command", "value": dump({"graph": value.graph, "update": value.update, "goto": value.goto})}
