@@ -1,18 +1,23 @@
 """Connections, such as to an MCP server, that a task keeps for as long as it is working."""
 
 import asyncio
+from contextlib import AsyncExitStack
 from typing import Any
 
-from consigne import Context
+from consigne import Context, Rejected
 from consigne.ai import steps
+from consigne.engine.error_text import without_url_secrets
 
 
 class Session:
-    """Keeps an async context manager entered from its first use to the end of the attempt, and so never in a wait."""
+    """Keeps an async context manager entered from its first use to the end of the attempt.
+
+    A task that waits has no attempt, so it holds no connection.
+    """
 
     def __init__(self, ctx: Context, connection: Any) -> None:
         self.connection = connection
-        self._at_end_of_attempt = steps.attempt_endings(ctx)
+        self._at_end_of_attempt = steps.at_end_of_attempt(ctx)
         self._opening: asyncio.Future[None] | None = None
         self._holder: asyncio.Task[None] | None = None
         self._unused = asyncio.Event()
@@ -34,6 +39,14 @@ class Session:
         self._users -= 1
         if self._closing:
             self.close()
+
+    async def enter_for_call(self, stack: AsyncExitStack) -> None:
+        """Uses the session until `stack` closes. If it cannot be opened, the call is rejected, as nothing was sent."""
+        try:
+            await stack.enter_async_context(self)
+        except Exception as error:
+            cause = without_url_secrets(str(error))
+            raise Rejected(f"The MCP server cannot be reached: {cause}", retry_after=1) from error
 
     def close(self) -> None:
         """Calls in flight finish first. The next use opens a new session."""

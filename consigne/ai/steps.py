@@ -84,7 +84,7 @@ def is_replayed_code(ctx: Context) -> bool:
     return ctx._run.loop.is_current()
 
 
-def attempt_endings(ctx: Context) -> list[Callable[[], None]]:
+def at_end_of_attempt(ctx: Context) -> list[Callable[[], None]]:
     """The functions to call when the current attempt ends."""
     return ctx._run.at_end_of_attempt
 

@@ -13,7 +13,7 @@ from consigne import Effect
 from consigne.ai import model_requests, steps
 from consigne.ai.conversation import Conversation
 from consigne.ai.langgraph import interrupts, private, tool_calls, values
-from consigne.ai.langgraph.model_calls import Observer
+from consigne.ai.langgraph.observer import Observer
 from consigne.ai.langgraph.passes import Pass, current_pass
 from consigne.ai.model_errors import ModelFailed
 from consigne.ai.tool_calls import ToolError

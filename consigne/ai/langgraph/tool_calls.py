@@ -11,7 +11,8 @@ from langgraph.types import Command
 
 from consigne.ai import tool_calls
 from consigne.ai.langgraph import interrupts, private, values
-from consigne.ai.langgraph.model_calls import Observer, conversation_of
+from consigne.ai.langgraph.model_calls import conversation_of
+from consigne.ai.langgraph.observer import Observer
 from consigne.ai.langgraph.passes import current_pass
 from consigne.ai.tool_calls import CorrectionNeeded, ToolError, ToolResult
 

@@ -7,7 +7,7 @@ from typing import Any
 from agents.mcp import MCPServer, MCPServerSse, MCPServerStreamableHttp
 from mcp.types import Tool
 
-from consigne import Context, Effect, Rejected
+from consigne import Context, Effect
 from consigne.ai import steps
 from consigne.ai.sessions import Session
 from consigne.ai.tool_calls import ToolError
@@ -32,11 +32,7 @@ class TaskServer:
         if getattr(self._server, "session", True) is not None:
             return self._server
         self._session = self._session or Session(self._ctx, _own_copy(self._server))
-        try:
-            await stack.enter_async_context(self._session)
-        except Exception as error:
-            cause = without_url_secrets(str(error))
-            raise Rejected(f"The MCP server cannot be reached: {cause}", retry_after=1) from error
+        await self._session.enter_for_call(stack)
         return self._session.connection
 
     async def _list_tools(self, run_context: Any = None, agent: Any = None) -> list[Tool]:

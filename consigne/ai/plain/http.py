@@ -14,7 +14,7 @@ from consigne.ai.conversation import Conversation
 from consigne.ai.messages import Message
 from consigne.ai.model_errors import ModelFailed
 from consigne.ai.model_requests import MessagesRequest, Reply
-from consigne.ai.plain import client_errors, wire
+from consigne.ai.plain import client_errors, replies, wire
 from consigne.ai.plain.chat import ChatTurn, current_turn
 from consigne.ai.plain.request_ids import RequestIds
 from consigne.ai.plain.tool_calls import conversation_here
@@ -51,7 +51,7 @@ class _Client(httpx2.AsyncClient):
             if steps.is_replayed_code(conversation.ctx):
                 stored = await model_requests.request(asked.own_conversation(conversation), asked)
                 if renamed := conversation.options.renamed_tools:  # A recorded response may use a tool's former name.
-                    wire.rename_tools(stored, renamed)
+                    replies.rename_tools(stored, renamed)
                 return _response(request, stored)
             if running_call.get() is None:
                 return await super().send(request, **options)
@@ -121,7 +121,7 @@ class _Request(MessagesRequest):
             raise model_errors.client_failure(model.name, error) from error
 
     async def _read(self, response: httpx2.Response) -> Reply:
-        model, reading = self.models[0], wire.ResponseReader()
+        model, reading = self.models[0], replies.ReplyReader()
         if not response.is_success:
             text = (await response.aread()).decode(errors="replace")[:_ERROR_CHARACTERS]
             status, delay = response.status_code, model_errors.retry_after_in(response.headers)
@@ -133,7 +133,7 @@ class _Request(MessagesRequest):
                 async for name, event in _events(response):
                     events.append((name, event))
                     self._take(event, reading, stream)
-                stored["events"] = [list(event) for event in wire.merged(events)]
+                stored["events"] = [list(event) for event in replies.merge_text_events(events)]
             else:
                 stored["body"] = from_json(await response.aread())
                 self._take(stored["body"], reading, stream)
@@ -142,7 +142,7 @@ class _Request(MessagesRequest):
         answering = replace(model, name=reading.model or model.name)
         return Reply(stored, reading.ending(streamed), reading.usage, "".join(reading.written), answering)
 
-    def _take(self, event: Any, reading: wire.ResponseReader, stream: TextStream) -> None:
+    def _take(self, event: Any, reading: replies.ReplyReader, stream: TextStream) -> None:
         if isinstance(event, dict) and (text := reading.take(event)) and self._streams_text:
             stream.add(text)
 

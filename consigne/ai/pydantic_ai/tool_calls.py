@@ -1,7 +1,7 @@
 """Makes each tool call of a Pydantic AI agent a journalled call."""
 
 from collections.abc import Awaitable, Callable
-from contextlib import AbstractAsyncContextManager, AsyncExitStack
+from contextlib import AsyncExitStack
 from contextvars import ContextVar
 from copy import copy
 from dataclasses import dataclass, replace
@@ -18,8 +18,8 @@ from consigne.ai import tool_calls
 from consigne.ai.pydantic_ai import spans
 from consigne.ai.pydantic_ai.run_state import RunState
 from consigne.ai.pydantic_ai.units import DurableUnit
+from consigne.ai.sessions import Session
 from consigne.ai.tool_calls import CorrectionNeeded, ToolError
-from consigne.engine.error_text import without_url_secrets
 from consigne.engine.errors import TimedOut
 
 _Work = Callable[[Any], Awaitable[Any]]
@@ -60,9 +60,7 @@ async def execute(
         _chosen.reset(token)
 
 
-async def call(
-    state: RunState, id: ToolsetCallToolId, work: _Work, params: Any, server: AbstractAsyncContextManager[None] | None
-) -> Any:
+async def call(state: RunState, id: ToolsetCallToolId, work: _Work, params: Any, server: Session | None) -> Any:
     """Pydantic AI's record of the call's outcome. `server` is the session of the tool's MCP toolset, if any."""
     conversation, (chosen, definition) = state.conversation, _chosen.get()
     proposed = chosen.args_as_dict()
@@ -75,13 +73,9 @@ async def call(
             tool_calls.check_arguments(arguments, definition.parameters_json_schema)
         given = params if arguments == proposed else _with_arguments(params, arguments)
         _observed.set(observed := _Observed())
-        async with AsyncExitStack() as session:
+        async with AsyncExitStack() as stack:
             if server:
-                try:
-                    await session.enter_async_context(server)
-                except Exception as error:
-                    cause = without_url_secrets(str(error))
-                    raise Rejected(f"The MCP server cannot be reached: {cause}", retry_after=1) from error
+                await server.enter_for_call(stack)
             spent: list[RunUsage] = []
             outcome = await metered(given.ctx, lambda run: work(replace(given, ctx=run)), spent.append)
             if spent:
