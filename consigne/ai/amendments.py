@@ -20,7 +20,7 @@ async def respond(
 ) -> T:
     """The model's next response, for an adapter whose only hook is around the request.
 
-    `ask` adds the given messages of the user, and makes the request. If the model gives its final answer with an
+    `ask` adds the given user messages, and makes the request. If the model gives its final answer with an
     amendment still unheard, `ask` is called again, and must keep that answer in the history.
     """
     while True:
@@ -65,7 +65,10 @@ def are_pending(conversation: Conversation) -> bool:
 
 
 async def _amendment_count(conversation: Conversation, moment: str, is_new: bool) -> int:
-    """How many amendments there were when the first run came to `moment`. The journal holds it only if it changed."""
+    """How many amendments there were when the first run came to `moment`, such as "before 3".
+
+    The journal holds the count only if it changed. `is_new` says that it has, and that no earlier run got this far.
+    """
     ctx, name = conversation.ctx, f"amendments {conversation.id} {moment}"
     if not (is_new or steps.is_remembered(ctx, name)):
         return conversation.amendments_heard

@@ -45,8 +45,9 @@ class Conversation:
     unknown_calls: dict[str, EffectUnknown] = field(default_factory=dict)
     """The calls whose effect the model was told is unknown, by id. It may ask to verify them."""
     hears_amendments: bool = True
+    """False for a nested conversation: only the outer agent's model is told of amendments."""
     _nested: Counter[str] = field(default_factory=Counter)
-    """How many conversations have been nested in this one, by their place."""
+    """How many conversations have been nested in this one, by the fingerprint of where they began."""
 
     def nested(self, name: str | None, **options: Any) -> "Conversation":
         """The conversation of another agent that this one's hook or tool runs, with any `options` changed.
@@ -69,13 +70,13 @@ async def begin(ctx: Context, agent_name: str | None, prompt: object, options: O
 
     A replay matches a conversation by its agent's name and its prompt, and by their order if those are the same.
     """
-    heard = ctx.request if prompt is None else prompt
-    subject = encoding.fingerprint(agent_name, heard)
+    first_message = ctx.request if prompt is None else prompt
+    subject = encoding.fingerprint(agent_name, first_message)
     stored = await ctx.remember(f"conversation {subject}", lambda: {"id": secrets.token_hex(4)})
     old = isinstance(stored, str)  # Release 0.1.0 stored the bare id, and briefed the model whatever the prompt.
     conversation = Conversation(ctx, stored if old else stored["id"], options, old, hears_task=prompt is None)
     if prompt is None or old:
-        conversation.briefing = briefing(ctx, heard)
+        conversation.briefing = briefing(ctx, first_message)
     if prompt is None and ctx.in_chat:
         conversation.is_chat_turn = True
         conversation.history = await history.earlier_messages(ctx, options.history_tokens)

@@ -21,7 +21,7 @@ _MESSAGES = TypeAdapter(list[Message])
 
 
 async def earlier_messages(ctx: Context, tokens: int) -> list[Message]:
-    """The latest whole turns that fit in so many tokens, oldest first."""
+    """The latest whole turns that fit in `tokens`, oldest first."""
     if not (ctx.in_chat and tokens):
         return []
     newest_first: list[list[Message]] = []
@@ -34,7 +34,8 @@ async def earlier_messages(ctx: Context, tokens: int) -> list[Message]:
             break
         used += sum(map(_size, fitting))
         oldest = turns[0]
-        # Reads as many more as would fit if they were of the same size, but never many more than have been of use.
+        # The next page has as many turns as would fit at the average size so far, and a few spare. Its growth is
+        # capped, because a run of very short turns would otherwise make it far too large.
         expected = (tokens - used) * len(newest_first) // used
         page_size = min(expected + _SPARE_TURNS, _MOST_GROWTH * len(newest_first))
     return [message for messages in reversed(newest_first) for message in messages]
@@ -111,6 +112,7 @@ def _transcript(turn: Turn) -> list[Message] | None:
 
 
 def _summary(turn: Turn) -> list[Message]:
+    """The turn without its tool calls: the message, any amendments, and the answer or why there is none."""
     files = "".join(f"\n[File: {file.name}]" for file in turn.files)
     ending = f"[This work did not finish: it is {turn.state.lower()}.{f' {turn.error}' if turn.error else ''}]"
     amendments = [Message("user", amendment_notice(text, ())) for text in turn.amendments]

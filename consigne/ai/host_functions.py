@@ -197,7 +197,7 @@ class _AgentCode(partial[Any]):
 
 
 def as_agent_code(function: F) -> F:
-    """An async function that goes back to the run's own loop if it is called from a function on the host loop."""
+    """Wraps an async function so that it runs on the run's own loop, even if a function on the host loop calls it."""
     step = _AgentCode(print)
     step.__setstate__((function, (), {}, None))  # type: ignore[attr-defined]  # The constructor would unwrap a partial.
     return cast(F, update_wrapper(step, function))

@@ -12,7 +12,10 @@ from consigne.engine.error_text import without_url_secrets
 
 _TRANSIENT_STATUSES = (408, 409, 425, 429)
 _CONNECTION_ERRORS = frozenset(("APIError", "TransportError", "ConnectionError", "TimeoutError"))
-"""By name, since each provider's client has classes of its own. Without a status, an `APIError` is a broken stream."""
+"""Errors that are worth a retry. They are matched by name, since each provider's client has classes of its own.
+
+An `APIError` with no HTTP status is a broken stream.
+"""
 
 
 class ModelFailed(Rejected):
@@ -47,7 +50,7 @@ def failure(
     retry_after: float | None = None,
     detail: Any = None,
 ) -> ModelFailed:
-    """The error to raise from `ModelRequest.send`. Unless `transient` says so, the status decides whether to retry."""
+    """The error to raise from `ModelRequest.send`. If `transient` is None, the status decides whether to retry."""
     error = without_url_secrets(str(error))
     if transient is None:
         transient = status is not None and (status in _TRANSIENT_STATUSES or status >= 500)

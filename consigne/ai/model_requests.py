@@ -32,7 +32,7 @@ _CALL = "model"
 _PHASE = "model request"
 
 usage_is_recorded: ContextVar[bool] = ContextVar("consigne_model_usage", default=False)
-"""The running call streams its models' text and records their usage, so `http_client` must not do so again."""
+"""True in a call that already streams its models' text and records their usage. `http_client` then does neither."""
 
 
 class Ending(Enum):
@@ -44,7 +44,7 @@ class Ending(Enum):
     INCOMPLETE = auto()
     """The provider says that it is unfinished, for a reason of its own."""
     MISSING = auto()
-    """The stream stopped with no word on why, as when a proxy closes it."""
+    """The stream stopped without a finish reason, as when a proxy closes it."""
 
     @classmethod
     def of(cls, finish_reason: str | None) -> "Ending":
@@ -66,7 +66,7 @@ _CUT_OFF = {
 
 @dataclass
 class Reply:
-    """What came of sending a request once."""
+    """A model's response to one try of a request, and what it used."""
 
     result: Any
     """The response as JSON values, for the journal."""
@@ -74,7 +74,7 @@ class Reply:
     usage: Usage | None = None
     """None if the provider reported none. It is then estimated."""
     output: str = ""
-    """For that estimate, all that the model wrote, with its calls' arguments."""
+    """All that the model wrote, including its calls' arguments. It is needed only to estimate missing usage."""
     model: ModelName | None = None
     """The model that answered, if the response names it."""
     cost: Decimal | None = None
@@ -176,13 +176,17 @@ def check_ending(reply: Reply, model: str) -> None:
 
 
 def may_offer(kind: str, sources: Sequence[str] | None) -> bool:
-    """Whether the contract's `sources` allow a tool that the provider runs. One that could act is refused outright."""
+    """Whether the contract's `sources` allow a tool that the provider runs, such as `web_search`.
+
+    Raises for an MCP server, whose tools could have effects that the journal would never see.
+    """
     if kind == "mcp":
         raise ModelFailed("An MCP server that the provider calls cannot be journalled. Connect to it from the agent.")
     return sources is None or kind.startswith((*sources, *_ALWAYS_ALLOWED))
 
 
 def next_is_recorded(conversation: Conversation) -> bool:
+    """Whether an earlier run started the conversation's next request."""
     return steps.is_recorded(conversation.ctx, _CALL, _arguments(conversation, conversation.requests + 1))
 
 

@@ -31,7 +31,7 @@ class ModelName:
     provider: str | None = None
     """Such as `openai`."""
     url: str | None = None
-    """The provider's, which says more than its name when one client serves several providers."""
+    """The provider's address. One client can serve several providers, so this decides the price before `provider`."""
 
     def __str__(self) -> str:
         return f"{self.provider}:{self.name}" if self.provider else self.name
@@ -91,12 +91,13 @@ def _is_listed(model: ModelName) -> bool:
 def _flat_rates(model: ModelName, minute: int) -> Price | None:
     """The list price as four rates, which are far quicker to apply. None if they would not give the same cost.
 
-    They are kept only for the `minute`, because some prices depend on the time of day, and the list can be updated.
+    `minute` is only part of the cache's key. It makes the rates expire, because some prices depend on the time of day,
+    and the list can be updated.
     """
     one_of_each = Usage(1), Usage(0, 1), Usage(1, 0, 1), Usage(1, 0, 0, 1)
     rates = Price(*((_list_price(model, usage) or Decimal()) * 1_000_000 for usage in one_of_each))
     most = _CHECKED_TOKENS
-    checks = Usage(), Usage(most, most, most // 2, most // 4)  # These show up a fee for each request, and any tier.
+    checks = Usage(), Usage(most, most, most // 2, most // 4)  # These reveal a fee for each request, and any tier.
     return rates if all(rates.of(usage) == _list_price(model, usage) for usage in checks) else None
 
 

@@ -28,7 +28,7 @@ class Adapter(ABC):
     deps_option: ClassVar[str]
     """The option of the framework's run that takes what `deps_factory` builds."""
     io_advice: ClassVar[str]
-    """The end of a FOREIGN_IO failure's message: how to mend agent code that does I/O, in this framework's terms."""
+    """The end of a FOREIGN_IO failure's message: how to fix agent code that does I/O, in this framework's terms."""
 
     @abstractmethod
     def name_of(self, agent: Any) -> str | None: ...
@@ -106,6 +106,7 @@ async def run(ctx: Context, agent: Any, prompt: Any = None, **options: Any) -> A
 
 
 def _split(options: dict[str, Any]) -> tuple[Options, dict[str, Any]]:
+    """Consigne's own options, and those that go to the framework."""
     own = {name: value for name, value in options.items() if name in _OWN_OPTIONS and value is not None}
     if "max_requests" in options:
         own["max_requests"] = options["max_requests"]  # For this option, None means no ceiling, and not the default.

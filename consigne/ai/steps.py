@@ -111,12 +111,12 @@ def last_seen(ctx: Context) -> str:
 
 
 def note_response(ctx: Context) -> None:
-    """Call it as soon as the agent has got a model's response."""
+    """Remembers the step of the model's response that the agent just got, for `ask_about_effects_skipped_since`."""
     instance_for_run(ctx, _Requests).latest_response_id = last_seen(ctx)
 
 
 def ask_about_effects_skipped_since(ctx: Context, first_step: str) -> None:
-    """Call it when a conversation ends. If it has gone past a recorded effect, the task asks before it completes.
+    """Call it when a conversation ends. If its replay skipped a recorded effect, the task asks before it completes.
 
     That happens when a tool is renamed or removed. The model is then told that its recorded call failed, although the
     effect happened, so its answer must not become the outcome unseen.

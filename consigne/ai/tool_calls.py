@@ -44,13 +44,15 @@ TOLD_TO_MODEL = (Rejected, EffectUnknown, WaitExpired, DelegationFailed)
 class ToolResult:
     value: Any
     note: str | None = None
-    """What the model must be told with the value: that a reviewer changed the arguments."""
+    """What else the model must be told: that a reviewer changed the arguments or, if the call failed, why."""
     failed: bool = False
 
     @property
     def text(self) -> str:
+        if self.failed:
+            return self.note or ""
         value = self.value if isinstance(self.value, str) else encoding.dumps(self.value)
-        return (self.note or "") if self.failed else f"{self.note}\n{value}" if self.note else value
+        return f"{self.note}\n{value}" if self.note else value
 
 
 async def call(
@@ -128,7 +130,7 @@ def parsed_arguments(arguments: str | Mapping[str, Any]) -> Mapping[str, Any]:
 
 
 def _always_asking(approval: Any) -> Any:
-    """Asks for an approval whatever the arguments, and keeps any choice of who gives it."""
+    """An `approval=` rule that always asks. If the given rule names a reviewer, that reviewer is still the one."""
     return (lambda **arguments: approval(**arguments) or True) if callable(approval) else approval or True
 
 
@@ -165,7 +167,7 @@ def hinted_effect(read_only: bool | None, idempotent: bool | None) -> Effect:
 
 
 def check_arguments(arguments: Mapping[str, Any], schema: dict[str, Any]) -> None:
-    """Raises `CorrectionNeeded` if the arguments do not fit. What a lenient tool takes, as "2" for 2, is let through.
+    """Raises `CorrectionNeeded` if the arguments do not fit. Values that a tool may coerce, like "2" for 2, pass.
 
     Call it before sending them to a remote tool, whose server would report them like any failure with unknown effect.
     """

@@ -73,7 +73,7 @@ async def draft(ctx: Context, invoice: Invoice) -> str:
 
 
 async def chase(ctx: Context, invoice: Invoice) -> str:
-    # The key makes it once for each invoice, even if a later version of this code words the reminder otherwise.
+    # With this key, each invoice gets one reminder, even if a later version of this code rewords it.
     send_once = send_reminder.options(key=f"remind:{invoice.number}")
     body = await draft(ctx, invoice)
     try:

@@ -17,6 +17,7 @@ from consigne.testing import TestEngine
 from tests.ai.kinds import AMENDABLE_KINDS, KINDS
 from tests.ai.provider import STOP_SHORT, USAGE, by_turn, fails, says
 from tests.ai.scripted import recorded
+from tests.support.client import until
 
 PAY = ("pay", {"to": "Ana", "amount": 5})
 
@@ -224,8 +225,7 @@ async def test_an_amendment_reopens_a_conversation_that_was_giving_its_answer(ba
     provider.script(says("Hello", amended), otherwise=says("Bonjour"))
     async with TestEngine(app) as engine:
         task = await engine.create_task(NewTask("llm", "Greet"))
-        while not provider.requests:
-            await asyncio.sleep(0.01)
+        await until(lambda: provider.requests)
         await engine.amend_task(task.id, NewAmendment(task.revision, "In French"))
         amended.set()
         await engine.settle()

@@ -338,7 +338,7 @@ async def test_agents_in_a_graph_have_their_own_conversations_and_langchains_app
     assert (str(outcome.data).count("Decimal('5.0')"), paid, len(provider.requests)) == (2, [5, 5], 4)
 
 
-async def test_leaving_out_a_line_fails_before_any_effect(provider):
+async def test_a_missing_middleware_or_an_unnamed_node_that_asks_a_model_fails_before_any_request(provider):
     from langchain.agents import create_agent
 
     provider.script()
@@ -381,7 +381,7 @@ async def test_a_registered_graph_still_runs_by_itself():
     assert [update async for update in graph.astream({})] == [{"one": {"log": [1]}}]
 
 
-async def test_an_unnamed_node_that_writes_a_file_is_refused_with_the_line_that_mends_it(tmp_path):
+async def test_an_unnamed_node_that_writes_a_file_is_refused_and_the_message_shows_the_fix(tmp_path):
     async with engine_for(line(("save", lambda state: (tmp_path / "order").write_text("7")))) as engine:
         failure = (await engine.submit("graph")).failure
     assert ("effects={'save': Effect.EXTERNAL}" in failure.message, list(tmp_path.iterdir())) == (True, [])

@@ -104,7 +104,7 @@ async def test_in_a_tool_the_client_gets_the_providers_retry_after(provider):
         assert (await engine.submit("agent")).outcome.summary == "30"
 
 
-async def test_a_client_without_the_line_fails_before_it_sends(provider):
+async def test_a_client_without_our_http_client_fails_before_it_sends(provider):
     client = client_of(provider)
 
     async def loop(messages):

@@ -91,7 +91,7 @@ async def test_functions_that_read_a_database_are_recorded(read):
 
 
 @pytest.mark.parametrize("place", ["hook", "method", "instructions that use the task"])
-async def test_io_that_a_replay_would_repeat_is_refused_with_the_line_that_mends_it(read, place):
+async def test_io_that_a_replay_would_repeat_is_refused_and_the_message_shows_the_fix(read, place):
     hooks = Hooks()
 
     @hooks.on.before_model_request

@@ -9,24 +9,8 @@ from consigne.server.markdown import elements_of
 HARMLESS = {"p", "br", "code", "pre", "a", "h3", "ol", "ul", "li", "em", "strong", "s", "blockquote", "hr"}
 HARMLESS |= {"table", "thead", "tbody", "tr", "th", "td"}
 PIECES = ["<script>", "<b onclick=x>", "[a](", "![a](", "javascript:x", "JaVa&#83;cript:x", "data:image/png;,", "//x"]
-PIECES += [
-    "https://x",
-    ")",
-    "<",
-    ">",
-    "*",
-    "`",
-    "~~",
-    "\n",
-    "\n\n",
-    "# ",
-    "- ",
-    "3. ",
-    "a|b\n-|-:\n",
-    "```",
-    "---",
-    "[a]: ",
-]
+PIECES += ["https://x", ")", "<", ">", "*", "`", "~~", "\n", "\n\n"]
+PIECES += ["# ", "- ", "3. ", "a|b\n-|-:\n", "```", "---", "[a]: "]
 
 
 def walk(elements):

@@ -90,7 +90,7 @@ class _Request(ObservedRequest):
         model, settings = request.model, dict(request.model_settings)
         if self._conversation.options.stream and not request.model.disable_streaming:
             settings["stream"] = True
-            if getattr(model, "stream_usage", False) is None:  # ChatOpenAI asks only OpenAI's own server for it.
+            if getattr(model, "stream_usage", False) is None:  # By default, only OpenAI's server is asked for usage.
                 model = model.model_copy(update={"stream_usage": True})
         tools = list(_allowed(request.tools, self._conversation.ctx.contract.sources))
         try:

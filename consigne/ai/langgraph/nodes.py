@@ -40,6 +40,8 @@ def body_of(node: Any) -> Runnable[Any, Any]:
 
 
 class Node(Runnable[Any, Any]):
+    """Runs a node's body as one call if `effects=` names the node, and otherwise as agent code."""
+
     def __init__(self, name: str, body: Runnable[Any, Any]) -> None:
         self._name, self.body = name, body
         self._io_advice = (

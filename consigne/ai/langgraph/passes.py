@@ -49,6 +49,8 @@ def keep_steps_across_passes(ctx: Context) -> None:
 
 
 def _not_repeated(name: str, step: Callable[..., Awaitable[Any]]) -> Callable[..., Awaitable[Any]]:
+    """Wraps a method of the context. It looks in the previous pass of this node, then of each node around it."""
+
     async def take(*args: Any, **kwargs: Any) -> Any:
         if (each := current_pass.get()) is None:
             return await step(*args, **kwargs)
@@ -61,7 +63,7 @@ def _not_repeated(name: str, step: Callable[..., Awaitable[Any]]) -> Callable[..
             found, each = queue.popleft() if queue else None, each.parent
         try:
             if found is not None:
-                await asyncio.wait([found])  # A branch of the earlier pass may still be at it.
+                await asyncio.wait([found])  # A branch of the earlier pass may still be running it.
             result = await step(*args, **kwargs) if found is None or found.cancelled() else found.result()
         except Exception as error:
             outcome.set_exception(error)

@@ -63,7 +63,7 @@ def with_answers(config: RunnableConfig, answers: Sequence[Any]) -> RunnableConf
     given, left = config["configurable"], deque(answers)
 
     def next_answer(consume: bool = False) -> Any:
-        """A graph that is run inside the node asks this."""
+        """Gives the answers to the interrupts of a subgraph that the node runs."""
         return (left.popleft() if consume else left[0]) if left else None
 
     def send(writes: Sequence[tuple[str, Any]]) -> None:

@@ -17,7 +17,7 @@ from consigne.ai.langgraph.passes import current_pass
 from consigne.ai.tool_calls import CorrectionNeeded, ToolError, ToolResult
 
 _schemas: dict[int, tuple[Any, dict[str, Any]]] = {}
-"""By the id of a tool, which the entry keeps alive. LangChain builds a schema anew each time that it is asked."""
+"""A cache, since LangChain builds a schema anew each time. Each entry holds its tool, so the `id()` is not reused."""
 _MOST_SCHEMAS = 1024
 
 

@@ -85,7 +85,7 @@ class JournalledAgents:
         self._tools: dict[int, tuple[FunctionTool, FunctionTool]] = {}
         journalled_config = replace(
             traces.configured(config, conversation),
-            model=None,  # Each agent's copy has it.
+            model=None,  # `_new_copy` gives the run's model to each agent, wrapped.
             input_guardrails=self._guardrails(config.input_guardrails),
             output_guardrails=self._guardrails(config.output_guardrails),
         )

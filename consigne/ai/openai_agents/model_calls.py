@@ -34,6 +34,7 @@ class Insertions:
             self._after.append((len(history), history[-1], items))
 
     def into(self, history: list[Any]) -> list[Any]:
+        """A copy of the SDK's history, with each added message in its place."""
         merged = list(history)
         for length, last, items in reversed(self._after):
             if history[length - 1 : length] != [last]:  # A handoff's filter has rewritten the history.
@@ -128,6 +129,7 @@ class _Request(MessagesRequest):
         return reply
 
     def _read_chunk(self, chunk: Any) -> None:
+        """Takes the ending and the usage from a chat completion. A stream is unfinished until it gives a reason."""
         if not self._reading_chat and self._conversation.options.stream:
             self._reading_chat, self._ending = True, Ending.MISSING
         if chunk.choices and (reason := chunk.choices[0].finish_reason):
@@ -144,7 +146,7 @@ class _Request(MessagesRequest):
         return final
 
     async def _stream(self, model: Model, options: dict[str, Any]) -> ModelResponse | None:
-        if options["model_settings"].include_usage is None:  # The SDK asks only OpenAI's own server for it.
+        if options["model_settings"].include_usage is None:  # By default, only OpenAI's server is asked for usage.
             options["model_settings"] = replace(options["model_settings"], include_usage=True)
         final: Response | None = None
         with TextStream(current_call()) as stream:

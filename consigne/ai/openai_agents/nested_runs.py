@@ -45,7 +45,7 @@ class _Runner(private.AgentRunner):
         return self._wrapped.run_sync(starting_agent, input, **options)
 
     async def _run_metered(self, conversation: Conversation, agent: Agent[Any], input: Any, options: Any) -> RunResult:
-        """In a tool or a guardrail, whose result is recorded as a whole, only the usage is left to record."""
+        """Runs an agent inside a tool or a guardrail. That result is recorded whole, so this records only the usage."""
         if model_requests.usage_is_recorded.get():
             return await self._wrapped.run(agent, input, **options)
         token = model_requests.usage_is_recorded.set(True)

@@ -36,7 +36,7 @@ def raising_its_errors(tool: FunctionTool) -> FunctionTool:
 
 
 def refused_arguments(tool: FunctionTool, arguments: str) -> bool:
-    """Whether the tool is a Python function whose parameters they do not fit, so that it cannot have started.
+    """Whether the arguments do not fit the parameters of the tool's Python function, so that it cannot have started.
 
     The SDK raises the same class of error for bad arguments as a tool may raise after it has acted.
     """

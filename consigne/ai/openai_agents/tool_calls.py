@@ -45,7 +45,7 @@ def as_call(conversation: Conversation, tool: FunctionTool) -> FunctionTool:
                 if limit.expired():
                     raise TimedOut(f"it timed out after {tool.timeout_seconds:g} s") from None
                 if isinstance(error, ModelBehaviorError) and private.refused_arguments(raising, given):
-                    tool_calls.check_arguments(arguments, tool.params_json_schema)  # It can name the argument.
+                    tool_calls.check_arguments(arguments, tool.params_json_schema)  # Its error names the argument.
                     raise CorrectionNeeded(str(error)) from None
                 if server and isinstance(error.__cause__, Rejected):  # The SDK wraps it.
                     raise error.__cause__ from None

@@ -1,7 +1,8 @@
 """Gives a hand-written loop the earlier turns of its chat, with their tool calls.
 
 Each API writes tool calls in its own way, and which API a loop uses is not known until it sends a request. So the loop
-is given the turns as text, which every API takes, and the calls are put back into each request that starts with it.
+is given the turns as text, which every API takes, and the calls are put back into each request that starts with
+that text.
 """
 
 from contextvars import ContextVar

@@ -16,7 +16,7 @@ _BASE_CLASSES = {"openai": "OpenAIError", "anthropic": "AnthropicError"}
 
 
 def for_client(package: str, request: httpx2.Request, failed: ModelFailed) -> Exception:
-    """The caller raises it from `failed`, which tells `taskRetry` which request to send again."""
+    """The error to raise. Raise it `from failed`, which tells `taskRetry` which request to send again."""
     if (sdk := sys.modules.get(package)) is None:
         return ModelFailed(str(failed), status=failed.status)
     if failed.status is None:

@@ -47,7 +47,7 @@ class Durability(private.InProcessDurability):
 
     async def durable_sleep(self, seconds: float) -> None:
         ctx = current.get().ctx
-        await ctx.sleep(await ctx.remember(f"delay {current.get().id}", lambda: seconds))  # It may hold jitter.
+        await ctx.sleep(await ctx.remember(f"delay {current.get().id}", lambda: seconds))  # It may be random.
 
     async def before_node_run(self, ctx: RunContext[Any], *, node: Any) -> Any:
         if Agent.is_model_request_node(node):

@@ -37,7 +37,7 @@ async def call(
     conversation, name = state.conversation, name_of(function)
     shown = to_jsonable_python(arguments, fallback=repr)
     if conversation.begun_by_first_release:
-        await _doubt_if_it_may_have_run(state, name, shown, returns)
+        await _mark_unknown_if_it_may_have_run(state, name, shown, returns)
     try:
         with DurableUnit() as unit:
             return (await tool_calls.call(conversation, name, shown, partial(unit.run, execute), returns=returns)).value
@@ -47,7 +47,7 @@ async def call(
         raise ModelRetry(tool_calls.explain(conversation, rejection)) from rejection
 
 
-async def _doubt_if_it_may_have_run(state: RunState, name: str, arguments: dict[str, Any], returns: Any) -> None:
+async def _mark_unknown_if_it_may_have_run(state: RunState, name: str, arguments: dict[str, Any], returns: Any) -> None:
     """Release 0.1.0 ran output functions outside the journal, as soon as the model's response asked for one.
 
     If that response is already in the journal, the function may therefore have acted. Its call is recorded as UNKNOWN,

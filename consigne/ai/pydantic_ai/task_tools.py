@@ -98,7 +98,7 @@ async def read_file(name: str, start: int = 0) -> str | BinaryContent:
     end = start + PAGE_CHARACTERS
     async for chunk in file:
         content += chunk
-        if len(content) > 4 * (end + 2):  # No character is longer, so the page and one more are here.
+        if len(content) > 4 * (end + 2):  # At 4 bytes a character, this holds the page and one more character.
             break
     text = content.decode("utf-8-sig", errors="replace")
     return text[start:end] + (f"\n[More follows: read again with start={end}]" if len(text) > end else "")

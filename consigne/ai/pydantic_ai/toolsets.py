@@ -59,7 +59,7 @@ async def _closed_if_broken(session: Session) -> AsyncIterator[None]:
 
 
 def observed_functions(toolset: FunctionToolset[Any]) -> FunctionToolset[Any]:
-    """A copy whose calls are observed. It cannot be a wrapper, since Pydantic AI journals toolsets by their class."""
+    """A copy whose calls go through `observe`. A wrapper would not do, as Pydantic AI journals toolsets by class."""
     observed = copy.copy(toolset)
     vars(observed)["call_tool"] = lambda *args, **kwargs: tool_calls.observe(toolset.call_tool(*args, **kwargs))
     return observed

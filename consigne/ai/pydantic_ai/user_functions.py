@@ -38,7 +38,7 @@ class _TypedRecording:
 
 @dataclass
 class _ValidatorRecording:
-    """A validator's result, which nearly always has the type of what it was given."""
+    """Records a validator's result. It nearly always has the type of the output that the validator was given."""
 
     output_type: Any
 
