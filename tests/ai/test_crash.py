@@ -31,9 +31,12 @@ async def test_a_crash_leaves_no_coroutine_of_the_framework_unawaited(recwarn):
         return "Receipt"
 
     async with TestEngine(app_of(Agent(Script(("pay", {}), "Done"), tools=[pay]))) as engine:
-        for commit in range(1, 6):
+        for commit in range(1, 100):
             await engine.create_task(NewTask("llm", "Pay"))
             engine.crash_at(commit, "after")
             await engine.settle()
+            if not engine.crashed:  # The task took fewer commits, so the crash would hit the creation of the next one.
+                break
+    assert commit > 2
     gc.collect()
     assert [str(warning.message) for warning in recwarn if warning.category is RuntimeWarning] == []
