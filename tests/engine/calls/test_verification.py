@@ -417,6 +417,7 @@ async def test_a_late_thread_that_leaves_its_work_to_a_coroutine_proves_nothing(
     await engine.settle()
     assert sent == []
     await engine.verify_call(verification.subject_id, Verdict.DID_NOT_HAPPEN)
+    await reaches(engine, task, "COMPLETED")
 
     assert (await summary(engine, task), sent) == ("sent", ["reminder"])
 
