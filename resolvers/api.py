@@ -56,13 +56,13 @@ class Api:
         context.documents, context.served = self._documents, None
         return context
 
-    def prepare(self, request: GraphQLRequest, caller: Caller, *, cached: bool = True) -> "AnyOperation":
-        """Unless `cached`, any thread may call it.
+    def prepare(self, request: GraphQLRequest, caller: Caller) -> "AnyOperation":
+        """Any thread may call it.
 
         If the document or its variables are not valid, either this or the operation's `execute` raises `Failed`.
         """
         try:
-            document = self._documents.get(request.query, request.operation_name, request.variables, cached=cached)
+            document = self._documents.get(request.query, request.operation_name, request.variables)
             plan, variables = _planned(document, request)
         except Failed as failed:
             if self._extended is None:

@@ -34,7 +34,7 @@ async def graphql(service: Service, request: Request) -> Response:
 
     def prepare() -> AnyOperation:
         asked = parsing.graphql_request(_payload(service, request, body), service.persisted_queries)
-        return service.api.prepare(asked, caller, cached=len(body) < large_requests.LARGE)
+        return service.api.prepare(asked, caller)
 
     try:
         operation = await large_requests.parsed(len(body), prepare)

@@ -11,6 +11,8 @@ from consigne.resolvers.api import GraphQLRequest
 from consigne.server import large_requests
 from consigne.server.persisted_queries import PersistedQueries
 
+_SHORT_TEXT = 4096
+
 
 def malformed(message: str) -> Refusal:
     return Refusal(ErrorCode.INVALID_INPUT, message)
@@ -43,8 +45,9 @@ def parse_json(text: str | bytes, what: str, max_depth: int) -> Any:
     try:
         text = text if isinstance(text, str) else text.decode("utf-8-sig")
         value = _decode(text)
-        # Counting brackets is quick, and usually shows that the value cannot be too deep.
-        if text.count("{") + text.count("[") <= max_depth or not _is_deeper(value, max_depth):
+        # In a short text, counting brackets is the quicker way to show that the value cannot be too deep.
+        has_few_brackets = len(text) < _SHORT_TEXT and text.count("{") + text.count("[") <= max_depth
+        if has_few_brackets or not _is_deeper(value, max_depth):
             return value
     except ValueError as error:
         raise malformed(f"{what} is not valid JSON: {error}.") from None

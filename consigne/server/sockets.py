@@ -57,7 +57,8 @@ class Socket:
         self._subscriptions: set[str] = set()
         self._load = 0
         self._load_fell = asyncio.Event()
-        self._closing: asyncio.Future[_Close | None] = asyncio.get_running_loop().create_future()
+        self._loop = asyncio.get_running_loop()
+        self._closing: asyncio.Future[_Close | None] = self._loop.create_future()
         self._cleanup = ExitStack()
 
     async def run(self) -> None:
@@ -66,7 +67,7 @@ class Socket:
         await self._send({"type": "websocket.accept", "subprotocol": PROTOCOL if agreed else None})
         if not agreed:
             self._close(4406, f"Use the subprotocol {PROTOCOL}.")
-        init_timer = asyncio.get_running_loop().call_later(_INIT_SECONDS, self._close_unless_initialised)
+        init_timer = self._loop.call_later(_INIT_SECONDS, self._close_unless_initialised)
         reading = asyncio.create_task(self._read())
         try:
             with (
@@ -156,7 +157,7 @@ class Socket:
         head = f'{{"id":{json.dumps(id)},"type":'  # How every message about this operation starts.
         try:
             request = parsing.graphql_request(payload, self._service.persisted_queries)
-            prepare = partial(self._service.api.prepare, request, self._caller, cached=size < large_requests.LARGE)
+            prepare = partial(self._service.api.prepare, request, self._caller)
             operation = await large_requests.parsed(size, prepare)
             subscribes = operation.kind is OperationType.SUBSCRIPTION
             if subscribes and len(self._subscriptions) >= (limit := self._settings.max_socket_subscriptions):
@@ -165,7 +166,7 @@ class Socket:
         except Failed as failed:
             await self._send_text(f'{head}"error","payload":{failed.errors}}}')
             return
-        task = self._operations[id] = asyncio.create_task(self._perform(id, head, operation))
+        task = self._operations[id] = self._loop.create_task(self._perform(id, head, operation))
         self._running[task] = operation.kind
         load = 0 if subscribes else _LOAD_PER_OPERATION + size
         task.add_done_callback(partial(self._ended, load))
@@ -190,7 +191,7 @@ class Socket:
     async def _perform(self, id: str, head: str, operation: AnyOperation) -> None:
         def wanted() -> bool:
             # The task is looked up each time: in a local variable, it would form a cycle with its own traceback.
-            return self._operations.get(id) is asyncio.current_task()
+            return self._operations.get(id) is asyncio.current_task(self._loop)
 
         async def send_results(results: Sequence[str]) -> None:
             complete_follows = operation.is_ending or operation.kind is not OperationType.SUBSCRIPTION

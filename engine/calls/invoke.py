@@ -9,6 +9,7 @@ from types import FunctionType
 from typing import Any, NamedTuple
 
 from consigne.engine.calls import threads
+from consigne.engine.calls.slow_calls import SLOW_SECONDS, slow_calls_on
 from consigne.engine.errors import TimedOut
 from consigne.engine.sdk.current_call import running_call
 
@@ -75,15 +76,21 @@ def unawaited_work(late_result: object) -> TimedOut | None:
 
 async def _within(timeout: float, start: Callable[[], Any]) -> Any:
     """Like `asyncio.timeout`, except that a timer which a blocked loop has held up is given that time again."""
-    loop, task, expired = asyncio.get_running_loop(), asyncio.current_task(), False
+    loop = asyncio.get_running_loop()
+    task, slow_calls, due = asyncio.current_task(loop), slow_calls_on(loop), loop.time() + timeout
     assert task
     timer: asyncio.TimerHandle | None = None
+    expired = False
+
+    def start_timer() -> None:
+        nonlocal timer
+        timer = loop.call_at(due, expire_unless_late)
 
     def expire() -> None:
         nonlocal expired
         expired = task.cancel()
 
-    def expire_unless_late(due: float) -> None:
+    def expire_unless_late() -> None:
         nonlocal timer
         # While the loop was blocked the function could not go on, and its reply may be waiting to be read.
         if (late := loop.time() - due) > _LATE_SECONDS:
@@ -91,8 +98,10 @@ async def _within(timeout: float, start: Callable[[], Any]) -> Any:
         else:
             expire()
 
-    if timeout != math.inf:
-        timer = loop.call_later(timeout, expire_unless_late, loop.time() + timeout)
+    if timeout <= SLOW_SECONDS:
+        start_timer()
+    elif timeout != math.inf:
+        slow_calls.watch(loop, start_timer)
     try:
         return await start()
     except BaseException as error:
@@ -104,6 +113,7 @@ async def _within(timeout: float, start: Callable[[], Any]) -> Any:
             raise RuntimeError(f"it raised {type(error).__name__}") from error
         raise
     finally:
+        slow_calls.forget(start_timer)
         if timer:
             timer.cancel()
         if expired:

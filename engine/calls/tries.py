@@ -11,6 +11,7 @@ from typing import Any
 from consigne.engine import tracing
 from consigne.engine.calls import permits, retry, threads
 from consigne.engine.calls.invoke import invoke, is_async, unawaited_work
+from consigne.engine.calls.slow_calls import slow_calls_on
 from consigne.engine.errors import NotRun
 from consigne.engine.replay.attempt_writer import AttemptWriter
 from consigne.engine.replay.run import Run
@@ -23,12 +24,9 @@ from consigne.models.values import CallState, Effect
 Ended = tuple[Entry, float | None]
 """The entry after a try, and the seconds before another if there is to be one."""
 
-_SHOW_READ_AFTER = 0.1
-"""Seconds. A quicker READ is written once, when it ends."""
-
 
 async def read(run: Run, tool: Tool[..., Any], entry: Entry, named: dict[str, Any], *, stored: bool) -> Ended:
-    """`stored` says whether the journal already has the entry."""
+    """`stored` says whether the journal already has the entry. A quick READ is written only once, when it ends."""
 
     def record() -> None:
         nonlocal stored
@@ -36,7 +34,8 @@ async def read(run: Run, tool: Tool[..., Any], entry: Entry, named: dict[str, An
         stored = True
 
     entry.assign(tries=entry.tries + 1, attempt=run.lease.number, ended_at=None)
-    timer = asyncio.get_running_loop().call_later(_SHOW_READ_AFTER, record)
+    slow_calls = slow_calls_on(run.loop.host)
+    slow_calls.watch(run.loop.host, record)
     try:
         delay = await _invoke(run, tool, entry, named)
     except asyncio.CancelledError:
@@ -46,7 +45,7 @@ async def read(run: Run, tool: Tool[..., Any], entry: Entry, named: dict[str, An
             record()
         raise
     finally:
-        timer.cancel()
+        slow_calls.forget(record)
     record()
     return entry, delay
 

@@ -1,6 +1,7 @@
 """Parses and validates each document once."""
 
 import re
+import threading
 from array import array
 from bisect import bisect_right
 from collections import OrderedDict
@@ -100,6 +101,7 @@ class _Cache:
         return document
 
     def keep(self, key: _Key, document: Document) -> None:
+        self.take(key)  # Two threads may have read the same document.
         self._documents[key] = document
         self._room -= len(key[0])
         while self._room < 0 and len(self._documents) > 1:
@@ -111,17 +113,19 @@ class Documents:
         self._schema = schema
         self._settings = settings
         self._new, self._reused = _Cache(_NEW_CHARACTERS), _Cache(_REUSED_CHARACTERS)
+        self._cache_lock = threading.Lock()
         self._rules = _validation_rules(_COMPARISONS_PER_FIELD * settings.max_query_fields)
 
-    def get(self, query: str, name: str | None, variables: Mapping[str, Any], *, cached: bool = True) -> Document:
-        """Raises `Failed` if it is not valid, or with these variables is past a limit."""
+    def get(self, query: str, name: str | None, variables: Mapping[str, Any]) -> Document:
+        """Raises `Failed` if it is not valid, or with these variables is past a limit. Any thread may call it."""
         try:
-            if cached and (document := self._known((query, name))):
+            if document := self._known((query, name)):
                 check_query(self._schema, document.node, name, variables, self._settings)
             else:
                 document = self._read(query, name, variables)
-                if cached and len(query) < _LONGEST_KEPT:
-                    self._new.keep((query, name), document)
+                if len(query) < _LONGEST_KEPT:
+                    with self._cache_lock:
+                        self._new.keep((query, name), document)
             check_lists(document.list_holders, variables, self._settings.max_input_items)
             return document
         except RecursionError:
@@ -130,8 +134,9 @@ class Documents:
             raise Failed.of([error]) from None
 
     def _known(self, key: _Key) -> Document | None:
-        if (document := self._reused.get(key)) is None and (document := self._new.take(key)):
-            self._reused.keep(key, document)
+        with self._cache_lock:
+            if (document := self._reused.get(key)) is None and (document := self._new.take(key)):
+                self._reused.keep(key, document)
         return document
 
     def _read(self, query: str, name: str | None, variables: Mapping[str, Any]) -> Document:
