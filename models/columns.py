@@ -23,7 +23,8 @@ def well_formed(text: str) -> str:
 
 def escape(text: str) -> str:
     """PostgreSQL cannot store NUL, so it is written as U+0001 U+0003, and U+0001 itself as U+0001 U+0002."""
-    text = well_formed(text)
+    if not text.isascii():
+        text = well_formed(text)
     return text.replace("\x01", "\x01\x02").replace("\x00", "\x01\x03") if "\x00" in text or "\x01" in text else text
 
 

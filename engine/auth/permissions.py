@@ -4,7 +4,7 @@ A role in the table stands for a viewer with that role who owns the task, or who
 has its rights on everyone's tasks. A relation stands for someone whom the agent's code has named.
 """
 
-from enum import Enum
+from enum import Enum, StrEnum
 
 from consigne.models import Task, Wait
 from consigne.models.values import Role, WaitKind
@@ -16,7 +16,7 @@ class Relation(Enum):
     ADDRESSEE = "the subject, or a member of the group, to whom this very wait is put"
 
 
-class Permission(Enum):
+class Permission(StrEnum):
     """Each value completes the sentence "This token may not ..."."""
 
     READ = "see this"

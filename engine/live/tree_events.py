@@ -6,7 +6,7 @@ nothing but its position, so a stalled one costs no memory and delays nobody.
 
 import asyncio
 import time
-from collections import Counter, OrderedDict
+from collections import OrderedDict
 from collections.abc import Collection
 from contextlib import suppress
 from typing import Any
@@ -49,7 +49,8 @@ class WatchedTree:
         self.gone = False
         self.tasks: dict[str, Task] = {}
         """The watched tasks. Each row is at least as recent as `tree`."""
-        self.watchers: Counter[str] = Counter()
+        self.watchers: dict[str, int] = {}
+        """How many readers each watched task has."""
         self.event_readers = 0
         self.committed: Collection[Task] = ()
         """The watched tasks that changed together with `tree`. Empty unless this process made that commit."""
@@ -180,7 +181,7 @@ class WatchedTrees:
                 watched.tree = recent[0]
                 if recent[1].id == task_id:
                     watched.tasks[task_id] = recent[1]
-        watched.watchers[task_id] += 1
+        watched.watchers[task_id] = watched.watchers.get(task_id, 0) + 1
         watched.event_readers += events
         if events and watched.event_readers == 1 and (first_events := self._first_events.get(tree_id)):
             self._hold(watched, first_events, len(first_events))

@@ -1,7 +1,7 @@
 """Tells a run's branches when the waits that they await have closed."""
 
 import asyncio
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -21,7 +21,7 @@ class OpenWaits:
         self._journal = journal
         self._latest_wakes = wakes
         self._awaited: dict[Slot, list[asyncio.Future[Wait]]] = {}
-        self._opening: Counter[Slot] = Counter()
+        self._opening: defaultdict[Slot, int] = defaultdict(int)
 
     @property
     def behind(self) -> bool:

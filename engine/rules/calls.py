@@ -25,7 +25,7 @@ def record(tx: Transaction, lease: Lease, given: Entry, new: bool) -> None:
         entry.running_in = task.id
     tx.add(entry)
     if entry.kind is EntryKind.CALL:
-        tx.emit(task, EventKind.CALL_RECORDED, subject_id=entry.id, text=entry.state.value)
+        tx.emit(task, EventKind.CALL_RECORDED, subject_id=entry.id, text=str(entry.state))
 
 
 def note(tx: Transaction, lease: Lease, given: Entry, action: Callable[..., Any], *arguments: Any) -> Entry:

@@ -57,11 +57,12 @@ def refresh(
             conversations.note_retry(tx, task)
         if task.open_waits and (retried or state in FINISHED_STATES):
             announce_to_inboxes(tx, task)
-        queued = state is S.QUEUED
-        task.queue = queue_of(task.agent, task.version, task.owner) if queued else None
-        task.rank = f"{2**31 - task.priority:09x}{task.place}" if queued else None
-        if queued:
+        if state is S.QUEUED:
+            rank = f"{2**31 - task.priority:09x}{task.place}"
+            task.assign(queue=queue_of(task.agent, task.version, task.owner), rank=rank)
             tx.queued[task.id] = task
+        elif task.queue:
+            task.assign(queue=None, rank=None)
     elif not announce:
         return
     tx.emit(task, EventKind.STATE_CHANGED, state=state, by=by, text=note)

@@ -113,9 +113,11 @@ def ask_verification(
 
 def ask_about_all(tx: Transaction, task: Task, *, except_ids: tuple[str, ...] = ()) -> None:
     """Makes sure that somebody is asked about each UNKNOWN call of the task, whatever its agent made of the error."""
+    if not (in_tree := unverified(tx, task.id)):
+        return
     unknown = [
         entry
-        for entry in unverified(tx, task.id)
+        for entry in in_tree
         if entry.task_id == task.id and entry.kind is EntryKind.CALL and entry.id not in except_ids
     ]
     tx.all(Wait, [waits.wait_id(task.id, Slot.verification(entry.id)) for entry in unknown])

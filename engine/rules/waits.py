@@ -41,9 +41,9 @@ def open_wait(
         return wait
     if (until := fields.get("until")) is not None and not TRAITS[kind].is_timer:
         resumes_when = f"{resumes_when[:-1]}, or the time runs out at {spoken(until)}."
-    fields |= {"state": WaitState.OPEN, "reason": reason, "resumes_when": resumes_when, "since": tx.now}
-    fields |= {"changed_at": tx.now, "open_in": task.id, "place": ids.place(tx.now, id), "due_at": until}
-    fields["redacted"] = error_text.redactions(fields)
+    fields.update(reason=reason, resumes_when=resumes_when)
+    fields.update(redacted=error_text.redactions(fields), state=WaitState.OPEN, since=tx.now, changed_at=tx.now)
+    fields.update(open_in=task.id, place=ids.place(tx.now, id), due_at=until)
     if wait is None:
         about = {"task_id": task.id, "owner": task.owner, "path": task.path, "task_title": task.title}
         wait = tx.add(Wait(id=id, slot=slot, kind=kind, **about, **fields))

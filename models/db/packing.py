@@ -5,9 +5,9 @@ plain value. So a table's rows are grouped by the types of their values, and eac
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
-from itertools import compress
+from itertools import compress, cycle
 from operator import itemgetter
 from typing import Any
 
@@ -41,26 +41,38 @@ class Shape:
 _shape = lru_cache(maxsize=4096)(Shape)
 
 
-def pack(table: Table, rows: Iterable[Row], columns: tuple[str, ...], *, plain: bool) -> dict[Shape, list[list[Any]]]:
-    """The stored values of two or more columns, grouped by shape. With `plain`, a bool is stored as an integer."""
-    take, by_types = itemgetter(*columns), defaultdict(list)
+def pack(table: Table, rows: Iterable[Row], columns: tuple[str, ...], *, plain: bool) -> dict[Shape, list[Any]]:
+    """The stored values of two or more columns. Each shape has one list, with one row's values after another's.
+
+    With `plain`, a bool is stored as an integer.
+    """
+    take = itemgetter(*columns)
+    by_types: defaultdict[tuple[type, ...], list[Any]] = defaultdict(list)
     for row in rows:
         held = row.__dict__
         if UNREADABLE in held:
             held = {column: Stored(text) for column, text in held[UNREADABLE].items()} | held
         values = take(held)
-        by_types[tuple(map(type, values))].append(values)
+        by_types[tuple(map(type, values))] += values
     packed = {}
-    for types, group in by_types.items():
+    for types, with_nulls in by_types.items():
         shape = _shape(table, columns, types, plain)
-        packed[shape] = records = [list(compress(values, shape.present)) for values in group]
+        packed[shape] = stored = list(compress(with_nulls, cycle(shape.present)))
+        width = len(shape.columns)
         for position, convert in shape.conversions:
-            for record in records:
-                record[position] = convert(record[position])
+            stored[position::width] = map(convert, stored[position::width])
     return packed
+
+
+def in_records(values: Iterable[Any], width: int) -> Iterator[tuple[Any, ...]]:
+    """Cuts the values into records of that many."""
+    return zip(*[iter(values)] * width, strict=True)
 
 
 def by_name(table: Table, rows: Iterable[Row], columns: tuple[str, ...]) -> list[dict[str, Any]]:
     """Each row's stored values by column, without its nulls, in no particular order."""
-    packed = pack(table, rows, columns, plain=False)
-    return [dict(zip(shape.columns, record, strict=True)) for shape, records in packed.items() for record in records]
+    return [
+        dict(zip(shape.columns, record, strict=True))
+        for shape, values in pack(table, rows, columns, plain=False).items()
+        for record in in_records(values, len(shape.columns))
+    ]

@@ -42,7 +42,7 @@ from consigne.models.db.database import (
     listed,
     starts_with,
 )
-from consigne.models.db.packing import Shape, pack
+from consigne.models.db.packing import Shape, in_records, pack
 from consigne.models.db.querysets import open_clients
 from consigne.models.db.row import Table, table_of
 from consigne.models.db.sqlite_mark import Mark, identity_of, refuse_foreign_log
@@ -54,6 +54,8 @@ _STATEMENTS = 1024
 _QUICK_FLUSH_SECONDS = 0.0005
 """While small commits take less than this, handing one to another thread would cost about as much as the commit."""
 _SMALL_COMMIT_ROWS = 40
+_ROWS_IN_AN_INSERT = 8
+"""Inserting this many rows with one statement takes half as long as one by one."""
 _RESTORE_STATE = table_of(RestoreState).name
 WAL_BYTES = 16 << 20
 """The write-ahead log is checkpointed when its file grows past this, and is then cut back to it."""
@@ -143,9 +145,10 @@ class _Dialect(Reader):
 
 
 @lru_cache(maxsize=_STATEMENTS)
-def _insert(shape: Shape) -> str:
-    marks = ", ".join("?" * len(shape.columns))
-    return f"INSERT INTO {shape.table.name} ({listed(shape.columns)}) VALUES ({marks}){shape.table.on_conflict}"
+def _insert(shape: Shape, rows: int) -> str:
+    """A failure undoes the whole transaction, so `OR FAIL` spares SQLite a journal for undoing just this statement."""
+    records = ", ".join([f"({', '.join('?' * len(shape.columns))})"] * rows)
+    return f"INSERT OR FAIL INTO {shape.table.name} ({listed(shape.columns)}) VALUES {records}{shape.table.on_conflict}"
 
 
 @lru_cache(maxsize=_STATEMENTS)
@@ -306,18 +309,24 @@ class _Writer(_Dialect, Writer):
         """Returns how many rows it changed."""
         before = self._direct.total_changes
         for table, rows in changes.inserts.items():
-            for shape, records in pack(table, rows, table.columns, plain=True).items():
-                self._direct.executemany(_insert(shape), records)
+            for shape, values in pack(table, rows, table.columns, plain=True).items():
+                self._insert_rows(shape, values)
             if table.model is Origin:
                 word_index.add(self._direct, cast(list[Origin], rows))
         for table, (columns, rows) in changes.updates.items():
-            for shape, records in pack(table, rows, (*columns, "id"), plain=True).items():
-                self._direct.executemany(_update(shape), records)
+            for shape, values in pack(table, rows, (*columns, "id"), plain=True).items():
+                self._direct.executemany(_update(shape), in_records(values, len(shape.columns)))
         for table, prefix in changes.erasures:
             self._direct.execute(f"DELETE FROM {table.name} WHERE {starts_with('id', '?1')}", (prefix,))
             if table.model is Origin:
                 word_index.erase(self._direct, prefix)
         return self._direct.total_changes - before
+
+    def _insert_rows(self, shape: Shape, values: list[Any]) -> None:
+        width = len(shape.columns)
+        if in_groups := len(values) - len(values) % (group := _ROWS_IN_AN_INSERT * width):
+            self._direct.executemany(_insert(shape, _ROWS_IN_AN_INSERT), in_records(values[:in_groups], group))
+        self._direct.executemany(_insert(shape, 1), in_records(values[in_groups:], width))
 
     async def rollback(self) -> None:
         with suppress(sqlite3.Error):

@@ -15,6 +15,7 @@ from graphql import (
     get_argument_values,
     get_nullable_type,
     is_composite_type,
+    is_enum_type,
     is_leaf_type,
     is_list_type,
     is_non_null_type,
@@ -201,4 +202,6 @@ def _plain(parent_type: GraphQLObjectType, name: str) -> _Plain | None:
         read = partial(declared.get_result, info=None, args=[], kwargs={})
     returned: Any = get_nullable_type(field.type)
     coerce = returned.coerce_output_value if is_leaf_type(returned) else None
+    if coerce and is_enum_type(returned):
+        coerce = cache(coerce)
     return _Plain(read, not is_non_null_type(field.type), coerce, is_list_type(returned))
