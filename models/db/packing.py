@@ -1,7 +1,8 @@
 """Turns rows into the values that a statement takes.
 
 Most columns of a row are null, and Python's `sqlite3` takes ten times as long to bind None, a bool or an enum as a
-plain value. So a table's rows are grouped by the types of their values, and each group's statement has no nulls.
+plain value. So for SQLite a table's rows are grouped by the types of their values, and each group's statement
+has no nulls.
 """
 
 from collections import defaultdict
@@ -23,7 +24,7 @@ class Stored(str):
 class Shape:
     """Which of some columns have a value, and how to store those values."""
 
-    def __init__(self, table: Table, columns: tuple[str, ...], types: tuple[type, ...], plain: bool) -> None:
+    def __init__(self, table: Table, columns: tuple[str, ...], types: tuple[type, ...]) -> None:
         self.table = table
         self.present = [kind is not _NULL for kind in types]
         self.columns = tuple(compress(columns, self.present))
@@ -32,7 +33,7 @@ class Shape:
         for position, (column, kind) in enumerate(zip(self.columns, compress(types, self.present), strict=True)):
             if column in table.encoders and kind is not Stored:
                 self.conversions.append((position, table.encoders[column]))
-            elif kind is bool and plain:
+            elif kind is bool:
                 self.conversions.append((position, int))
             elif kind is not str and issubclass(kind, str):
                 self.conversions.append((position, str.__str__))
@@ -41,22 +42,16 @@ class Shape:
 _shape = lru_cache(maxsize=4096)(Shape)
 
 
-def pack(table: Table, rows: Iterable[Row], columns: tuple[str, ...], *, plain: bool) -> dict[Shape, list[Any]]:
-    """The stored values of two or more columns. Each shape has one list, with one row's values after another's.
-
-    With `plain`, a bool is stored as an integer.
-    """
+def pack(table: Table, rows: Iterable[Row], columns: tuple[str, ...]) -> dict[Shape, list[Any]]:
+    """For SQLite: the stored values of two or more columns. Each shape has one list of its rows' values in turn."""
     take = itemgetter(*columns)
     by_types: defaultdict[tuple[type, ...], list[Any]] = defaultdict(list)
     for row in rows:
-        held = row.__dict__
-        if UNREADABLE in held:
-            held = {column: Stored(text) for column, text in held[UNREADABLE].items()} | held
-        values = take(held)
+        values = take(_with_unreadable(row) if UNREADABLE in row.__dict__ else row.__dict__)
         by_types[tuple(map(type, values))] += values
     packed = {}
     for types, with_nulls in by_types.items():
-        shape = _shape(table, columns, types, plain)
+        shape = _shape(table, columns, types)
         packed[shape] = stored = list(compress(with_nulls, cycle(shape.present)))
         width = len(shape.columns)
         for position, convert in shape.conversions:
@@ -70,9 +65,17 @@ def in_records(values: Iterable[Any], width: int) -> Iterator[tuple[Any, ...]]:
 
 
 def by_name(table: Table, rows: Iterable[Row], columns: tuple[str, ...]) -> list[dict[str, Any]]:
-    """Each row's stored values by column, without its nulls, in no particular order."""
-    return [
-        dict(zip(shape.columns, record, strict=True))
-        for shape, values in pack(table, rows, columns, plain=False).items()
-        for record in in_records(values, len(shape.columns))
-    ]
+    """For PostgreSQL: each row's stored values by column, without its nulls."""
+    records = []
+    for row in rows:
+        held = _with_unreadable(row) if UNREADABLE in row.__dict__ else row.__dict__
+        record = {column: value for column in columns if (value := held[column]) is not None}
+        for column, encode in table.encoders.items():
+            if column in record and type(record[column]) is not Stored:
+                record[column] = encode(record[column])
+        records.append(record)
+    return records
+
+
+def _with_unreadable(row: Row) -> dict[str, Any]:
+    return {column: Stored(text) for column, text in row.__dict__[UNREADABLE].items()} | row.__dict__

@@ -309,12 +309,12 @@ class _Writer(_Dialect, Writer):
         """Returns how many rows it changed."""
         before = self._direct.total_changes
         for table, rows in changes.inserts.items():
-            for shape, values in pack(table, rows, table.columns, plain=True).items():
+            for shape, values in pack(table, rows, table.columns).items():
                 self._insert_rows(shape, values)
             if table.model is Origin:
                 word_index.add(self._direct, cast(list[Origin], rows))
         for table, (columns, rows) in changes.updates.items():
-            for shape, values in pack(table, rows, (*columns, "id"), plain=True).items():
+            for shape, values in pack(table, rows, (*columns, "id")).items():
                 self._direct.executemany(_update(shape), in_records(values, len(shape.columns)))
         for table, prefix in changes.erasures:
             self._direct.execute(f"DELETE FROM {table.name} WHERE {starts_with('id', '?1')}", (prefix,))
