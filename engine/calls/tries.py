@@ -69,7 +69,9 @@ async def _act(run: Run, tool: Tool[..., Any], entry: Entry, named: dict[str, An
     else:  # The process froze past its lease. A person may since have said that the call did not happen.
         state = CallState.UNKNOWN if entry.doubted_in else CallState.REJECTED
         entry.state, entry.error, entry.raised, entry.ended_at = state, "It never started.", None, now
-    if entry.state is CallState.SUCCEEDED and run.agent.pace.is_quick and run.agent.resumable:
+    # Among many writes, the result's commit would also wait for all the other agents' steps, and stay in doubt longer.
+    goes_ahead = run.agent.pace.is_quick and run.agent.resumable and not run.store.committer.is_crowded
+    if entry.state is CallState.SUCCEEDED and goes_ahead:
         run.writer.end_effect_ahead(entry)
         return entry, None
     return await run.writer.end_effect(entry), delay

@@ -36,6 +36,7 @@ log = logging.getLogger("consigne")
 _BATCH_OPERATIONS = 2000
 _BATCH_BYTES = 8 * MIB
 _TRIES = 3
+_FEW_OPERATIONS = 4
 _LINGER_TICKS = 6
 _LINGER_SECONDS = 0.003
 
@@ -84,6 +85,11 @@ class Committer:
     @property
     def idle(self) -> bool:
         return not (self._working or self._queue or self._urgent)
+
+    @property
+    def is_crowded(self) -> bool:
+        """Whether more than a few operations are waiting for the next commit."""
+        return len(self._queue) >= _FEW_OPERATIONS
 
     @property
     def halted(self) -> bool:

@@ -5,9 +5,9 @@ from itertools import count
 
 import pytest
 
-from consigne import Effect, Rejected, Verification
+from consigne import Effect, Rejected, Verification, current_call
 from consigne.engine.replay.pace import Pace
-from consigne.models import Entry, Task
+from consigne.models import Entry, Event, Task
 from tests.faults.audit import Snapshot
 from tests.support.tasks import begin, summary
 
@@ -40,6 +40,28 @@ async def test_effects_in_a_row_take_one_commit_each(app, start):
     before = engine.commits
     assert await summary(engine, await engine.submit("series")) == "1225"
     assert engine.commits - before < 80
+
+
+async def test_of_many_results_that_arrive_together_only_a_few_go_ahead_of_their_commit(app, start):
+    everybody, committed, went_ahead = asyncio.Barrier(40), set(), []
+
+    @app.tool()
+    async def act() -> str:
+        await everybody.wait()
+        return current_call().task_id
+
+    @app.agent()
+    async def actor(ctx):
+        went_ahead.append(await ctx.call(act) not in committed)
+        return "done"
+
+    def note_results(commit):
+        committed.update(event.task_id for event in commit.of(Event) if event.text == "SUCCEEDED")
+
+    engine = await start()
+    engine.store.on_commit(note_results, Event)
+    await asyncio.gather(*(engine.run("actor", "Act") for _ in range(40)))
+    assert 0 < sum(went_ahead) <= 4
 
 
 async def test_a_result_or_a_child_is_durable_before_anything_outside_hears_of_it(app, start):
