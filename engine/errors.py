@@ -62,6 +62,10 @@ class Interrupted(Exception):
     """The task was stopped, paused or amended, so its run may start nothing more."""
 
 
+class TreeFilled(Exception):
+    """Other tasks filled the tree while a delegation under a reserved number was waiting for its commit."""
+
+
 class OverBudget(Exception):
     """A call or a delegation outside any phase has to wait for admission."""
 

@@ -10,7 +10,7 @@ from typing import TypeVar
 from consigne.engine import tracing
 from consigne.engine.calls import retry
 from consigne.engine.claims import Claim
-from consigne.engine.errors import Interrupted, LeaseLost
+from consigne.engine.errors import Interrupted, LeaseLost, TreeFilled
 from consigne.engine.replay import agent_main, failures, foreign_io, timers
 from consigne.engine.replay.loop import Reason
 from consigne.engine.replay.run import Interruption, Run
@@ -37,8 +37,9 @@ async def carry_out(run: Run, claim: Claim, leaving: asyncio.Event) -> bool:
     except Exception as error:
         run.close()
         _interrupt(run, everything=False)
-        if not isinstance(error, LeaseLost):
+        if not isinstance(error, LeaseLost | TreeFilled):
             log.error("The attempt cannot go on.", exc_info=error, extra={"task_id": run.task.id})
+        if not isinstance(error, LeaseLost):
             run.writer.abandon(retry.describe(error))
         return False
 

@@ -1,7 +1,7 @@
 """Delegation. A child inherits its parent's sources, constraints and approval of effects, and can only tighten them."""
 
 from consigne.engine.claims import Lease
-from consigne.engine.errors import too_large
+from consigne.engine.errors import TreeFilled, too_large
 from consigne.engine.input.proposals import NewChild
 from consigne.engine.rules import budgets, creation, endings, files, relations, reviews, states, waits
 from consigne.engine.rules.leases import prove, prove_uninterrupted
@@ -14,7 +14,7 @@ from consigne.models.values import ApprovalKind, Contract, EventKind, TaskState,
 def delegate(
     tx: Transaction, lease: Lease, given: Entry, new: NewChild, admitted: bool, numbers_wanted: int
 ) -> tuple[str, range]:
-    """Returns the child's id, and the numbers reserved for children that the attempt may then make unchecked."""
+    """Returns the child's id, and numbers for the attempt's next children, to use with `delegate_as_reserved`."""
     parent, tree, settings = prove_uninterrupted(tx, lease, records=True), tx.tree(lease.task_id), tx.settings
     if tree.tasks >= settings.max_tree_tasks:
         raise too_large("Another task in this tree would exceed", "max_tree_tasks", settings.max_tree_tasks)
@@ -31,8 +31,14 @@ def delegate(
 
 
 def delegate_as_reserved(tx: Transaction, lease: Lease, given: Entry, new: NewChild) -> None:
-    """Adds a child whose id the agent already has, so it cannot refuse. The child shares its parent's pause or stop."""
+    """Adds a child whose id the agent already has. If its parent has been paused or stopped since, so is the child.
+
+    It is too late to give the agent a refusal, so `TreeFilled` ends the attempt instead. No tool has started since the
+    delegation, and the replay gets the refusal.
+    """
     parent = prove(tx, lease, records=True)
+    if tx.tree(lease.task_id).tasks >= tx.settings.max_tree_tasks:
+        raise TreeFilled("other tasks filled the tree while this one was delegating")
     child = _add_child(tx, parent, given.subject_id or "", given, new)
     if parent.stop:
         endings.stop(tx, child, TaskState.CANCELLED, parent.stopped_by, parent.stop_reason)

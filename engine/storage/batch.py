@@ -179,7 +179,7 @@ class Batch:
             except Exception as error:
                 tx.undo(start)
                 operation.error = error
-                if lane and not operation.future:
+                if lane and not operation.is_awaited:  # The attempt has gone on as if this write had succeeded.
                     self._failed.add(lane)
             if operation.weight and len(tx.log) > start:
                 tx.log[-1][0].weight += operation.weight

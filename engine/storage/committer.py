@@ -361,7 +361,7 @@ class Committer:
         if lane:
             lane.pending -= 1
             lane.weight -= operation.weight
-            if error and (not future or isinstance(error, LeaseLost | DatabaseError)):
+            if error and (not operation.is_awaited or isinstance(error, LeaseLost | DatabaseError)):
                 lane.break_(error)
         if future and not future.done():
             if error:

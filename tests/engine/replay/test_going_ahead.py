@@ -5,10 +5,12 @@ from itertools import count
 
 import pytest
 
-from consigne import Effect, Rejected, Verification, current_call
+from consigne import Effect, NewTask, Rejected, Verification, current_call
 from consigne.engine.replay.pace import Pace
+from consigne.engine.rules import delegation
 from consigne.models import Entry, Event, Task
 from tests.faults.audit import Snapshot
+from tests.support.latches import Held
 from tests.support.tasks import begin, summary
 
 
@@ -175,3 +177,50 @@ async def test_the_limit_on_a_tree_stays_exact(app, start):
 
     engine = await start(max_tree_tasks=120)
     assert await summary(engine, await engine.submit("greedy")) == "119"
+
+
+@pytest.mark.parametrize("next_step", ["an effect", "a read"])
+async def test_the_limit_stays_exact_if_the_tree_fills_while_a_child_is_on_its_way(app, start, next_step):
+    told = []
+
+    @app.tool(effect=Effect.READ if next_step == "a read" else Effect.EXTERNAL)
+    async def tell(made: int) -> None:
+        told.append(made)
+
+    @app.agent()
+    async def leaf(ctx):
+        return "done"
+
+    async def delegate_until_refused(ctx, most):
+        for made in range(most):
+            try:
+                await ctx.delegate("leaf", "Work")
+            except Rejected:
+                return made
+        return most
+
+    @app.agent()
+    async def filler(ctx):
+        await ctx.wait_for_signal("fill")
+        return str(await delegate_until_refused(ctx, 100))
+
+    @app.agent()
+    async def manager(ctx):
+        await ctx.delegate("filler", "Fill")
+        made = await delegate_until_refused(ctx, 3)
+        await ctx.call(tell, made)
+        return str(made)
+
+    engine = await start(max_tree_tasks=20)
+    on_its_way = Held(engine, delegation.delegate_as_reserved)
+    task = await engine.create_task(NewTask("manager", "Manage"))
+    await on_its_way.reached()
+    (other,) = await engine.db.select(Task, agent="filler")
+    await engine.signal_task(other.id, "fill")
+    await engine.finished(other.id)
+    on_its_way.release()
+    await engine.settle()
+
+    assert len(await engine.db.select(Task)) == 20
+    assert (await summary(engine, task), told) == ("1", [1])
+    (await Snapshot.of(engine.db)).audit()
