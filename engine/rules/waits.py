@@ -10,7 +10,7 @@ from consigne.engine.rules import relations, reviews, states
 from consigne.engine.rules.leases import prove, prove_uninterrupted
 from consigne.engine.storage.transaction import Transaction
 from consigne.engine.wait_traits import TRAITS
-from consigne.models import LateReply, Task, Wait, ids
+from consigne.models import Entry, LateReply, Task, Wait, ids
 from consigne.models.slots import Slot
 from consigne.models.values import Approval, ApprovalKind, EventKind, Question, WaitKind, WaitState
 
@@ -23,6 +23,10 @@ _APPROVALS = {
     ApprovalKind.REPEAT: "The agent wants to use {tool}, which may repeat an earlier call that did happen.",
 }
 _COMPLETION_OFF_PATH = "The agent wants to finish, but no longer reaches effects that it made earlier."
+_REPEAT_OF_DELETED_CALL = (
+    "The agent wants to use {tool}, which may repeat an earlier call. "
+    "That call has been deleted, so there is no record of whether it happened."
+)
 
 
 def wait_id(task_id: str, slot: Slot) -> str:
@@ -181,9 +185,7 @@ def open_approval(
     approver: Approver | None = None,
     **fields: Any,
 ) -> Wait:
-    reason = _APPROVALS[approval.kind].format(tool=approval.tool)
-    if approval.kind is ApprovalKind.DIVERGENCE and approval.tool is None:
-        reason = _COMPLETION_OFF_PATH
+    reason = _why_approval_is_needed(tx, approval)
     if complaint := fields.get("note"):
         reason = f"The changed arguments were refused ({complaint}). {reason}"
     approver = approver or default_approver(task, approval.kind)
@@ -203,6 +205,14 @@ def open_approval(
         subject_id=subject_id,
         **fields,
     )
+
+
+def _why_approval_is_needed(tx: Transaction, approval: Approval) -> str:
+    if approval.kind is ApprovalKind.DIVERGENCE and approval.tool is None:
+        return _COMPLETION_OFF_PATH
+    if approval.kind is ApprovalKind.REPEAT and not tx.all(Entry, approval.unreached_ids):
+        return _REPEAT_OF_DELETED_CALL.format(tool=approval.tool)
+    return _APPROVALS[approval.kind].format(tool=approval.tool)
 
 
 def repeat_questions_in(task: Task) -> str:

@@ -120,3 +120,16 @@ async def test_a_call_that_is_deleted_just_before_its_verdict_is_reopened_leads_
     await engine.settle()
 
     assert (await kinds(engine, held), paid) == (["APPROVAL"], ["7"])
+
+
+async def test_the_question_about_a_deleted_call_does_not_claim_that_it_happened(paid, start):
+    engine = await start()
+    first, held = await turns(engine, "7", "7")
+    await engine.pause_task(held.id)
+    await respond(engine, first, "VERIFICATION", Verification(False))
+    await engine.delete_task(first.id)
+    await engine.resume_task(held.id)
+    await engine.settle()
+
+    reason = (await wait_of(engine, held, "APPROVAL")).reason
+    assert "has been deleted" in reason and "did happen" not in reason
