@@ -78,7 +78,8 @@ class RunLoop(asyncio.AbstractEventLoop):
         """The first rule of replay that was broken. It fails the task even if agent code caught it."""
         self.unsaved: asyncio.Future[None] | None = None
         """Set while agent code has a result whose commit is still under way. It is cancelled if that commit fails."""
-        self._host_thread = get_ident()
+        self._host_thread: int | None = get_ident()
+        """The thread that steps this loop. It is None during `call_as_host`."""
         self._pace = pace
         self._on_rest = on_rest
         self._now = 0.0
@@ -173,6 +174,16 @@ class RunLoop(asyncio.AbstractEventLoop):
         task = asyncio.Task(_after(self.unsaved, work), loop=self.host)
         task.add_done_callback(lambda _: work.close())
         return task
+
+    def call_as_host(self, function: Callable[[], T]) -> T:
+        """Calls a function at once, with the host loop as the running one. It is not agent code, so it may do I/O."""
+        running, thread, self._host_thread = asyncio.get_running_loop(), self._host_thread, None
+        _set_running_loop(self.host)
+        try:
+            return function()
+        finally:
+            _set_running_loop(running)
+            self._host_thread = thread
 
     def freeze(self) -> None:
         self._frozen = True

@@ -25,12 +25,7 @@ async def compute(run: Run, function: Callable[[], Any]) -> Any:
     if run.loop.unsaved:
         # `pause_for` waits for the earlier steps to be committed, so the function cannot act on one that may be lost.
         await run.loop.pause_for(asyncio.sleep(0))
-    loop = asyncio.get_running_loop()
-    asyncio._set_running_loop(run.loop.host)  # I/O is refused only while the run's own loop is the running one.
-    try:
-        value = function()
-    finally:
-        asyncio._set_running_loop(loop)
+    value = run.loop.call_as_host(function)
     return (
         await run.loop.await_host(run.track(_await(value), interruptible=True)) if inspect.isawaitable(value) else value
     )

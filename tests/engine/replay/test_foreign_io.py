@@ -25,6 +25,7 @@ import httpx
 import pytest
 
 from consigne import Effect
+from consigne.ai.steps import is_replayed_code
 from tests.support.tasks import respond, summary
 
 
@@ -285,3 +286,13 @@ async def test_the_agents_log_says_each_thing_once(app, start, caplog):
     assert said == [(word, task.id) for word in ("one", "two", "three")]
     assert replaying == [False, True, False, True, True]
     assert asyncio.get_running_loop().get_task_factory() is None
+
+
+async def test_a_remembered_function_does_not_count_as_replayed_code(app, start):
+    @app.agent()
+    async def asker(ctx):
+        inside = await ctx.remember("inside", lambda: is_replayed_code(ctx))
+        return f"{inside} {is_replayed_code(ctx)}"
+
+    engine = await start()
+    assert (await engine.submit("asker")).outcome.summary == "False True"
