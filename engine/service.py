@@ -6,7 +6,8 @@ Each returns once its change is durable. A refusal raises `Refusal`; a database 
 import asyncio
 from collections.abc import AsyncIterable, AsyncIterator, Mapping, Sequence
 from contextlib import suppress
-from typing import Any
+from dataclasses import replace
+from typing import Any, cast
 
 from consigne.engine import encoding
 from consigne.engine.auth import issued_tokens
@@ -22,6 +23,7 @@ from consigne.engine.errors import Refusal, invalid, not_found
 from consigne.engine.input import secrets, validation
 from consigne.engine.input.filters import TaskFilter
 from consigne.engine.input.id_checks import expect_id
+from consigne.engine.input.lists import rereadable
 from consigne.engine.input.types import (
     GoalChanges,
     HeldCallAnswer,
@@ -237,6 +239,7 @@ class Engine:
         self, id: str, name: str, payload: Any = None, *, idempotency_key: str | None = None, viewer: Viewer = ADMIN
     ) -> Task:
         """A SIGNALLER may signal a task that it may not see: do not show it the result."""
+        payload = rereadable(payload)
         value = validation.value(payload, "payload", self.settings, typed=True)
         name = validation.short_text(name, "name")
         keyed = None
@@ -311,6 +314,8 @@ class Engine:
         With `arguments`, the call runs with those in place of the proposed ones.
         """
         expect_id(wait_id, "wait")
+        if not isinstance(approve, bool):
+            raise invalid("approve", f"The decision must be True or False; got {type(approve).__name__}.")
         if arguments is not None and not isinstance(arguments, Mapping):
             raise invalid("arguments", "The arguments are an object, with a value for each name.")
         changed = None if arguments is None else validation.value(arguments, "arguments", self.settings)
@@ -362,11 +367,12 @@ class Engine:
         viewer.must_create(Permission.USE_GOALS)
         await self._refresh_catalog_for(new.agent, new.contract)
         starting.check(self.store.catalog, viewer, new.agent)
-        return await self.store.write(None, goals.create, viewer, new, ids.new(Goal.KIND))
+        return await self.store.write(None, goals.create, viewer, rereadable(new), ids.new(Goal.KIND))
 
     @returns_values
     async def update_goal(self, id: str, changes: GoalChanges, *, viewer: Viewer = ADMIN) -> Goal:
         await self.store.catalog.refresh(self.db)
+        changes = cast(GoalChanges, {name: rereadable(value) for name, value in changes.items()})
         return await self.store.write(None, goals.update, viewer, expect_id(id, "goal"), changes)
 
     @returns_values
@@ -420,6 +426,8 @@ class Engine:
     async def _draft(self, new: NewTask, viewer: Viewer) -> validation.TaskDraft:
         await self._refresh_catalog_for(new.agent, new.contract)
         starting.check(self.store.catalog, viewer, new.agent, priority=new.priority)
+        if encoding.is_iterator(new.input):
+            new = replace(new, input=list(new.input))  # An idempotency key's fingerprint reads it a second time.
         draft = validation.task(new, self.store.catalog, self.settings, with_its_key=False)
         declared = self.registry.agents.get(new.agent)
         if declared and (agent := declared.at_version(self.store.catalog.agent(new.agent).version)):

@@ -4,7 +4,6 @@ import asyncio
 import logging
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import AbstractAsyncContextManager, contextmanager
-from dataclasses import replace
 from datetime import datetime
 from decimal import Decimal
 from functools import cached_property, partial
@@ -19,7 +18,7 @@ from consigne.engine.clock import Duration, from_datetime, micros_of, seconds_of
 from consigne.engine.errors import EffectUnknown, Refusal, rejection
 from consigne.engine.input import validation
 from consigne.engine.input.addressees import checked_addressee
-from consigne.engine.input.lists import as_tuple
+from consigne.engine.input.lists import as_tuple, rereadable
 from consigne.engine.input.types import Message, NewStep, NewTask
 from consigne.engine.replay import notes
 from consigne.engine.replay.loop import Turn
@@ -415,10 +414,8 @@ class Context(Generic[Input]):
             raise TypeError(f"ctx.delegate takes an agent or its name; got {agent!r}.")
         if contract is not None and not isinstance(contract, Contract):
             raise TypeError(f"A child's contract is a consigne.Contract; got {type(contract).__name__}.")
-        if contract is not None:  # The contract is read twice, which would leave an iterator in it empty.
-            listed: dict[str, Any] = {k: tuple(v) for k, v in vars(contract).items() if encoding.is_iterator(v)}
-            contract = replace(contract, **listed)
-        new = NewTask(name, request, input=input, contract=contract)
+        input = list(input) if encoding.is_iterator(input) else input  # Its fingerprint would use it up.
+        new = NewTask(name, request, input=input, contract=contract and rereadable(contract))
         return await children.delegate(
             self._run,
             new,

@@ -1,8 +1,9 @@
 """Input in a form that Python accepts but the annotations do not list: it is understood or refused, never misread."""
 
 import pytest
+from pydantic import SecretStr
 
-from consigne import ApprovalKind, Contract, Destination, FollowUp, Outcome, Rejected
+from consigne import ApprovalKind, Contract, Destination, FollowUp, NewGoal, NewTask, Outcome, Rejected
 from consigne.engine.errors import Refusal
 from consigne.engine.sdk.definitions import TransportDefinition
 from tests.support.refusals import raises_refusal
@@ -113,3 +114,76 @@ async def test_a_contribution_and_a_follow_ups_agent_have_to_be_text(app, start)
     engine = await start()
     task = await engine.finished((await engine.submit("parent")).id)
     assert "A follow-up takes its agent's name; got function" in task.failure.message
+
+
+@pytest.mark.parametrize("key", [None, "once"])
+async def test_a_goal_keeps_what_it_is_given_as_iterators(app, start, key):
+    @app.agent()
+    async def idle(ctx):
+        return "done"
+
+    def given(approval):
+        return {"input": iter([1, 2]), "contract": Contract(approvals=iter([approval]))}
+
+    engine = await start()
+    new = NewGoal("idle", "Watch", labels=iter(["shop"]), idempotency_key=key, **given(ApprovalKind.EFFECTS))
+    goal = await engine.create_goal(new)
+    assert (goal.labels, goal.input, goal.contract.approvals) == (("shop",), [1, 2], (ApprovalKind.EFFECTS,))
+
+    goal = await engine.update_goal(goal.id, given(ApprovalKind.PLAN))
+    assert (goal.input, goal.contract.approvals) == ([1, 2], (ApprovalKind.PLAN,))
+
+
+async def test_a_key_that_comes_again_with_another_iterator_is_a_conflict(app, start):
+    @app.agent()
+    async def asker(ctx):
+        return await ctx.ask("Go on?")
+
+    def create(value):
+        return engine.create_task(NewTask("asker", "Ask", input=iter([value]), idempotency_key="first"))
+
+    def signal(value):
+        return engine.signal_task(task.id, "login", iter([SecretStr(value)]), idempotency_key="second")
+
+    engine = await start()
+    task = await create("a")
+    await signal("a")
+    for send in (create, signal):
+        assert (await send("a")).id == task.id
+        with raises_refusal("IDEMPOTENCY_CONFLICT"):
+            await send("b")
+
+
+@pytest.mark.parametrize("approve", ["no", 1, None])
+async def test_an_approval_takes_only_true_or_false(app, start, approve):
+    sent = []
+
+    @app.transport()
+    async def post(file, to):
+        sent.append(file.name)
+
+    @app.agent()
+    async def writer(ctx):
+        return Outcome.deliverable("Written", files=[await ctx.write_file("memo.txt", "Hello")])
+
+    engine = await start()
+    contract = Contract(approvals=(ApprovalKind.DELIVERY,), deliver_to=(Destination("post"),))
+    wait = await wait_of(engine, await engine.submit("writer", contract=contract), "APPROVAL")
+    with raises_refusal("INVALID_INPUT", "True or False"):
+        await engine.decide_approval(wait.id, approve)
+    await engine.settle()
+
+    assert sent == []
+
+
+async def test_a_child_gets_the_input_that_a_generator_gives(app, start):
+    @app.agent()
+    async def child(ctx):
+        return str(ctx.input)
+
+    @app.agent()
+    async def parent(ctx):
+        return (await (await ctx.delegate(child, "Go", input=(n * n for n in (2, 3)))).outcome()).summary
+
+    engine = await start()
+    assert await summary(engine, await engine.submit("parent")) == "[4, 9]"
