@@ -63,26 +63,29 @@ class StatusReads:
         return TaskStatus(redaction.of_task(self._viewer, task))
 
     async def follow(self, status: TaskStatus) -> AsyncGenerator[Event | TaskStatus]:
-        """Yields each progress message after `status`, and a new status whenever it may have changed."""
-        task_id, outdated = status.task.id, False
-        async with aclosing(self._watch.pages(self._viewer, task_id, status.cursor, descendants=True)) as pages:
-            async for page in pages:
-                task = page.watched.tasks[task_id]
-                for event in await page.events(self._db):
-                    if event.kind is EventKind.PROGRESS:
-                        yield event
-                    elif event.kind in _WAIT_EVENTS or (
-                        event.kind is EventKind.STATE_CHANGED and event.task_id == task_id
-                    ):
-                        outdated = True
-                if page.live and outdated:
-                    outdated, started = False, time.perf_counter()
-                    status = await self._with_waits(redaction.of_task(self._viewer, task), page.last)
-                    reading_seconds = time.perf_counter() - started
-                    yield status
-                    if task.live_children:
-                        await asyncio.sleep(reading_seconds * _PAUSE_FACTOR)
-        yield await self.of(task_id)
+        """Yields each progress message after `status`, and a new status whenever it may have changed.
+
+        It ends only after it has yielded the status of a finished task.
+        """
+        task_id, cursor, outdated = status.task.id, status.cursor, False
+        while True:
+            async with aclosing(self._watch.pages(self._viewer, task_id, cursor, descendants=True)) as pages:
+                async for page in pages:
+                    task, cursor = page.watched.tasks[task_id], page.last
+                    for event in await page.events(self._db):
+                        if event.kind is EventKind.PROGRESS:
+                            yield event
+                        outdated = outdated or _changes_status(event, task_id)
+                    if page.live and outdated:
+                        outdated, started = False, time.perf_counter()
+                        status = await self._with_waits(redaction.of_task(self._viewer, task), cursor)
+                        reading_seconds = time.perf_counter() - started
+                        yield status
+                        if task.live_children:
+                            await asyncio.sleep(reading_seconds * _PAUSE_FACTOR)
+            yield (status := await self.of(task_id))
+            if status.task.finished:  # Otherwise it was retried just after its last event.
+                return
 
     async def latest_progress(self, task: Task) -> str | None:
         latest = await self._db.select(Event, series=task.id, order="-id", limit=1)
@@ -132,3 +135,7 @@ class StatusReads:
             elif wait.kind is not WaitKind.COLLEAGUE:
                 others.append(wait)
         return TaskStatus(task, cursor, tuple(questions), tuple(others))
+
+
+def _changes_status(event: Event, task_id: str) -> bool:
+    return event.kind in _WAIT_EVENTS or (event.kind is EventKind.STATE_CHANGED and event.task_id == task_id)
