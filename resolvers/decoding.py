@@ -104,7 +104,7 @@ def _files(given: Sequence[inputs.FileInput] | None, field: str) -> tuple[NewFil
 def _file(given: inputs.FileInput, field: str) -> NewFile:
     if given.text is not None and given.base64 is not None:
         raise invalid(field, "A file takes either text or base64, not both.")
-    content = given.text if given.base64 is None else _from_base64(given.base64, f"{field}.base64")
+    content = given.text if given.base64 is None else from_base64(given.base64, f"{field}.base64")
     media_type = given.media_type or None  # A browser gives "" for a type that it does not know.
     return NewFile(
         given.name,
@@ -115,8 +115,8 @@ def _file(given: inputs.FileInput, field: str) -> NewFile:
     )
 
 
-def _from_base64(text: str, field: str) -> bytes:
-    """Takes line breaks, as `base64` writes them, the URL-safe alphabet, and missing padding."""
+def from_base64(text: str, field: str) -> bytes:
+    """Also accepts line breaks, the URL-safe alphabet and missing padding. Any other character is refused."""
     compact = "".join(text.split()).replace("-", "+").replace("_", "/")
     try:
         return base64.b64decode(compact + "=" * (-len(compact) % 4), validate=True)

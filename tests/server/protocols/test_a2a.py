@@ -209,3 +209,39 @@ async def test_a_message_id_cannot_both_start_a_task_and_answer_one(server):
         assert words(await send(client, "reply", "Ada", task_id=task.id)) == "Last name?"
         with pytest.raises(errors.InvalidParamsError, match="already used"):
             await send(client, "reply", "Ada")
+
+
+async def post(api, method, params):
+    body = {"jsonrpc": "2.0", "id": 7, "method": method, "params": params}
+    reply = await api.http.post("/a2a/echo", json=body, headers={"A2A-Version": "0.3" if "/" in method else "1.0"})
+    return reply.json()
+
+
+@pytest.mark.parametrize("method", ["GetTask", "tasks/get"])
+async def test_malformed_params_are_refused_and_are_no_error_in_the_log(api, method):
+    assert (await post(api, method, {"id": 5}))["error"]["code"] == -32602
+    assert (await post(api, method, 5))["error"]["code"] == -32600
+
+
+@pytest.mark.parametrize("version", ["1.0", "0.3"])
+async def test_a_file_arrives_intact_or_is_refused(api, version):
+    async def send_file(text):
+        if version == "1.0":
+            method, role, part = "SendMessage", "ROLE_USER", {"raw": text}
+        else:
+            method, role, part = "message/send", "user", {"kind": "file", "file": {"bytes": text}}
+        return await post(api, method, {"message": {"messageId": version + text, "role": role, "parts": [part]}})
+
+    for text in ("Pz8/Pj4+YQ==", "Pz8_Pj4-YQ", "Pz8/\nPj4+\nYQ==\n"):
+        assert "file-1=???>>>a" in str((await send_file(text))["result"])
+    for text in ("data:text/csv;base64,NDI0", "YQ==YQ==", "!!", "a", "é"):
+        reply = await send_file(text)
+        assert (reply["id"], reply["error"]["code"]) == (7, -32602) and "base64" in reply["error"]["message"]
+
+
+@pytest.mark.parametrize("data", [["a", "b"], "text", {"value": "a"}])
+async def test_the_official_client_of_version_0_3_sends_and_gets_any_kind_of_data(api, data):
+    card = await A2ACardResolver(api.http, f"{api.url}/a2a/echo").get_agent_card()
+    old = CompatJsonRpcTransport(api.http, card, card.supported_interfaces[1].url)
+    reply = await old.send_message(message(f"old-{data}", "Hello", new_data_part(data)))
+    assert MessageToDict(reply.task.artifacts[0].parts[1].data) == data

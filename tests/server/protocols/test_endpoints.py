@@ -29,7 +29,6 @@ async def test_the_guides_example_gets_its_report(server, page):
 
 
 @pytest.mark.parametrize("path", PATHS)
-@pytest.mark.logs_errors("Failed to validate base JSON-RPC request")
 async def test_tokens_origins_and_limits_are_checked(api, path):
     async def post(content=b"{}", **headers):
         return await api.http.post(path, content=content, headers=ACCEPT | headers)

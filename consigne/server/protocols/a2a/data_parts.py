@@ -15,6 +15,9 @@ from consigne.schema.scalars import JsonText
 
 _NUMBER = re.compile(r'\s*"(\d+)"}')
 """The rest of a stand-in, after its key."""
+_WRAPPED = "data_part_compat"
+"""In version 0.3, a data part must be an object. The SDK sends any other value as `{"value": ...}`, and sets this key
+in the part's metadata."""
 
 
 class DataParts:
@@ -30,21 +33,28 @@ class DataParts:
     def take_from(self, body: Any) -> None:
         """Moves the values from a JSON-RPC request to `received`. A malformed request is left for the SDK to refuse."""
         match body:
+            case {"method": str(method)}:
+                self._only_objects = "/" in method  # Only version 0.3 has methods such as `message/send`.
+        match body:
             case {"params": {"message": {"parts": [*parts]}}}:
                 for part in parts:
                     if isinstance(part, dict) and part.get("data") is not None:
-                        self.received.append(part["data"])
-                        part["data"] = {}
-        match body:
-            case {"method": str(method)}:
-                # Only version 0.3 has methods such as `message/send`. In that version, a data part must be an object.
-                self._only_objects = "/" in method
+                        self.received.append(self._value_of(part))
+                        part["data"], part["metadata"] = {}, {}
+
+    def _value_of(self, part: dict[str, Any]) -> Any:
+        match part:
+            case {"data": {"value": value}, "metadata": dict(metadata)} if metadata.get(_WRAPPED):
+                return value if self._only_objects else part["data"]
+        return part["data"]
 
     def part(self, stored: str) -> Part:
         """A part with a stand-in, `{KEY: "NUMBER"}`, which `put_into` later replaces with this stored JSON value."""
         text = JsonText(encoding.shown(stored)).strict()
-        self._to_send.append(f'{{"value":{text}}}' if self._only_objects and not text.startswith("{") else text)
         part = Part(media_type="application/json")
+        if self._only_objects and not text.startswith("{"):
+            text, part.metadata[_WRAPPED] = f'{{"value":{text}}}', True
+        self._to_send.append(text)
         part.data.struct_value[self._key] = str(len(self._to_send) - 1)
         return part
 

@@ -1,5 +1,6 @@
 """An agent's card, and its requests through the SDK's JSON-RPC binding."""
 
+import logging
 from collections.abc import AsyncIterable, AsyncIterator
 from typing import Any
 from urllib.parse import quote
@@ -8,20 +9,32 @@ from a2a import types
 from a2a.server.jsonrpc_models import JSONParseError
 from a2a.server.request_handlers.response_helpers import agent_card_to_dict, build_error_response
 from a2a.server.routes.jsonrpc_dispatcher import JsonRpcDispatcher
+from a2a.utils.errors import InvalidParamsError
 from sse_starlette import EventSourceResponse
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 
 from consigne.engine import encoding
 from consigne.engine.errors import Refusal, not_found
-from consigne.server import parsing
+from consigne.server import large_requests, parsing
 from consigne.server.protocols import descriptions
 from consigne.server.protocols.a2a.data_parts import DataParts
+from consigne.server.protocols.a2a.file_parts import standardise_base64
 from consigne.server.protocols.a2a.handler import Handler
 from consigne.server.protocols.caller import ProtocolCaller, base_url
 
 _VERSIONS = ("1.0", "0.3")
 _MEDIA_TYPES = ["text/plain", "application/json", "*/*"]
+_CLIENT_MISTAKES = ("Failed to validate base JSON-RPC request", "Failed to parse request params")
+
+
+def _is_worth_logging(record: logging.LogRecord) -> bool:
+    """The SDK logs a malformed request as an error, with a traceback. The reply tells the client, which is enough."""
+    return not str(record.msg).startswith(_CLIENT_MISTAKES)
+
+
+for _logger in ("a2a.server.routes.jsonrpc_dispatcher", "a2a.compat.v0_3.jsonrpc_adapter"):
+    logging.getLogger(_logger).addFilter(_is_worth_logging)
 
 
 async def card(caller: ProtocolCaller, name: str) -> Response:
@@ -68,6 +81,10 @@ async def respond(caller: ProtocolCaller, agent: str) -> Response:
         parsed = await parsing.parse_json_body(body, settings.max_json_depth)
     except Refusal as refusal:
         return JSONResponse(build_error_response(None, JSONParseError(message=refusal.message)))
+    try:
+        await large_requests.parsed(len(body), lambda: standardise_base64(parsed))
+    except Refusal as refusal:
+        return JSONResponse(build_error_response(_id_of(parsed), InvalidParamsError(refusal.message)))
     data_parts.take_from(parsed)
     dispatcher = JsonRpcDispatcher(Handler(caller, agent, data_parts), enable_v0_3_compat=True)
     response = await dispatcher.handle_requests(_ParsedRequest(caller.request, parsed))
@@ -77,6 +94,10 @@ async def respond(caller: ProtocolCaller, agent: str) -> Response:
     return Response(
         data_parts.put_into(bytes(response.body).decode()), response.status_code, media_type="application/json"
     )
+
+
+def _id_of(body: dict[str, Any]) -> str | int | None:
+    return body["id"] if type(body.get("id")) in (str, int) else None
 
 
 async def _with_data(events: AsyncIterable[Any], data_parts: DataParts) -> AsyncIterator[dict[str, str]]:
