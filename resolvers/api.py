@@ -39,14 +39,17 @@ class GraphQLRequest:
 
 
 class Api:
-    """With `extended`, a schema that has an operator's extensions, every operation goes through Strawberry."""
+    """Turns requests into operations.
+
+    `extended` is a schema with an operator's extensions. If it is given, every operation goes through Strawberry.
+    """
 
     def __init__(self, engine: Engine, settings: QuerySettings, watch: Watch, extended: Schema | None = None) -> None:
         self.engine = engine
         self.watch = watch
         self.shared = SharedResults()
         self.subscribers = 0
-        """The subscriptions that are open."""
+        """The number of open subscriptions."""
         self._extended = extended
         self._documents = Documents(schema._schema, settings)
 
@@ -57,22 +60,22 @@ class Api:
         return context
 
     def prepare(self, request: GraphQLRequest, caller: Caller) -> "AnyOperation":
-        """Any thread may call it.
+        """Parses and validates the request, and runs nothing yet. Any thread may call it.
 
         If the document or its variables are not valid, either this or the operation's `execute` raises `Failed`.
         """
         try:
             document = self._documents.get(request.query, request.operation_name, request.variables)
-            plan, variables = _planned(document, request)
+            plan, variables = _plan_and_variables(document, request)
         except Failed as failed:
             if self._extended is None:
                 raise
-            return self._through(self._extended, request, caller, failed)
+            return self._extended_operation(self._extended, request, caller, failed)
         if self._extended:
-            return self._through(self._extended, request, caller, document)
+            return self._extended_operation(self._extended, request, caller, document)
         return Operation(self, document, plan, variables, caller)
 
-    def _through(
+    def _extended_operation(
         self, extended: Schema, request: GraphQLRequest, caller: Caller, document: Document | Failed
     ) -> ExtendedOperation:
         return ExtendedOperation(
@@ -97,8 +100,8 @@ class Api:
                 self.shared.clear()
 
 
-def _planned(document: Document, request: GraphQLRequest) -> tuple[PlannedExecutor, VariableValues]:
-    """The document's plan, which is kept if it holds for any variables, and the request's coerced variables."""
+def _plan_and_variables(document: Document, request: GraphQLRequest) -> tuple[PlannedExecutor, VariableValues]:
+    """The plan and the coerced variables. The plan stays on the document, unless a directive makes it vary."""
     if document.plan:
         declared = document.operation.variable_definitions or ()
         variables = get_variable_values(schema._schema, declared, request.variables, max_errors=_VARIABLE_ERRORS)
@@ -118,7 +121,7 @@ def _planned(document: Document, request: GraphQLRequest) -> tuple[PlannedExecut
     if isinstance(plan, list):
         raise Failed.of(plan)
     coerced, plan.variable_values = plan.variable_values, None  # A kept plan must not hold a request's values.
-    document.plan = None if document.conditional else plan
+    document.plan = None if document.has_directives else plan
     return plan, coerced
 
 
@@ -160,11 +163,11 @@ class Operation(Execution):
     def _results_of(self, pending: PendingMessages) -> Awaitable[Sequence[str]]:
         if pending.key is None:
             return self._render(pending)
-        version = None if self._document.timeless else pending.version
+        version = None if self._document.selects_only_events else pending.version
         return self._api.shared.get((pending.key, self._audience()), version, partial(self._render, pending))
 
     def _audience(self) -> Hashable:
-        """Readers with equal audiences get the same JSON for the same payloads."""
+        """All that decides a message's JSON besides its payload: the document, the caller's access, the variables."""
         caller, values = self._context.caller, self._variables.coerced
         inner = [repr(values.get(name, ...)) for name in self._document.inner_variables]
         return self._document.serial, caller.audience, *inner

@@ -1,4 +1,4 @@
-"""From the API's inputs to the engine's."""
+"""Converts the API's input types to the engine's."""
 
 import base64
 from collections.abc import Sequence
@@ -22,7 +22,7 @@ from consigne.schema import inputs
 
 
 def task(given: inputs.TaskCreateInput, field: str = "") -> NewTask:
-    """`field` is where the input stands in a larger one, with a final dot."""
+    """`field` is the prefix for the paths in errors, such as "task." if the input is nested in another."""
     conversation = given.conversation
     messages = conversation.messages if conversation else ()
     return NewTask(

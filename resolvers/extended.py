@@ -16,10 +16,13 @@ from consigne.resolvers.replies import Failed, encode, encode_errors
 
 
 class ExtendedOperation:
-    """An invalid operation is run as a query too, so that the extensions see it. It then raises `Failed`."""
+    """An operation that Strawberry runs.
+
+    An invalid request is given to Strawberry too, as a query, so that the extensions see it. It then raises `Failed`.
+    """
 
     is_ending = False
-    """Strawberry does not tell which result is the last."""
+    """Always false, because Strawberry does not say which result is the last."""
 
     def __init__(
         self,
@@ -35,7 +38,7 @@ class ExtendedOperation:
         self._schema = schema
         self._context = context
         self._served = context.served = Served(request["query"], document)
-        # An extension that rewrites the query cannot make a GET run a mutation.
+        # Only this kind is allowed, so an extension that rewrites the query cannot make a GET run a mutation.
         allowed = [StrawberryOperationType(self.kind.value)]
         self._arguments = {**request, "context_value": context, "allowed_operation_types": allowed}
 

@@ -34,6 +34,7 @@ def add_key_argument(resolver: Callable[..., Any]) -> None:
 
 
 def once_for(viewer: Viewer, mutation: str, key: str | None, arguments: dict[str, Any]) -> AbstractContextManager[None]:
+    """Within this context, a write raises `AlreadyDone` if the viewer has already made it with this key."""
     if key is None:
         return nullcontext()
     digest = fingerprint(_plain(arguments))

@@ -1,4 +1,4 @@
-"""The lists that span trees: tasks, the inbox and Goals. Each finds ids by keyset, then loads those rows."""
+"""The lists that span trees: tasks, the inbox and Goals. Each finds a page of ids, then loads those rows."""
 
 from collections.abc import Awaitable, Callable, Collection, Sequence
 from functools import partial
@@ -74,7 +74,7 @@ async def _loaded(
     after: str | None,
     count: Callable[[], Awaitable[int]],
 ) -> Page:
-    # The cursors are taken from here, since a wait that has closed in the meantime has lost its place.
+    # The cursors come from the search and not from the rows, because a wait that has closed since has no `place`.
     cursors = dict(found[:first])
     rows = await info.context.loaders(info).many(model, cursors)
     return Page(rows, len(found) > first, after is not None, count, lambda row: cursors[row.id])

@@ -1,4 +1,4 @@
-"""Batched, cached reads, so that the statements of a query depend on its shape and not on its rows."""
+"""Batched, cached reads, so that a query needs no more SQL statements for many rows than for one."""
 
 from collections.abc import Awaitable, Callable, Hashable, Iterable, Sequence
 from itertools import compress
@@ -58,14 +58,14 @@ class Loaders:
         self._rows = rows
         """By id, whether or not the viewer may see them. None marks a row that does not exist."""
         self._redacted: dict[str, Any] = {}
-        """The viewer's copies, kept so that a large value which is read into one is there the next time."""
+        """The redacted copies of rows, by id. They are kept because large values are later read into them."""
         self._tree_first = tree_first
         self._large_bytes = 0
         """The size of the large values read so far."""
         self._batches: dict[Hashable, DataLoader[Any, Any]] = {}
 
     def release(self) -> None:
-        """Drops the batches, which refer back to this object. Otherwise its rows would await the cycle collector."""
+        """Breaks the reference cycle between this object and its batches, so that its rows are freed at once."""
         self._batches.clear()
 
     def one(self, model: type[R], id: str | None) -> Eventually[R | None]:
@@ -149,7 +149,7 @@ class Loaders:
         return self._loader(self._read_online, online_agents_and_versions).load((agent, version))
 
     def _runs_here(self, agent: str) -> bool:
-        """Whether this process has told the others that it runs the agent, which spares a read."""
+        """Whether this process is itself online and runs the agent. The database then need not be asked."""
         process = self._engine.store.committer.process
         return (process.online_until or 0) > self._engine.clock.now() and agent in process.agents
 
@@ -238,17 +238,19 @@ class Loaders:
     async def _read_large_values(
         self, wanted: list[tuple[str, int]], model: type[Row], column: str
     ) -> list[dict[str, Any]]:
-        self._admit(sum(size for _, size in wanted))
+        self._count_towards_reply(sum(size for _, size in wanted))
         return [await self._db.select_column(model, column, [id for id, _ in wanted])] * len(wanted)
 
     async def _read_latest_runs(self, streams: list[Stream]) -> list[LatestRun]:
         return await streamed_text.latest_runs(self._db, streams)
 
     async def _read_streamed_texts(self, streams: list[Stream]) -> list[str]:
-        self._admit(sum(run.size for run in await self._loader(self._read_latest_runs).load_many(streams)))
+        self._count_towards_reply(
+            sum(run.size for run in await self._loader(self._read_latest_runs).load_many(streams))
+        )
         return await streamed_text.latest_texts(self._db, streams)
 
-    def _admit(self, size: int) -> None:
+    def _count_towards_reply(self, size: int) -> None:
         """Refuses values that cannot fit in the reply, before they take any memory."""
         self._large_bytes += size
         settings: Any = self._engine.settings
@@ -273,7 +275,7 @@ class Loaders:
         return await self._engine.store.inspect(actions.resolves, self.viewer, wait_ids)
 
     async def _read_actions(self, tasks: list[Task]) -> list[list[Action]]:
-        """The rules read each task whole, so large tasks go a few at a time."""
+        """The rules load each task with all its large values, so this bounds the bytes in one call of them."""
         found: list[list[Action]] = []
         size = 0
         for end, task in enumerate(tasks, 1):

@@ -86,13 +86,13 @@ async def _repeated_reply(info: Info, payload: type, id: str | None) -> Reply:
 
 
 async def _account_if_seen(load: Loaders, id: str) -> Account | None:
-    """A receipt belongs to a subject, who may have lost the right to see the budget since."""
+    """Checks access again, because the viewer may have lost it since the first request with this key."""
     if ids.kind_of(id) == Goal.KIND:
         return await ready(load.one(Goal, id))
     return await load.tree(id) if await ready(load.one(Task, ids.root_of(id))) is not None else None
 
 
-def _about(description: str) -> Any:
+def _described(description: str) -> Any:
     return strawberry.argument(description=description)
 
 
@@ -121,7 +121,7 @@ class Mutation:
 
     @_mutation(TaskPayload, "Confirms that a replaced task's lost worker has stopped, so its successor can start.")
     @staticmethod
-    def task_confirm_stop(info: Info, id: ID, note: Annotated[str, _about("How you know.")]) -> Awaitable[Row]:
+    def task_confirm_stop(info: Info, id: ID, note: Annotated[str, _described("How you know.")]) -> Awaitable[Row]:
         return info.context.engine.confirm_stop(id, note, viewer=info.context.viewer)
 
     @_mutation(TaskPayload, "Pauses a task and its descendants, once their calls in flight are recorded.")
@@ -148,8 +148,10 @@ class Mutation:
     def task_retry(
         info: Info,
         id: ID,
-        from_call: Annotated[ID | None, _about("Run again the READ calls and failed calls from this one on.")] = None,
-        reread_tool: Annotated[str | None, _about("Run again all the calls of this READ tool.")] = None,
+        from_call: Annotated[
+            ID | None, _described("Run again the READ calls and failed calls from this one on.")
+        ] = None,
+        reread_tool: Annotated[str | None, _described("Run again all the calls of this READ tool.")] = None,
     ) -> Awaitable[Row]:
         engine, viewer = info.context.engine, info.context.viewer
         return engine.retry_task(id, from_call=from_call, reread_tool=reread_tool, viewer=viewer)
@@ -163,8 +165,8 @@ class Mutation:
     def task_fork(
         info: Info,
         id: ID,
-        from_call: Annotated[ID, _about("The first of the task's calls that the fork makes for itself.")],
-        idempotency_key: Annotated[str | None, _about("A repeat with the same key returns the same fork.")] = None,
+        from_call: Annotated[ID, _described("The first of the task's calls that the fork makes for itself.")],
+        idempotency_key: Annotated[str | None, _described("A repeat with the same key returns the same fork.")] = None,
     ) -> Awaitable[Row]:
         return info.context.engine.fork_task(id, from_call, idempotency_key=idempotency_key, viewer=info.context.viewer)
 
@@ -180,7 +182,7 @@ class Mutation:
         id: ID,
         name: str,
         payload: JSON | None = None,
-        idempotency_key: Annotated[str | None, _about("Makes it safe to send again.")] = None,
+        idempotency_key: Annotated[str | None, _described("Makes it safe to send again.")] = None,
     ) -> Awaitable[Row]:
         context = info.context
         return context.engine.signal_task(id, name, payload, idempotency_key=idempotency_key, viewer=context.viewer)
@@ -194,13 +196,13 @@ class Mutation:
     @staticmethod
     async def tasks_apply(
         info: Info,
-        filter: Annotated[inputs.TaskFilter, _about("It needs at least one condition besides `rootsOnly`.")],
+        filter: Annotated[inputs.TaskFilter, _described("It needs at least one condition besides `rootsOnly`.")],
         action: BulkAction,
-        dry_run: Annotated[bool, _about("True: only count, and change nothing.")] = False,
-        reason: Annotated[str | None, _about("For CANCEL, as in `taskCancel`.")] = None,
-        reread_tool: Annotated[str | None, _about("For RETRY, as in `taskRetry`.")] = None,
-        limit: Annotated[int | None, _about("Stop after this many tasks, to show progress. Default: all.")] = None,
-        after: Annotated[str | None, _about("The `nextCursor` of the request before.")] = None,
+        dry_run: Annotated[bool, _described("True: only count, and change nothing.")] = False,
+        reason: Annotated[str | None, _described("For CANCEL, as in `taskCancel`.")] = None,
+        reread_tool: Annotated[str | None, _described("For RETRY, as in `taskRetry`.")] = None,
+        limit: Annotated[int | None, _described("Stop after this many tasks, to show progress. Default: all.")] = None,
+        after: Annotated[str | None, _described("The `nextCursor` of the request before.")] = None,
     ) -> Reply:
         result = await info.context.engine.apply_to_tasks(
             action,
@@ -219,7 +221,7 @@ class Mutation:
     def plan_edit(
         info: Info,
         task_id: ID,
-        expected_version: Annotated[int, _about("The version that you saw; 0 if there is no plan.")],
+        expected_version: Annotated[int, _described("The version that you saw; 0 if there is no plan.")],
         steps: list[inputs.PlanStepInput],
         reason: str | None = None,
     ) -> Awaitable[Row]:
@@ -231,7 +233,7 @@ class Mutation:
     def question_answer(
         info: Info,
         wait_id: ID,
-        answer: Annotated[JSON, _about("One of `choices`, or a value that fits `answerSchema`.")],
+        answer: Annotated[JSON, _described("One of `choices`, or a value that fits `answerSchema`.")],
     ) -> Awaitable[Row]:
         return info.context.engine.answer_question(wait_id, answer, viewer=info.context.viewer)
 
@@ -241,12 +243,12 @@ class Mutation:
         info: Info,
         wait_id: ID,
         approve: bool,
-        note: Annotated[str | None, _about("What the agent is told.")] = None,
+        note: Annotated[str | None, _described("What the agent is told.")] = None,
         same_as: Annotated[
-            ID | None, _about("The proposed call is this earlier one, and takes its result without running.")
+            ID | None, _described("The proposed call is this earlier one, and takes its result without running.")
         ] = None,
         arguments: Annotated[
-            JSON | None, _about("Approves the call with these, which fit `argumentsSchema`, in place of its own.")
+            JSON | None, _described("Approves the call with these, which fit `argumentsSchema`, in place of its own.")
         ] = None,
     ) -> Awaitable[Row]:
         return info.context.engine.decide_approval(
@@ -259,10 +261,12 @@ class Mutation:
         info: Info,
         call_id: ID,
         verdict: Verdict,
-        result: Annotated[JSON | None, _about("With HAPPENED: the result, which has to fit `resultSchema`.")] = None,
-        note: Annotated[str | None, _about("How you know.")] = None,
+        result: Annotated[
+            JSON | None, _described("With HAPPENED: the result, which has to fit `resultSchema`.")
+        ] = None,
+        note: Annotated[str | None, _described("How you know.")] = None,
         held_call: Annotated[
-            inputs.HeldCallInput | None, _about("With HAPPENED: what becomes of the held call.")
+            inputs.HeldCallInput | None, _described("With HAPPENED: what becomes of the held call.")
         ] = None,
     ) -> Awaitable[Row]:
         answer = HeldCallAnswer(held_call.wait_id, held_call.answer) if held_call else None
@@ -280,7 +284,9 @@ class Mutation:
     def file_deliver(
         info: Info,
         file_id: ID,
-        destination: Annotated[inputs.DestinationInput | None, _about("Needed if the contract has several.")] = None,
+        destination: Annotated[
+            inputs.DestinationInput | None, _described("Needed if the contract has several.")
+        ] = None,
     ) -> Awaitable[Row]:
         to = decoding.destination(destination) if destination else None
         return info.context.engine.deliver_file(file_id, to, viewer=info.context.viewer)
@@ -288,7 +294,7 @@ class Mutation:
     @_mutation(BudgetPayload, "Replaces the limits of a root task or a Goal; one left out is removed.")
     @staticmethod
     def budget_set(
-        info: Info, id: Annotated[ID, _about("A root task's, a Goal's or a Budget's.")], limits: inputs.LimitsInput
+        info: Info, id: Annotated[ID, _described("A root task's, a Goal's or a Budget's.")], limits: inputs.LimitsInput
     ) -> Awaitable[Row]:
         return info.context.engine.set_budget(id, decoding.limits(limits), viewer=info.context.viewer)
 

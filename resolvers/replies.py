@@ -1,4 +1,4 @@
-"""Results and errors as JSON text. Clients get every deliberate error, and only the log gets the others."""
+"""Results and errors as JSON text. An unexpected exception is logged, and the client gets only INTERNAL."""
 
 import json
 import logging
@@ -26,7 +26,7 @@ class Failed(Exception):
 
     def __init__(self, errors: str, causes: Sequence[Exception] = ()) -> None:
         self.errors = errors
-        """A JSON list."""
+        """The errors for the client, as the text of a JSON list."""
         self.causes = causes
 
     @classmethod
@@ -89,6 +89,7 @@ def cause_of(error: Exception) -> Exception:
 
 
 def _shown(error: Exception, logged: set[str]) -> dict[str, Any]:
+    """The error as the client gets it. `logged` holds the causes already logged, so that each is logged once."""
     shown: dict[str, Any] = dict(error.formatted) if isinstance(error, GraphQLError) else {}
     if shown.get("extensions", {}).get("code") == "INTERNAL":  # It has been reworded and logged already.
         return shown
@@ -102,6 +103,6 @@ def _shown(error: Exception, logged: set[str]) -> dict[str, Any]:
         if repr(cause) not in logged:
             logged.add(repr(cause))
             log.error("A GraphQL operation failed at %s.", shown.get("path", "its start"), exc_info=cause)
-    if len(message) > _MESSAGE_LENGTH:  # It quotes the input, and ends with what is wrong with it.
+    if len(message) > _MESSAGE_LENGTH:  # It quotes a long input. Keep its end, which says what is wrong.
         message = f"{message[: _MESSAGE_LENGTH // 2]} … {message[-_MESSAGE_LENGTH // 2 :]}"
     return shown | {"message": message, "extensions": {"code": code, **shown.get("extensions", {})}}

@@ -6,7 +6,7 @@ from consigne.engine.errors import too_large
 
 
 class ReplyTooLarge(GraphQLError):
-    """Ends the whole operation: no null takes the place of the field that met the limit."""
+    """Fails the whole operation, whereas other errors only make their field null."""
 
     def __init__(self, limit: int) -> None:
         what = "Ask for smaller pages or fewer large fields: the reply's size in bytes is over"

@@ -38,9 +38,10 @@ TaskId = Annotated[ID, strawberry.argument(description="The task to follow.")]
 After = Annotated[str | None, strawberry.argument(description="The last cursor that you have. Default: the start.")]
 Descendants = Annotated[bool, strawberry.argument(description="Whether to include those of its descendants.")]
 
-_BATCH_WEIGHT = 600_000
-"""Keeps a batch of long texts near the size of message that clients accept by default."""
-_TEXT_WEIGHT = 3
+_BATCH_BYTES = 600_000
+"""The estimated size at which a batch of events is cut. Many WebSocket clients refuse a message over 1 MiB."""
+_EXTRA_BYTES_PER_CHARACTER = 3
+"""`weight_of` counts one byte for each character, and UTF-8 can take four."""
 _NEEDS_KEY = (
     "`taskRun` needs an idempotency key, such as a new UUID. Clients subscribe again after a lost connection,"
     " and without a key that would create a second task."
@@ -147,7 +148,7 @@ class Subscription(ConversationSubscriptions):
         filter: Annotated[TaskFilter | None, strawberry.argument(description="As for `tasks`.")] = None,
     ) -> AsyncGenerator[PendingMessages, None]:
         conditions = decoding.task_filter(filter)
-        async with aclosing(watch.tasks.changes(partial(_sees_task, info.context))) as changes:
+        async with aclosing(watch.tasks.changes(partial(_lists_task, info.context))) as changes:
             async for rows in changes:
                 yield PendingMessages(partial(_task_changes, info.context, conditions, rows), split=_single_items)
 
@@ -168,7 +169,7 @@ class Subscription(ConversationSubscriptions):
             return (kinds is None or wait.kind in kinds) and context.viewer.sees(wait)
 
         async def current(waits: list[models.Wait]) -> list[list[models.Wait]]:
-            # Those of a tree that has been deleted since are sent as they last were.
+            # If a wait's tree has been deleted since the change, the feed's copy of the wait is sent.
             load = context.loaders(info)
             stored = {wait.id: wait for wait in await load.many(models.Wait, (wait.id for wait in waits))}
             return [await ready(load.shown([stored.get(wait.id, wait) for wait in waits]))]
@@ -190,6 +191,7 @@ def _pages(watch: Watch, info: Info, task_id: str, after: str | None, descendant
 
 
 def _messages_of(page: Page, payloads: Callable[[], Any], *variant: bool) -> PendingMessages:
+    """`variant` is whatever else decides the payloads. Readers share a result only if that is equal too."""
     watched = page.watched
     assert watched.tree
     key = (
@@ -207,8 +209,8 @@ async def _batches(db: Database, page: Page, even_if_empty: bool) -> list[Simple
     events: list[models.Event] = []
     weight = 0
     for event in await page.events(db):
-        added = weight_of(event) + _TEXT_WEIGHT * len(event.text or "")
-        if events and weight + added > _BATCH_WEIGHT:
+        added = weight_of(event) + _EXTRA_BYTES_PER_CHARACTER * len(event.text or "")
+        if events and weight + added > _BATCH_BYTES:
             batches.append(SimpleNamespace(events=events, cursor=events[-1].id, live=False))
             events, weight = [], 0
         events.append(event)
@@ -227,7 +229,7 @@ def _single_items(items: list[T]) -> list[list[T]]:
     return [[item] for item in items]
 
 
-def _sees_task(context: RequestContext, row: models.Task | models.Tombstone) -> bool:
+def _lists_task(context: RequestContext, row: models.Task | models.Tombstone) -> bool:
     return context.viewer.lists(row)
 
 
@@ -238,8 +240,8 @@ async def _task_changes(
     tasks = [row for row in rows if isinstance(row, models.Task)]
     concerned = matching = await listing.matching(context, filter, tasks)
     # A task can stop meeting these conditions, and a list then has to drop it.
-    if (lasting := replace(filter, states=None, wait_kinds=None, failure_code=None, version=None)) != filter:
-        concerned = await listing.matching(context, lasting, tasks)
+    if (fixed_conditions := replace(filter, states=None, wait_kinds=None, failure_code=None, version=None)) != filter:
+        concerned = await listing.matching(context, fixed_conditions, tasks)
     deleted = {ids.twin(models.Task.KIND, row.id) for row in rows if isinstance(row, models.Tombstone)}
     changed_ids = dict.fromkeys(ids.twin(models.Task.KIND, row.id) for row in rows)
     changes = [

@@ -17,10 +17,13 @@ class Completions:
         self._to_read: set[str] = set()
         self._reading: asyncio.Task[None] | None = None
         store.on_commit(self._committed, Task)
-        store.notice_listeners.append(self._heard)
+        store.notice_listeners.append(self._noticed)
 
     async def wait(self, id: str, *, read_first: bool) -> Task:
-        """`read_first` may be false only if the task is known to be unfinished at this very moment."""
+        """Returns the task once it is finished, or raises NOT_FOUND if it does not exist.
+
+        `read_first` checks whether it has finished already. Pass false only if it is known to be unfinished right now.
+        """
         future: asyncio.Future[Task | None] = asyncio.get_running_loop().create_future()
         futures = self._awaited.setdefault(id, [])
         futures.append(future)
@@ -45,7 +48,7 @@ class Completions:
         for task in commit.of(Task) if self._awaited else ():
             self._resolve(task.id, task)
 
-    def _heard(self, notices: list[str] | None) -> None:
+    def _noticed(self, notices: list[str] | None) -> None:
         trees = None if notices is None else set(notices)
         self._read_soon({id for id in self._awaited if trees is None or ids.tree_of(id) in trees})
 

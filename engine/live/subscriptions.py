@@ -1,4 +1,4 @@
-"""Follows a task. A reader is only a position in its tree's events, so catching up and staying live are one path."""
+"""Follows a task. A reader is only a position in its tree's events, so catching up and following are the same code."""
 
 import asyncio
 from collections.abc import AsyncGenerator, Awaitable, Callable
@@ -42,6 +42,8 @@ class Page:
 
 @dataclass(slots=True)
 class Snapshot:
+    """A task's row and its tree's row at one moment."""
+
     watched: WatchedTree
     tree: Tree
     task: Task
@@ -64,7 +66,10 @@ class Watch:
         return {"tree events": self.trees.run, "task changes": self.tasks.run, "wait changes": self.waits.run}
 
     async def snapshots(self, viewer: Viewer, task_id: str) -> AsyncGenerator[Snapshot]:
-        """Yields the task now and after each change in its tree. Changes outside its own row come 50 ms apart."""
+        """Yields the task now and after each change in its tree.
+
+        A change to the task's own row is yielded at once. Other changes are yielded at most once every 50 ms.
+        """
         watched = await self.trees.join(task_id, events=False)
         try:
             while True:
@@ -90,7 +95,7 @@ class Watch:
                 tree, task = _visible_rows(watched, task_id, viewer)
             if after > tree.events:
                 raise invalid("after", "The cursor lies beyond the task's last event.")
-            end, started, finished_before = None, False, task.finished
+            end, started, finished_at_start = None, False, task.finished
             while end is None or after < end:
                 tree, task = _visible_rows(watched, task_id, viewer)
                 if after < tree.events or not started:
@@ -99,28 +104,28 @@ class Watch:
                     yield Page(watched, after, last, task.path, descendants, live=last == tree.events)
                     after, started = last, True
                     await asyncio.sleep(0)  # A long catch-up that never has to wait must let others run.
-                # The reader of a finished child must not wait to catch up with a tree that keeps adding events.
+                # Only a child has a path. Its end is fixed at once, since the rest of its tree may keep adding events.
                 if end is None and task.finished and (after == tree.events or task.path):
-                    end = await despite_outages(partial(self._end_of, watched, task, finished_before))
+                    end = await despite_outages(partial(self._last_event, watched, task, finished_at_start))
                 if watched.tree is tree and after == tree.events and end != after and not watched.gone:
                     await watched.changed()
         finally:
             self.trees.leave(watched, task_id, events=True)
 
-    async def _end_of(self, watched: WatchedTree, task: Task, finished_before: bool) -> int | None:
+    async def _last_event(self, watched: WatchedTree, task: Task, finished_at_start: bool) -> int | None:
         """The event number at which a finished task's stream can end. None while a delivery of its files is pending."""
-        # Unless the reader has just seen this process commit both rows, the tree's row can be older than the task's,
-        # and another server may have retried the task or asked for a delivery since.
-        if finished_before or not any(row is task for row in watched.committed):
+        # The rows are read again, because the tree's can be older than the task's, and another server may have retried
+        # the task or asked for a delivery. That is not needed if the reader has just seen this process commit both.
+        if finished_at_start or not any(row is task for row in watched.committed):
             await self.trees.confirm(watched)
         assert watched.tree
         if watched.tree.pending_deliveries:
-            if not task.path or await self._delivering(watched, task):
+            if not task.path or await self._has_pending_delivery(watched, task):
                 return None
             await self.trees.refresh([watched])  # A delivery may have ended meanwhile, and added an event.
         return watched.tree.events if watched.tasks[task.id].finished else None
 
-    async def _delivering(self, watched: WatchedTree, task: Task) -> bool:
+    async def _has_pending_delivery(self, watched: WatchedTree, task: Task) -> bool:
         pending = await self.db.select(Delivery, unsettled_in=watched.id, state=DeliveryState.PENDING)
         senders = await self.db.select(Task, id__in={delivery.task_id for delivery in pending})
         return any(sender.path.startswith(task.path) for sender in senders)

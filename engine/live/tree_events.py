@@ -41,7 +41,7 @@ def weight_of(event: Event) -> int:
 
 
 class WatchedTree:
-    """One tree: its latest row, its watched tasks, and a bounded run of its latest events."""
+    """One tree: its latest row, its watched tasks, and its latest events up to a limit in bytes."""
 
     def __init__(self, id: str) -> None:
         self.id = id
@@ -56,9 +56,10 @@ class WatchedTree:
         """The watched tasks that changed together with `tree`. Empty unless this process made that commit."""
         self._events: list[Event] = []
         self._first = 0
+        """The number of the event in `_events[0]`."""
         self._weight = 0
         self._ends: dict[int, int] = {}
-        """For pages that were measured in the database, the end by the start."""
+        """Where each page ends, by its `after`, for the pages whose texts were measured in the database."""
         self._measuring = asyncio.Lock()
         self._waiters: dict[asyncio.Future[None], str | None] = {}
 
@@ -102,6 +103,7 @@ class WatchedTree:
         return events.annotate(length=Length("text")).values_list("length", flat=True)
 
     def extend(self, events: list[Event], last: int) -> None:
+        """Adds events that end with number `last`. If they do not follow on from those held, they replace them."""
         first = last + 1 - len(events)
         if first != self._first + len(self._events):
             self._events, self._first, self._weight = [], first, 0
@@ -153,15 +155,15 @@ class WatchedTrees:
         self.db = store.db
         self._watched: dict[str, WatchedTree] = {}
         self._recent: dict[str, tuple[Tree, Task]] = {}
-        """The trees and roots that this process has just committed, since whoever creates a task soon watches it."""
+        """The tree and root rows that this process committed lately. A task's creator usually watches it next."""
         self._first_events: OrderedDict[str, list[Event]] = OrderedDict()
         """By tree, all the events of the newest small trees, so that their first reader needs no statement."""
         self._unconfirmed: set[WatchedTree] = set()
         self._confirming: asyncio.Task[None] | None = None
-        """The read that will take the `_unconfirmed` watched trees, until it starts."""
+        """The asyncio task that will refresh the trees in `_unconfirmed`. It is None again once it has started."""
         self._holding: dict[str, WatchedTree] = {}
         """The watched trees that were given events since memory was last freed."""
-        self._held = 0
+        self._held_bytes = 0
         self._stale: set[str] = set()
         self._all_stale = False
         self._refresh_wanted = asyncio.Event()
@@ -236,7 +238,7 @@ class WatchedTrees:
             read = [tasks[id] for id in watched.watchers if id in tasks]
             if watched.tree is None or watched.tree.version < tree.version:
                 watched.advance(tree, read)
-            else:  # Whatever advanced the watched tree meanwhile brought the rows that it changed.
+            else:  # The tree's row is current, and so are the tasks that it has. Add only the missing ones.
                 watched.tasks = {task.id: task for task in read} | watched.tasks
 
     async def run(self) -> None:
@@ -254,6 +256,7 @@ class WatchedTrees:
                     if not everything or await self._any_behind(some):
                         await self.refresh(some)
                     await asyncio.sleep(0)
+            # Pausing for twice the processor time just used leaves most of it to requests.
             await asyncio.sleep(min(2 * (time.thread_time() - started), 0.2))
 
     async def _any_behind(self, batch: list[WatchedTree]) -> bool:
@@ -332,11 +335,11 @@ class WatchedTrees:
 
     def _hold(self, watched: WatchedTree, events: list[Event], last: int) -> None:
         """Keeps the events in memory. To bound the total, the other trees drop theirs after every 32 MiB."""
-        if self._held > 16 * _KEPT_BYTES:
+        if self._held_bytes > 16 * _KEPT_BYTES:
             for other in self._holding.values():
                 if other is not watched:
                     other.forget_events()
-            self._holding, self._held = {}, 0
+            self._holding, self._held_bytes = {}, 0
         self._holding[watched.id] = watched
-        self._held += sum(map(weight_of, events))
+        self._held_bytes += sum(map(weight_of, events))
         watched.extend(events, last)

@@ -1,4 +1,4 @@
-"""Calls resolvers directly. Strawberry would wrap each call in six more, and inspect its arguments' types each time."""
+"""Calls resolvers directly. Strawberry would go through six wrappers, and inspect the arguments' types each time."""
 
 from collections.abc import Callable
 from functools import update_wrapper
@@ -12,7 +12,7 @@ from strawberry.types.field import StrawberryField
 
 
 def call_resolvers_directly(schema: strawberry.Schema) -> None:
-    """Applies to each resolver whose parameters start with its object, if it takes that, and `info`."""
+    """Applies to each resolver whose parameters start with `(parent, info)` or `(info)`. Strawberry calls the rest."""
     for kind in schema._schema.type_map.values():
         for field in kind.fields.values() if isinstance(kind, GraphQLObjectType) else ():
             declared = field.extensions.get("strawberry-definition")

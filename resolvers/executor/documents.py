@@ -45,13 +45,14 @@ from consigne.resolvers.replies import Failed
 from consigne.resolvers.settings import QuerySettings
 
 _REUSED_CHARACTERS = 200_000
-"""A parsed document takes about a hundred times the size of its text."""
+"""The cache's size, in characters of query text. A parsed document takes about a hundred times the size of its text."""
 _NEW_CHARACTERS = 40_000
 """Documents seen only once get a small cache of their own, since one with an id in its text may never come again."""
 _LONGEST_KEPT = 50_000
 _TOKENS_PER_FIELD = 25
 _COMPARISONS_PER_FIELD = 25
-_FIXED_OBJECTS = frozenset({"taskProgress", "taskEvents", "events", "usage"})
+_EVENT_FIELDS = frozenset({"taskProgress", "taskEvents", "events", "usage"})
+"""The fields that return events, or a part of one."""
 _WRITING_SUBSCRIPTIONS = frozenset({"taskRun"})
 _VALIDATION_ERRORS = 100
 """graphql-core reports this many, and then one more to say that it stopped."""
@@ -75,12 +76,12 @@ class Document:
     plan: PlannedExecutor | None = None
     writes: bool = False
     """It is a mutation, or a subscription that changes something, so it must not run by GET."""
-    conditional: bool = False
-    """Directives decide which fields are selected, so each request needs a plan of its own."""
+    has_directives: bool = False
+    """With `@skip` or `@include`, variables can decide which fields are selected, so no plan is kept."""
     inner_variables: tuple[str, ...] = ()
-    """For a subscription: the variables that its selected fields use, and not only its own arguments."""
-    timeless: bool = False
-    """For a subscription: it selects only from events, which never change."""
+    """For a subscription: the variables that are used below its root field, and so affect a message's JSON."""
+    selects_only_events: bool = False
+    """For a subscription: events never change, so a result that readers share is never out of date."""
 
 
 class _Cache:
@@ -117,9 +118,9 @@ class Documents:
         self._rules = _validation_rules(_COMPARISONS_PER_FIELD * settings.max_query_fields)
 
     def get(self, query: str, name: str | None, variables: Mapping[str, Any]) -> Document:
-        """Raises `Failed` if it is not valid, or with these variables is past a limit. Any thread may call it."""
+        """Raises `Failed` if the query is invalid, or exceeds a limit with these variables. Any thread may call it."""
         try:
-            if document := self._known((query, name)):
+            if document := self._cached((query, name)):
                 check_query(self._schema, document.node, name, variables, self._settings)
             else:
                 document = self._read(query, name, variables)
@@ -133,7 +134,7 @@ class Documents:
         except (GraphQLError, Refusal) as error:
             raise Failed.of([error]) from None
 
-    def _known(self, key: _Key) -> Document | None:
+    def _cached(self, key: _Key) -> Document | None:
         with self._cache_lock:
             if (document := self._reused.get(key)) is None and (document := self._new.take(key)):
                 self._reused.keep(key, document)
@@ -158,9 +159,9 @@ class Documents:
         document.writes = operation.operation is OperationType.MUTATION or (
             operation.operation is OperationType.SUBSCRIPTION and bool(contents.objects & _WRITING_SUBSCRIPTIONS)
         )
-        document.conditional = contents.conditional
+        document.has_directives = contents.has_directives
         document.inner_variables = tuple(contents.variables)
-        document.timeless = contents.objects <= _FIXED_OBJECTS
+        document.selects_only_events = contents.objects <= _EVENT_FIELDS
         return document
 
     def _parse(self, query: str) -> DocumentNode:
@@ -168,7 +169,7 @@ class Documents:
         try:
             return _without_cycles(parse(_IndexedSource(query), max_tokens=_TOKENS_PER_FIELD * fields))
         except GraphQLSyntaxError as error:
-            tokens, nesting = _extent(query[: min(error.positions or [0])])
+            tokens, nesting = _tokens_and_nesting(query[: min(error.positions or [0])])
             if nesting > _DEEP_NESTING:
                 raise too_large("The query is nested deeper than", "max_query_depth", depth) from None
             if tokens >= _TOKENS_PER_FIELD * fields:
@@ -185,8 +186,8 @@ def _without_cycles(node: DocumentNode) -> DocumentNode:
     return node
 
 
-def _extent(text: str) -> tuple[int, int]:
-    """The tokens and the open brackets in the text before a syntax error, which tell whether a limit caused it."""
+def _tokens_and_nesting(text: str) -> tuple[int, int]:
+    """Counts the tokens and the open brackets before a syntax error. They show whether a limit caused the error."""
     lexer, nesting, tokens = Lexer(Source(text)), 0, 0
     token = lexer.token
     with suppress(GraphQLSyntaxError):
@@ -198,7 +199,7 @@ def _extent(text: str) -> tuple[int, int]:
 
 
 def _validation_rules(budget: int) -> tuple[Any, ...]:
-    """Fields of the same name are compared in pairs, and the library's own budget for that is worth seconds."""
+    """The standard rules, with a lower cap on comparing fields of the same name. The library's cap allows seconds."""
 
     class Bounded(OverlappingFieldsCanBeMergedRule):
         def __init__(self, context: ValidationContext) -> None:
@@ -221,7 +222,7 @@ class _IndexedSource(Source):
 
 
 class _Contents(Visitor):
-    """The names of the object fields, and of the variables that are not just arguments of a subscription."""
+    """Collects the fields that return objects, and the variables used outside a subscription's own arguments."""
 
     def __init__(self, schema: GraphQLSchema) -> None:
         super().__init__()
@@ -229,10 +230,10 @@ class _Contents(Visitor):
         self._roots = schema.subscription_type.fields
         self.objects: set[str] = set()
         self.variables: set[str] = set()
-        self.conditional = False
+        self.has_directives = False
 
     def enter_directive(self, *_: Any) -> None:
-        self.conditional = True
+        self.has_directives = True
 
     def enter_field(self, node: FieldNode, *_: Any) -> None:
         if node.selection_set:

@@ -32,7 +32,7 @@ from consigne.schema.scalars import JsonText
 MESSAGE_SOURCE = "consigne-message-source"
 """The key, in the `extensions` of a subscription's field, of the function that yields its `PendingMessages`."""
 _PUNCTUATION = len('"":0,')
-"""The least that a field adds to a reply, beside its name."""
+"""The fewest characters that a field adds to a reply, besides its name."""
 
 
 class _Plain(NamedTuple):
@@ -120,7 +120,7 @@ class PlannedExecutor(Executor):
                         results[name] = []
                         continue
                 except Exception:
-                    pass  # The base class meets it again, and reports it.
+                    pass  # The base class reads the field again below, and reports the error.
             others[name] = grouped_field_set[name]
         self._grow(characters)
         pending: list[str] = []
@@ -161,9 +161,10 @@ class PlannedExecutor(Executor):
 
 
 class _Branch(asyncio.Task[Any]):
-    """Completes one field or item beside others. If it is cancelled before it has begun, it takes one step first.
+    """Completes one field or list item, concurrently with others.
 
-    Its coroutine was given other coroutines to await. Without that step, Python would report each as "never awaited".
+    If it is cancelled before it has started, it first runs one step. Otherwise Python would warn that the coroutines
+    which it was given were "never awaited".
     """
 
     def cancel(self, msg: Any = None) -> bool:

@@ -30,19 +30,19 @@ def _resolve(resolver: Callable[..., Any], source: Any, info: GraphQLResolveInfo
     try:
         result = resolver(source, info, **arguments)
     except NotRead as lacking:
-        return _again(lacking, partial(_resolve, resolver, source, info, **arguments), info)
+        return _read_and_retry(lacking, partial(_resolve, resolver, source, info, **arguments), info)
     if type(result) is CoroutineType:
-        return _awaited(result, partial(_resolve, resolver, source, info, **arguments), info)
+        return _await_or_retry(result, partial(_resolve, resolver, source, info, **arguments), info)
     return result
 
 
-async def _awaited(result: Awaitable[Any], resolve: Callable[[], Any], info: GraphQLResolveInfo[Any]) -> Any:
+async def _await_or_retry(result: Awaitable[Any], resolve: Callable[[], Any], info: GraphQLResolveInfo[Any]) -> Any:
     try:
         return await result
     except NotRead as lacking:
-        return await _again(lacking, resolve, info)
+        return await _read_and_retry(lacking, resolve, info)
 
 
-async def _again(lacking: NotRead, resolve: Callable[[], Any], info: GraphQLResolveInfo[Any]) -> Any:
+async def _read_and_retry(lacking: NotRead, resolve: Callable[[], Any], info: GraphQLResolveInfo[Any]) -> Any:
     await info.context.loaders_for(info).read_rest(lacking.row, lacking.column)
     return await ready(resolve())

@@ -31,13 +31,15 @@ _TURN_CHARACTERS = 500_000
 
 @dataclass(slots=True)
 class _Measured:
+    """What `check_query` remembers about one operation."""
+
     settings: QuerySettings
     """Kept alive here, because its `id()` is part of the cache's key."""
     shape: Shape
     defaults: dict[str, int | None]
-    """The variables that give page sizes."""
+    """The variables that give page sizes, with their default values."""
     accepted: dict[str, int | None] | None = None
-    """Their values when the operation last passed."""
+    """The values of those variables when the operation last passed the check."""
 
 
 _measured: dict[tuple[int, int, str | None], _Measured] = {}
@@ -58,14 +60,16 @@ def check_query(
     try:
         if (measured := _measured.get(key)) is None:
             measured = remember(_measured, key, document, _measure(schema, document, operation_name, settings))
-        sizes = {name: _whole((variables or {}).get(name, default)) for name, default in measured.defaults.items()}
+        sizes = {name: _as_int((variables or {}).get(name, default)) for name, default in measured.defaults.items()}
         if sizes == measured.accepted:
             return
         objects = _objects(measured.shape, sizes, 1, settings)
     except RecursionError:
         raise _too_deep(settings) from None
     if objects > settings.max_query_objects:
-        raise _past(f"The query's page sizes multiply to {objects:,} objects, over", "max_query_objects", settings)
+        raise _over_limit(
+            f"The query's page sizes multiply to {objects:,} objects, over", "max_query_objects", settings
+        )
     measured.accepted = sizes
 
 
@@ -75,7 +79,7 @@ class _List(NamedTuple):
     path: Path
     """Kept alive here, because its `id()` is a key of `Executor._lists`."""
     content: tuple[str, str, int]
-    """Its field, first id and length."""
+    """The name of its field, the id of its first item, and its length."""
     outer: "_List | None"
 
 
@@ -84,7 +88,7 @@ class Executor(StrawberryGraphQLCoreExecutionContext):
 
     _objects = 0
     _characters = 0
-    """No more than the bytes that the result will take once encoded."""
+    """A lower bound on the bytes that the result will take once encoded."""
     _turn_ends_at = _TURN_CHARACTERS
     _lists: dict[int, _List] | None = None
 
@@ -96,7 +100,7 @@ class Executor(StrawberryGraphQLCoreExecutionContext):
         self._objects += 1
         settings = self.context_value.settings
         if self._objects > settings.max_query_objects:
-            raise _past("The result holds more objects than", "max_query_objects", settings)
+            raise _over_limit("The result holds more objects than", "max_query_objects", settings)
 
     def complete_leaf_value(self, kind: Any, result: Any) -> Any:  # type: ignore[override]
         value = super().complete_leaf_value(kind, result)
@@ -125,7 +129,10 @@ class Executor(StrawberryGraphQLCoreExecutionContext):
         return await ready(self.complete_list_value(*arguments))
 
     def _check_cycle(self, path: Path, content: tuple[str, str, int]) -> None:
-        """Refuses early a query that reaches a list again from inside each of its items, which multiplies its size."""
+        """Refuses early a query that reaches a list again from inside each of its items, which multiplies its size.
+
+        For example, `waits { task { waits { id } } }` gives a million objects for a task with a thousand waits.
+        """
         if self._lists is None:
             self._lists = {}
         above = path.prev
@@ -139,11 +146,11 @@ class Executor(StrawberryGraphQLCoreExecutionContext):
             if outer.content == content and objects > settings.max_query_objects:
                 self._objects += objects
                 what = f"The query comes back to `{content[0]}` inside itself, which multiplies to more objects than"
-                raise _past(what, "max_query_objects", settings)
+                raise _over_limit(what, "max_query_objects", settings)
             outer = outer.outer
 
     def handle_field_error(self, raw_error: Exception, *arguments: Any) -> None:
-        # Past a limit no null absorbs the error, so the operation ends at once and reports it once.
+        # An error usually makes its field null. Past a limit it ends the operation instead, and is reported once.
         if type(raw_error) is ReplyTooLarge or self._objects > self.context_value.settings.max_query_objects:
             raise raw_error
         super().handle_field_error(raw_error, *arguments)
@@ -159,7 +166,7 @@ def _measure(schema: GraphQLSchema, document: DocumentNode, name: str | None, se
         if found.depth > settings.max_query_depth:
             raise _too_deep(settings)
         if max(found.selections, survey.selections) > settings.max_query_fields:
-            raise _past("The query names more fields and fragments than", "max_query_fields", settings)
+            raise _over_limit("The query names more fields and fragments than", "max_query_fields", settings)
         if node is operation:
             shape = found
     defaults: dict[str, int | None] = dict.fromkeys(survey.size_variables)
@@ -169,8 +176,8 @@ def _measure(schema: GraphQLSchema, document: DocumentNode, name: str | None, se
     return _Measured(settings, shape, defaults)
 
 
-def _whole(value: Any) -> int | None:
-    """Anything else is for the executor to refuse."""
+def _as_int(value: Any) -> int | None:
+    """None for anything but a whole number. Such a value is refused later, when the variables are coerced."""
     return int(value) if type(value) is int or (type(value) is float and value.is_integer()) else None
 
 
@@ -198,14 +205,14 @@ def _page_size(branch: Branch, sizes: Mapping[str, int | None], settings: QueryS
         if size < 0:
             raise request_error(f"`{argument}` on `{branch.name}` cannot be negative.")
         if size > settings.max_page_size:
-            raise _past(f"`{argument}` on `{branch.name}` is over", "max_page_size", settings)
+            raise _over_limit(f"`{argument}` on `{branch.name}` is over", "max_page_size", settings)
         given.append(size)
     return max(given, default=branch.default_size)
 
 
 def _too_deep(settings: QuerySettings) -> GraphQLError:
-    return _past("The query is nested deeper than", "max_query_depth", settings)
+    return _over_limit("The query is nested deeper than", "max_query_depth", settings)
 
 
-def _past(what: str, setting: str, settings: QuerySettings) -> GraphQLError:
+def _over_limit(what: str, setting: str, settings: QuerySettings) -> GraphQLError:
     return as_request_error(too_large(what, setting, getattr(settings, setting)))

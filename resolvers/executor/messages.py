@@ -37,7 +37,7 @@ class Execution:
                 try:
                     results = await despite_outages(partial(self._results_of, pending))
                 except ReplyTooLarge:
-                    # Hold one small message at a time. If even that is too large, fail rather than skip it.
+                    # Send the smallest pieces, one at a time. If even one is too large, fail rather than skip it.
                     self._context.prime(pending.rows)
                     for payload in await despite_outages(pending.payloads):
                         for piece in pending.split(payload):

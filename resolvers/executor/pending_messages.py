@@ -9,7 +9,7 @@ from consigne.models import Row
 
 @dataclass(slots=True)
 class PendingMessages:
-    """A subscription's next messages, not yet executed. If another reader has executed them, they need not be again."""
+    """A subscription's next messages, not yet executed. Another reader's results may be used for them instead."""
 
     payloads: Callable[[], Awaitable[Sequence[Any]]]
     """Gives the root object of each message. When it is called, the request's context holds only `rows`."""

@@ -26,13 +26,14 @@ T = TypeVar("T")
 Size = int | str
 """A page size, or the name of the variable that holds it."""
 
-_CUT_AT_CURSOR = frozenset({"cursor", "progress", "outputs"})
+_CURSOR_FIELDS = frozenset({"cursor", "progress", "outputs"})
+"""A task's cursor, and its fields that show only what came before the cursor."""
 _PAGING = ("first", "last")
 
 
 @dataclass(slots=True)
 class Shape:
-    """A selection of fields. Fragments are shared, so its size follows the text even where the result would not."""
+    """A selection of fields. All the spreads of a fragment share one `Shape`, so nesting them takes no more memory."""
 
     selections: int = 0
     """Fields and spreads, with every fragment written out."""
@@ -61,7 +62,7 @@ class Branch:
 
 
 class Survey:
-    """Takes any document, valid or not: validation costs too much to come first."""
+    """Works out a document's shapes. The document may be invalid, because the limits are checked before validation."""
 
     def __init__(self, schema: GraphQLSchema, fragments: Mapping[str, FragmentDefinitionNode]) -> None:
         self.selections = 0
@@ -73,7 +74,7 @@ class Survey:
 
     def definition(self, node: OperationDefinitionNode | FragmentDefinitionNode) -> Shape:
         if id(node) not in self._known:
-            self._known[id(node)] = Shape()  # What a cycle of fragments finds. Validation refuses it later.
+            self._known[id(node)] = Shape()  # Ends the recursion in a cycle of fragments, which is invalid.
             if isinstance(node, OperationDefinitionNode):
                 parent: Any = self._schema.get_root_type(node.operation)
             else:
@@ -102,7 +103,7 @@ class Survey:
     def _field(self, shape: Shape, node: FieldNode, parent: Any) -> None:
         name = node.name.value
         definition: GraphQLField | None = getattr(parent, "fields", {}).get(name)
-        shape.asks_for_cursor |= name in _CUT_AT_CURSOR and definition is not None and parent.name == "Task"
+        shape.asks_for_cursor |= name in _CURSOR_FIELDS and definition is not None and parent.name == "Task"
         if node.selection_set is None:
             return
         returned = get_named_type(definition.type) if definition else None
@@ -138,7 +139,7 @@ _cursor_answers: dict[int, bool] = {}
 
 
 def asks_for_cursor(info: GraphQLResolveInfo[Any]) -> bool:
-    """Whether the running operation reads any task's cursor, or something that stops at it."""
+    """Whether the running operation selects any of a task's `_CURSOR_FIELDS`."""
     operation = info.operation
     if (known := _cursor_answers.get(id(operation))) is not None:
         return known

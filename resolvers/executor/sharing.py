@@ -9,7 +9,7 @@ from dataclasses import dataclass
 _KEPT_BYTES = 24 << 20
 _ENTRY_BYTES = 1000
 _CURRENT_SECONDS = 0.5
-"""Bounds the age of what no tree's version covers, such as whether an agent is online."""
+"""A result expires after this long, since some fields, such as `Agent.online`, change while the tree does not."""
 
 
 @dataclass(slots=True)
@@ -21,7 +21,7 @@ class _Entry:
 
 
 class SharedResults:
-    """A cache, bounded in bytes."""
+    """A cache of encoded messages, bounded in bytes."""
 
     def __init__(self) -> None:
         self._entries: OrderedDict[Hashable, _Entry] = OrderedDict()
@@ -30,8 +30,11 @@ class SharedResults:
     async def get(
         self, key: Hashable, version: int | None, make: Callable[[], Awaitable[Sequence[str]]]
     ) -> Sequence[str]:
-        """Without a version, the results never go out of date."""
-        while (entry := self._entries.get(key)) and _holds(entry, version):
+        """Returns the cached results, or waits for the reader that is making them, or calls `make`.
+
+        Results from an earlier `version` of the tree are made again. With no version, they never go out of date.
+        """
+        while (entry := self._entries.get(key)) and _is_current(entry, version):
             results = entry.results.result() if entry.results.done() else await asyncio.shield(entry.results)
             if results is not None:  # Otherwise the reader that was making them failed, or left.
                 return results
@@ -64,7 +67,7 @@ class SharedResults:
             self._weight -= entry.weight
 
 
-def _holds(entry: _Entry, version: int | None) -> bool:
+def _is_current(entry: _Entry, version: int | None) -> bool:
     if version is None or entry.version is None:
         return True
     return entry.version >= version and time.monotonic() < entry.made_at + _CURRENT_SECONDS

@@ -42,7 +42,7 @@ class Served:
 
     query: str | None = None
     document: Document | Failed | None = None
-    """The server has read the query already, on another thread if it is large."""
+    """The outcome of parsing `query`. The server has done that already, on another thread if the request is large."""
     in_message: bool = False
     """The latest result is a subscription's message, and not the error that ends it."""
     stopped: bool = False
@@ -136,11 +136,11 @@ class _Executor(PlannedExecutor):
     def __init__(self, *arguments: Any, **options: Any) -> None:
         super().__init__(*arguments, **options)
         if self.operation.operation is OperationType.SUBSCRIPTION:
-            self.root_value = self  # For `_results`.
+            self.root_value = self  # This is how `_results` gets the executor.
 
     def execute_operation(self, serially: bool | None = None) -> Any:
         if self.operation.operation is OperationType.SUBSCRIPTION:
-            return self.root_value  # `_results` has executed it.
+            return self.root_value  # It is a message that `_results` has already executed.
         return then(super().execute_operation(serially), self._with_plain_values)
 
     def _with_plain_values(self, result: Any) -> ExecutionResult:

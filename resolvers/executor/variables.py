@@ -1,4 +1,4 @@
-"""Bounds the lists in a request's variables before they are coerced, which is slow and lets nothing else run."""
+"""Bounds the lists in a request's variables before they are coerced, which is slow and blocks other requests."""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
