@@ -235,6 +235,35 @@ async def test_a_named_node_may_ask_first_through_a_helper_or_before_a_loop(shap
     assert sent == ["Ana"]
 
 
+async def test_a_named_node_may_build_its_question_from_its_state_and_ask_in_a_loop():
+    from langgraph.types import interrupt
+
+    sent = []
+
+    def send(state):
+        while True:
+            if to := interrupt({"from": state.get("name"), "lines": len(state["log"])}):
+                return sent.append(to)
+
+    async with engine_for(line(send), effects={"send": Effect.EXTERNAL}) as engine:
+        task = await engine.submit("graph")
+        assert [wait.kind for wait in await engine.waits(task.id)] == ["QUESTION"]
+        await answer(engine, task, "Ana")
+    assert sent == ["Ana"]
+
+
+async def test_a_module_whose_name_starts_like_the_frameworks_is_still_the_users_code():
+    from langgraph.types import interrupt
+
+    module = {"__name__": "langgraph_app", "interrupt": interrupt, "paid": []}
+    exec("def pay(state):\n    paid.append(1)\n    interrupt('Right?')", module)
+    async with engine_for(line(module["pay"]), effects={"pay": Effect.EXTERNAL}) as engine:
+        (wait,) = await engine.waits((await engine.submit("graph")).id)
+        if wait.kind == "QUESTION":
+            await engine.reply(wait, "Yes")
+    assert (module["paid"], wait.kind) == ([1], "VERIFICATION")
+
+
 @pytest.mark.parametrize("artifact", [[], 0, False])
 async def test_a_tools_empty_artifact_is_kept(artifact):
     from langchain_core.messages import AIMessage
