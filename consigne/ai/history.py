@@ -71,9 +71,9 @@ def _without_earlier_turns(conversation: "Conversation", whole: list[Message]) -
     """The messages from the one that this turn answers. Empty if the agent has trimmed even that from its history."""
     earlier = conversation.history
     before, rest = whole[: len(earlier)], whole[len(earlier) :]
-    if rest and rest[0].role == "user" and [each.text for each in before] == [each.text for each in earlier]:
-        return rest
     request = Message("user", conversation.ctx.request)
+    if rest and rest[0].role == "user" and [each.text for each in before] == [each.text for each in earlier]:
+        return rest[rest.index(request) :] if request in rest else rest  # The agent may have put examples before it.
     starts = [index for index, message in enumerate(whole) if message == request]
     return whole[starts[-1] :] if starts else []
 

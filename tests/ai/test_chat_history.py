@@ -1,5 +1,8 @@
 """What a chat's later turns are given of a turn whose messages were trimmed, amended or malformed."""
 
+import operator
+from typing import Annotated, TypedDict
+
 import pytest
 
 import consigne.ai
@@ -134,3 +137,36 @@ async def test_a_call_that_was_never_answered_is_not_given_to_a_later_turn(provi
             await engine.send_message(NewMessage("chat", agent, text))
             await engine.settle()
     assert provider.requests[-1]["messages"][1] == {"role": "assistant", "content": "A"}
+
+
+async def test_examples_that_an_agent_is_given_as_history_are_not_stored_as_a_turn(provider):
+    from pydantic_ai.messages import ModelRequest, ModelResponse, TextPart, UserPromptPart
+
+    examples = [ModelRequest([UserPromptPart("An example")]), ModelResponse([TextPart("Its answer")])]
+    pydantic_ai(app := App(), provider.url, [], message_history=examples)
+    plain_openai(app, provider.url, [], name="reader")
+    provider.script(says("A"), says("B"))
+    async with TestEngine(app) as engine:
+        for agent, text in ("llm", "one"), ("reader", "two"):
+            await engine.send_message(NewMessage("chat", agent, text))
+            await engine.settle()
+    assert last_sent(provider) == ["one", "A", "two"]
+
+
+@pytest.mark.parametrize("answer", [{"role": "assistant", "content": "A"}, ("assistant", "A")])
+async def test_a_graph_may_keep_its_messages_as_dicts_or_pairs(provider, answer):
+    from langgraph.graph import START, StateGraph
+
+    class State(TypedDict):
+        messages: Annotated[list, operator.add]
+
+    graph = StateGraph(State).add_node("say", lambda _: {"messages": [answer]}).add_edge(START, "say").compile()
+    consigne.ai.register(app := App(), graph, name="graph")
+    plain_openai(app, provider.url, [])
+    provider.script(says("B"))
+    async with TestEngine(app) as engine:
+        first = await engine.send_message(NewMessage("chat", "graph", "one"))
+        await engine.settle()
+        await engine.send_message(NewMessage("chat", "llm", "two"))
+        await engine.settle()
+        assert (last_sent(provider), (await engine.outcome(first.id)).summary) == (["one", "A", "two"], "A")

@@ -1,9 +1,10 @@
 """Runs a compiled LangGraph graph in a task."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
-from langchain_core.messages import AIMessage
+from langchain_core.messages import AIMessage, convert_to_messages
 from langgraph.graph.state import CompiledStateGraph
 from langgraph.prebuilt import ToolNode
 from langgraph.pregel import Pregel
@@ -41,8 +42,10 @@ class LangGraphAdapter(Adapter):
             return result
         if (structured := result.get("structured_response")) is not None:
             return structured
-        if (said := result.get("messages")) and isinstance(said[-1], AIMessage):
-            return str(said[-1].text)
+        if said := result.get("messages"):
+            with suppress(ValueError, NotImplementedError):  # A graph may keep something else under that key.
+                if isinstance(last := convert_to_messages(said[-1:])[0], AIMessage):
+                    return str(last.text)
         return {key: value for key, value in result.items() if key != "messages"} or None
 
     async def run(self, conversation: Conversation, agent: Graph, prompt: Any, **options: Any) -> Any:

@@ -2,14 +2,23 @@
 
 from collections.abc import Iterable, Iterator
 
-from langchain_core.messages import AIMessage, AnyMessage, BaseMessage, HumanMessage, SystemMessage, ToolMessage
+from langchain_core.messages import (
+    AIMessage,
+    AnyMessage,
+    HumanMessage,
+    MessageLikeRepresentation,
+    SystemMessage,
+    ToolMessage,
+    convert_to_messages,
+)
 
 from consigne.ai.messages import Message, ToolUse
 from consigne.engine import encoding
 
 
-def to_core(messages: Iterable[BaseMessage]) -> Iterator[Message]:
-    for message in messages:
+def to_core(messages: Iterable[MessageLikeRepresentation]) -> Iterator[Message]:
+    """A state whose reducer is not `add_messages` may hold dicts or pairs, such as `("assistant", "Hello")`."""
+    for message in convert_to_messages(messages):
         text = str(message.text)
         if isinstance(message, AIMessage):
             calls = (ToolUse(c["id"] or "", c["name"], encoding.dumps(c["args"])) for c in message.tool_calls)
