@@ -11,6 +11,7 @@ from consigne.ai import history
 from consigne.ai.briefing import briefing
 from consigne.ai.messages import Message
 from consigne.ai.options import Options
+from consigne.ai.prices import ModelName, Price, is_listed
 from consigne.engine import encoding
 
 
@@ -46,6 +47,9 @@ class Conversation:
     """The calls whose effect the model was told is unknown, by id. It may ask to verify them."""
     hears_amendments: bool = True
     """False for a nested conversation: only the outer agent's model is told of amendments."""
+    is_nested: bool = False
+    priced_models: set[str] = field(default_factory=set)
+    """The names of the outermost agent's models, which are those that `price=` was given for."""
     _nested: Counter[str] = field(default_factory=Counter)
     """How many conversations have been nested in this one, by the fingerprint of where they began."""
 
@@ -59,7 +63,17 @@ class Conversation:
         self._nested[place] += 1
         # The limits on requests are those of the outer agent's model.
         own = replace(self.options, stream=False, model_rate=None, model_concurrency=None, **options)
-        return Conversation(self.ctx, f"{place}-{self._nested[place]}", own, hears_amendments=False)
+        id = f"{place}-{self._nested[place]}"
+        return Conversation(self.ctx, id, own, hears_amendments=False, is_nested=True, priced_models=self.priced_models)
+
+    def price_of(self, model: ModelName) -> Price | None:
+        """The price of this conversation's requests to the model. None stands for the list price."""
+        return self.inherited_price_of(model) if self.is_nested else self.options.price
+
+    def inherited_price_of(self, model: ModelName) -> Price | None:
+        """A nested agent takes `price=` if it has the outer agent's model, or a model with no list price."""
+        price = self.options.price
+        return price if price and (model.name in self.priced_models or not is_listed(model)) else None
 
 
 current: ContextVar[Conversation] = ContextVar("consigne_conversation")

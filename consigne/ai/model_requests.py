@@ -195,7 +195,8 @@ def record_usage(conversation: Conversation, asked: ModelRequest, reply: Reply) 
 
     `request` does this for the reply that `send` returns. An adapter calls it for any other, such as a broken stream.
     """
-    model, price = reply.model or asked.models[0], conversation.options.price
+    model = reply.model or asked.models[0]
+    price = conversation.price_of(model)
     usage = reply.usage or Usage(asked.input_tokens(), tokens_in(reply.output))
     cost = reply.cost if price is None and reply.cost is not None else prices.cost(model, usage, price)
     current_call().record_usage(usage.tokens, cost or 0, model=str(model), estimated=reply.usage is None)
@@ -215,7 +216,7 @@ def _shown(message: Message) -> PromptMessage:
 
 def _highest_cost(conversation: Conversation, asked: ModelRequest, usage: Usage) -> Decimal | None:
     """The most that `usage` would cost, whichever model answers. None if any of their prices is unknown."""
-    quotes = [prices.cost(model, usage, conversation.options.price) for model in asked.models]
+    quotes = [prices.cost(model, usage, conversation.price_of(model)) for model in asked.models]
     return None if None in quotes else max(each or Decimal() for each in quotes)
 
 

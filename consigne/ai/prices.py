@@ -69,7 +69,7 @@ def cost(model: ModelName, usage: Usage, price: Price | None) -> Decimal | None:
     """The cost at the given price, or else at the list price. None if the model has no list price."""
     if price:
         return price.of(usage)
-    if not _is_listed(model):
+    if not is_listed(model):
         return None
     if usage.tokens <= _CHECKED_TOKENS and (rates := _flat_rates(model, minute=int(time.time()) // 60)):
         return rates.of(usage)
@@ -78,11 +78,11 @@ def cost(model: ModelName, usage: Usage, price: Price | None) -> Decimal | None:
 
 def load_list() -> None:
     """Imports the list prices, which is too slow to be left to a task's first request."""
-    _is_listed(ModelName("gpt-4o", "openai"))
+    is_listed(ModelName("gpt-4o", "openai"))
 
 
 @lru_cache(maxsize=256)
-def _is_listed(model: ModelName) -> bool:
+def is_listed(model: ModelName) -> bool:
     """Cached, because a search for a model that is not listed, such as a local one, goes through the whole list."""
     return _list_price(model, Usage()) is not None
 

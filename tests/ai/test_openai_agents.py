@@ -4,6 +4,7 @@ Each test imports the framework itself, so that a process which runs none of the
 """
 
 import sys
+from decimal import Decimal
 from pathlib import Path
 from unittest.mock import Mock
 
@@ -12,7 +13,7 @@ import pytest
 import consigne.ai
 from consigne import App, Limits
 from consigne.testing import TestEngine
-from tests.ai.kinds import agents_model, app_of_guide
+from tests.ai.kinds import MODEL, agents_model, app_of_guide
 from tests.ai.provider import USAGE, fails, says
 from tests.ai.scripted import recorded
 
@@ -171,3 +172,27 @@ async def test_a_replay_exports_no_trace_span_or_usage_again(provider):
     assert [span["usage"]["input_tokens"] for span in spans if span["type"] == "generation"] == [100] * 3
     totals = [span["data"]["usage"] for span in spans if span.get("name") == "task"]
     assert [usage["input_tokens"] for usage in totals] == [200]
+
+
+@pytest.mark.parametrize("nesting", ["as_tool", "function_tool"])
+@pytest.mark.parametrize(
+    ("inner_model", "millionths"),
+    [("gpt-4o-mini", 100 * Decimal("0.15") + 20 * Decimal("0.60")), ("our-own", 1200), (MODEL, 1200)],
+)
+async def test_a_nested_agent_inherits_the_price_unless_its_other_model_has_a_list_price(
+    provider, nesting, inner_model, millionths
+):
+    from agents import Agent, Runner, function_tool
+
+    inner = Agent("inner", model=agents_model(provider.url))
+    inner.model.model = inner_model
+
+    async def helper(input: str) -> str:
+        return (await Runner.run(inner, input)).final_output
+
+    tool = inner.as_tool("helper", "Helps.") if nesting == "as_tool" else function_tool(helper)
+    provider.script(says(("helper", {"input": "Help"})), says("Helped"), says("Done"))
+    clerk = Agent("clerk", model=agents_model(provider.url), tools=[tool])
+    async with engine_for(clerk, price=consigne.ai.Price(10, 10)) as engine:
+        assert (await engine.submit("clerk")).outcome.summary == "Done"
+        assert (await engine.usage()).total.cost * 1_000_000 == 2 * 1200 + millionths

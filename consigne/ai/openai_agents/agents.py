@@ -29,7 +29,7 @@ from consigne.ai import host_functions
 from consigne.ai.conversation import Conversation
 from consigne.ai.openai_agents import private, tool_calls, traces
 from consigne.ai.openai_agents.mcp_servers import TaskServer
-from consigne.ai.openai_agents.model_calls import Insertions, JournalledModel
+from consigne.ai.openai_agents.model_calls import Insertions, JournalledModel, name_of
 
 _HISTORY_KEPT_ELSEWHERE = ("session", "conversation_id", "auto_previous_response_id")
 _PART_OF_THE_REQUEST = WebSearchTool | FileSearchTool | CodeInterpreterTool | ImageGenerationTool | ToolSearchTool
@@ -115,6 +115,8 @@ class JournalledAgents:
     def _new_copy(self, original: Agent[Any]) -> Agent[Any]:
         agent, chosen = copy(original), self._config.model or original.model
         model = chosen if isinstance(chosen, Model) else self._config.model_provider.get_model(chosen)
+        if not self._conversation.is_nested:
+            self._conversation.priced_models.add(name_of(model).name)
         agent.model = JournalledModel(self._conversation, model, self.insertions)
         agent.handoffs = [self._handoff(each) for each in original.handoffs]
         agent.input_guardrails = self._guardrails(original.input_guardrails)

@@ -64,5 +64,5 @@ def _record_usage(conversation: Conversation, agent: Agent[Any], responses: Sequ
     given = agent.model or private.get_default_model()
     model = model_calls.name_of(given) if isinstance(given, Model) else ModelName(given, "openai")
     for usage in filter(None, (model_calls.usage_of(response.usage) for response in responses)):
-        cost = prices.cost(model, usage, None) or prices.cost(model, usage, conversation.options.price)
+        cost = prices.cost(model, usage, conversation.inherited_price_of(model))
         steps.record_usage_on_host(conversation.ctx, usage.tokens, cost or 0, str(model))
