@@ -1,4 +1,4 @@
-"""The server's processor time for a short task and for a message, which other load on the machine disturbs little.
+"""The server's processor time for a short task and for a message. Unlike elapsed time, it varies little with load.
 
 python -m benchmarks.api_cost [--db SQLite PostgreSQL] [--tasks 3000] [--variants default extension]
 """
@@ -11,13 +11,12 @@ import psutil
 import uvloop
 
 from benchmarks.databases import KINDS, databases
-from benchmarks.systems.api import FINISHED, serving
+from benchmarks.systems.api import FINISHED, PROGRESS, serving
 from benchmarks.workloads import CLIENTS
 
 VARIANTS = ("default", "no-plans", "no-joined-writes", "extension")
 RUN = """subscription($input: TaskCreateInput!) {
     taskRun(input: $input) { task { state outcome { data } } userErrors { message } } }"""
-PROGRESS = "subscription($id: ID!) { taskProgress(taskId: $id) { text } }"
 LIST = "{ tasks(first: 100) { nodes { id title state createdAt priority revision outcome { summary data } } } }"
 
 
@@ -41,6 +40,7 @@ async def list_of_100(socket):
 
 
 async def microseconds(server, sockets, action, count):
+    """The server's mean processor time for one action, when the sockets share `count` of them."""
     left, process = iter(range(count)), psutil.Process(server.pid)
 
     async def client(socket):

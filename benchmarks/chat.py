@@ -1,7 +1,7 @@
 """How a chat with an LLM agent grows, on a scripted model: `python -m benchmarks.chat [--turns 1000]`.
 
-Each turn calls a tool and then answers. To save time, a chat is filled by an agent whose model hears only one earlier
-turn. The turns that are then timed hear as many as the default `history_tokens` allows.
+Each turn calls a tool and then answers. To save time, a chat is filled by an agent whose model is given only one
+earlier turn. The turns that are then timed are given as many as the default `history_tokens` allows.
 """
 
 import argparse

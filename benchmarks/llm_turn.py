@@ -11,19 +11,17 @@ import gc
 import json
 import tempfile
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
 import uvloop
 
 import consigne.ai
-from benchmarks.llm_frameworks import WORDS, act, langgraph, openai_agents, plain_openai
+from benchmarks.llm_frameworks import WORDS, Run, act, langgraph, openai_agents, plain_openai
 from benchmarks.tables import figure, show
 from consigne import App
 from consigne.cli import COLLECTOR_THRESHOLDS
-
-Run = Callable[[], Awaitable[str]]
 
 
 @dataclass(frozen=True)

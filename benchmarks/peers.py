@@ -38,9 +38,13 @@ TITLES = {
 
 class Comparison(NamedTuple):
     workload: str
+    """A key of `workloads.WORKLOADS`."""
     figure: str
+    """Which of that workload's figures to compare: a key of `TITLES`."""
     ours: str
+    """The module in `systems/` that drives Consigne."""
     target: float
+    """How many times as fast as the peer Consigne aims to be."""
     peer: str | None = "restate"
     """None stands for the best peer that queues its tasks in that database."""
 
@@ -106,6 +110,7 @@ def compare(comparisons, kind, runs):
 
 
 def report(comparisons, kinds, runs, only):
+    """Prints the table, and returns the labels and the ratios that `chart.draw` takes."""
     comparisons = [each for each in comparisons if not only or each.workload in only]
     rows = [[each.title, each.interface] for each in comparisons]
     ratios = defaultdict(list)

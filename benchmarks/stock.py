@@ -46,7 +46,7 @@ async def _fill(url, tasks):
 
 
 def copy_of(original, number):
-    """The rows of a tree under another key. It is older than any real task, and in order, as real keys are."""
+    """Copies what `rows_of` gave, under a key made from `number`. Such keys sort by number, before any real key."""
     (key, rows), new_key = original, f"{number:0{ids.TREE_KEY}x}"
     copies = [row.copy() for row, _ in rows]
     for copy, (_, keyed) in zip(copies, rows, strict=True):

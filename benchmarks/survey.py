@@ -12,14 +12,13 @@ from benchmarks.databases import databases
 from benchmarks.growth import PAGES, median_ms
 from benchmarks.stock import stocked
 from benchmarks.survey_agents import OPERATIONS, text_of
-from benchmarks.systems.api import EVENTS, FINISHED, WATCH, serving
+from benchmarks.systems.api import EVENTS, FINISHED, PROGRESS, WATCH, serving
 from benchmarks.tables import figure, show
 from consigne import Client
 from tests.support.processes import CONSIGNE, environment
 
 SMALL, LARGE = 30, 1 << 20
 """Characters of text."""
-_PROGRESS = "subscription($id: ID!) { taskProgress(taskId: $id) { text } }"
 _LISTS = {
     "tasks, counted": "{ tasks { totalCount } }",
     "tasks by state": "{ tasks(filter: {states: [WAITING, FAILED]}) { nodes { id } } }",
@@ -128,9 +127,8 @@ async def _writes(db, size):
         socket = await api.socket()
         times = {name: await _mutation_ms(socket, name, what, arguments, size) for name, what, arguments in _MUTATIONS}
         for name in OPERATIONS:
-            times[f"ctx.{name}"] = (await socket.until(await socket.create("surveyor", name, input=size)))["outcome"][
-                "data"
-            ]
+            task = await socket.until(await socket.create("surveyor", name, input=size))
+            times[f"ctx.{name}"] = task["outcome"]["data"]
         id = await socket.create("talker", "10" if size == SMALL else "10000")
         await socket.until(id)
 
@@ -140,7 +138,7 @@ async def _writes(db, size):
                 pass
 
         times["taskEvents, catching up"] = await median_ms(lambda: read_through(EVENTS), 3)
-        times["taskProgress, catching up"] = await median_ms(lambda: read_through(_PROGRESS), 3)
+        times["taskProgress, catching up"] = await median_ms(lambda: read_through(PROGRESS), 3)
         times["taskChanged, first message"] = await median_ms(lambda: socket.ask(WATCH, id=id), 7)
         env = environment(token=api.server.token, url=api.server.url)
         count, stuck = "10" if size == SMALL else "10000", await _prepare(socket, "failure")

@@ -16,7 +16,7 @@ CLIENTS = 64
 
 
 def message(number):
-    """The monotonic clock is the same in every process of a machine."""
+    """A progress message with its time of sending. All the processes of a machine share the monotonic clock."""
     return f"{number} {time.monotonic()} {'x' * 64}"
 
 
@@ -69,7 +69,7 @@ async def with_each_tool(system, name, measure):
 
 async def throughput(system):
     async def measure(tool):
-        # About three seconds' worth, so that a fast system is not measured over a blink.
+        # About three seconds' worth, so that a fast system also runs long enough to be measured.
         return await crowd(system, max(500, round(3 * await crowd(system, 256, tool=tool))), tool=tool)
 
     return await with_each_tool(system, "tasks", measure)
@@ -79,7 +79,7 @@ async def latency(system):
     async def measure(tool):
         seconds = []
         for number in range(200):
-            await asyncio.sleep(number % 17 / 17000)  # Out of step with any poller.
+            await asyncio.sleep(number % 17 / 17000)  # Varied, so that tasks do not line up with a peer's polls.
             seconds.append(await timed(system.steps(3, tool), 3))
         return statistics.median(seconds) * 1000
 

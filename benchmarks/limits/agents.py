@@ -58,7 +58,7 @@ async def echo(ctx: Context) -> str:
     return "Done"
 
 
-for _length in 64, 65:
+for _length in 64, 65:  # On either side of the limit on an MCP tool's name.
     app.agent(name="n" * _length)(echo)
 
 

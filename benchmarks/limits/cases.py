@@ -19,7 +19,7 @@ from tests.support.client import until
 class Case(NamedTuple):
     name: str
     use: Callable[[User, int], Awaitable[object]]
-    """Uses that much, or raises `PastLimit`."""
+    """Uses the given amount of the limited thing. Raises `PastLimit` if the server does not allow it."""
     limit: int
     refusal: str
     """What the refusal has to mention."""
@@ -314,7 +314,7 @@ async def calls(user, count):
 
 @case(16_000, "cut", margin=2000)
 async def traceback_characters(user, length):
-    """The frames take some of them."""
+    """The error's message is shorter than `length`, to leave room for the traceback's frames."""
     await (await user.api.socket()).until(id := await user.create("failer", length - 1000))
     task = await user.ask("query($id: ID!) { task(id: $id) { failure { traceback } } }", id=id)
     traceback = task["failure"]["traceback"]

@@ -59,9 +59,8 @@ class User:
 
     async def summary(self, id):
         await self.finish([id])
-        return (await self.ask("query($id: ID!) { task(id: $id) { outcome { summary } } }", id=id))["outcome"][
-            "summary"
-        ]
+        task = await self.ask("query($id: ID!) { task(id: $id) { outcome { summary } } }", id=id)
+        return task["outcome"]["summary"]
 
     async def finish(self, ids, socket=None):
         """The data of these tasks' outcomes."""

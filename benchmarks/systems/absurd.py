@@ -16,7 +16,7 @@ TUNING = {
     "sequence": (1, 0.01, 0.05),
     "fan_out": (4, 0.01, 0.05),
 }
-"""Connections for clients and as many for workers; seconds between a worker's polls; between a client's."""
+"""By workload: the number of clients and of workers, a worker's seconds between polls, and a client's."""
 
 
 async def one():

@@ -20,11 +20,12 @@ RUN = "subscription($input: TaskCreateInput!) { taskRun(input: $input) { task { 
 WATCH = "subscription($id: ID!) { taskChanged(taskId: $id) { state outcome { data } } }"
 SIGNAL = 'mutation($id: ID!, $payload: JSON) { taskSignal(id: $id, name: "go", payload: $payload) { task { id } } }'
 EVENTS = "subscription($id: ID!) { taskEvents(taskId: $id) { cursor events { ... on ProgressMessage { text } } } }"
+PROGRESS = "subscription($id: ID!) { taskProgress(taskId: $id) { text } }"
 FINISHED = ("COMPLETED", "FAILED", "CANCELLED", "REPLACED")
 
 
 class Socket:
-    """The least of a graphql-transport-ws client: one operation at a time."""
+    """A minimal graphql-transport-ws client, which runs one operation at a time."""
 
     def __init__(self, connection):
         self._connection = connection
@@ -67,6 +68,7 @@ class Socket:
 
 class Api:
     has_effects = True
+    """Whether the system treats READ and EXTERNAL tools differently, so that the workloads measure both."""
 
     def __init__(self, server, stack):
         self.server = server

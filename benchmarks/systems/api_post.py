@@ -6,7 +6,6 @@ import aiohttp
 
 from benchmarks.systems import api
 
-PROGRESS = "subscription($id: ID!) { taskProgress(taskId: $id) { text } }"
 OUTCOME = "query($id: ID!) { task(id: $id) { outcome { data } } }"
 
 
@@ -17,7 +16,7 @@ class PostThenProgress(api.Api):
         body = {"query": api.CREATE, "variables": {"input": {"agent": agent, "request": request}}}
         async with self.http.post("/graphql", json=body) as response:
             id = (await response.json())["data"]["taskCreate"]["task"]["id"]
-        await socket.start(PROGRESS, id=id)
+        await socket.start(api.PROGRESS, id=id)
         while await socket.next():
             pass
         return await socket.ask(OUTCOME, id=id)

@@ -10,7 +10,6 @@ class TwoServers:
     has_effects = True
 
     def __init__(self, servers):
-        self.servers = servers
         self._in_turn = cycle(servers)
 
     def steps(self, count, tool):
@@ -18,6 +17,6 @@ class TwoServers:
 
 
 @asynccontextmanager
-async def connect(db, workload, app=api.APP):
-    async with api.serving(db, app=app) as first, api.serving(db, app=app) as second:
+async def connect(db, workload):
+    async with api.serving(db) as first, api.serving(db) as second:
         yield TwoServers([first, second])

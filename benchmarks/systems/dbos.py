@@ -100,7 +100,7 @@ class Dbos:
         return self._run(parent, count, self._poll)
 
     async def stream(self, count, rate, readers):
-        await asyncio.wrap_future(self.readers.submit(int))
+        await asyncio.wrap_future(self.readers.submit(int))  # Starts the readers' process before the timing does.
         handle = await DBOS.start_workflow_async(writer, count, rate)
         reading = asyncio.wrap_future(self.readers.submit(read_streams, handle.workflow_id, readers, bool(rate)))
         await asyncio.sleep(0.5)
