@@ -82,7 +82,7 @@ def _database(request, kind, *, migrated=True):
 
 @pytest.fixture(params=DATABASES)
 def db_url(request):
-    """The URL of a fresh database. The test runs once on SQLite and once on PostgreSQL."""
+    """The URL of a fresh database. `support/scheduling.py` picks SQLite, PostgreSQL or both for the test."""
     with _database(request, request.param) as url:
         yield url
 

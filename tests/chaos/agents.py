@@ -14,7 +14,7 @@ app = App()
 
 @app.tool()
 async def pay(tag: str, memo: str = "", loses_reply: bool = False) -> str:
-    # The pauses widen both windows: after the intent and before the effect, and between the effect and its record.
+    # The pauses make a fault more likely to come between the intent and the effect, or the effect and its record.
     ledger.write("began", tag, os.getpid())
     await asyncio.sleep(random.uniform(0, 0.1))
     ledger.write("paid", tag, os.getpid())
@@ -78,7 +78,7 @@ async def pay_by_a_fallback(ctx, tag):
 
 
 async def pay_by_a_second_child(ctx, tag):
-    """The first child lingers after paying, so its parent gives up on it. Whichever pays later is asked about."""
+    """The parent gives up on a child that lingers after paying, and starts another. The later payment is a repeat."""
     try:
         await (await ctx.delegate("lingerer", tag)).outcome(timeout=0.1)
     except WaitExpired:

@@ -19,7 +19,7 @@ class Cluster:
         self.postgres, self.lease = postgres, lease
         self.db = postgres.create_database()
         settings = {"lease_seconds": lease, "log_format": "json", "wait": False}
-        self.servers = [processes(APP, self.db, args=["--no-worker"] * n, **settings) for n in range(2)]
+        self.servers = [processes(APP, self.db, args=args, **settings) for args in ([], ["--no-worker"])]
         self.members = self.servers + [processes.worker(APP, self.db, **settings) for _ in range(3)]
         for member in self.members:
             member.wait_until_ready()
@@ -35,10 +35,13 @@ class Cluster:
         return {member.pid for member in self.members if member.running}
 
     async def inject(self, count, random):
-        """Each kind once, then any. Up to two overlap."""
+        """Injects one fault of each kind, and then random ones, two at a time.
+
+        Each kind is a method. One that returns False found nothing to disturb, and is tried again later.
+        """
         kinds = [*FAULTS, *random.choices(FAULTS, _WEIGHTS, k=max(count - len(FAULTS), 0))][:count]
 
-        async def lane():
+        async def inject_in_turn():
             while kinds:
                 kind = kinds.pop(0)
                 await asyncio.sleep(random.uniform(0, 0.5))
@@ -49,7 +52,7 @@ class Cluster:
                 else:
                     self.faults[kind] += 1
 
-        await asyncio.gather(lane(), lane())
+        await asyncio.gather(inject_in_turn(), inject_in_turn())
 
     @asynccontextmanager
     async def _victim(self, random):
@@ -67,7 +70,7 @@ class Cluster:
     async def _replace(self, victim, stop, expected):
         if (code := await asyncio.to_thread(stop)) != expected:
             self.problems.append(f"{victim.command[3]} exited with {code} in place of {expected}")
-        async with self._database:  # With no database a process exits at its start, for its supervisor to try again.
+        async with self._database:  # A process exits if its database is down when it starts.
             await asyncio.to_thread(victim.start)
 
     async def freeze(self, victim, random):
@@ -77,7 +80,7 @@ class Cluster:
     async def freeze_in_transaction(self, victim, random):
         """Says whether it caught the victim holding locks."""
         query = "SELECT 1 FROM pg_stat_activity WHERE client_port = ANY($1) AND backend_xid IS NOT NULL"
-        # The other lane may restart the database under this connection.
+        # The other fault may restart the database under this connection.
         with suppress(OSError, asyncpg.PostgresError, asyncpg.InterfaceError, asyncpg.InternalClientError):
             async with self._connection() as connection:
                 for _ in range(300):

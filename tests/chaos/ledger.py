@@ -20,6 +20,7 @@ class Ledger:
         self.paying = defaultdict(set)
         """By payment, the processes that began it and have not made it."""
         self.keys = defaultdict(set)
+        """By booking, the idempotency keys that it was made with."""
 
     def read(self):
         """Takes in the lines added since the last time."""

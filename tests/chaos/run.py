@@ -71,7 +71,7 @@ async def run(processes, postgres, *, tasks, faults, seed, lease=2, patience=120
 
 
 async def _pace(order, count, cluster, faults):
-    """Spreads the orders over the faults, so that each fault meets work: slower when ahead of them, faster behind."""
+    """Spreads the orders over the faults, so that each fault meets work. Orders slow down when they get ahead."""
     numbers = iter(range(count))
 
     async def customer():
@@ -95,7 +95,7 @@ def _failures(seen, ledger, users):
         "effects lost": sorted(due - set(+ledger.paid)),
         "idempotent calls without exactly one key": [n for n in users.orders if len(ledger.keys[f"order-{n}"]) != 1],
         "tasks stuck or failed": [(t.id, t.state, t.failure) for t in seen[Task] if t.state is not TaskState.COMPLETED],
-        "tasks lost or made twice": [len(seen[Task]), tasks_due] * (len(seen[Task]) != tasks_due),
+        "tasks lost or made twice": [] if len(seen[Task]) == tasks_due else [len(seen[Task]), tasks_due],
         "wrong outcomes": [n for n, made in outcomes.items() if not made or made.summary.split() != payments_of(n)],
         "messages repeated": [message for message, count in messages.items() if count > 1],
         "streams with a gap or a repeat": [

@@ -12,7 +12,7 @@ from tests.support.client import GraphQLErrors
 
 _CREATE = """mutation($input: TaskCreateInput!) { taskCreate(input: $input) { task { id } userErrors { message } } }"""
 _EVENTS = """subscription($id: ID!, $after: String) { taskEvents(taskId: $id, after: $after) { events { cursor } } }"""
-_DOUBTS = """{ waits(kinds: [VERIFICATION], first: 500) {
+_VERIFICATIONS = """{ waits(kinds: [VERIFICATION], first: 500) {
     nodes { id ... on VerificationWait { call { id tool arguments } } } } }"""
 _REPEATS = """{ waits(kinds: [APPROVAL], first: 500) {
     nodes { id ... on ApprovalWait { proposedCall { arguments } unreachedCalls { id arguments state } } } } }"""
@@ -72,18 +72,19 @@ class Users:
         """Like a careful person, it says that a payment did not happen only once nothing can still make it."""
         first_seen = {}
         while True:
-            waits = (await self.ask(_DOUBTS))["waits"]["nodes"]
+            waits = (await self.ask(_VERIFICATIONS))["waits"]["nodes"]
             now, verdicts = time.monotonic(), []
             living = cluster.pids
             ledger.read()
             for wait in waits:
                 tag, since = wait["call"]["arguments"]["tag"], first_seen.setdefault(wait["id"], now)
-                asleep = any(stopped < since for stopped in cluster.frozen.values())
+                # A process that was frozen before this wait opened may still wake up and pay.
+                frozen_may_pay = any(stopped < since for stopped in cluster.frozen.values())
                 if wait["call"]["tool"] == "pay_by_card":
                     verdicts.append(self._verify(wait, "DID_NOT_HAPPEN", None))
                 elif ledger.paid[tag]:
                     verdicts.append(self._verify(wait, "HAPPENED", tag))
-                elif not (asleep or ledger.paying[tag] & living) and now > since + 0.5:
+                elif not (frozen_may_pay or ledger.paying[tag] & living) and now > since + 0.5:
                     verdicts.append(self._verify(wait, "DID_NOT_HAPPEN", None))
             repeats = (await self.ask(_REPEATS))["waits"]["nodes"]
             await asyncio.gather(*verdicts, *map(self._say_whether_same, repeats), asyncio.sleep(0.3))

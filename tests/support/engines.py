@@ -34,10 +34,10 @@ async def start(app, db_url):
         yield start
 
 
-@pytest.fixture(params=["parked", "cold"])
+@pytest.fixture(params=["in_memory", "replayed"])
 def start_both(request, start):
     """Like `start`, and the test runs twice: with waiting runs kept in memory, and with each resumption a replay."""
-    kept = 256 if request.param == "parked" else 0
+    kept = 256 if request.param == "in_memory" else 0
     return lambda other_app=None, **settings: start(other_app, **{"max_suspended_runs": kept} | settings)
 
 

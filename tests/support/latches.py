@@ -24,7 +24,7 @@ class Latch:
 
 
 class Held:
-    """Keeps the engine's next operation with that rule from the committer, and all that follow it in its attempt."""
+    """Holds back the engine's next write that uses `rule`, and its attempt's later writes, until `release()`."""
 
     def __init__(self, engine, rule):
         self._committer = engine.store.committer
@@ -32,7 +32,8 @@ class Held:
         self._committer.submit = self._intercept
 
     def _intercept(self, operation):
-        if operation.lane is self._kept[0].lane if self._kept else operation.rule is self._rule:
+        must_wait = operation.lane is self._kept[0].lane if self._kept else operation.rule is self._rule
+        if must_wait:
             self._kept.append(operation)
         else:
             self._submit(operation)

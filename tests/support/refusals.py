@@ -10,6 +10,7 @@ _TABLES = [model for model in models.ALL_TABLES if model is not models.Process]
 
 
 async def everything(engine):
+    """Every stored row, apart from those of the processes, which heartbeats change."""
     await engine.running_time.save()  # Otherwise a timer could save it between two of these snapshots.
     return {model: [vars(row) for row in await engine.db.select(model, order="id")] for model in _TABLES}
 

@@ -1,4 +1,4 @@
-"""How the tests are shared among parallel pytest processes."""
+"""Which database each test runs on, and how the tests are shared among parallel pytest processes."""
 
 import gc
 import os
@@ -12,7 +12,8 @@ from consigne.cli import COLLECTOR_THRESHOLDS
 _SLOW_FOLDERS = ["browser", "chaos", "faults", "operations", "ai", "cli", "server", "resolvers"]
 """These start first, so that the run does not end with one process still busy and the others idle."""
 _DATABASES = ["sqlite", "postgres"]
-_ABOUT_STORAGE = ["effects", "faults", "models", "operations", "reads"]
+_ABOUT_STORAGE = ["effects", "faults", "models", "operations", "reads", "storage"]
+"""In these folders, every test runs on both databases."""
 
 gc.set_threshold(*COLLECTOR_THRESHOLDS)  # As in `consigne serve`.
 
@@ -22,10 +23,11 @@ def pytest_addoption(parser):
 
 
 def _turn_of(item):
-    """Which cases take turns with this one, what this case is, and its database. None if it takes no turns.
+    """The item's group, its case within that group, and its database. None if the item always runs.
 
-    The tests of a file take turns, and so do the files whose tests share a database. In the folders about storage
-    only the cases of one test take turns, so that each test still meets both databases.
+    The cases of a group alternate between the databases. Usually the group is a file, and its cases are its tests.
+    The files that use `module_db_url` form one group, in which each file is a case. In the folders about storage the
+    group is one test and its cases are its parameters, so that each test still meets both databases.
     """
     parameters = item.callspec.params if hasattr(item, "callspec") else {}
     about_storage = item.path.parent.name in _ABOUT_STORAGE

@@ -6,7 +6,7 @@ their place in the script, or a list that `steps.py` builds. `scripted` takes am
 """
 
 import asyncio
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 
 from consigne import (
     Declined,
@@ -22,7 +22,9 @@ from consigne import (
 
 STEPS = "pay", "pay_unheard", "pay_unheard_caught", "miss", "upsert", "look", "ask", "signal", "sleep", "spend"
 STEPS += "phase", "plan", "file", "trip"
+"""`pay_unheard` pays and loses the reply. `miss` loses its first request. `trip` is a READ that is rejected once."""
 FORKS = "child", "careful_child", "together"
+"""The steps that hold a script of their own. The parent of a `careful_child` goes on if that child fails."""
 LINGERING = "linger", "linger_in_thread", "linger_reading_in_thread"
 TOKENS = {"spend": 3, "phase": 5}
 
@@ -138,9 +140,9 @@ def declare(world):
                 await follow(ctx, script if ctx.amendments else before, tag, files)
             case ["together", script]:
                 await asyncio.gather(*(follow(ctx, [one], f"{tag}-{n}", files) for n, one in enumerate(script)))
-            case ["child" | "careful_child" as fork, script, *name]:
+            case ["child" | "careful_child" as kind, script, *name]:
                 child = await ctx.delegate("scripted", name[0] if name else tag, input=script)
-                with suppress(*[DelegationFailed] * (fork == "careful_child")):
+                with suppress(DelegationFailed) if kind == "careful_child" else nullcontext():
                     await child.outcome()
             case [tool, *arguments]:
                 await ctx.call(app.registry.tools[tool], *arguments)
@@ -148,7 +150,7 @@ def declare(world):
                 raise AssertionError(f"There is no step {step!r}.")
 
     async def scripted(ctx):
-        # A child's tags come from its parent, so a second child for one delegation would repeat them.
+        # A child's tags come from its parent. So if one delegation wrongly made two children, a tag is paid twice.
         files, place = [], ctx.request if ctx.request.startswith("task_") else ctx.task_id
         await follow(ctx, ["pay"] if ctx.input is None else ctx.input, place, files)
         summary, brief = f"Revision {len(ctx.amendments) + 1}", ctx.brief if ctx.amendments else None
@@ -160,8 +162,11 @@ def declare(world):
 
 
 def tokens_of(script):
-    """What a task that completes has recorded, without its children."""
-    own = (
-        tokens_of(step[1]) * (step[0] == "together") if type(step) is list else TOKENS.get(step, 0) for step in script
-    )
-    return sum(own)
+    """The tokens that a task records by completing the script, without those of its children."""
+    tokens = 0
+    for step in script:
+        if type(step) is not list:
+            tokens += TOKENS.get(step, 0)
+        elif step[0] == "together":
+            tokens += tokens_of(step[1])
+    return tokens

@@ -2,7 +2,10 @@
 
 
 def read(name, *, hold=False, **usage):
-    """Calls a READ tool, which records the usage and notes `name` in `world.done`. With `hold`, it awaits its gate."""
+    """Calls a READ tool, which records the usage and notes `name` in `world.done`.
+
+    With `hold`, the tool then waits until the test sets `world.gates[name]`.
+    """
     return ["read", name, usage, hold]
 
 
@@ -42,4 +45,5 @@ def both(*branches):
 
 
 def once_amended(steps, *, before):
+    """Takes `steps` if the task has been amended, and `before` otherwise."""
     return ["once amended", steps, before]

@@ -20,7 +20,7 @@ class World:
         self.keys = defaultdict(set)
         """The idempotency keys that each idempotent call was given."""
         self.gates = defaultdict(asyncio.Event)
-        """A tool that holds waits until the test sets the gate of its name."""
+        """By name. A step with `hold=True` waits until the test sets its gate."""
         self.entered, self.release = threading.Event(), threading.Event()
         """A lingering tool sets the first and waits for the second. It may run in a thread."""
         self._tried = set()
