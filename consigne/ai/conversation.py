@@ -6,11 +6,11 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from consigne import Context, EffectUnknown
-from consigne.ai import history
+from consigne import Context, Effect, EffectUnknown
+from consigne.ai import effect_names, history
 from consigne.ai.briefing import briefing
 from consigne.ai.messages import Message
-from consigne.ai.options import Options
+from consigne.ai.options import Handling, Options
 from consigne.ai.prices import ModelName, Price, is_listed
 from consigne.engine import encoding
 
@@ -50,6 +50,8 @@ class Conversation:
     is_nested: bool = False
     priced_models: set[str] = field(default_factory=set)
     """The names of the outermost agent's models, which are those that `price=` was given for."""
+    known_tools: set[str] = field(default_factory=set)
+    """The tools and graph nodes that the run has come across, in this conversation or a nested one."""
     _nested: Counter[str] = field(default_factory=Counter)
     """How many conversations have been nested in this one, by the fingerprint of where they began."""
 
@@ -64,7 +66,20 @@ class Conversation:
         # The limits on requests are those of the outer agent's model.
         own = replace(self.options, stream=False, model_rate=None, model_concurrency=None, **options)
         id = f"{place}-{self._nested[place]}"
-        return Conversation(self.ctx, id, own, hears_amendments=False, is_nested=True, priced_models=self.priced_models)
+        return Conversation(
+            self.ctx,
+            id,
+            own,
+            hears_amendments=False,
+            is_nested=True,
+            priced_models=self.priced_models,
+            known_tools=self.known_tools,
+        )
+
+    def handling(self, tool: str, default: Effect = Effect.EXTERNAL) -> Handling:
+        """How to call a tool that is about to run. Raises if its name in `effects=` seems to be misspelt."""
+        effect_names.check_before_call(self.options, self.known_tools, tool)
+        return self.options.handling(tool, default)
 
     def price_of(self, model: ModelName) -> Price | None:
         """The price of this conversation's requests to the model. None stands for the list price."""

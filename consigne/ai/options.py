@@ -88,6 +88,15 @@ class Options:
         handlings = {name: given for name, given in self._by_legal_name.items() if isinstance(given, Handling)}
         return {former: name for name, handling in handlings.items() for former in handling.formerly}
 
+    @cached_property
+    def safeguarded_tools(self) -> list[str]:
+        """The names in `effects=` that have an `approval` or a `key`. No default makes up for losing one of those."""
+        handlings = {name: given for name, given in self.effects.items() if isinstance(given, Handling)}
+        return [name for name, handling in handlings.items() if handling.approval or handling.key]
+
+    def has_entry_for(self, tool: str) -> bool:
+        return legal_name(tool) in self._by_legal_name
+
     def handling(self, tool: str, default: Effect = Effect.EXTERNAL) -> Handling:
         given = self._by_legal_name.get(legal_name(tool), default)
         return given if isinstance(given, Handling) else _PLAIN_HANDLING[Effect(given)]

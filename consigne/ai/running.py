@@ -8,8 +8,9 @@ from typing import Any, ClassVar
 
 from consigne import App, Context, Outcome
 from consigne.ai import conversation as conversations
-from consigne.ai import host_functions, prices, steps
+from consigne.ai import effect_names, host_functions, prices, steps
 from consigne.ai.conversation import Conversation
+from consigne.ai.effect_names import DeclaredTools
 from consigne.ai.options import Options
 from consigne.engine.replay import foreign_io
 
@@ -43,6 +44,10 @@ class Adapter(ABC):
     def check(self, agent: Any, options: Options) -> None:
         """Raises if the agent's effects would escape the journal. It is called at registration and before each run."""
         return
+
+    def tools_of(self, agent: Any, options: Options, run_options: dict[str, Any]) -> DeclaredTools:
+        """The tools that are known before a run. The adapter adds any later ones to `Conversation.known_tools`."""
+        return DeclaredTools()
 
     @abstractmethod
     async def run(self, conversation: Conversation, agent: Any, prompt: Any, **options: Any) -> Any:
@@ -92,7 +97,11 @@ async def run(ctx: Context, agent: Any, prompt: Any = None, **options: Any) -> A
     adapter = _loaded.get(module) or await ctx.unrecorded(_load, module)  # It takes seconds, so it runs in a thread.
     own, others = _split(options)
     adapter.check(agent, own)
+    # This is not checked at registration, because an agent may be given more tools afterwards.
+    declared = adapter.tools_of(agent, own, others) if own.safeguarded_tools else DeclaredTools()
+    effect_names.check_before_run(own, declared)
     conversation = await conversations.begin(ctx, adapter.name_of(agent), prompt, own)
+    conversation.known_tools |= declared.names
     if own.deps_factory:
         others[adapter.deps_option] = await ctx.unrecorded(own.deps_factory, ctx)
     first_step = steps.last_seen(ctx)

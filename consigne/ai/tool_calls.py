@@ -73,7 +73,7 @@ async def call(
     `returns` is the result's type, if that is more than JSON values.
     """
     refuse_if_outdated(conversation)
-    options = conversation.options.handling(name, hinted).options(name)
+    options = conversation.handling(name, hinted).options(name)
     if needs_approval:
         options["approval"] = _always_asking(options["approval"])
     if schema is not None:

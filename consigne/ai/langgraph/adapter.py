@@ -5,12 +5,14 @@ from contextlib import suppress
 from typing import Any
 
 from langchain_core.messages import AIMessage, convert_to_messages
+from langgraph.graph import START
 from langgraph.graph.state import CompiledStateGraph
 from langgraph.prebuilt import ToolNode
 from langgraph.pregel import Pregel
 
 from consigne.ai import amendments, history
 from consigne.ai.conversation import Conversation
+from consigne.ai.effect_names import DeclaredTools
 from consigne.ai.langgraph import messages, nodes, passes, private
 from consigne.ai.langgraph.model_calls import MIDDLEWARE_KEY
 from consigne.ai.langgraph.passes import Pass, current_pass
@@ -35,7 +37,15 @@ class LangGraphAdapter(Adapter):
         if not isinstance(agent, CompiledStateGraph):
             raise TypeError("consigne.ai runs a compiled StateGraph: register(app, builder.compile(), name='...').")
         for graph in _graphs(agent, options):
-            _check(graph)
+            _check(graph, options)
+
+    def tools_of(self, agent: Graph, options: Options, run_options: dict[str, Any]) -> DeclaredTools:
+        graphs = list(_graphs(agent, options))
+        names = {name for graph in graphs for name in _nodes_and_tools(graph)}
+        is_complete = all(_shows_all_its_calls(graph, options) for graph in graphs)
+        # An entry may name a ToolNode, which changes nothing, or an agent's model node. Those need no entry otherwise.
+        names.update(name for graph in graphs for name in graph.nodes if name in options.effects)
+        return DeclaredTools(names, is_complete)
 
     def output_of(self, result: Any) -> Any:
         if not isinstance(result, dict):
@@ -78,7 +88,30 @@ def _graphs(graph: Graph, options: Options) -> Iterator[Graph]:
                 yield from _graphs(subgraph, options)
 
 
-def _check(graph: Graph) -> None:
+def _nodes_and_tools(graph: Graph) -> Iterator[str]:
+    """The names that `effects=` could use, without those of subgraphs."""
+    for name, node in graph.nodes.items():
+        if isinstance(body := nodes.body_of(node), ToolNode):
+            yield from body.tools_by_name
+        elif name != START and not _asks_the_model(graph, name):
+            yield name
+
+
+def _asks_the_model(graph: Graph, node: str) -> bool:
+    return node == "model" and MIDDLEWARE_KEY in graph.channels
+
+
+def _shows_all_its_calls(graph: Graph, options: Options) -> bool:
+    """False if any node is the user's agent code, which may run a graph that it looks up or builds."""
+    return all(
+        not private.has_a_wrapper(body)
+        if isinstance(body := nodes.body_of(node), ToolNode)
+        else name == START or name in options.effects or isinstance(body, Pregel) or _asks_the_model(graph, name)
+        for name, node in graph.nodes.items()
+    )
+
+
+def _check(graph: Graph, options: Options) -> None:
     made_by = (graph.config or {}).get("metadata", {}).get("ls_integration")
     if made_by == "langchain_create_agent" and MIDDLEWARE_KEY not in graph.channels:
         raise ValueError(
@@ -90,13 +123,16 @@ def _check(graph: Graph) -> None:
     for name, node in graph.nodes.items():
         if isinstance(body := nodes.body_of(node), ToolNode) and private.has_only_a_sync_wrapper(body):
             raise ValueError(f"The node {name} has a wrap_tool_call. Give it an awrap_tool_call too.")
+        if isinstance(body, ToolNode) and name in options.safeguarded_tools and name not in body.tools_by_name:
+            raise ValueError(f"The node {name} is a ToolNode, which takes no approval or key. Name its tools instead.")
         if node.cache_policy and graph.cache:
             raise ValueError(f"The node {name} has a cache, so a replay could take another path. Remove it.")
 
 
 def _prepare(graph: Graph) -> None:
-    if current_pass.get():
-        _check(graph)
+    if here := current_pass.get():
+        _check(graph, here.conversation.options)
+        here.conversation.known_tools.update(_nodes_and_tools(graph))
         nodes.wrap(graph)
 
 

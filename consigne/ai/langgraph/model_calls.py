@@ -44,6 +44,7 @@ class _Durability(AgentMiddleware[Any, Any]):
         if (here := current_pass.get()) is None:
             return await handler(request)
         conversation = conversation_of(here, ensure_config(), request.messages)
+        conversation.known_tools.update(tool.name for tool in request.tools if not isinstance(tool, dict))
         added: list[Any] = []
 
         async def ask(texts: list[str]) -> ModelResponse[Any]:

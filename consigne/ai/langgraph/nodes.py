@@ -10,7 +10,7 @@ from langgraph.prebuilt import ToolNode
 from langgraph.pregel import Pregel
 
 from consigne import Effect
-from consigne.ai import model_requests, steps
+from consigne.ai import effect_names, model_requests, steps
 from consigne.ai.conversation import Conversation
 from consigne.ai.langgraph import interrupts, private, tool_calls, values
 from consigne.ai.langgraph.observer import Observer
@@ -66,10 +66,12 @@ class Node(Runnable[Any, Any]):
         if (outer := current_pass.get()) is None or config is None:
             return await self.body.ainvoke(input, config, **kwargs)
         conversation = outer.conversation
-        if self._name in conversation.options.effects and not isinstance(self.body, ToolNode):
-            return await interrupts.answering(
-                conversation.ctx, lambda answers: self._as_one_call(conversation, input, config, answers)
-            )
+        if not isinstance(self.body, ToolNode):
+            if self._name in conversation.options.effects:
+                return await interrupts.answering(
+                    conversation.ctx, lambda answers: self._as_one_call(conversation, input, config, answers)
+                )
+            effect_names.check_before_call(conversation.options, conversation.known_tools, self._name)
         foreign_io.advice.set(self._io_advice)  # LangGraph runs each node in a context of its own.
         this = Pass(conversation, outer)
         answers: list[Any] = []

@@ -94,6 +94,11 @@ def has_only_a_sync_wrapper(node: ToolNode) -> bool:
     return node._wrap_tool_call is not None and node._awrap_tool_call is None
 
 
+def has_a_wrapper(node: ToolNode) -> bool:
+    """A wrapper can run a tool that the node does not list. The node does not expose its wrappers."""
+    return node._wrap_tool_call is not None or node._awrap_tool_call is not None
+
+
 def around_each_tool(
     node: ToolNode,
     wrapper: Callable[[ToolCallRequest, RunnableConfig, RunTool], Awaitable[Any]],

@@ -141,6 +141,7 @@ class JournalledAgents:
     def _tool(self, tool: FunctionTool) -> FunctionTool:
         if known := self._tools.get(id(tool)):
             return known[1]
+        self._conversation.known_tools.add(tool.qualified_name)
         wrapped = (
             tool_calls.as_nested_run(self._conversation, tool, self._config)
             if private.agent_inside(tool)

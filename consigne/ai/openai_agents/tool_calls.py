@@ -84,7 +84,7 @@ def as_nested_run(conversation: Conversation, tool: FunctionTool, config: RunCon
         proposed, name, schema = tool_calls.parsed_arguments(text), tool.qualified_name, tool.params_json_schema
         tool_calls.check_arguments(proposed, schema)
         approval = await _needs_approval(conversation, tool, context, proposed)
-        if not (approval or conversation.options.handling(name).approval):
+        if not (approval or conversation.handling(name).approval):
             return ToolResult(proposed)
         # Only a call can be approved, so this one does nothing but return the arguments that the reviewer allowed.
         return await tool_calls.call(

@@ -49,6 +49,7 @@ class _Client(httpx2.AsyncClient):
             return await super().send(request, **options)  # Such as adding a message to a thread, which is an effect.
         try:
             if steps.is_replayed_code(conversation.ctx):
+                conversation.known_tools.update(wire.tool_names_in(asked.body))
                 stored = await model_requests.request(asked.own_conversation(conversation), asked)
                 if renamed := conversation.options.renamed_tools:  # A recorded response may use a tool's former name.
                     replies.rename_tools(stored, renamed)

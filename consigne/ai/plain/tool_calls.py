@@ -22,8 +22,10 @@ async def call_tool(tool: Tool[..., Any] | Callable[..., Any], arguments: str | 
         raise RuntimeError("consigne.ai.call_tool works only in an agent.")
     ctx = conversation.ctx
     declared = tool if isinstance(tool, Tool) else _as_tool(tool)
-    handling = conversation.options.handling(declared.name)
+    handling = conversation.handling(declared.name)
     if declared is tool:
+        if (handling.approval and handling.approval != declared.approval) or (handling.key and not declared.key_of):
+            raise ValueError(f"{declared.name} is an @app.tool, so give approval= and key= there, and not in effects=.")
         options: dict[str, Any] = {"formerly": (*declared.formerly, *handling.formerly)}
     else:
         options = handling.options(declared.name)

@@ -29,6 +29,12 @@ def instructions_of(body: Json) -> str | None:
     return text_of(body.get("system") or body.get("instructions") or given) or None
 
 
+def tool_names_in(body: Json) -> list[str]:
+    """The tools that a request offers. Chat completions nest each name, as in `{"function": {"name": ...}}`."""
+    tools = (tool.get("function") or tool.get("custom") or tool for tool in body.get("tools") or ())
+    return [tool["name"] for tool in tools if "name" in tool]
+
+
 def to_core(items: Iterable[Json]) -> Iterator[Message]:
     for item in items:
         role, content = item.get("role"), item.get("content")

@@ -2,12 +2,14 @@
 
 from typing import Any
 
-from pydantic_ai import AgentRunResult, UsageLimits
+from pydantic_ai import Agent, AgentRunResult, FunctionToolset, UsageLimits
 from pydantic_ai.agent import AbstractAgent
 from pydantic_ai.capabilities import ReinjectSystemPrompt
 
 from consigne.ai import history
 from consigne.ai.conversation import Conversation
+from consigne.ai.effect_names import DeclaredTools
+from consigne.ai.options import Options
 from consigne.ai.pydantic_ai import durable_runs, messages, model_errors, spans, user_functions
 from consigne.ai.pydantic_ai.run_state import RunState
 from consigne.ai.running import Adapter
@@ -30,6 +32,20 @@ class PydanticAiAdapter(Adapter):
 
     def output_of(self, result: AgentRunResult[Any]) -> Any:
         return result.output
+
+    def tools_of(self, agent: AbstractAgent[Any, Any], options: Options, run_options: dict[str, Any]) -> DeclaredTools:
+        plain = [toolset for toolset in agent.toolsets if isinstance(toolset, FunctionToolset)]
+        tools = {name: tool for toolset in plain for name, tool in toolset.tools.items()}
+        may_find_more = (
+            type(agent) is not Agent
+            or len(plain) < len(agent.toolsets)
+            or durable_runs.has_own_capabilities(agent)
+            or not isinstance(agent.output_type, type)  # It may have an output function.
+            or run_options.keys() & {"toolsets", "capabilities", "spec", "output_type"}
+            # `prepare` may rename a tool, and one that is agent code may run another agent.
+            or any(tool.prepare or tool.durable is False for tool in tools.values())
+        )
+        return DeclaredTools(set(tools), is_complete=not may_find_more)
 
     async def run(
         self, conversation: Conversation, agent: AbstractAgent[Any, Any], prompt: Any, **options: Any

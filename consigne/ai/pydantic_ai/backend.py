@@ -87,7 +87,7 @@ class _JournalledOperation:
         work = partial(self._work, params)
         if isinstance(id, CapabilityOperationId):
             name = f"{id.capability_id}.{id.operation}"
-            options = conversation.options.handling(name).options(name)
+            options = conversation.handling(name).options(name)
         else:
             place |= asdict(id)
             options = {"name": _NAMES_OF_READS.get(type(id), "model upkeep"), "effect": Effect.READ, "source": None}

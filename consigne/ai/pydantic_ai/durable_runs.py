@@ -17,16 +17,19 @@ _BUILT_IN_CAPABILITIES = {type(each) for each in leaf_capabilities(Agent().root_
 """Every agent has these."""
 
 
+def has_own_capabilities(agent: AbstractAgent[Any, Any]) -> bool:
+    leaves = leaf_capabilities(private.root_capability_of(agent))
+    return any(type(each) not in _BUILT_IN_CAPABILITIES for each in leaves)
+
+
 async def run(state: RunState, agent: AbstractAgent[Any, Any], prompt: Any, **options: Any) -> AgentRunResult[Any]:
     """`options` are those of `Agent.run`."""
-    root = private.root_capability_of(agent)
     added = list(options.get("capabilities") or ())
     if Durability.from_agent(agent) is None:
-        has_own = any(type(each) not in _BUILT_IN_CAPABILITIES for each in leaf_capabilities(root))
         durability = Durability(
             stream=state.conversation.options.stream,
             model=options.get("model"),
-            has_other_capabilities=bool(has_own or added or options.get("spec")),
+            has_other_capabilities=bool(has_own_capabilities(agent) or added or options.get("spec")),
         )
         options["capabilities"] = [*added, durability]
     state.is_starting = True

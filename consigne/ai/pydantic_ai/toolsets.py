@@ -16,6 +16,7 @@ from pydantic_ai.toolsets import AbstractToolset, DynamicToolset, FunctionToolse
 
 from consigne import Context
 from consigne.ai import steps
+from consigne.ai.conversation import current
 from consigne.ai.pydantic_ai import private, tool_calls
 from consigne.ai.sessions import Session
 from consigne.ai.tool_names import legal_name
@@ -161,6 +162,7 @@ class LegalNames(WrapperToolset[Any]):
                 self.originals[legal] = name, tool
                 tool = replace(tool, toolset=self, tool_def=replace(tool.tool_def, name=legal))
             tools[legal] = tool
+        current.get().known_tools.update(tools)
         return tools
 
     async def call_tool(
