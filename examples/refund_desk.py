@@ -1,5 +1,6 @@
 """A shop's refund desk, with the shop's own sign-in. A refund above 100 EUR needs a lead, who may change the amount.
 
+    pip install fastapi
     uvicorn --app-dir examples refund_desk:api
 
 Open http://127.0.0.1:8000/ and sign in as the customer ada, or as the lead lena, with the password `demo`.
