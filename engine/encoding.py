@@ -32,6 +32,7 @@ from pydantic_core import SchemaValidator, from_json, to_jsonable_python
 from consigne.engine.values import conversion
 from consigne.engine.values.comparison import SECRETS, compare, mark_unset
 from consigne.engine.values.errors import FieldError
+from consigne.engine.values.rewriting import TOO_DEEP, rewritten
 from consigne.engine.values.snapshot import SCALARS, Restorer, Snapshot
 from consigne.models import ids
 from consigne.models.columns import well_formed as text
@@ -46,7 +47,6 @@ _CONFIG = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64", ser_json_
 _to_json = json.JSONEncoder(check_circular=False).encode
 _SEQUENCES = (list, tuple)
 _FIRST = operator.itemgetter(0)
-_TOO_DEEP = "it is nested too deeply, or contains itself"
 _LONG_INTEGER = 4000
 """Digits. The JSON parser refuses integers not much longer than this."""
 
@@ -120,7 +120,7 @@ class Codec:
         try:
             return self._with_care(value)
         except RecursionError:
-            raise ValueError(_TOO_DEEP) from None
+            raise ValueError(TOO_DEEP) from None
 
     def _as_plain_json(self, value: Any) -> tuple[str, Details | None, Any]:
         in_brackets = self._dump((value,), warnings=False, by_alias=True, round_trip=True)
@@ -319,35 +319,18 @@ def join(json_text: str, details: Details) -> str:
     return f"{json_text}\n{dumps(details)}"
 
 
-def mended(value: Any, depth: int = 0) -> Any:
-    """The value with U+FFFD in place of each half of a surrogate pair, which JSON in UTF-8 cannot hold.
+def mended(value: Any) -> Any:
+    """The value with U+FFFD in place of each half of a surrogate pair, which JSON in UTF-8 cannot hold."""
+    return rewritten(value, _mended_part)
 
-    Whatever needs no mending is returned itself, not copied.
-    """
-    if depth > 200:
-        raise ValueError(_TOO_DEEP)
-    if type(value) is str:
-        return value if (whole := text(value)) == value else whole
-    if type(value) in SCALARS:
-        return value
-    if type(value) in (list, tuple, set, frozenset):
-        items = [mended(item, depth + 1) for item in value]
-        return value if all(map(operator.is_, items, value)) else type(value)(items)
-    if isinstance(value, dict):
-        keys, items = list(value), list(value.values())
-        whole_keys, whole_items = mended(keys, depth), mended(items, depth)
-        return value if whole_keys is keys and whole_items is items else dict(zip(whole_keys, whole_items, strict=True))
-    if isinstance(value, BaseModel):
-        fields = vars(value)
-    elif dataclasses.is_dataclass(type(value)):
-        fields = {field.name: getattr(value, field.name, None) for field in dataclasses.fields(value)}
-    else:
-        return value
-    whole_fields = mended(fields, depth)
-    if whole_fields is fields:
-        return value
-    changes = {name: item for name, item in whole_fields.items() if item is not fields.get(name)}
-    return value.model_copy(update=changes) if isinstance(value, BaseModel) else dataclasses.replace(value, **changes)
+
+def _mended_part(part: Any) -> Any:
+    return whole if type(part) is str and (whole := text(part)) != part else part
+
+
+def kept_only_as_json(encoded: str) -> bool:
+    """Whether `dumps_typed` could not keep the value's types, for example because it held an iterator."""
+    return bool((split(encoded)[1] or {}).get("problem"))
 
 
 def fingerprint(*parts: Any, with_secrets: bool = False) -> str:

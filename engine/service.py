@@ -7,7 +7,7 @@ import asyncio
 from collections.abc import AsyncIterable, AsyncIterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any, cast
+from typing import Any
 
 from consigne.engine import encoding
 from consigne.engine.auth import issued_tokens
@@ -23,7 +23,6 @@ from consigne.engine.errors import Refusal, invalid, not_found
 from consigne.engine.input import secrets, validation
 from consigne.engine.input.filters import TaskFilter
 from consigne.engine.input.id_checks import expect_id
-from consigne.engine.input.lists import rereadable
 from consigne.engine.input.types import (
     GoalChanges,
     HeldCallAnswer,
@@ -239,7 +238,7 @@ class Engine:
         self, id: str, name: str, payload: Any = None, *, idempotency_key: str | None = None, viewer: Viewer = ADMIN
     ) -> Task:
         """A SIGNALLER may signal a task that it may not see: do not show it the result."""
-        payload = rereadable(payload)
+        payload = list(payload) if encoding.is_iterator(payload) else payload
         value = validation.value(payload, "payload", self.settings, typed=True)
         name = validation.short_text(name, "name")
         keyed = None
@@ -367,12 +366,14 @@ class Engine:
         viewer.must_create(Permission.USE_GOALS)
         await self._refresh_catalog_for(new.agent, new.contract)
         starting.check(self.store.catalog, viewer, new.agent)
-        return await self.store.write(None, goals.create, viewer, rereadable(new), ids.new(Goal.KIND))
+        return await self.store.write(
+            None, goals.create, viewer, validation.rereadable(new, "input"), ids.new(Goal.KIND)
+        )
 
     @returns_values
     async def update_goal(self, id: str, changes: GoalChanges, *, viewer: Viewer = ADMIN) -> Goal:
         await self.store.catalog.refresh(self.db)
-        changes = cast(GoalChanges, {name: rereadable(value) for name, value in changes.items()})
+        changes = validation.rereadable(changes, "input")
         return await self.store.write(None, goals.update, viewer, expect_id(id, "goal"), changes)
 
     @returns_values

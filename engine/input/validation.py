@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from decimal import ROUND_HALF_EVEN, Decimal, InvalidOperation
 from fnmatch import fnmatchcase
-from typing import Any
+from typing import Any, TypeVar, cast
 
 from consigne.engine import encoding
 from consigne.engine.catalog import Catalog
@@ -19,8 +19,10 @@ from consigne.engine.input import labels, schemas, secrets
 from consigne.engine.input.lists import as_tuple
 from consigne.engine.input.types import Limits, NewAmendment, NewFile, NewStep, NewTask
 from consigne.engine.settings import EngineSettings
+from consigne.engine.values.rewriting import rewritten
 from consigne.models.values import Amounts, ApprovalKind, Ceilings, Contract, Destination, StoredMessage
 
+T = TypeVar("T")
 _SHORT_TEXT_LENGTH = 500
 _TITLE_LENGTH = 80
 _NEWER_FIELDS = {"labels"}
@@ -131,7 +133,9 @@ def with_key(draft: TaskDraft, new: NewTask, upload_checksums: Mapping[str, str 
     if new.idempotency_key is None:
         return draft
     rest = fields_to_fingerprint(draft) | {"input": None, "files": (), "keyed": None}
-    draft.keyed = keyed(new.idempotency_key, rest, new.input, _by_content(draft.files, upload_checksums))
+    # Storing the input has used up any iterator in it, so then its JSON stands for it.
+    input = encoding.loads(draft.input) if draft.input and encoding.kept_only_as_json(draft.input) else new.input
+    draft.keyed = keyed(new.idempotency_key, rest, input, _by_content(draft.files, upload_checksums))
     return draft
 
 
@@ -199,6 +203,14 @@ def value(given: Any, field: str, settings: EngineSettings, *, typed: bool = Fal
     if size_of(encoded) > settings.max_value_bytes:
         raise too_large(f"The {field}'s bytes exceed", "max_value_bytes", settings.max_value_bytes, field)
     return encoded
+
+
+def rereadable(given: T, field: str) -> T:
+    """The value with a list in place of each iterator in it. Use it on a value that is read more than once."""
+    try:
+        return cast(T, rewritten(given, lambda part: list(part) if encoding.is_iterator(part) else part))
+    except ValueError as error:
+        raise invalid(field, f"The {field} cannot be stored as JSON: {error}.") from None
 
 
 def prose(given: str, field: str, settings: EngineSettings) -> str:

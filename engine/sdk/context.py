@@ -18,7 +18,7 @@ from consigne.engine.clock import Duration, from_datetime, micros_of, seconds_of
 from consigne.engine.errors import EffectUnknown, Refusal, rejection
 from consigne.engine.input import validation
 from consigne.engine.input.addressees import checked_addressee
-from consigne.engine.input.lists import as_tuple, rereadable
+from consigne.engine.input.lists import as_tuple
 from consigne.engine.input.types import Message, NewStep, NewTask
 from consigne.engine.replay import notes
 from consigne.engine.replay.loop import Turn
@@ -414,8 +414,9 @@ class Context(Generic[Input]):
             raise TypeError(f"ctx.delegate takes an agent or its name; got {agent!r}.")
         if contract is not None and not isinstance(contract, Contract):
             raise TypeError(f"A child's contract is a consigne.Contract; got {type(contract).__name__}.")
-        input = list(input) if encoding.is_iterator(input) else input  # Its fingerprint would use it up.
-        new = NewTask(name, request, input=input, contract=contract and rereadable(contract))
+        if input is not None or contract is not None:  # They are read twice: for the fingerprint, and to be stored.
+            input, contract = validation.rereadable((input, contract), "input")
+        new = NewTask(name, request, input=input, contract=contract)
         return await children.delegate(
             self._run,
             new,

@@ -1,5 +1,7 @@
 """Input in a form that Python accepts but the annotations do not list: it is understood or refused, never misread."""
 
+from dataclasses import dataclass
+
 import pytest
 from pydantic import SecretStr
 
@@ -133,14 +135,18 @@ async def test_a_goal_keeps_what_it_is_given_as_iterators(app, start, key):
     goal = await engine.update_goal(goal.id, given(ApprovalKind.PLAN))
     assert (goal.input, goal.contract.approvals) == ([1, 2], (ApprovalKind.PLAN,))
 
+    nested = NewGoal("idle", "Watch", input={"ids": iter([1, 2])}, idempotency_key=key and "twice")
+    assert (await engine.create_goal(nested)).input == {"ids": [1, 2]}
 
-async def test_a_key_that_comes_again_with_another_iterator_is_a_conflict(app, start):
+
+@pytest.mark.parametrize("wrap", [lambda items: items, lambda items: {"ids": items}], ids=["alone", "nested"])
+async def test_a_key_that_comes_again_with_another_iterator_is_a_conflict(app, start, wrap):
     @app.agent()
     async def asker(ctx):
         return await ctx.ask("Go on?")
 
     def create(value):
-        return engine.create_task(NewTask("asker", "Ask", input=iter([value]), idempotency_key="first"))
+        return engine.create_task(NewTask("asker", "Ask", input=wrap(iter([value])), idempotency_key="first"))
 
     def signal(value):
         return engine.signal_task(task.id, "login", iter([SecretStr(value)]), idempotency_key="second")
@@ -187,3 +193,31 @@ async def test_a_child_gets_the_input_that_a_generator_gives(app, start):
 
     engine = await start()
     assert await summary(engine, await engine.submit("parent")) == "[4, 9]"
+
+
+async def test_a_child_gets_the_iterators_inside_its_input(app, start):
+    @dataclass
+    class Order:
+        ids: list[int]
+
+    @app.agent(input_type=dict[str, list[Order]])
+    async def child(ctx):
+        return str(ctx.input["orders"][0].ids)
+
+    @app.agent()
+    async def parent(ctx):
+        orders = (Order(map(int, text)) for text in ["12"])
+        return (await (await ctx.delegate(child, "Go", input={"orders": orders})).outcome()).summary
+
+    engine = await start()
+    assert await summary(engine, await engine.submit("parent")) == "[1, 2]"
+
+
+async def test_a_goals_input_that_contains_itself_is_refused(app, start):
+    @app.agent()
+    async def idle(ctx):
+        return "done"
+
+    (circle := []).append(circle)
+    with raises_refusal("INVALID_INPUT", "contains itself"):
+        await (await start()).create_goal(NewGoal("idle", "Watch", input=circle))
