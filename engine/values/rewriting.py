@@ -2,7 +2,9 @@
 
 import dataclasses
 import operator
+from collections import deque
 from collections.abc import Callable
+from copy import copy
 from typing import Any
 
 from pydantic import BaseModel
@@ -19,15 +21,20 @@ def rewritten(value: Any, change: Callable[[Any], Any], depth: int = 0) -> Any:
     value = change(value)
     if type(value) in SCALARS:
         return value
-    if type(value) in (list, tuple, set, frozenset):
+    is_named_tuple = isinstance(value, tuple) and hasattr(value, "_make")
+    if is_named_tuple or type(value) in (list, tuple, set, frozenset, deque):
         items = [rewritten(item, change, depth + 1) for item in value]
-        return value if all(map(operator.is_, items, value)) else type(value)(items)
+        if all(map(operator.is_, items, value)):
+            return value
+        if type(value) is deque:
+            return deque(items, value.maxlen)
+        return value._make(items) if is_named_tuple else type(value)(items)
     if isinstance(value, dict):
         keys, items = list(value), list(value.values())
         new_keys, new_items = rewritten(keys, change, depth), rewritten(items, change, depth)
         return value if new_keys is keys and new_items is items else dict(zip(new_keys, new_items, strict=True))
     if isinstance(value, BaseModel):
-        fields = vars(value)
+        fields = vars(value) | (value.model_extra or {})
     elif dataclasses.is_dataclass(type(value)):
         fields = {field.name: getattr(value, field.name, None) for field in dataclasses.fields(value)}
     else:
@@ -36,4 +43,9 @@ def rewritten(value: Any, change: Callable[[Any], Any], depth: int = 0) -> Any:
     if new_fields is fields:
         return value
     changes = {name: item for name, item in new_fields.items() if item is not fields.get(name)}
-    return value.model_copy(update=changes) if isinstance(value, BaseModel) else dataclasses.replace(value, **changes)
+    if isinstance(value, BaseModel):
+        return value.model_copy(update=changes)
+    changed = copy(value)  # `dataclasses.replace` would run `__post_init__` and the validators a second time.
+    for name, item in changes.items():
+        object.__setattr__(changed, name, item)
+    return changed

@@ -1,9 +1,11 @@
 """Input in a form that Python accepts but the annotations do not list: it is understood or refused, never misread."""
 
+from collections import deque
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import pytest
-from pydantic import SecretStr
+from pydantic import BaseModel, SecretStr
 
 from consigne import ApprovalKind, Contract, Destination, FollowUp, NewGoal, NewTask, Outcome, Rejected
 from consigne.engine.errors import Refusal
@@ -211,6 +213,44 @@ async def test_a_child_gets_the_iterators_inside_its_input(app, start):
 
     engine = await start()
     assert await summary(engine, await engine.submit("parent")) == "[1, 2]"
+
+
+@dataclass(frozen=True)
+class Priced:
+    ids: list[int]
+    price: int = 5
+
+    def __post_init__(self):
+        object.__setattr__(self, "price", self.price * 100)
+
+
+class Row(NamedTuple):
+    ids: list[int]
+
+
+class Open(BaseModel, extra="allow"):
+    pass
+
+
+@pytest.mark.parametrize("holder", [Priced, Row, Open, lambda ids: deque([ids])])
+async def test_an_input_with_an_iterator_arrives_like_one_with_a_list(app, start, holder):
+    received = []
+
+    @app.agent()
+    async def child(ctx):
+        received.append(ctx.input)
+        return "done"
+
+    @app.agent()
+    async def parent(ctx):
+        for ids in [1, 2], iter([1, 2]):
+            await (await ctx.delegate(child, "Go", input=holder(ids=ids))).outcome()
+        return "done"
+
+    engine = await start()
+    await summary(engine, await engine.submit("parent"))
+    with_list, with_iterator = received
+    assert with_iterator == with_list
 
 
 async def test_a_goals_input_that_contains_itself_is_refused(app, start):
