@@ -1,6 +1,7 @@
 """Which functions may be run again with the answer to their `interrupt()`."""
 
 import json
+from contextlib import ExitStack
 from types import SimpleNamespace
 from typing import TypedDict
 
@@ -104,6 +105,23 @@ def calls_another_function_in_each_round(state):
         function(state)
 
 
+TRANSACTION = ExitStack()
+
+
+def commits_at_the_end_of_a_block(state):
+    with TRANSACTION:
+        TRANSACTION.total = len(state["lines"])
+    interrupt("Sure?")
+
+
+def pays_or_asks(line):
+    return pay(line) if line == "a" else interrupt(line)
+
+
+def lets_a_builtin_make_the_calls(state):
+    return sorted(state["lines"], key=pays_or_asks)
+
+
 def verdict(function):
     with pytest.raises(InterruptedError) as raised:
         function(STATE)
@@ -138,6 +156,8 @@ def test_code_that_cannot_have_acted_may_run_again(function):
         skips_the_question_in_one_round,
         acts_in_a_handler_of_an_earlier_round,
         calls_another_function_in_each_round,
+        commits_at_the_end_of_a_block,
+        lets_a_builtin_make_the_calls,
     ],
 )
 def test_code_that_may_have_acted_does_not_run_again(function):

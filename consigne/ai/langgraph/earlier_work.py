@@ -40,6 +40,8 @@ def may_have_done_other_work(step: TracebackType, interrupt: Callable[..., Any])
     current = [each for each in code if each.offset <= step.tb_lasti][-1]
     # In `await ask()`, the function is past the call instruction, but both end at the same place in the source.
     own = [call for call in calls if call.offset <= current.offset and _end(call) == _end(current)][-1:]
+    if any(source.calls(call, function) for call in own for function in _HARMLESS_FUNCTIONS):
+        return True  # In `sorted(orders, key=pay_or_ask)`, the callback may have run for earlier items.
     follows = _successors(code, never_returning=[call.offset for call in own if source.calls(call, interrupt)])
     reached = _reachable(follows, [0])
     for call in calls:
@@ -97,14 +99,21 @@ class _Source:
                 self._forget(each.argval if isinstance(each.argval, tuple) else [each.argval])
 
     def calls(self, instruction: dis.Instruction, function: Callable[..., Any]) -> bool:
-        nodes = self._nodes.get(_end(instruction))
+        nodes = self._nodes_of(instruction)
         return bool(nodes and isinstance(nodes[0], ast.Call) and self._value_of(nodes[0].func) is function)
 
     def is_harmless(self, instruction: dis.Instruction) -> bool:
         """Whether the call only computes a value, and so does every call within it."""
-        parts = [part for node in self._nodes.get(_end(instruction), ()) for part in ast.walk(node)]
+        parts = [part for node in self._nodes_of(instruction) for part in ast.walk(node)]
         self._forget(part.id for part in parts if isinstance(part, ast.Name) and isinstance(part.ctx, ast.Store))
         return bool(parts) and all(self._only_computes(part) for part in parts if isinstance(part, ast.Call))
+
+    def _nodes_of(self, instruction: dis.Instruction) -> list[ast.expr]:
+        """Empty for the call of `__exit__`, whose `with` block may end with another call but begins before it."""
+        nodes, place = self._nodes.get(_end(instruction)), instruction.positions
+        if nodes and place and (nodes[0].lineno, nodes[0].col_offset) <= (place.lineno, place.col_offset):
+            return nodes
+        return []
 
     def _forget(self, names: Iterable[str]) -> None:
         for name in names:
