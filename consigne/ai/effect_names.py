@@ -34,14 +34,16 @@ def check_before_run(options: Options, declared: DeclaredTools) -> None:
             )
 
 
-def check_before_call(options: Options, known: Collection[str], tool: str) -> None:
+def check_before_call(options: Options, known: Collection[str], tool: str, *, is_node: bool = False) -> None:
     """Raises if the tool has no entry, and the name of a safeguard looks like a misspelling of the tool's.
 
     `known` has the tools that the run has come across. The name of one of those is no misspelling.
+    A graph's node is given no prefix, so `handle_refund` may well be one that runs a graph with the node `refund`.
     """
     if options.safeguarded_tools and not options.has_entry_for(tool):
         for name in options.safeguarded_tools:
-            if name not in known and legal_name(name) not in known and _resembles(name, tool):
+            lacks_prefix = not is_node and tool.endswith(f"_{name}")
+            if name not in known and legal_name(name) not in known and (lacks_prefix or _resembles(name, tool)):
                 raise ValueError(
                     f"effects= names {name!r}, but no such tool is known, so {tool!r} was not run. "
                     f"Correct the name or, if they are two tools, give {tool!r} an entry of its own."
@@ -49,11 +51,11 @@ def check_before_call(options: Options, known: Collection[str], tool: str) -> No
 
 
 def _resembles(name: str, tool: str) -> bool:
-    """Whether `name` is `tool` without its prefix, or differs from it by one letter, apart from case and separators.
+    """Whether `name` differs from `tool` by one letter at most, apart from case and separators.
 
-    For `bank_pay`, that includes `pay`, `bank_pya`, `bank_pays` and `BankPay`.
+    For `bank_pay`, that includes `bank_pya`, `bank_pays` and `BankPay`.
     """
-    return tool.endswith(f"_{name}") or bool(_less_one_letter(name) & _less_one_letter(tool))
+    return bool(_less_one_letter(name) & _less_one_letter(tool))
 
 
 def _less_one_letter(name: str) -> set[str]:

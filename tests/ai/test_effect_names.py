@@ -133,6 +133,20 @@ async def test_a_misspelt_approval_stops_a_graphs_node():
     assert "effects= names 'pubish'" in task.failure.message
 
 
+async def test_a_node_may_be_named_after_the_node_of_a_graph_that_it_looks_up():
+    def refund(state):
+        return {"log": ["refunded"]}
+
+    graphs = {"refund": line(refund)}
+
+    async def handle_refund(state):
+        return await graphs["refund"].ainvoke(state)
+
+    async with engine_for(line(handle_refund), effects={"refund": APPROVED}) as engine:
+        task = await engine.submit("graph")
+    assert task.state == "WAITING"
+
+
 def test_an_approval_for_a_whole_tool_node_is_refused(pay):
     from langgraph.prebuilt import ToolNode
 

@@ -71,7 +71,7 @@ class Node(Runnable[Any, Any]):
                 return await interrupts.answering(
                     conversation.ctx, lambda answers: self._as_one_call(conversation, input, config, answers)
                 )
-            effect_names.check_before_call(conversation.options, conversation.known_tools, self._name)
+            effect_names.check_before_call(conversation.options, conversation.known_tools, self._name, is_node=True)
         foreign_io.advice.set(self._io_advice)  # LangGraph runs each node in a context of its own.
         this = Pass(conversation, outer)
         answers: list[Any] = []
