@@ -44,9 +44,11 @@ def check_before_call(options: Options, known: Collection[str], tool: str, *, is
         for name in options.safeguarded_tools:
             lacks_prefix = not is_node and tool.endswith(f"_{name}")
             if name not in known and legal_name(name) not in known and (lacks_prefix or _resembles(name, tool)):
+                # An entry would make a node one call, and no approval inside that call would be asked for.
+                remedy = f"rename the node {tool!r}" if is_node else f"give {tool!r} an entry of its own"
                 raise ValueError(
                     f"effects= names {name!r}, but no such tool is known, so {tool!r} was not run. "
-                    f"Correct the name or, if they are two tools, give {tool!r} an entry of its own."
+                    f"Correct the name or, if both names are right, {remedy}."
                 )
 
 

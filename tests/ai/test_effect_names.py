@@ -131,6 +131,7 @@ async def test_a_misspelt_approval_stops_a_graphs_node():
         task = await engine.submit("graph")
     assert task.state == "FAILED"
     assert "effects= names 'pubish'" in task.failure.message
+    assert "rename the node 'publish'" in task.failure.message
 
 
 async def test_a_node_may_be_named_after_the_node_of_a_graph_that_it_looks_up():
