@@ -11,6 +11,7 @@ from consigne.engine.auth.viewer import Viewer
 from consigne.engine.catalog import agent_id, online_agents_and_versions, online_transports
 from consigne.engine.errors import ErrorCode
 from consigne.engine.reads import agent_versions, redaction, visibility
+from consigne.engine.reads.trees_with_tasks import trees_with_tasks
 from consigne.engine.rules import actions
 from consigne.engine.rules.actions import Action
 from consigne.engine.service import Engine
@@ -99,6 +100,8 @@ class Loaders:
 
     async def tree(self, id: str) -> Tree:
         tree_id, self.went_beyond_given_tasks = ids.tree_of(id), True
+        if id not in self._rows:
+            await self._load_trees_of([id])
         trees = await self._unchecked(Tree, [tree_id])
         return trees[0] if trees else Tree(id=tree_id)  # Deleted during the request, so empty.
 
@@ -183,6 +186,12 @@ class Loaders:
             await self._loader(self._read_rows, model).load_many(lacking)
         return [row for id in wanted if (row := self._rows[id]) is not None]
 
+    async def _load_trees_of(self, row_ids: Iterable[str]) -> None:
+        """Each tree is read together with a task: the row itself if that is a task, and otherwise the tree's root."""
+        lacking = [id for id in row_ids if ids.tree_of(id) not in self._rows]
+        if task_ids := [id if ids.kind_of(id) == Task.KIND else ids.root_of(id) for id in lacking]:
+            await self._loader(self._read_trees_with_tasks).load_many(task_ids)
+
     def _loader(self, read: Callable[..., Awaitable[Sequence[Any]]], *shape: Hashable) -> DataLoader[Any, Any]:
         key, self.went_beyond_given_tasks = (read.__name__, shape), True
         if (loader := self._batches.get(key)) is None:
@@ -195,10 +204,18 @@ class Loaders:
 
     async def _read_rows(self, wanted: list[str], model: type[R]) -> list[R | None]:
         if self._tree_first and issubclass(model, TreeRow):
-            await self._unchecked(Tree, list(map(ids.tree_of, wanted)))
-        where: dict[str, Any] = {"id": wanted[0]} if len(wanted) == 1 else {"id__in": wanted}
-        self._keep(await self._db.select(model, trim=_SMALL_VALUES, **where))
+            await self._load_trees_of(wanted)
+        if lacking := [id for id in wanted if id not in self._rows]:
+            where: dict[str, Any] = {"id": lacking[0]} if len(lacking) == 1 else {"id__in": lacking}
+            self._keep(await self._db.select(model, trim=_SMALL_VALUES, **where))
         return [self._rows.setdefault(id, None) for id in wanted]
+
+    async def _read_trees_with_tasks(self, task_ids: list[str]) -> list[Tree | None]:
+        trees, tasks = await trees_with_tasks(self._db, task_ids, _SMALL_VALUES)
+        kept = {id: self._rows.setdefault(id, trees.get(id)) for id in map(ids.tree_of, task_ids)}
+        # If another batch has read a tree meanwhile, these tasks may be older than the cursor that it gives.
+        self._keep(task for task in tasks if kept[tree_id := ids.tree_of(task.id)] is trees.get(tree_id))
+        return [kept[ids.tree_of(id)] for id in task_ids]
 
     async def _read_under(
         self, keys: list[str], model: type[R], column: str, order: str, limit: int | None, where: _Where

@@ -69,11 +69,17 @@ class Watch:
         """Yields the task now and after each change in its tree.
 
         A change to the task's own row is yielded at once. Other changes are yielded at most once every 50 ms.
+        The tree's row that comes with a finished task counts all that the task did.
         """
         watched = await self.trees.join(task_id, events=False)
+        confirmed_finish = None
         try:
             while True:
                 tree, task = _visible_rows(watched, task_id, viewer)
+                if watched.tasks_may_be_newer and task.finished and task.finished_at != confirmed_finish:
+                    confirmed_finish = task.finished_at
+                    await despite_outages(partial(self.trees.confirm, watched))
+                    continue
                 yield (snapshot := Snapshot(watched, tree, task))
                 if watched.tasks[task_id] is task and not watched.gone:
                     await watched.changed(task_id, seconds=None if snapshot.task_is_enough else _COALESCE_SECONDS)

@@ -49,6 +49,8 @@ class WatchedTree:
         self.gone = False
         self.tasks: dict[str, Task] = {}
         """The watched tasks. Each row is at least as recent as `tree`."""
+        self.tasks_may_be_newer = False
+        """True once a task was read from the database, where it may have changed since `tree` was read."""
         self.watchers: dict[str, int] = {}
         """How many readers each watched task has."""
         self.event_readers = 0
@@ -236,6 +238,7 @@ class WatchedTrees:
         tasks = {task.id: task for task in await self.db.select(Task, id__in=wanted)} if wanted else {}
         for watched, tree in behind:
             read = [tasks[id] for id in watched.watchers if id in tasks]
+            watched.tasks_may_be_newer = True
             if watched.tree is None or watched.tree.version < tree.version:
                 watched.advance(tree, read)
             else:  # The tree's row is current, and so are the tasks that it has. Add only the missing ones.

@@ -84,4 +84,5 @@ async def test_a_change_during_a_query_is_either_shown_or_after_the_cursor(db_ur
         task = found.get("task") or found["tasks"]["nodes"][0]
         later = f'events(after: "{task["cursor"]}") {{ nodes {{ ... on StateChanged {{ state }} }} }}'
         assert not changes
-        assert {"state": "CANCELLED"} in (await graph.task(id, later))["events"]["nodes"]
+        is_after_cursor = {"state": "CANCELLED"} in (await graph.task(id, later))["events"]["nodes"]
+        assert (task["state"], is_after_cursor) in [("CANCELLED", False), ("WAITING", True)]
