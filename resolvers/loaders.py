@@ -11,7 +11,6 @@ from consigne.engine.auth.viewer import Viewer
 from consigne.engine.catalog import agent_id, online_agents_and_versions, online_transports
 from consigne.engine.errors import ErrorCode
 from consigne.engine.reads import agent_versions, redaction, visibility
-from consigne.engine.reads.trees_with_tasks import trees_with_tasks
 from consigne.engine.rules import actions
 from consigne.engine.rules.actions import Action
 from consigne.engine.service import Engine
@@ -19,6 +18,7 @@ from consigne.models import Agent, Output, Row, Task, Tree, TreeRow, Wait, ids
 from consigne.models.db import spans, streamed_text
 from consigne.models.db.spans import Selection, Span
 from consigne.models.db.streamed_text import LatestRun, Stream
+from consigne.models.db.tasks_with_trees import select_tasks_with_trees
 from consigne.models.db.trimming import Trim, unread
 from consigne.resolvers.reply_size import ReplyTooLarge
 from consigne.schema.context import Eventually, R, ready, then
@@ -34,8 +34,8 @@ _INSPECTED_BYTES = 16 << 20
 class Loaders:
     """The implementation of `schema.context.Loaders`.
 
-    With `tree_first`, a tree's row, and so its cursor, is read before anything in that tree. Whatever the request
-    shows of the tree is then at least as recent as the cursor.
+    With `tree_first`, a tree's row, and so its cursor, is read no later than anything in that tree. Whatever the
+    request shows of the tree is then at least as recent as the cursor.
     """
 
     __slots__ = (
@@ -187,10 +187,8 @@ class Loaders:
         return [row for id in wanted if (row := self._rows[id]) is not None]
 
     async def _load_trees_of(self, row_ids: Iterable[str]) -> None:
-        """Each tree is read together with a task: the row itself if that is a task, and otherwise the tree's root."""
-        lacking = [id for id in row_ids if ids.tree_of(id) not in self._rows]
-        if task_ids := [id if ids.kind_of(id) == Task.KIND else ids.root_of(id) for id in lacking]:
-            await self._loader(self._read_trees_with_tasks).load_many(task_ids)
+        if lacking := [id for id in row_ids if ids.tree_of(id) not in self._rows]:
+            await self._loader(self._read_trees_of).load_many(lacking)
 
     def _loader(self, read: Callable[..., Awaitable[Sequence[Any]]], *shape: Hashable) -> DataLoader[Any, Any]:
         key, self.went_beyond_given_tasks = (read.__name__, shape), True
@@ -210,12 +208,14 @@ class Loaders:
             self._keep(await self._db.select(model, trim=_SMALL_VALUES, **where))
         return [self._rows.setdefault(id, None) for id in wanted]
 
-    async def _read_trees_with_tasks(self, task_ids: list[str]) -> list[Tree | None]:
-        trees, tasks = await trees_with_tasks(self._db, task_ids, _SMALL_VALUES)
-        kept = {id: self._rows.setdefault(id, trees.get(id)) for id in map(ids.tree_of, task_ids)}
-        # If another batch has read a tree meanwhile, these tasks may be older than the cursor that it gives.
-        self._keep(task for task in tasks if kept[tree_id := ids.tree_of(task.id)] is trees.get(tree_id))
-        return [kept[ids.tree_of(id)] for id in task_ids]
+    async def _read_trees_of(self, row_ids: list[str]) -> list[Tree | None]:
+        """Reads the rows' trees. Their root tasks, and any tasks among the rows, are read at the same moment."""
+        task_ids = {*map(ids.root_of, row_ids), *(id for id in row_ids if ids.kind_of(id) == Task.KIND)}
+        for task, tree in await select_tasks_with_trees(self._db, task_ids, _SMALL_VALUES):
+            # Another batch may have read a later version of the tree, and this task would be older than its cursor.
+            if (kept := self._rows.setdefault(tree.id, tree)) and kept.version <= tree.version:
+                self._keep([task])
+        return [self._rows.setdefault(ids.tree_of(id), None) for id in row_ids]
 
     async def _read_under(
         self, keys: list[str], model: type[R], column: str, order: str, limit: int | None, where: _Where

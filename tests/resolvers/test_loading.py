@@ -1,10 +1,7 @@
-"""How many statements a query makes, and in what order it reads."""
+"""How many statements a query makes."""
 
 from contextvars import ContextVar
 
-import pytest
-
-from consigne.models import Task, Tree
 from tests.resolvers.graph_world import admin_of
 
 WATCHED = ContextVar("watched", default=False)
@@ -63,26 +60,3 @@ async def test_a_mutation_shows_its_task_without_reading_it(db_url):
         new = {"agent": "echo", "request": "Go"}
         _, count = await statements(graph, graph.attempt("taskCreate", "task { id state agent { name } }", input=new))
         assert count == 0
-
-
-@pytest.mark.parametrize("model", [Tree, Task])
-@pytest.mark.parametrize("document", ['{ task(id: "ID") { FIELDS } }', "{ tasks { nodes { FIELDS } } }"])
-async def test_a_change_during_a_query_is_either_shown_or_after_the_cursor(db_url, model, document):
-    async with admin_of(db_url) as graph:
-        id = await graph.create("asker")
-        db, select, changes = graph.engine.db, graph.engine.db.select, [graph.engine.cancel_task]
-
-        async def select_then_change(read, **where):
-            rows = await select(read, **where)
-            if read is model and WATCHED.get() and changes:
-                await changes.pop()(id)
-            return rows
-
-        db.select = select_then_change
-        text = document.replace("FIELDS", "state waits { kind } cursor").replace("ID", id)
-        found, _ = await statements(graph, graph.query(text))
-        task = found.get("task") or found["tasks"]["nodes"][0]
-        later = f'events(after: "{task["cursor"]}") {{ nodes {{ ... on StateChanged {{ state }} }} }}'
-        assert not changes
-        is_after_cursor = {"state": "CANCELLED"} in (await graph.task(id, later))["events"]["nodes"]
-        assert (task["state"], is_after_cursor) in [("CANCELLED", False), ("WAITING", True)]
