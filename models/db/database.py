@@ -255,8 +255,11 @@ class Reader(ABC):
         shape = (type(self), table, head, tuple(conditions), order, limit is not None, each, tail, trim)
         if (sql := self._statements.get(shape)) is None:
             sql = self._statements[shape] = self._derive(*shape[1:])
+        return await self._count_and_fetch(sql, parameters)
+
+    def _count_and_fetch(self, sql: str, parameters: Sequence[Any]) -> Awaitable[Sequence[Record]]:
         self.statements_run += 1
-        return await self.fetch(sql, parameters)
+        return self.fetch(sql, parameters)
 
     def _derive(
         self,

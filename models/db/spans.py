@@ -4,7 +4,7 @@ from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
 from operator import attrgetter
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
 
 from consigne.models import ids
 from consigne.models.db.database import AFTER_ANY_KEY, R, Reader, Record, decoder, starts_with
@@ -94,7 +94,7 @@ async def _in_trees(
     terms += [f'r."{column}" = {db._parameter(number)}' for number, (column, _) in enumerate(equal, 2)]
     source = f"{table_of(Tree).name} t CROSS JOIN {table_of(model).name} r"
     sql = f"SELECT {head} FROM {source} WHERE {' AND '.join(terms)}{tail}"
-    return await _fetch(db, sql, [db._list(tree_ids), *(value for _, value in equal)])
+    return await db._count_and_fetch(sql, [db._list(tree_ids), *(value for _, value in equal)])
 
 
 async def _select_each_span(
@@ -120,13 +120,8 @@ async def _select_each_span(
         table, f"FROM {table.name} WHERE {' AND '.join(terms)} ORDER BY {order} LIMIT {db._parameter(2)}", trim
     )
     keys = db._list("".join((*_bounds(model, span), span.value)) for span in spans)
-    records = await _fetch(db, sql, [keys, limit, *(value for _, value in selection.equal)])
+    records = await db._count_and_fetch(sql, [keys, limit, *(value for _, value in selection.equal)])
     return list(map(decoder(table, trim), records))
-
-
-async def _fetch(db: Reader, sql: str, parameters: Sequence[Any]) -> Sequence[Record]:
-    db.statements_run += 1
-    return await db.fetch(sql, parameters)
 
 
 def _bounds(model: type[Row], span: Span) -> tuple[str, str]:

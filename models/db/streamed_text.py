@@ -55,8 +55,6 @@ def _chunks(streams: Sequence[Stream]) -> str:
 
 async def _select(db: Reader, streams: Sequence[Stream], values: str) -> list[Record]:
     keys = [stream.last_event_id + stream.output_id for stream in streams]
-    db.statements_run += 1
-    found = {
-        record[0]: record for record in await db.fetch(f"SELECT k.value, {values} FROM {db._keys()}", [db._list(keys)])
-    }
+    records = await db._count_and_fetch(f"SELECT k.value, {values} FROM {db._keys()}", [db._list(keys)])
+    found = {record[0]: record for record in records}
     return [found[key] for key in keys]

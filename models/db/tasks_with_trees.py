@@ -24,8 +24,7 @@ async def select_tasks_with_trees(db: Reader, task_ids: Collection[str], trim: T
         f" FROM {tasks.name} task JOIN {trees.name} tree ON tree.id = {_TREE_ID_OF_TASK}"
         f" WHERE task.id {db._among(db._parameter(1))}"
     )
-    db.statements_run += 1
-    records, width = await db.fetch(sql, [db._list(task_ids)]), len(tasks.columns)
+    records, width = await db._count_and_fetch(sql, [db._list(task_ids)]), len(tasks.columns)
     task_rows = db._rows(tasks, trim, [record[:width] for record in records])
     tree_rows = db._rows(trees, trim, [record[width:] for record in records])
     return list(zip(task_rows, tree_rows, strict=True))
